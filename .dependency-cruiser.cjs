@@ -34,12 +34,6 @@ module.exports = {
       to: { path: "^src/workflow/" },
     },
     {
-      name: "streams-share-rules-with-runs-only-through-policy",
-      severity: "error",
-      from: { path: "^src/streams/" },
-      to: { path: "^src/runs/" },
-    },
-    {
       name: "pure-folders-do-no-io",
       severity: "error",
       from: { path: "^src/(values|workflow|policy|planner|streams/core)/" },

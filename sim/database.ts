@@ -2,7 +2,7 @@
 // keep one for all their seeds, which saves preparing its statements again.
 import { Database } from "../src/store/sqlite/database.ts";
 
-/** `tamper` may rewrite the store's SQL, to show that a missing check is caught. */
+/** A test may pass `tamper` to rewrite the store's SQL, to show that the simulator notices a missing check. */
 export function createDatabase(now: () => number, tamper = (sql: string): string => sql): Database {
   const db = new (class extends Database {
     override sql<Row>(text: string): ReturnType<typeof Database.prototype.sql<Row>> {

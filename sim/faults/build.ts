@@ -92,7 +92,7 @@ function codeOf(
   const work = async (items: unknown[], values: NeedValues, ctx: Context): Promise<unknown[]> => {
     await env.onStart(ctx, name, step, false);
     if (step.alwaysFails || ctx.attempt <= step.failCount || (step.isBreakable && env.isBroken()))
-      throw new Error(`${name} stumbles`);
+      throw new Error(`${name} fails on purpose`);
     for (const item of items) effects?.open(ctx, name, effectIdOf(values, item));
     await env.beforeReturn?.(ctx, name);
     return items.map((item) => compute(step, index, inOrder(values), item));

@@ -1,5 +1,5 @@
-// The outside world's own record of the effects that tasks have had and that no undo has reversed. The simulator and
-// the tests that kill real processes check against it that each such effect is undone, or is shown as owed.
+// Records the effects that tasks have had, as an outside service would. An effect is open until an undo reverses it.
+// The simulator and the tests that kill real processes check that each open effect is undone, or is shown as owed.
 import assert from "node:assert/strict";
 import type { Unsettled } from "../../src/index.ts";
 

@@ -27,7 +27,10 @@ export class InvariantChecker {
   readonly #world: World;
   /** The idempotency keys of the at-most-once tasks and undos that have begun. */
   readonly #effects = new Set<string>();
-  /** By task and round: what its function last returned, whether or not the engine heard of it. */
+  /**
+   * By task and round (how often it was undone before): what its function last returned, even if the engine never
+   * heard.
+   */
   readonly #returned = new Map<string, Encoded>();
   #violation: unknown;
   readonly #stored = new Map<string, string>();
@@ -119,6 +122,7 @@ export class InvariantChecker {
     assert(permits <= limitConcurrency, `${permits} tasks hold a limit of ${limitConcurrency}`);
   }
 
+  /** Called for each node that another node takes for dead. */
   checkSuspect(lease: number): void {
     assert(this.faultedLeases.has(lease), `the healthy node ${lease} was taken for dead`);
   }

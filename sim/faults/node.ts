@@ -44,7 +44,7 @@ export class SimulatedNode {
   constructor(world: World, lease: number) {
     this.#world = world;
     this.lease = lease;
-    // Tiny limits make every eviction and every deferral happen.
+    // Tiny limits force the navigator to drop runs from its cache, and to leave work for a later batch.
     const limits = {
       cacheBytes: world.random.pick([0, 5000, 1e9]),
       batchBytes: world.random.pick([0, 1e9, 1e9]),
@@ -110,7 +110,7 @@ export class SimulatedNode {
     if (hint !== "nothing") world.sendHint(this, hint === "anything" ? undefined : hint);
     if (reply?.pollSkipped) world.injectFault("skipped poll", 1);
     if (!world.injectFault("lost reply", 0.08)) sending.reply = reply;
-    // The first sending may also arrive late, after the next batch.
+    // The batch will be sent again. A copy of it may also reach the store late, after the next batch.
     else if (world.random.chance(0.3)) world.lateBatches.push(batch);
   }
 

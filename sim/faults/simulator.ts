@@ -12,12 +12,12 @@ export class Simulator {
   readonly #db: Database;
   #world: World | undefined;
 
-  /** `tamper` may rewrite the store's SQL, to show that a missing check is caught. */
+  /** A test may pass `tamper` to rewrite the store's SQL, to show that the simulator notices a missing check. */
   constructor(tamper?: (sql: string) => string) {
     this.#db = createDatabase(() => this.#world?.now ?? 0, tamper);
   }
 
-  /** Throws if a promise is broken. One seed always plays out alike. */
+  /** Throws if an invariant is violated. The same seed always gives the same events. */
   async runSeed(seed: number): Promise<void> {
     const db = this.#db;
     clearDatabase(db);

@@ -1,5 +1,6 @@
-// The person in a simulated seed. They start a few runs while faults happen, send each signal once, cancel and prune
-// some runs, settle what is in doubt by asking the outside world, and retry each run until it completes.
+// The simulated user of one seed, which simulator.ts runs. The user starts a few runs while faults happen, sends each
+// signal once, cancels and prunes some runs, and retries each run until it completes. For a task that is in doubt, the
+// user finds out what really happened and tells the engine.
 import assert from "node:assert/strict";
 import { cancelRun } from "../../src/client/cancel.ts";
 import { findRun } from "../../src/client/find-runs.ts";
@@ -29,7 +30,7 @@ export class SimulatedUser {
   readonly #effects = new EffectLog();
   #isBroken = true;
   /** The inputs of the runs that have yet to complete, by id. No two runs have the same input. */
-  readonly #open = new Map<string, number>();
+  readonly #unfinished = new Map<string, number>();
   /** A signal that was acknowledged is never sent again, so a run that lost one would wait for ever. */
   readonly #acknowledged = new Set<string>();
 
@@ -58,7 +59,7 @@ export class SimulatedUser {
     this.#definition = definitionOf(flow)!;
   }
 
-  /** Gives the number of steps that it took. */
+  /** Returns the number of simulation steps until all runs were completed or pruned. */
   async run(): Promise<number> {
     const world = this.#world;
     const { random } = world;
@@ -67,7 +68,7 @@ export class SimulatedUser {
     const faultSteps = random.between(20, 160);
     let unstarted = random.between(1, 2);
     let step = 0;
-    for (; unstarted + this.#open.size > 0; step++) {
+    for (; unstarted + this.#unfinished.size > 0; step++) {
       if (step >= simulationStepsMax) assert.fail(`stuck: ${JSON.stringify(await world.store.history.runs({}, 5))}`);
       world.hasFaults = step < faultSteps;
       if (unstarted > 0 && random.chance(0.2)) await this.#start(unstarted--);
@@ -82,13 +83,13 @@ export class SimulatedUser {
   async #start(number: number): Promise<void> {
     const [id, input] = [`r${number}`, 10 * this.#world.random.between(0, 100) + number];
     await this.#world.store.runs.start([newRun(id, SHARED_POOL, this.#definition, encode(input))]);
-    this.#open.set(id, input);
+    this.#unfinished.set(id, input);
     this.#world.announceStart();
   }
 
   async #records(): Promise<RunRecord[]> {
-    const records = await this.#world.store.runs.get([...this.#open.keys()]);
-    assert.equal(records.length, this.#open.size, "an acknowledged run is lost");
+    const records = await this.#world.store.runs.get([...this.#unfinished.keys()]);
+    assert.equal(records.length, this.#unfinished.size, "an acknowledged run is lost");
     return records;
   }
 
@@ -96,9 +97,9 @@ export class SimulatedUser {
     const world = this.#world;
     const { store } = world;
     if (record.state === "completed") {
-      const expected = expectedOutput(this.#recipe, this.#open.get(record.id));
+      const expected = expectedOutput(this.#recipe, this.#unfinished.get(record.id));
       assert.deepEqual(decode(await store.runs.output(record.key)), expected, "the output is wrong");
-      return void this.#open.delete(record.id);
+      return void this.#unfinished.delete(record.id);
     }
     if (isFinished(record.state)) await this.#handleEnded(record);
     else if (world.injectFault("cancel", 0.04)) await cancelRun(store, record);
@@ -110,7 +111,7 @@ export class SimulatedUser {
   async #handleEnded(record: RunRecord): Promise<void> {
     const world = this.#world;
     const { store } = world;
-    // A child that a person has just settled is still at work, and its parent has yet to hear of it.
+    // Wait while a child run is still working after the user's decision, or its parent has not heard of its end.
     if ((await store.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
     if ((await store.history.events(record.key)).some(({ type }) => type === "child")) return;
     const unsettled = await listUnsettled(store, record);
@@ -135,7 +136,7 @@ export class SimulatedUser {
     this.#world.count(kept ? "prune refused" : "prune");
     if (kept) return;
     assert.deepEqual(this.#effects.listOpen(record.id), [], "a run was pruned with an effect that is not undone");
-    this.#open.delete(record.id);
+    this.#unfinished.delete(record.id);
   }
 
   /** Finds out what really happened to one task, and tells the engine the truth. */
@@ -176,7 +177,7 @@ export class SimulatedUser {
   }
 }
 
-/** The run has moved on since the person looked, or it needs a decision first. */
+/** An `InputError` means that the run has changed since the user looked, or that it needs a decision first. */
 function ignoreInputError(error: unknown): void {
   if (!(error instanceof InputError)) throw error;
 }

@@ -22,6 +22,7 @@ export class World {
   readonly checker: InvariantChecker;
   readonly queues = new Map<number, { step: Step; code: StepCode; graph: WorkflowGraph; edges: StepEdges }>();
   nodes: SimulatedNode[] = [];
+  /** The fixed numbers of navigators and dispatchers, if the seed has set them. */
   split: Split | undefined;
   /** Batches whose first copy is still on its way to the store. */
   readonly lateBatches: Batch[] = [];
@@ -59,12 +60,15 @@ export class World {
     this.counts.set(kind, (this.counts.get(kind) ?? 0) + 1);
   }
 
-  /** Hints can be lost like any other message. */
-  sendHint(sender?: SimulatedNode, sendHint?: ChangeHint): void {
-    for (const node of this.nodes) if (node !== sender && !this.injectFault("lost hint", 0.1)) node.onHint(sendHint);
+  /** Notifies the other nodes of a change in the store. A hint can be lost like any other message. */
+  sendHint(sender?: SimulatedNode, hint?: ChangeHint): void {
+    for (const node of this.nodes) if (node !== sender && !this.injectFault("lost hint", 0.1)) node.onHint(hint);
   }
 
-  /** The newest run was started by a client of its own, or in a node's process, which hands that node its event. */
+  /**
+   * Tells the nodes of the newest run. Sometimes the run counts as started in a node's own process, and that node then
+   * gets the start event directly.
+   */
   announceStart(): void {
     const event = this.#db.sql<StoredEvent>("SELECT * FROM events ORDER BY id DESC LIMIT 1").get()!;
     const local = this.injectFault("local start", 0.6) ? this.random.pick(this.nodes) : undefined;
@@ -79,7 +83,7 @@ export class World {
     this.sendHint();
   }
 
-  /** Lets one node take one step, after moving the clock to it if need be. */
+  /** Lets one node take one step. If no node is due yet, the clock first moves forward until one is. */
   async step(): Promise<void> {
     this.now = Math.max(this.now + this.random.between(0, 3), Math.min(...this.nodes.map((node) => node.dueAt)));
     const node = this.random.pick(this.nodes.filter(({ dueAt }) => dueAt <= this.now));

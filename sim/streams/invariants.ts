@@ -1,5 +1,5 @@
-// The promises that a simulated stream must keep. `StoreChecker` compares the store with a plain sequential evaluation
-// after each commit, and `SessionChecker` watches one owner's events and commands. Both throw at the first violation.
+// The invariants of a simulated stream. `StoreChecker` compares the store with a plain sequential evaluation after each
+// commit, and `SessionChecker` watches one owner's events and commands. Both throw at the first violation.
 import { isDeepStrictEqual } from "node:util";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { StreamChunk } from "../../src/store/streams.ts";

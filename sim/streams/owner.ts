@@ -66,7 +66,7 @@ export class SimulatedOwner {
     this.hosts.set(id, { slots: this.#world.random.between(1, 4), share: 0 });
   }
 
-  /** The link goes silent at once, and is given up later. */
+  /** The host's messages stop at once, and the owner learns of the loss later. The host then comes back. */
   cutHost(id: string): void {
     const host = this.hosts.get(id);
     for (const processor of this.processors.values()) if (processor.host === id) processor.isAlive = false;
@@ -198,13 +198,13 @@ export class SimulatedOwner {
     const draft = toCommitDraft(command, this.#source.eraser);
     const delayMs = (): number => (world.injectFault("late commit", 0.03) ? 400 : world.delayMs());
     world.after(delayMs(), async () => {
-      const type = (await this.#store(draft)) ? "committed" : "commit-failed";
+      const type = (await this.#tryCommit(draft)) ? "committed" : "commit-failed";
       world.after(delayMs(), () => this.send({ type }));
     });
   }
 
   /** Returns false if the store has failed, or another owner has taken the stream over. */
-  async #store(draft: Parameters<Ownership["commit"]>[0]): Promise<boolean> {
+  async #tryCommit(draft: Parameters<Ownership["commit"]>[0]): Promise<boolean> {
     try {
       await this.#ownership.commit(draft, new AbortController().signal);
       return true;
@@ -219,7 +219,7 @@ export class SimulatedOwner {
     const { counts, isExhausted } = snapshotOf(this.#state);
     if (this.processors.size > 0) throw new Error("the stream stopped with processors open");
     if (isExhausted && this.#state.pipeline.bytes !== 0) throw new Error("the stream ended with bytes still counted");
-    await this.#store({ ...counts, chunks: [], states: [], releaseAs: isExhausted ? "completed" : "stopped" });
+    await this.#tryCommit({ ...counts, chunks: [], states: [], releaseAs: isExhausted ? "completed" : "stopped" });
     await this.#world.onOwnerStopped(this, isExhausted);
   }
 }

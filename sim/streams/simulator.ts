@@ -18,7 +18,7 @@ export class StreamSimulator {
     this.#step = tampered.step ?? step;
   }
 
-  /** Throws if a promise is broken. One seed always plays out alike. */
+  /** Throws if an invariant is violated. The same seed always gives the same events. */
   async runSeed(seed: number): Promise<void> {
     clearDatabase(this.#db);
     this.#world = new StreamWorld(this.#db, seed, this.#step, this.counts);

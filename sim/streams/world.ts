@@ -1,5 +1,5 @@
 // The world of one seed: a generated stream, the real store in memory and a virtual clock. It injects faults for a
-// while, resumes the stream whenever its owner is gone, and then requires the stream to end.
+// while, resumes the stream whenever its owner is gone, and then requires the stream to end. simulator.ts runs it.
 import { SHARED_POOL } from "../../src/store/records.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
@@ -10,7 +10,7 @@ import { Ownership } from "../../src/streams/ownership.ts";
 import { StreamSource } from "../../src/streams/source.ts";
 import { FlyballError } from "../../src/values/errors.ts";
 import { SeededRandom } from "../random.ts";
-import { Clock } from "../tuning/clock.ts";
+import { Clock } from "../clock.ts";
 import { StoreChecker } from "./invariants.ts";
 import { SimulatedOwner } from "./owner.ts";
 import { StreamRecipe } from "./recipe.ts";
@@ -59,12 +59,14 @@ export class StreamWorld {
     return this.#clock.now;
   }
 
-  /** The clock stands still until an asynchronous action has ended, so a seed always plays out alike. */
+  /** The clock stands still until an asynchronous action has ended, so the same seed always gives the same events. */
   after(delayMs: number, action: () => Promise<void> | void): void {
     this.#clock.after(delayMs, () => (this.#pending = action()));
   }
 
-  /** The time of one hop, in whole milliseconds. A few are far longer, so that later work overtakes earlier work. */
+  /**
+   * The delay of one message, in whole milliseconds. A few are far longer, so that later work overtakes earlier work.
+   */
   delayMs(): number {
     return this.random.between(0, this.random.chance(0.05) ? 40 : 4);
   }

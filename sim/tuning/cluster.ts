@@ -1,16 +1,20 @@
-// The real controller and admission, with models of the nodes' loops and of the store, on a virtual clock.
+// Runs the real controller and admission, with models of the nodes' loops and of the store, on a virtual clock.
+// test/tuning/roles.test.ts and bench/tuning/simulated.ts use it.
 import { backlogMax } from "../../src/controller/controller.ts";
 import { decideRoles, type ControllerMemory } from "../../src/controller/decide.ts";
 import { heartbeatMs } from "../../src/controller/liveness.ts";
 import type { Strategies } from "../../src/controller/strategies.ts";
 import type { DecisionRecord, DesiredState } from "../../src/store/cluster.ts";
 import { shardCount, SHARED_POOL } from "../../src/store/records.ts";
-import { Clock } from "./clock.ts";
+import { Clock } from "../clock.ts";
 import { SimulatedNode } from "./node.ts";
 
-/** Milliseconds of CPU, except for `flushMs`. */
+/** All costs are milliseconds of CPU, except for `flushMs`. */
 export interface Costs {
-  /** For each task: in a navigator, in a dispatcher, in its worker, and in the store when the two are apart. */
+  /**
+   * For each task: in a navigator, in a dispatcher, in its worker, and in the store if those roles are on different
+   * nodes.
+   */
   navigateMs: number;
   dispatchMs: number;
   slotMs: number;

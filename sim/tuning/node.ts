@@ -51,7 +51,7 @@ export class SimulatedNode {
     if (this.#cluster.asleep.delete(this)) this.#commit();
   }
 
-  #updateRoom(): number {
+  #roomForTasks(): number {
     const limit = this.#pinnedLimit ?? Math.min(this.#cluster.setup.inFlightMax, this.#limiter.updateLimit());
     return this.#isDispatcher ? Math.max(0, limit - this.#limiter.inFlight) : 0;
   }
@@ -65,7 +65,7 @@ export class SimulatedNode {
     const remote = finished * (1 - this.#shards.length / outcomes.length);
     const stepped = this.#received.outcomes + finished - remote;
     const created = this.#received.starts * tasksPerRun;
-    const wanted = this.#received.waiting || created > 0 ? this.#updateRoom() : 0;
+    const wanted = this.#received.waiting || created > 0 ? this.#roomForTasks() : 0;
     const writes = finished + stepped + created + wanted > 0;
     const navigatingMs = (costs.navigateMs * (created + stepped)) / 2;
     const ownMs = navigatingMs + costs.dispatchMs * finished + costs.callMs + this.#viewCostMs;
@@ -105,7 +105,7 @@ export class SimulatedNode {
       }, 0);
     const [starts, outcomes] = [take(cluster.starts, pollLimits.starts), take(cluster.outcomes, pollLimits.events)];
     this.#received = { starts, outcomes, waiting: cluster.waiting > 0 };
-    if (starts + outcomes + this.#finished > 0 || (cluster.waiting > 0 && this.#updateRoom() > 0)) this.#commit();
+    if (starts + outcomes + this.#finished > 0 || (cluster.waiting > 0 && this.#roomForTasks() > 0)) this.#commit();
     else cluster.asleep.add(this);
   }
 

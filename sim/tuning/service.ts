@@ -1,10 +1,11 @@
-// The real admission of some nodes against a model of a service, on a virtual clock.
+// Runs the real admission of some nodes against a model of a service, on a virtual clock. The tests of the adaptive
+// limits (test/tuning) call it.
 import { Admission } from "../../src/admission/admission.ts";
 import type { TaskProfile, TaskLimiter } from "../../src/admission/task-limiter.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import type { AttemptOutcome } from "../../src/workflow/attempt.ts";
 import { SeededRandom } from "../random.ts";
-import { Clock } from "./clock.ts";
+import { Clock } from "../clock.ts";
 
 export interface ServiceScenario {
   durationMs: number;

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { isPostgres, storeLocation } from "../store/location.ts";
 import { openStore } from "../store/store.ts";
-import { costFacts, costsKey, type StreamCosts } from "../streams/replanning/costs.ts";
+import { costStore, costsKey, type StreamCosts } from "../streams/replanning/costs.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 
 /** `given` is the value of `--store`. */
@@ -14,5 +14,5 @@ export async function readStreamCosts(
 ): Promise<StreamCosts | undefined> {
   const location = storeLocation(given);
   if (!isPostgres(location) && !existsSync(location)) return undefined;
-  return costFacts(await openStore(location, { create: false, notice })).get(costsKey(graph));
+  return costStore(await openStore(location, { create: false, notice })).get(costsKey(graph));
 }

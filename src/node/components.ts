@@ -32,7 +32,7 @@ export class NodeComponents {
   readonly #closed = new AbortController();
   /** Resolves when the folders of the runs that have failed or been cancelled so far are cleaned up. */
   #foldersRemoved = Promise.resolve();
-  #quietUntil = 0;
+  #nextQuarantineNoticeAt = 0;
 
   /** `fail` ends the node with an error. */
   constructor(node: PreparedNode, fail: (error: unknown) => void) {
@@ -92,10 +92,11 @@ export class NodeComponents {
     const { store, firstWorker, telemetry, onCommit, notice } = this.#node;
     onCommit?.(batch);
     telemetry?.onCommit(batch);
-    // A parked "fault" event belongs to a run that has ended, which is not tried again and needs no notice.
+    // A "fault" event says that a run is quarantined. If its delay is `parkedMs` or more, the run has already ended, so
+    // it is not tried again and needs no notice.
     const fault = batch.events.find(({ type, delayMs }) => type === "fault" && delayMs < parkedMs);
-    if (fault && performance.now() >= this.#quietUntil) {
-      this.#quietUntil = performance.now() + quarantineNoticeMs;
+    if (fault && performance.now() >= this.#nextQuarantineNoticeAt) {
+      this.#nextQuarantineNoticeAt = performance.now() + quarantineNoticeMs;
       notice(`${String(fault.body)}; the run is quarantined and will be tried again, and other runs go on`);
     }
     for (const run of batch.runs) {

@@ -1,5 +1,6 @@
-// Opens the store for `flyball run`, `flyball stream` and `flyball node`, and starts their node on it. The command line may
-// not hold a store itself, so this file hands the store to the node and to the command's submission.
+// Opens the store for `flyball run`, `flyball stream` and `flyball node`, and starts their node on it. The code in cli/
+// may not import store/, so this file keeps the store, and passes it to the node and to the `Submission` that starts
+// runs.
 import { Submission } from "../client/submission.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore } from "../store/store.ts";

@@ -1,5 +1,6 @@
-// A node's life under one lease. Three loops run at once and never wait for each other: one commits batches, one renews
-// the lease and applies the node's assignment, and one acts as the controller. `Node` calls `join` and then `serve`.
+// All that a node does while it holds one lease. Three loops run at once and never wait for each other: one commits
+// batches, one renews the lease and takes on the roles that the node is assigned, and one acts as the controller.
+// `Node` calls `join` and then `serve`.
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller } from "../controller/controller.ts";
@@ -23,17 +24,20 @@ export interface LeaseSessionOptions extends ReportSources {
   onCommit: (batch: Batch) => void;
   /** Called with the pool's state after each heartbeat. */
   onView: (view: PoolView) => void;
-  /** Each duty gets a tick about twice a second while this node is the controller. */
+  /**
+   * Periodic work, such as starting schedules. Each `tick` is called about twice a second while this node is the
+   * controller.
+   */
   controllerDuties: { tick(view: PoolView): Promise<void> }[];
 }
 
 /**
- * How often a node polls the store without a hint. A shorter time finds work sooner if hints are lost, but costs idle
- * CPU.
+ * How often a node polls the store when no hint (a notification of a change) arrives. A shorter time finds work sooner
+ * if hints are lost, but costs idle CPU.
  */
 const pollMs = 1000;
 /**
- * The longest delay of a commit while the workers have prefetched computations. A longer delay leaves them more CPU,
+ * The longest delay of a commit while every worker has computations queued. A longer delay leaves the workers more CPU,
  * but holds results back.
  */
 const commitDelayMs = 80;
@@ -51,14 +55,17 @@ export class LeaseSession {
   #endReason: "left" | "revoked" | undefined;
   #isDraining = false;
   /** How many finished attempts are in the batch that is being sent. */
-  #unsent = 0;
+  #attemptsInBatch = 0;
   /** Whether the other nodes should be told to read the next report at once. */
   #isUrgent = false;
   /** The version of the pool's state in the last view. */
   #version = -1;
   /** The store's time in the last reply, and this process's monotonic time when that reply came. */
   #clock = { store: 0, local: 0 };
-  /** The newest view that the controller loop has not handled yet. */
+  /**
+   * The newest state of the pool that the controller loop has not handled yet, with the nodes that have missed
+   * heartbeats.
+   */
   #lastView: { view: PoolView; silent: Member[] } | undefined;
 
   constructor(options: LeaseSessionOptions) {
@@ -103,7 +110,7 @@ export class LeaseSession {
 
   /** Whether the node has tasks, or results that are not stored yet. */
   get hasWork(): boolean {
-    return this.#unsent > 0 || this.batcher.isSplitting || this.#options.dispatcher?.isIdle === false;
+    return this.#attemptsInBatch > 0 || this.batcher.isSplitting || this.#options.dispatcher?.isIdle === false;
   }
 
   /** Makes the session leave once the dispatcher is idle. The lease is renewed until then. */
@@ -130,13 +137,14 @@ export class LeaseSession {
         await this.#notifiers.commit.wait(this.#clock.local + commitDelayMs - startedAt);
         continue;
       }
+      // The argument is an estimate of the store's present time.
       const batch = await this.batcher.buildBatch(this.#clock.store + startedAt - this.#clock.local);
       const sentAt = performance.now();
       this.#reporter.counters.navigatingMs += sentAt - startedAt;
       this.#reporter.counters.handled += this.batcher.handledCount;
       // A sudden burst of work should get more slots now, and not after the next heartbeat.
       if (dispatcher?.claimer.backlog === "needs slots" && this.#reporter.recordSlotShortage(sentAt)) this.reportNow();
-      this.#unsent = batch.finished.length;
+      this.#attemptsInBatch = batch.finished.length;
       if (!hasWrites(batch) && !this.batcher.shouldPoll && sentAt < pollAt) {
         await this.#notifiers.commit.wait(pollAt - sentAt);
         continue;
@@ -147,7 +155,7 @@ export class LeaseSession {
       const local = performance.now();
       if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat)))
         return this.#end("revoked");
-      this.#unsent = 0;
+      this.#attemptsInBatch = 0;
       this.#clock = { store: reply.now, local };
       this.#reporter.counters.committingMs += local - sentAt;
       this.#reporter.counters.finished += batch.finished.length;

@@ -27,7 +27,8 @@ export class Node {
 
   static async start(options: NodeOptions): Promise<Node> {
     const { store, firstWorker, retainMs, notice, fullDiskWaitMs = () => Infinity } = options;
-    // Retention begins before the node joins, because on a full disk the node cannot join until there is room.
+    // The deletion of old runs begins before the node joins, because on a full disk the node cannot join until there is
+    // room.
     const retention = new AbortController();
     if (retainMs !== undefined)
       void runRetention(store, firstWorker.setup.filesDir, retainMs, retention.signal, notice);
@@ -63,7 +64,10 @@ export class Node {
     return !this.#components.dispatcher?.isIdle || this.#components.hasWaitingJobs;
   }
 
-  /** Takes no more work, and leaves when the running tasks have ended. Tasks that outlast `drainMs` are released. */
+  /**
+   * Takes no more work, and leaves when the running tasks have ended. Tasks that still run after `drainMs` are stopped
+   * and left to other nodes.
+   */
   async stop(drainMs = defaultDrainMs): Promise<void> {
     this.#isStopping = true;
     this.#components.dispatcher?.drain();

@@ -26,7 +26,10 @@ export interface NodeOptions {
   /** For how long a write waits on a full disk before the node fails. By default it waits until there is room. */
   fullDiskWaitMs?: () => number;
   telemetry?: TelemetrySettings;
-  /** Whether the node runs streams. With "only", it runs no tasks of runs and is no host for other nodes' streams. */
+  /**
+   * Whether the node runs streams: "also" means besides runs, and "only" means its own streams and nothing else. By
+   * default it runs no streams.
+   */
   streams?: "also" | "only";
   /** The URL of a NATS server, over which streams span nodes. */
   nats?: string;

@@ -1,5 +1,6 @@
-// Does all that takes time, or can fail, before a node joins its pool. `Node.start` calls it, so that the node's components
-// can then be built without waiting. Telemetry and streams are loaded only if the options ask for them.
+// Does the slow work, and the work that can fail, before a node joins its pool. `Node.start` calls it, so that the
+// node's components can then be built without waiting. Telemetry and streams are loaded only if the options ask for
+// them.
 import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import { ownIdentity } from "../store/process-identity.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";

@@ -13,7 +13,7 @@ export async function registerCode({ store, pool, notice, streams }: NodeOptions
   // A stream owner stores the digest of its code with the stream.
   if (streams === "only") return;
   const hasChanged = await store.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
-  // For a private pool, the command that resumes its runs gives the warning.
+  // A pool other than the shared one belongs to a `flyball run`, which gives the warning itself when it resumes.
   if (!hasChanged || pool !== SHARED_POOL) return;
   for (const { workflow, digest, count } of await store.servedCode.outdatedRuns(pool)) {
     const runs = plural(count, "unfinished run");

@@ -5,7 +5,7 @@ import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import type { NodeOptions } from "./options.ts";
 
-/** Takes the parts of the node that do not exist until its components are built. */
+/** Creates the node's `Streaming`, from the parts of the node that do not exist until its components are built. */
 export type MakeStreaming = (
   parts: Pick<StreamingOptions, "slots" | "budget" | "workers" | "lease" | "wake" | "onDemandChange">,
 ) => Streaming;

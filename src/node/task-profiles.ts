@@ -1,5 +1,6 @@
-// Loads the task profiles that earlier runs stored, and stores what this node's admission learns. It also records each
-// large change of a limit as a decision, for `flyball why`. The node runs it beside its dispatcher.
+// A task profile is what admission has learned about one signature: its adaptive limit, its CPU and its memory. This
+// file loads the stored profiles and saves the new ones. It also records each large change of a limit as a decision,
+// for `flyball why`. The node runs it beside its dispatcher.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Admission } from "../admission/admission.ts";
 import type { TaskProfile } from "../admission/task-limiter.ts";
@@ -21,6 +22,7 @@ const checksPerSave = 2;
 /** These amounts are added to a profile's figures before they are compared, so that noise near zero causes no write. */
 const noise = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
 
+/** Whether one number is at least `factor` times the other. */
 function differs(a: number, b: number, factor: number): boolean {
   return a !== b && !(a < factor * b && b < factor * a);
 }
@@ -48,7 +50,8 @@ export class TaskProfiles {
   }
 
   /**
-   * Tells admission about the other nodes. Those of other pools claim none of its jobs, but may call the same services.
+   * Tells admission about the other nodes. Nodes of other pools claim none of this node's jobs, but may call the same
+   * services.
    */
   updatePeers({ members, desired }: PoolView, pool: number, lease: number): void {
     const others = members.filter(({ id }) => id !== lease);
@@ -83,9 +86,11 @@ export class TaskProfiles {
     await this.#store.keyValues<TaskProfile>("admission").put(changed);
   }
 
+  /** Returns a decision if tasks are waiting, and the limit has changed a lot or has a new reason. */
   #explain(report: TaskQueueReport, node: string): DecisionRecord[] {
     const { signature, workflow, task, limit, inFlight, held, reason } = report;
     const before = this.#reported.get(signature);
+    // Reasons that differ only in their numbers count as the same.
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
     const hasMoved = !before || differs(before.limit + 2, limit + 2, 1.6);
     if (!held || limit === 0 || (!hasMoved && (!reason || before.causes.includes(cause)))) return [];

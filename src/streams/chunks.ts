@@ -1,6 +1,7 @@
-// Packs a stream's inputs and results into the chunks that the store keeps, and unpacks them for a resumed stream.
-// This is part of the store's format. A chunk of inputs is just the packed inputs. A chunk of results is a JSON list of
-// the failures and the counts of drops, each with its index, followed by the values.
+// Packs a stream's inputs and results into chunks, each of which is one row in the store. Commits pack them, and a
+// resumed session unpacks them. This is part of the store's format. A chunk of inputs is just the packed inputs. A
+// chunk of results is a JSON list of the failures and the counts of dropped items, each with its index, followed by the
+// values.
 import type { TaskFailure } from "../store/records.ts";
 import type { StreamChunk } from "../store/streams.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";

@@ -1,11 +1,11 @@
-// Removes the `ctx.dir` folders of passes that gave no stored result. An item restarts from its input,
-// so nothing refers to the folders of its earlier passes. The stream's owner calls this.
+// Removes the `ctx.dir` folders of work that gave no stored result. An item restarts from its input, so nothing refers
+// to its earlier folders. The stream's owner calls this at each restart, and the session at its start and end.
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { listFolder, sessionName, streamFolder } from "../store/folders.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
-/** A folder that cannot be removed must not stop the stream, and goes when the stream is pruned. */
+/** Errors are ignored, because they must not stop the stream. Pruning the stream removes what is left. */
 export async function removeItemFolder(folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
 }

@@ -1,5 +1,5 @@
-// Measures a stream's throughput, latency and arrivals over the last few seconds. The supervisor feeds it, and the
-// replanner and the reporter read it.
+// Measures a stream's throughput, latency and rate of arrivals over the last few seconds. The owner and the supervisor
+// record into it, and the replanner and the reporter read it.
 import type { StreamMeasurements } from "../store/stream-report.ts";
 import { heldBytesOf, type ItemEntry } from "./core/entry.ts";
 
@@ -9,7 +9,7 @@ interface LatencySample {
   queuedMs: number;
 }
 
-/** The figures cover this long, or longer if it holds too few items. A longer span is steadier but reacts later. */
+/** The figures cover this span of time, or more if it has too few items. A longer span is steadier but reacts later. */
 const spanMs = 3000;
 const sampleCount = { min: 20, perCommit: 8, max: 4096 };
 
@@ -23,6 +23,7 @@ class RateCounter {
 
   record(at: number, count: number): void {
     const points = this.#points;
+    // While the count does not change, the newest point replaces the one before it.
     if (points.length > 1 && points.at(-2)!.count === count && at - points.at(-2)!.at < 10 * spanMs) points.pop();
     points.push({ at, count });
     const covers = (from: { at: number; count: number }): boolean =>
@@ -55,10 +56,12 @@ export class StreamMeter {
   readonly #arrivals = new RateCounter();
 
   recordCommit(entries: readonly ItemEntry[], now: number, commitMs: number): void {
+    // One very slow commit must not distort the average, so it counts as at most three times the average.
     this.commitMs += (Math.min(commitMs, 3 * this.commitMs) - this.commitMs) / 8;
     const executed = entries.filter(({ result }) => !("dropped" in result!));
     if (this.finishedItems === 0 && executed.length > 0) this.#commits.record(executed[0]!.admittedAt, 0);
     this.finishedItems += executed.length;
+    // Only a few evenly spaced items of each commit are sampled, to save time.
     const stride = Math.max(1, executed.length / sampleCount.perCommit);
     for (let index = stride / 2; index < executed.length; index += stride) {
       const entry = executed[Math.floor(index)]!;

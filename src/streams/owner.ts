@@ -39,7 +39,10 @@ export interface OwnerEnd {
   log: Buffer | undefined;
 }
 
-/** Ticks are frequent while the stream is young and its plan changes, and rarer later to save time. */
+/**
+ * The time between ticks, which run the periodic work. It is short at first, while the plan changes, and grows to save
+ * CPU.
+ */
 const tickMs = { first: 20, growth: 1.2, max: 200 };
 
 export class StreamOwner {
@@ -124,7 +127,8 @@ export class StreamOwner {
         // The session may answer with an event, which must not come between the commands of this step.
         return queueMicrotask(() => this.#options.onCommit(command.entries.map(({ result }) => result!)));
       case "wake":
-        // A longer delay needs no timer that could overflow, because each tick leads to an "advance" too.
+        // The delay is capped so that the timer cannot overflow. That is safe, because each tick also causes an
+        // "advance".
         clearTimeout(this.#wakeTimer);
         this.#wakeTimer = setTimeout(() => this.#scheduleAdvance(), Math.min(command.delayMs, 2 * tickMs.max));
         return;
@@ -158,7 +162,7 @@ export class StreamOwner {
     this.send({ type });
   }
 
-  /** All that happens in one turn of the event loop is acted on together. */
+  /** The events of one turn of the event loop share one "advance". */
   #scheduleAdvance(): void {
     if (this.#isAdvanceScheduled) return;
     this.#isAdvanceScheduled = true;
@@ -186,7 +190,7 @@ export class StreamOwner {
     if (!this.#failure) await this.supervisor.finish().catch((error: unknown) => (this.#failure ??= { error }));
     this.supervisor.close();
     this.#discovery.close();
-    // After a failed commit, the log could replace one that this commit has stored.
+    // A commit that seemed to fail may have been stored, and storing more lines could then overwrite its lines.
     const log = this.#failure ? undefined : this.#pool.log.take();
     return { failure: this.#failure ?? this.#reader.failure, log };
   }

@@ -20,6 +20,7 @@ export function toCommitDraft(command: CommitCommand, eraser: InputEraser): Comm
   return { ...counts, chunks, states: [...scanStates], total };
 }
 
+/** What an `Ownership` needs from its node. */
 export interface OwnerNode {
   store: Store;
   /** The digests of the node's code, by the hash of the graph. */
@@ -30,8 +31,9 @@ export interface OwnerNode {
 }
 
 const pollMs = 50;
-/** An owner that renews its lease this often while it is watched is alive. */
+/** The last owner is known to be alive once it has renewed its lease this many times while this node waits. */
 const heartbeatsToProveAlive = 3;
+/** The user is told when the last owner has sent no heartbeat for this long. */
 const silentNoticeMs = 1000;
 
 export class Ownership {
@@ -92,7 +94,10 @@ export class Ownership {
     this.#seq = record.seq + 1;
   }
 
-  /** Call this once at a time. After a revoked lease it continues under the next, unless another node took over. */
+  /**
+   * Only one call may be in progress. If the node's lease was revoked, the commit waits for the node's next lease and
+   * acquires the stream again. It throws if another node has taken the stream over.
+   */
   async commit(draft: CommitDraft, signal: AbortSignal): Promise<void> {
     const { streams } = this.#node.store;
     const { key, id } = this.record;
@@ -116,7 +121,10 @@ export class Ownership {
   }
 }
 
-/** Why a stream cannot go on with a graph. Its code and its options may have changed, as long as its version has not. */
+/**
+ * Says why a stored stream cannot be resumed with this graph, or returns false if it can. The code and the options may
+ * have changed, as long as the version has not. The check of a deploy uses this too.
+ */
 export function describeMismatch(
   record: StreamRecord,
   before: WorkflowGraph,

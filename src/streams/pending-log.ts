@@ -1,5 +1,6 @@
 // The log lines of a stream's tasks that are not stored yet. The processor pool adds them, and each commit takes them.
-// The client reads them back with `logLinesIn`.
+// The client reads them back with `logLinesIn`. Of a long log, only the first lines (the head) and the last lines (the
+// tail) are stored.
 import { LogTail, toStoredLine } from "../worker/log.ts";
 import type { TaskLogLine } from "./transport/protocol.ts";
 
@@ -12,12 +13,13 @@ export interface StreamLogLine extends Omit<TaskLogLine, "step" | "part"> {
 
 /** Pending lines cause a commit at `due`. `max` bounds their memory while the store does not answer. */
 const pendingChars = { due: 2 ** 20, max: 16 * 2 ** 20 };
+/** The estimated size of a line's fields other than its text. */
 const charsPerLine = 100;
 
 export class PendingLog {
   readonly #lines: StreamLogLine[] = [];
   #chars = 0;
-  /** The ends of the long logs of running attempts, by processor, and then by item and task. */
+  /** The tails of running attempts' logs, by processor, and then by item and task. */
   readonly #tails = new Map<object, Map<string, LogTail<StreamLogLine>>>();
 
   get isDue(): boolean {
@@ -33,7 +35,7 @@ export class PendingLog {
       this.#lines.push({ ...line, source: "engine", text: "the store is behind, and lines from here on are missing" });
   }
 
-  /** Holds a line that came after the start of its attempt's log, until the attempt is over. */
+  /** Keeps a line that came after the head of its log, until the attempt is over and the tail is known. */
   hold(processor: object, line: StreamLogLine): void {
     const tails = this.#tails.get(processor) ?? new Map<string, LogTail<StreamLogLine>>();
     const key = `${line.item} ${line.task}`;

@@ -35,6 +35,7 @@ export class PermitClient {
   #releasedSerials: number[] = [];
   #lease = 0;
   #lastSerial = 0;
+  /** Whether the streams' last claims got a permit. */
   #wasLastGranted = false;
   #fairness = { checkAt: 0, pausedUntil: 0 };
 
@@ -64,6 +65,10 @@ export class PermitClient {
     if (this.#waiting.size > 0) this.#wake();
   }
 
+  /**
+   * Adds the releases, the new requests and the claims to the node's next batch. `heads` are the queues with waiting
+   * rows.
+   */
   async addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
     if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
     if (this.#releasedSerials.length > 0 && this.#waiting.size > 0) await this.#pauseIfContended();
@@ -83,7 +88,10 @@ export class PermitClient {
     this.#wasLastGranted = false;
   }
 
-  /** A request that was released while its batch was on its way is passed over, and the next batch frees its permit. */
+  /**
+   * Tells the requests that they have their permits. A request that was released while its batch was being sent is
+   * skipped, and the next batch frees its permit.
+   */
   acceptGrants(serials: readonly number[]): void {
     this.#wasLastGranted ||= serials.length > 0;
     for (const serial of serials) this.#stopWaiting(serial)?.onGrant();

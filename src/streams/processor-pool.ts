@@ -1,5 +1,6 @@
-// The I/O side of a stream's processors. It opens and closes their channels as the core commands, turns what they send
-// into events, and handles the messages that need no decision of the core: grants, log lines and measurements.
+// The I/O side of a stream's processors, which the stream's owner creates. It opens and closes their channels as the
+// core commands, and turns what they send into events. It handles by itself the messages that need no decision of the
+// core: grants, log lines and measurements.
 import { setTimeout as sleep } from "node:timers/promises";
 import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
 import type { OwnerEvent } from "./core/events.ts";
@@ -12,7 +13,10 @@ import { fromTaskId, type CostSample, type ToOwner, type ToProcessor } from "./t
 
 /** The longest that a stopping stream waits for its processors' last measurements. */
 const lastCostsTimeoutMs = 200;
-/** Each probe holds up the owner for a few milliseconds and pipes hardly change, so probes soon become rare. */
+/**
+ * The time between measurements of the pipes' speed. Each one delays the owner by a few milliseconds and the speed
+ * hardly changes, so the time grows quickly.
+ */
 const probeMs = { first: 1000, growth: 4, max: 60_000 };
 
 export class ProcessorPool {
@@ -117,7 +121,10 @@ export class ProcessorPool {
   }
 }
 
-/** Resolves when the blob is back, and so all that was asked for before it. Never resolves if the processor is lost. */
+/**
+ * Resolves when the processor has sent the blob back, which means that it has answered all earlier messages too. It
+ * never resolves if the processor is lost.
+ */
 function echo({ outbox, echoWaiters }: ProcessorHandle, blob?: Buffer): Promise<void> {
   outbox.add(["echo"], blob);
   outbox.flush();

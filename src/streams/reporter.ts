@@ -18,7 +18,7 @@ export interface StreamSnapshot extends CoreSnapshot {
   oldestSteps: number[];
 }
 
-/** A plan has this long to show its throughput before a miss is reported. */
+/** A new plan runs for this long before a throughput below the objective is reported. */
 const settleMs = 3000;
 /** A shorter wait for an item or for the store is normal, and is not reported. */
 const longWaitMs = 2000;
@@ -43,7 +43,7 @@ export class StreamReporter {
     this.#replanner = replanner;
   }
 
-  /** Why the objective cannot be met. A miss that may pass is not included. */
+  /** Why the objective cannot be met. A shortfall that may be temporary, as on a busy machine, is not included. */
   get unmetReason(): string | undefined {
     return this.#replanner.chosen?.proposal.unmet ?? (this.waitReason && this.#describeLowThroughput());
   }
@@ -77,6 +77,7 @@ export class StreamReporter {
     };
   }
 
+  /** Names the oldest item if it takes unusually long, because all later results wait for it. */
   #describeStraggler({ oldest, oldestSteps }: StreamSnapshot, usualMs: number): string | undefined {
     if (!oldest || performance.now() - oldest.admittedAt < Math.max(longWaitMs, 2 * usualMs)) return undefined;
     const names = [...new Set(oldestSteps)].map((step) => `"${this.#graph.steps[step]!.name}"`).join(", ");

@@ -10,7 +10,7 @@ import { resultsIn } from "./chunks.ts";
 import { itemsIn, type ItemResult } from "./core/entry.ts";
 import type { NodeServices } from "./node-services.ts";
 import { Ownership } from "./ownership.ts";
-import { costsKey, costFacts } from "./replanning/costs.ts";
+import { costsKey, costStore } from "./replanning/costs.ts";
 import { StreamSource, type StreamInputs } from "./source.ts";
 
 export interface StreamRequest {
@@ -74,7 +74,9 @@ export class StreamSession {
     return this.#owner?.supervisor.unmetReason;
   }
 
-  /** Yields every result from the first, in order. Asking for a batch marks the last as consumed. Call this once. */
+  /**
+   * Yields all results in order, in groups. Asking for the next group marks the last one as consumed. Call this once.
+   */
   async *results(): AsyncGenerator<readonly ItemResult[], void> {
     try {
       const { id, workflow, objective, live, inputs } = this.#request;
@@ -96,7 +98,7 @@ export class StreamSession {
     if (this.#failure) throw this.#failure.error;
   }
 
-  /** The consumer has left, so the items in flight are waited for only if their tasks have effects. */
+  /** Call this when the consumer has left. It waits for the items in flight only if their tasks have effects. */
   abandon(): Promise<void> {
     return this.stop("stopped", hasNoEffects(this.#request.workflow.graph) ? 0 : this.#request.drainMs);
   }
@@ -113,11 +115,14 @@ export class StreamSession {
     clearTimeout(deadline);
   }
 
-  /** The source may wait for each result before it gives the next input, so the two are read in turns. */
+  /**
+   * Yields the results of earlier sessions. The user's source may wait for each result before it gives the next input,
+   * so one input is read for each result.
+   */
   async *#storedResults({ key, committed }: StreamRecord, source: StreamSource): AsyncGenerator<ItemResult[]> {
     for (let item = 0; item < committed && !this.#closing;) {
       for (const result of resultsIn(await this.#node.store.streams.chunk(key, "results", item))) {
-        // A source that is silent must not keep the session from stopping.
+        // `#wake` ends this wait too, so that a source that gives no input cannot keep the session from stopping.
         if (source.repeatsCommitted && !this.#closing)
           await new Promise<unknown>((resolve, reject) => {
             this.#wake = resolve as () => void;
@@ -136,7 +141,7 @@ export class StreamSession {
     const { workflow, objective } = this.#request;
     await removeUncommittedFolders(node.workers.setup.filesDir, ownership.record, ownership.record.committed);
     const scanStates = await node.store.streams.states(ownership.record.key);
-    const storedCosts = await costFacts(node.store).get(costsKey(workflow.graph));
+    const storedCosts = await costStore(node.store).get(costsKey(workflow.graph));
     if (this.#closing) return undefined;
     const onCommit = (results: ItemResult[]): void => {
       this.#results = this.#results.concat(results);
@@ -174,7 +179,7 @@ export class StreamSession {
       const { record } = ownership;
       const { counts = record, isExhausted } = owner?.snapshot() ?? {};
       state = this.#endState(record, counts);
-      // Reading a stream's results again must not wipe the figures of the session that made them.
+      // A session that only read stored results keeps the report of the session that computed them.
       const kept = owner?.supervisor.meter.finishedItems ? report : (record.report ?? report);
       const last = { ...counts, total: this.#source?.total, chunks: [], states: [], log, report: kept };
       await ownership
@@ -189,6 +194,7 @@ export class StreamSession {
     this.#wake();
   }
 
+  /** The state in which the stream is released. "running" means that the stream is unfinished and is to be resumed. */
   #endState(before: StreamRecord, counts: StreamCounts): StreamState {
     const { inputs, live } = this.#request;
     // A completed stream stays completed when it is only read, or is offered the wrong inputs.

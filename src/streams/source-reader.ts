@@ -9,7 +9,7 @@ import { toInputEvent } from "./stored-inputs.ts";
 const sliceMs = 2;
 
 export class SourceReader {
-  /** What the source threw, unless it was closed before. */
+  /** What the source threw. An error after `close` is ignored. */
   failure: { error: unknown } | undefined;
   readonly #source: StreamSource;
   #paused: Promise<void> | undefined;

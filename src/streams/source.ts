@@ -50,7 +50,10 @@ export class StreamSource {
       : this.#pull((value) => toStoredInput(value, this.#schema));
   }
 
-  /** Lets the iterator clean up. An iterator that awaits an item cannot do so until it comes, so this does not wait. */
+  /**
+   * Lets the user's iterator clean up. This does not wait, because an iterator that is waiting for an item cannot
+   * close.
+   */
   close(): void {
     if (this.#isEnded) return;
     this.#isEnded = true;
@@ -85,7 +88,8 @@ export class StreamSource {
     const storedInput = this.#storedChunk.inputs[item - this.#storedChunk.first]!;
     if (item === stored - 1) this.#storedChunk.inputs = [];
     if (!this.#inputs) return storedInput;
-    // An unfinished item is stripped anew, since the schema may have gained a field since it was stored.
+    // An unfinished item's unknown fields are removed again from the given value, because the schema may have gained a
+    // field since the item was stored.
     const same = await this.#pull(
       (value) =>
         isSameInput(value, storedInput) && (item < committed ? storedInput : toStoredInput(value, this.#schema)),

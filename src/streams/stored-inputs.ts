@@ -1,7 +1,8 @@
-// The form in which a stream stores its inputs, which the source and the commits use. An input is stored before any
-// processor has run the schema on it, so this file keeps out of the store the fields that the schema strips: at once
-// where the schema's description names them, and otherwise when the item's result is committed. A fingerprint takes
-// their place, because a resumed stream compares its inputs with the stored ones.
+// The form in which a stream stores its inputs. source.ts makes this form, and ownership.ts commits it. Fields that the
+// workflow's input schema removes must not stay in the store, but an input is stored before a processor has run the
+// schema on it. So they are removed at once if the stored JSON Schema shows which they are. Otherwise the whole input
+// is erased when its result is committed. A fingerprint (a salted hash) remains, so that a resumed stream can still
+// compare its inputs with the stored ones.
 import type { TaskFailure } from "../store/records.ts";
 import type { StreamChunk } from "../store/streams.ts";
 import { decode, encode, isSameValue, UNDEFINED, type Encoded } from "../values/codec.ts";
@@ -14,7 +15,9 @@ import { hasFields } from "../values/stored-input.ts";
 import { inputChunks } from "./chunks.ts";
 import type { SourceEvent } from "./core/events.ts";
 
-/** The first bytes of an input that is packed with its fingerprint, and of an error. No encoded value starts so. */
+/**
+ * The first byte of an input that is packed with its fingerprint, and of an error. No encoded value begins with either.
+ */
 const FINGERPRINTED = 254;
 const FAILED_INPUT = 255;
 

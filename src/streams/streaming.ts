@@ -15,7 +15,7 @@ export interface StreamingOptions extends Omit<NodeServices, "permits" | "localH
   slots: number;
   /** Called when there is something for the node's next batch. */
   wake(): void;
-  /** Called when the streams want another number of slots, which the controller should learn soon. */
+  /** Called when the number of slots that the streams want has changed, so that the controller learns of it soon. */
   onDemandChange(): void;
 }
 
@@ -47,7 +47,7 @@ export class Streaming {
     return [...this.#sessions.values()].reduce((sum, session) => sum + session.inFlight, 0);
   }
 
-  /** The workflow of that name as this node has it, if it can run as a stream here. */
+  /** Returns this node's workflow of that name. Throws if there is none, or if it cannot run as a stream here. */
   findWorkflow(name: string, { hash, version }: { hash?: string; version?: string } = {}): StreamRequest["workflow"] {
     const { graphs, labels, bus } = this.#node;
     const all = Array.from(graphs, ([graphHash, graph]) => ({ hash: graphHash, graph }));
@@ -55,7 +55,7 @@ export class Streaming {
     const found = named.find((candidate) => candidate.hash === hash) ?? newestVersions(named)[0];
     if (!found)
       throw new InputError(
-        `a stream runs on the engine's own code, and none of the files given to open() has a workflow "${name}"${version === undefined ? "" : " of that version"}`,
+        `a stream needs its workflow's code in this engine, but none of the files given to open() has a workflow "${name}"${version === undefined ? "" : " of that version"}`,
       );
     const { graph } = found;
     checkStreamable(graph);
@@ -66,7 +66,7 @@ export class Streaming {
     return found;
   }
 
-  /** The session must be read from, or stopped. */
+  /** The caller must read the session's results, or stop the session. */
   async open(request: StreamRequest): Promise<StreamSession> {
     // Most nodes never own a stream, and the planner takes a while to load.
     const { StreamSession } = await import("./session.ts");
@@ -79,7 +79,10 @@ export class Streaming {
     return session;
   }
 
-  /** This node's streams store their items in flight, and other streams move away. After `drainMs` the rest is killed. */
+  /**
+   * Lets this node's streams finish and store their items in flight, and lets other nodes' streams move their work
+   * away. Tasks that still run after `drainMs` are killed.
+   */
   async stop(drainMs: number): Promise<void> {
     this.#isStopping = true;
     const stopped = new AbortController();

@@ -1,5 +1,6 @@
-// The slow side of a stream, off its items' path: it keeps the measurements, has plans made, and reports. The stream's
-// owner ticks it. It learns of the stream only from a snapshot, and acts on the stream only by sending events.
+// The background work of a stream, which no item waits for: it collects measurements, asks for plans, and makes
+// reports. The stream's owner calls `tick` regularly. The supervisor reads the stream only through a snapshot, and
+// changes it only by sending events.
 import type { DecisionRecord } from "../store/cluster.ts";
 import { hasObjective, type StreamObjective, type StreamReport } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
@@ -7,7 +8,7 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { OwnerEvent } from "./core/events.ts";
 import { StreamMeter } from "./meter.ts";
 import type { NodeServices } from "./node-services.ts";
-import { CostTracker, costsKey, costFacts, type StreamCosts } from "./replanning/costs.ts";
+import { CostTracker, costsKey, costStore, type StreamCosts } from "./replanning/costs.ts";
 import type { PlanningMeasurements } from "./replanning/planning-request.ts";
 import { Replanner } from "./replanning/replanner.ts";
 import { StreamReporter, type StreamSnapshot } from "./reporter.ts";
@@ -25,13 +26,15 @@ export interface SupervisorOptions {
   onError(error: unknown): void;
 }
 
-/** For an owner that has no processor of its own to measure. */
+/** The cost of a pipe, for an owner that has no processor on its own node to measure it with. */
 const defaultLinkCost: LinkCost = { fixedMs: 0.1, msPerByte: 2e-6 };
 /** The first plan waits for this many items, or for one item and this long. More items give a better first plan. */
 const firstPlan = { items: 6, ms: 1000 };
 /**
  * For a few thousand brief tasks, starting a worker costs more than it gains. So a stream with no objective and no scan
- * keeps to the idle workers for as long as a start would take, unless its first items show that its tasks are not brief.
+ * begins with a trial, in which it uses only the workers that are idle. The trial ends after `ms`, which is about the
+ * time to start a worker. It ends sooner if the mean task takes more than `briefTaskMs`, or if some step has no
+ * measurement after `trialMs`.
  */
 const workerTrial = { ms: 500, trialMs: 40, briefTaskMs: 0.2 };
 /** The costs are stored this often, so that a crash loses few of them. */
@@ -88,15 +91,15 @@ export class Supervisor {
     for (const sample of samples) this.#costTracker.add(sample, performance.now());
   }
 
-  /** Stores the decision for `flyball why`. Its text follows the stream's name. */
+  /** Stores the decision for `flyball why`. The decision's text must continue the words "the stream ID". */
   recordDecision(decision: DecisionRecord): void {
     const { node, id } = this.#options;
     const text = `the stream ${id} ${decision.text}`;
-    // A decision only explains, so a store that refuses it is left for the next commit to find.
+    // A decision is only an explanation, so an error is ignored here. The next commit will meet the same error.
     node.store.cluster.saveDecisions(node.pool, [{ ...decision, text }]).catch(() => {});
   }
 
-  /** The stream has stopped without a failure. Gives the last verdict on its objective, and stores its costs. */
+  /** Call this when the stream has stopped without a failure. It reports an unmet objective, and stores the costs. */
   async finish(): Promise<void> {
     const { node, objective, snapshot } = this.#options;
     const stream = snapshot();
@@ -121,7 +124,8 @@ export class Supervisor {
     const isMeasured = finishedItems >= (isStarting ? firstPlan.items : 1) && this.#costTracker.hasSamples;
     if (finishedItems > 0) replanner.startPlanner();
     if (!isMeasured && !this.#costTracker.hasStoredCosts) return;
-    // A plan adds little where the safe plan is the best, so a short stream of that kind never loads the planner.
+    // At the start, wait until the other nodes are found. Also wait if the plan that the stream starts on is the best
+    // anyway, so that a short stream of that kind never loads the planner.
     if (isStarting && (stream.isAlwaysSafePlan || !stream.hasFoundHosts)) return;
     replanner.replanIfDue(this.#measure(now, stream))?.then(
       (decision) => {
@@ -152,7 +156,7 @@ export class Supervisor {
   async #saveCosts(): Promise<void> {
     const { node, graph } = this.#options;
     this.#savedAt = performance.now();
-    if (this.#costTracker.hasSamples) await costFacts(node.store).put([[costsKey(graph), this.#costs()]]);
+    if (this.#costTracker.hasSamples) await costStore(node.store).put([[costsKey(graph), this.#costs()]]);
   }
 
   #costs(): StreamCosts {
@@ -165,6 +169,7 @@ export class Supervisor {
 
   #measure(now: number, stream: StreamSnapshot): PlanningMeasurements {
     const { commitMs, itemBytes } = this.meter;
+    // Items that wait for the consumer or for grants do not show that the plan is too slow.
     const isHeldBack = stream.isConsumerBehind || this.#reporter.waitReason;
     const behindMs = isHeldBack ? 0 : now - (stream.backlogSince ?? now);
     return { ...stream, now, costs: this.#costs(), commitMs, itemBytes, behindMs };

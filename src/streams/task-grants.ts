@@ -1,6 +1,6 @@
 // Answers the requests of a stream's processors to start tasks that wait or reserve resources. A task gets its grant
-// when the node's budget has room and, if its step has a limit, the store has given it a permit. The stream owner calls
-// it.
+// when the node's budget has room and, if its step has a limit, the store has given it a permit. processor-pool.ts
+// passes the requests on, which come from processor/grant-client.ts.
 import { randomInt } from "node:crypto";
 import type { Grant } from "../admission/adaptive-limit.ts";
 import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
@@ -37,8 +37,8 @@ interface GrantRequest {
 export type GrantMessage = Extract<ToOwner, { 0: "request" | "waiting" | "release" }>;
 
 /**
- * Room also appears when no task of the stream ends, because limits rise with time and runs share the budget. Checking
- * more often uses that room sooner, but wakes the node more.
+ * How often queued requests are checked again. Room can appear without any task of the stream ending, because adaptive
+ * limits rise with time and runs share the budget. Checking more often uses that room sooner, but wakes the node more.
  */
 const recheckMs = 20;
 
@@ -115,6 +115,7 @@ export class TaskGrants {
       this.#end(known!, message[2], message[3]);
       return this.#grantQueued();
     }
+    // A task that already has its grant has turned out to wait.
     if (known) {
       known.waits = true;
       return addCount(this.#waitingItems, known.item, 1);

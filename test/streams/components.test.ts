@@ -134,7 +134,7 @@ describe("a proposed plan", () => {
     expect(ask({ latency: 0.05 }, machine(8)).unmet).toMatch(
       /longest chain of tasks takes 60 ms.*speed up or split "a"/,
     );
-    expect(ask({ latency: 0.07 }, machine(2)).unmet).toMatch(/more processors would come nearer/);
+    expect(ask({ latency: 0.07 }, machine(2)).unmet).toMatch(/more processors would bring the latency closer/);
     const scan = { tasks: [{ id: "sum", time: 0.05, ordered: true }], edges: [] };
     expect(ask({ throughput: 40 }, machine(8, scan)).unmet).toMatch(
       /the scan "sum" .* 50 ms each. It would have to take 20 ms/,

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Clock } from "../../sim/tuning/clock.ts";
+import { Clock } from "../../sim/clock.ts";
 import { StepStats } from "../../src/streams/processor/step-stats.ts";
 import { TaskGrants } from "../../src/streams/task-grants.ts";
 import { createBudget } from "../tuning/budget.ts";

@@ -1,11 +1,11 @@
-// Turns a plan into what each cluster runs and where its values go, and makes the safe plan that a stream starts on.
-// The core's layouts and placement call it.
+// Turns a plan into what each cluster runs and where its values go, for layouts.ts. It also makes the safe plan, which
+// placement.ts uses until the planner has made a plan.
 import type { Placement, Transfer } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import type { PlannedStep } from "../transport/protocol.ts";
 
-/** What a stream needs of a plan. Starts are in seconds. */
+/** The fields of a plan that a stream needs. The start times of its tasks are in seconds. */
 export type RunnablePlan = Placement & { readonly transfers?: readonly Transfer[] };
 
 /** A cluster that gets a step's result from another cluster. */
@@ -39,6 +39,7 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
   );
   const firstClusterOf = (step: number): number => plannedSteps.findIndex((clusterSteps) => clusterSteps.has(step));
 
+  // For each step that a cluster depends on but does not run, find the cluster that sends its result.
   plannedSteps.forEach((clusterSteps, cluster) => {
     const needed = new Set([...clusterSteps.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
     for (const source of new Set([...clusterSteps.keys()].flatMap((step) => before[step]!))) {
@@ -54,7 +55,10 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
   return assignments;
 }
 
-/** A plan that needs no measurements: every processor runs the whole graph, except that the scans share their own. */
+/**
+ * The safe plan needs no measurements. Every processor runs the whole graph, except that one processor runs only the
+ * scans, and no other runs them.
+ */
 export function safePlan({ steps }: WorkflowGraph, processors: number): RunnablePlan {
   const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);

@@ -1,5 +1,6 @@
-// Records against the items of a lost processor what they had to do with the loss. The rules are those of runs, from
-// policy/: a suspect restarts alone, and only a crash that it has to itself counts towards its failure. pipeline.ts calls it.
+// Decides which item or task caused the loss of a processor, and records that in the items' histories. The rules are
+// those of runs (policy/): a suspected item restarts alone, and a crash counts towards its failure only if it ran
+// alone. pipeline.ts calls it.
 import { countCrash, crashOutcome } from "../../policy/crash.ts";
 import { firstMode } from "../../policy/limit.ts";
 import { nextAttempt } from "../../policy/retry.ts";
@@ -40,7 +41,10 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
   }
 }
 
-/** Decides how a task goes on that took its processor down. The processor that restarts the item follows the decision. */
+/**
+ * Decides what follows for a task that crashed or blocked its processor: a retry, a fallback or a failure. The
+ * processor that restarts the item carries out the decision.
+ */
 function recordOutcome(
   entry: ItemEntry,
   id: number,

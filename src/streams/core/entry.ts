@@ -20,17 +20,17 @@ export interface ItemEntry {
   arrivedAt: number;
   admittedAt: number;
   result?: ItemResult;
-  /** The state in which the item left each scan that counted it, by step. */
+  /** The new state of each scan that has processed the item, by step. */
   scanStates?: [number, Encoded][];
   /** Present once the item has had to restart. */
   history?: ItemHistory;
 }
 
-/** What happened to an item on its earlier passes through the processors. */
+/** What happened to an item before its restarts. */
 export interface ItemHistory extends RestartHistory {
   /** The crashes that were charged to the whole item, because no single task of it was known to be the cause. */
   counts: CrashCounts;
-  /** The item must have the processors to itself. */
+  /** The item is suspected of a crash, so it runs with no other item in flight. */
   isIsolated: boolean;
   /** The item fails with this error instead of restarting. */
   finalFailure?: TaskFailure;

@@ -1,5 +1,6 @@
-// All that goes into and comes out of the core's `step`. The shell (../owner.ts) and the fault simulator turn their I/O
-// into these events and carry out these commands. Processors and hosts appear only as ids and plain records.
+// The events that go into the core's `step`, and the commands that come out. The shell (../owner.ts) and the fault
+// simulator turn their I/O into these events and carry out these commands. Processors and hosts appear only as ids and
+// plain records. The consumer is the user's code that reads the stream's results.
 import type { DecisionRecord } from "../../store/cluster.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import type { StreamCounts } from "../../store/streams.ts";
@@ -10,8 +11,8 @@ import type { RunnablePlan } from "./assignments.ts";
 import type { ItemEntry } from "./entry.ts";
 
 /**
- * The data that comes with a message. Of a value between two steps the core reads only the size, so the transport may
- * keep the bytes and pass a handle instead. Only an item's outputs and its scan states must be real bytes.
+ * The data that comes with a message. For a value that passes between two steps, the core reads only the size, so the
+ * transport may keep the bytes and pass a handle instead. Only an item's outputs and scan states must be real bytes.
  */
 export interface Payload {
   readonly length: number;
@@ -20,19 +21,23 @@ export interface Payload {
 /** A plan, with the hosts of its processors. */
 export interface PlacedPlan {
   plan: RunnablePlan;
+  /** Whether items are admitted at an `ItemPace`, and not as fast as the processors take them. */
   isPaced: boolean;
   /** By host: how many processors the plan has there, and how many the planner was offered. */
   shares: Map<string, { count: number; available: number }>;
 }
 
-/** How items are admitted under a plan with an objective. */
+/** A pace is the steady rate at which items are admitted. Only a plan for an objective has one. */
 export interface ItemPace {
   /** The least time from one admission to the next. */
   gapMs: number;
   inFlightMax: number;
 }
 
-/** How many items have a task that waits without using its processor, and how many have one that awaits a grant. */
+/**
+ * `waitingItems` counts the items with a running task that leaves its processor free, for example during a network
+ * call. `queuedItems` counts the items with a task that has not got its grant yet.
+ */
 export interface GrantCounts {
   waitingItems: number;
   queuedItems: number;
@@ -61,7 +66,10 @@ export type OwnerEvent =
   | { type: "messages"; processor: number; messages: ToOwner[]; payloads: Payload[] }
   /** The consumer has finished with the next `count` results. */
   | { type: "consumed"; count: number }
-  /** Admits and commits. The shell sends one after each group of other events, so that their work is batched. */
+  /**
+   * Lets the core admit items and commit results. The shell sends one after each group of other events, so that their
+   * work is done together. `isLogDue` says that enough log lines are waiting to need a commit.
+   */
   | { type: "advance"; grants: GrantCounts; isLogDue: boolean }
   | { type: "committed" | "commit-failed" | "costs-collected" | "drain" | "abort" };
 
@@ -75,7 +83,9 @@ export interface CommitCommand {
   entries: ItemEntry[];
   /** By the name of the scan. */
   scanStates: Map<string, Encoded>;
+  /** The stream's number of items, once the source has ended. */
   total: number | undefined;
+  /** Whether the shell must add the stream's report, which `flyball status` shows. */
   hasReport: boolean;
 }
 
@@ -90,7 +100,7 @@ export type OwnerCommand =
   | { type: "send"; processor: number; message: ToProcessor; payload: Payload | undefined }
   /** Asks for "costs-collected" once these processors have sent their last measurements. */
   | { type: "collect-costs"; processors: number[] }
-  /** Removes the files of an item's earlier pass, which has left every processor. */
+  /** Removes the files of an item's earlier pass (see `ItemPass`), once no processor works on that pass. */
   | { type: "remove-files"; item: number; pass: number }
   /** Asks for an "advance" after this long, in place of any earlier request. */
   | { type: "wake"; delayMs: number }

@@ -1,5 +1,5 @@
-// Lets items into the pipeline as the throttle allows, restarts first, and pauses the processors when memory is short.
-// `step` calls this on each "advance".
+// Starts as many items as the throttle allows, beginning with the items that must restart. It also pauses the
+// processors when memory is short. `step` calls it on each "advance".
 import { limits } from "../../values/limits.ts";
 import { startItem } from "./pipeline.ts";
 import { takeWaiting } from "./read-ahead.ts";
@@ -13,7 +13,7 @@ export function hasBacklog({ state, source, buffer, canStartUnstored }: OwnerSta
   return state === "running" && !!next && (canStartUnstored || next.item < buffer.counts.stored);
 }
 
-/** Admits all that may start now. Returns how long the pace holds the next item back, or Infinity. */
+/** Admits every item that may start now. Returns how long the pace delays the next item, or Infinity. */
 export function admitItems(owner: OwnerState): number {
   if (!restartItems(owner)) return Infinity;
   while (hasBacklog(owner)) {
@@ -27,7 +27,10 @@ export function admitItems(owner: OwnerState): number {
   return Infinity;
 }
 
-/** Values may turn out far larger than earlier ones. Then only the item that the consumer needs next may start tasks. */
+/**
+ * Values may be far larger than earlier ones and exceed the stream's memory. Then the processors start tasks only for
+ * the items up to the one that the consumer needs next.
+ */
 export function applyBackpressure(owner: OwnerState): void {
   const { pipeline, buffer } = owner;
   // A drain and an isolated restart both wait for every item in flight, so a pause would block them.

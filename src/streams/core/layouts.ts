@@ -1,5 +1,6 @@
-// Puts a plan on particular processors, picks each item's replicas, and hands the scans' state from one layout to the
-// next. The placement chooses the current layout, and the pipeline routes items through it.
+// Makes layouts. A layout is a plan on particular processors. This file also picks each item's replicas, and hands the
+// scans' states from one layout to the next. placement.ts sets the current layout, and pipeline.ts sends items through
+// it.
 import { assignmentsOf, type RunnablePlan } from "./assignments.ts";
 import { send, type Layout, type OwnerState, type ProcessorState } from "./state.ts";
 
@@ -32,14 +33,14 @@ export function setLayout(
   layouts.firstAt = Math.min(layouts.firstAt, owner.now);
 }
 
-/** The current layout takes no more items. Those in flight finish on it. */
+/** The current layout takes no more items. Its items in flight still finish on it. */
 export function clearLayout(owner: OwnerState): void {
   const layout = owner.layouts.current;
   owner.layouts.current = undefined;
   if (layout) retireIfIdle(owner, layout);
 }
 
-/** Picks a replica of each cluster for the item. Replicas take turns, but one that has fallen behind is passed over. */
+/** Picks the replica of each cluster that holds the fewest items. Replicas that hold equally many take turns. */
 export function enterLayout(owner: OwnerState, layout: Layout, item: number): ProcessorState[] {
   layout.inFlight++;
   if (layout.admissions++ === 0) {
@@ -82,7 +83,7 @@ function retireIfIdle(owner: OwnerState, layout: Layout): void {
   for (const processor of layout.processors) send(owner, processor, ["unassign", layout.id]);
 }
 
-/** The owner's own processors come first, and among them those in which most of the steps are warm. */
+/** Processors on the owner's node come first, and among them those that have run most of the wanted steps before. */
 function byAffinity(processors: Set<ProcessorState>, wanted: Set<number>): ProcessorState[] {
   const affinity = ({ steps, host }: ProcessorState): number =>
     steps.filter((step) => wanted.has(step)).length / (steps.length + 1) - (host.linkCost ? 1 : 0);

@@ -1,5 +1,5 @@
-// Follows items through the processors: starts each pass, says where its values go, gathers its result, and restarts
-// it after a loss. The item admission starts items, and `step` passes on the processors' messages.
+// Follows items through the processors: it starts each item, says where its values go, gathers its result, and restarts
+// it if a processor is lost. item-admission.ts starts the items, and `step` passes on the processors' messages.
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
@@ -42,13 +42,13 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
 export function onItemMessage(owner: OwnerState, from: ProcessorState, message: ItemMessage, payload: Payload): void {
   const pass = owner.pipeline.passes.get(message[1])!;
   const { entry, layout, route } = pass;
-  if (message[0] === "done") return leaveProcessor(owner, pass, from);
+  if (message[0] === "done") return endOnProcessor(owner, pass, from);
   if (entry.state === "discarding") return;
   const [kind, item, index] = message;
   pass.bytes += payload.length;
   owner.pipeline.bytes += payload.length;
-  if (kind === "output") pass.outputs[index] = keep(payload);
-  else if (kind === "state") (entry.scanStates ??= []).push([index, keep(payload)]);
+  if (kind === "output") pass.outputs[index] = copyIfSmall(payload);
+  else if (kind === "state") (entry.scanStates ??= []).push([index, copyIfSmall(payload)]);
   else if (kind === "failed") {
     if (!pass.failure) for (const processor of route) send(owner, processor, ["halt", item]);
     // The earliest step's failure is reported, so that the result depends less on timing.
@@ -64,8 +64,8 @@ export function releaseCommitted({ pipeline }: OwnerState, entries: readonly Ite
 }
 
 /**
- * Restarts the items of a lost processor from their inputs. A scan may already have counted them, so in a graph with
- * scans all later items restart too, on a new layout that takes its state from the store.
+ * Restarts the items of a lost processor from their inputs. A scan's state may already include those items, so in a
+ * graph with scans all later items restart too, on a new layout that begins with the stored scan states.
  */
 export function recoverFromLoss(owner: OwnerState, processor: ProcessorState, loss: ProcessorLoss): void {
   const { pipeline, buffer, hasScans } = owner;
@@ -77,7 +77,7 @@ export function recoverFromLoss(owner: OwnerState, processor: ProcessorState, lo
   for (const entry of hasScans ? buffer.uncommitted.filter(({ item }) => item >= first) : held)
     if (entry.state === "active" || entry.state === "finished") queueRestart(owner, entry);
   pipeline.restartQueue.sort((a, b) => a.item - b.item);
-  for (const pass of passes) leaveProcessor(owner, pass, processor);
+  for (const pass of passes) endOnProcessor(owner, pass, processor);
 }
 
 function queueRestart(owner: OwnerState, entry: ItemEntry): void {
@@ -92,7 +92,8 @@ function queueRestart(owner: OwnerState, entry: ItemEntry): void {
   for (const processor of pass?.route ?? []) if (processor.items.has(item)) send(owner, processor, ["discard", item]);
 }
 
-function leaveProcessor(owner: OwnerState, pass: ItemPass, processor: ProcessorState): void {
+/** The processor has finished with the item, or is lost. The pass ends when this was its last processor. */
+function endOnProcessor(owner: OwnerState, pass: ItemPass, processor: ProcessorState): void {
   const { entry, bytes } = pass;
   processor.items.delete(entry.item);
   if (--pass.unfinished > 0) return;
@@ -123,8 +124,8 @@ function resultOf({ graph }: OwnerState, { entry: { item }, failure, outputs }: 
   }
 }
 
-/** A payload is a view of the frame that brought it. A small one is copied, or it would keep a large frame alive. */
-function keep(payload: Payload): Encoded {
+/** A payload shares the buffer of all the messages that came with it. A copy lets that large buffer be freed. */
+function copyIfSmall(payload: Payload): Encoded {
   const bytes = payload as Encoded;
   return bytes.buffer.byteLength > Math.max(Buffer.poolSize, 2 * bytes.length) ? Buffer.from(bytes) : bytes;
 }

@@ -1,5 +1,6 @@
-// Asks the hosts for slots, opens and closes processors, and keeps the stream on the best layout that the ready
-// processors allow. `step` calls this whenever the hosts, the processors or the plan may have changed.
+// Asks the hosts for slots, opens and closes processors, and chooses the layout (a plan on particular processors) that
+// makes the best use of the ready ones. `step` calls it whenever the hosts, the processors or the plan may have
+// changed.
 import { hasObjective } from "../../store/stream-report.ts";
 import { plural } from "../../values/units.ts";
 import { externalLoss, type HostOffer, type ProcessorLoss } from "../transport/host.ts";
@@ -16,9 +17,12 @@ export interface AvailableHost extends HostOffer {
   available: number;
 }
 
-/** A peak of unfinished items keeps its processors for once to twice this long, so that a short lull closes none. */
+/**
+ * The stream keeps enough processors for its highest number of unfinished items in the last one or two periods of this
+ * length. A longer period avoids closing processors in a short pause, but holds slots that others could use.
+ */
 const peakMs = 3000;
-/** A host's controller has this long to give more slots. The planner then stops counting on them for a while. */
+/** If a host has not given the requested slots within `timeout`, plans do without those slots for `refusalTtl`. */
 const slotRequestMs = { timeout: 1200, refusalTtl: 30_000 };
 
 export function onPoolEvent(owner: OwnerState, event: PoolEvent): void {
@@ -83,7 +87,7 @@ export function closeProcessor(owner: OwnerState, processor: ProcessorState, isA
   owner.commands.push({ type: "close", processor: processor.id, isReusable });
 }
 
-/** Takes the number of unfinished items, and returns whether the stream could now use more processors. */
+/** Records the number of unfinished items, and returns whether the stream could now use more processors. */
 export function recordItemCount(owner: OwnerState, items: number): boolean {
   const { pool, now } = owner;
   const before = peakItems(owner);
@@ -94,7 +98,7 @@ export function recordItemCount(owner: OwnerState, items: number): boolean {
 
 export function isOnDesiredPlan({ pool: { desired }, layouts: { current }, isAlwaysSafePlan }: OwnerState): boolean {
   if (!desired || !current) return false;
-  return isAlwaysSafePlan ? current.processors.length === sizeOf(desired) : current.plan === desired.plan;
+  return isAlwaysSafePlan ? current.processors.length === processorCountOf(desired) : current.plan === desired.plan;
 }
 
 /** The hosts that a plan may count on, the nearest first. */
@@ -107,8 +111,13 @@ export function availableHosts(owner: OwnerState): AvailableHost[] {
   });
 }
 
-export function place(owner: OwnerState): void {
+/**
+ * Runs the desired plan once all its processors are ready. Until then the stream keeps its layout, or runs the safe
+ * plan on the processors that are ready.
+ */
+export function updatePlacement(owner: OwnerState): void {
   const { pool, isAlwaysSafePlan } = owner;
+  // A plan is given up if one of its hosts is gone or has no slots left.
   if ([...(pool.desired?.shares.keys() ?? [])].some((id) => !pool.hosts.get(id)?.slots)) pool.desired = undefined;
   const { desired } = pool;
   const kept = keepProcessors(owner);
@@ -116,7 +125,7 @@ export function place(owner: OwnerState): void {
   const layout = owner.layouts.current;
   const isIntact = layout?.processors.every((processor) => ready.includes(processor));
 
-  if (desired && !isAlwaysSafePlan && ready.length === sizeOf(desired)) {
+  if (desired && !isAlwaysSafePlan && ready.length === processorCountOf(desired)) {
     if (!isIntact || !isOnDesiredPlan(owner)) setLayout(owner, desired, ready, false);
   } else if (ready.length === 0) {
     clearLayout(owner);
@@ -139,7 +148,7 @@ function keepProcessors(owner: OwnerState): ProcessorState[] {
   return hosts.flatMap((host) => {
     const planned = desired?.shares.get(host.id);
     const count = planned?.count ?? (!desired && host === nearest ? host.slots : 0);
-    // A plan that takes all that it was offered might do better with more.
+    // A plan that uses all the processors that it was offered might do better with more, so ask for all slots.
     const wanted = Math.min(remaining, planned && count >= planned.available ? host.slots : count);
     remaining -= wanted;
     requestSlots(owner, host, wanted);
@@ -172,10 +181,11 @@ function keepOnHost({ pool, commands }: OwnerState, host: HostState, count: numb
   return usable.slice(0, count);
 }
 
+/** The most processors that the stream's recent items could keep busy. */
 function peakItems({ pool: { peaks, processorsMax } }: OwnerState): number {
   return Math.min(processorsMax, Math.max(peaks.present, peaks.before));
 }
 
-function sizeOf({ plan }: PlacedPlan): number {
+function processorCountOf({ plan }: PlacedPlan): number {
   return plan.clusters.reduce((sum, { replicas }) => sum + replicas, 0);
 }

@@ -1,5 +1,5 @@
-// Holds the items that are read and not yet admitted, and decides when the source is read. At its bounds it pauses the
-// source, unless the stream is live: then it drops the oldest item. `step` and the item admission call this.
+// Holds the items that are read and not yet admitted, and decides when the source is read. When too many items wait, it
+// pauses the source, or drops the oldest item if the stream is live. `step` and item-admission.ts call it.
 import { limits } from "../../values/limits.ts";
 import type { ItemEntry } from "./entry.ts";
 import type { SourceEvent } from "./events.ts";
@@ -8,9 +8,12 @@ import type { OwnerState } from "./state.ts";
 import { inFlightMax } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
 
-/** Enough items to store inputs in batches, and under a pace to see how fast the source offers them. */
+/**
+ * How many items may wait. More items let a commit store more inputs at once, but take memory. With a pace, the items
+ * for `pacedMs` may wait, which is enough to measure the source's rate.
+ */
 const itemsMax = { min: 32, max: 8192, pacedMs: 2000, live: 1024 };
-/** Reading and storing many large inputs takes the owner's thread and the cores from the items in flight. */
+/** Reading and storing many large inputs delays the items in flight, so a latency objective gets a lower bound. */
 const bytesMax = { usual: limits.streamBytes / 4, withinLatency: 4 * 2 ** 20 };
 /** An item of a live stream without a latency objective is stale after this many seconds. */
 const defaultStaleSeconds = 0.25;
@@ -71,7 +74,7 @@ export function dropStale(owner: OwnerState): void {
   }
 }
 
-/** Whether the waiting items are within their bytes, and below `share` of their greatest number. */
+/** Whether the waiting items are below their bound in bytes, and below `share` of their bound in number. */
 function hasRoom(owner: OwnerState, share: number): boolean {
   const { source, throttle, objective } = owner;
   const pacedItems = throttle.pace ? itemsMax.pacedMs / throttle.pace.gapMs : 0;

@@ -1,12 +1,15 @@
 // Puts results back in input order, and decides what to commit and when. A result reaches the consumer only after its
-// commit. `step` calls this, and the item admission and the read-ahead add the items.
+// commit. `step` calls it, and item-admission.ts and read-ahead.ts add the items.
 import { limits } from "../../values/limits.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { itemsIn, resultBytes, type ItemEntry } from "./entry.ts";
 import type { OwnerState } from "./state.ts";
 import { moveTo } from "./transitions.ts";
 
-/** With a backlog and no objective, nobody waits for any one result, and fewer commits leave more time for tasks. */
+/**
+ * With a backlog and no objective, nobody waits for any one result, so commits are delayed to leave more time for
+ * tasks. The delay is at most `shareOfAge` of the stream's age, so that a short stream still gives its results early.
+ */
 const commitDelay = { ms: 150, shareOfAge: 0.25, itemsMax: 1024, bytesMax: limits.streamBytes / 4 };
 /** A commit with a report is sent this often even if nothing changed, which is also how a cancellation is noticed. */
 const reportMs = 1000;
@@ -32,7 +35,7 @@ export function hasChanges(owner: OwnerState): boolean {
   return owner.buffer.unstoredInputs.length > 0 || countCommittable(owner) > 0;
 }
 
-/** Commits if that is due. Returns how long a commit is being put off, or Infinity if none is. */
+/** Commits if a commit is due. Returns the time until a delayed commit is due, or Infinity if there is none. */
 export function commitIfDue(owner: OwnerState, hasBacklog: boolean, isLogDue: boolean): number {
   const { buffer, pipeline, throttle, now } = owner;
   const isReportDue = now - buffer.reportedAt > reportMs;
@@ -98,7 +101,8 @@ export function recordConsumed({ buffer }: OwnerState, count: number): void {
 function countCommittable({ buffer: { uncommitted, unconsumed }, state }: OwnerState): number {
   let count = 0;
   while (uncommitted[count]?.result) count++;
-  // While the consumer is behind, the last drops stay open to take more, or its results would grow without bound.
+  // While the consumer is behind, the last result for dropped items is not committed, so that later drops can join it.
+  // Otherwise the list of results for the consumer would grow without bound.
   const areDropsOpen = state === "running" && unconsumed.length > 0 && uncommitted.at(-1)?.state === "dropped";
   return areDropsOpen && count === uncommitted.length ? count - 1 : count;
 }

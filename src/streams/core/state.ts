@@ -1,5 +1,5 @@
-// The state of a stream's owner, as plain data. A comment above each part names the file of the core that maintains it.
-// The shell creates the state and passes it to `step`, and reads it only through snapshot.ts.
+// The state of a stream's owner, as plain data. In `createState`, a comment above each section names the file of the
+// core that maintains it. The shell creates the state and passes it to `step`, and reads it only through snapshot.ts.
 import type { TaskFailure } from "../../store/records.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import type { StreamCounts } from "../../store/streams.ts";
@@ -14,10 +14,12 @@ import type { CommitCommand, GrantCounts, ItemPace, OwnerCommand, Payload, Place
 import type { StateOf } from "./transitions.ts";
 
 export interface HostState extends HostOffer {
-  /** How many slots the stream has asked for, and since when the host has been short of them. */
+  /** How many slots the stream has asked for, and since when it has been waiting for some of them. */
   wanted: number;
   requestedAt: number;
-  /** The share that the host's controller would not exceed, and when that was last seen. */
+  /**
+   * Set when a request for more slots was not met: the number of slots that the host gave, and when that was last seen.
+   */
   cap?: { share: number; at: number };
 }
 
@@ -27,7 +29,7 @@ export interface ProcessorState {
   host: HostState;
   /** The items that the processor has not finished. */
   items: Set<number>;
-  /** The last layout that included the processor, and its steps there, whose code is warm in it. */
+  /** The last layout that included the processor, and the steps that it ran there, whose code is already compiled. */
   lastLayoutId: number;
   steps: readonly number[];
   /** When the processor was last given an item, as a count of its layout's admissions. */
@@ -36,20 +38,25 @@ export interface ProcessorState {
   pauseAfter: number | null;
 }
 
-/** A plan on particular processors. An item stays with the layout that admitted it, so a new layout needs no pause. */
+/**
+ * A layout is a plan on particular processors. An item stays with the layout that admitted it, so the stream does not
+ * pause when it changes to a new layout.
+ */
 export interface Layout {
   id: number;
   plan: RunnablePlan;
+  /** Whether the plan comes from `safePlan` (assignments.ts), and not from the planner. */
   isSafePlan: boolean;
   clusters: (ClusterRouting & { replicas: ProcessorState[] })[];
   processors: ProcessorState[];
+  /** How many items the layout has admitted. */
   admissions: number;
   inFlight: number;
   /** The layout's first item, until its scans have been sent their state. */
   itemAwaitingState?: number;
 }
 
-/** One pass of an item through the processors. */
+/** A pass is one trip of an item through the processors. An item that restarts begins a new pass from its input. */
 export interface ItemPass {
   entry: ItemEntry;
   layout: Layout;
@@ -85,7 +92,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
     startedAt: now,
     /** Whether an item may be admitted before its input is stored. */
     canStartUnstored: isLive || hasNoEffects(graph),
-    /** With no objective and no scan, the best plan is always the safe one, on however many processors there are. */
+    /** With no objective and no scan, the best plan is always the safe plan: the whole graph on every processor. */
     isAlwaysSafePlan: !hasObjective(objective) && !hasScans,
 
     // step.ts
@@ -118,7 +125,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       /** An exponentially decaying count of finished items, as of `recentAt`. */
       recentCount: 0,
       recentAt: now,
-      /** The memory that an item may need, going by the largest recent one. */
+      /** The memory that an item may need, estimated from the largest recent item. */
       itemBytes: 0,
       nextAdmissionAt: 0,
     },
@@ -128,7 +135,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       passes: new Map<number, ItemPass>(),
       /** The items that must restart, in input order. */
       restartQueue: [] as ItemEntry[],
-      /** Whether the one item in flight must have the processors to itself. */
+      /** Whether the one item in flight is suspected of a crash, so that no other item may start. */
       isIsolating: false,
       /** The memory that items take from their admission to their commit. */
       bytes: 0,
@@ -146,9 +153,9 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       desired: undefined as PlacedPlan | undefined,
       desiredPace: undefined as ItemPace | undefined,
       processorsMax: Infinity,
-      /** The most unfinished items at one time, in the present period and in the one before. */
+      /** The highest number of unfinished items in the present period (`peakMs`), and in the period before it. */
       peaks: { present: 1, before: 1, since: now },
-      /** Why the last processor did not start, until one does. */
+      /** Why the last processor failed to start. It is cleared when a processor starts. */
       startProblem: undefined as string | undefined,
     },
 
@@ -159,6 +166,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       unstoredInputs: [] as Encoded[],
       /** The items that are admitted or dropped and in no commit yet, in input order. */
       uncommitted: [] as ItemEntry[],
+      /** The commit that is in progress, and whether a commit has failed. */
       pending: undefined as CommitCommand | undefined,
       hasFailed: false,
       sentAt: 0,

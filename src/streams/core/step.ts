@@ -1,5 +1,6 @@
-// The stream owner's one decision: an event goes in, the state is updated in place, and commands come out. It does no
-// I/O, reads no clock and sets no timer. The shell (../owner.ts) and the fault simulator (sim/streams) call it.
+// The entry point of the stream owner's pure core: an event goes in, the state is updated in place, and commands come
+// out. It does no I/O, reads no clock and sets no timer. The shell (../owner.ts) and the fault simulator (sim/streams)
+// call it.
 import { externalLoss } from "../transport/host.ts";
 import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
 import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
@@ -18,7 +19,7 @@ export function step(owner: OwnerState, event: OwnerEvent, now: number): OwnerCo
   owner.now = now;
   owner.commands = [];
   if (applyEvent(owner, event) && isActive(owner)) {
-    placement.place(owner);
+    placement.updatePlacement(owner);
     openSource(owner);
   }
   if (owner.state === "flushing") commitRest(owner);
@@ -70,16 +71,17 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
       break;
     }
   }
-  // A paced plan counts on each value being passed on at once.
+  // The timetable of a plan with a pace assumes that each value is passed on at once.
   if (owner.throttle.pace) owner.commands.push({ type: "flush" });
   return from.state !== before;
 }
 
+/** Admits items, commits results, and stops the stream when nothing is left to do. */
 function advance(owner: OwnerState, isLogDue: boolean): void {
   if (!isActive(owner)) return;
   const { source, pipeline, buffer, commands } = owner;
   const startedCount = (): number => pipeline.passes.size + pipeline.restartQueue.length;
-  if (placement.recordItemCount(owner, startedCount() + source.waiting.length)) placement.place(owner);
+  if (placement.recordItemCount(owner, startedCount() + source.waiting.length)) placement.updatePlacement(owner);
   dropStale(owner);
   const admissionMs = admitItems(owner);
   resumeSource(owner);
@@ -95,7 +97,9 @@ function advance(owner: OwnerState, isLogDue: boolean): void {
   stop(owner);
 }
 
-/** Busy processors are killed at once. Idle ones first report what they have measured, for the next stream's plan. */
+/**
+ * Busy processors are killed at once. Idle processors first report their measurements, which later streams plan with.
+ */
 function stop(owner: OwnerState): void {
   if (!isActive(owner)) return;
   closeSource(owner);

@@ -1,12 +1,15 @@
-// Decides how many items may be in flight and when the next one may be admitted. The item admission asks before each
-// item, and the read-ahead sizes itself by the same bound.
+// Decides how many items may be in flight and when the next one may be admitted. item-admission.ts asks before each
+// item, and read-ahead.ts derives its own size from the same bound.
 import { limits } from "../../values/limits.ts";
 import type { GrantCounts, ItemPace } from "./events.ts";
 import type { OwnerState } from "./state.ts";
 
-/** Processors get this much work in advance. More hides their late reports and the owner's pauses, but adds latency. */
+/**
+ * Processors get this much work in advance, which is called the prefetch. More work keeps them busy while messages are
+ * late or the owner pauses, but adds latency.
+ */
 const queuedWorkMs = { bulk: 120, lowLatency: 3 };
-/** These bound memory. The prefetch grows past its initial size only as the consumer shows that it takes results. */
+/** These numbers bound memory. The prefetch grows past its initial size only as the consumer takes results. */
 const itemsMax = { inFlight: 4096, uncommitted: 8192, queued: 32, initialPrefetch: 64, prefetchPerProcessor: 400 };
 /** Timers are late by a millisecond or more, so admissions may catch up by this much. */
 const catchUpMs = 2;
@@ -17,7 +20,7 @@ export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, p
   const layout = owner.layouts.current;
   if (layout?.isSafePlan) throttle.pace = undefined;
   else if (isOnDesiredPlan) throttle.pace = pace;
-  // Where the throughput is out of reach and nothing else is asked, queues cost nothing and keep the processors busy.
+  // If the only objective is a throughput that no plan reaches, queues do no harm and keep the processors busy.
   const isUnpaced = isOnDesiredPlan && !throttle.pace;
   throttle.isLowLatency =
     isLive || objective.latency !== undefined || (objective.throughput !== undefined && !isUnpaced);
@@ -30,6 +33,7 @@ export function recordGrants({ throttle }: OwnerState, grants: GrantCounts): voi
 
 export function recordAdmission({ throttle, now }: OwnerState): void {
   const gapMs = throttle.pace?.gapMs ?? 0;
+  // The gap counts from when this admission was due, so that late timers do not lower the rate.
   throttle.nextAdmissionAt = gapMs && Math.min(now, Math.max(throttle.nextAdmissionAt, now - catchUpMs)) + gapMs;
 }
 
@@ -40,11 +44,13 @@ export function recordFinishedItem(owner: OwnerState, bytes: number): void {
   throttle.itemBytes = Math.max(bytes, 0.9 * throttle.itemBytes);
 }
 
+/** Without a pace: one item for each processor, some spare items, and the items that wait without using a processor. */
 export function inFlightMax(owner: OwnerState): number {
   const { pace, isLowLatency, isPipelined, grants } = owner.throttle;
   if (pace) return pace.inFlightMax;
   const processors = processorCount(owner);
-  // A single finished item shows no rate, so a long item never queues behind another while a processor may come free.
+  // One finished item says nothing about the rate, so it is not counted. Slow items then get no prefetch, and never
+  // queue in a busy processor while another may become free.
   const recent = Math.max(0, recentItems(owner) - 1);
   const prefetchMax = itemsMax.initialPrefetch + owner.buffer.consumedCount;
   const prefetch = Math.ceil(Math.min(recent, prefetchMax, itemsMax.prefetchPerProcessor * processors) - 0.25);

@@ -1,5 +1,5 @@
-// The named states of a stream's owner and of the things that it tracks, with their legal transitions.
-// Every file of the core changes a state through `moveTo`, so a step that breaks this table fails at once.
+// The named states of a stream's owner and of the things that it tracks, with their legal transitions. Every file of
+// the core changes a state through `moveTo`, which throws if this table does not allow the change.
 
 const transitions = {
   owner: {
@@ -22,7 +22,7 @@ const transitions = {
   processor: {
     starting: ["ready", "closed"],
     ready: ["retiring", "closed"],
-    /** A task did not stop, so the processor gets no new item and is killed after its last. */
+    /** A task was told to stop and did not, so the processor gets no new item and is killed after its last item. */
     retiring: ["closed"],
     closed: [],
   },
@@ -30,7 +30,7 @@ const transitions = {
     /** The item has been read and is not yet admitted. An input that could not be encoded is finished at once. */
     waiting: ["active", "finished", "dropped"],
     active: ["finished", "discarding"],
-    /** The item must restart, but some processor still holds its earlier pass. */
+    /** The item must restart, but some processor is still working on it. */
     discarding: ["restarting"],
     restarting: ["active", "finished"],
     /** The item has a result. It restarts if the scan state behind that result is lost before the commit. */

@@ -18,9 +18,9 @@ import { TaskRunner } from "./task-runner.ts";
 import type { ProcessorTask } from "./state.ts";
 
 /**
- * The longest time for which tasks run before their messages are sent together. Each send costs time and wakes the
- * owner, so slices are short only where a timetable or a waiting task needs that, longer where other processors wait
- * for values, and longest where only the owner does.
+ * A slice is the longest time for which tasks run before their messages are sent together. Each send costs time and
+ * wakes the owner. So a slice is short only if a timetable or a waiting task needs that ("urgent"), longer if other
+ * processors wait for values ("pipelined"), and longest if only the owner waits ("alone").
  */
 const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 /**
@@ -29,9 +29,12 @@ const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 const briefTasksPerSlice = 3;
 /** Once running tasks use more than this share of a core outside the thread, as commands do, only brief tasks start. */
 const occupiedCores = 0.75;
-/** How many microtasks a task gets to end in. More would slow down every task that really waits. */
+/** How many microtasks the loop waits for a task to end. More would slow down every task that really waits. */
 const quickTicks = 8;
-/** Above this, only the oldest item starts tasks. The rest of the stream's memory is for the owner and other processors. */
+/**
+ * When the processor holds more bytes than this, only its oldest item starts tasks. The rest of the stream's memory is
+ * for the owner and the other processors.
+ */
 const heldBytesMax = limits.streamBytes / 4;
 
 export const createPlugin: PluginModule["createPlugin"] = (rawSetup, context) => {
@@ -78,8 +81,8 @@ class Processor implements WorkerPlugin {
   }
 
   /**
-   * A large value comes through the pipe in pieces. No task starts meanwhile, because a task between each two pieces
-   * would delay the value many times over.
+   * A large value comes through the pipe in pieces. No task starts until the last piece is read, because running a task
+   * after each piece would delay the value many times.
    */
   setReceiving(isMidMessage: boolean): void {
     this.#isMidMessage = isMidMessage;
@@ -172,7 +175,7 @@ class Processor implements WorkerPlugin {
   /** The results of finished tasks must not wait behind a task that may hold the thread for long. */
   #flushAndIdle(): void {
     this.#outbox.flush();
-    this.#runner.idle();
+    this.#runner.onIdle();
   }
 
   #markWaiting(task: ProcessorTask): void {
@@ -193,6 +196,7 @@ class Processor implements WorkerPlugin {
       return false;
     }
     if (!task.spec && !this.#createFirstSpec(task)) return false;
+    // An attempt with a mode, such as a precheck, does not call the task's own function, so it needs no grant.
     if (task.spec!.mode || task.grant || !stats.needsGrant) return true;
     this.#grants.request(task, stats.waits);
     return false;
@@ -206,7 +210,7 @@ class Processor implements WorkerPlugin {
     return true;
   }
 
-  /** Returns false if the task crashed an earlier processor, and so goes on as the owner has decided. */
+  /** Returns false if the task crashed an earlier processor. The owner has then decided what follows for the task. */
   #createFirstSpec(task: ProcessorTask): boolean {
     const { item, planned } = task.group;
     const step = this.#steps[planned.step]!;
@@ -227,8 +231,8 @@ class Processor implements WorkerPlugin {
     const laterRestarts = item.history!.restarts - crash.restarts;
     const spec = { ...next.spec, runId, round, salt, attempt: next.spec.attempt + laterRestarts };
     task.spec.attempt = crash.attempt;
-    // Only the first pass after the crash logs it.
-    this.#follow(task, { ...next, spec, reason: laterRestarts === 0 ? next.reason : undefined });
+    // Only the first restart after the crash logs it.
+    this.#applyDecision(task, { ...next, spec, reason: laterRestarts === 0 ? next.reason : undefined });
     return false;
   }
 
@@ -246,13 +250,13 @@ class Processor implements WorkerPlugin {
       this.#tracker.finishTask(task, null);
     } else {
       const columns = { step: index, part: encodePart(task.part) };
-      this.#follow(task, nextAttempt(step, columns, task.spec!, outcome, performance.now()));
+      this.#applyDecision(task, nextAttempt(step, columns, task.spec!, outcome, performance.now()));
     }
     this.#wake();
   }
 
   /** Does what the retry policy has decided, unless the task is no longer wanted. */
-  #follow(task: ProcessorTask, next: NextAttempt): void {
+  #applyDecision(task: ProcessorTask, next: NextAttempt): void {
     const isWanted = this.#tracker.isWanted(task.group);
     const line = logLineOf(next, isWanted);
     if (line) this.#runner.log(task, "engine", line, true);
@@ -271,6 +275,9 @@ class Processor implements WorkerPlugin {
     task.timer = setTimeout(resume, Math.min(next.delayMs, 2 ** 31 - 1));
   }
 
+  /**
+   * Ends a task that is no longer wanted. A running task may finish, unless its item restarts and it is safe to stop.
+   */
   #drop(task: ProcessorTask): void {
     if (task.state === "running") {
       const { effect } = this.#steps[task.group.planned.step]!;

@@ -72,16 +72,11 @@ export interface ProcessorTask {
   state: "ready" | "requesting" | "running" | "delayed" | "ended";
   /** Present from the task's first attempt on. */
   spec: AttemptSpec | undefined;
-  /**
-   * The id of the task's request for a grant, and whether the owner counts the task as one that leaves the processor
-   * free.
-   */
+  /** The id of the task's request for a grant, and whether the owner knows that the task leaves the processor free. */
   grant: { id: number; waits: boolean } | undefined;
-  /**
-   * For the last attempt: whether the worker's thread status names it, and the share of a core that it uses while it
-   * waits.
-   */
+  /** Whether the worker's status file names the task's last attempt while that attempt has the thread. */
   isTracked: boolean;
+  /** The share of a core that the last attempt uses outside the thread, for example in a command. */
   cores: number;
   timer?: NodeJS.Timeout;
 }

@@ -23,6 +23,7 @@ export class StepStats {
   readonly #step: Step;
   readonly #index: number;
   readonly #estimator: ResourceEstimator;
+  /** A moving average of how long a task takes. */
   #recentMs = Infinity;
   #quickEndsNeeded = 0;
   /** The first call of an async function needs a grant, although it has not been seen to yield yet. */

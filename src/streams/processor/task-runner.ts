@@ -17,7 +17,10 @@ import type { ProcessorTask } from "./state.ts";
  * not delay items.
  */
 const reportMs = { first: 10, max: 250 };
-/** For a shorter task, writing the thread status would be a noticeable part of its time. */
+/**
+ * A task that is shorter than this is not tracked: it is not named in the worker's status file, because the write would
+ * be a noticeable part of its time.
+ */
 const untrackedMsMax = 2;
 /** How long a stopped task may keep a permit before its processor is killed, which makes other items start again. */
 const overdueMs = 5000;
@@ -35,7 +38,7 @@ export class TaskRunner {
   readonly #bySignature: Map<string, StepStats>;
   /** The tasks that have timed out and still run. */
   readonly #timedOut = new Set<ProcessorTask>();
-  /** Whether the thread status that was last written names a task. */
+  /** Whether the status file names a task at present. */
   #isTracked = false;
   #reportMs = reportMs.first;
   #reportTimer: NodeJS.Timeout | undefined;
@@ -107,7 +110,7 @@ export class TaskRunner {
   }
 
   /** Called when no task's code is on the stack. */
-  idle(): void {
+  onIdle(): void {
     this.attempts.onIdle();
     this.#reportTimer ??= setTimeout(() => this.report(), this.#reportMs);
   }
@@ -126,10 +129,13 @@ export class TaskRunner {
     for (const stepUsage of usage) this.#bySignature.get(stepUsage.signature)!.recordUsage(stepUsage);
     const samples = this.stepStats.flatMap((stats) => stats.takeSample() ?? []);
     if (samples.length + usage.length > 0) this.#outbox.add(["costs", samples, usage, attempts.meter.heldBytes]);
-    if (attempts.size > 0) this.idle();
+    if (attempts.size > 0) this.onIdle();
   }
 
-  /** The task keeps its permit until it returns. If it never did, the items behind that permit would wait for ever. */
+  /**
+   * Handles a task that was told to stop and still runs. It keeps its permit until it returns, so the processor is
+   * killed after `overdueMs`. Otherwise the items that need the permit could wait for ever.
+   */
   #onOverdue(task: ProcessorTask, outcome: AttemptOutcome): void {
     if (outcome.kind === "failed" && outcome.timedOut) this.#timedOut.add(task);
     this.#outbox.add(["retiring"]);

@@ -133,8 +133,10 @@ export class TaskTracker {
     const { group, part } = task;
     task.state = "ended";
     const { tasks } = group;
+    // Remove the task from its group by moving the last task into its place.
     const last = tasks.pop()!;
-    if (last !== task) tasks[(last.position = task.position)] = last;
+    last.position = task.position;
+    if (last !== task) tasks[last.position] = last;
     if (value === null) this.#fail(group, failure);
     else if (!group.map) this.#finish(group, value);
     else {
@@ -187,7 +189,8 @@ export class TaskTracker {
     const step = this.#steps[group.planned.step]!;
     if (!this.isWanted(group)) return this.#fail(group);
     maps.checkResultBytes(step, map.bytes, map.next - group.tasks.length);
-    // A run lifts this bound for a step with a limit, because its parts wait in the store. Here they wait in memory.
+    // In a run, this bound does not apply to a step with a limit, whose parts wait in the store. Here they wait in
+    // memory.
     for (; map.next < map.count && group.tasks.length < maps.partsInFlightMax; map.next++)
       this.#addTask(group, map.next, [...group.args, maps.partArgument(step, map.list, map.next)]);
     if (group.tasks.length === 0) this.#finish(group, maps.gatherResults(step, map.results));
@@ -264,6 +267,7 @@ export class TaskTracker {
         this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
       this.#listener.onResult(group, value.length);
     }
+    // Free each value that no other step of this cluster will read.
     for (const source of this.#sources[step]!) {
       if (--item.readersLeft[source]! !== 0 || !item.values[source]) continue;
       this.bytes -= item.values[source].length;
@@ -275,7 +279,8 @@ export class TaskTracker {
     if (queue?.delete(item) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
     if (--item.stepsLeft > 0) return;
     this.items.delete(item.number);
-    // An item that has waited is in the garbage collector's old generation, and would keep its young groups alive.
+    // This helps the garbage collector: an item in its old generation would keep newer groups alive until a full
+    // collection.
     item.groups.length = 0;
     this.#listener.send(["done", item.number]);
   }

@@ -5,18 +5,19 @@ import type { Effort, Graph, Objective, Placement, Plan } from "../../planner/in
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import { withNoise, simulate } from "./simulate.ts";
 
-/** A machine to plan for. Times are in seconds. */
+/** The costs and the processors to plan for, on one node or on several. Times are in seconds. */
 export interface PlanEnvironment {
   graph: Graph;
   processors: number;
   /** What an item spends outside its tasks: on its way in and out, and in its commit. */
   overhead: number;
-  /** The plan that is running on this machine, if there is one. */
+  /** The plan that is running on these processors, if there is one. */
   current?: Placement;
   /** Called between the steps of a search, which it may end by throwing. */
   checkpoint?: () => void;
 }
 
+/** The user's objective, with the adjustments of target-adjuster.ts. Rates are in items a second. */
 export interface PlanTarget extends StreamObjective {
   /** The rate at which items come, where that is known and above the objective. */
   arrivals?: number;
@@ -32,7 +33,10 @@ export interface PlanCandidate {
   capacity: number;
   /** The rate at which to admit waiting items. Without one, they are admitted as fast as the plan takes them. */
   pace?: number;
-  /** A higher pace, to work off the backlog of a source with its own pace. Items may then queue a little. */
+  /**
+   * A higher rate, for clearing the backlog of a source that gives items at its own rate. Items may then queue a
+   * little.
+   */
   catchUp?: { pace: number; latency: number };
   /** The 95th percentile that the simulations gave, with the overhead. */
   latency: number;
@@ -40,11 +44,14 @@ export interface PlanCandidate {
   isCurrent: boolean;
 }
 
-/** At full load a little jitter grows without bound, so a fifth of each processor is left free. */
+/** At full load, small delays add up without bound, so a fifth of each processor is left free. */
 export const loadMax = 0.8;
-/** A backlog is worked off at least this much faster than the objective. */
+/** Waiting items are admitted at least this much faster than the target rate, so that a backlog shrinks. */
 const backlogSpeedUp = 1.05;
-/** The loads that are tried for catching up, and how much longer items may then take if no objective bounds that. */
+/**
+ * The shares of a plan's capacity that are tried for catching up, and the factor by which the latency may then grow if
+ * no objective bounds it.
+ */
 const catchUpLoads = [0.96, 0.88, 0.8, 0.7, 0.6, 0.5];
 const catchUpLatencyFactor = 1.6;
 /** Plans aim below the objective, because the planner's latency is a mean and the objective's a 95th percentile. */
@@ -56,24 +63,24 @@ const headrooms = [1.25, 1.25, 1.4, 1.6, 2, 2.5];
 
 /** The plan that serves the target best, or comes nearest. */
 export function choosePlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
-  if (!hasObjective(target)) return fastest(env);
-  const candidate = forObjective(env, target);
+  if (!hasObjective(target)) return fastestPlan(env);
+  const candidate = planForObjective(env, target);
   return { ...candidate, catchUp: catchUpPaceOf(env, target, candidate) };
 }
 
-function forObjective(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
-  if (target.throughput === undefined) return withinLatency(env, target);
+function planForObjective(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
+  if (target.throughput === undefined) return planForLatency(env, target);
   if (target.arrivals) {
-    const atArrivalRate = atRate(env, target, target.arrivals);
+    const atArrivalRate = planForRate(env, target, target.arrivals);
     if (meetsObjective(atArrivalRate, { ...target, throughput: target.arrivals })) return atArrivalRate;
     // No plan keeps up with the source, so take the fastest that the latency allows.
     const nearest =
       target.latency === undefined
-        ? atRate(env, target, Math.sqrt(target.arrivals * target.throughput))
-        : withinLatency(env, target);
+        ? planForRate(env, target, Math.sqrt(target.arrivals * target.throughput))
+        : planForLatency(env, target);
     if (meetsObjective(nearest, target) && (nearest.pace ?? 0) > target.throughput) return nearest;
   }
-  return atRate(env, target, target.throughput);
+  return planForRate(env, target, target.throughput);
 }
 
 export function meetsObjective({ capacity, latency }: PlanCandidate, target: StreamObjective): boolean {
@@ -102,9 +109,9 @@ function unpacedCandidate({ graph, overhead, current }: PlanEnvironment, placeme
   return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent };
 }
 
-function fastest(env: PlanEnvironment): PlanCandidate {
+function fastestPlan(env: PlanEnvironment): PlanCandidate {
   const { graph, processors, current } = env;
-  // With nothing ordered, no plan beats the whole graph on every processor, which also needs no transfer.
+  // Without scans, no plan beats the whole graph on every processor, which also needs no transfer.
   const wholeGraph = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
   const hasScans = graph.tasks.some(({ ordered }) => ordered);
   const found = unpacedCandidate(env, hasScans ? search(env, { throughput: "max" }, "low") : wholeGraph);
@@ -116,7 +123,11 @@ function latencyBudgetOf({ latency = Infinity }: PlanTarget): number {
   return latency * latencyShare;
 }
 
-function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCandidate {
+/**
+ * The best plan for this rate: the one with the fewest processors within a latency objective, or else the lowest
+ * latency.
+ */
+function planForRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCandidate {
   const { graph, processors, overhead, current } = env;
   const work = graph.tasks.reduce((sum, { time }) => sum + time, 0);
   const budget = latencyBudgetOf(target);
@@ -127,7 +138,8 @@ function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCan
   if (savesProcessors)
     found.push(search(env, { throughput: rate / loadMax, latency: budget - overhead }, effortOf(target, 0)));
 
-  // Lower is better, figure by figure.
+  // Scores are compared from the left, and lower is better. The first score is 0 for a plan within the latency
+  // objective, 1 for another plan that keeps up with the rate, and 2 for a plan that does not keep up.
   const scoresOf = (candidate: PlanCandidate): number[] => {
     const { plan: candidatePlan, capacity, latency, isCurrent } = candidate;
     const bonus = isCurrent ? replacementGain : 1;
@@ -142,7 +154,8 @@ function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCan
   return best(candidates, scoresOf);
 }
 
-function withinLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
+/** The plan with the highest rate within the latency objective, or near the lowest latency if none is within it. */
+function planForLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   const { overhead, current } = env;
   const budget = latencyBudgetOf(target);
   const found = [1, 0.9, 0.75].map((share, seed) =>

@@ -8,7 +8,9 @@ import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
 
-/** A step's cost for one item. */
+/**
+ * A step's cost for one item: how long it uses its processor, how long it waits without using it, and its value's size.
+ */
 export interface StepCost {
   timeMs: number;
   waitMs: number;
@@ -23,7 +25,7 @@ export interface StreamCosts {
   link: LinkCost;
 }
 
-export function costFacts(store: Store): KeyValueStore<StreamCosts> {
+export function costStore(store: Store): KeyValueStore<StreamCosts> {
   return store.keyValues("stream-costs");
 }
 
@@ -32,7 +34,7 @@ export function costsKey({ name, version }: WorkflowGraph): string {
 }
 
 const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
-/** A cost is the mean over this long, or over this many items if that is more. More is steadier but reacts later. */
+/** A cost is the mean over `ms`, or over `weight` items if that is more. More is steadier but reacts later. */
 const averageOver = { ms: 1500, weight: 8 };
 
 /** Each step's recent cost. Every value is encoded under any plan, so sizes are known also for edges within a cluster. */
@@ -84,6 +86,7 @@ const floorMs = { task: 0.005, message: 0.02 };
 export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
   const costs = new Map(steps);
   const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
+  // The time for which sending or receiving a value keeps a processor busy.
   const holdMs = (bytes: number): number => floorMs.message + (bytes * local.msPerByte) / 2;
   const outputs = new Set(refsOf(graph.output).flatMap(({ step, path }) => (path.length === 0 ? [step] : [])));
   const tasks = graph.steps.map(({ name, verb, effect, schema, limit }, index) => {
@@ -94,7 +97,7 @@ export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCo
       id: name,
       time: (Math.max(floorMs.task, timeMs) + transferMs) / 1000,
       wait: waitMs / 1000,
-      // A schema may fill in a default that is drawn anew each time, and a copy would use up a limit twice.
+      // A duplicate could get another value from a schema with a random default, and would use a limit's permit twice.
       duplicable: effect === "none" && verb !== "scan" && !schema && !limit,
       ordered: verb === "scan",
     };
@@ -112,7 +115,10 @@ export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCo
   return { tasks, edges };
 }
 
-/** The relative change of all costs together, or a third of the largest change of one significant cost if that is more. */
+/**
+ * How much the costs have changed, as a fraction. It is the change of all costs together, or a third of the largest
+ * change of a single cost if that is more. A cost that is tiny compared to the total counts for less.
+ */
 export function drift(before: CostGraph, after: CostGraph): number {
   const figures = ({ tasks, edges }: CostGraph): number[] => [
     ...tasks.flatMap(({ time, wait = 0 }) => [time, wait]),

@@ -23,7 +23,7 @@ export class PlannerClient {
     return (this.#thread ??= new Worker(threadUrl, options).on("error", () => this.close()));
   }
 
-  /** Undefined if the request is abandoned in time. */
+  /** Resolves to undefined if `abandon` stops the search before it has ended. */
   async propose(request: PlanningRequest): Promise<PlanProposal | undefined> {
     if (isTrivial(request)) return (await import("./propose.ts")).proposePlan(request);
     const thread = this.start();

@@ -13,7 +13,7 @@ import { costGraph, type StreamCosts } from "./costs.ts";
 export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desired" | "isOnDesiredPlan"> {
   now: number;
   costs: StreamCosts;
-  /** What a commit takes, and the bytes of an item's input, result and states. */
+  /** The mean time of a commit, and the mean size of an item's input, result and scan states. */
   commitMs: number;
   itemBytes: number;
   /** For how long the oldest waiting item has been waiting for the processors. */

@@ -19,7 +19,10 @@ export interface PlanProposal extends PlanCandidate {
   unmet?: string;
 }
 
-/** More nodes mean more failures, so a new plan that spans nodes must be this much better. A running one must be no worse. */
+/**
+ * More nodes mean more failures, so a new plan that spans nodes must be better by this factor. A plan that already
+ * spans nodes only has to be better at all.
+ */
 const spanningGain = 1.15;
 
 export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): PlanProposal {
@@ -39,6 +42,7 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
   return { ...candidate, spansNodes, bottleneck, unmet };
 }
 
+/** Whether the plan on all nodes beats the plan on one node by the factor `gain`, in what the target needs most. */
 function isBetter(spanning: PlanCandidate, local: PlanCandidate, target: PlanTarget, gain: number): boolean {
   const rate = target.throughput && Math.max(target.throughput, target.arrivals ?? 0);
   if (meetsObjective(spanning, target) !== meetsObjective(local, target)) return meetsObjective(spanning, target);
@@ -90,5 +94,5 @@ function describeUnmet(
     plan.processors < processors
       ? "smaller values between tasks"
       : `more processors${throughput ? " or a lower throughput" : ""}`;
-  return `${start} on ${machine}. The longest chain of tasks takes ${time(chain)}, and ${remedy} would come nearer to that`;
+  return `${start} on ${machine}. The longest chain of tasks takes ${time(chain)}, and ${remedy} would bring the latency closer to that`;
 }

@@ -17,7 +17,7 @@ import { spreadOverHosts, planningRequestOf, type PlanningMeasurements } from ".
 
 /** What a plan is made from. */
 interface ReplanInputs {
-  /** The costs with one node's links, even if the plan spans nodes. */
+  /** The costs as if all processors were on one node, even if the plan spans nodes. */
   baseCosts: CostGraph;
   target: PlanTarget;
   hosts: AvailableHost[];
@@ -33,9 +33,14 @@ export interface ChosenPlan extends ReplanInputs {
   at: number;
 }
 
-/** A small change of costs is worth a new plan after a pause, and a large one at once. */
+/**
+ * Relative changes of the costs (see `drift`). A small one causes a new plan after a pause, and a large one at once.
+ */
 const driftThreshold = { small: 0.06, large: 0.25 };
-/** After a plan that changed nothing the pause doubles, so noisy costs take little of the machine. */
+/**
+ * The pause before planning for a small change. It doubles each time that planning changes nothing, so that noisy costs
+ * do not waste CPU.
+ */
 const pauseMs = { min: 500, max: 16_000 };
 /** A link's delay must change by this factor to cause a new plan, because probes are noisy. */
 const linkChangeRatio = 1.5;
@@ -65,14 +70,15 @@ export class Replanner {
     this.#adjuster = new TargetAdjuster(objective, meter);
   }
 
+  /** The steady rate at which the chosen plan admits items. It is higher while that lets the stream catch up. */
   get pace(): ItemPace | undefined {
     const proposal = this.chosen?.proposal;
     const catchUp = proposal?.catchUp;
     const { pace, latency } =
       (catchUp && this.#adjuster.catchesUpAt(catchUp.pace, performance.now()) ? catchUp : proposal) ?? {};
-    return pace === undefined
-      ? undefined
-      : { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency!) + 1) };
+    if (pace === undefined) return undefined;
+    // By Little's law, the number of items in flight is the rate times the latency. The factor allows for slower items.
+    return { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency!) + 1) };
   }
 
   /** Plans again if that is due. The promise has a decision if the plan changed. */
@@ -97,7 +103,7 @@ export class Replanner {
     return done;
   }
 
-  /** Gives the final verdict on whether the objective can be met, even for a stream that ended before its first plan. */
+  /** Decides finally whether the objective can be met, even for a stream that ended before its first plan. */
   async checkObjectiveAtEnd(measurements: PlanningMeasurements): Promise<void> {
     const { chosen: lastUsed, replans } = this;
     if (lastUsed && !lastUsed.proposal.unmet) return;
@@ -105,7 +111,7 @@ export class Replanner {
     this.#cooldownUntil = { urgent: 0, other: 0 };
     if (!this.chosen || this.chosen.proposal.unmet) await this.replanIfDue(measurements);
     if (!lastUsed) return;
-    // A newer plan will never run, so it gives only its verdict.
+    // The newer plan will never run, so take from it only whether the objective can be met.
     this.chosen = { ...lastUsed, proposal: { ...lastUsed.proposal, unmet: this.chosen!.proposal.unmet } };
     this.replans = replans;
   }
@@ -147,8 +153,8 @@ export class Replanner {
       return "the speed of its network links has changed";
     if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && now - chosen.at > this.#pauseMs)
       return "its tasks' costs have changed";
-    if (target.rateCap !== chosen.target.rateCap) return "its measured latency calls for another rate";
-    return chosen.target.isUrgent && hasObjective(target) ? "a longer search found a better one" : undefined;
+    if (target.rateCap !== chosen.target.rateCap) return "its measured latency requires a different rate";
+    return chosen.target.isUrgent && hasObjective(target) ? "a longer search found a better plan" : undefined;
   }
 
   async #plan(
@@ -162,7 +168,8 @@ export class Replanner {
     this.#cooldownUntil = { urgent: startedAt + afterFailureMs, other: startedAt + afterFailureMs };
     const proposal = await this.#planner.propose(request);
     const now = performance.now();
-    // The pause keeps planning to at most half of one core. A long search must not delay an urgent one, though.
+    // The pause keeps planning to at most half of one core. An urgent plan need not wait after a search that was not
+    // urgent.
     const cooldownMs = Math.max(pauseMs.min, now - startedAt);
     this.#cooldownUntil = { urgent: target.isUrgent ? now + cooldownMs : 0, other: now + cooldownMs };
     if (!proposal) return undefined;
@@ -177,7 +184,8 @@ export class Replanner {
     const shares = spreadOverHosts(plan.processors, hosts);
     const desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares };
     const { graph } = proposal.spansNodes ? request.allNodes! : request.oneNode;
-    // At almost the same costs, a new timetable for a tight plan may look far worse than the one that keeps running.
+    // If the costs have hardly changed, report the timetable that keeps running. For a plan with little spare time, a
+    // timetable that is computed again may look far worse than the real one.
     const keepsTimetable =
       isUnchanged && plan.throughput === old!.throughput && drift(this.chosen!.graph, graph) < driftThreshold.small;
     const shown = keepsTimetable

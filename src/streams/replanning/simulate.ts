@@ -5,7 +5,7 @@ import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
 import { Random } from "../../planner/random.ts";
 import { quantile } from "../meter.ts";
 
-/** One task in one cluster. */
+/** One step in one cluster. A duplicate has a copy in each of its clusters. */
 interface SimulatedCopy {
   index: number;
   task: Task;
@@ -41,15 +41,17 @@ interface SimulatedItem {
   endedAt: number;
 }
 
-/** No two calls take quite the same time, and a plan that depends on a tie must not look better for it. */
+/**
+ * The relative variation of a task's time. Without it, a plan that depends on exactly equal times would look too good.
+ */
 const jitter = 0.03;
 const noise = { share: 0.02, wakeSeconds: 0.002 };
 /** Bounds the size of one simulation. More items give a better percentile, but make planning slower. */
 const budget = { calls: 30_000, itemsMin: 8, items: 60 };
 
 /**
- * The 95th percentile of the latency that processors would give a plan at a rate. They never wait for the timetable, so
- * one may start a task early and keep a more urgent task waiting. Some plans suffer from that and others do not.
+ * The 95th percentile of the latency that processors would give a plan at a rate. Processors never wait for the
+ * timetable, so one may start a task early and keep a more urgent task waiting. That harms some plans more than others.
  */
 export function simulate(graph: Graph, plan: Timetable, rate: number): number {
   const copies = copiesOf(graph, plan);
@@ -57,14 +59,15 @@ export function simulate(graph: Graph, plan: Timetable, rate: number): number {
   const affordable = Math.floor(budget.calls / copies.length);
   const count = Math.max(budget.itemsMin, Math.min(budget.items + 4 * warmUpItems, affordable));
   const items = new PlanSimulation(plan, copies).run(count, rate);
+  // The first and the last items meet fewer other items than usual, so they are left out.
   const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
   const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
   return quantile(latencies, 0.95);
 }
 
 /**
- * The graph as it may really be: no cost is measured exactly, and a processor that has been idle is slow to wake. The noise
- * exposes a plan in which a value comes just before its processor would turn to something else.
+ * The graph with random errors added, because no cost is measured exactly and an idle processor is slow to wake. The
+ * errors expose a plan that works only if a value arrives just before its processor would start another task.
  */
 export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
   const random = new Random(seed);
@@ -120,7 +123,7 @@ class PlanSimulation {
       number,
       at: number / rate,
       route: [],
-      // A scan also waits for its own last item, and a first task for the item's arrival.
+      // Every copy also waits for the item's admission, and a scan waits until it has processed the item before.
       missingInputs: this.#copies.map(({ inputs, task }) => inputs + 1 + Number(!!task.ordered && number > 0)),
       copiesLeft: this.#plan.clusters.map(({ tasks }) => tasks.length),
       endedAt: 0,
@@ -158,6 +161,7 @@ class PlanSimulation {
     const { time, wait = 0 } = copy.task;
     const busySeconds = processor.pendingSeconds + time * (1 + jitter * (this.#random.next() - 0.5));
     [processor.busy, processor.pendingSeconds] = [true, 0];
+    // A task that waits frees its processor before it ends. A very short wait is ignored.
     if (wait > time / 50) this.#schedule(busySeconds + wait, () => this.#end(item, copy));
     this.#schedule(busySeconds, () => {
       processor.busy = false;

@@ -7,13 +7,22 @@ import type { PlanningMeasurements } from "./planning-request.ts";
 
 /** The source's rate must change by this factor to change the target, because each change means a new plan. */
 const arrivalsChangeRatio = 1.15;
-/** If items of a source with its own pace wait for `ms`, the plan is too slow. The target changes at most `everyMs`. */
+/**
+ * If a source gives items at its own rate, as a camera does, and they wait for `ms`, then the plan is too slow. The
+ * target changes for that reason at most once in `everyMs`.
+ */
 const backlog = { ms: 300, everyMs: 2000 };
-/** How much the rate is then raised. A faster plan may have more latency, so it rises more if an objective bounds that. */
+/**
+ * The factor by which a backlog raises the target rate. A faster plan may have more latency, so the larger factor is
+ * used only if a latency objective bounds that.
+ */
 const catchUpFactor = { bounded: 1.5, unbounded: 1.2 };
 /** A paused source shows no rate, so the last rate that was seen is used for this long. */
 const rateTtlMs = 20_000;
-/** A plan has this long to show its latency. The rate is cut after a miss, and rises again slowly without one. */
+/**
+ * A plan runs for `afterMs` before its latency is judged. If the latency is too high, the rate is multiplied by `cut`.
+ * If it has been low enough for `easeAfterMs`, the cap on the rate is multiplied by `ease`.
+ */
 const latencyMiss = { afterMs: 3000, cut: 0.8, easeAfterMs: 10_000, ease: 1.2 };
 
 type BacklogAge = Pick<PlanningMeasurements, "now" | "behindMs">;
@@ -21,7 +30,7 @@ type BacklogAge = Pick<PlanningMeasurements, "now" | "behindMs">;
 export class TargetAdjuster {
   readonly #objective: StreamObjective;
   readonly #meter: StreamMeter;
-  /** Whether the stream has ever kept up with its source, which shows that the source has a pace of its own. */
+  /** Whether the stream has ever kept up with its source, which shows that the source gives items at its own rate. */
   #isSourcePaced = false;
   #lastSeen = { rate: Infinity, at: 0 };
   #arrivals: { rate: number; at: number } | undefined;
@@ -37,12 +46,14 @@ export class TargetAdjuster {
     this.#rateCap = undefined;
   }
 
-  /** Whether admitting at this pace would soon leave no item waiting. */
+  /** Whether admitting this many items a second would soon leave no item waiting. */
   catchesUpAt(pace: number, now: number): boolean {
     return this.#lastSeen.rate < pace && now - this.#lastSeen.at < rateTtlMs;
   }
 
-  /** `steadySince` is since when the plan has run at the costs that it was made for. */
+  /**
+   * `candidate` is the running plan. `steadySince` is the time from which it has run at the costs that it was made for.
+   */
   adjust(backlogAge: BacklogAge, candidate: PlanCandidate | undefined, steadySince: number): PlanTarget {
     const { now } = backlogAge;
     const { throughput, latency } = this.#objective;

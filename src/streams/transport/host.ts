@@ -45,10 +45,10 @@ export interface LinkCost {
 /** What a node can supply to one stream. */
 export interface HostCapacity {
   readonly name: string;
-  /** The most processors that the node could supply, and how many it allows now. */
+  /** `slots` is the most processors that the node could supply, and `share` is how many the stream may have now. */
   readonly slots: number;
   readonly share: number;
-  /** The cost of one way between the node and the owner. Absent for the owner's own node. */
+  /** The cost of sending a value one way between the node and the owner. Absent for the owner's own node. */
   readonly linkCost?: LinkCost;
 }
 
@@ -65,7 +65,7 @@ export interface ProcessorHost extends HostCapacity {
   close(): void;
 }
 
-/** What a stream's code needs from the process around it. */
+/** How a stream shows its tasks' output, and tells the user of problems. */
 export interface NodeOutput {
   print: (printed: OutputLine) => void;
   notice: (message: string) => void;
@@ -76,5 +76,6 @@ export interface ProcessorHandle {
   host: ProcessorHost;
   channel: ProcessorChannel;
   outbox: Outbox<ToProcessor>;
+  /** The callbacks for the "echo" messages that the processor has not sent back yet, oldest first. */
   echoWaiters: (() => void)[];
 }

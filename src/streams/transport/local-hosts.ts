@@ -26,7 +26,7 @@ interface StreamShare {
 }
 
 export class LocalHosts {
-  /** A value goes from one worker to another through the node, which is as far as an echo goes. */
+  /** A value goes from one worker through the node to another worker, so it costs the same as one round trip. */
   readonly probe = new LinkProbe();
   readonly #name: string;
   readonly #slots: number;
@@ -48,12 +48,13 @@ export class LocalHosts {
     return Math.min(this.#slots, total);
   }
 
+  /** Sets how many slots the controller gives this node for streams. */
   assign(processors: number): void {
     this.#assigned = processors;
     this.#rebalance();
   }
 
-  /** Every processor is lost, for the reason given. */
+  /** Kills every processor, and reports each as lost with this cause. */
   killAll(cause: string): void {
     for (const { channels } of this.#streams) for (const channel of channels) channel.kill(externalLoss(cause));
   }

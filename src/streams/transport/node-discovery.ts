@@ -1,5 +1,5 @@
-// Finds the nodes that can supply processors to a stream: the owner's own and, with NATS, those that have its code.
-// The stream's owner ticks it, and gets events when the hosts change.
+// Finds the nodes that can supply processors to a stream: the owner's own node and, with NATS, the other nodes that
+// have its code. The stream's owner calls `tick` regularly, and gets events when the hosts change.
 import type { Member } from "../../store/cluster.ts";
 import { sessionFolder, sessionName } from "../../store/folders.ts";
 import { SHARED_POOL } from "../../store/records.ts";
@@ -44,8 +44,9 @@ export class NodeDiscovery {
     this.#node = node;
     this.#graph = graph;
     this.#onEvent = onEvent;
-    // After a crash a live stream gives its last numbers to other items, which must not get the same idempotency keys.
-    // A store that is restored from a backup repeats its count of sessions too, so each session gets a new salt.
+    // After a crash, a live stream reuses its last item numbers for other items, which must not get the same
+    // idempotency keys. So the keys include the session's number, as `round`. A store that is restored from a backup
+    // repeats those numbers too, so each session also gets a new salt.
     const sessionSalt = live && salt ? newSalt() : salt;
     const session = sessionName({ sessions, salt });
     this.#remoteSetup = { key, session, streamId: id, graph: hash, round: live ? sessions : 0, salt: sessionSalt };
@@ -65,7 +66,7 @@ export class NodeDiscovery {
     const { problem } = this.#node.workers.health;
     return this.#hosts.has(LOCAL) && problem !== undefined
       ? `this node cannot start workers: ${problem}`
-      : `no node with its code and the labels ${labelsOf(this.#graph)} is on NATS`;
+      : `no node with its code and the labels ${labelsOf(this.#graph)} is connected to NATS`;
   }
 
   host(id: string): ProcessorHost {
@@ -84,7 +85,7 @@ export class NodeDiscovery {
     this.#pollAt = Infinity;
     this.#node.store.cluster.view(SHARED_POOL).then(
       ({ members }) => this.#connectTo(members),
-      // A store that refuses is left for the next commit to find.
+      // An error is ignored here, because the next commit will meet the same error.
       () => {},
     );
   }

@@ -1,5 +1,6 @@
 // The messages between a stream's owner and its processors. Each channel keeps their order, so a processor hears of an
-// item before it gets any value for it. A message may come with one blob of bytes.
+// item before it gets any value for it. A message may come with one blob of bytes. A `layout` is the id of a plan on
+// particular processors (see core/layouts.ts).
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
@@ -11,7 +12,7 @@ export interface ProcessorSetup {
   graph: string;
   /** The folder of this session of the stream. */
   filesDir: string;
-  /** The round and the salt go into idempotency keys. A stream of format 1 has no salt. */
+  /** Both go into idempotency keys (see node-discovery.ts). A stream that was stored in format 1 has no salt. */
   round: number;
   salt?: string;
 }
@@ -23,14 +24,17 @@ export interface PlannedStep {
   start: number;
   /** Other clusters need the step's value, or only a token that says it has ended. */
   sends?: "value" | "token";
-  /** The indexes, among the output's refs, that this copy supplies. */
+  /** The values that this step supplies to the workflow's output, as indexes into `refsOf(graph.output)`. */
   outputs: number[];
 }
 
 /** A cluster's share of a plan. */
 export interface ClusterAssignment {
   plannedSteps: PlannedStep[];
-  /** Whether items come at a pace, so that their timetables interleave. If not, the older item always goes first. */
+  /**
+   * Whether items are admitted at a steady rate, so that tasks go in timetable order. If not, the older item goes
+   * first.
+   */
   isPaced: boolean;
 }
 
@@ -40,11 +44,11 @@ export interface TaskCrash {
   part: number;
   attempt: number;
   next: NextAttempt;
-  /** The item's `restarts` on the pass after the crash. Each later restart adds one to the number of the next attempt. */
+  /** The item's `restarts` just after the crash. Each later restart adds one to the number of the next attempt. */
   restarts: number;
 }
 
-/** What happened to an item on its earlier passes. */
+/** What happened to an item before its restarts. */
 export interface RestartHistory {
   restarts: number;
   crashes: TaskCrash[];
@@ -72,7 +76,10 @@ export type ToProcessor =
   | [kind: "report"]
   | [kind: "echo"];
 
-/** What one step cost, summed over items. Times are sums of weighted samples. */
+/**
+ * What one step cost for `count` items. `timeMs` and `waitMs` are weighted sums, and `weight` and `waitWeight` are the
+ * sums of their weights (see processor/step-stats.ts).
+ */
 export interface CostSample {
   step: number;
   count: number;
@@ -102,11 +109,12 @@ export type ToOwner =
   /** A task that has started, with or without a grant, turns out to wait without using its processor. */
   | [kind: "waiting", requestId: number, item: number, step: number]
   | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
+  /** The head of a log is its first lines, which are always stored. The tail is its last lines. */
   | [kind: "log", line: TaskLogLine, isHead: boolean]
   /** An attempt has ended whose log went on past its head, so the log's tail can be stored. */
   | [kind: "log-ended", item: number, step: number, part: number]
   | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]
-  /** A task did not stop, so the process must not outlive its present items. */
+  /** A task was told to stop and did not, so the processor must be killed once its present items have ended. */
   | [kind: "retiring"]
   /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
   | [kind: "hung", timedOut: number[]]
@@ -123,7 +131,10 @@ export function isItemMessage(message: ToOwner): message is ItemMessage {
 
 const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
 
-/** Identifies a task in its worker's thread status, which is all that a blocked or dead worker can tell. Never 0. */
+/**
+ * Packs a task into one number for its worker's status file, which can be read even if the worker is blocked or dead.
+ * The id is never 0, which means "no task".
+ */
 export function toTaskId(item: number, step: number, part: number): number {
   return ((item % taskIdRange.items) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;
 }

@@ -43,8 +43,8 @@ export async function openBus(url: string, notice: (message: string) => void): P
 }
 
 /**
- * The client gives Node no name for a server that is dialled by its address, and Node would then ask for a certificate
- * for "localhost". Such a server must show one for a host that the user listed.
+ * If a server is given by its IP address, the NATS client passes no name to Node.js, which would then check the
+ * certificate against "localhost". Instead, the certificate must be valid for one of the hosts that the user listed.
  */
 function tlsFor(urls: readonly URL[]): TlsOptions {
   const listed = urls.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ""));
@@ -52,7 +52,7 @@ function tlsFor(urls: readonly URL[]): TlsOptions {
     const errors = (name === "localhost" ? listed : [name]).map((host) => checkServerIdentity(host, certificate));
     return errors.every(Boolean) ? errors[0] : undefined;
   };
-  // The client hands all of its options to Node, though its type names only some.
+  // The NATS client passes all of its options to Node.js, though its type names only some.
   return { checkServerIdentity: check } as TlsOptions;
 }
 

@@ -1,5 +1,6 @@
-// Carries messages of any size between two nodes, over packets that may be lost. The bus creates links and drives their
-// heartbeats. A remote host is at one end of each, and its remote processors are at the other.
+// Carries messages of any size between two nodes, over packets that may be lost. bus.ts creates links and calls their
+// `heartbeat`. The caller is the end that opens the link (remote-host.ts), and the callee accepts it
+// (remote-processors.ts).
 import { encodeFrame, frameReader } from "../../../worker/protocol.ts";
 
 /** A packet is a kind, the sender's count of bytes sent before it and of bytes received, and then any data. */
@@ -12,8 +13,9 @@ const headerBytes = 17;
 export const creditBytes = 2 ** 20;
 export const heartbeatMs = 250;
 /**
- * Counted in this end's own heartbeats, so that a pause of this process is not blamed on the other. The caller gives up
- * sooner, because its items are waiting. The callee must wait longer, because the caller's thread also runs user code.
+ * How many heartbeats may pass without a packet before the link breaks. Each end counts its own heartbeats, so that a
+ * pause of this process is not blamed on the other. The caller gives up sooner, because its items are waiting. The
+ * callee must wait longer, because the caller's thread also runs user code.
  */
 export const missedHeartbeatsMax = { caller: 6, callee: 20 };
 
@@ -27,7 +29,7 @@ export function opensLink(packet: Buffer): boolean {
  */
 export class Link<Out, In> {
   onMessage: (message: In, blobs: Buffer[]) => void = () => {};
-  /** Not called after `close`. The cause is worded to follow "the link". */
+  /** Not called after `close`. The cause must continue the words "the link", as in "stopped answering". */
   onBreak: (cause: string) => void = () => {};
   readonly #publish: (packet: Buffer) => void;
   readonly #onClose: () => void;
@@ -44,7 +46,7 @@ export class Link<Out, In> {
   #missedHeartbeats = 0;
   #isClosed = false;
 
-  /** An empty packet means that there is no such link. The caller sends the first packet. */
+  /** Publishing an empty packet tells the other end that the link is closed. The caller sends the first packet. */
   constructor(publish: (packet: Buffer) => void, onClose: () => void, packetBytesMax: number, isCaller: boolean) {
     this.#publish = publish;
     this.#onClose = onClose;

@@ -1,5 +1,5 @@
-// Another node as a stream's owner sees it: a host whose requests and processors' messages cross a link. Node discovery
-// creates one for each node that it finds. remote-processors.ts is at the link's other end.
+// Stands for another node in a stream's owner, and sends the requests and messages for that node over a link.
+// node-discovery.ts creates one for each node that it finds. remote-processors.ts is at the link's other end.
 import type { ToProcessor, ProcessorSetup, ToOwner } from "../protocol.ts";
 import { LinkProbe } from "../link-probe.ts";
 import type { ProcessorChannel, ChannelListener, LinkCost, ProcessorLoss, ProcessorHost } from "../host.ts";
@@ -24,7 +24,10 @@ export type FromHost =
   | { type: "messages"; channelId: number; messages: ToOwner[] }
   | { type: "echo" };
 
-/** Probes are frequent at first, because a new link is measured while workers start and both machines are busiest. */
+/**
+ * The time between measurements of the link. It is short at first, because the first measurements are too high: they
+ * are made while workers start and both machines are busiest.
+ */
 const probeMs = { first: 200, max: 10_000 };
 
 export class RemoteHost implements ProcessorHost {

@@ -1,3 +1,6 @@
+// The virtual clock of the stream simulator and of the models in tuning/. Time jumps from one timer to the next, so a
+// simulation never really waits.
+
 interface Timer {
   at: number;
   order: number;
@@ -6,7 +9,7 @@ interface Timer {
 
 const isBefore = (a: Timer, b: Timer): boolean => a.at < b.at || (a.at === b.at && a.order < b.order);
 
-/** A virtual clock: a binary heap of things to do, in milliseconds. */
+/** The timers are kept in a binary heap. Times are in milliseconds. */
 export class Clock {
   now = 0;
   readonly #heap: Timer[] = [];
