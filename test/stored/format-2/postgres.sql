@@ -9,13 +9,13 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA flyball;
-CREATE TYPE flyball.v27b529f8_blobs_row AS (
+CREATE TYPE flyball.v57102924_blobs_row AS (
 	run bigint,
 	step integer,
 	part integer,
 	value bytea
 );
-CREATE TYPE flyball.v27b529f8_children_row AS (
+CREATE TYPE flyball.v57102924_children_row AS (
 	id text,
 	pool bigint,
 	shard integer,
@@ -31,15 +31,15 @@ CREATE TYPE flyball.v27b529f8_children_row AS (
 	given bytea,
 	start_body bytea
 );
-CREATE TYPE flyball.v27b529f8_claims_row AS (
+CREATE TYPE flyball.v57102924_claims_row AS (
 	queue_id bigint,
 	is_limited boolean,
 	count integer
 );
-CREATE TYPE flyball.v27b529f8_consumed_row AS (
+CREATE TYPE flyball.v57102924_consumed_row AS (
 	id bigint
 );
-CREATE TYPE flyball.v27b529f8_events_row AS (
+CREATE TYPE flyball.v57102924_events_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -49,15 +49,15 @@ CREATE TYPE flyball.v27b529f8_events_row AS (
 	type text,
 	body bytea
 );
-CREATE TYPE flyball.v27b529f8_finished_row AS (
+CREATE TYPE flyball.v57102924_finished_row AS (
 	run bigint,
 	step integer,
 	part integer
 );
-CREATE TYPE flyball.v27b529f8_inputs_to_erase_row AS (
+CREATE TYPE flyball.v57102924_inputs_to_erase_row AS (
 	run bigint
 );
-CREATE TYPE flyball.v27b529f8_jobs_row AS (
+CREATE TYPE flyball.v57102924_jobs_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -68,7 +68,7 @@ CREATE TYPE flyball.v27b529f8_jobs_row AS (
 	limit_id bigint,
 	body bytea
 );
-CREATE TYPE flyball.v27b529f8_logs_row AS (
+CREATE TYPE flyball.v57102924_logs_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -76,7 +76,7 @@ CREATE TYPE flyball.v27b529f8_logs_row AS (
 	source text,
 	text text
 );
-CREATE TYPE flyball.v27b529f8_permits_row AS (
+CREATE TYPE flyball.v57102924_permits_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -89,17 +89,17 @@ CREATE TYPE flyball.v27b529f8_permits_row AS (
 	capacity double precision,
 	gap_ms double precision
 );
-CREATE TYPE flyball.v27b529f8_posted_events_row AS (
+CREATE TYPE flyball.v57102924_posted_events_row AS (
 	id text,
 	type text,
 	step integer,
 	part integer,
 	body bytea
 );
-CREATE TYPE flyball.v27b529f8_released_serials_row AS (
+CREATE TYPE flyball.v57102924_released_serials_row AS (
 	serial bigint
 );
-CREATE TYPE flyball.v27b529f8_reply_row AS (
+CREATE TYPE flyball.v57102924_reply_row AS (
 	kind text,
 	id bigint,
 	run bigint,
@@ -108,7 +108,7 @@ CREATE TYPE flyball.v27b529f8_reply_row AS (
 	shard integer,
 	body bytea
 );
-CREATE TYPE flyball.v27b529f8_runs_row AS (
+CREATE TYPE flyball.v57102924_runs_row AS (
 	key bigint,
 	state text,
 	stop_reason text,
@@ -117,14 +117,14 @@ CREATE TYPE flyball.v27b529f8_runs_row AS (
 	in_doubt integer,
 	owes_undo integer
 );
-CREATE TYPE flyball.v27b529f8_shards_row AS (
+CREATE TYPE flyball.v57102924_shards_row AS (
 	shard integer
 );
-CREATE TYPE flyball.v27b529f8_stop_requests_row AS (
+CREATE TYPE flyball.v57102924_stop_requests_row AS (
 	run bigint,
 	abort boolean
 );
-CREATE TYPE flyball.v27b529f8_tasks_row AS (
+CREATE TYPE flyball.v57102924_tasks_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -139,7 +139,7 @@ CREATE TYPE flyball.v27b529f8_tasks_row AS (
 	node bigint,
 	is_first_row boolean
 );
-CREATE TYPE flyball.v27b529f8_timers_to_drop_row AS (
+CREATE TYPE flyball.v57102924_timers_to_drop_row AS (
 	run bigint,
 	step integer
 );
@@ -155,32 +155,32 @@ CREATE FUNCTION flyball.now_ms() RETURNS bigint
 CREATE FUNCTION flyball.start(bytea, text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$;
-CREATE FUNCTION flyball.v27b529f8_await_standby(call_key text) RETURNS boolean
+CREATE FUNCTION flyball.v57102924_await_standby(call_key text) RETURNS boolean
     LANGUAGE plpgsql
     SET lock_timeout TO '500ms'
     AS $$
 BEGIN
   IF current_setting('synchronous_standby_names') <> '' THEN
-    PERFORM "flyball".v27b529f8_be_durable();
+    PERFORM "flyball".v57102924_be_durable();
     PERFORM pg_advisory_xact_lock(CAST(CAST('"flyball".pools'::regclass AS oid) AS integer), hashtext(call_key));
     PERFORM FROM "flyball".pools WHERE id = 0 FOR KEY SHARE;
   END IF;
   RETURN true;
 END $$;
-CREATE FUNCTION flyball.v27b529f8_be_durable() RETURNS text
+CREATE FUNCTION flyball.v57102924_be_durable() RETURNS text
     LANGUAGE sql
     RETURN concat(CASE current_setting('synchronous_commit'::text) WHEN 'off'::text THEN set_config('synchronous_commit'::text, 'on'::text, true) ELSE NULL::text END, CASE current_setting('client_min_messages'::text) WHEN 'error'::text THEN set_config('client_min_messages'::text, 'warning'::text, true) ELSE NULL::text END);
-CREATE FUNCTION flyball.v27b529f8_claim(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v27b529f8_reply_row
+CREATE FUNCTION flyball.v57102924_claim(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v57102924_reply_row
     LANGUAGE plpgsql
     AS $$
 BEGIN
-  -- By address and not by a join, which the planner might turn around.
+  -- The rows are found by ctid and not by a join, whose order the planner might reverse.
   RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq WHERE ctid = ANY(ARRAY(
     SELECT ctid FROM "flyball".queue WHERE pool = the_pool AND queue_id = the_queue AND holder IS NULL AND limit_id IS NULL
     ORDER BY rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED
   )) RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body;
 END $$;
-CREATE FUNCTION flyball.v27b529f8_claim_limited(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v27b529f8_reply_row
+CREATE FUNCTION flyball.v57102924_claim_limited(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v57102924_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -190,6 +190,7 @@ DECLARE
   r record;
   is_full boolean;
   emptied boolean;
+  admitted tid[];
 BEGIN
   FOREACH the_limit IN ARRAY ARRAY(
     SELECT limit_id FROM "flyball".limit_queues WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now
@@ -199,6 +200,7 @@ BEGIN
     held := (SELECT coalesce(sum(weight), 0) FROM "flyball".permits WHERE limit_id = the_limit AND holder IS NOT NULL);
     next := greatest(now - 10, (SELECT next_at FROM "flyball".rate_limits WHERE id = the_limit));
     emptied := true;
+    admitted := '{}';
     FOR r IN SELECT ctid AS tid, run, step, part, serial, weight, capacity, gap_ms FROM "flyball".permits
       WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY rank, run, step, part, serial LIMIT wanted + 1
     LOOP
@@ -209,16 +211,17 @@ BEGIN
         emptied := false;
         EXIT;
       END IF;
-      UPDATE "flyball".permits SET holder = the_lease, seq = the_seq WHERE ctid = r.tid;
+      admitted := admitted || r.tid;
       IF r.serial IS NULL THEN
         RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq
           WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body;
-      ELSE RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+      ELSE RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row;
       END IF;
       held := held + r.weight;
       next := next + r.gap_ms;
       wanted := wanted - 1;
     END LOOP;
+    UPDATE "flyball".permits SET holder = the_lease, seq = the_seq WHERE ctid = ANY(admitted);
     IF emptied THEN DELETE FROM "flyball".limit_queues WHERE limit_id = the_limit AND queue_id = the_queue; END IF;
     IF next > now - 10 THEN
       INSERT INTO "flyball".rate_limits (id, next_at, set_at) VALUES (the_limit, next, now)
@@ -226,7 +229,7 @@ BEGIN
     END IF;
   END LOOP;
 END $$;
-CREATE FUNCTION flyball.v27b529f8_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, the_consumed flyball.v27b529f8_consumed_row[], the_finished flyball.v27b529f8_finished_row[], the_released_serials flyball.v27b529f8_released_serials_row[], the_blobs flyball.v27b529f8_blobs_row[], the_tasks flyball.v27b529f8_tasks_row[], the_runs flyball.v27b529f8_runs_row[], the_jobs flyball.v27b529f8_jobs_row[], the_permits flyball.v27b529f8_permits_row[], the_events flyball.v27b529f8_events_row[], the_children flyball.v27b529f8_children_row[], the_posted_events flyball.v27b529f8_posted_events_row[], the_inputs_to_erase flyball.v27b529f8_inputs_to_erase_row[], the_stop_requests flyball.v27b529f8_stop_requests_row[], the_timers_to_drop flyball.v27b529f8_timers_to_drop_row[], the_logs flyball.v27b529f8_logs_row[], the_claims flyball.v27b529f8_claims_row[], the_shards flyball.v27b529f8_shards_row[]) RETURNS SETOF flyball.v27b529f8_reply_row
+CREATE FUNCTION flyball.v57102924_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, the_consumed flyball.v57102924_consumed_row[], the_finished flyball.v57102924_finished_row[], the_released_serials flyball.v57102924_released_serials_row[], the_blobs flyball.v57102924_blobs_row[], the_tasks flyball.v57102924_tasks_row[], the_runs flyball.v57102924_runs_row[], the_jobs flyball.v57102924_jobs_row[], the_permits flyball.v57102924_permits_row[], the_events flyball.v57102924_events_row[], the_children flyball.v57102924_children_row[], the_posted_events flyball.v57102924_posted_events_row[], the_inputs_to_erase flyball.v57102924_inputs_to_erase_row[], the_stop_requests flyball.v57102924_stop_requests_row[], the_timers_to_drop flyball.v57102924_timers_to_drop_row[], the_logs flyball.v57102924_logs_row[], the_claims flyball.v57102924_claims_row[], the_shards flyball.v57102924_shards_row[]) RETURNS SETOF flyball.v57102924_reply_row
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -242,13 +245,13 @@ CREATE FUNCTION flyball.v27b529f8_commit_batch(the_pool bigint, the_lease bigint
 DECLARE
   fresh boolean := false;
   now bigint;
-  request "flyball".v27b529f8_claims_row;
+  request "flyball".v57102924_claims_row;
 BEGIN
   IF writing THEN
-    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v27b529f8_be_durable(); END IF;
+    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v57102924_be_durable(); END IF;
     IF touches_limits OR EXISTS (SELECT 1 FROM "flyball".permits WHERE holder = the_lease) THEN
-      PERFORM "flyball".v27b529f8_lock_limits();
-      -- A permit that it gives back may let jobs through.
+      PERFORM "flyball".v57102924_lock_limits();
+      -- A released permit may let other tasks start, so the poll must not be skipped.
       should_poll := true;
     END IF;
     -- A batch that is sent again waits here for its first sending.
@@ -259,14 +262,14 @@ BEGIN
     PERFORM FROM "flyball".batches WHERE lease = the_lease AND (seq = the_seq OR NOT writing);
     IF NOT FOUND THEN RETURN; END IF;
   END IF;
-  now := "flyball".v27b529f8_now_ms();
+  now := "flyball".v57102924_now_ms();
   IF fresh THEN
     
 DECLARE
   changed bigint;
   inserted bigint;
   released tid[];
-  change "flyball".v27b529f8_runs_row;
+  change "flyball".v57102924_runs_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
     DELETE FROM "flyball".events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
@@ -320,7 +323,7 @@ BEGIN
     END;
   END IF;
   IF the_runs IS NOT NULL THEN
-    -- One by one and not by a join, which the planner might turn around.
+    -- Runs are updated one by one and not by a join, whose order the planner might reverse.
     FOREACH change IN ARRAY the_runs LOOP
       UPDATE "flyball".runs SET state = change.state, trouble = change.stop_reason, output = change.output,
         in_doubt = change.in_doubt, owes_undo = change.owes_undo,
@@ -345,7 +348,7 @@ BEGIN
       FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
-    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v27b529f8_start(the_children, NULL) WHERE run_key IS NULL);
+    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v57102924_start(the_children, NULL) WHERE run_key IS NULL);
     BEGIN INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, now, 'retry', key, 0, -1, '' FROM "flyball".runs
       WHERE id = ANY(taken); END;
   END IF;
@@ -387,31 +390,31 @@ DELETE FROM "flyball".permits WHERE run = ANY(stopped) AND step >= 0 AND holder 
 END;
     FOREACH request IN ARRAY coalesce(the_claims, '{}') LOOP
       IF request.is_limited THEN
-        RETURN QUERY SELECT * FROM "flyball".v27b529f8_claim_limited(the_pool, request.queue_id, request.count, the_lease, the_seq, now);
+        RETURN QUERY SELECT * FROM "flyball".v57102924_claim_limited(the_pool, request.queue_id, request.count, the_lease, the_seq, now);
       ELSE
-        RETURN QUERY SELECT * FROM "flyball".v27b529f8_claim(the_pool, request.queue_id, request.count, the_lease, the_seq);
+        RETURN QUERY SELECT * FROM "flyball".v57102924_claim(the_pool, request.queue_id, request.count, the_lease, the_seq);
       END IF;
     END LOOP;
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
   ELSIF writing THEN
-    PERFORM "flyball".v27b529f8_await_standby(CAST(the_lease AS text));
+    PERFORM "flyball".v57102924_await_standby(CAST(the_lease AS text));
     RETURN QUERY SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body FROM "flyball".queue q WHERE holder = the_lease AND seq = the_seq;
-    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
+    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
   END IF;
   IF sets_shards THEN
-    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
+    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
-  IF should_poll THEN RETURN QUERY SELECT * FROM "flyball".v27b529f8_poll(the_pool, the_lease, now, writing);
-  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+  IF should_poll THEN RETURN QUERY SELECT * FROM "flyball".v57102924_poll(the_pool, the_lease, now, writing);
+  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row;
   END IF;
 END $$;
-CREATE FUNCTION flyball.v27b529f8_lock_limits() RETURNS void
+CREATE FUNCTION flyball.v57102924_lock_limits() RETURNS void
     LANGUAGE sql
     AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('"flyball".rate_limits'::regclass AS oid) AS integer), 0) $$;
-CREATE FUNCTION flyball.v27b529f8_now_ms() RETURNS bigint
+CREATE FUNCTION flyball.v57102924_now_ms() RETURNS bigint
     LANGUAGE sql
     RETURN (floor((date_part('epoch'::text, clock_timestamp()) * (1000)::double precision)))::bigint;
-CREATE FUNCTION flyball.v27b529f8_poll(the_pool bigint, lease bigint, now bigint, writing boolean) RETURNS SETOF flyball.v27b529f8_reply_row
+CREATE FUNCTION flyball.v57102924_poll(the_pool bigint, lease bigint, now bigint, writing boolean) RETURNS SETOF flyball.v57102924_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -421,7 +424,7 @@ DECLARE
   the_queue bigint;
   head record;
 BEGIN
-  -- It hops from shard to shard in the index, so those without events cost nothing.
+  -- This skips from shard to shard in the index, so shards without events cost nothing.
   WITH RECURSIVE firsts AS (
     SELECT -1 AS shard, CAST(NULL AS bigint) AS first
     UNION ALL SELECT e.* FROM firsts, LATERAL (SELECT shard, due FROM "flyball".events e
@@ -452,7 +455,7 @@ BEGIN
       WHERE pool = the_pool AND queue_id > the_queue AND holder IS NULL AND limit_id IS NULL
     ORDER BY queue_id, rank LIMIT 1;
     EXIT WHEN NOT FOUND;
-    RETURN NEXT ROW('head', head.queue_id, head.rank, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+    RETURN NEXT ROW('head', head.queue_id, head.rank, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row;
     the_queue := head.queue_id;
   END LOOP;
   the_queue := -1;
@@ -465,17 +468,17 @@ BEGIN
     IF head.open_at > now THEN
       wake := least(wake, ceil(head.open_at));
     ELSE
-      RETURN NEXT ROW('limited-head', the_queue, coalesce((SELECT rank FROM "flyball".permits WHERE limit_id = head.limit_id AND queue_id = the_queue AND holder IS NULL ORDER BY rank LIMIT 1), 0), NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+      RETURN NEXT ROW('limited-head', the_queue, coalesce((SELECT rank FROM "flyball".permits WHERE limit_id = head.limit_id AND queue_id = the_queue AND holder IS NULL ORDER BY rank LIMIT 1), 0), NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row;
     END IF;
   END LOOP;
-  RETURN QUERY SELECT (ROW('stop', abort, run, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row).* FROM "flyball".stop_requests h
+  RETURN QUERY SELECT (ROW('stop', abort, run, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row).* FROM "flyball".stop_requests h
     WHERE (SELECT true FROM "flyball".queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
-  -- The node acts on events and halts. A batch that writes waits for the standby anyway.
-  IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM "flyball".v27b529f8_await_standby(CAST(lease AS text)); END IF;
-  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row; END IF;
-  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+  -- The node acts on events and stop requests, so they must be durable. A batch that writes waits for the standby anyway.
+  IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM "flyball".v57102924_await_standby(CAST(lease AS text)); END IF;
+  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row; END IF;
+  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL)::"flyball".v57102924_reply_row;
 END $$;
-CREATE FUNCTION flyball.v27b529f8_start(wanted flyball.v27b529f8_children_row[], hint text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
+CREATE FUNCTION flyball.v57102924_start(wanted flyball.v57102924_children_row[], hint text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -489,15 +492,15 @@ CREATE FUNCTION flyball.v27b529f8_start(wanted flyball.v27b529f8_children_row[],
     SET work_mem TO '1GB'
     AS $$
 BEGIN
-  PERFORM "flyball".v27b529f8_be_durable();
+  PERFORM "flyball".v57102924_be_durable();
   RETURN QUERY WITH made AS (
     INSERT INTO "flyball".runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
       trace, salt, fingerprint, code)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT "flyball".v27b529f8_now_ms()),
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT "flyball".v57102924_now_ms()),
       trace, salt, fingerprint, (SELECT digest FROM "flyball".served_code s WHERE s.pool = w.pool AND s.graph = w.graph) FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
-    -- A map and not a join, which with these plans would compare every run with every other.
+    -- This uses a map, because with the forced plans a join would compare every run with every other.
     SELECT jsonb_object_agg(id, key) AS keys FROM made
   ), keyed AS (
     SELECT CAST(keys->r.id AS bigint) AS run, r.* FROM by_id, unnest(wanted) r
@@ -507,7 +510,7 @@ BEGIN
     WHERE run IS NOT NULL AND value IS NOT NULL
   ), stored AS (
     INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, at)
-    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v27b529f8_now_ms())
+    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v57102924_now_ms())
       FROM inputs
   ), stored_apart AS (
     INSERT INTO "flyball".blobs (run, step, part, value)
@@ -518,7 +521,7 @@ BEGIN
   )
   SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
   -- A transaction has no id until it writes, so here every run was found stored.
-  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v27b529f8_await_standby((wanted[1]).id); END IF;
+  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v57102924_await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;
 SET default_tablespace = '';
@@ -794,50 +797,50 @@ CREATE TABLE flyball.trace_marks (
     sent_until bigint NOT NULL,
     end_count integer NOT NULL
 );
-INSERT INTO flyball.batches VALUES (253881867394304, 30);
-INSERT INTO flyball.batches VALUES (78844779757836, 3);
-INSERT INTO flyball.batches VALUES (183034397344328, 1);
+INSERT INTO flyball.batches VALUES (76301901603413, 29);
+INSERT INTO flyball.batches VALUES (23303501971717, 3);
+INSERT INTO flyball.batches VALUES (251536225809770, 2);
 INSERT INTO flyball.blobs VALUES (8, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (10, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (12, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689578486, '{"kind":"start-navigator","text":"old-host:26860 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689578492, '{"kind":"start-dispatcher","text":"old-host:26860 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689592632, '{"kind":"start-navigator","text":"old-host:27880 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689592658, '{"kind":"start-dispatcher","text":"old-host:27880 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689598535, '{"kind":"start-navigator","text":"old-host:27992 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689598599, '{"kind":"start-dispatcher","text":"old-host:27992 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599034, '{"kind":"stop-dispatcher","text":"old-host:27992 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599043, '{"kind":"start-processor","text":"old-host:27992 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599097, '{"kind":"start-processor","text":"old-host:27992 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599101, '{"kind":"want","text":"the pool could use 3 slots and has 2, because streams asked for 2 and runs for the rest","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693179413, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22623534362d633230333236356539336333222c22617474656d7074223a322c226661696c75726573223a317d', 1735689579413);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294381920, 'timer', 6, 2, -1, '\x', 1735689581920);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22616338302d623364623135333037623532225d0000000000000000', NULL);
-INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.0009612322863424623,"thread":0.0009612322863424623,"bytes":0,"limit":1,"tight":false}', 1735689580317);
-INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.0005868982053640426,"thread":0.0005868982053640426,"bytes":0,"limit":1,"tight":false}', 1735689580329);
-INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0006968212444236677,"thread":0.0006968212444236677,"bytes":0,"limit":1,"tight":false}', 1735689580338);
-INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.0193687581343768,"thread":0.0193687581343768,"bytes":1437696,"limit":1,"tight":false}', 1735689580339);
-INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0007579179817679984,"thread":0.0007579179817679984,"bytes":0,"limit":1,"tight":false}', 1735689580348);
-INSERT INTO flyball.facts VALUES ('admission', '955377c42107fb5c478de21410312bf2', '{"cores":0.020316182665497423,"thread":0.020316182665497423,"bytes":0,"limit":1,"tight":false}', 1735689580349);
-INSERT INTO flyball.facts VALUES ('admission', 'd5f05f0390d32d4c2bc5541a4e81b851', '{"cores":0.009767677351729488,"thread":0.009767677351729488,"bytes":0,"limit":1,"tight":false}', 1735689580356);
-INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.009890787912852413,"thread":0.009890787912852413,"bytes":0,"limit":1,"tight":false}', 1735689580358);
-INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.039399417145983,"thread":0.039399417145983,"bytes":0,"limit":1,"tight":false}', 1735689582394);
-INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.0008287197967385228,"thread":0.0008287197967385228,"bytes":0,"limit":1,"tight":false}', 1735689582399);
-INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689583830);
-INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689583830);
-INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689583831);
-INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689583831);
-INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689583831);
-INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689583834);
-INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689583834);
-INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689583834);
-INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689583838);
-INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689583845);
-INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689583847);
-INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.04338950821180228,"thread":0.04338950821180228,"bytes":0,"limit":1,"tight":false}', 1735689586439);
-INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.00019321573931453513,"thread":0.00019321573931453513,"bytes":0,"limit":2,"tight":false}', 1735689588513);
-INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689591712);
-INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.04101226142543291,"thread":0.04101226142543291,"bytes":0,"limit":1,"tight":false}', 1735689594113);
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689589868, '{"kind":"start-navigator","text":"old-host:17113 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689589877, '{"kind":"start-dispatcher","text":"old-host:17113 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689597623, '{"kind":"start-navigator","text":"old-host:17394 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689597626, '{"kind":"start-dispatcher","text":"old-host:17394 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689599232, '{"kind":"start-navigator","text":"old-host:17427 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689599240, '{"kind":"start-dispatcher","text":"old-host:17427 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599437, '{"kind":"stop-dispatcher","text":"old-host:17427 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599466, '{"kind":"start-processor","text":"old-host:17427 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599520, '{"kind":"start-processor","text":"old-host:17427 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599522, '{"kind":"want","text":"the pool could use 3 slots and has 2, because streams asked for 2 and runs for the rest","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693190398, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22383934352d373135336531346431623365222c22617474656d7074223a322c226661696c75726573223a317d', 1735689590398);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294391791, 'timer', 6, 2, -1, '\x', 1735689591791);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22616335302d366662656266633532383439225d0000000000000000', NULL);
+INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.001025155121349401,"thread":0.001025155121349401,"bytes":0,"limit":1,"tight":false}', 1735689591751);
+INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.0006899593417118314,"thread":0.0006899593417118314,"bytes":0,"limit":1,"tight":false}', 1735689591755);
+INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.000667661073724597,"thread":0.000667661073724597,"bytes":0,"limit":1,"tight":false}', 1735689591756);
+INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.020243243362735815,"thread":0.020243243362735815,"bytes":1703936,"limit":1,"tight":false}', 1735689591759);
+INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0006272848381754151,"thread":0.0006272848381754151,"bytes":0,"limit":1,"tight":false}', 1735689591762);
+INSERT INTO flyball.facts VALUES ('admission', '955377c42107fb5c478de21410312bf2', '{"cores":0.02301212296851908,"thread":0.02301212296851908,"bytes":0,"limit":1,"tight":false}', 1735689591765);
+INSERT INTO flyball.facts VALUES ('admission', 'd5f05f0390d32d4c2bc5541a4e81b851', '{"cores":0.009663698439922137,"thread":0.009663698439922137,"bytes":0,"limit":1,"tight":false}', 1735689591766);
+INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.011588545378723239,"thread":0.011588545378723239,"bytes":0,"limit":1,"tight":false}', 1735689591766);
+INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.044801165571829914,"thread":0.044801165571829914,"bytes":0,"limit":1,"tight":false}', 1735689593783);
+INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.0011212770407609607,"thread":0.0011212770407609607,"bytes":0,"limit":1,"tight":false}', 1735689593785);
+INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.032655758902216725,"thread":0.032655758902216725,"bytes":393216,"limit":1,"tight":false}', 1735689593794);
+INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689595301);
+INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689595312);
+INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689595314);
+INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689595320);
+INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689595322);
+INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689595323);
+INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689595323);
+INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689595326);
+INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689595326);
+INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689595330);
+INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689595331);
+INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.0005348165280862414,"thread":0.0005348165280862414,"bytes":0,"limit":2,"tight":false}', 1735689595840);
+INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689597227);
+INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.04657354741189222,"thread":0.04657354741189222,"bytes":0,"limit":1,"tight":false}', 1735689599371);
 INSERT INTO flyball.format VALUES (2);
 INSERT INTO flyball.graphs VALUES ('4edd983ece834008a010b33419109ed1', '{"name":"failed","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"second","verb":"task","needs":[],"after":[1],"effect":"at-least-once"}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 1);
 INSERT INTO flyball.graphs VALUES ('d1eec359b7658e56fb5d2574889755db', '{"name":"finished","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","properties":{"at":{"x-kind":"date"}},"required":["at"],"x-library":"zod"}},{"name":"kinds","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":1,"path":[]}}}', 2);
@@ -851,66 +854,54 @@ INSERT INTO flyball.graphs VALUES ('4a1b6d7840d944f3a6d1450a8f361802', '{"name":
 INSERT INTO flyball.graphs VALUES ('90bde4bb66583bc0cfb9fbebdbe94a8f', '{"name":"sums","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"n","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"},{"name":"sum","verb":"scan","needs":[["n",{"step":1,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":2,"path":[]}}}', 10);
 INSERT INTO flyball.graphs VALUES ('8e5fa6c147df25a5396343a5b36b6dd4', '{"name":"waiting","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"go","verb":"signal","needs":[],"after":[1],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"string","x-library":"zod"}}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 11);
 INSERT INTO flyball.limit_queues VALUES (41456758126123, 4389513291484341, 0, NULL);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689579069);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689579279);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689579413);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689590157);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689590302);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689590398);
 INSERT INTO flyball.migrations VALUES (2);
-INSERT INTO flyball.nodes VALUES (183034397344328, 3601922199399032, 9, 1735689598255, 1735689599171, '{"name":"old-host:27992","machine":"ebb511e51886848a106ea19090359a2f","pid":27992,"birth":"1741535","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.00324},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.819}');
-INSERT INTO flyball.nodes VALUES (253881867394304, 0, 44, 1735689578296, 1735689599296, '{"name":"old-host:26860","machine":"ebb511e51886848a106ea19090359a2f","pid":26860,"birth":"1739567","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.0203},"dispatcher":{"slots":2,"processes":3,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":2319,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.137}');
-INSERT INTO flyball.nodes VALUES (78844779757836, 4318756767941679, 16, 1735689592150, 1735689599164, '{"name":"old-host:27880","machine":"ebb511e51886848a106ea19090359a2f","pid":27880,"birth":"1740965","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.00493},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0,"slotsEach":0.000244,"runnable":[],"startMs":2555,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.145}');
+INSERT INTO flyball.nodes VALUES (76301901603413, 0, 24, 1735689589747, 1735689599432, '{"name":"old-host:17113","machine":"ebb511e51886848a106ea19090359a2f","pid":17113,"birth":"1923963","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.00792},"dispatcher":{"slots":2,"processes":3,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":1058,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.0478}');
+INSERT INTO flyball.nodes VALUES (23303501971717, 4318756767941679, 8, 1735689597418, 1735689599193, '{"name":"old-host:17394","machine":"ebb511e51886848a106ea19090359a2f","pid":17394,"birth":"1924783","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.00332},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0,"slotsEach":0.00319,"runnable":[],"startMs":1184,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.0437}');
+INSERT INTO flyball.nodes VALUES (251536225809770, 3601922199399032, 10, 1735689599009, 1735689599577, '{"name":"old-host:17427","machine":"ebb511e51886848a106ea19090359a2f","pid":17427,"birth":"1925034","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.00102},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.0471}');
 INSERT INTO flyball.permits VALUES (11, 1, 5, NULL, NULL, 0, 4389513291484341, 181, 41456758126123, 1, 2, 0, NULL, NULL);
-INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 253881867394304, 30);
-INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 253881867394304, 30);
-INSERT INTO flyball.pools VALUES (0, 253881867394304, '{"nodes":{"253881867394304":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":2}', 3);
-INSERT INTO flyball.pools VALUES (4318756767941679, 78844779757836, '{"nodes":{"78844779757836":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
-INSERT INTO flyball.pools VALUES (3601922199399032, 183034397344328, '{"nodes":{"183034397344328":{"shards":[0],"dispatchers":1,"processors":2,"drain":true}},"wanted":3}', 5);
-INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22383438652d343631393335616566623936222c22617474656d7074223a317d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 253881867394304, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22626631622d353662393336316430303632222c22617474656d7074223a312c226f6e6365223a747275657d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 253881867394304, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22623566392d313661643932303161656431222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 253881867394304, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22383632352d616630343338316161313030222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613435372d376466373362653465656231222c22617474656d7074223a317d0100000035', NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 253881867394304, 30, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613435372d376466373362653465656231222c22617474656d7074223a317d0100000033', NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 253881867394304, 30, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613435372d376466373362653465656231222c22617474656d7074223a317d0100000034', NULL, NULL);
-INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 78844779757836, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22393163612d373838613162613733323437222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689578847, 1735689579097, NULL, '91ad-e48360d1ea06', '9480-15b607845780:8cmRsOXWd2-63CFQh1bmJg', 0, 0, '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689579178, 1735689579279, NULL, 'bc14-541a2855925a', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579342, NULL, NULL, 'b546-c203265e93c3', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579465, NULL, NULL, '848e-461935aefb96', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579612, NULL, NULL, 'bf1b-56b9361d0062', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579833, NULL, NULL, '998f-7f3ec4bb8f5d', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689582009, NULL, NULL, '9e72-85d2886e0d95', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689582154, NULL, NULL, 'b5f9-16ad9201aed1', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689582253, NULL, NULL, '8625-af04381aa100', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689584626, NULL, NULL, '8625-af04381aa100', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689586971, NULL, NULL, 'a457-7df73be4eeb1', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689591882, NULL, NULL, '91ca-788a1ba73247', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599616, NULL, NULL, 'ac80-b3db15307b52', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.samples VALUES (1000, 132, 1735689579114, '{"events":1,"timers":1,"waiting":1,"limited":0,"running":0,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":4.83,"eventsPerSecond":8.85,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 133, 1735689580114, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 104, 1735689587114, '{"events":0.1,"timers":2,"waiting":1,"limited":1,"running":5.4,"nodes":1.5,"slots":3,"slotsWanted":2,"navigators":1.4,"dispatchers":2.8,"processors":0,"tasksPerSecond":0.75,"eventsPerSecond":1.14,"limit:running/second":22.4,"inFlight:running/second":2.4,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 140, 1735689587114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.58,"eventsPerSecond":7.44,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 134, 1735689581114, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 138, 1735689585114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 142, 1735689589114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 135, 1735689582114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.75,"eventsPerSecond":9.58,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":1,"inFlight:running/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (300000, 123, 1735689447114, '{"events":0.1,"timers":1.86,"waiting":1,"limited":0.62,"running":4.29,"nodes":1.43,"slots":2.86,"slotsWanted":1.95,"navigators":1.38,"dispatchers":2.67,"processors":0,"tasksPerSecond":0.86,"eventsPerSecond":1.42,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"limit:running/second":21.39,"inFlight:running/second":2.22,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1000, 139, 1735689586114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 103, 1735689577114, '{"events":0.13,"timers":1.63,"waiting":1,"limited":0,"running":2.25,"nodes":1,"slots":2,"slotsWanted":1.88,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":1.32,"eventsPerSecond":2.3,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"limit:running/second":13,"inFlight:running/second":1.4,"limit:parent/first":1,"inFlight:parent/first":1}');
-INSERT INTO flyball.samples VALUES (1000, 136, 1735689583114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1800000, 68, 1735688547114, '{"events":0.1,"timers":1.86,"waiting":1,"limited":0.62,"running":4.29,"nodes":1.43,"slots":2.86,"slotsWanted":1.95,"navigators":1.38,"dispatchers":2.67,"processors":0,"tasksPerSecond":0.86,"eventsPerSecond":1.42,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"limit:running/second":21.39,"inFlight:running/second":2.22,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1000, 137, 1735689584114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 141, 1735689588114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 143, 1735689590114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 144, 1735689591114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 145, 1735689592114, '{"events":1,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":2,"slots":4,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 146, 1735689593114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":1.96,"eventsPerSecond":3.93,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 147, 1735689594114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 148, 1735689595114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 149, 1735689596114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 150, 1735689597114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 151, 1735689598114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 152, 1735689599114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":2,"navigators":3,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 105, 1735689597114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2.33,"slots":4.67,"slotsWanted":2,"navigators":2.33,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 76301901603413, 29);
+INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 76301901603413, 29);
+INSERT INTO flyball.pools VALUES (0, 76301901603413, '{"nodes":{"76301901603413":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":2}', 3);
+INSERT INTO flyball.pools VALUES (4318756767941679, 23303501971717, '{"nodes":{"23303501971717":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
+INSERT INTO flyball.pools VALUES (3601922199399032, 251536225809770, '{"nodes":{"251536225809770":{"shards":[0],"dispatchers":1,"processors":2,"drain":true}},"wanted":3}', 5);
+INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22616461382d636431316233623262393031222c22617474656d7074223a317d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 76301901603413, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22616339362d646661626135623664646161222c22617474656d7074223a312c226f6e6365223a747275657d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 76301901603413, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22393439302d353630653732376238646636222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 76301901603413, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22616264352d326165636534646631633633222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22396237352d636636386133373039666535222c22617474656d7074223a317d0100000035', NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 76301901603413, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22396237352d636636386133373039666535222c22617474656d7074223a317d0100000033', NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 76301901603413, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22396237352d636636386133373039666535222c22617474656d7074223a317d0100000034', NULL, NULL);
+INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 23303501971717, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22396239622d353938663938623266313361222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689590063, 1735689590157, NULL, '90d7-af0057064e82', '852e-6c49aa7a7da1:6tuIgQ3CFLsICu9eiEbaEQ', 0, 0, '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689590227, 1735689590302, NULL, 'b34b-7815dabd4c4b', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689590334, NULL, NULL, '8945-7153e14d1b3e', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689590458, NULL, NULL, 'ada8-cd11b3b2b901', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689590547, NULL, NULL, 'ac96-dfaba5b6ddaa', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689590603, NULL, NULL, '931c-8a6990f8d95b', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689591898, NULL, NULL, 'ac54-c2794b9a956b', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689592025, NULL, NULL, '9490-560e727b8df6', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689592163, NULL, NULL, 'abd5-2aece4df1c63', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689593301, NULL, NULL, 'abd5-2aece4df1c63', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689595055, NULL, NULL, '9b75-cf68a3709fe5', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689597297, NULL, NULL, '9b9b-598f98b2f13a', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599819, NULL, NULL, 'ac50-6fbebfc52849', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.samples VALUES (1000, 173, 1735689590015, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":6.65,"eventsPerSecond":11.6,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":2,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 174, 1735689591015, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 178, 1735689595015, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.86,"eventsPerSecond":7.82,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":64,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 175, 1735689592015, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":1.89,"eventsPerSecond":5.66,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 288, 1735689597015, '{"events":0.33,"timers":2,"waiting":1,"limited":1,"running":5.67,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":3.33,"processors":0,"tasksPerSecond":0.41,"eventsPerSecond":0.83,"limit:running/second":26.67,"inFlight:running/second":2.67,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (300000, 129, 1735689417015, '{"events":0.1,"timers":1.8,"waiting":1,"limited":0.5,"running":4,"nodes":1.3,"slots":2.6,"slotsWanted":1.7,"navigators":1.3,"dispatchers":2.4,"processors":0,"tasksPerSecond":1.56,"eventsPerSecond":2.76,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1.5,"inFlight:sleeping/first":1,"itemsPerSecond":0,"limit:running/second":20,"inFlight:running/second":2,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":25.6,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1000, 176, 1735689593015, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 180, 1735689597015, '{"events":1,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1800000, 69, 1735688517015, '{"events":0.1,"timers":1.8,"waiting":1,"limited":0.5,"running":4,"nodes":1.3,"slots":2.6,"slotsWanted":1.7,"navigators":1.3,"dispatchers":2.4,"processors":0,"tasksPerSecond":1.56,"eventsPerSecond":2.76,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1.5,"inFlight:sleeping/first":1,"itemsPerSecond":0,"limit:running/second":20,"inFlight:running/second":2,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":25.6,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1000, 177, 1735689594015, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 179, 1735689596015, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 287, 1735689587015, '{"events":0,"timers":1.71,"waiting":1,"limited":0.29,"running":3.29,"nodes":1,"slots":2,"slotsWanted":1.57,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":2.06,"eventsPerSecond":3.58,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1.5,"inFlight:sleeping/first":1,"itemsPerSecond":0,"limit:running/second":16,"inFlight:running/second":1.6,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":40,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1000, 181, 1735689598015, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":1.24,"eventsPerSecond":2.49,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 182, 1735689599015, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":2,"navigators":3,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
 INSERT INTO flyball.served_code VALUES (0, '4edd983ece834008a010b33419109ed1', 'failed', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'd1eec359b7658e56fb5d2574889755db', 'finished', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'c9d09aad93ebbb75eac0c05e57614b96', 'mapping', '', '3f858910c3f4');
@@ -933,110 +924,110 @@ INSERT INTO flyball.served_code VALUES (4318756767941679, '956c98fae4f9c6a7e803e
 INSERT INTO flyball.served_code VALUES (4318756767941679, '4a1b6d7840d944f3a6d1450a8f361802', 'sleeping', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '90bde4bb66583bc0cfb9fbebdbe94a8f', 'sums', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '8e5fa6c147df25a5396343a5b36b6dd4', 'waiting', '', '3f858910c3f4');
-INSERT INTO flyball.shards VALUES (0, 0, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 1, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 2, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 3, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 4, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 5, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 6, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 7, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 8, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 9, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 10, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 11, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 12, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 13, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 14, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 15, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 16, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 17, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 18, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 19, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 20, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 21, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 22, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 23, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 24, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 25, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 26, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 27, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 28, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 29, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 30, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 31, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 32, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 33, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 34, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 35, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 36, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 37, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 38, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 39, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 40, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 41, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 42, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 43, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 44, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 45, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 46, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 47, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 48, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 49, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 50, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 51, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 52, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 53, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 54, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 55, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 56, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 57, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 58, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 59, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 60, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 61, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 62, 253881867394304);
-INSERT INTO flyball.shards VALUES (0, 63, 253881867394304);
-INSERT INTO flyball.shards VALUES (4318756767941679, 0, 78844779757836);
-INSERT INTO flyball.shards VALUES (3601922199399032, 0, 183034397344328);
+INSERT INTO flyball.shards VALUES (0, 0, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 1, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 2, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 3, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 4, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 5, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 6, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 7, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 8, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 9, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 10, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 11, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 12, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 13, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 14, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 15, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 16, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 17, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 18, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 19, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 20, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 21, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 22, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 23, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 24, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 25, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 26, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 27, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 28, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 29, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 30, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 31, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 32, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 33, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 34, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 35, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 36, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 37, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 38, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 39, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 40, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 41, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 42, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 43, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 44, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 45, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 46, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 47, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 48, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 49, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 50, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 51, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 52, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 53, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 54, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 55, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 56, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 57, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 58, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 59, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 60, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 61, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 62, 76301901603413);
+INSERT INTO flyball.shards VALUES (0, 63, 76301901603413);
+INSERT INTO flyball.shards VALUES (4318756767941679, 0, 23303501971717);
+INSERT INTO flyball.shards VALUES (3601922199399032, 0, 251536225809770);
 INSERT INTO flyball.stream_chunks VALUES (1, 'inputs', 0, 6, '\x010000003001000000310100000032010000003301000000340100000035');
 INSERT INTO flyball.stream_chunks VALUES (1, 'results', 0, 1, '\x020000005b5d070000002230206f6c6422');
 INSERT INTO flyball.stream_chunks VALUES (1, 'results', 1, 2, '\x020000005b5d070000002231206f6c6422070000002233206f6c6422');
 INSERT INTO flyball.stream_states VALUES (1, 'sum', '\x010e0000005b22626967696e74222c2233225d');
-INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 183034397344328, 5, 1, 6, 3, 0, 0, 6, 1735689598644, 1735689599295, NULL, '{}', '{"node":"old-host:27992","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', 'be3a-faf0f77e99be', '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689578848);
-INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 2.9377779999995255, 253881867394304, 1735689578997);
-INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.3933229999993273, 253881867394304, 1735689579097);
-INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579178);
-INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.13133599999946455, 253881867394304, 1735689579228);
-INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 1.4135910000004515, 253881867394304, 1735689579279);
-INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579343);
-INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.10247200000048906, 253881867394304, 1735689579400);
-INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579466);
-INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07924800000000687, 253881867394304, 1735689579519);
-INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579613);
-INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.09363500000017666, 253881867394304, 1735689579714);
-INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579833);
-INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.7610769999998865, 253881867394304, 1735689581920);
-INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689581920);
-INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689582010);
-INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.11209000000008018, 253881867394304, 1735689582093);
-INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689582093);
-INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689582154);
-INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.25639100000034887, 253881867394304, 1735689582196);
-INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689582253);
-INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.8396139999999832, 253881867394304, 1735689584624);
-INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689584624);
-INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689584626);
-INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.12023600000065926, 253881867394304, 1735689584665);
-INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689586971);
-INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689587014);
-INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.757249999999658, 253881867394304, 1735689587107);
-INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.5608110000002853, 253881867394304, 1735689587150);
-INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.14486200000010285, 253881867394304, 1735689587150);
-INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689591883);
-INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.7947699999995166, 78844779757836, 1735689592813);
-INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599616);
+INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 251536225809770, 5, 1, 6, 3, 0, 0, 6, 1735689599367, 1735689599605, NULL, '{}', '{"node":"old-host:17427","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', 'b90d-511b712a6118', '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689590064);
+INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 3.1092100000000755, 76301901603413, 1735689590142);
+INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.6352359999996224, 76301901603413, 1735689590157);
+INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689590227);
+INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.13995199999999386, 76301901603413, 1735689590276);
+INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 1.392280000000028, 76301901603413, 1735689590302);
+INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689590335);
+INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.08334699999977602, 76301901603413, 1735689590366);
+INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689590458);
+INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.09285399999998845, 76301901603413, 1735689590488);
+INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689590547);
+INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.08978799999977127, 76301901603413, 1735689590573);
+INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689590603);
+INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.8695299999999406, 76301901603413, 1735689591791);
+INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689591791);
+INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689591898);
+INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.1531169999998383, 76301901603413, 1735689591954);
+INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689591954);
+INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689592025);
+INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.19724999999993997, 76301901603413, 1735689592084);
+INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689592163);
+INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 4.6598569999998745, 76301901603413, 1735689593299);
+INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689593299);
+INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689593302);
+INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.11091799999985597, 76301901603413, 1735689593315);
+INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689595056);
+INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689595155);
+INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.6414529999997285, 76301901603413, 1735689595212);
+INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.35682899999937945, 76301901603413, 1735689595239);
+INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.09799399999974412, 76301901603413, 1735689595239);
+INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689597302);
+INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.9022620000000643, 23303501971717, 1735689597696);
+INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599819);
 SELECT pg_catalog.setval('flyball.decisions_id_seq', 10, true);
 SELECT pg_catalog.setval('flyball.events_id_seq', 15, true);
 SELECT pg_catalog.setval('flyball.logs_id_seq', 3, true);
