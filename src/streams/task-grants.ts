@@ -159,10 +159,13 @@ export class TaskGrants {
       hosts: new Set(processors.map(({ host }) => host)).size || 1,
       heldBytes: processors.reduce((sum, processor) => sum + (this.#heldBytes.get(processor) ?? 0), 0),
     };
-    [queue.allocation] = this.#budget.allocate(this.#account, load, [
+    const allocation = this.#budget.allocate(this.#account, load, [
       { queue, rank: 0, available: queue.requests.size },
-    ]);
-    return queue.allocation!.count;
+    ])[0]!;
+    // Runs or another stream of the same workflow could keep all the memory for ever, so one task may always start.
+    if (allocation.bottleneck === "memory" && this.#account.active.size === 0) allocation.count ||= 1;
+    queue.allocation = allocation;
+    return allocation.count;
   }
 
   /** Later steps go first, so that items end before others begin. */

@@ -1,7 +1,11 @@
 import { rmSync } from "node:fs";
+import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { WorkerHandle } from "../../dist/worker/parent/worker-handle.js";
 import { WorkerPool } from "../../dist/worker/parent/worker-pool.js";
 import { WorkerProcess } from "../../dist/worker/parent/worker-process.js";
+import { encodeJobBody } from "../../dist/workflow/attempt.js";
+import { signature } from "../../dist/workflow/graph.js";
 import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -108,4 +112,25 @@ test("one worker serves a run, then a stream, and then a run again", async () =>
   expect(pids).toEqual(Array(3).fill(pids[0]));
   await engine.close();
   await until("the worker to end", () => !isAlive(pids[0]));
+});
+
+test("the memory that a stream left in a worker is not charged to the next task of a run", async () => {
+  const p = project(`export default workflow("w", (flow) => flow.task("t", {}, () => void spin(10)));`);
+  p.write(
+    "plugin.mjs",
+    `export const kept = Buffer.alloc(2 ** 27, 1);
+    export const createPlugin = () => ({ setReceiving() {}, close() {} });`,
+  );
+  const worker = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestorFiles: [] });
+  onTestFinished(() => worker.kill());
+  const [{ graph }] = (await worker.ready).graphs;
+  await worker.loadPlugin(pathToFileURL(p.path("plugin.mjs")));
+  worker.send({ type: "unload-plugin" });
+
+  const body = encodeJobBody({ runId: "r", attempt: 1 }, []);
+  const task = { signature: signature(graph, graph.steps.at(-1)), part: -1, body };
+  const [usage] = await new Promise((onUsage) =>
+    new WorkerHandle(worker, { onUsage, onEnd() {}, onLine() {}, onChange() {} }).start([[task, false]]),
+  );
+  expect(usage.peakBytesMax ?? 0).toBeLessThan(2 ** 26);
 });

@@ -51,6 +51,16 @@ test("a task with a limit starts only with a permit, and permits are claimed onl
   expect([permits.release.mock.calls, asked[0].queue.capacity()]).toEqual([[[asked[0]]], 1]);
 });
 
+test("a stream runs one task while another stream of the same workflow has reserved all the memory", () => {
+  const node = { budget: createBudget({ memoryBytes: 2 ** 31 }) };
+  const granted = [[], []];
+  for (const ids of granted) {
+    const { request } = openGrants({ resources: { memoryBytes: 2 ** 30 } }, node, (id) => ids.push(id));
+    range(4).forEach(request);
+  }
+  expect(granted).toEqual([[0, 1], [0]]);
+});
+
 test.each([
   [0, true],
   [0.4, true],

@@ -23,6 +23,7 @@ import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerS
 
 let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
+let createRunner: () => JobRunner;
 let plugin: WorkerPlugin | undefined;
 
 /** When the node is gone, this kills the worker together with every process that its tasks started. */
@@ -46,7 +47,8 @@ async function setUp({ files, filesDir, ancestorFiles, snapshot }: WorkerSetup):
   forbidChdir();
   definitions = loaded.definitions;
   await preloadActionModules(definitions);
-  runner = new JobRunner(definitions, filesDir, send);
+  createRunner = () => new JobRunner(definitions, filesDir, send);
+  runner = createRunner();
   send({ type: "ready", catalog: loaded.catalog, snapshot: snapshot ? undefined : loaded.snapshot });
 }
 
@@ -78,6 +80,12 @@ function closeRunnerOrPlugin(): void {
   writeStatus(fds.status, initialStatus);
 }
 
+/** The earlier runner would charge the memory and the CPU time that the plugin's tasks took to its own next task. */
+function unloadPlugin(): void {
+  closeRunnerOrPlugin();
+  runner = createRunner();
+}
+
 function exit(): void {
   closeRunnerOrPlugin();
   fromNode.unref();
@@ -94,7 +102,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   if (message.type === "setup") setUp(message.setup).catch(sendError);
   else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
   else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
-  else if (message.type === "unload-plugin") closeRunnerOrPlugin();
+  else if (message.type === "unload-plugin") unloadPlugin();
   else if (message.type === "plugin") plugin?.onMessages(message.messages, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
   else if (message.type === "exit") exit();
