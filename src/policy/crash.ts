@@ -1,21 +1,25 @@
-// Crash attribution: which task is suspected when a process dies, which must then run alone, and when it fails.
-// A worker's handle and a stream's owner say what they saw with `crashOutcome`, and retry.ts applies `countCrash`.
+// Crash attribution: when a worker dies, these rules decide which task is suspected, when it must run alone, and when
+// it fails. The worker pool and a stream's owner describe the crash with `crashOutcome`. retry.ts and the stream's
+// owner then call `countCrash`.
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import type { AttemptSpec, OutcomeOf } from "../workflow/attempt.ts";
 
 export type CrashCounts = Pick<AttemptSpec, "strikes" | "crashes" | "alone">;
 
-/** The outcome for one of the `startedCount` tasks that were running in a process when it died. */
+/**
+ * The outcome for one of the `startedCount` tasks that were running in a process when it died. `hadThread` says whether
+ * this task's code was executing at that moment.
+ */
 export function crashOutcome(cause: string, startedCount: number, hadThread: boolean): OutcomeOf<"crashed"> {
   const blame = startedCount === 1 ? "alone" : hadThread ? "running" : "bystander";
   return { kind: "crashed", error: { name: "Crash", message: `the process ${cause}` }, blame };
 }
 
 /**
- * Gives the counts that change, or the failure if the task has crashed too often. Only a crash of a process that the task
- * had to itself counts towards that. Running alone is expensive, so a task that did not have the thread must do so only
- * after its second crash.
+ * Returns the counts that change, or a failure if the task has crashed too often. Only a crash while the task was alone
+ * in its process counts towards the failure. A task whose code was executing at the crash runs alone next time. Running
+ * alone is expensive, so any other task does that only after its second crash.
  */
 export function countCrash(
   { crashes = 0, strikes = 0 }: CrashCounts,

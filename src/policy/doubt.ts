@@ -8,7 +8,7 @@ export function doubtError(cause: string): Failure {
   return { name: "InDoubt", message: prefix + cause };
 }
 
-/** The message of any other error is its own cause. */
+/** Returns the cause that was given to `doubtError`. For any other error, it returns the whole message. */
 export function causeOfDoubt({ message }: Failure): string {
   return message.startsWith(prefix) ? message.slice(prefix.length) : message;
 }

@@ -1,10 +1,10 @@
-// What a user's `limit` asks of one task, and whether a worker must precheck the task first. The navigator puts the answer
-// on a job, and a stream's owner puts it on a request for a permit.
+// Works out how much of a user's `limit` one task takes, and whether the task needs a precheck first. The navigator
+// puts the answer on a job, and a stream puts it on a request for a permit.
 import { digestNumber } from "../values/names.ts";
 import type { AttemptMode, PrecheckResult } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
 
-/** What a limit asks of one task. Tasks with the same `id` share the limit. */
+/** One task's share of a limit. Tasks with the same `id` have the same limit and key. */
 export interface TaskLimit {
   id: number;
   /** The weights of the tasks that hold a permit add up to at most the capacity. */

@@ -14,14 +14,14 @@ export const partsInFlightMax = 4096;
 export function checkList({ name }: Step, elements: unknown): unknown[] {
   if (!Array.isArray(elements)) throw badValue(`the list of "${name}"`, "an array", elements);
   if (elements.length <= limits.mapElements) return elements;
-  throw new InputError(`the list of "${name}" has ${elements.length} elements; the most is ${limits.mapElements}`);
+  throw new InputError(`the list of "${name}" has ${elements.length} elements; the limit is ${limits.mapElements}`);
 }
 
 export function countParts({ batch = 1 }: Step, elements: readonly unknown[]): number {
   return Math.ceil(elements.length / batch);
 }
 
-/** What the part's function receives: one element, or with `batch` a list of elements. */
+/** The argument of the part's function: one element, or with `batch` a list of elements. `what` names it in errors. */
 export function partArgument({ batch }: Step, elements: readonly unknown[], part: number, what?: string): Encoded {
   return encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part], what);
 }
@@ -31,12 +31,17 @@ export function leftOutBy({ skipped, failed }: ElementSelection): Set<number> {
   return new Set([...skipped, ...failed.map(([index]) => index)]);
 }
 
-/** Throws as soon as the results so far could not be stored as one list, in which each takes four more bytes. */
+/**
+ * Throws as soon as the results so far are too large to be stored as one list. A list adds four bytes to each result.
+ */
 export function checkResultBytes({ name }: Step, resultBytes: number, resultCount: number): void {
   if (resultBytes + 4 * resultCount >= limits.valueBytes) throw tooLargeError(`the list of results of "${name}"`);
 }
 
-/** The step's value, from the results of all its parts in order. */
+/**
+ * The step's value, from the results of all its parts in order. With `batch`, each result is a list, whose elements may
+ * carry a flag for the undo that says whether the function ran for them.
+ */
 export function gatherResults({ batch }: Step, results: readonly Encoded[]): Encoded {
   return encodeList(batch ? results.flatMap(elementsOf).map(withoutRanFlag) : results);
 }

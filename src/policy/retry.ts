@@ -15,7 +15,7 @@ export interface NextAttempt {
   delayMs: number;
   /** Present if the attempt counts as failed. A caller that starts no further attempt fails the task with this error. */
   error?: Failure;
-  /** The start of the log line. A precheck, or an attempt that never began, logs nothing. */
+  /** The start of the line for the task's log. It is absent after a precheck, or an attempt that never began. */
   reason?: string;
 }
 
@@ -31,7 +31,7 @@ const clearedForFallback: Partial<AttemptSpec> = {
   unsure: undefined,
 };
 
-/** `task` holds the numbers under which the task is stored. They only seed the jitter. */
+/** `task` holds the numbers under which the task is stored. They are used only to give each task a different jitter. */
 export function nextAttempt(
   step: Step,
   task: { step: number; part: number },
@@ -39,8 +39,9 @@ export function nextAttempt(
   outcome: Exclude<AttemptOutcome, { kind: "done" | "skipped" }>,
   now: number,
 ): NextAttempt {
-  /** Exponential back-off, with up to a quarter added as jitter, so that tasks which failed together return apart. */
+  /** Exponential back-off, with up to 25% of jitter, so that tasks which failed together do not all retry together. */
   const backOffMs = ({ delayMs, factor, delayMsMax }: typeof defaultBackOff, count: number): number => {
+    // The hash is below 2 ** 32, so the jitter is below 1.25. The cap of 2 ** 50 avoids 0 * Infinity.
     const jitter = 1 + hash32(`${spec.runId}:${task.step}:${task.part}:${count}`) / 2 ** 34;
     return Math.round(Math.min(delayMsMax, delayMs * Math.min(factor ** (count - 1), 2 ** 50) * jitter));
   };
@@ -57,13 +58,8 @@ export function nextAttempt(
     }
     if (!isRetryable || !step.fallback || spec.mode === "undo")
       return { action: "fail", spec, delayMs: 0, error, reason };
-    return {
-      action: "fallback",
-      spec: { ...spec, ...clearedForFallback, mode: "fallback", error },
-      delayMs: 0,
-      error,
-      reason,
-    };
+    const fallbackSpec: AttemptSpec = { ...spec, ...clearedForFallback, mode: "fallback", error };
+    return { action: "fallback", spec: fallbackSpec, delayMs: 0, error, reason };
   };
 
   switch (outcome.kind) {
@@ -76,7 +72,7 @@ export function nextAttempt(
     case "failed":
       return fail(outcome.error, outcome.final);
     case "overloaded": {
-      // An overload spends no retry, but an overload that lasts too long becomes a failure.
+      // An overload does not count against `retries`, but an overload that lasts too long becomes a failure.
       const { error, retryAfterMs } = outcome;
       const { overloadedSince = now, overloads = 0 } = spec;
       // A service that keeps asking for a retry at once still gets a short pause.
@@ -84,11 +80,12 @@ export function nextAttempt(
       const delayMs = retryAfterMs === undefined ? pauseMs : Math.max(retryAfterMs, pauseMs / 8);
       if (now + delayMs - overloadedSince <= limits.overloadedMs)
         return retry(`overloaded: ${error.message}`, { overloadedSince, overloads: overloads + 1 }, delayMs);
-      const message = `${error.message} (not over within ${formatDuration(limits.overloadedMs)})`;
+      const message = `${error.message} (the overload would last over ${formatDuration(limits.overloadedMs)})`;
       return fail({ ...error, ownMessage: undefined, message });
     }
     case "crashed": {
       const counts = countCrash(spec, outcome);
+      // Only a failure has a message.
       if ("message" in counts) return fail(counts, true);
       return retry(`${outcome.blame === "alone" ? "crashed" : "its worker died"}: ${outcome.error.message}`, counts);
     }
@@ -100,8 +97,10 @@ export function nextAttempt(
   }
 }
 
-/** The line for the task's log. `goesOn` is false if the caller will not start the next attempt, as when a run is ending. */
-export function logLineOf({ action, delayMs, reason }: NextAttempt, goesOn: boolean): string | undefined {
-  if (!reason || action !== "retry" || !goesOn) return reason;
+/**
+ * The line for the task's log. `willRun` is false if the caller will not start the next attempt, as in a failing run.
+ */
+export function logLineOf({ action, delayMs, reason }: NextAttempt, willRun: boolean): string | undefined {
+  if (!reason || action !== "retry" || !willRun) return reason;
   return `${reason}; trying again${delayMs > 0 ? ` in ${formatDuration(delayMs)}` : ""}`;
 }

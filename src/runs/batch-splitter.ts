@@ -5,7 +5,7 @@ import type { LogLine, StoredEvent } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { decodeOutcomeBody, encodeOutcomeBody, type AttemptOutcome, type AttemptResult } from "../workflow/attempt.ts";
 
-/** What a batch is made from. */
+/** The material from which the batcher builds one batch. */
 export interface BatchInput {
   logs: LogLine[];
   finished: FinishedAttempt[];
@@ -24,19 +24,22 @@ function sizeOf({ logs, finished, events }: BatchInput): number {
 function halve(input: BatchInput): BatchInput[] {
   const { logs, finished, events } = input;
   const slice = (from: number, to: number): BatchInput => {
-    const part = <T>(list: T[], offset: number): T[] =>
+    const take = <T>(list: T[], offset: number): T[] =>
       list.slice(Math.max(0, from - offset), Math.max(0, to - offset));
     return {
-      logs: part(logs, 0),
-      finished: part(finished, logs.length),
-      events: part(events, logs.length + finished.length),
+      logs: take(logs, 0),
+      finished: take(finished, logs.length),
+      events: take(events, logs.length + finished.length),
     };
   };
   const middle = Math.floor(sizeOf(input) / 2);
   return [slice(0, middle), slice(middle, Infinity)];
 }
 
-/** The task has done its work, but nothing can record that. So it fails with an unknown outcome, and is not retried. */
+/**
+ * Replaces each result with a failure. The task has done its work, but the store refuses the result, so the task fails
+ * with an unknown outcome and is not retried.
+ */
 function withoutResult(input: BatchInput, reason: string): BatchInput {
   const error = { name: "StoreError", message: `the database refused to store its result: ${reason}` };
   const outcome: AttemptOutcome = { kind: "failed", error, final: true, unknown: true };
@@ -53,7 +56,9 @@ function withoutResult(input: BatchInput, reason: string): BatchInput {
   };
 }
 
-/** What to try for a single log line, outcome or event, with the smallest loss first. */
+/**
+ * The versions to try when a single log line, outcome or event is refused. The version that loses least comes first.
+ */
 function alternativesFor(input: BatchInput, reason: string): BatchInput[] {
   const [line] = input.logs;
   if (line) {
@@ -77,7 +82,7 @@ function alternativesFor(input: BatchInput, reason: string): BatchInput[] {
 export class BatchSplitter {
   #waiting: BatchInput[] = [];
 
-  /** Whether a part of a refused batch is not yet stored. Nothing newer may be sent before it. */
+  /** Whether a piece of a refused batch is not yet stored. Nothing newer may be sent before it. */
   get isActive(): boolean {
     return this.#waiting.length > 0;
   }
@@ -86,7 +91,7 @@ export class BatchSplitter {
     return this.#waiting.shift();
   }
 
-  /** Returns false if there is nothing left to try. */
+  /** Queues the halves of a refused input, or its next alternative. Returns false if there is nothing left to try. */
   recordRefused(input: BatchInput, reason: string): boolean {
     if (sizeOf(input) > 1) {
       this.#waiting.unshift(...halve(input));

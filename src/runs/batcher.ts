@@ -1,5 +1,6 @@
-// Builds each batch of one lease session from the navigator's changes, the dispatcher's claims and the streams' permits,
-// and hands the store's reply back to them. `LeaseSession` calls it, and does the sending and the timing.
+// Builds each batch of one session from the navigator's changes, the dispatcher's claims and the streams' permits, and
+// hands the store's reply back to them. On a node, `LeaseSession` calls it and decides when. A client uses it in
+// client/navigate-unserved.ts, for runs that no node serves.
 import { leaseMs } from "../store/cluster.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
@@ -14,14 +15,15 @@ import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
 
 /**
- * An empty pool is assumed to stay empty for this long, unless a hint says otherwise. Polling is a third of a small
- * commit, but a longer time delays work whose hint was lost.
+ * After a poll that found nothing, batches skip the poll for this long, unless a hint tells of new work. A poll takes a
+ * third of the time of a small commit, but a longer time here delays work whose hint was lost.
  */
 const idleMs = 20;
 
 /**
- * When this many tasks of this many runs end in one batch, the node or its store is saturated. More runs would only push
- * those under way out of the cache, so a large number of new runs is then let in only once in each pause.
+ * If at least `finished` tasks of at least `runs` runs end in one batch, the node or its store is saturated. More runs
+ * would only push those under way out of the cache. So if `runs` or more new runs wait, they are let in only once in
+ * every `pauseMs`.
  */
 const startThrottle = { runs: 64, finished: 1024, pauseMs: 500 };
 
@@ -55,7 +57,7 @@ export class Batcher {
   readonly #splitter = new BatchSplitter();
   /** What the last batch was made from, until it is stored. */
   #input: BatchInput | undefined;
-  /** The streams' part of a refused batch, which goes into the next. */
+  /** The permits that streams requested or released in a refused batch. They go into the next batch. */
   #refusedPermits: Pick<Batch, "streamPermits" | "releasedSerials"> | undefined;
   #seq = 0;
   #hasEnded = false;
@@ -82,17 +84,20 @@ export class Batcher {
     this.#permits = permits;
   }
 
-  /** The task queues in which jobs or permits waited at the last commit. */
+  /** The first waiting job or permit of each task queue, as of the last commit. */
   get heads(): readonly QueueHead[] {
     return this.#heads;
   }
 
-  /** Whether it holds parts of a refused batch that are not yet stored. */
+  /** Whether pieces of a refused batch still wait to be stored. */
   get isSplitting(): boolean {
     return this.#splitter.isActive;
   }
 
-  /** Records that someone else has written to the store. */
+  /**
+   * Records a hint, which is a notification that another process or client has written to the store. Without the
+   * argument, anything may have changed.
+   */
   onHint(hint?: ChangeHint): void {
     const isRelevant = !hint || hint.shards?.some((shard) => this.#navigator.shards.has(shard));
     if (isRelevant && hint?.start?.pool === this.#pool) this.#events.push(hint.start.event);
@@ -125,8 +130,8 @@ export class Batcher {
 
   /** Puts all that is waiting into one batch. A batch that writes must be sent until it is answered. */
   async buildBatch(now: number): Promise<Batch> {
-    const part = this.#splitter.next();
-    const { logs, finished, events, refusal } = (this.#input = part ?? this.#collectInput(now));
+    const piece = this.#splitter.next();
+    const { logs, finished, events, refusal } = (this.#input = piece ?? this.#collectInput(now));
     const changes = { ...emptyChanges(), logs: [...logs] };
     const { consumed, unhandled } = await this.#navigator.navigate(events, finished, changes, now, refusal);
     this.handledCount = consumed.length + finished.length - unhandled.length;
@@ -140,10 +145,10 @@ export class Batcher {
       finished: finished.map(({ job }) => job),
       // The dispatcher no longer counts the outcomes that wait in the splitter, so it would claim past its limits.
       claims: this.isSplitting ? [] : (this.#dispatcher?.chooseClaims(changes, this.#heads) ?? []),
-      // The parts of a refused batch hold events of the present shards, so those must not change before the last part.
-      shards: part ? undefined : this.#wantedShards,
+      // The pieces of a refused batch hold events of the present shards, so the shards stay until the last piece.
+      shards: piece ? undefined : this.#wantedShards,
     };
-    if (!part) this.#wantedShards = undefined;
+    if (!piece) this.#wantedShards = undefined;
     if (this.#refusedPermits) Object.assign(batch, this.#refusedPermits);
     else if (this.#permits) await this.#permits.addToBatch(batch, this.#heads);
     this.#refusedPermits = undefined;
@@ -162,6 +167,7 @@ export class Batcher {
         return await store.commit(batch);
       } catch (error) {
         if (!(error instanceof RefusedError) || !hasWrites(batch)) throw error;
+        // If an earlier copy was stored or the lease is gone, sending the batch again gets the right answer.
         if (!(await store.cluster.voidBatch(this.#lease, batch.seq))) continue;
         if (!this.recordRefused(batch, error.reason)) throw error;
         return "refused";
@@ -171,10 +177,11 @@ export class Batcher {
   }
 
   /**
-   * Takes back the last batch, which the store has refused and `ClusterStore.voidBatch` has voided. The next batches hold
-   * its parts. Returns false if no part of it can be stored in any form.
+   * Takes back the last batch, after the store has refused it and `ClusterStore.voidBatch` has cancelled its number.
+   * The next batches hold its pieces. Returns false if a piece cannot be stored in any form.
    */
   recordRefused(batch: Batch, reason: string): boolean {
+    // `voidBatch` uses up one more number.
     this.#seq = batch.seq + 1;
     this.#navigator.recordRollback();
     this.#refusedPermits = { streamPermits: batch.streamPermits, releasedSerials: batch.releasedSerials };

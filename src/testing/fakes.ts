@@ -12,6 +12,7 @@ export type Fake = (...args: any[]) => unknown;
 /** Keyed by a task's name, or by `workflow/task` where a child has a task of the same name. */
 export type Fakes = Readonly<Record<string, Fake>>;
 
+/** Looks the step up in a table of fakes or signals, first as `workflow/task` and then by its name alone. */
 export function findForStep<T>(table: Readonly<Record<string, T>>, workflow: string, step: Step): T | undefined {
   const key = [`${workflow}/${step.name}`, step.name].find((key) => Object.hasOwn(table, key));
   return key === undefined ? undefined : table[key];
@@ -39,7 +40,7 @@ export function checkFakes(graphs: WorkflowGraph[], tasks: Fakes, undos: Fakes):
     if (typeof fake !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", fake);
 }
 
-/** What a fake did needs no real undoing, so a faked task's undo does nothing unless it is faked too. */
+/** The step's code with the fakes in place. The real undo of a faked task is not run, since the real task never ran. */
 export function withFakes({ graph, code }: WorkflowDefinition, index: number, tasks: Fakes, undos: Fakes): StepCode {
   const step = graph.steps[index]!;
   const fake = findForStep(tasks, graph.name, step);

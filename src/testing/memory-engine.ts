@@ -45,7 +45,10 @@ export class MemoryEngine {
     return Promise.resolve(this.#blobs.get(keyOf(key)) ?? run.taskOf(run.addressOf(key))!.value!);
   }
 
-  /** What `UnsettledQueries.tasks` would read from a store. */
+  /**
+   * The tasks that need a person: tasks in doubt, and owed or failed undos. `UnsettledQueries.tasks` reads the same
+   * from a store.
+   */
   unsettledRows(run: CachedRun): UnsettledRow[] {
     const addresses = run.compiled.graph.steps.flatMap((_, step) =>
       [...run.tasksOf(step, "undo"), ...run.tasksOf(step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
@@ -110,11 +113,15 @@ export class MemoryEngine {
       this.#takeEvents((event) => event.run === run.key && event.step === step && event.type === "timer");
   }
 
+  /**
+   * Does what a store does for a stop request: it withdraws the run's waiting jobs, and ends the pauses before retries.
+   * Undos go on.
+   */
   #stopJobs(run: number): void {
-    const isForward = (key: TaskKey): boolean => key.run === run && !isUndoRow(key);
-    for (const job of this.jobs.filter(isForward)) this.post({ ...job, type: "withdrawn" });
-    this.jobs = this.jobs.filter((job) => !isForward(job));
-    for (const event of this.#takeEvents((event) => isForward(event) && event.type === "requeue")) this.post(event);
+    const isWork = (key: TaskKey): boolean => key.run === run && !isUndoRow(key);
+    for (const job of this.jobs.filter(isWork)) this.post({ ...job, type: "withdrawn" });
+    this.jobs = this.jobs.filter((job) => !isWork(job));
+    for (const event of this.#takeEvents((event) => isWork(event) && event.type === "requeue")) this.post(event);
   }
 
   #takeEvents(matches: (event: RunEvent) => boolean): RunEvent[] {

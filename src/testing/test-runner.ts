@@ -82,7 +82,7 @@ export class TestRunner {
     const timed = Array.isArray(signals)
       ? (signals as TimedSignal[])
       : Object.entries(signals).map(([name, value]) => ({ name, value }));
-    // As in a real run, only the first signal of each name counts.
+    // As in a real run, only the first signal of each name counts. In `fromEntries` the last entry wins.
     const latestFirst = timed.toSorted((a, b) => signalTimeMs(a) - signalTimeMs(b)).reverse();
     this.#signals = Object.fromEntries(latestFirst.map((signal) => [signal.name, signal]));
     const graphs = definitions.map(({ graph }) => graph);
@@ -141,6 +141,7 @@ export class TestRunner {
       if (address.kind === "undo" && state === "undone") continue;
       if (address.step !== INPUT && address.kind !== "given") this.#report(run, address, { state });
     }
+    // The first time that a run or a child run is seen, the test's signals are scheduled for it.
     if (this.#signalledRuns.has(run)) return;
     this.#signalledRuns.add(run);
     run.compiled.graph.steps.forEach((definition, step) => {
@@ -160,6 +161,7 @@ export class TestRunner {
     this.#options.observe?.({ atMs, runId: run.id, task, undo: address.kind === "undo", ...fields });
   }
 
+  /** The tasks of all runs that need a person: tasks in doubt, and owed or failed undos. */
   #listUnsettled(): Unsettled[] {
     return [...this.#engine.runs.values()].flatMap((run) =>
       unsettledIn(run, run.compiled.graph, this.#engine.unsettledRows(run)),

@@ -26,6 +26,7 @@ export interface HttpSpec {
   body?: string | Uint8Array;
 }
 
+/** For each choice of a command's option `stdout`, the type of the task's value. */
 interface StdoutValues {
   text: string;
   bytes: Buffer;
@@ -44,7 +45,9 @@ export type OkExitCodes = readonly number[] | Readonly<Record<string, readonly n
 /** With "auto", an answer's Content-Type decides whether its body is parsed, read as text or left as bytes. */
 export type ResponseFormat = "auto" | "bytes";
 
-/** What `command` and `http` hand to the engine in place of a plain function. */
+/**
+ * The work of a `command` or `http` task. `describe` is the user's function, which gives the command or the request.
+ */
 export type Action =
   | {
       via: "command";
@@ -59,6 +62,7 @@ export type Action =
       response: ResponseFormat;
     };
 
+/** Wraps the action in a function, so that `flow.task` accepts it like any other. `actionOf` unwraps it. */
 function toTaskFunction(action: Action): () => never {
   if (typeof action.describe !== "function")
     throw badValue(`the first argument of ${action.via}`, "a function", action.describe);
@@ -90,6 +94,7 @@ export function command<A extends unknown[], S extends Stdout = "text">(
   return toTaskFunction({ via: "command", describe: describe as () => CommandSpec, stdout, okExitCodes });
 }
 
+/** The task's value: a Buffer for `response: "bytes"` with no schema, and otherwise the schema's output. */
 type HttpValue<S extends StandardSchemaV1, R extends ResponseFormat> = [StandardSchemaV1, R] extends [S, "bytes"]
   ? Buffer
   : StandardSchemaV1.InferOutput<S>;
@@ -114,7 +119,7 @@ export function http<
 
 /**
  * A task throws this to say that the service it calls is over capacity. The node then runs fewer such tasks, and the
- * task spends no retry.
+ * attempt does not count against the task's `retries`.
  */
 export class Overloaded extends Error {
   override name = "Overloaded";

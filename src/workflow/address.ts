@@ -3,6 +3,7 @@
 import { taskLabel, type WorkflowGraph } from "./graph.ts";
 
 export type AddressKind =
+  /** The task itself. */
   | "work"
   | "undo"
   /** The run's input or a signal's value as it was sent, before its schema has checked it. */
@@ -12,7 +13,10 @@ export type AddressKind =
   /** A task's element, or the input of its call, if it is too large for the task's job. */
   | "argument";
 
-/** A block that holds a task: the block's step, and which of its elements or iterations. */
+/**
+ * A block is a step that contains other steps, such as a loop. Workflows have no blocks yet. This type names the
+ * block's step, and the element or iteration that a task belongs to.
+ */
 export interface BlockIndex {
   readonly step: number;
   readonly index: number;
@@ -31,7 +35,9 @@ export interface TaskAddress {
 
 const noBlocks: readonly BlockIndex[] = [];
 
-/** Every address is made here, so that all have one shape, which keeps the code that reads them fast. */
+/**
+ * Every address is made here, so that all have the same hidden class in V8, which keeps the code that reads them fast.
+ */
 export function taskAddress(
   run: number,
   step: number,
@@ -59,7 +65,7 @@ export function workOf(address: TaskAddress): TaskAddress {
   return address.kind === "undo" ? withKind(address, "work") : address;
 }
 
-/** Two addresses are equal if their keys are. Building the text is too slow for the path of every task. */
+/** Two addresses are equal if their keys are. Building a key is slow, so avoid it in code that runs for every task. */
 export function addressKey({ run, blocks, step, part, kind }: TaskAddress): string {
   return [run, ...blocks.map(({ step, index }) => `${step}[${index}]`), step, part, kind].join("/");
 }

@@ -15,20 +15,25 @@ export type AttemptMode = "check" | "precheck" | "fallback" | "undo";
 /** A count that is absent is 0. */
 export interface AttemptSpec {
   runId: string;
-  /** Tells the run from a pruned run with the same id. */
+  /** The run's number in the store. It distinguishes the run from a pruned run that had the same id. */
   runKey?: number;
-  /** The salt of the run or the stream, for the idempotency key. Work from format 1 has none. */
+  /**
+   * The random text of the run or the stream that makes its idempotency keys unique. Work that 0.1.0 started has none.
+   */
   salt?: string;
   attempt: number;
   mode?: AttemptMode;
-  /** How often the task was undone before. */
+  /** How often the task's result was dropped before, as after an undo. Each round has its own idempotency key. */
   round?: number;
+  /** How many attempts have failed. These count against the task's `retries`. */
   failures?: number;
-  /** How often a worker crashed that the task shared with other tasks. */
+  /** How often a worker crashed while the task shared it with other tasks. */
   strikes?: number;
-  /** How often a worker crashed that the task had to itself. */
+  /** How often a worker crashed while the task was alone in it. */
   crashes?: number;
+  /** How many attempts ended as "lost". */
   losses?: number;
+  /** How many attempts ended as "overloaded" since the last failure, and the time of the first of them. */
   overloads?: number;
   overloadedSince?: number;
   /** The task is suspected of a crash, and must have a worker to itself. */
@@ -37,7 +42,7 @@ export interface AttemptSpec {
   once?: true;
   /** The task has an undo, and an earlier attempt may have had its effect without leaving a result. */
   unsure?: true;
-  /** The run is ending, and this attempt runs only to get a result that can be undone. */
+  /** The run has failed or was cancelled, and this attempt runs only to get a result that can be undone. */
   forUndo?: true;
   precheck?: PrecheckResult;
   /** For a fallback: what the last attempt threw. */
@@ -106,6 +111,7 @@ export function decodeJobBody(body: Buffer): { spec: AttemptSpec; args: Buffer[]
 export type AttemptOutcome =
   /** `stripped`: the attempt was a check, and the schema dropped fields of the value. */
   | { kind: "done"; stripped?: true }
+  /** The task's `when` returned false. */
   | { kind: "skipped" }
   | ({ kind: "precheck" } & PrecheckResult)
   /**
@@ -119,13 +125,14 @@ export type AttemptOutcome =
    * a "bystander" that had started but did not have the thread.
    */
   | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }
-  /** The attempt may have begun, and was cut short through no fault of its own. */
+  /** The attempt may have begun, and was interrupted for a reason outside the task, such as the death of its node. */
   | { kind: "lost"; reason: string }
   /** The attempt never began. `unknown`: the worker's code has no such task. */
   | { kind: "returned"; delayMs?: number; unknown?: true };
 
 export type OutcomeOf<K extends AttemptOutcome["kind"]> = Extract<AttemptOutcome, { kind: K }>;
 
+/** The reason that the dispatcher gives when it stops an attempt because of a cancel. */
 export const cancelReason = "the run was cancelled";
 
 export interface AttemptResult {
@@ -140,7 +147,7 @@ export function emptyResult(outcome: AttemptOutcome): AttemptResult {
   return { outcome, value: UNDEFINED, ms: 0 };
 }
 
-/** The outcome is stored under the key "ending". */
+/** The body of an "outcome" event. The store's format keeps the outcome under the key "ending". */
 export function encodeOutcomeBody(jobBody: Buffer, { outcome, value, ...rest }: AttemptResult): Buffer {
   const ending = outcome.kind === "precheck" ? { ...outcome, kind: "gate" } : outcome;
   return pack([jobBody, JSON.stringify({ ending, ...rest }), value]);
@@ -153,7 +160,7 @@ export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: Atte
   return { jobBody, result: { outcome: ending as AttemptOutcome, ...rest, value } };
 }
 
-/** Whether the attempt shares its task's queue but does other work, so that it must not be measured. */
+/** Whether the attempt uses its task's queue but runs other code, so that its costs must not count as the task's. */
 export function isAuxiliary({ mode }: AttemptSpec): boolean {
   return mode === "precheck" || mode === "fallback";
 }

@@ -82,6 +82,10 @@ export class GraphBuilder {
       }),
   };
 
+  /**
+   * Checks what all verbs have in common, and adds the step. `verbFields` checks and returns the fields that are
+   * special to the verb, and `where` names the step in errors.
+   */
   #addStep(
     verb: Verb,
     givenName: unknown,

@@ -1,7 +1,11 @@
-// The messages which tell a user that stored results come from other code than the workflow has now. Runs and streams,
-// the command line and the library all use them.
+// The messages that warn a user that the code of a workflow has changed since some of its results were stored. The
+// client, the command line and streams use them.
 
-/** `what` names the work, as in "the run a". Gives nothing if the code is the same, or if either digest is unknown. */
+/**
+ * `what` names the work, as in "the run order-7". `code` is the hash of the code that began the work, `lastCode` of the
+ * code that last served it, and `current` of the code now. `isFinal` says that no further task will run. Returns
+ * undefined if the code is the same, or if a hash is unknown.
+ */
 export function describeCodeChange(
   what: string,
   { code, lastCode }: { code?: string; lastCode?: string },

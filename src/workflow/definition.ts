@@ -5,7 +5,9 @@ import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
 import type { WorkflowGraph, StepLimit } from "./graph.ts";
 
+/** This is a registered symbol, because a workflow file may import another copy of the package than the engine does. */
 export const definitionKey = Symbol.for("flyball.workflow");
+/** This key exists only for the compiler. It lets a `Workflow` carry the types of its input and output. */
 declare const types: unique symbol;
 
 /** A workflow that takes an `I` and yields an `O`. */

@@ -61,7 +61,10 @@ export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknow
   on?: string | readonly string[];
 }
 
-/** `W` stays `never` unless a `when` is given, which is how the result's type learns of it. */
+/**
+ * `W` is `never` unless a `when` is given. `Output` uses that to add `undefined` to the type of a task that may be
+ * skipped.
+ */
 interface WhenOption<A extends unknown[], W> {
   when?: (...args: A) => W;
 }
@@ -70,6 +73,7 @@ type Condition = boolean | Promise<boolean>;
 type Output<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
 type ScanResult<S, R> = { state: S; output: R };
 type List = readonly unknown[];
+/** `Yes` if the map has the option `batch`, whose type is `B`, and otherwise `No`. */
 type IfBatch<B, Yes, No> = [B] extends [never] ? No : Yes;
 type ElementResult<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? E : never, Awaited<R>>;
 type AfterOption = { after?: readonly Handle<unknown>[] };
@@ -80,6 +84,7 @@ type HandlesFor<I> =
   Handle<I> | (unknown extends I ? Handles : I extends object ? { [K in keyof I]: HandlesFor<I[K]> } : never);
 
 export interface Flow {
+  /** Runs `fn` once. `needs` holds the handles whose values `fn` receives. */
   task<N extends Needs, R, F = never, W extends Condition = never>(
     name: string,
     needs: N,
@@ -144,7 +149,10 @@ export interface Flow {
   /** Waits on a stored timer, which takes no worker. A handle may give the duration, or the Date to wake at. */
   sleep(name: string, duration: Duration | Handle<Duration | Date>, options?: AfterOption): Handle<undefined>;
 
-  /** Waits for a value from outside. A value that is sent early is kept. The timeout starts once `after` is met. */
+  /**
+   * Waits for a value from outside. A value that is sent early is kept. The timeout starts once the steps in `after`
+   * are done.
+   */
   signal<S extends StandardSchemaV1 = StandardSchemaV1, F = never>(
     name: string,
     options?: AfterOption & { schema?: S; timeout?: Duration; fallback?: (error: Error) => F },

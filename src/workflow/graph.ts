@@ -20,17 +20,18 @@ export interface StoredGraph {
   graph: WorkflowGraph;
 }
 
+/** The kinds of step. Apart from "input", each is the name of the method of `flow` that adds such a step. */
 export const verbs = ["input", "task", "map", "call", "sleep", "signal", "scan"] as const;
 export type Verb = (typeof verbs)[number];
 export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";
 
-/** A step's value, or a part of it. */
+/** A reference to a step's value, or to the field at `path` inside it. This is the stored form of a user's handle. */
 export interface Ref {
   step: number;
   path: Path;
 }
 
-/** Handles as the user arranged them: one handle, or an object or list of handles. */
+/** References as the user arranged the handles: a single one, an object or a list of them, or none at all. */
 export type RefTree = { ref: Ref } | { fields: [string, RefTree][] } | { list: RefTree[] } | { nothing: true };
 
 export interface Step {
@@ -38,6 +39,7 @@ export interface Step {
   verb: Verb;
   /** The values that the step's function receives, sorted by name. */
   needs: [string, Ref][];
+  /** The steps that must finish first, although this step does not receive their values. */
   after: number[];
   effect: Effect;
   /** The list of a map or of a call with `each`. */
@@ -45,7 +47,10 @@ export interface Step {
   batch?: number;
   /** A call's input or a sleep's duration, where a handle gives it. */
   argument?: RefTree;
-  /** A call's child: the hash of its graph, whether it has an input schema, and whether it has anything to undo. */
+  /**
+   * The workflow that a call starts. `graph` is the hash of its graph, `checks` says whether it has an input schema,
+   * and `undoes` whether it has anything to undo.
+   */
   child?: { name: string; graph: string; checks: boolean; undoes: boolean };
   sleepMs?: number;
   /** Present if the input or signal has a schema; empty if that cannot be described. */
@@ -54,9 +59,11 @@ export interface Step {
   timeoutMs?: number;
   limit?: StepLimit;
   resources?: { cpus?: number; memoryBytes?: number };
+  /** The labels that a node must have to run the step. */
   on?: string[];
   /** Absent if a plain function does the work. */
   via?: "command" | "http";
+  /** These three flags say that the step has such a function. The functions themselves are in `StepCode`. */
   when?: true;
   fallback?: true;
   undo?: true;
@@ -86,11 +93,12 @@ export interface CronSchedule {
   overlap: "skip" | "allow";
 }
 
+/** The index of the step that stands for the workflow's input. */
 export const INPUT = 0;
 
 /**
- * Two annotations of a schema's description are left out, so that a description which needs no correction keeps the
- * hash that it had in 0.1.0.
+ * The hash leaves out "x-library" and "x-reshapes", two notes that Flyball adds to a JSON Schema. Release 0.1.0 did not
+ * add them, and a graph that is otherwise unchanged must keep the hash that it had then.
  */
 export function graphHash(graph: WorkflowGraph): string {
   const steps = graph.steps.map((step) =>
@@ -138,11 +146,12 @@ export function refsOf(tree: RefTree | undefined): Ref[] {
   return "list" in tree ? tree.list.flatMap(refsOf) : tree.fields.flatMap(([, field]) => refsOf(field));
 }
 
-/** The part of a step's value that a `Ref` with this path means. */
+/** The field at `path` inside an encoded value. An empty path gives the whole value. */
 export function valueAt(value: Encoded, path: Path): Encoded {
   return path.length === 0 ? value : encode(getAtPath(decode(value), path));
 }
 
+/** Builds the value that the tree describes, with each reference replaced by its value. */
 export function resolveRefs(tree: RefTree, valueOf: (ref: Ref) => unknown): unknown {
   if ("nothing" in tree) return undefined;
   if ("ref" in tree) return valueOf(tree.ref);

@@ -4,12 +4,13 @@ import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 import type { Ref, RefTree } from "./graph.ts";
 
+/** This key exists only for the compiler. It lets a `Handle` carry the type of its value. */
 declare const valueType: unique symbol;
 
 /** Stands for a value that exists only once the workflow runs. */
 export interface Handle<T> {
   readonly [valueType]: T;
-  /** A handle to a part of the value. */
+  /** A handle to one field or element of the value. */
   get<K extends keyof NonNullable<T> & (string | number)>(
     key: K,
   ): Handle<NonNullable<T>[K] | (T extends null | undefined ? undefined : never)>;
@@ -25,6 +26,7 @@ export type ValueOf<H> = H extends { readonly [valueType]: infer T }
     ? { -readonly [K in keyof H]: ValueOf<H[K]> }
     : undefined;
 
+/** The class behind every `Handle`. */
 export class StepHandle {
   /** The builder of the workflow that the handle belongs to. */
   readonly #owner: object;
@@ -37,6 +39,9 @@ export class StepHandle {
     this.#ref = ref;
   }
 
+  /**
+   * Checks that the value is a handle of this workflow, and returns its reference. `what` names the value in errors.
+   */
   static refOf(this: void, owner: object, value: unknown, what: string): Ref {
     if (!(value instanceof StepHandle))
       throw badValue(what, "a handle, such as `input` or what `flow.task` returns", value);

@@ -1,5 +1,5 @@
-// A workflow can be started as runs or be fed as a stream, and each way lacks some features of the other. The builder
-// and the code that starts a run or a stream call these checks.
+// Some features of a workflow work only in runs, and others only in streams. These checks refuse a workflow that uses
+// the wrong ones. The builder calls them, and so does the code that starts a run or a stream.
 import { InputError } from "../values/errors.ts";
 import type { WorkflowGraph, Step } from "./graph.ts";
 
@@ -7,7 +7,7 @@ export function checkRunnable({ name, steps }: WorkflowGraph): void {
   const scan = steps.find(({ verb }) => verb === "scan");
   if (!scan) return;
   throw new InputError(
-    `"${name}" cannot be a run: "${scan.name}" is a flow.scan, whose state goes from item to item, and only streams take that. Use engine.stream or \`flyball stream\``,
+    `"${name}" cannot be a run: "${scan.name}" is a flow.scan, whose state goes from item to item, and only streams support that. Use engine.stream or \`flyball stream\``,
   );
 }
 
@@ -21,7 +21,7 @@ export function checkStreamable({ name, steps }: WorkflowGraph): void {
   const step = steps.find(runOnlyFeature);
   if (!step) return;
   throw new InputError(
-    `"${name}" cannot be a stream: "${step.name}" ${runOnlyFeature(step)}, and only runs take that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
+    `"${name}" cannot be a stream: "${step.name}" ${runOnlyFeature(step)}, and only runs support that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
   );
 }
 

@@ -41,6 +41,7 @@ export function checkSchema(value: unknown, what: string): Schema | undefined {
   throw badValue(what, "a Standard Schema, such as one of Zod's", value);
 }
 
+/** Reads an option with `read`, unless the option was left out. */
 export function optional<T>(value: unknown, read: (value: unknown) => T): T | undefined {
   return value === undefined ? undefined : read(value);
 }

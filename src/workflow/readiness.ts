@@ -1,5 +1,4 @@
-// The edges between a graph's steps, and the rule for when a step may start. The navigator and a stream's processors
-// both use it.
+// The edges between a graph's steps, and the rule for when a step may start. Runs and streams both use them.
 import { INPUT, refsOf, type WorkflowGraph, type Step } from "./graph.ts";
 
 /** A graph's edges in both directions, by step index. */
@@ -29,7 +28,7 @@ export function isReady(edges: StepEdges, step: number, hasValue: (step: number)
   return edges.predecessors[step]!.every(hasValue);
 }
 
-/** Like `isReady`, but it also looks behind the steps that have a value, down to the input. */
+/** Like `isReady`, but it checks all of the step's ancestors, and not only its direct predecessors. */
 export function areAllEarlierDone(edges: StepEdges, step: number, hasValue: (step: number) => boolean): boolean {
   const earlier = new Set(edges.predecessors[step]);
   for (const current of earlier) {

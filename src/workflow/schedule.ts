@@ -23,10 +23,11 @@ export interface ScheduleOption<I> {
 /** This is enough for a line that lists every value of every field. */
 const cronCharsMax = 1000;
 
-/** `strip` takes out of the input what must not be stored with the graph. */
+/** `strip` removes the fields that the input schema drops, so that they are not stored with the graph. */
 export function readSchedule(value: unknown, what: string, strip = (input: unknown): unknown => input): CronSchedule {
   const given = checkKeys(value, ["cron", "timezone", "input", "catchUp", "overlap"], what);
   const { cron, timezone = "UTC" } = given;
+  // Croner would read a text with a colon as a single date, and not as a cron line.
   if (typeof cron !== "string" || cron.includes(":") || cron.length > cronCharsMax)
     throw badValue(`${what}.cron`, 'a line such as "0 6 * * 1-5"', cron);
   try {
@@ -56,10 +57,12 @@ export function scheduledInput({ input }: CronSchedule): Encoded {
 }
 
 interface ParsedSchedule {
-  /** The line is read in UTC, so its times stand for readings of the local clock. */
+  /** Croner is told that the zone is UTC, so its times are local clock times, which `nextTime` converts. */
   cron: Cron;
   zone: TimeZone;
+  /** Whether the line matches all 24 hours of the day. */
   isHourly: boolean;
+  /** See `hasSteadyPace`. */
   isSteady: boolean;
 }
 
@@ -79,8 +82,9 @@ function parseSchedule(schedule: CronSchedule): ParsedSchedule {
 }
 
 /**
- * A line that matches every hour, or whose minutes have a wildcard or a step, means a steady pace. It keeps that pace
- * when the clock goes back. Any other line names times of day, and each of those runs once.
+ * A schedule has a steady pace if its line matches every hour, or if its minutes have a wildcard or a step such as
+ * `0/5`. When the clock goes back, such a schedule also runs in the repeated hour. Any other line names times of day,
+ * and each of those runs only once.
  */
 export function hasSteadyPace(schedule: CronSchedule): boolean {
   return parseSchedule(schedule).isSteady;
@@ -89,23 +93,25 @@ export function hasSteadyPace(schedule: CronSchedule): boolean {
 const dayMs = 86_400_000;
 
 /**
- * The first time of the schedule that is later than `afterMs`. A time of day runs when the local clock first reaches or
- * passes it. Croner's own `fixedTimeRule` is not used, because it still loses or repeats a time of day whose hours
- * have a step, and loses one in a gap that ends at midnight.
+ * The first time of the schedule that is later than `afterMs`. A time of day runs when the local clock first reaches it
+ * or jumps over it. Croner's own `fixedTimeRule` is not used, because it can lose or repeat a run if the hours have a
+ * step such as `0/2`, and loses a run if the clock jumps forward to midnight.
  */
 export function nextTime(schedule: CronSchedule, afterMs: number): number | undefined {
   const { cron, zone, isHourly, isSteady } = parseSchedule(schedule);
-  // The local clock may have gone back shortly before, and the times of day that it had reached then are over.
+  // If the local clock has just gone back, the times of day that it had already reached must not run again.
   const lastChange = isSteady ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
   const toLocal = (time: number): number => time + zone.offsetMs(time);
   let lastLocal = Math.max(toLocal(afterMs), lastChange === undefined ? -Infinity : toLocal(lastChange - 1));
+  // Each pass assumes the offset that the zone has at `from`. If the offset changes first, the next pass starts there.
   for (let from = afterMs; ;) {
     const local = cron.nextRun(new Date(lastLocal))?.getTime();
     if (local === undefined) return undefined;
     const time = Math.max(from, local - zone.offsetMs(from));
     const change = zone.nextChange(from, time);
     if (change === undefined) return time;
-    // Only a line for every hour passes over the times in a gap. Any other line might have no run left on that day.
+    // When the clock jumps forward, only a line for every hour skips the missing times. Any other line runs right after
+    // the jump, since it might have no other run on that day.
     if (isHourly) lastLocal = toLocal(change) - 1;
     else if (isSteady) lastLocal = Math.min(lastLocal, toLocal(change) - 1);
     from = change;

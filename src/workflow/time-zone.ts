@@ -2,7 +2,7 @@
 // times of a cron line into real times.
 
 /** No zone changes its offset and changes it back within this time. */
-const scanStepMs = 7 * 86_400_000;
+const searchStepMs = 7 * 86_400_000;
 
 export class TimeZone {
   readonly #format: Intl.DateTimeFormat;
@@ -19,11 +19,14 @@ export class TimeZone {
     return (sign === "-" ? -1000 : 1000) * (3600 * Number(hours) + 60 * Number(minutes) + Number(seconds));
   }
 
-  /** The first moment after `after`, and no later than `upTo`, that has a different offset. */
+  /**
+   * The first moment after `after`, and no later than `upTo`, that has a different offset. The search moves a week at a
+   * time, and then bisects the week that holds the change.
+   */
   nextChange(after: number, upTo: number): number | undefined {
     const offsetMs = this.offsetMs(after);
-    for (let low = after; low < upTo; low += scanStepMs) {
-      let high = Math.min(upTo, low + scanStepMs);
+    for (let low = after; low < upTo; low += searchStepMs) {
+      let high = Math.min(upTo, low + searchStepMs);
       if (this.offsetMs(high) === offsetMs) continue;
       while (high - low > 1) {
         const middle = Math.floor((low + high) / 2);

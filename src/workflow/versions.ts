@@ -1,5 +1,5 @@
-// Chooses among several versions of one workflow. The client and the controller use it when they start new work by the
-// workflow's name.
+// Chooses among several versions of one workflow. The command line, the controller and streams use it when new work
+// is started by the workflow's name.
 import { groupBy } from "../values/group-by.ts";
 import type { WorkflowGraph } from "./graph.ts";
 

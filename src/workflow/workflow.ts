@@ -16,7 +16,7 @@ import { readSchedule, type ScheduleOption } from "./schedule.ts";
 
 export interface WorkflowOptions<S extends StandardSchemaV1> {
   input?: S;
-  /** A stored task runs only on nodes that have the same version. Change it when old runs must not meet new code. */
+  /** A run's tasks go only to nodes with the same version. Change it when old runs must not use the new code. */
   version?: string | number;
   schedule?: ScheduleOption<StandardSchemaV1.InferInput<NoInfer<S>>>;
 }
@@ -43,6 +43,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const returned: unknown = body(builder.flow, builder.input);
   builder.isOpen = false;
   if (returned instanceof Promise) {
+    // The error below explains the mistake, so a rejection must not also crash the process.
     returned.catch(() => {});
     throw new InputError(`${where}: the body only builds the graph and cannot be async; await inside a task instead`);
   }
@@ -60,7 +61,8 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const { code, children } = builder;
   const depth = Math.max(0, ...children.map((child) => child.depth + 1));
   const definition: WorkflowDefinition = { graph, hash: graphHash(graph), code, children, depth };
-  // This call only checks, so that a clash between workflows is reported at the line that caused it.
+  // The result is unused. The call throws if workflows have the same name or disagree on a limit, so that the error
+  // points at the definition that caused it.
   withDescendants([definition]);
   return Object.defineProperty({ name }, definitionKey, { value: definition });
 }

@@ -106,13 +106,13 @@ test("lines that are arrays are records, and an empty file has none", async () =
 test.each([
   ["list.csv", 'filePath,width\na,"1,234"\n', '"width" in record 1 (line 2 of', "may mean 1234 or 1.234"],
   ["list.csv", "filePath,at,width\na,01/02/2026,1\n", '"at" in record 1', "the day may come first or the month"],
-  ["list.csv", "filePath,at,width\na,45366,1\n", '"at" in record 1', "is no date"],
+  ["list.csv", "filePath,at,width\na,45366,1\n", '"at" in record 1', "is not a date"],
   ["list.csv", "filePath,width\na,1\nb,2,3\n", "record 2 (line 3 of", "has 3 cells, and the header has 2"],
   ["list.csv", "filePath,width\na,1\nfilePath\n", "record 2 (line 3 of", "has 1 cell, and the header has 2"],
   ["list.csv", `filePath,width${",".repeat(20_000)}\n`, "list.csv", "has more than 16,384 columns"],
   ["list.csv", `filePath,width\na,1${",".repeat(20_000)}\n`, "record 1", "has 16,385 cells"],
   ["list.csv", "x".repeat(2 ** 21), "the first row of", "is longer than 1 MiB"],
-  ["list.csv", `filePath,at,width\na,1${" ".repeat(1e6)}2,1\n`, '"at" in record 1', '…", which is no date'],
+  ["list.csv", `filePath,at,width\na,1${" ".repeat(1e6)}2,1\n`, '"at" in record 1', '…", which is not a date'],
   ["list.csv", "name,width\na,1\n", 'has no column "filePath"', 'its header row has "name", "width"'],
   ["list.csv", "filePath,width,Width\na,1,2\n", "two columns", '"width"'],
   ["list.csv", 'filePath,width\n"a,1\nb,2\n', "the row on line 2", "opens a quote that is never closed"],
@@ -167,7 +167,7 @@ test.each([
     expect(await readAll("list.csv", content, person)).toMatchObject({ values: people, warnings });
     expect(await readAll("list.csv", content)).toMatchObject({
       values: people,
-      warnings: [expect.stringMatching(/^took "name.size" on line \d of list.csv for a header/), ...warnings],
+      warnings: [expect.stringMatching(/^treated "name.size" on line \d of list.csv as a header/), ...warnings],
     });
   },
 );
@@ -215,13 +215,13 @@ test.each([
 });
 
 const tookHeader = (row) =>
-  `took "${row}" on line 1 of list.txt for a header; if it is a record, add a header row above it`;
+  `treated "${row}" on line 1 of list.txt as a header; if it is a record, add a header row above it`;
 const tookBlank =
-  "took [blank] on line 2 of list.txt for a record; if it starts another section, put a line such as [Data] above the header";
+  "treated [blank] on line 2 of list.txt as a record; if it starts another section, put a line such as [Data] above the header";
 const unmatched = 'no field of the input schema matches "szie" in the header of list.txt';
 
 test.each([
-  ["ann\nbob\n", z.string(), 2, ['took "ann" on line 1 of list.txt for a value; if it is a header, give --header 1']],
+  ["ann\nbob\n", z.string(), 2, ['treated "ann" on line 1 of list.txt as a value; if it is a header, give --header 1']],
   ["ann,paris\nbob,rome\n", undefined, 1, [tookHeader("ann,paris")]],
   ["ann,NA\nbob,5\n", undefined, 1, [tookHeader("ann,NA")]],
   ["name,size\n[blank],\nann,1\n[A],\n", person, 3, [tookBlank]],

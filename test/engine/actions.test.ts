@@ -52,6 +52,6 @@ test("command and http tasks give their values and errors, and a 429 is waited o
   expect([cause.message, cause.status]).toEqual([`GET ${base}/… answered 500 Internal Server Error: it broke`, 500]);
   expect(await run("call", { url: `${base}/busy` })).toBe("at last");
   expect(refusals[1] - refusals[0]).toBeGreaterThan(990);
-  await expect(run("call", { url: `${base}/never` })).rejects.toThrow("not over within 15 min");
+  await expect(run("call", { url: `${base}/never` })).rejects.toThrow("the overload would last over 15 min");
   expect(await run("busy")).toBe(3);
 });

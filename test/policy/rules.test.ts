@@ -77,7 +77,7 @@ describe("an overload", () => {
   test("becomes a failure when it would last over 15 minutes, and the retry starts a new period", () => {
     const at = (now) => next({ retries }, { overloads: 1, overloadedSince: 0 }, overloaded(1000), now);
     expect(at(limits.overloadedMs - 1000).error).toBeUndefined();
-    expect(at(limits.overloadedMs - 999).error.message).toBe("no (not over within 15 min)");
+    expect(at(limits.overloadedMs - 999).error.message).toBe("no (the overload would last over 15 min)");
     expect(at(limits.overloadedMs - 999).spec).toEqual({ runId: "r", attempt: 2, failures: 1 });
   });
 });
@@ -157,7 +157,7 @@ describe("a map", () => {
     expect(maps.checkList(step, new Array(limits.mapElements))).toHaveLength(limits.mapElements);
     expect(() => maps.checkList(step, new Set())).toThrow('the list of "m" must be an array');
     expect(() => maps.checkList(step, new Array(limits.mapElements + 1))).toThrow(
-      'the list of "m" has 1000001 elements; the most is 1000000',
+      'the list of "m" has 1000001 elements; the limit is 1000000',
     );
   });
 

@@ -191,7 +191,7 @@ test("what streams and runs do not take is refused before anything starts", asyn
     export const f = workflow("gpu", (flow) => flow.task("t", {}, () => 1, { on: "gpu" }));`);
   const engine = await user.open();
   const refusals = {
-    sleeps: '"nap" is a flow.sleep, and only runs take that',
+    sleeps: '"nap" is a flow.sleep, and only runs support that',
     waits: '"go" is a flow.signal',
     calls: '"sub" is a flow.call',
     undoes: '"t" has an undo',

@@ -5,7 +5,7 @@ import { alternatives, type JsonSchema } from "../../values/description/json-sch
 import { textMismatch } from "../../values/description/text.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { parseJson } from "../../values/json.ts";
-import { inUtc, readIsoDate } from "./dates.ts";
+import { utcSpellings, readIsoDate } from "./dates.ts";
 import { readNumber } from "./numbers.ts";
 
 /** Reads one cell. It returns undefined for a field that is left out. `what` names the cell in errors. */
@@ -16,13 +16,14 @@ const nullPattern = /^(null|n\/?a|none|nan|\\N)$/i;
 
 /** With `optional`, an empty cell stands for a missing field. */
 export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: string, optional = false): CellReader {
+  // A union has several options, and any other schema has one.
   const options = alternatives(schema, root);
   const kindsOf = (option: JsonSchema): string[] => [option["x-kind"] ?? option.type ?? "any"].flat();
   const valuesOf = (option: JsonSchema): unknown[] => option.enum ?? ("const" in option ? [option.const] : []);
   const enumValues = options.flatMap(valuesOf);
   const nonEnums = options.filter((option) => valuesOf(option).length === 0);
   const kinds = nonEnums.flatMap(kindsOf);
-  // A `preprocess` gets the text as it is in the file, since converting is its job.
+  // A schema made with Zod's `preprocess` gets the text as it is in the file, since converting is its job.
   const textOptions = nonEnums.filter((one) => kindsOf(one).some((kind) => /^(string|any|preprocess)$/.test(kind)));
   const isNullable = kinds.includes("null") || enumValues.includes(null);
   const emptyText = textOptions.length > 0 || enumValues.includes("") ? "" : undefined;
@@ -43,9 +44,10 @@ export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: stri
       if (value !== undefined) return value;
     }
     if (nullPattern.test(text) && (isNullable || optional)) return isNullable ? null : undefined;
-    // A schema that converts by itself would take a spreadsheet's 45366 for a year.
+    // Spreadsheets write some dates as numbers, such as 45366, which a schema that converts text would read as a year.
+    // A schema with Zod's `catch` has its own answer to a bad value.
     if (kinds.includes("date") && !kinds.includes("catch"))
-      throw new InputError(`${what} is "${excerpt(text)}", which is no date; write dates as 2026-12-31`);
+      throw new InputError(`${what} is "${excerpt(text)}", which is not a date; write dates as 2026-12-31`);
     return text;
   };
 }
@@ -53,7 +55,7 @@ export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: stri
 /** The ways to write the cell for a schema that wants text, the most likely first. Only dates have more than one. */
 function textCandidates(text: string, { format, pattern }: JsonSchema, what: string): string[] {
   const iso = format === "date" || format === "date-time" ? readIsoDate(text, format, what) : undefined;
-  if (iso) return [iso, text, ...(format === "date" ? [] : inUtc(iso))];
+  if (iso) return [iso, text, ...(format === "date" ? [] : utcSpellings(iso))];
   // Zod names no format for a time without a zone, which databases write with a space in place of the T.
   return pattern ? [text, text.replace(/(?<=^\d{4}-\d\d-\d\d) (?=\d\d:\d\d)/, "T")] : [text];
 }

@@ -11,7 +11,7 @@ export interface InputShape {
   root: JsonSchema;
   /** The objects that a row may become: one, or several for a union. */
   objects: JsonSchema[];
-  /** The field for each name, by its exact and its loose spelling. */
+  /** Finds the schema's field for a column's name, as it is spelled in the schema or as `normalizeName` gives it. */
   fields: Map<string, string>;
   /** Whether the schema takes no object, so that the file is a list of single values. */
   isList: boolean;
@@ -26,12 +26,13 @@ export function inputShapeOf(root: JsonSchema = {}): InputShape {
   const options = alternatives(root, root);
   const objects = options.filter(({ type, properties }) => type === "object" || properties);
   const names = objects.flatMap(({ properties = {} }) => Object.keys(properties));
-  // Later entries win, so an exact spelling beats a loose one, and the first field beats later ones that look alike.
-  const loose = names.map((name) => [normalizeName(name), name] as const).reverse();
-  const fields = new Map([...loose, ...names.map((name) => [name, name] as const)]);
-  const takesOneKind = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
+  // Later entries of a Map win. So an exact spelling beats a normalized one, and the first of two similar fields wins.
+  const normalized = names.map((name) => [normalizeName(name), name] as const).reverse();
+  const fields = new Map([...normalized, ...names.map((name) => [name, name] as const)]);
+  // A schema that accepts anything, or that converts its input first, might also take an object.
+  const hasKnownType = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
     kind === undefined ? type !== undefined || "enum" in rest || "const" in rest : kind !== "preprocess";
-  return { root, objects, fields, isList: objects.length === 0 && options.every(takesOneKind) };
+  return { root, objects, fields, isList: objects.length === 0 && options.every(hasKnownType) };
 }
 
 export function fieldFor(cell: string, { fields }: InputShape): string | undefined {

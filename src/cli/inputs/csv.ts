@@ -9,7 +9,9 @@ import { checkNotJoined, filledCells, readRows, sectionOf, type CsvRow } from ".
 import type { SkippedLines } from "./skipped.ts";
 import { describePosition, peek, prepend, type Records, type TextChunks } from "./text.ts";
 
-/** The separator and the header are found from this much of the file's start. */
+/**
+ * The "head" is the start of the file, from which the separator and the header are found. It has this many characters.
+ */
 const headChars = 2 ** 16;
 const headerCharsMax = 2 ** 20;
 
@@ -30,10 +32,12 @@ export async function* readCsv(source: TextChunks, file: CsvFile, skipped: Skipp
   const options = { name, delimiter, firstLine };
   const rows = readRows(prepend(fromLine(head, firstLine), source), options);
   const readRow = header ? tableReader(header, layout, file) : listReader(layout, file);
-  const isOutside = sectionTracker(layout, file);
+  const hasLeftSection = sectionTracker(layout, file);
   const repeatsHeader = headerMatcher(layout, file);
   const hasOneColumn = (header?.cells.length ?? 1) === 1;
-  let [index, nextLine, isOtherSection] = [0, firstLine, false];
+  let index = 0;
+  let nextLine = firstLine;
+  let isOtherSection = false;
   for (let next = await rows.next(); ; next = await rows.next()) {
     // The parser leaves out empty lines, so they are the gap before this row or before the end of the file.
     const gapEnd = next.done ? next.value : next.value.line - 1;
@@ -43,8 +47,8 @@ export async function* readCsv(source: TextChunks, file: CsvFile, skipped: Skipp
     nextLine = row.lastLine + 1;
     checkNotJoined(row, options);
     if (row.line === header?.line) continue;
-    isOtherSection = isOutside(row);
-    // A row of one empty cell was written as "", which is how pandas tells a missing value from an empty line.
+    isOtherSection = hasLeftSection(row);
+    // In a file with one column, pandas writes a missing value as "". Such a row is a record, unlike an empty line.
     const isEmpty = filledCells(row).length === 0 && !(hasOneColumn && row.cells.length === 1);
     const reason = isOtherSection ? "in another section" : isEmpty ? "empty" : repeatsHeader(row) && "the header again";
     if (reason) {
@@ -59,6 +63,7 @@ export async function* readCsv(source: TextChunks, file: CsvFile, skipped: Skipp
 
 type RowReader = (cells: string[], where: string) => unknown;
 
+/** Reads the rows of a file with no header, in which each row is one value. */
 function listReader({ delimiter }: CsvLayout, { name, shape, header }: CsvFile): RowReader {
   const read = cellReader(shape.root, shape.root, delimiter);
   return (cells, where) => {
@@ -71,6 +76,7 @@ function listReader({ delimiter }: CsvLayout, { name, shape, header }: CsvFile):
   };
 }
 
+/** Reads the rows below a header, and refuses a row that does not fit the header. */
 function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, warn }: CsvFile): RowReader {
   const fields = fieldsOf(header.cells, shape, name);
   const unmatched = unmatchedWarning(fields, shape, name);
@@ -83,7 +89,8 @@ function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, wa
     fields.length === 1
       ? `if the whole line is one value, put it in quotes or give --header ${header.line}`
       : `if the header is not on line ${header.line}, give its line with --header LINE`;
-  let [hasWarned, isFirst] = [false, true];
+  let hasWarned = false;
+  let isFirst = true;
   return (cells, where) => {
     const refuse = (problem: string): InputError => new InputError(`${where} has ${problem}`);
     // R's write.table numbers its rows, and puts no cell above those numbers in the header.
@@ -113,6 +120,7 @@ function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile)
   const names = new Set(spellings.filter((spelling) => spelling !== ""));
   return (row) => {
     if (!header || !row.cells.every((cell) => cell === "" || names.has(normalizeName(cell)))) return false;
+    // The row is a record if it lacks one of the names, or if the only column has a header that `--header` confirms.
     if (new Set(filledCells(row).map(normalizeName)).size < names.size || (names.size === 1 && option)) return false;
     if (names.size > 1 && row.cells.every((cell, column) => normalizeName(cell) === (spellings[column] ?? "")))
       return true;
@@ -125,7 +133,8 @@ function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile)
 }
 
 /**
- * Returns a function that is called with each row below the header, and says whether the records' section has ended.
+ * Some files have sections, each of which starts with a row such as `[Data]`. The returned function is called with each
+ * row below the header, and says whether the section that holds the records has ended.
  */
 function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile): (row: CsvRow) => boolean {
   const { name, shape, header: option, warn } = file;
@@ -136,7 +145,9 @@ function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile):
   };
   for (const row of above) checkNoOtherHeader(row);
 
-  let [hasEnded, hasWarned, lastFilledLine] = [false, false, header?.lastLine];
+  let hasEnded = false;
+  let hasWarned = false;
+  let lastFilledLine = header?.lastLine;
   return (row) => {
     if (hasEnded) checkNoOtherHeader(row);
     const isBelowGap = lastFilledLine !== undefined && lastFilledLine + 1 < row.line;
@@ -147,7 +158,7 @@ function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile):
     const advice = "if it starts another section, put a line such as [Data] above the header";
     if (isBelowGap)
       throw new InputError(`${rowText} follows an empty line; if it is a record, remove that line; ${advice}`);
-    if (!hasWarned) warn(`took ${rowText} for a record; ${advice}`);
+    if (!hasWarned) warn(`treated ${rowText} as a record; ${advice}`);
     hasWarned = true;
     return false;
   };

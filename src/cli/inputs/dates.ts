@@ -23,6 +23,7 @@ function readDay(text: string, cell: string, what: string): number[] | undefined
   if (parts[0]!.length === 4 && monthNameAt !== 0) return [a, b, c];
   if (parts[2]!.length !== 4) return undefined;
   if (monthNameAt === 0 || b > 12) return [c, a, b];
+  // Dates with dots, such as 1.2.2026, put the day first.
   if (monthNameAt === 1 || a > 12 || a === b || text.includes(".")) return [c, b, a];
   throw new InputError(`${what} is "${cell}", where the day may come first or the month; write dates as 2026-12-31`);
 }
@@ -44,8 +45,11 @@ export function readIsoDate(cell: string, format: string, what: string): string 
   return `${date}T${String(hours).padStart(2, "0")}:${minute}:${second}${zoneHours ? `${zoneHours}:${zoneMinutes}` : "Z"}`;
 }
 
-/** The same moment in UTC, for a schema that takes no offset: with its fraction of a second, and with three digits. */
-export function inUtc(iso: string): string[] {
+/**
+ * Spellings of the same moment in UTC, for a schema that accepts no offset. The first keeps the fraction of a second as
+ * it was written, and the second has exactly three digits there.
+ */
+export function utcSpellings(iso: string): string[] {
   const date = new Date(iso);
   if (Number.isNaN(date.getTime())) return [];
   const fraction = /\.\d+/.exec(iso)?.[0] ?? "";

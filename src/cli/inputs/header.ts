@@ -1,5 +1,6 @@
-// Tells a header from a record by how its cells look, for `layout.ts` to use when no schema names the columns. Each
-// function answers yes only on clear evidence. Where there is none, the file is refused and the user says what it is.
+// Decides from the look of its cells whether a row is a header or a record. `layout.ts` uses this when no schema names
+// the columns. Each function answers yes only on clear evidence. Without evidence the file is refused, and the user
+// must say where the header is. `body` always means the rows below the row in question.
 import { filledCells, type CsvRow } from "./rows.ts";
 
 /** Whether the cell holds only words, as in "File name" or "sample_id". */
@@ -7,7 +8,7 @@ export function isName(cell: string): boolean {
   return /^#? ?\p{L}[\p{L}\p{M} _-]*$/u.test(cell);
 }
 
-/** Whether the cell is a number, a date, an address or a path, none of which would be the name of a column. */
+/** Whether the cell is a number, a date, an email address, a URL or a path. None of those would name a column. */
 function isValue(cell: string): boolean {
   return (/\d/.test(cell) && !/\p{L}{2}/u.test(cell) && !/^\p{L}/u.test(cell)) || /\S@\S|:\/\/|^\.{0,2}\//.test(cell);
 }
@@ -73,6 +74,7 @@ export function headerWidth(row: CsvRow, next: CsvRow | undefined): number {
  * are titles.
  */
 export function headerIndex(rows: readonly CsvRow[]): number {
+  // The first of the widest rows is the only other candidate, since titles are narrower than their table.
   const widths = rows.map((row, index) => headerWidth(row, rows[index + 1]));
   const index = widths.indexOf(Math.max(...widths));
   if (index <= 0) return 0;

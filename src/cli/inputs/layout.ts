@@ -40,8 +40,12 @@ interface LayoutCandidate {
 }
 
 const delimiters = [",", ";", "\t", "|"];
+/**
+ * How many rows are used to find the layout. More rows give more evidence, but each is parsed once for each separator.
+ */
 const rowsMax = 200;
 
+/** The text from the start of the given line on. Lines count from 1. */
 export function fromLine(text: string, line: number): string {
   const lineBreak = /\r\n?|\n/g;
   for (let at = 1; at < line; at++) if (!lineBreak.test(text)) return "";
@@ -50,6 +54,7 @@ export function fromLine(text: string, line: number): string {
 
 export async function findLayout(head: string, file: CsvFile): Promise<CsvLayout> {
   const { name, extension, shape, header: option } = file;
+  // Excel lets a file name its separator in a first line such as `sep=;`.
   const declared = /^"?sep=([^"\r\n])"?\1*(?:[\r\n]|$)/i.exec(head)?.[1];
   const firstLine = declared ? 2 : 1;
   const preferred = declared ?? (extension === ".tsv" ? "\t" : ",");
@@ -94,7 +99,7 @@ async function firstRows(head: string, options: CsvRowOptions): Promise<CsvRow[]
   const rows: CsvRow[] = [];
   try {
     for await (const row of readRows([head], options)) {
-      // An empty row holds only separators, which may be other ones than the separator that is being tried.
+      // A row counts as empty if it holds only separators of any kind, since the wrong separator may be in use here.
       if (row.cells.some((cell) => /[^,;|\s]/.test(cell))) rows.push(row);
       if (rows.length === rowsMax) break;
     }
@@ -111,13 +116,15 @@ export function countKnownFields({ cells }: CsvRow, shape: InputShape): number {
 /** The header is the row that names the most fields. Of several, it is the widest, since a note may name one too. */
 function headerIndexByFields(rows: readonly CsvRow[], shape: InputShape): number {
   const widths = rows.map((row, index) => headerWidth(row, rows[index + 1]));
+  // The factor is larger than any width, so the width only breaks ties.
   const scores = rows.map((row, index) => countKnownFields(row, shape) * (columnsMax + 2) + widths[index]!);
   const index = scores.indexOf(Math.max(...scores));
   return rows[index] && countKnownFields(rows[index], shape) > 0 ? index : headerIndex(rows);
 }
 
 /**
- * The share of the rows that are as wide as the header. A single column fits worst, since any text can be read as one.
+ * Scores how well a separator fits: the share of the rows that are as wide as the header. A single column scores worst,
+ * since any text can be read as one column.
  */
 function fitOf({ delimiter, header, body }: LayoutCandidate): number {
   if (header.cells.length === 1) return -1;
@@ -136,6 +143,7 @@ function bestCandidate(candidates: LayoutCandidate[], { name, shape }: CsvFile):
   );
 }
 
+/** Refuses a file with sections such as `[Data]`, when no schema shows which section holds the records. */
 function checkNoSections({ above, header, body }: LayoutCandidate, name: string): void {
   if (![...above, header].some(sectionOf)) return;
   const sections = [...above, header, ...body].filter(sectionOf).map((row) => `${row.cells[0]} on line ${row.line}`);
@@ -145,8 +153,8 @@ function checkNoSections({ above, header, body }: LayoutCandidate, name: string)
 }
 
 /**
- * A schema that takes single values cannot show whether the first line is one of them. The file is refused if anything
- * suggests a header, and otherwise the user is told of the choice.
+ * Returns the separator for a list of single values. Their schema has no field names, so it cannot show whether the
+ * first line is a header. The file is refused if anything suggests a header, and otherwise the user gets a warning.
  */
 function listDelimiter(preferred: LayoutCandidate, best: LayoutCandidate, { name, extension, warn }: CsvFile): string {
   const [first, ...rest] = [...preferred.above, preferred.header, ...preferred.body] as [CsvRow, ...CsvRow[]];
@@ -154,7 +162,7 @@ function listDelimiter(preferred: LayoutCandidate, best: LayoutCandidate, { name
   const isTable = extension === ".csv" || extension === ".tsv";
   const rowText = describeRow(first, preferred.delimiter, name);
   if ((isTable && isName(first.cells[0]!)) || differsFromBody(first, rest)) throw ambiguousHeaderError(rowText);
-  warn(`took ${rowText} for a value; if it is a header, give --header ${first.line}`);
+  warn(`treated ${rowText} as a value; if it is a header, give --header ${first.line}`);
   return best.above.length === 0 ? best.delimiter : preferred.delimiter;
 }
 
@@ -192,14 +200,14 @@ function checkNoRecordAbove({ above, header }: LayoutCandidate, name: string): v
 }
 
 /**
- * Used where no schema confirms the header. A record that was taken for a header would be lost, so this always warns or
- * refuses.
+ * Called when no schema confirms the header. A record that is mistaken for a header would be lost, so this always warns
+ * or refuses.
  */
 function checkIsHeader({ delimiter, header, body }: LayoutCandidate, { name, warn }: CsvFile): void {
   const rowText = describeRow(header, delimiter, name);
   if (headerWidth(header, body[0]) > 1) {
     const cell = findDataLikeCell(header, body);
-    if (cell === undefined) return warn(`took ${rowText} for a header; if it is a record, add a header row above it`);
+    if (cell === undefined) return warn(`treated ${rowText} as a header; if it is a record, add a header row above it`);
     throw new InputError(
       `line ${header.line} of ${name} must be a header, but "${excerpt(cell)}" looks like data; add a header row, or give the header's line with --header LINE`,
     );
@@ -207,5 +215,5 @@ function checkIsHeader({ delimiter, header, body }: LayoutCandidate, { name, war
   // If every row below can be split, the first line may be the title of a table.
   const isSplittable = delimiters.some((mark) => body.every(({ cells }) => cells.some((cell) => cell.includes(mark))));
   if (isSplittable || !isColumnHeader(header, body)) throw ambiguousHeaderError(rowText);
-  warn(`took ${rowText} for a header; if it is a value, give --header none`);
+  warn(`treated ${rowText} as a header; if it is a value, give --header none`);
 }

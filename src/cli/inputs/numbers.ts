@@ -11,12 +11,15 @@ const charsMax = 100;
  */
 export function readNumber(cell: string, what: string, delimiter: string): number | undefined {
   if (cell.length > charsMax) return undefined;
+  // Accept the Unicode minus sign, and spaces or apostrophes between thousands, as in "1 234" and "1'234".
   const text = cell.replace(/^\u2212/, "-").replace(/(?<=\d)[\s'’](?=\d{3}(?!\d))/g, "");
   if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text) || (delimiter === ";" && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))) {
     const [whole, fraction] = [text.replace(/[.,]/, ""), text.replace(",", ".")];
     const advice = `write ${whole} or ${fraction}0`;
     throw new InputError(`${what} is "${cell}", which may mean ${whole} or ${fraction}; ${advice}`);
   }
+  // The first pattern has commas between thousands, as in "1,234.5" or the Indian "12,34,567". The second has dots
+  // between thousands or a decimal comma, as in "1.234,5" or "0,5".
   let plain = text;
   if (/^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}\.\d+$|^[+-]?[1-9]\d{0,2}(,\d{2,3})+,\d{3}$/.test(text))
     plain = text.replaceAll(",", "");

@@ -30,8 +30,8 @@ function firstLine(head: string): { line: string; ended: boolean; more: boolean 
 }
 
 /**
- * The file's extension tells CSV from JSON where it can. It does not tell JSON from JSON Lines, because people mix
- * those up.
+ * Chooses CSV, JSON Lines ("lines") or one JSON text ("document"). The extension decides between CSV and JSON where it
+ * can. The content decides between the two kinds of JSON, because people mix up their extensions.
  */
 function detectFormat(extension: string, head: string, shape: InputShape): "csv" | "lines" | "document" {
   if (extension === ".csv" || extension === ".tsv") return "csv";
@@ -39,7 +39,7 @@ function detectFormat(extension: string, head: string, shape: InputShape): "csv"
   const isNamedJsonLines = extension === ".jsonl" || extension === ".ndjson";
   const isLineJson = isJson(line);
   if (!jsonExtensions.includes(extension)) {
-    // The second pattern is a section, such as [Header].
+    // Text that does not start like JSON is CSV. So is a first line that names a section, such as [Header].
     if (!isLineJson && (!/^[[{]/.test(line) || /^\[[a-z][\w -]*]/i.test(line))) return "csv";
     // A quoted header and a list of numeric ids are valid JSON too, but not of the type that the schema takes.
     const options = alternatives(shape.root, shape.root);
@@ -79,6 +79,7 @@ export async function* readRecords(
 
   let inspectedChars = 0;
   const source = readText(path, name);
+  // Read until the first line is complete. If it starts a list, also find out whether more text follows.
   const head = await peek(source, (start) => {
     // Each check scans from the start, so a long first line is checked only each time its length has doubled.
     if (start.length > 65_536 && start.length < 2 * inspectedChars) return false;

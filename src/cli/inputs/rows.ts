@@ -43,25 +43,26 @@ export async function* readRows(
     delimiter,
     record_delimiter: ["\r\n", "\n", "\r"],
     relax_column_count: true,
-    // Further delimiters count as text, so that a row of nothing else is held to the size of a record.
+    // Delimiters past this count are text, so that `max_record_size` also bounds a row that has only delimiters.
     ignore_last_delimiters: columnsMax + 1,
     max_record_size: limits.valueBytes,
     relax_quotes: true,
     trim: true,
     skip_empty_lines: true,
     raw: true,
-    // Read as a stream, the parser would throw away the good rows that it holds when it meets a bad one.
+    // The rows are collected here, because as a stream the parser would drop the good rows that it holds at a bad row.
     on_record(row, { empty_lines }): undefined {
       const { record, raw } = row as unknown as { record: string[]; raw: string };
       parsed.push({ record, raw, emptyLines: empty_lines });
     },
   }).on("error", () => {});
 
-  // The parser's own count takes a CRLF inside quotes for two lines.
+  // The number of lines that the rows so far have taken. The parser's own count is wrong for a CRLF inside quotes.
   let rowLines = 0;
   const refuse = (line: number, problem: string): never => {
     throw new InputError(`${name} is not valid CSV: the row on line ${line} ${problem}`);
   };
+  /** Passes a piece to the parser, or with no piece ends the input, and yields the rows that are now complete. */
   async function* feed(piece?: Buffer): AsyncGenerator<CsvRow> {
     const error = await new Promise((done) => (piece ? parser.write(piece, done) : parser.end(done as () => void)));
     for (const { record: cells, raw, emptyLines } of parsed.splice(0)) {
@@ -69,7 +70,8 @@ export async function* readRows(
       let breaks = 0;
       for (const cell of cells) {
         if (!/[\r\n]/.test(cell)) continue;
-        // The parser takes a badly closed quote for text, but only after it has joined the lines up to there.
+        // The parser treats a badly closed quote as text, but only after it has joined the lines up to there into one
+        // cell.
         if (!raw.includes(`"${cell.replaceAll('"', '""')}"`)) refuse(line, strayQuote);
         breaks += countBreaks(cell);
       }
@@ -82,8 +84,10 @@ export async function* readRows(
   }
 
   // The parser counts one more empty line after a final line break, so the lines are counted here.
-  let [breaks, last] = [0, "\n"];
+  let breaks = 0;
+  let last = "\n";
   for await (const chunk of text) {
+    // The last character of the previous chunk is included, since a CRLF may be split between two chunks.
     breaks += countBreaks(last + chunk) - countBreaks(last);
     last = chunk.at(-1) ?? last;
     const bytes = Buffer.from(chunk);

@@ -19,7 +19,8 @@ export class SkippedLines {
   }
 
   /**
-   * Adjacent lines with the same reason share a message. The reasons must come from a small set, since each is counted.
+   * Records the lines from `first` to `last` as skipped. Adjacent lines with the same reason share a message. A count
+   * is kept for each reason, so a reason must be a fixed text.
    */
   add(reason: string, first: number, last = first): void {
     if (last < first) return;
@@ -27,7 +28,10 @@ export class SkippedLines {
     this.#range = { first: this.#range?.first ?? first, last, reason };
   }
 
-  /** Called before each record, so that the user of a stream does not have to wait for the end of the file. */
+  /**
+   * Reports the lines that were skipped last. It is called before each record, so that the user of a stream sees the
+   * warning at once.
+   */
   flush(): void {
     if (!this.#range) return;
     const { first, last, reason } = this.#range;

@@ -10,6 +10,7 @@ import type { InputRecord } from "./text.ts";
 /** Returns the schema's output for each input, or nothing if a node will check them later. Throws at a bad input. */
 export type InputChecker = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined> | undefined;
 
+/** One input as it was given, and the schema's output for it if it has been checked. */
 export interface SpooledInput {
   given: Encoded;
   checked: Encoded | undefined;
@@ -21,6 +22,7 @@ export interface Spool {
   chunks: () => Iterable<SpooledInput[]>;
 }
 
+/** Larger chunks need fewer checks and writes, but more memory. */
 const chunkLimits = { records: 1000, bytes: 4 * 2 ** 20 };
 
 export async function spool(
@@ -29,7 +31,9 @@ export async function spool(
 ): Promise<Spool> {
   const fd = openScratchFile();
   const written: { bytes: number; count: number }[] = [];
-  let [records, given, bytes]: [InputRecord[], Encoded[], number] = [[], [], 0];
+  let records: InputRecord[] = [];
+  let given: Encoded[] = [];
+  let bytes = 0;
   const flush = async (): Promise<void> => {
     const packed = pack([...given, ...((await check(records, given)) ?? [])]);
     try {
@@ -52,8 +56,9 @@ export async function spool(
     for (const { bytes, count } of written) {
       const packed = Buffer.allocUnsafe(bytes);
       position += readSync(fd, packed, 0, bytes, position);
-      const parts = unpack(packed);
-      yield parts.slice(0, count).map((given, index) => ({ given, checked: parts[count + index] }));
+      // A chunk holds all its inputs as they were given, and then their checked values if there are any.
+      const values = unpack(packed);
+      yield values.slice(0, count).map((given, index) => ({ given, checked: values[count + index] }));
     }
   }
   return { count: written.reduce((sum, { count }) => sum + count, 0), chunks };

@@ -20,6 +20,7 @@ export function describePosition(name: string, index: number, line?: number): st
   return line === undefined ? `record ${index + 1} of ${name}` : `record ${index + 1} (line ${line} of ${name})`;
 }
 
+/** "-" stands for stdin. */
 export function checkFile(path: string): void {
   if (path === "-") return;
   const stats = statSync(path, { throwIfNoEntry: false });

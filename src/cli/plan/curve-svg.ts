@@ -1,10 +1,12 @@
-// Draws the trade-off curve for `flyball plan --svg` when no objective is given.
+// Draws the trade-off curve, which shows the best latency for each throughput. run.ts calls it for `flyball plan --svg`
+// when no objective is given.
 import type { Machine, Plan } from "../../planner/index.ts";
 import { formatTime, formatNumber, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
 import { COLOURS, element, GRID, heading, line, linearScale, MUTED, svgDocument, text, tooltip, xAxis } from "./svg.ts";
 import { machineText } from "./text.ts";
 
+/** The size of the picture, and the edges of the plot inside it, in pixels. */
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [760, 460, 76, 730, 76, 404];
 
 /** The curve is a staircase, because a rate between two plans needs the faster plan. */
@@ -22,6 +24,7 @@ export function curveSvg(curve: readonly Plan[], machine: Required<Machine>): st
     const [cx, cy] = [x(throughput), y(latency)];
     const details = tooltip(`${formatRate(throughput)}, ${formatTime(latency)}, ${plural(processors, "processor")}`);
     const dot = element("circle", { cx, cy, r: 4, fill: COLOURS[0] }, details);
+    // A dot gets no label if that would overlap the previous label.
     if (cx - labelledAt < 18) return dot;
     labelledAt = cx;
     return dot + text(cx - 4, cy - 7, String(processors), { "text-anchor": "end", "font-size": 11 });

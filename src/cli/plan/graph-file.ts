@@ -1,4 +1,5 @@
-// Reads the graph file that `flyball plan` was given, and names the file in each warning and error.
+// Reads the planner's graph from the file that `flyball plan` was given, for run.ts. Each warning and error names the
+// file.
 import { createReadStream } from "node:fs";
 import { getSystemErrorMap } from "node:util";
 import { type Graph, LIMITS, readGraph } from "../../planner/index.ts";

@@ -42,7 +42,7 @@ function parseObjective(flags: PlanFlags): PlanRequest["objective"] {
   const latency = parseAmount(flags.latency, "--latency", (text, flag) => parseDuration(text, flag) / 1000);
   if (flags.throughput === "max") {
     if (latency === undefined) return { throughput: "max" };
-    throw new InputError("--latency alone asks for the most throughput within it: leave out --throughput max");
+    throw new InputError("--latency already finds the highest throughput within that time: leave out --throughput max");
   }
   const throughput = parseAmount(flags.throughput, "--throughput", parseRate);
   return throughput === undefined && latency === undefined ? undefined : { throughput, latency };
@@ -54,7 +54,7 @@ function parseBandwidth(text: string, flag: string): number {
   return parseBytes(text.replace(/\/s$/, ""), flag);
 }
 
-/** A number without a unit is taken to be in the graph's own unit. */
+/** A number without a unit is used as it is, in the unit that the graph uses. */
 function parseAmount(text: string | undefined, flag: string, parseWithUnit: typeof parseBandwidth): number | undefined {
   if (text === undefined) return undefined;
   const value = Number.isNaN(Number(text)) ? parseWithUnit(text, flag) : Number(text);

@@ -7,12 +7,12 @@ import { plural } from "../../values/units.ts";
 import { table } from "../terminal.ts";
 import type { PlanRequest } from "./request.ts";
 
-type Question = Pick<PlanRequest, "machine" | "objective">;
+type PlanGoal = Pick<PlanRequest, "machine" | "objective">;
 
 const TIMETABLE_ROWS_MAX = 120;
 const BAR_WIDTH = 32;
 
-export function planText(graph: Graph, plan: Plan, { machine, objective }: Question): string {
+export function planText(graph: Graph, plan: Plan, { machine, objective }: PlanGoal): string {
   return [summary(plan, { machine, objective }), clusterTable(plan), timetable(graph, plan)].join("\n\n");
 }
 
@@ -37,13 +37,14 @@ export function machineText({ processors, ports }: Required<Machine>): string {
   return `${plural(processors, "processor")} with ${plural(ports, "port")}${processors > 1 ? " each" : ""}`;
 }
 
-function summary(plan: Plan, { machine, objective }: Question): string {
+function summary(plan: Plan, { machine, objective }: PlanGoal): string {
   const { bounds, throughput, latency, processors, computationRate, communicationRate } = plan;
-  const limits = [
+  const maxRates = [
     ...(computationRate === null ? [] : [`computation allows ${formatRate(computationRate)}`]),
     ...(communicationRate === null ? [] : [`communication allows ${formatRate(communicationRate)}`]),
   ];
   const rateBound = bounds.throughput ?? Infinity;
+  // The bounds are what no plan can beat. The margin of 1e-9 allows for rounding errors.
   const rateGap = throughput >= rateBound * (1 - 1e-9) ? "optimal" : `no plan exceeds ${formatRate(rateBound)}`;
   const rateNote = typeof objective?.throughput === "number" ? "" : ` (${rateGap})`;
   const latencyGap =
@@ -55,7 +56,7 @@ function summary(plan: Plan, { machine, objective }: Question): string {
     ["Latency", `${formatTime(latency)} (${latencyGap})`],
     ["Processors", `${processors} of ${machineText(machine)} (this rate needs at least ${bounds.processors})`],
     ["Bottleneck", describeBottleneck(plan)],
-    ...(limits.length > 0 ? [["Headroom", limits.join(", ")]] : []),
+    ...(maxRates.length > 0 ? [["Headroom", maxRates.join(", ")]] : []),
   ]);
 }
 

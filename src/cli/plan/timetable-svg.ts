@@ -6,6 +6,7 @@ import { plural } from "../../values/units.ts";
 import { COLOURS, element, GRID, heading, line, linearScale, MUTED, svgDocument, text, tooltip, xAxis } from "./svg.ts";
 import type { Scale } from "./svg.ts";
 
+/** The width of the picture, and the edges of the plot inside it. All sizes are in pixels. */
 const [WIDTH, LEFT, RIGHT, TOP] = [1100, 160, 1075, 88];
 const [TASK_HEIGHT, PORT_HEIGHT, ROW_GAP, LETTER_WIDTH] = [20, 4, 7, 6.6];
 /** More items would show more of the pipeline, but would make the file too large to open quickly. */
@@ -54,10 +55,12 @@ function itemsToDraw({ clusters, transfers, latency, throughput }: Plan): number
   return Math.max(1, Math.min(wanted, ITEMS_MAX, Math.floor(BARS_MAX / barsPerItem)));
 }
 
+/** The last colour of the palette is grey, and is left out because the bars for encoding are grey too. */
 function colourOf(item: number): string {
   return COLOURS[item % (COLOURS.length - 1)]!;
 }
 
+/** Draws one processor. Each port, which carries one transfer at a time, gets a thin line under the tasks. */
 function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]; height: number } {
   const portsFreeAt: number[] = [];
   const box = (bar: Bar, y: number, height: number, style: Record<string, string | number> = {}): string => {

@@ -20,6 +20,6 @@ export async function loadMeasuredGraph(file: string, options: { store?: string;
   const measured = new Map(costs.steps);
   const missing = graph.steps.filter(({ name }) => !measured.has(name)).map(({ name }) => `"${name}"`);
   if (missing.length > 0)
-    throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never ended in a stream; ${hint}`);
+    throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never finished in a stream; ${hint}`);
   return costGraph(graph, costs);
 }

@@ -1,5 +1,5 @@
 // Moves a run on after its events have been applied: it starts the steps that are ready, and completes the run or
-// undoes and ends it. step.ts calls it once at the end of each step.
+// undoes and ends it. step.ts calls it after the last event.
 import { isFinished } from "../../store/records.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
@@ -26,10 +26,11 @@ export function advance(ctx: RunContext): void {
 
 function advanceSteps(ctx: RunContext): void {
   const { run } = ctx;
-  const blocked: number[] = [];
+  const awaitingValues: number[] = [];
   // A loop over a Set also visits the steps that are added during the loop.
   for (const step of run.dirtySteps) {
     if (ctx.bytesLeft < 0) {
+      // The batch is full, so an event makes the run continue in a later batch.
       scheduleEvent(ctx, "wake", taskAddress(run.key, step), 0);
       break;
     }
@@ -41,21 +42,22 @@ function advanceSteps(ctx: RunContext): void {
       continue;
     }
     try {
-      if (!advanceStep(ctx, step)) blocked.push(step);
+      if (!advanceStep(ctx, step)) awaitingValues.push(step);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       failTask(ctx, taskAddress(run.key, step), toFailure(error));
     }
     if (!run.isAdvancing) return;
   }
-  for (const step of blocked) run.dirtySteps.add(step);
+  for (const step of awaitingValues) run.dirtySteps.add(step);
 
   if (run.stepsLeft === 0 && run.inFlight === 0) return completeRun(ctx);
+  // The run as a whole is in doubt only if nothing more can happen until a person decides.
   const state = run.inDoubtCount > 0 && run.inFlight === run.childrenInDoubt ? "in-doubt" : "running";
   if (state !== run.state && run.dirtySteps.size === 0) setRunState(ctx, state);
 }
 
-/** Moves on a step whose dependencies are met. Returns false if a value had to be asked for. */
+/** Starts or continues a step whose predecessors are done. Returns false if it waits for a value in `ctx.missing`. */
 function advanceStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const definition = run.stepOf(step);
@@ -96,8 +98,8 @@ function undoAndEnd(ctx: RunContext): void {
   startUndos(ctx);
   if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", taskAddress(run.key, INPUT), 0);
   if (run.inFlight > 0 || missing.length > 0) return;
-  // The run began to stop in this same step, and nothing is left to stop. A stored stop request would outlive the run
-  // and stop its retry.
+  // If the run began to stop in this same call of `step`, its stop request is not needed. Once stored, the request
+  // would outlive the run and stop its retry.
   if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
   const undoError = run.stopReason.undoError ?? unfinishedUndo(run);
   if (undoError) run.stopReason = { ...run.stopReason, undoError };

@@ -1,5 +1,6 @@
-// Builds the arguments of jobs, and reads the stored values that the navigator itself needs, such as a map's list. A
-// large value is not in memory, so the `ensure` functions ask for it and the step is repeated once it has been read.
+// Builds the arguments of jobs for the other files of the navigator, and reads the stored values that they need, such
+// as a map's list. A large value may not be in memory. The `ensure` functions then ask for it by adding it to
+// `ctx.missing`, and navigator.ts reads it and calls `step` again.
 import { checkList, countParts, partArgument } from "../../policy/map.ts";
 import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
@@ -32,6 +33,7 @@ export class Arguments {
     return this.add(encodePointer({ step, part, round, path }));
   }
 
+  /** Adds the value of the task at the address, or the field at `path` inside that value. */
   addStored(run: CachedRun, address: TaskAddress, path: Path = []): this {
     const { size, value, round } = run.taskOf(address)!;
     if (size > inlineBytesMax) return this.#addPointer(address, round, path, size);
@@ -59,6 +61,7 @@ export class Arguments {
   }
 }
 
+/** The values of the step's needs, with which the arguments of each of its jobs begin. */
 export function argumentsOf(run: CachedRun, step: number): Arguments {
   const args = new Arguments();
   for (const [, ref] of run.stepOf(step).needs) args.addStored(run, taskAddress(run.key, ref.step), ref.path);
@@ -77,17 +80,17 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
   return addresses.map((address) => ensureValue(ctx, address)).every(Boolean);
 }
 
-/** The value that the handles stand for, or undefined if a part of it had to be asked for. */
-export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): Encoded | undefined {
-  const sources = refsOf(shape).map(({ step }) => taskAddress(ctx.run.key, step));
+/** The value that the references stand for, or undefined if a value had to be asked for. `what` names it in errors. */
+export function resolveHandles(ctx: RunContext, tree: RefTree, what: string): Encoded | undefined {
+  const sources = refsOf(tree).map(({ step }) => taskAddress(ctx.run.key, step));
   if (!ensureValues(ctx, sources)) return undefined;
-  if ("ref" in shape && shape.ref.path.length === 0) return ctx.run.wholeOf(shape.ref.step)!.value;
+  if ("ref" in tree && tree.ref.path.length === 0) return ctx.run.wholeOf(tree.ref.step)!.value;
   const decoded = new Map<number, unknown>();
   const valueOf = ({ step, path }: Ref): unknown => {
     if (!decoded.has(step)) decoded.set(step, decode(ctx.run.wholeOf(step)!.value!));
     return getAtPath(decoded.get(step), path);
   };
-  return encode(resolveRefs(shape, valueOf), what);
+  return encode(resolveRefs(tree, valueOf), what);
 }
 
 /**
@@ -113,6 +116,7 @@ export function dropList(run: CachedRun, step: number): void {
   progress.elements = undefined;
 }
 
+/** A decoded list is assumed to take twice its encoded size in memory. */
 function listBytes(run: CachedRun, step: number): number {
   return 2 * run.wholeOf(run.stepOf(step).list!.step)!.size;
 }

@@ -34,16 +34,19 @@ export type CachedTaskState = TaskState | "queued";
 export interface CachedTask {
   state: CachedTaskState;
   attempt: number;
+  /** How often the task's result was dropped, as after an undo. Each round has its own idempotency key. */
   round: number;
+  /** The size of the value in bytes, which is known even while the value is not in memory. */
   size: number;
   /** A large value is dropped from memory once it is stored. */
   value?: Encoded;
+  /** Whether the store already has a row for the task. */
   hasRow: boolean;
 }
 
 /** The tasks of one step, or their undos. */
 class StepProgress {
-  /** The task that holds the step's result. */
+  /** The task that stands for the whole step, as opposed to one of its parts. It holds the step's result. */
   whole: CachedTask | undefined;
   /** For the input or a signal: the value as it was sent. */
   given: CachedTask | undefined;
@@ -76,11 +79,11 @@ export class CachedRun {
   /** By step: its tasks, and their undos. */
   readonly progress = new Map<number, StepProgress>();
   readonly undoProgress = new Map<number, StepProgress>();
-  /** The steps that may be able to move. */
+  /** The steps that `advance` must look at, because something that they depend on has changed. */
   readonly dirtySteps = new Set<number>();
   /**
-   * Present once a result has been dropped, as after an undo. A step that kept its value may then follow a step that must
-   * run again, and these steps wait for such an earlier step.
+   * This set exists once a result has been dropped, as after an undo. A step may then be ready although one of its
+   * ancestors must run again. Such steps wait here until all their ancestors are done.
    */
   deferredSteps: Set<number> | undefined;
   /** The steps that have no value yet. */
@@ -119,7 +122,10 @@ export class CachedRun {
     this.markAllDirty();
   }
 
-  /** Whether the run goes forward, as opposed to ending or having ended. */
+  /**
+   * Whether the run still starts its tasks, or "goes forward". This is false once it has failed, was cancelled or is
+   * complete.
+   */
   get isAdvancing(): boolean {
     return this.state === "running" || this.state === "in-doubt";
   }
@@ -144,7 +150,7 @@ export class CachedRun {
     return part !== undefined ? progress?.parts[part] : kind === "given" ? progress?.given : progress?.whole;
   }
 
-  /** The task that holds the step's result. */
+  /** The task that stands for the whole step, as opposed to one of its parts. It holds the step's result. */
   wholeOf(step: number): CachedTask | undefined {
     return this.progress.get(step)?.whole;
   }
@@ -169,13 +175,14 @@ export class CachedRun {
     return !!child && (address.part !== undefined || !list);
   }
 
+  /** Makes `advance` look at every step and every part again. */
   markAllDirty(): void {
     this.compiled.graph.steps.forEach((_, step) => this.dirtySteps.add(step));
     for (const progress of this.progress.values()) progress.nextPart = 0;
     for (const progress of this.undoProgress.values()) progress.nextPart = 0;
   }
 
-  /** Gives a task its large value, until the next commit. */
+  /** Keeps a large value in memory until `dropLargeValues` is called after the next commit. */
   supplyValue(task: CachedTask, value: Encoded): void {
     task.value = value;
     this.#largeValueTasks.push(task);
@@ -228,7 +235,7 @@ export interface RunContext {
   now: number;
   /** The highest key of any run that this navigator has seen. */
   newestKey: number;
-  /** The values that `step` needs and that are not in memory. The caller supplies them and steps again before it commits. */
+  /** The large values that `step` needs and that are not in memory. The caller reads them and calls `step` again. */
   missing: TaskAddress[];
   /**
    * The bytes that may still be added to the batch. One value may be copied into any number of jobs, and a database takes
@@ -237,6 +244,7 @@ export interface RunContext {
   bytesLeft: number;
 }
 
+/** The states that a task may move to if it has not started, or may start again. */
 const firstStates: CachedTaskState[] = ["queued", "waiting", "done", "skipped", "failed", "stopped", "owed", "undone"];
 
 /** The states that a task may move to from each state. */
@@ -258,7 +266,7 @@ export function hasValue(task: CachedTask | undefined): boolean {
   return task?.state === "done" || task?.state === "skipped" || task?.state === "fallback";
 }
 
-/** Whether a run that goes forward should start the task. */
+/** Whether the task has not started yet, or may start again when its run is retried. */
 export function isStartable(task: CachedTask | undefined): boolean {
   return !task || task.state === "failed" || task.state === "stopped" || task.state === "undone";
 }
@@ -280,6 +288,7 @@ export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTas
   if (task.size > inlineBytesMax) run.supplyValue(task, value!);
   if (state !== "queued")
     changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, isFirstRow });
+  // A new value may let other steps start, or let this step finish.
   if (!hasValue(task) || address.kind === "undo") return;
   if (address.part !== undefined || address.kind === "given") return void run.dirtySteps.add(address.step);
   for (const next of run.compiled.edges.successors[address.step]!) run.dirtySteps.add(next);

@@ -12,7 +12,7 @@ import { startTask, scheduleEvent } from "./jobs.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
-/** The input of a call, or undefined if a part of it had to be asked for. */
+/** The input of a call, or undefined if it needs a value in `ctx.missing`. */
 export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
   const call = ctx.run.stepOf(step);
   const what = `the input of "${call.name}"`;
@@ -20,7 +20,7 @@ export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Enco
   return ensureList(ctx, step) ? partArgument(call, ctx.run.progressOf(step).elements!, part!, what) : undefined;
 }
 
-/** Starts a call, or one part of a call with `each`. Returns false if its input had to be asked for. */
+/** Starts a call, or one part of a call with `each`. Returns false if its input needs a value in `ctx.missing`. */
 export function startCall(ctx: RunContext, address: TaskAddress): boolean {
   const input = childInputOf(ctx, address);
   if (!input) return false;
@@ -64,31 +64,37 @@ export function onChildDoubt(ctx: RunContext, address: TaskAddress, body: Buffer
   if (inDoubt !== (task!.state === "doubt")) moveTask(ctx, address, inDoubt ? "doubt" : "waiting");
 }
 
-/** A person has finished the child's undos there, so the undos that waited for them in this run can go on. */
-function onChildSettled(ctx: RunContext, address: TaskAddress, id: string): void {
+/**
+ * The child's undo had failed, and a person has now finished it by retrying the child. The undos of this run that
+ * waited for it can go on.
+ */
+function onChildUndoFinished(ctx: RunContext, address: TaskAddress, id: string): void {
   const { run } = ctx;
   const hasOwnUndo = run.stepOf(address.step).undo && run.taskOf(address)?.state === "done";
   if (hasOwnUndo || run.taskOf(undoOf(address))?.state !== "failed") return;
   moveTask(ctx, undoOf(address), "done", { value: UNDEFINED });
+  // The run's `undoError` is cleared only if it came from this child, or from a descendant, whose id starts with the
+  // child's.
   const failedRunId = run.stopReason.undoError?.runId;
   continueUndoing(ctx, failedRunId === id || !!failedRunId?.startsWith(`${id}~`));
 }
 
-/** Returns false if the event must wait for a value that had to be asked for. */
+/** Applies a child's report of its end. Returns false if the event must wait for a value in `ctx.missing`. */
 export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer): boolean {
   const { run } = ctx;
   const { id, completed, trouble: stopReason, value } = decodeMessage("child", body);
-  // A child that has been replaced still reports when a person retries it by its own id.
+  // After an undo, a call starts a new child with another id. The old child still reports if a person retries it.
   if (id !== childId(run, address)) return true;
   const inChild = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
 
+  // This run has told the child to undo itself, and waits for that.
   if (run.awaitsChild(undoOf(address))) {
     if (stopReason.undoError) failTask(ctx, undoOf(address), inChild(stopReason.undoError));
     else if (!completed) moveTask(ctx, undoOf(address), "done", { value: UNDEFINED });
     return true;
   }
   if (!run.awaitsChild(address)) {
-    if (!completed && !stopReason.undoError) onChildSettled(ctx, address, id);
+    if (!completed && !stopReason.undoError) onChildUndoFinished(ctx, address, id);
     return true;
   }
   const error = stopReason.error

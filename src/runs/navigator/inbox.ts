@@ -1,5 +1,5 @@
-// Collects what has happened to each run since its last step: stored events, and attempts that ended on this node.
-// navigator.ts steps each run once with its whole inbox.
+// Groups the stored events, and the attempts that ended on this node, into one inbox for each run. navigator.ts passes
+// each run's whole inbox to `step` at once.
 import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
 import { encodeOutcomeBody, type AttemptResult } from "../../workflow/attempt.ts";
 import type { JobContent } from "./outcomes.ts";
@@ -16,7 +16,7 @@ export interface RefusalEvent {
   message: string;
 }
 
-/** What has happened to one run since its last step. */
+/** All that has happened to one run since the navigator last handled it. */
 export interface RunInbox {
   finished: FinishedAttempt[];
   events: StoredEvent[];
@@ -27,14 +27,14 @@ export interface RunInbox {
 }
 
 /** Gives the inboxes by the keys of their runs. */
-export function groupByRun(events: readonly StoredEvent[], finished: FinishedAttempt[]): Map<number, RunInbox> {
+export function groupByRun(events: readonly StoredEvent[], ended: readonly FinishedAttempt[]): Map<number, RunInbox> {
   const inboxes = new Map<number, RunInbox>();
   const inboxOf = (run: number): RunInbox => {
     let inbox = inboxes.get(run);
     if (!inbox) inboxes.set(run, (inbox = { finished: [], events: [] }));
     return inbox;
   };
-  for (const attempt of finished) inboxOf(attempt.job.run).finished.push(attempt);
+  for (const attempt of ended) inboxOf(attempt.job.run).finished.push(attempt);
   for (const event of events) {
     const inbox = inboxOf(event.run);
     inbox.events.push(event);

@@ -1,4 +1,4 @@
-// Adds jobs, events and log lines for a run to the changes of its step. The other files of the navigator call it.
+// Adds a run's new jobs, events and log lines to `ctx.changes`. The other files of the navigator call it.
 import { firstMode, limitOf } from "../../policy/limit.ts";
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { EventType } from "../../store/records.ts";
@@ -10,7 +10,10 @@ import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 
-/** How many parts of a map go before the first task of the next run. More favours old runs, and fewer favours small runs. */
+/**
+ * How many parts of a map go before the first task of the next run. A higher number favours old runs, and a lower
+ * number favours small runs.
+ */
 const ranksPerRun = 16;
 
 /**

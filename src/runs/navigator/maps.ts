@@ -2,12 +2,15 @@
 // policy/map.ts has the rules that streams follow too.
 import { checkResultBytes, gatherResults, partsInFlightMax } from "../../policy/map.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
-import { Arguments, ensureValues, dropList, ensureList, argumentsOf } from "./arguments.ts";
+import { Arguments, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
 
-/** Starts more parts, or gathers their results. Returns false if a value had to be asked for. */
+/**
+ * Starts more parts, or gathers their results. `whole` is the address of the step itself. Returns false if the step
+ * waits for a value in `ctx.missing`.
+ */
 export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
@@ -26,7 +29,7 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
   const progress = run.progressOf(step);
   const definition = run.stepOf(step);
   // Child runs may wait for days, and a part with a limit may wait for a busy key. Such parts must not keep the others
-  // from starting, so for them the bound applies only to one step of the navigator.
+  // from starting, so `partsInFlightMax` bounds only how many of them start at a time, and not how many are under way.
   const isCapped = !definition.child && !definition.limit;
   let partsLeft = partsInFlightMax - (isCapped ? progress.inFlight : 0);
   if (partsLeft <= 0 || progress.nextPart === progress.partCount) return;
@@ -38,6 +41,7 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
     else startTask(ctx, address, new Arguments(args).addElement(ctx, address));
     partsLeft--;
   }
+  // The end of a part brings the run back here. If the remaining parts must not wait for that, an event does so.
   if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", whole, 0);
 }
 
@@ -45,9 +49,10 @@ function collectResults(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
   const { partCount, parts } = run.progressOf(step);
-  const addresses = Array.from({ length: partCount! }, (_, part) => withPart(whole, part));
-  if (!ensureValues(ctx, addresses)) return false;
-  const results = addresses.map(({ part }) => parts[part!]!.value!);
+  const results = parts.slice(0, partCount).map((task) => task!.value);
+  // A map may have a million parts, so an address is made only for a result that is not in memory.
+  for (let part = 0; part < results.length; part++) if (!results[part]) ctx.missing.push(withPart(whole, part));
+  if (!results.every((result) => result !== undefined)) return false;
   const value = gatherResults(run.stepOf(step), results);
   moveTask(ctx, whole, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;

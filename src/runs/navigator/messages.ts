@@ -1,5 +1,5 @@
-// The bodies of the events that clients and other runs send to a run: a JSON header and an encoded value. The keys and
-// string values of the headers are part of the store's format.
+// Encodes the bodies of the events that clients and other runs send to a run: a JSON header and an encoded value. The
+// navigator decodes them. The keys and string values of the headers are part of the store's format.
 import type { StopReason } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
@@ -9,16 +9,19 @@ interface MessageHeaders {
   signal: { checked: boolean };
   /** The value is the child's output. `trouble` is the stored name of its stop reason. */
   child: { id: string; completed: boolean; trouble: StopReason };
-  /** The child has nothing left to do but wait for a person, or has left that state. */
+  /** The child run's state has become "in-doubt", so that it only waits for a person, or it has left that state. */
   "child-doubt": { id: string; inDoubt: boolean };
   /** The value is the result that the person gives with `assume` or `correct`. */
   retry: RetryMessage;
 }
 
-/** One task as the person saw it. With the attempt and round, a decision that is stored twice is applied only once. */
+/**
+ * Identifies a task as it was when the person looked at it. The decision is ignored if the task's attempt or round has
+ * changed since, so a decision that is stored twice is applied only once.
+ */
 export type TaskVersion = [step: number, part: number, attempt: number, round: number];
 
-/** What a person has decided. A retry with no decision leaves every task in doubt as it is. */
+/** A request to retry a run, with a person's decision on its tasks in doubt. Without a decision, they stay in doubt. */
 export interface RetryMessage {
   /**
    * "assume": the task had its effect. "correct": the result that was assumed before is wrong. "repeat": the tasks may
@@ -26,16 +29,17 @@ export interface RetryMessage {
    */
   decision?: "assume" | "correct" | "repeat" | "dismiss";
   tasks?: TaskVersion[];
-  /** If the run has ended, it finishes its undos but does not go forward again. */
+  /** If the run has ended, it only finishes its undos, and does not continue its work. */
   settleOnly?: true;
   /**
-   * Format 1 stored these two flags in place of `decision`. `assume` is about the task that the event names, and
+   * Release 0.1.0 stored these two flags in place of `decision`. `assume` is about the task that the event names, and
    * `rerun` repeats all tasks in doubt.
    */
   assume?: true;
   rerun?: true;
 }
 
+/** `_type` is not stored. It only tells the compiler which header to expect. */
 export function encodeMessage<T extends keyof MessageHeaders>(
   _type: T,
   header: MessageHeaders[T],

@@ -1,5 +1,6 @@
-// The shell around the pure `step`. It reads runs and large values from the store, keeps recent runs in a cache, and
-// steps each run that has news. The batcher calls it for each batch and commits the changes that it collects.
+// Does the I/O for the pure function `step`. It reads runs and large values from the store, keeps recent runs in a
+// cache, and calls `step` for each run that has events or finished attempts. The batcher calls it for each batch, and
+// commits the changes that it collects.
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { LoadedTask, RunHeader, StoredEvent } from "../../store/records.ts";
@@ -31,7 +32,10 @@ interface RunRows {
   tasks: LoadedTask[];
 }
 
-/** The run's stop reason, in the column `trouble`, may be the very thing that is damaged. */
+/**
+ * The header of a run that is being quarantined. The stop reason, in the column `trouble`, is left out if it is
+ * damaged.
+ */
 function headerOf(row: LoadedRun): RunHeader {
   try {
     return toRunRecord(row);
@@ -74,8 +78,9 @@ export class Navigator {
   }
 
   /**
-   * Adds to `changes` what follows from the events and from the attempts that ended on this node. Returns the ids of
-   * the events that were used, and the attempts that were not, which must go through the store.
+   * Adds to `changes` all that follows from the events and from the attempts that ended on this node. Returns the ids
+   * of the events that it consumed, and the attempts that it did not handle, because their run has another navigator or
+   * the batch is full. The caller stores those attempts as events.
    */
   async navigate(
     storedEvents: readonly StoredEvent[],
@@ -86,10 +91,10 @@ export class Navigator {
   ): Promise<{ consumed: number[]; unhandled: FinishedAttempt[] }> {
     const consumed: number[] = [];
     const unhandled = finished.filter(({ job }) => !this.#shards.has(job.shard));
-    const handled = finished.filter(({ job }) => this.#shards.has(job.shard));
+    const handled = unhandled.length === 0 ? finished : finished.filter(({ job }) => this.#shards.has(job.shard));
     const inboxes = groupByRun(storedEvents, handled);
     const loadedRuns = await this.#loadRuns(inboxes);
-    const lists: unknown[][] = Object.values(changes);
+    const changeLists: unknown[][] = Object.values(changes);
 
     const { batchBytes, batchRows } = this.#limits;
     let bytes = 0;
@@ -100,20 +105,22 @@ export class Navigator {
       }
       const loaded = loadedRuns.get(key);
       for (const { id } of inbox.events) consumed.push(id);
-      // A signal may overtake the start event. That event describes the run only until its first step, so the first
-      // step consumes it.
+      // A signal may arrive before the start event. The start event describes the run only until the run first changes,
+      // so it is consumed now, together with that change.
       if (loaded?.row.startEventId) consumed.push(loaded.row.startEventId);
       let run = this.#cache.get(key);
-      if (run) this.#evict(run);
       // The run was pruned, and its last events have nothing to act on.
-      else if (!inbox.startBody && !loaded) continue;
+      if (!run && !inbox.startBody && !loaded) continue;
+      // The run leaves the cache until its changes are committed, so that a failed commit leaves no wrong state there.
+      if (run) this.#evict(run);
+      // The run is in quarantine, and it is not yet time to try it again.
       if (loaded?.row.faultCount && !inbox.parked) {
         parkEvents(changes, inbox);
         continue;
       }
 
-      let released = inbox.parked ?? [];
-      const lengths = lists.map((list) => list.length);
+      let parkedToDelete = inbox.parked ?? [];
+      const lengthsBefore = changeLists.map((list) => list.length);
       try {
         if (!run) {
           const { header, tasks } = loaded
@@ -123,8 +130,9 @@ export class Navigator {
         }
         this.#newestKey = Math.max(this.#newestKey, key);
         const ctx: RunContext = { run, changes, now, newestKey: this.#newestKey, missing: [], bytesLeft: batchBytes };
-        const events: NavigatorEvent[] = [...released, ...inbox.finished, ...inbox.events];
+        const events: NavigatorEvent[] = [...parkedToDelete, ...inbox.finished, ...inbox.events];
         if (refusal) events.push(refusal);
+        // `step` stops when it needs a large value. Read the value, and call it again with the remaining events.
         for (let rest = step(ctx, events); ctx.missing.length > 0; rest = step(ctx, rest)) {
           bytes += await this.#fetchValues(run, ctx.missing.splice(0));
         }
@@ -132,12 +140,12 @@ export class Navigator {
         this.#changedRuns.push(run);
       } catch (error) {
         if (error instanceof StoreError) throw error;
-        // The run's changes are taken back. An error can also mean that the lease was revoked and the run has moved on
-        // elsewhere, and then the store refuses the whole batch.
-        lists.forEach((list, index) => (list.length = lengths[index]!));
-        released = quarantine(changes, inbox, await this.#faultOf(error, inbox, loaded?.row, run));
+        // Take back the run's changes, and quarantine the run. The error may also mean that this node has lost its
+        // lease and another node has changed the run. The store then refuses the whole batch, so no harm is done.
+        changeLists.forEach((list, index) => (list.length = lengthsBefore[index]!));
+        parkedToDelete = quarantine(changes, inbox, await this.#faultOf(error, inbox, loaded?.row, run));
       }
-      for (const { id } of released) consumed.push(id);
+      for (const { id } of parkedToDelete) consumed.push(id);
     }
     return { consumed, unhandled };
   }
@@ -147,7 +155,7 @@ export class Navigator {
    * huge run would be read again and again.
    */
   recordCommit(): void {
-    // A run with nothing under way may sleep or wait for days, so it is read again when it wakes.
+    // A run with no job or child run may sleep or wait for days, so it is not cached. It is read again when it wakes.
     const kept = this.#changedRuns.filter((run) => run.inFlight > 0 && this.#shards.has(run.header.shard));
     this.#changedRuns = [];
     for (const run of kept) this.#cacheBytes += run.bytes;
@@ -210,6 +218,7 @@ export class Navigator {
     return compiled;
   }
 
+  /** Reads the large values that `step` has asked for into the run, and returns their size in bytes. */
   async #fetchValues(run: CachedRun, missing: TaskAddress[]): Promise<number> {
     let bytes = 0;
     for (const [step, keys] of groupBy(missing.map(encodeAddress), (key) => key.step)) {

@@ -1,10 +1,10 @@
 // During a rolling upgrade, a navigator may meet a run that a newer release has written to. The navigator must not
-// guess what the unknown part means, so it throws this error, and quarantine.ts keeps the run whole for a newer node.
+// guess what the unknown data means, so it throws this error, and quarantine.ts keeps the run unchanged for a newer node.
 
 const messageEnd = "which only a newer version of Flyball knows";
 
 export class NeedsNewerVersion extends Error {
-  /** `what` is the unknown part, such as `the verb "loop"`. */
+  /** `what` names the unknown data, such as `the verb "loop"`. */
   constructor(what: string) {
     super(`it has ${what}, ${messageEnd}`);
   }

@@ -1,5 +1,6 @@
-// Applies the end of an attempt to its run, for step.ts. policy/retry.ts decides on retries and fallbacks. This file adds
-// what only runs have: tasks in doubt, owed undos, and attempts that a run which is ending no longer starts.
+// Applies the end of an attempt to its run, for step.ts. policy/retry.ts decides on retries and fallbacks. This file
+// adds what only runs have: tasks in doubt, owed undos, and the rule that a failing or cancelled run starts no more
+// work.
 import { doubtError } from "../../policy/doubt.ts";
 import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { isFinished } from "../../store/records.ts";
@@ -15,22 +16,22 @@ import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
 import { toTaskFailure, failTask, failUndo } from "./run-state.ts";
 import { storeUncheckedSignal } from "./waits.ts";
 
-/** What a job asks for. */
+/** The decoded body of a job. */
 export interface JobContent {
   spec: AttemptSpec;
   args: readonly Buffer[];
 }
 
-/** Returns false if the outcome must wait for a value that had to be asked for. */
+/** Returns false if the outcome must wait for a value in `ctx.missing`. */
 export function onAttemptEnd(ctx: RunContext, address: TaskAddress, job: JobContent, result: AttemptResult): boolean {
   const { run } = ctx;
   if (run.taskOf(address)?.state !== "queued") {
     const { step, part } = encodeAddress(address);
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
   }
-  // A call's only job is the precheck of its `when`, after which the child starts.
-  if (result.outcome.kind !== "precheck" || !run.stepOf(address.step).child || !run.isAdvancing)
-    applyOutcome(ctx, address, job, result);
+  // A call's precheck evaluates its `when`. If that passes, a child run starts in place of another job.
+  const startsChild = result.outcome.kind === "precheck" && run.stepOf(address.step).child && run.isAdvancing;
+  if (!startsChild) applyOutcome(ctx, address, job, result);
   else if (ctx.bytesLeft < 0)
     scheduleEvent(ctx, "outcome", address, 0, encodeOutcomeBody(encodeJobBody(job.spec, job.args), result));
   else {
@@ -46,7 +47,9 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const { outcome, value, ms, node } = result;
   const { attempt, mode } = spec;
   if (outcome.kind === "done" || outcome.kind === "skipped") {
-    // A run that 0.1.0 started has no salt and no fingerprint, and needs its input as given to recognize a repeated start.
+    // The schema dropped fields of the input, so the input as it was given is erased. The exception is a run that 0.1.0
+    // started, which has no salt. It has no hash of its input either, and needs the input to recognize a repeated
+    // start.
     if ("stripped" in outcome && address.step === INPUT && (run.header.salt || run.header.parent))
       ctx.changes.inputsToErase.push({ run: run.key });
     const state = mode === "fallback" ? "fallback" : outcome.kind;
@@ -57,6 +60,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
 
   const step = run.stepOf(address.step);
   const doubt = unknownEffectOf(result);
+  // An attempt with no mode ran the task's own function. Apart from that, only an undo can have an effect.
   if (doubt !== undefined && !mode && step.undo) spec = { ...spec, unsure: true };
   if (doubt !== undefined && spec.once && (!mode || mode === "undo")) return putInDoubt(ctx, address, spec, doubt);
 
@@ -69,12 +73,12 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
     log(ctx, address, attempt, `refused: ${error.message}`);
     return moveTask(ctx, address, "stopped", { attempt, ms, node, error });
   }
-  const goesOn = action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && run.isAdvancing;
-  const line = logLineOf(next, goesOn);
-  const purpose = goesOn && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
+  const willRun = action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && run.isAdvancing;
+  const line = logLineOf(next, willRun);
+  const purpose = willRun && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
   if (line) log(ctx, address, attempt, line + purpose);
-  if (error && (action !== "retry" || !goesOn)) markUndoOwed(ctx, address, spec);
-  if (error && !goesOn) failTask(ctx, address, error, { attempt, ms, node });
+  if (error && (action !== "retry" || !willRun)) markUndoOwed(ctx, address, spec);
+  if (error && !willRun) failTask(ctx, address, error, { attempt, ms, node });
   else queueAgain(ctx, address, { spec: next.spec, args }, next.delayMs);
 }
 
@@ -93,12 +97,15 @@ function putInDoubt(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, re
   if (address.kind === "undo") failUndo(ctx, toTaskFailure(ctx.run, address, error));
 }
 
-/** Whether the run is ending, so that the task could run again only to give its undo a result. */
+/** Whether the run has failed or was cancelled, so that the task could run again only to give its undo a result. */
 function isOnlyForUndo(run: CachedRun, address: TaskAddress): boolean {
   return address.kind !== "undo" && !run.isAdvancing;
 }
 
-/** A run that is ending starts only undos and the tasks whose undos lack a result. A person's cancel starts no task. */
+/**
+ * Whether the task may have another attempt. A run that has failed or was cancelled starts only undos, and the tasks
+ * whose undos lack a result. After a person's cancel, such tasks start only if a retry asks for it.
+ */
 function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUndo }: AttemptSpec): boolean {
   if (!isOnlyForUndo(run, address)) return true;
   const { cancelled, repeats } = run.stopReason;

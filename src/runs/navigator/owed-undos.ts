@@ -1,5 +1,6 @@
-// An undo needs its task's result. When a task may have had its effect but has no result, as after a timeout, its undo is
-// marked "owed". The mark is stored at once, and counts from the moment that the run fails or is cancelled.
+// An undo needs its task's result. When a task may have had its effect but has no result, as after a timeout, its undo
+// is marked "owed". The mark is stored at once, but matters only once the run fails or is cancelled. outcomes.ts sets
+// and clears the mark, and jobs.ts and the retry of a run read it.
 import { inlineValue } from "../../store/records.ts";
 import { decode, encode } from "../../values/codec.ts";
 import { undoOf, type TaskAddress } from "../../workflow/address.ts";
@@ -10,7 +11,10 @@ export function isUndoOwed(run: CachedRun, address: TaskAddress): boolean {
   return run.owedUndos > 0 && address.kind === "work" && run.taskOf(undoOf(address))?.state === "owed";
 }
 
-/** Called when a task leaves the queue without a result of its own. The mark keeps the result of the task's precheck. */
+/**
+ * Called when a task ends without a result of its own. It marks the undo only if an attempt may have had its effect
+ * (`unsure`). The mark keeps the result of the task's precheck, so that `when` is not asked again.
+ */
 export function markUndoOwed(ctx: RunContext, address: TaskAddress, { unsure, precheck }: AttemptSpec): void {
   if (unsure && !isUndoOwed(ctx.run, address))
     moveTask(ctx, undoOf(address), "owed", { value: inlineValue(encode(precheck)) });

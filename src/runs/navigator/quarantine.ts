@@ -1,5 +1,6 @@
-// A run whose step throws, because of damage to the store or a bug, must not bring down each node that takes it up.
-// navigator.ts quarantines such a run: its events are parked in the store, and are tried again after a pause.
+// A run for which `step` throws, because of a damaged store or a bug, must not crash each node that handles it.
+// navigator.ts quarantines such a run. Its events are "parked", which means stored with a very long delay, and the
+// navigator reads them and tries again after a pause.
 import type { Changes } from "../../store/batch.ts";
 import { isFinished, parkedMs } from "../../store/records.ts";
 import type { EventType, RunHeader, StoredEvent, StopReason } from "../../store/records.ts";
@@ -11,6 +12,7 @@ import { outcomeEvent, type RunInbox } from "./inbox.ts";
 /** The pause doubles with each try. A short pause finds a repair sooner, but each try reads the whole run. */
 const pauseMs = { first: 1000, max: 60_000 };
 
+/** The events with which a person or a parent run tells a run what to do. */
 const controlEvents: EventType[] = ["cancel", "stop", "undo", "retry"];
 
 export interface RunFault {
@@ -65,7 +67,10 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
   return parked.filter(isConsumed);
 }
 
-/** A cancel must work on any run, and a parent must get an answer. Both see the quarantine as an undo that failed. */
+/**
+ * Ends a quarantined run without calling `step`, since a cancel must work on any run and a parent must get an answer.
+ * No undo can run, so the quarantine is reported as an undo that failed.
+ */
 function forceCancel(changes: Changes, header: RunHeader, { message, children }: RunFault): void {
   const undoError = { task: "(engine)", attempt: 0, name: "Error", message };
   const stopReason: StopReason = { ...header.stopReason, cancelled: true, undoError };

@@ -10,6 +10,7 @@ import { outdatedSteps, undosIn } from "./undo.ts";
 export type RetryPlan =
   /** The run has not ended, and only takes the person's decision. */
   | { action: "decide" }
+  /** The run continues its work, and starts its failed and undone tasks again. */
   | { action: "go forward" }
   /** The run tries its unfinished undos again and then ends. `repeats` run first, to get a result to undo. */
   | { action: "finish undos"; repeats: TaskAddress[] }
@@ -48,16 +49,17 @@ export function planRetry(
   const { undoError, cancelled } = run.stopReason;
   const keys = new Set(decided.map(addressKey));
   const undecided = tasksInDoubt(run).filter((task) => !keys.has(addressKey(task)));
-  // Going forward would run these tasks again with other inputs, and their earlier attempts would be forgotten.
+  // An undo in doubt keeps the run from going forward. So does a task in doubt whose inputs are outdated: it would run
+  // again with other inputs, and the effect of its earlier attempt would be forgotten.
   const outdated = undecided.length > 0 ? outdatedSteps(run, corrected) : undefined;
   const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step));
   const involvesUndo = decided.some(({ step }) => run.stepOf(step).undo);
 
   if (corrected !== undefined && !involvesUndo && (undoError || blocking.length > 0))
-    return { action: "refuse", reason: "later tasks that used that result are not settled or not undone" };
-  // A person who only answers a question must not restart a cancelled run, or have an undone task run again.
-  const answersOnly = !!decision && (decision === "dismiss" || cancelled || undosIn(run, "done").length > 0);
-  if (!undoError && !involvesUndo && !settleOnly && !answersOnly && blocking.length === 0)
+    return { action: "refuse", reason: "later tasks that used that result are in doubt or not yet undone" };
+  // A decision on a task in doubt must not, as a side effect, restart a cancelled run or run an undone task again.
+  const decidesOnly = !!decision && (decision === "dismiss" || cancelled || undosIn(run, "done").length > 0);
+  if (!undoError && !involvesUndo && !settleOnly && !decidesOnly && blocking.length === 0)
     return { action: "go forward" };
   if (decision) return { action: "finish undos", repeats: [] };
 
@@ -73,6 +75,7 @@ export function canRepeat(run: CachedRun, address: TaskAddress): boolean {
   return isInDoubt(run, address) && !hasValue(run.taskOf(address));
 }
 
+/** Whether a direct successor of the step has started, and so may have used the step's result. */
 function hasDependents(run: CachedRun, step: number): boolean {
   return run.compiled.edges.successors[step]!.some((next) =>
     run.tasksOf(next).some((task) => !isStartable(run.taskOf(task))),

@@ -1,5 +1,6 @@
-// Applies a retry event to a run: first the person's decision on tasks whose outcome is unknown, and then the plan from
-// retry-plan.ts. A parent that is retried sends the same event, with no decision, to each of its children.
+// Applies a retry event to a run, for step.ts: first the person's decision on tasks in doubt, and then the plan from
+// retry-plan.ts. A parent that is retried sends the same event, with no decision, to each of its children. This is
+// `flyball retry`; the automatic retries of one task are in policy/retry.ts.
 import { isFinished } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
@@ -15,7 +16,7 @@ import { hasValue, moveTask, type CachedRun, type RunContext } from "./cached-ru
 import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
 import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 
-/** Returns false if the event must wait for a value that had to be asked for. */
+/** Returns false if the event must wait for a value in `ctx.missing`. */
 export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer): boolean {
   const { run } = ctx;
   const { value, ...stored } = decodeMessage("retry", body);
@@ -50,7 +51,9 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   return true;
 }
 
-/** Gives the request, and those of its tasks that are still as the person saw them. */
+/**
+ * Returns the request in its current format, and those of its tasks that have not changed since the person saw them.
+ */
 function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress): [RetryMessage, TaskAddress[]] {
   if (request.assume) return [{ decision: "assume" }, isInDoubt(run, address) ? [address] : []];
   if (request.rerun) return [{ decision: "repeat" }, tasksInDoubt(run).filter((task) => canRepeat(run, task))];
@@ -63,10 +66,11 @@ function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress
       request.decision === "correct" ? task.state === "done" : isInDoubt(run, address) || isFailedUndo;
     return isUndecided ? [address] : [];
   });
-  // If no task is left, another retry has settled them, and this retry must not start the run again.
+  // If no task is left, an earlier retry has already decided on them, and this retry must not start the run again.
   return [request.decision && tasks.length === 0 ? { ...request, settleOnly: true } : request, tasks];
 }
 
+/** Asks for the values that the retry needs: the lists of the maps whose parts run again, and the unchecked signals. */
 function ensureRetryValues(ctx: RunContext, repeats: readonly TaskAddress[]): boolean {
   const maps = new Set(repeats.flatMap(({ step, part, kind }) => (kind === "work" && part !== undefined ? step : [])));
   const lists = [...maps].map((step) => ensureList(ctx, step));
@@ -103,13 +107,15 @@ function repeatTask(ctx: RunContext, address: TaskAddress): void {
     log(ctx, address, 0, "a person has allowed it to run again");
     moveTask(ctx, address, "stopped");
   }
-  // A run that goes forward starts the task by itself.
+  // If the run continues its work, `advance` starts the task. The task is started here only to give an owed undo a
+  // result.
   if (run.isAdvancing || isFinished(run.state) || !isUndoOwed(run, address)) return;
   const args = argumentsOf(run, address.step);
   if (address.part !== undefined) args.addElement(ctx, address);
   startTask(ctx, address, args);
 }
 
+/** Makes the run continue its work. */
 function resumeRun(ctx: RunContext): void {
   const { run } = ctx;
   if (!run.isAdvancing) resetUndoneSteps(ctx);

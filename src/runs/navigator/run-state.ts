@@ -8,12 +8,15 @@ import { addressLabel, taskAddress, workOf, type TaskAddress } from "../../workf
 import { encodeMessage } from "./messages.ts";
 import { moveTask, type CachedRun, type RunContext, type TaskUpdate } from "./cached-run.ts";
 
-/** The flags that say whether the run needs a person. A run that goes forward or has completed owes no undo. */
+/**
+ * The flags that say whether the run needs a person. Owed undos count only once the run has failed or was cancelled.
+ */
 function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
   const isUndoing = !run.isAdvancing && run.state !== "completed";
   return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.stopReason.undoError || (isUndoing && run.owedUndos > 0) };
 }
 
+/** Stores the state, the stop reason and the flags. The parent is told when the run enters or leaves "in-doubt". */
 export function setRunState({ run, changes }: RunContext, state: RunState, output?: Encoded): void {
   if (run.header.parent && (run.state === "in-doubt") !== (state === "in-doubt")) {
     const { id: runId, step, part } = run.header.parent;
@@ -64,13 +67,13 @@ export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
 }
 
 /**
- * Takes a run that has failed or was cancelled back to its undos. With `clearError` the run's `undoError` is cleared,
+ * Makes a run that has failed or was cancelled work on its undos again. With `clearError` its `undoError` is cleared,
  * and is set again at the end if an undo is still unfinished.
  */
 export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   const { run } = ctx;
   if (clearError) run.stopReason = { ...run.stopReason, undoError: undefined };
-  for (const progress of run.undoProgress.values()) [progress.nextPart, progress.partCount] = [0, undefined];
+  for (const progress of run.undoProgress.values()) Object.assign(progress, { nextPart: 0, partCount: undefined });
   setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
 }
 
@@ -82,7 +85,10 @@ export function failRun(ctx: RunContext, error: TaskFailure): void {
   stopRun(ctx, false);
 }
 
-/** Without `abort`, as when the run's parent fails, the running tasks finish and their results are stored. */
+/**
+ * With `abort`, as for a person's cancel, the running tasks are stopped. Without it, as when the run's parent fails,
+ * they finish and their results are stored.
+ */
 export function cancelRun(ctx: RunContext, abort: boolean): void {
   const { run } = ctx;
   const isStopping = run.state === "failing" || run.state === "cancelling";
@@ -92,7 +98,9 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   stopRun(ctx, abort);
 }
 
-/** Ends the run's waits, cancels its children, and asks the queue to give back the jobs that no node has claimed. */
+/**
+ * Ends the run's sleeps and waits for signals, cancels its children, and asks the store to withdraw its unclaimed jobs.
+ */
 function stopRun(ctx: RunContext, abort: boolean): void {
   const { run, changes } = ctx;
   if (run.inFlight > 0) {

@@ -1,5 +1,6 @@
-// The navigator's pure core: a run and its events go in, and the changes to store come out. It reads no clock and does
-// no I/O. navigator.ts calls it on a node, and testing/memory-engine.ts calls it for `testRun`.
+// The navigator's pure core: a run and its events go in, and the changes to store come out. The name `step` means one
+// step of a state machine, and has nothing to do with a workflow's steps. navigator.ts calls it on a node, and
+// testing/memory-engine.ts calls it for `testRun`.
 import { isFinished, type RunEvent } from "../../store/records.ts";
 import { withKind } from "../../workflow/address.ts";
 import { decodeOutcomeBody, decodeJobBody, emptyResult } from "../../workflow/attempt.ts";
@@ -29,11 +30,11 @@ export function step(ctx: RunContext, events: readonly NavigatorEvent[]): Naviga
   return [];
 }
 
-/** Returns false if the event must wait for a value that had to be asked for. */
+/** Returns false if the event must wait for a value in `ctx.missing`. */
 function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
   if ("result" in event) return onAttemptEnd(ctx, ctx.run.addressOf(event.job), event, event.result);
   if ("action" in event) {
-    // The navigator quarantines a run whose step throws.
+    // navigator.ts quarantines a run for which `step` throws.
     if (event.action === "quarantine") throw new Error(event.message);
     failRun(ctx, { task: "(engine)", attempt: 0, name: "StoreError", message: event.message });
     return true;
@@ -41,6 +42,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
   const { type, body } = event;
   const address = ctx.run.addressOf(event);
   switch (type) {
+    // These two events only make `step` run, so that `advance` starts whatever is ready.
     case "start":
     case "fault":
       break;

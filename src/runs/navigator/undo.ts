@@ -28,30 +28,35 @@ function undoStep(ctx: RunContext, step: number): boolean {
   const taskProgress = run.progressOf(step);
   const progress = run.progressOf(step, "undo");
   const whole = taskAddress(run.key, step);
-  // A child that failed has undone itself, unless that failed too and was stored as the call's undo. An owed undo has
-  // no result to undo, so it waits for a person and holds back no other undo.
+  // A task needs an undo if it has a result, or if its undo has begun. A call whose child failed needs none, since the
+  // child undoes itself; if that failed too, the failure was stored as the call's undo. An owed undo has no result to
+  // undo, so it waits for a person and does not delay other undos.
   const needsUndo = (address: TaskAddress): boolean => {
     const state = run.taskOf(undoOf(address))?.state ?? "undone";
     return run.taskOf(address)?.state === "done" || (state !== "undone" && state !== "owed");
   };
-  if (!list) return !needsUndo(whole) || (undoPart(ctx, whole) && hasValue(progress.whole));
+  if (!list) return !needsUndo(whole) || (undoTask(ctx, whole) && hasValue(progress.whole));
 
   progress.partCount ??= taskProgress.parts.filter((_, part) => needsUndo(withPart(whole, part))).length;
   if (progress.doneParts === progress.partCount) return true;
   if (undo && !ensureList(ctx, step)) return false;
   while (progress.nextPart < taskProgress.parts.length && progress.inFlight < partsInFlightMax && ctx.bytesLeft >= 0) {
     const address = withPart(whole, progress.nextPart++);
-    if (needsUndo(address)) undoPart(ctx, address);
+    if (needsUndo(address)) undoTask(ctx, address);
   }
   return false;
 }
 
-/** Returns false if a value had to be asked for. A failed undo stays failed until a person retries it. */
-function undoPart(ctx: RunContext, address: TaskAddress): boolean {
+/**
+ * Starts the undo of one task. Returns false if it waits for a value in `ctx.missing`. A failed undo stays failed until
+ * a person retries it.
+ */
+function undoTask(ctx: RunContext, address: TaskAddress): boolean {
   const { run } = ctx;
   const state = run.taskOf(undoOf(address))?.state;
   if (state && state !== "stopped" && state !== "undone") return true;
   const { undo, child } = run.stepOf(address.step);
+  // The task is a call with no undo of its own to run, so its child run is told to undo itself.
   if (!undo || run.taskOf(address)?.state !== "done") {
     moveTask(ctx, undoOf(address), "waiting");
     postToChild(ctx, address, "undo");
@@ -74,13 +79,16 @@ export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddre
   return run.allTasksOf("undo").filter((undo) => states.includes(run.taskOf(undo)!.state));
 }
 
-/** Names an undo that is still unfinished after a person has settled the undo that `undoError` named. */
+/**
+ * The error for an undo that has failed or is in doubt, if there is one. It becomes the run's new `undoError` after a
+ * person has dealt with the undo that the old one named.
+ */
 export function unfinishedUndo(run: CachedRun): TaskFailure | undefined {
   const [left] = undosIn(run, "failed", "doubt");
   return left && toTaskFailure(run, left, { name: "Error", message: "it is still unfinished" });
 }
 
-/** Takes a run that has ended back to its undos, and lets the failed undos be tried again. */
+/** Makes a run that has ended work on its undos again, including those that failed. */
 export function reopenUndos(ctx: RunContext): void {
   for (const address of undosIn(ctx.run, "failed")) moveTask(ctx, address, "stopped");
   continueUndoing(ctx, true);
@@ -92,7 +100,9 @@ function finishedUndos(run: CachedRun, step: number): TaskAddress[] {
 
 /** The steps that were computed from a result that was undone, or from the result of the step `changed`. */
 export function outdatedSteps(run: CachedRun, changed?: number): Set<number> {
-  const [stale, outdated] = [new Set([changed]), new Set<number>()];
+  const outdated = new Set<number>();
+  // These steps will get a new value: the outdated steps, the undone steps and `changed`.
+  const stale = new Set([changed]);
   run.compiled.graph.steps.forEach((definition, step) => {
     if (sourcesOf(definition).some((source) => stale.has(source))) outdated.add(step);
     if (outdated.has(step) || finishedUndos(run, step).length > 0) stale.add(step);

@@ -20,7 +20,7 @@ function startWait(ctx: RunContext, whole: TaskAddress, ms: number | undefined):
   if (ms !== undefined) scheduleEvent(ctx, "timer", whole, ms);
 }
 
-/** Returns false if the duration had to be asked for. */
+/** Returns false if the duration is a value that must first be read from the store. */
 export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
   const { sleepMs, argument, name } = ctx.run.stepOf(whole.step);
   const what = `the duration of "${name}"`;
@@ -33,7 +33,10 @@ export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
   return true;
 }
 
-/** Returns false if the signal's value had to be asked for. */
+/**
+ * Finishes the step if its signal has come, and otherwise starts the wait. Returns false if the signal's value must
+ * first be read from the store.
+ */
 export function awaitSignal(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const task = run.taskOf(whole);
@@ -51,7 +54,10 @@ export function awaitSignal(ctx: RunContext, whole: TaskAddress): boolean {
   return true;
 }
 
-/** The first good value is kept, whether or not the step is waiting yet, and also if the run is ending or has ended. */
+/**
+ * Handles a signal that was sent. The first valid value is kept, even if the step is not waiting yet or the run has
+ * failed or ended. `given` is the address of the value as it was sent.
+ */
 export function onSignal(ctx: RunContext, given: TaskAddress, body: Buffer): void {
   const task = ctx.run.taskOf(given);
   const whole = withKind(given, "work");
@@ -64,7 +70,10 @@ export function onSignal(ctx: RunContext, given: TaskAddress, body: Buffer): voi
   else storeUncheckedSignal(ctx, given, value);
 }
 
-/** A run that is ending starts no check of a signal's schema, so the value is stored as it was sent, for a retry. */
+/**
+ * A run that has failed or was cancelled starts no job to check a signal against its schema. The value is stored as it
+ * was sent, and is checked if the run is retried.
+ */
 export function storeUncheckedSignal(ctx: RunContext, given: TaskAddress, value: Encoded): void {
   moveTask(ctx, given, "waiting", { value });
 }
