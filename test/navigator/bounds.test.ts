@@ -6,7 +6,7 @@ import { encodeMessage } from "../../src/runs/navigator/messages.ts";
 import { step } from "../../src/runs/navigator/step.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { inputColumns } from "../../src/store/row-codec.ts";
-import { encode, UNDEFINED } from "../../src/values/codec.ts";
+import { decode, encode, UNDEFINED } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
 
@@ -49,6 +49,18 @@ test("a long map with a limit queues the rest in its next step, so that a busy k
   const { jobs, events } = apply();
   expect([jobs.length, events]).toMatchObject([partsInFlightMax, [{ type: "wake" }]]);
   expect(apply(events).jobs).toHaveLength(2);
+});
+
+test("a map asks only for the results that are not in memory, and then gathers all of them in order", () => {
+  const apply = start((flow, input) => flow.map("m", input, {}, fn), [0, 1, 2]);
+  const results = ["x".repeat(5000), "y", "z"];
+  const ends = apply().jobs.map((job, part) => ended(job, { kind: "done" }, encode(results[part])));
+  apply(ends.slice(0, 2));
+  apply.run.dropLargeValues();
+  const { missing, runs } = apply(ends.slice(2));
+  expect([missing, runs]).toMatchObject([[{ step: 1, part: 0 }], []]);
+  apply.run.supplyValue(apply.run.taskOf(missing[0]), encode(results[0]));
+  expect(decode(apply().runs[0].output)).toEqual(results);
 });
 
 test("a full batch leaves the remaining steps and undos to a later event", () => {
