@@ -9,7 +9,7 @@ import { outputColumns, type TaskKey } from "./row-codec.ts";
 export interface Changes {
   /** If two rows have the same key, the later one wins. */
   tasks: TaskRecord[];
-  /** Values above `inlineBytesMax` that are no task's result. */
+  /** Values above `inlineBytesMax` that are not results, such as a task's arguments. */
   blobs: (TaskKey & { value: Buffer })[];
   /** The runs whose input, as it was given, is to be deleted. */
   inputsToErase: { run: number }[];
@@ -19,7 +19,7 @@ export interface Changes {
   /** Each child run is started, or retried if it exists. */
   children: NewRun[];
   postedEvents: PostedEvent[];
-  /** Each run's waiting jobs come back as events, and the holders of its claimed jobs are told. Undos are not affected. */
+  /** Each run's waiting jobs become `withdrawn` events, and nodes that hold its jobs are told. Undos are not affected. */
   stopRequests: StopRequest[];
   timersToDrop: { run: number; step: number }[];
   logs: LogLine[];
@@ -52,15 +52,16 @@ export interface Batch extends Changes {
    * as in a failover to a standby that was behind.
    */
   seq: number;
+  /** The ids of the events that the navigator has handled. The store deletes these events. */
   consumed: number[];
   /** Claimed jobs that leave the queue. Their outcomes are in `tasks` or in `events`. */
   finished: TaskKey[];
   /** The permits that tasks of the node's streams begin to wait for. */
   streamPermits?: NewPermit[];
-  /** The serial numbers of the streams' tasks that give up their permit, whether they hold it or still wait for it. */
+  /** The streams' tasks that give up a held or requested permit, by serial number (see `StreamTaskKey`). */
   releasedSerials?: number[];
   claims: Claim[];
-  /** The shards to hold from now on. Others are released, and these are taken as far as they are free. */
+  /** The shards to hold from now on. The lease releases all others, and takes those that no other lease holds. */
   shards?: number[];
   /** The pool had nothing for this lease a moment ago and the batch adds nothing, so the store need not poll. */
   skipPoll?: boolean;
@@ -97,7 +98,10 @@ export interface BatchReply {
 /** The most that one poll returns. Start events come last and few at a time, so that runs under way finish first. */
 export const pollLimits = { events: 4096, starts: 256, bytes: 32 * 2 ** 20 };
 
-/** A rate limit may catch up by this much. Without that, no rate could be higher than the rate of commits. */
+/**
+ * A rate limit saves up at most this much unused time, so that one batch can start several tasks. With none, no rate could
+ * be higher than the rate of commits. With more, tasks would start in larger bursts.
+ */
 export const rateSlackMs = 10;
 
 export function emptyChanges(): Changes {
@@ -129,6 +133,7 @@ export function emptyReply(now: number): BatchReply {
   };
 }
 
+/** A claim counts as a write. So does an empty list of shards, because it releases them all. */
 export function hasWrites(batch: Batch): boolean {
   return batch.shards !== undefined || Object.values(batch).some((field) => Array.isArray(field) && field.length > 0);
 }

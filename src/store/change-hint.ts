@@ -1,5 +1,5 @@
-// Hints tell other nodes and clients what a commit has changed, so that only those whom it concerns poll the store. The
-// drivers send them, and `Store.watch` delivers them. A lost hint only causes a delay.
+// Hints tell other nodes and clients what a commit has changed, so that they poll the store only when needed. The
+// drivers send hints, and `Store.watch` delivers them. A lost hint only causes a delay.
 import type { Batch } from "./batch.ts";
 import { isFinished, type StoredEvent } from "./records.ts";
 
@@ -18,7 +18,7 @@ export interface ChangeHint {
 /** A PostgreSQL notification holds at most 8,000 bytes. */
 const queueIdsMax = 200;
 
-/** What others need to hear of a batch: nothing, a hint, or that anything may have changed. */
+/** Returns what other processes must be told about a batch: nothing, a hint, or that anything may have changed. */
 export function changeHintOf(batch: Batch): ChangeHint | "nothing" | "anything" {
   const { jobs, events, children, postedEvents, stopRequests, runs, shards, streamPermits } = batch;
   const queueIds = new Set(jobs.flatMap((job) => (job.claimed ? [] : job.queueId)));

@@ -1,8 +1,8 @@
 // Reads the store's clock, and repairs due times after that clock was set back. The controller calls it.
 //
-// Each wait is stored with the time at which it was set. A wait that was set "in the future" was therefore set before
-// the clock went back, and it moves back with the clock. Waits that were set afterwards are left alone, so the repair
-// needs no lock, may come late, and may be repeated.
+// A wait is a timer, a retry's delay or a rate limit's pause. Its column `set_at` says when it was set. If that time is in
+// the future, the wait was set before the clock went back, so it must move back too. Waits that were set afterwards are left
+// alone, so the repair may come late, and may be repeated.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { taskSql } from "./row-codec.ts";
@@ -14,9 +14,9 @@ const eventsAhead = `pool = $1 AND due > ${now} AND ${setAt} > ${now}`;
 /** A row of `limit_queues` opens later than its rate allows only if the clock has gone back. */
 const limitWaitsAhead = `open_at > ${now} AND open_at > coalesce((SELECT next_at FROM flyball.rate_limits WHERE id = limit_queues.limit_id), 0)`;
 
-/** How far a row moves back: by the measured step, and at least so far that its wait begins now. */
-function shiftSql(setAtColumn: string, step: string): string {
-  return `CASE WHEN ${setAtColumn} - ${now} > ${step} THEN ${setAtColumn} - ${now} ELSE ${step} END`;
+/** SQL for how far a row moves back: by the clock's jump, and at least so far that its wait begins now. */
+function shiftSql(setAtColumn: string, jump: string): string {
+  return `CASE WHEN ${setAtColumn} - ${now} > ${jump} THEN ${setAtColumn} - ${now} ELSE ${jump} END`;
 }
 
 export class StoreClock extends Queries {
@@ -24,8 +24,8 @@ export class StoreClock extends Queries {
     return (await this.firstRow<{ now: number }>("SELECT flyball.now_ms() AS now"))!.now;
   }
 
-  /** Moves the pool's waits, and all rate limits, that were set in the future. `stepMs` is 0 if the step is not known. */
-  async moveWaitsBack(pool: number, stepMs: number): Promise<void> {
+  /** Moves back the pool's waits and all rate limits. `jumpMs` is how far the clock went back, or 0 if that is unknown. */
+  async moveWaitsBack(pool: number, jumpMs: number): Promise<void> {
     const found = await this.sql.query(
       `SELECT 1 FROM flyball.events WHERE ${eventsAhead}
        UNION ALL SELECT 1 FROM flyball.rate_limits WHERE set_at > ${now}
@@ -41,9 +41,9 @@ export class StoreClock extends Queries {
     const moveRates = `UPDATE flyball.rate_limits SET next_at = next_at - ${rateShift}, set_at = set_at - ${rateShift}
       WHERE set_at > ${now}`;
     const statements: SqlStatement[] = [
-      [moveSleeps, pool, stepMs],
-      [moveEvents, pool, stepMs],
-      [moveRates, stepMs],
+      [moveSleeps, pool, jumpMs],
+      [moveEvents, pool, jumpMs],
+      [moveRates, jumpMs],
       // The next claim checks the rate, and closes the row again if it has opened too early.
       [`UPDATE flyball.limit_queues SET open_at = ${now} WHERE ${limitWaitsAhead}`],
     ];

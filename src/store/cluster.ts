@@ -15,13 +15,13 @@ export interface NodeInfo {
   /** Two nodes with the same `machine` see the same process ids. */
   machine: string;
   pid: number;
-  /** The process's start time, which tells it from a later process with the same id. */
+  /** The process's start time, which distinguishes it from a later process with the same id. */
   birth: string;
   slots: number;
   labels: string[];
   /** The hashes of the graphs that it has the code for. */
   graphs: string[];
-  /** Its address on NATS, if it supplies processors to other nodes' streams. */
+  /** The node's address on NATS, if it supplies processors to other nodes' streams. */
   link?: string;
 }
 
@@ -31,13 +31,13 @@ export interface TaskQueueReport {
   workflow: string;
   task: string;
   inFlight: number;
-  /** The most that admission would have in flight now. */
+  /** How many of these tasks admission allows at once. */
   limit: number;
   /** More of its tasks were waiting than the node took. */
   held?: boolean;
   /** Whether its latency has risen, as it does when a service queues requests. */
   queued?: boolean;
-  /** What sets the limit, as it would follow "because". Absent while the limit is still growing. */
+  /** Why `limit` has its value, as words that can follow "because". It is absent while the limit is still growing. */
   reason?: string;
 }
 
@@ -47,11 +47,11 @@ export const reportedQueuesMax = 16;
 /** What a node reports with each heartbeat. */
 export interface NodeReport {
   draining: boolean;
-  /** Present while it cannot start workers: why not, and how many it still has for the tasks of runs. */
+  /** Set while the node cannot start workers. It says why, and how many workers remain for the tasks of runs. */
   unhealthy?: { cause: string; workers: number };
   navigator: { shards: number; cachedRuns: number; eventsPerSecond: number; busy: number };
   dispatcher: {
-    /** The slots that it may use, and the processes that it has. */
+    /** How many slots the dispatcher may use. `processes` is how many workers it has. */
     slots: number;
     processes: number;
     running: number;
@@ -67,11 +67,12 @@ export interface NodeReport {
     urgent?: boolean;
     /** How long a worker takes to start. */
     startMs?: number;
+    /** The load of each task queue. The name is from 0.1.0, which stored it. */
     lanes?: TaskQueueReport[];
   };
   /** The slots that its streams could use as processors. Absent means none. */
   streams?: { wanted: number };
-  /** The share of its time in which it waited for the store. */
+  /** The fraction of time for which the node waited for the store. */
   storeBusy: number;
 }
 
@@ -89,10 +90,11 @@ export interface Member {
 export interface NodeAssignment {
   /** A node with any shards is a navigator. */
   shards: number[];
+  /** The slots that its dispatcher may use. */
   dispatchers: number;
   /** The slots that its streams may use. Absent means none. */
   processors?: number;
-  /** The workers that the node loses finish their tasks, even those tasks that could be killed. */
+  /** If the node must give up workers, they first finish all their tasks, even tasks that are safe to kill. */
   drain?: boolean;
   /** A fixed number of tasks in flight, in place of what admission would choose. */
   inFlight?: number;
@@ -104,6 +106,7 @@ export interface DesiredState {
   wanted?: number;
 }
 
+/** A decision of the controller, kept so that users can see why the roles changed. */
 export interface DecisionRecord {
   kind: string;
   /** One sentence, with its figures. */
@@ -127,6 +130,7 @@ export interface PoolBacklog {
   tasks: number;
 }
 
+/** The store keeps only this many of the latest decisions. */
 const decisionsMax = 1000;
 const raiseVersion = "UPDATE flyball.pools SET version = version + 1 WHERE id = $1";
 
@@ -158,8 +162,8 @@ export class ClusterStore extends Queries<Sql> {
   }
 
   /**
-   * Makes sure that the lease's batch `seq` is never stored, even if a sending of it is still on its way. The next batch
-   * is then `seq + 2`: leaving out two numbers lets this call, when sent again, tell its own write from the batch's.
+   * Makes sure that the lease's batch `seq` is never stored, even if a copy of it is still on its way. The next batch
+   * is then `seq + 2`. This call stores `seq + 1`, so that when it is repeated it can see that the batch did not write it.
    * Returns false if the batch is stored already, or if the lease is gone.
    */
   async voidBatch(lease: number, seq: number): Promise<boolean> {
@@ -210,7 +214,7 @@ export class ClusterStore extends Queries<Sql> {
     return backlog!;
   }
 
-  /** Makes the lease the pool's controller, unless a lease that still exists is. */
+  /** Makes the lease the pool's controller, unless the present controller still has its lease. */
   async becomeController(pool: number, lease: number): Promise<void> {
     await this.sql.query(
       `UPDATE flyball.pools SET controller = $2 WHERE id = $1 AND EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $2)
@@ -263,6 +267,7 @@ export class ClusterStore extends Queries<Sql> {
   }
 }
 
+/** The decision is stored only if the SQL `condition` holds. The condition must use `$2`, which is `lease`. */
 function insertDecision(pool: number, decision: DecisionRecord, condition: string, lease: number): SqlStatement[] {
   const insert = "INSERT INTO flyball.decisions (pool, at, decision) SELECT CAST($1 AS bigint), flyball.now_ms(), $3";
   return [

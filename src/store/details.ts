@@ -1,5 +1,5 @@
-// Reads single tasks, parts of maps and log lines, for the dashboard and for traces. No query reads a whole map into
-// memory.
+// Reads single tasks, parts of maps and log lines, mostly for the client's views and for traces. No query reads a
+// whole map into memory.
 import type { TaskAddress } from "../workflow/address.ts";
 import {
   logColumns,

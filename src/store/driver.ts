@@ -16,9 +16,9 @@ export const formatVersion = migrations.length;
 export type SqlStatement = [sql: string, ...params: unknown[]];
 
 export interface TransactOptions {
-  /** Whether to notify every watcher. */
+  /** Whether to call the listeners of `watch`, in all processes. */
   wake?: boolean;
-  /** Whether the transaction changes permits or limits, which PostgreSQL lets only one do at a time. */
+  /** Whether the transaction changes permits or limits. On PostgreSQL such transactions run one at a time. */
   locksLimits?: boolean;
   /** Whether the transaction is part of a prune, which may use the disk space that the store holds back. */
   usesReserve?: boolean;
@@ -26,11 +26,11 @@ export interface TransactOptions {
 
 /**
  * Every call is repeated until an outage is over, so every write must be safe to send twice. A call that rejects with a
- * StoreError has failed for good. Only a DiskFullError means that the call may succeed later.
+ * StoreError will never succeed. Only a DiskFullError means that the call may succeed later.
  */
 export interface Sql {
   query<Row>(...statement: SqlStatement): Promise<Row[]>;
-  /** Runs the statements as one transaction and gives each one's rows. All that it wrote or found is then durable. */
+  /** Runs the statements as one transaction and returns the rows of each. All that it wrote or found is then durable. */
   transact(statements: SqlStatement[], options?: TransactOptions): Promise<unknown[][]>;
 }
 
@@ -44,7 +44,7 @@ export interface Driver extends Sql {
   /** For a read whose rows are acted on outside the store. It waits until a failover can no longer lose them. */
   queryDurable<Row>(...statement: SqlStatement): Promise<Row[]>;
 
-  /** Stores the runs whose ids are new, each with its `start` event, and gives the ids that were taken. */
+  /** Stores the runs whose ids are new, each with its `start` event, and returns the ids that already existed. */
   start(runs: NewRun[]): Promise<string[]>;
 
   /** Returns null, and writes nothing, if the lease was revoked or the batch has the wrong sequence number. */
@@ -60,7 +60,7 @@ export interface Driver extends Sql {
 }
 
 export interface DriverOptions {
-  /** Whether a store that does not exist is made. */
+  /** Whether to create the store if it does not exist. */
   create: boolean;
   /** Called once when the store stops answering, and once when it answers again. */
   notice: (message: string) => void;

@@ -1,4 +1,4 @@
-// The layout of the folder that holds each attempt's `ctx.dir`, for those who make and remove such folders:
+// Names the folders that attempts get as `ctx.dir`. Workers create them, and nodes and prunes remove them. The layout is:
 //   RUN/TASK/ATTEMPT-RANDOM   and   stream-KEY/SESSION/ITEM-REPLAY/TASK/ATTEMPT-RANDOM
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -20,12 +20,12 @@ export function sessionFolder(filesDir: string, streamKey: number, session: stri
   return join(streamFolder(filesDir, streamKey), session);
 }
 
-/** Names the session that takes over the stream. The salt keeps two stores apart that share a folder. */
+/** Names a stream's session. The stream's random salt prevents a clash when two stores share a folder. */
 export function sessionName({ sessions, salt = "" }: { sessions: number; salt?: string }): string {
   return `${sessions}-${salt}`;
 }
 
-/** The folder of one pass of an item. `replay` is how often the item has started again in this session. */
+/** The folder of one execution of an item. `replay` is how often the item has started again in this session. */
 export function itemFolder(sessionDir: string, item: number, replay: number): string {
   return join(sessionDir, `${item}-${replay}`);
 }
@@ -33,13 +33,14 @@ export function itemFolder(sessionDir: string, item: number, replay: number): st
 export interface TaskFolderKey {
   name: string;
   part: number | undefined;
+  /** See `TaskRecord.round`. */
   round: number;
   undo: boolean;
-  /** The salt of the run keeps two stores apart that share a folder. */
+  /** The run's random salt prevents a clash when two stores share a folder. */
   salt?: string;
 }
 
-/** The folder of one task's attempts. `copy` tells apart copies of the task that count their attempts separately. */
+/** The folder of one task's attempts. In a stream `copy` is the worker's id, since duplicates count attempts separately. */
 export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskFolderKey, copy = ""): string {
   const hash = digest(name, encodePart(part), round, undo, salt, copy).slice(0, 16);
   return join(parent, `${name.replace(/\W+/g, "-")}-${hash}`);
@@ -59,9 +60,9 @@ export function listFolder(folder: string): string[] {
   }
 }
 
-/** Makes a folder that only its user can read and that git ignores. One that the user made is left as it is. */
+/** Makes a folder that only its user can read and that git ignores. A folder that the user made is not changed. */
 export function makePrivateFolder(path: string): void {
   const isNew = mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
-  // A kill between the two steps must not leave our own folder open to git for good.
+  // An earlier process may have been killed before it wrote this file, so Flyball's own folder always gets it.
   if (isNew || basename(path) === ".flyball") writeFileSync(join(path, ".gitignore"), "*\n");
 }

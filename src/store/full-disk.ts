@@ -10,9 +10,9 @@ export class DiskFullError extends StoreError {
   }
 }
 
-/** Each try may write a whole batch in vain. The longest pause must stay well below the time in which a lease ends. */
+/** Each try may write a whole batch for nothing. The longest pause must stay well below the time in which a lease ends. */
 const pauseMs = { first: 50, max: 500 };
-/** A disk that is nearly full takes some writes and refuses others, which counts as one outage. */
+/** A nearly full disk accepts some writes and refuses others, so an outage ends only after this long without a refusal. */
 const recoveredAfterMs = 2000;
 
 /** Repeats calls until the disk has room. It reports the start and the end of an outage once for all its calls. */
@@ -68,7 +68,7 @@ export class DiskWaiter {
   }
 }
 
-/** The same connection, for a caller whose writes wait for room. */
+/** Wraps a driver so that its calls wait for room on a full disk. */
 export function waitingDriver(driver: Driver, waiter: DiskWaiter): Driver {
   const waiting: Driver = {
     location: driver.location,

@@ -121,7 +121,7 @@ export class HistoryQueries extends Queries {
     );
   }
 
-  /** For each step with jobs, its first claimed one and its first waiting one. */
+  /** Returns the first claimed job and the first waiting job of each step. */
   jobs(run: number): Promise<QueueRow[]> {
     return this.sql.query<QueueRow>(
       `SELECT q.step, q.part, holder, limit_id AS "limitId", body FROM flyball.queue q
@@ -186,6 +186,7 @@ function whereClause(filter: RunFilter): [string, unknown[]] {
   const { states, workflow, idPrefix, group, pool, parent, unfinished, roots, before } = filter;
   const params: unknown[] = [];
   const bind = createBinder(params);
+  // The runs of a group have the ids GROUP/NUMBER, and ":" is the character after "9".
   const conditions = [
     states && `state IN (${states.map(bind).join(", ")})`,
     workflow !== undefined && `workflow = ${bind(workflow)}`,

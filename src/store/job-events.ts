@@ -1,4 +1,5 @@
-// Takes jobs out of the queue without an outcome, when their lease is revoked or their run stops.
+// Takes jobs out of the queue without an outcome, when their lease is revoked or their run stops. cluster.ts and
+// sqlite/writes.ts call it.
 import type { SqlStatement } from "./driver.ts";
 
 /** Replaces each job that matches `where` with an event for its navigator. `where` may use the parameters. */

@@ -1,5 +1,5 @@
-// Small JSON records by kind and key, such as schedules and task profiles. The last write wins. The table is called
-// `facts`.
+// Stores small JSON records by kind and key, such as schedules and task profiles, in the table `facts`. The last write
+// wins. `Store.keyValues` makes one `KeyValueStore` for each kind.
 import type { Driver } from "./driver.ts";
 import { Queries } from "./queries.ts";
 

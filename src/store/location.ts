@@ -14,7 +14,7 @@ export function isPostgres(store: string): boolean {
   return /^postgres(ql)?:\/\//i.test(store);
 }
 
-/** A mistyped URL must not become a local store, in a folder that is named for its password. */
+/** A mistyped URL must not become a local store, in a folder whose name contains the URL's password. */
 export function checkIsPath(store: string): void {
   const [, before, scheme] = /^([^/]*?)([a-z][a-z\d+]{0,30}):\//i.exec(store) ?? [];
   if (scheme === undefined) return;
@@ -40,9 +40,9 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
     throw badValue("the store's schema", "a name of small letters, digits and _", schema);
   // Flyball sets `application_name` itself, to tell its own stalled transactions from those of other programs.
   for (const name of ["schema", "application_name"]) params.delete(name);
-  // With this limit `pg` would give up on a large call at every try. The driver has its own way to notice silence.
+  // With this limit `pg` would cancel a large call on every try. The driver has its own timeout for a silent server.
   params.delete("query_timeout");
-  // `pg` checks the certificate in these modes too, and prints a long warning on every start unless the mode says so.
+  // `pg` checks the certificate in these modes too, and prints a long warning on every start unless the mode is `verify-full`.
   if (/^(prefer|require|verify-ca)$/.test(params.get("sslmode") ?? "") && !params.has("uselibpqcompat"))
     params.set("sslmode", "verify-full");
   if (params.get("sslrootcert") === "system") {

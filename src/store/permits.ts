@@ -8,7 +8,7 @@ import { Queries } from "./queries.ts";
 import type { NewPermit, StreamTaskKey } from "./records.ts";
 import type { TaskKey } from "./row-codec.ts";
 
-/** The columns that say whose a permit is. Those of the other kind of owner are NULL. */
+/** The columns that name a permit's task. A run's task has no `lease` or `serial`, and a stream's has only those. */
 export function ownerColumns({ owner }: NewPermit): Partial<TaskKey & StreamTaskKey> {
   return owner;
 }
@@ -24,20 +24,20 @@ export function newPermitsOf({ jobs, streamPermits = [] }: Batch): NewPermit[] {
 
 /** The statements that delete the permits that match `where`, held or waiting, and let others take their place. */
 export function releasePermits(where: string, now = "flyball.now_ms()"): [string, string, string] {
-  // With an array in place of a join, PostgreSQL cannot turn the plan around and read every row.
+  // With an array in place of a join, PostgreSQL cannot choose a plan that reads every row.
   const ofTheirLimits = `limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM flyball.permits WHERE ${where}))`;
   const otherWaiter = `SELECT 1 FROM flyball.permits WHERE limit_id = limit_queues.limit_id
     AND queue_id = limit_queues.queue_id AND holder IS NULL AND (${where}) IS NOT TRUE LIMIT 1`;
   return [
     `DELETE FROM flyball.limit_queues WHERE ${ofTheirLimits} AND (${otherWaiter}) IS NULL`,
-    // A heavy permit that only waited may also have kept lighter ones out.
+    // This is needed for a waiting permit too, because one with a large weight blocks the smaller ones behind it.
     `UPDATE flyball.limit_queues SET open_at = ${now} WHERE ${ofTheirLimits} AND open_at IS NULL`,
     `DELETE FROM flyball.permits WHERE ${where}`,
   ];
 }
 
 export class PermitStore extends Queries {
-  /** Whether another task queue, in a pool that has a node, waits for a limit that one of these queues waits for. */
+  /** Tells a stream whether another task queue, in a pool that has a node, waits for the same limit as one of its own. */
   async isContended(queueIds: readonly number[]): Promise<boolean> {
     const otherWaiters = await this.sql.query(
       `SELECT 1 FROM flyball.limit_queues own JOIN flyball.limit_queues other ON other.limit_id = own.limit_id

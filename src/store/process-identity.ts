@@ -7,7 +7,7 @@ import { digest } from "../values/names.ts";
 
 type ProcessIdentity = Pick<NodeInfo, "name" | "machine" | "pid" | "birth">;
 
-/** /proc exists only on Linux. */
+/** Returns "" if the read fails, as it does for /proc on systems other than Linux. */
 function tryRead(read: () => string): string {
   try {
     return read();
@@ -33,7 +33,7 @@ let cached: ProcessIdentity | undefined;
 export function ownIdentity(): ProcessIdentity {
   return (cached ??= {
     name: `${hostname()}:${process.pid}`,
-    // Containers share a boot, and machines cloned from one snapshot share all but their network addresses.
+    // No single value is enough. Containers share a boot id, and cloned machines differ only in their network addresses.
     machine: digest(
       hostname(),
       tryRead(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")),
@@ -45,7 +45,7 @@ export function ownIdentity(): ProcessIdentity {
   });
 }
 
-/** Returns true only if that is certain, which it can be only for a process of this machine. */
+/** Returns true only if the process has certainly exited, which can be known only for a process on this machine. */
 export function hasExited({ machine, pid, birth }: ProcessIdentity): boolean {
   if (machine !== ownIdentity().machine) return false;
   try {

@@ -1,5 +1,5 @@
-// The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that it is never seen in part, and its
-// other rows are cleared away afterwards. `client/prune.ts` calls this.
+// The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that nobody sees it half deleted.
+// Its other rows are deleted afterwards. `client/prune.ts` calls this.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";
@@ -64,7 +64,7 @@ export class Pruner extends Queries {
     const isRootDeleted =
       "EXISTS (SELECT 1 FROM flyball.pruned p JOIN flyball.runs root ON root.key = p.key WHERE p.key = $2)";
     const results = await this.#transact([
-      // The locks keep a retry from reopening a run between the check and the deletion.
+      // These updates change nothing, but lock the rows. That keeps a retry from reopening a run before it is deleted.
       ["UPDATE flyball.runs SET shard = shard WHERE key = ANY($1)", keys],
       ...parents.map(({ id }): SqlStatement => [`UPDATE flyball.runs AS child SET shard = shard WHERE ${below}`, id]),
       [
@@ -83,7 +83,8 @@ export class Pruner extends Queries {
 
   /**
    * Deletes up to `count` descendants of a root that is deleted already, and returns how many. Parents go before their
-   * children, so each run that remains is whole. Those of a new run with the root's id have higher keys than that run.
+   * children, so each run that remains is whole. A new run may have reused the root's id, and its descendants, which have
+   * higher keys than it, are kept.
    */
   async deleteOrphans(rootId: string, count: number): Promise<number> {
     const rows = await this.sql.query<{ key: number }>(
@@ -134,7 +135,7 @@ export class Pruner extends Queries {
     return true;
   }
 
-  /** Drops the bookkeeping that nothing needs any more, and gives the space back. */
+  /** Gives free space back to the file system, and deletes the rate limits, resume records and pools that are unused. */
   async cleanUp(options: { background: boolean }): Promise<void> {
     // The space comes first, because the statements below may need some.
     await this.sql.shrink(options);

@@ -67,7 +67,7 @@ export interface NewRun extends StoredInput {
   parent?: { id: string } & TaskColumns;
   /** The W3C `traceparent` of whoever started the run. */
   trace?: string;
-  /** The salt goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
+  /** A random text that goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
   salt?: string;
 }
 
@@ -145,9 +145,10 @@ export type TaskState =
 export interface TaskRecord extends TaskKey {
   state: TaskState;
   attempt: number;
+  /** Goes up each time that the task is undone, so that a retry of the run can give the task a new result. */
   round: number;
   value?: Encoded;
-  /** For the whole of a map: how many parts it has. */
+  /** In the row of a whole map step: how many parts the map has. */
   count?: number;
   error?: Failure;
   /** How long the attempt took; for a timer, how long it is set for. */
@@ -219,7 +220,7 @@ export type EventType =
   | "retry"
   | "fault";
 
-/** The events of a run in quarantine are parked by delaying them this long. No timer is ever due so late. */
+/** The events of a run in quarantine are parked, which means delayed by this long. No timer is ever due so late. */
 export const parkedMs = 1000 * 365 * 86_400_000;
 
 export interface RunEvent extends TaskKey {

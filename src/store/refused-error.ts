@@ -2,8 +2,8 @@
 import { StoreError } from "./driver.ts";
 
 /**
- * The store works, but will not take what this call holds, however often it is sent. A smaller part of the call may
- * succeed. An earlier sending of the call, whose answer was lost, may have been stored.
+ * The store works, but will not accept the data of this call, however often it is sent. A smaller part of the call may
+ * succeed. An earlier copy of the call, whose answer was lost, may have been stored.
  */
 export class RefusedError extends StoreError {
   /** The database's own words, without its address. */

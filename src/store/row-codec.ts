@@ -1,7 +1,8 @@
 // Turns a task's address into the two numbers that rows store, `step` and `part`, and back. Stored JSON, idempotency keys
 // and span ids hold the same numbers. They are part of the store's format, and no other file may know what they mean:
 //   step   the step's index, negated for an undo
-//   part   the part's index; -1 for a whole step; 0 for a value as it was given; -2 for the output; -3 - part for an argument
+//   part   the part's index; -1 for a whole step; 0 for an unchecked input or signal; -2 for the output;
+//          -3 - part for a task's stored argument. All code that reads or writes rows of tasks calls this file.
 import { taskAddress, type TaskAddress, type AddressKind } from "../workflow/address.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 

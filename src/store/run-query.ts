@@ -15,13 +15,14 @@ export interface RunQuery {
   after?: number;
   /** The key of a run to leave out. */
   except?: number;
-  /** The `next` of the page before. */
+  /** Only keys below this one. For paging, pass the previous page's `next`. */
   before?: number;
 }
 
 type Bind = (value: unknown) => string;
 export type SqlCondition = (bind: Bind) => string;
 
+/** Returns a function that adds a value to `params` and returns its placeholder, such as `$3`. */
 export function createBinder(params: unknown[]): Bind {
   return (value) => `$${params.push(value)}`;
 }

@@ -76,7 +76,7 @@ export class RunStore extends Queries {
     const unsaved = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
     if (unsaved.length === 0) return;
     const insert = "INSERT INTO flyball.graphs (hash, graph) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-    // The same graph as 0.1.0 stored it lacks what `graphHash` leaves out.
+    // A graph that 0.1.0 stored can have the same hash but lack newer fields, which `graphHash` ignores.
     const update = "UPDATE flyball.graphs SET graph = $2 WHERE hash = $1 AND graph <> $2";
     await this.sql.transact(
       unsaved.flatMap(({ hash, graph }) =>
@@ -122,6 +122,7 @@ export class RunStore extends Queries {
 
   /** Loads runs for a navigator. One statement reads all tasks, so none is missed while it moves between tables. */
   async load(keys: readonly number[]): Promise<{ runs: LoadedRun[]; tasks: LoadedTask[] }> {
+    // Here and below, `+ 0` keeps the database from choosing that column's index over the index of runs.
     const queued = "run, step, part, 'queued', 0, 0, 0, NULL, NULL";
     const [runs, tasks] = await Promise.all([
       this.sql.query<LoadedRun>(
@@ -188,7 +189,7 @@ export class RunStore extends Queries {
   }
 
   /**
-   * Stores an event for each run that is in one of the states, and returns how many were. A retried run changes its state
+   * Stores an event for each run that is in one of the states, and returns how many runs that was. A retried run changes its state
    * in the same transaction, so that nobody reads its old result afterwards.
    */
   async postEvent(
@@ -197,7 +198,7 @@ export class RunStore extends Queries {
     states: readonly RunState[],
   ): Promise<number> {
     const { type, step = inputColumns.step, part = inputColumns.part, body = UNDEFINED } = event;
-    // The empty text keeps the database from using the index of states.
+    // Appending '' keeps the database from using the index of states. The first update only locks the rows.
     const matching = "WHERE id = ANY($1) AND state || '' = ANY($2)";
     const statements: SqlStatement[] = [
       [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],

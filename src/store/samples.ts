@@ -6,7 +6,7 @@ import { Queries } from "./queries.ts";
 export type MetricSample = Record<string, number>;
 
 /**
- * Each range is a ring of rows that is overwritten, so the history cannot grow. The column `place` is the index in the
+ * Each range is a ring buffer of rows, so the history cannot grow. The column `place` is the index in the
  * ring.
  */
 export const sampleRanges = {
@@ -19,7 +19,7 @@ export const sampleRanges = {
 export type SampleRange = keyof typeof sampleRanges;
 
 export class SampleStore extends Queries {
-  /** Each sample stands for the step of its range in which `at` lies. */
+  /** Each sample is stored for the interval of `stepMs` that contains `at`. */
   async put(at: number, samples: readonly (readonly [SampleRange, MetricSample])[]): Promise<void> {
     const upsert = `INSERT INTO flyball.samples (step_ms, place, at, sample) VALUES ($1, $2, $3, $4)
       ON CONFLICT (step_ms, place) DO UPDATE SET at = excluded.at, sample = excluded.sample`;

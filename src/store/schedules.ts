@@ -15,19 +15,19 @@ export interface OmittedTimes {
 }
 
 export interface ScheduleState {
-  /** The cron line and zone that `through` counts for. A new line catches up on nothing. */
+  /** The cron line and zone to which `through` applies. When they change, earlier times get no runs. */
   line: string;
   /** Every time up to this one has been dealt with. */
   through: number;
   lastRun?: string;
   /** The latest times that got a run. They keep a time from running again after its run was pruned. */
   started?: number[];
-  /** The latest, oldest first. */
+  /** The latest times that got no run, oldest first. */
   omitted?: OmittedTimes[];
   /** The last occasion on which the store's clock was set back. */
   setBack?: {
     byMs: number;
-    /** The times up to this one come for a second time. */
+    /** The clock passes the times up to this one for a second time. */
     until: number;
     /** The key of the store's newest run at that moment. */
     runKey: number;

@@ -24,10 +24,11 @@ interface SearchPlan {
 
 /** A filter with fewer matches than this is read whole from its index. */
 const rareMatchesMax = 10_000;
+/** How many keys one query covers. More would need fewer queries, but block SQLite's event loop for longer. */
 const windowKeys = 100_000;
 /** How many runs to read at once after some of those that were read did not match. */
 const scanPageRuns = 2000;
-/** Enough to read some twenty million runs. */
+/** A search returns a short page after this long, which is enough to read about twenty million runs. */
 const defaultBudgetMs = 5000;
 /** Keys rise with the time of creation, except among starts that commit at the same time. This is the margin for those. */
 const skewKeys = 5000;
@@ -137,6 +138,7 @@ export class RunSearch extends Queries {
     ];
   }
 
+  /** Finds the first key that was created at or after `time`, by binary search. */
   async #keyAt(time: number, low: number, high: number): Promise<number> {
     while (low < high) {
       const middle = Math.floor((low + high) / 2);

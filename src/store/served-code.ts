@@ -6,8 +6,8 @@ import { Queries } from "./queries.ts";
 import { unfinishedStates, type CodeDigests, type RunRecord } from "./records.ts";
 
 /**
- * A run that was stored before any node served its graph has only the last digest. Work of format 1, which has no salt,
- * may hold results of code that nobody recorded.
+ * A run that was stored before any node served its graph has only the last digest. That digest then counts as the first too,
+ * except for a run or stream of format 1 (it has no salt), which may hold results of code that nobody recorded.
  */
 export function toCodeDigests(code: string | null, lastCode: string | null, salt: string | null): CodeDigests {
   const first = code ?? (salt ? lastCode : null) ?? undefined;
@@ -20,7 +20,7 @@ export function servedDigestSql(table: string, pool: string, graph: string): str
 }
 
 export class ServedCode extends Queries {
-  /** Gives whether other code was served before. Other graphs of a workflow and version now run on this code too. */
+  /** Stores the digests, also for other graphs of the same workflow and version. Returns whether any digest changed. */
   async put(
     pool: number,
     graphs: readonly { hash: string; graph: WorkflowGraph }[],

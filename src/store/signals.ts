@@ -1,11 +1,11 @@
-// Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will take it, so
-// that the sender's acknowledgement is true.
+// Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will accept it, so
+// that a sender is never told of success for a signal that is then ignored.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { jobEventTypes, type EventType } from "./records.ts";
 import { encodePart, isWholeRow, taskSql } from "./row-codec.ts";
 
-/** Where one of a step's signals is on its way: an event, a job in the queue, or the row of the task. */
+/** Where a step's signal is now stored: an event, a job in the queue, or the row of the task. */
 export interface SignalRow {
   location: EventType | "queue" | "task";
   part: number;

@@ -56,7 +56,7 @@ export class Store extends Queries {
   readonly workflows = this.keyValues<string>("workflow");
   /** By the workflow's name. */
   readonly schedules = this.keyValues<ScheduleState>("schedule");
-  /** By pool. */
+  /** By pool: how to resume the `flyball run` that made the pool. */
   readonly resumes = this.keyValues<ResumeRecord>("resume");
   readonly location = this.sql.location;
 

@@ -1,5 +1,5 @@
 // Finds the runs that need a person: those that are stranded without the code for a step, those in doubt, and those that
-// owe an undo. The controller and `status` call it. No query reads the finished runs that need nothing.
+// owe an undo. The controller and the client call it. No query reads the finished runs that need nothing.
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Queries } from "./queries.ts";
 import { unfinishedStates } from "./records.ts";
@@ -16,7 +16,7 @@ export interface CoverageGap {
   text: string;
 }
 
-/** The runs in one unfinished state, or the finished runs that are in doubt or owe an undo. */
+/** The runs in one unfinished state, or the "unsettled" runs: finished, but in doubt or owing an undo. */
 type RunScope = (typeof unfinishedStates)[number] | "unsettled";
 
 /** Runs of one graph in one pool, within a range of keys. */
@@ -45,19 +45,21 @@ function inScope(scope: RunScope): string {
 }
 
 const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
+/** The run may still start tasks, because it is not failing or being cancelled. */
 const isGoingForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
 const countStepRows = (steps: string, condition: string): string =>
   `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${taskSql.isWhole("t.")} AND ${condition})`;
 /** A child that has started is a run of its own, and is judged by how far it has come. */
 const allChildrenStarted = `t.state IN ('waiting', 'doubt') AND coalesce(t.count, 0) <=
   (SELECT count(*) FROM flyball.tasks p WHERE p.run = t.run AND p.step = t.step AND ${taskSql.isPart("p.")} AND p.state <> 'stopped')`;
+/** SQL for whether a task of these steps may still need its undo: it has not been undone, or its undo is owed. */
 const notUndone = (steps: string, condition: string): string =>
   `EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${condition}
      AND t.state IN ('done', 'doubt') AND NOT EXISTS (
        SELECT 1 FROM flyball.tasks u WHERE u.run = t.run AND u.step = ${taskSql.pairedStep("t.")} AND u.part = t.part AND u.state = 'done'))
    OR EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND ${taskSql.isUndo("t.")} AND ${taskSql.pairedStep("t.")} = ANY(${steps}) AND t.state = 'owed')`;
 
-/** The condition that the run `r` may yet need one of the gaps, with its parameters from `$1` to `$6`. */
+/** SQL for whether the run `r` may still need a step that no node can serve, with its parameters from `$1` to `$6`. */
 function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
   const stepsOf = (isChosen: (gap: CoverageGap) => boolean): number[] => [
     ...new Set(gaps.filter(isChosen).map(({ step }) => step)),

@@ -28,7 +28,7 @@ export interface StreamMeasurements {
   throughput: number;
   /** From admission to commit. Absent until an item is committed. */
   latency?: { median: number; p95: number };
-  /** The 95th percentile of the time for which items waited to be admitted. */
+  /** The 95th percentile of the time that items waited before they were admitted. */
   queueing?: number;
   /** The rate at which the source offers items. Absent while it offers more than is taken. */
   arrivals?: number;

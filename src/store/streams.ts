@@ -22,7 +22,7 @@ export interface NewStream {
   code?: string;
 }
 
-/** Items are numbered from 0, so each count is also the number of the next. */
+/** Items are numbered from 0, so `stored` and `committed` are also the numbers of the next items. */
 export interface StreamCounts {
   /** Inputs stored. */
   stored: number;
@@ -96,7 +96,7 @@ const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.
 /** The most that one transaction of a prune deletes. More would keep other writers waiting for longer. */
 const purgeBytesMax = 32 * 2 ** 20;
 
-/** A completed stream stays completed until it gets more inputs, so that a reader who dies does not leave it unfinished. */
+/** A completed stream stays completed until it gets more inputs, so a process that only reads it and dies changes nothing. */
 function reopenIf(condition: string): string {
   return `state = CASE WHEN ${condition} THEN 'running' ELSE state END,
     ended_at = CASE WHEN ${condition} THEN NULL ELSE ended_at END`;
@@ -140,6 +140,7 @@ export class StreamStore extends Queries {
 
   /** Makes the lease the stream's owner, if the stream has none and is still at `seq`. Afterwards it is at `seq + 1`. */
   async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, stream: NewStream): Promise<boolean> {
+    // A repeated call finds `seq` raised already, and then adds 0 to `sessions`.
     const taken = await this.write([
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
          ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms(),
@@ -217,7 +218,7 @@ export class StreamStore extends Queries {
   }
 
   /**
-   * Deletes the finished streams among these, and returns how many. They lose their ids at once, so none is seen in part.
+   * Deletes the finished streams among these, and returns how many. Only their ids are cleared now, which hides them.
    */
   async delete(keys: readonly number[]): Promise<number> {
     const clearIds = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()

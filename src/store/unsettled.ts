@@ -1,5 +1,5 @@
-// Reads what a run needs a person for: its tasks in doubt and its undos that are owed or have failed. The client builds
-// `why`, `show` and the errors of failed runs from this.
+// Reads a run's unsettled tasks, which need a person: tasks in doubt, and undos that are owed or have failed. The client
+// builds `why`, `show` and the errors of failed runs from this.
 import type { Failure } from "../values/failure.ts";
 import { selectWithErrors } from "./history.ts";
 import { Queries } from "./queries.ts";
@@ -35,7 +35,7 @@ export class UnsettledQueries extends Queries {
 
   /** The run's descendants that need a person, oldest first. With `inDoubt`, only those that have a doubt. */
   descendants(id: string, count: number, inDoubt = false): Promise<RunRecord[]> {
-    // The empty text makes the database use the small index of such runs, and not the ids of all the children.
+    // Appending '' makes the database use the small index of such runs, and not the ids of all the children.
     const clauses = `WHERE (in_doubt = 1 OR owes_undo = 1) AND in_doubt >= $3
       AND substr(id || '', 1, length(CAST($1 AS text))) = $1 ORDER BY key LIMIT $2`;
     return selectRuns(this.sql, clauses, `${id}~`, count, Number(inDoubt));

@@ -1,4 +1,6 @@
-// The tables of Flyball 0.1.0. This format is released, so this file must never change.
+// The tables of Flyball 0.1.0. This format is released, so these statements must never change. list.ts runs them.
+// format-2.ts renames several: a `gate` is a limit, a `lane` is a task queue, `gates` holds rate limits, `turns` is now
+// `limit_queues`, and `halts` holds stop requests.
 // Times are milliseconds on the store's clock, and structured text is JSON.
 import { SHARED_POOL } from "../records.ts";
 import type { Migration } from "./migration.ts";
@@ -12,12 +14,12 @@ export const format1: Migration = {
     ...streams(serial, blob, id),
     {
       postgres: [
-        // Values are mostly small or already dense, and compressing them would cost the commit more than it saves.
+        // Values are mostly small or already compressed, and compressing them would cost the commit more than it saves.
         "ALTER TABLE flyball.blobs ALTER value SET STORAGE EXTERNAL",
         "ALTER TABLE flyball.events ALTER body SET STORAGE EXTERNAL",
         "ALTER TABLE flyball.stream_chunks ALTER data SET STORAGE EXTERNAL",
         "ALTER TABLE flyball.stream_states ALTER state SET STORAGE EXTERNAL",
-        // Giving pages back takes a lock that would stop every node.
+        // A vacuum that shortens the table's file takes a lock that would stop every node.
         ...["queue", "events", "nodes", "batches"].map(
           (table) => `ALTER TABLE flyball.${table} SET (vacuum_truncate = false)`,
         ),
@@ -53,7 +55,7 @@ function history(serial: string, blob: string, id: string, clustered: string): s
   ];
 }
 
-/** Small tables apart from the history, so that a claim costs the same however much has finished. */
+/** These small tables are separate from the history, so that a claim does not get slower as more runs finish. */
 function queues(serial: string, blob: string, clustered: string): string[] {
   return [
     // `seq` is the holder's batch that claimed the job; it is null if the job entered the queue claimed.
@@ -65,7 +67,7 @@ function queues(serial: string, blob: string, clustered: string): string[] {
     `CREATE INDEX queue_ready ON flyball.queue (pool, lane, rank, run, step, part) WHERE holder IS NULL AND gate IS NULL`,
     `CREATE INDEX queue_gated ON flyball.queue (gate, lane, rank, run, step, part) WHERE holder IS NULL AND gate IS NOT NULL`,
     `CREATE INDEX queue_permits ON flyball.queue (gate) WHERE holder IS NOT NULL AND gate IS NOT NULL`,
-    // A start is due at 0, which sets it apart in the index.
+    // A start event is due at 0, so that the index can find start events separately from the others.
     `CREATE TABLE flyball.events (
       id ${serial}, pool bigint NOT NULL, shard integer NOT NULL, due bigint NOT NULL,
       type text NOT NULL, ${taskKey}, body ${blob})`,
@@ -92,7 +94,7 @@ function cluster(serial: string, id: string, clustered: string): string[] {
       joined_at bigint NOT NULL, seen_at bigint NOT NULL, info text NOT NULL, report text)`,
     // The last batch of each lease. A batch locks this row, which keeps the lease from ending but not from being renewed.
     `CREATE TABLE flyball.batches (lease bigint PRIMARY KEY, seq bigint NOT NULL)`,
-    // The routing table. A shard without a row is free.
+    // Which lease holds each shard. A shard without a row is free.
     `CREATE TABLE flyball.shards (
       pool bigint NOT NULL, shard integer NOT NULL, holder bigint NOT NULL, PRIMARY KEY (pool, shard)) ${clustered}`,
     `CREATE TABLE flyball.decisions (id ${serial}, pool bigint NOT NULL, at bigint NOT NULL, decision text NOT NULL)`,

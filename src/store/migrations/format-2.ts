@@ -1,4 +1,5 @@
 // The migration from Flyball 0.1.0 to 0.2.0. Until 0.2.0 is released, a change of the tables is added to this list.
+// list.ts runs it.
 import type { Migration, MigrationStatement } from "./migration.ts";
 
 const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON caller.id = child.parent
@@ -52,7 +53,7 @@ export const format2: Migration = {
     ...renameTerms(),
     ...separatePermits(),
 
-    // These stay empty. Flyball 0.1.0 names them on its way to the message that tells it to upgrade.
+    // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
     "CREATE TABLE flyball.gates (next_at bigint)",
     // These come last, because SQLite's triggers would also stop the statements above in the sqlite3 shell.
@@ -182,7 +183,7 @@ function sqliteFence(): string[] {
   );
 }
 
-/** On PostgreSQL, 0.1.0's functions have just been dropped. These take the place of those that it calls before a write. */
+/** On PostgreSQL, 0.1.0's functions have just been dropped. These replacements make its writes fail with advice. */
 function postgresFence(): string[] {
   const signatures = [
     "now_ms() RETURNS bigint",

@@ -1,4 +1,4 @@
-// Decides whether a breaking migration may run, which it may only when no node of an older release is alive. Both drivers
+// Decides whether a breaking migration may run, which requires that no node of an older release is alive. Both drivers
 // call it while they open a store. Every `flyball run` and every stream's owner has a node's lease too.
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../values/errors.ts";
@@ -15,7 +15,7 @@ const retryEveryMs = 100;
 
 export const selectLeases = `SELECT id, beat AS heartbeats, seen_at AS "seenAt", info FROM flyball.nodes`;
 
-/** The message of a printed script, which can only go by the time of the last renewal. */
+/** The error of a script from `flyball migrate --sql`, which can check only the time of each lease's last renewal. */
 export const nodeAliveMessage = `a node has renewed its lease in the last ${deadAfterMs / 1000} s. Stop all nodes before you migrate`;
 
 export interface LeaseRow {

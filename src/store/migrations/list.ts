@@ -37,7 +37,7 @@ export function pendingStatements(format: number, backend: Backend): string[] {
     if (!breaking) return all;
     return [
       ...all,
-      // Without its row here, a frozen node that wakes up can commit nothing. The new nodes heal what it held.
+      // Without its row here, a frozen node that wakes up can commit nothing. The new nodes recover its work.
       "DELETE FROM flyball.batches",
       backend === "sqlite" ? `PRAGMA user_version = ${number}` : `UPDATE flyball.format SET version = ${number}`,
     ];

@@ -9,7 +9,7 @@ export interface Dialect {
   blob: string;
   /** Text that sorts by its bytes. */
   id: string;
-  /** Follows a table that is only ever read by its primary key. */
+  /** A suffix for CREATE TABLE that stores the rows in the order of the primary key, where the database can. */
   clustered: string;
 }
 
@@ -19,7 +19,7 @@ export type MigrationStatement = string | Partial<Record<Backend, string[]>>;
 export interface Migration {
   /**
    * Whether earlier releases can no longer use the store afterwards. A breaking migration is refused while a node is
-   * alive. Any other runs beside the older nodes, which is what allows a rolling upgrade.
+   * alive. Any other migration may run while older nodes work, which allows a rolling upgrade.
    */
   breaking: boolean;
   /** They must also work in psql and sqlite3, so they can call none of Flyball's functions, such as `flyball.now_ms()`. */

@@ -2,7 +2,7 @@
 // commit.
 
 const oids = { boolean: 16, bytea: 17, bigint: 20, integer: 23, text: 25, float8: 701 };
-/** The server knows the type of the elements from the parameter's, and only needs one that is plausible. */
+/** The id (OID) of the generic type `record`. It is enough, because the server knows the parameter's exact type. */
 const recordOid = 2249;
 
 type FieldValue = boolean | Buffer | number | string | undefined;

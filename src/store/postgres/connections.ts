@@ -11,6 +11,7 @@ import { codeOf, describeError, classifyError, mayBeTimeLimit, NotReplicatedErro
 
 /** A connection that is silent for this long is given up, early enough for a heartbeat to get through on another. */
 const silenceMs = 2000;
+/** A large call gets extra time, as if it were sent at this speed. */
 const bytesPerMs = 5000;
 const pauseMs = { first: 25, max: 500 };
 
@@ -40,6 +41,7 @@ export const liftTimeouts = `SET LOCAL statement_timeout = 0;
   SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0'`;
 
 const lockTimeoutCode = "55P03";
+/** After this many conflicts with other transactions, a call treats further ones as an outage and pauses. */
 const conflictsMax = 20;
 /** The server closes the connection on a message of 1 GiB, with no error. */
 const callBytesMax = 1000 * 2 ** 20;
@@ -78,9 +80,10 @@ export class ConnectionPool {
   readonly #connector: Connector;
   readonly #outage: OutageReporter;
   readonly #closed = new AbortController();
-  /** Connections from before the last silence, or the last refusal to write, are likely to share the fault. */
+  /** Goes up when the server is silent or read-only. Older connections probably have the same fault, and are discarded. */
   #generation = 0;
   readonly #generations = new WeakMap<pg.PoolClient, number>();
+  /** New connections, which have not yet run `enableClientCheck`. */
   readonly #unused = new WeakSet<pg.PoolClient>();
 
   constructor(url: string, max: number, outage: OutageReporter) {

@@ -4,9 +4,9 @@ import { isIP, type Socket } from "node:net";
 import pg from "pg";
 import { dial } from "./dial.ts";
 
-/** The first timeout allows for a database that has to wake up. Later ones begin short, so that a lease outlives one. */
+/** The first timeout allows for a database that has to wake up. Later timeouts begin shorter than a lease. */
 const connectMs = { first: 20_000, min: 3000, max: 12_000 };
-/** Connections that are opened together share the finding that TLS is not offered. Later ones ask again. */
+/** After the server has declined TLS, new connections do not ask for it for this long. */
 const plaintextMs = 1000;
 const tlsParameters = ["sslmode", "ssl", "sslcert", "sslkey", "sslrootcert", "sslnegotiation"];
 
@@ -28,7 +28,7 @@ function choosesTls(url: string): boolean {
 
 /**
  * Whether the server has no TLS, shares no TLS version with us, or has no rule in pg_hba.conf that admits TLS. A wrong
- * password is no such case, since another attempt would only send it unencrypted.
+ * password does not count, since another attempt would only send it unencrypted.
  */
 function declinesTls(error: NodeJS.ErrnoException): boolean {
   if (error instanceof pg.DatabaseError) return error.code === "28000";

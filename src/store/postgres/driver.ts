@@ -19,7 +19,7 @@ import { inSchema, withVersionedNames } from "./names.ts";
 import { setUp } from "./setup.ts";
 
 const commitBatch = `SELECT * FROM flyball.commit_batch(${batchParameters.map((_, index) => `$${index + 1}`).join(", ")})`;
-/** Claims must step over the rows deleted since the last vacuum, and autovacuum looks only once a minute. */
+/** Deleted rows slow claims down until a vacuum, and autovacuum runs only once a minute, so the driver vacuums too. */
 const vacuumAfterRows = 25_000;
 
 export async function openPostgres(store: string, options: DriverOptions): Promise<Driver> {
@@ -78,7 +78,7 @@ class SqlSession implements Sql {
   constructor(url: string, schema: string, connections: ConnectionPool, notifier?: PostgresNotifier) {
     this.connections = connections;
     this.schema = schema;
-    // The channel is named by the prefix, which makes it the schema's own.
+    // Each schema has its own notification channel, whose name is the schema's with a dot. See `inSchema`.
     this.notifier = notifier ?? new PostgresNotifier(url, `${schema}.`, this);
   }
 
@@ -112,6 +112,7 @@ class SqlSession implements Sql {
   }
 }
 
+/** A row that `commit_batch` returns. The meaning of `id` and `run` depends on `kind`, as `toReply` shows. */
 interface ReplyRow {
   kind: EventType | "job" | "permit" | "head" | "limited-head" | "stop" | "shard" | "wake-at" | "now" | "poll-skipped";
   id: number;
@@ -150,8 +151,8 @@ class PostgresDriver extends SqlSession implements Driver {
       payload,
     );
     const { run = null, event: id = 0 } = rows[0] ?? {};
-    // The hint may carry the event only if no commit overlapped with the start, since that commit's reply may have had
-    // it.
+    // The hint may carry the event only if no commit overlapped with the start, because that commit's reply may
+    // already have delivered the event.
     if (run !== null && this.#commits.sent === answered) {
       hint.start = { pool: runs[0]!.pool, event: startEvent(id, run, runs[0]!) };
     }
@@ -187,6 +188,7 @@ class PostgresDriver extends SqlSession implements Driver {
   }
 
   #vacuum(): void {
+    // This keeps a second vacuum from starting until the first has ended.
     this.#deletedRows = -Infinity;
     const sql = this.translate("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits");
     // This vacuum only saves time, so a failure is left to autovacuum.

@@ -1,4 +1,5 @@
 // Checks that a PostgreSQL server and schema can hold a store, and reads how far the store is set up. It changes nothing.
+// setup.ts and `flyball migrate` call it.
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";

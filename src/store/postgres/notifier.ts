@@ -9,8 +9,8 @@ import { Connector, socketOf } from "./connector.ts";
 const selectBackendPid = "SELECT pg_backend_pid() AS pid";
 const probeMs = 1000;
 /**
- * A pooler keeps each LISTEN on a connection that others then use, so a LISTEN that received nothing is tried ever less
- * often.
+ * Behind a connection pooler, each LISTEN stays on a server connection that other clients then use. So the pause before
+ * the next test grows each time that a test notification does not arrive.
  */
 const recheckMs = { first: 30_000, factor: 8, max: 86_400_000 };
 /** How often watchers are woken while notifications do not arrive, as behind a transaction pooler. */
@@ -108,7 +108,7 @@ export class PostgresNotifier {
       this.#poller = void clearInterval(this.#poller);
     });
     socketOf(client).unref();
-    // If another connection gets its server process, a pooler shares them, and would log each notification as stray.
+    // Two connections with one server process show that there is a pooler, which would log each notification as unexpected.
     const { rows } = await client.query<{ pid: number }>(selectBackendPid);
     const [other] = await this.#sql.query<{ pid: number }>(selectBackendPid);
     if (other!.pid !== rows[0]!.pid) await client.query(`LISTEN "${this.#channel}"`);

@@ -44,7 +44,7 @@ async function migrate(
   leases: LeaseCheck,
 ): Promise<number | undefined> {
   // Running nodes queue up behind a lock that is being waited for, so the wait is kept short and tried again. It must
-  // outlast the second after which autovacuum gives way. The idle timeout frees the locks if this process is frozen.
+  // be over 1 s, after which autovacuum releases its lock. The idle timeout frees the locks if this process is frozen.
   await client.query(`BEGIN; SET LOCAL lock_timeout = '2s'; SET LOCAL idle_in_transaction_session_timeout = '5s';
     ${liftTimeouts}`);
   await client.query(lockSchema(schema));

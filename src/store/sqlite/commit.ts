@@ -50,7 +50,7 @@ function holdShards(db: Database, { pool, lease }: Batch, shards: number[]): voi
   const { changes } = db
     .sql("DELETE FROM shards WHERE pool = ? AND holder = ? AND shard NOT IN (SELECT value FROM json_each(?))")
     .run(pool, lease, JSON.stringify(shards));
-  // Whoever waits for them learns by the version that they are free.
+  // The new version tells the nodes that wait for these shards that they are free.
   if (changes > 0) db.sql("UPDATE pools SET version = version + 1 WHERE id = ?").run(pool);
   for (const shard of shards)
     db.sql("INSERT INTO shards (pool, shard, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING").run(pool, shard, lease);

@@ -5,7 +5,7 @@ import { requireAddon } from "../bundling.ts";
 
 const sqlite = requireAddon("@photostructure/sqlite") as { DatabaseSync: typeof DatabaseSync };
 
-/** The start of a statement that must name the database that it means. Other statements find a table by its name. */
+/** Matches where a statement needs the prefix `store.`. Other statements find the attached database's tables without it. */
 const needsSchema =
   /^\s*(?:PRAGMA |CREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER|VIEW) (?:IF NOT EXISTS )?)|\b(?=sqlite_schema\b)/g;
 
@@ -86,7 +86,6 @@ export class PreparedStatement<Row> {
     this.#statement = statement;
   }
 
-  /** Whether it returns rows. */
   get returnsRows(): boolean {
     return this.#names.length > 0;
   }

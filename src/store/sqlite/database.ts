@@ -13,11 +13,12 @@ import { isOutOfSpace, DiskReserve } from "./reserve.ts";
 import { isSmall, type FileUsage } from "./shrink.ts";
 
 const walBytesMax = 32 * 2 ** 20;
+/** How long a trim of the log waits for readers. A longer wait succeeds more often, but blocks the event loop. */
 const trimWaitMs = { min: 100, max: 400 };
 const trimPauseMsMax = 10_000;
 /** Other writers wait while pages are moved, so the clock is read after each few pages. */
 const moveStep = { ms: 30, pages: 32 };
-/** Each size is a statement to prepare and keep, and calls with more rows than the first were no faster. */
+/** The numbers of rows that `runForRows` writes at once. Each needs a prepared statement, and more than 32 was no faster. */
 const rowsPerCall = [32, 6, 1];
 
 /** Every call returns at once, or throws SQLITE_BUSY. */
@@ -250,7 +251,7 @@ export class Database {
     };
   }
 
-  /** Takes up to so many unused pages off the end of the database, and returns how many unused pages remain. */
+  /** Takes up to `count` unused pages off the end of the database, and returns how many unused pages remain. */
   movePages(count: number): number {
     return this.write(() => {
       const deadline = performance.now() + moveStep.ms;
@@ -296,8 +297,8 @@ export class Database {
 
   /**
    * Returns the log's size, and throws if the log has been deleted, since later writes would be lost. That happens when a
-   * process opens and closes the store's files: it loses its locks, and the next process to close the store deletes the
-   * log.
+   * process opens and closes the store's files: it loses its locks, and the next process to close the store
+   * deletes the log.
    */
   #checkLog(): number {
     const log = this.#statLog();
@@ -333,8 +334,9 @@ function toParameter(value: unknown): unknown {
   return Array.isArray(value) ? JSON.stringify(value) : (value ?? null);
 }
 
+/** Translates the shared SQL, which is written for PostgreSQL. See `SqlStatement`. */
 function toSqliteSql(sql: string): string {
-  // SQLite would prepare a statement anew for each value that is bound to a bare LIMIT.
+  // SQLite would prepare a statement anew for each value that is bound to a bare LIMIT, and the "+" prevents that.
   return sql
     .replaceAll("flyball.now_ms()", "$now")
     .replaceAll("flyball.format", "(SELECT $format AS version)")

@@ -105,7 +105,7 @@ export class SqliteDriver implements Driver {
     });
     if (this.#db.inMemory) return taken;
     await yieldToIo();
-    // A taken id needs the flush too, because whoever took it may not have flushed yet.
+    // An id that already existed needs the flush too, because its writer may not have flushed yet.
     if (this.#flushes === flushes) await this.#withRetries(() => this.#db.flush());
     return taken;
   }
@@ -146,7 +146,7 @@ export class SqliteDriver implements Driver {
   async #moveAllPages(): Promise<void> {
     const move = (count: number): Promise<number> =>
       this.#withRetries(() => this.#db.movePages(count), this.#makeRoomOnce(true));
-    // Other writers may free pages as fast as they are moved, so this stops when it no longer gains on them.
+    // Other writers may free pages as fast as they are moved, so this stops when the number left no longer falls.
     for (let before = Infinity; ; await sleep(2)) {
       const left = await withSizeThatFits(pagesPerMove, move);
       if (left === 0 || left >= before) return;

@@ -1,5 +1,5 @@
-// Keeps two hosts from using one SQLite store. SQLite's log needs memory that its processes share, so two hosts would
-// damage the store without any error. On a network file system, a file beside the store therefore names its host.
+// Keeps two machines from using one SQLite store. SQLite's log needs shared memory, so two machines would damage the store
+// without any error. On a network file system, the driver therefore writes its machine's name to a file beside the store.
 import { existsSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { InputError } from "../../values/errors.ts";

@@ -1,4 +1,4 @@
-// A file beside the store that holds disk space back, because SQLite needs free space even to delete rows. `Database`
+// The reserve is a file beside the store that keeps some disk space for later, because SQLite needs free space even to delete rows. `Database`
 // keeps it large enough for a checkpoint of the log and for a prune, and shortens it when the disk is full.
 import { randomBytes } from "node:crypto";
 import { appendFileSync, closeSync, constants, openSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs";

@@ -101,7 +101,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
 }
 
 /**
- * On a full disk a large family is pruned from its root down, and an interruption leaves children behind. A new run with
+ * On a full disk a run is pruned before its descendants, and an interruption leaves children behind. A new run with
  * the root's id has another salt, and must not take their results for its own. Returns whether the id is free now.
  */
 function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {

@@ -1,5 +1,5 @@
-// The function that applies a whole batch in one round trip, and the list of all functions that setup.ts installs. Like
-// their counterparts in ../../sqlite, they only store and fetch, and make no decision about a run.
+// The function that applies a whole batch in one round trip, and the list of all functions that setup.ts installs. The
+// driver calls them. Like their counterparts in ../../sqlite, they only store and fetch, and decide nothing about a run.
 import { batchParameters, listTypes } from "../encode.ts";
 import { replyRow, claimedJobRow, entryPointSettings } from "./fragments.ts";
 import { claims } from "./claims.ts";
@@ -32,7 +32,7 @@ BEGIN
       -- A released permit may let other tasks start, so the poll must not be skipped.
       should_poll := true;
     END IF;
-    -- A batch that is sent again waits here for its first sending.
+    -- A batch that is sent again waits here until the transaction of its first copy has ended.
     UPDATE flyball.batches SET seq = the_seq WHERE lease = the_lease AND seq = the_seq - 1;
     fresh := FOUND;
   END IF;

@@ -10,7 +10,7 @@ export const hasWeakSettings =
   "current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error'";
 
 export const durability = `
--- An acknowledgement must be true even on a server that is set to commit lazily. The client must also get warnings,
+-- An acknowledgement must be true even on a server that has synchronous_commit off. The client must also get warnings,
 -- since a cancelled wait for the standby is reported as one.
 CREATE FUNCTION flyball.be_durable() RETURNS text LANGUAGE sql RETURN concat(
   CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,

@@ -1,7 +1,7 @@
-// Pieces of SQL that the functions share.
+// Pieces of SQL that the PostgreSQL functions in this folder share.
 
 /**
- * The queues swing between empty and huge, so their statistics are always wrong, and every plan is forced to use the
+ * The queue tables change quickly between empty and huge, so their statistics are always wrong, and every plan is forced to use the
  * indexes. A batch is in the server's memory anyway, so a large `work_mem` avoids temporary files, which may be limited.
  */
 export const entryPointSettings = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off

@@ -1,5 +1,5 @@
-// The function that ends each batch. It returns a lease's due events, the heads of the task queues, the stop requests, and
-// the time at which to poll again.
+// The function that `commit_batch` calls last. It returns a lease's due events, the first job of each task queue, the stop
+// requests, and the time at which to poll again.
 import { pollLimits } from "../../batch.ts";
 import { replyRow } from "./fragments.ts";
 

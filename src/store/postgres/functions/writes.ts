@@ -5,7 +5,7 @@ import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
 
-/** Returns the ids that were already taken, with no key. A single new run comes back with its key and its event. */
+/** Returns the ids that already existed, each with a NULL key. A single new run comes back with its key and its event. */
 export const start = `
 CREATE FUNCTION flyball.start(wanted flyball.children_row[], hint text)
 RETURNS TABLE (run_id text, run_key bigint, event_id bigint) ${entryPointSettings} AS $$
@@ -18,7 +18,7 @@ BEGIN
       trace, salt, fingerprint, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
-    -- This uses a map, because with the forced plans a join would compare every run with every other.
+    -- This uses a JSON object, because under entryPointSettings a join would compare every run with every other.
     SELECT jsonb_object_agg(id, key) AS keys FROM made
   ), keyed AS (
     SELECT CAST(keys->r.id AS bigint) AS run, r.* FROM by_id, unnest(wanted) r
@@ -38,7 +38,7 @@ BEGIN
     RETURNING id
   )
   SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
-  -- A transaction has no id until it writes, so here every run was found stored.
+  -- A transaction has no id until it writes, so without an id all the runs existed already.
   IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM flyball.await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;`;
@@ -62,6 +62,7 @@ BEGIN
     DELETE FROM flyball.events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
   END IF;
   IF the_finished IS NOT NULL THEN
+    -- A ctid is a row's physical address. The "+ 0" keeps the planner from using an index on holder.
     WITH gone AS (
       DELETE FROM flyball.queue WHERE ctid = ANY(ARRAY(
         SELECT (SELECT ctid FROM flyball.queue q
