@@ -10,7 +10,7 @@ import { isServed } from "./members.ts";
 
 const pollMs = 10;
 
-/** Stores a cancel for each run that is unfinished, and returns how many were. */
+/** Stores a cancel for each run that is unfinished, and returns the number of those runs. */
 function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
   const ids = records.map(({ id }) => id);
   return store.runs.postEvent(ids, { type: "cancel" }, unfinishedStates);
@@ -36,7 +36,7 @@ export async function cancelGroup(store: Store, group: string): Promise<number> 
 
 /**
  * Waits until a navigator has read the cancel of each run. The runs must share a pool. If no node serves the pool, this
- * process steps the runs itself, as far as they can go without running a task.
+ * process acts as their navigator, and takes them as far as they can go without running a task.
  */
 export async function waitForCancel(store: Store, records: readonly RunRecord[]): Promise<void> {
   const { pool } = records[0]!;
@@ -44,11 +44,12 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[])
     (await store.runs.get(records.map(({ id }) => id))).filter(({ state }) => !isFinished(state));
   for (; ; await sleep(pollMs)) {
     records = (await readUnfinished()).filter(({ state }) => state !== "cancelling");
+    // Only the first run that still waits is checked, which saves two queries for each of the others.
     while (records[0] && !(await isCancelDue(store, records[0]))) records = records.slice(1);
     if (records.length === 0) return;
     if (await isServed(store, pool)) continue;
     const { navigateUnserved } = await import("./navigate-unserved.ts");
-    if (await navigateUnserved(store, pool, async () => (await readUnfinished()).length === 0)) return;
+    return navigateUnserved(store, pool, async () => (await readUnfinished()).length === 0);
   }
 }
 

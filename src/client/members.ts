@@ -1,15 +1,20 @@
 // Tells which nodes are alive, as far as a client can see from their last heartbeats. The client's queries and commands
-// use this to say whether a run is being served.
+// use this to say whether a run is being served. A member is the store's record of a lease.
 import { heartbeatMs } from "../controller/liveness.ts";
 import { hasExited } from "../store/process-identity.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 
-/** The live nodes of one pool, or of all. A heartbeat in the future is from before the clock was set back. */
+/** A client that cancels a run may hold a lease too (navigate-unserved.ts), but it has no slot and serves nothing. */
+export function isNode({ info }: Member): boolean {
+  return info.slots > 0;
+}
+
+/** The live nodes of one pool, or of all pools. A heartbeat in the future is from before the clock was set back. */
 export function liveMembers({ members, now }: PoolView, pool?: number): Member[] {
   return members
-    .filter((member) => member.pool === (pool ?? member.pool))
+    .filter((member) => member.pool === (pool ?? member.pool) && isNode(member))
     .filter(({ seenAt, info }) => Math.abs(now - seenAt) < 5 * heartbeatMs && !hasExited(info));
 }
 
@@ -23,7 +28,7 @@ export async function startNodeHint(store: Store, pool: number): Promise<string>
   return resume ? `resume with: ${resume.command}` : "start one with: flyball node FILE";
 }
 
-/** The same hint, but only if no node serves the pool. */
+/** Returns the hint of `startNodeHint`, but only if no node serves the pool. */
 export async function unservedHint(store: Store, pool: number): Promise<string | undefined> {
   return (await isServed(store, pool)) ? undefined : startNodeHint(store, pool);
 }

@@ -10,7 +10,7 @@ import type { Store } from "../store/store.ts";
 import { queueLoadsOf } from "../telemetry/sample.ts";
 import { formatTime } from "../values/units.ts";
 import { findRuns } from "./find-runs.ts";
-import { liveMembers } from "./members.ts";
+import { isNode, liveMembers } from "./members.ts";
 import type { ApiCluster, ApiDecision, ApiHealth, ApiHistory, ApiNode } from "./schemas/cluster.ts";
 import { countRuns, summarizeRun, type RunSummary, type StateCounts } from "./status.ts";
 
@@ -42,7 +42,7 @@ async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus
     const view = pool === SHARED_POOL ? sharedView : await store.cluster.view(pool);
     const holders = [...(await store.history.shardHolders(pool)).values()];
     const live = liveMembers(view, pool);
-    for (const member of view.members.filter((other) => other.pool === pool)) {
+    for (const member of view.members.filter((other) => other.pool === pool && isNode(other))) {
       const { id, info, report } = member;
       const graphs = await Promise.all(info.graphs.map((hash) => store.runs.graph(hash)));
       const reportedState = report?.draining ? "draining" : report?.unhealthy ? "unhealthy" : "up";

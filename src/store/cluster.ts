@@ -151,11 +151,11 @@ export class ClusterStore extends Queries<Sql> {
   }
 
   /** Returns false if the lease was revoked. It throws once the store needs a newer release than this one. */
-  async renewLease(lease: number, report: NodeReport): Promise<boolean> {
+  async renewLease(lease: number, report?: NodeReport): Promise<boolean> {
     const [row] = await this.sql.query<{ version: number }>(
       `UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1
        RETURNING (SELECT version FROM flyball.format) AS version`,
-      ...[lease, JSON.stringify(report)],
+      ...[lease, report ? JSON.stringify(report) : null],
     );
     if (row) checkFormat(row.version, "the store");
     return row !== undefined;

@@ -1,9 +1,12 @@
-// Cancelling a run with and without a node. With no node alive, the client steps the run itself.
+// Cancelling a run with and without a node. With no node alive, the client acts as the navigator.
 import { expect, test, vi } from "vitest";
+import { readCluster, readHealth } from "../../src/client/overview.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
+import { ownIdentity } from "../../src/store/process-identity.ts";
 import { shardCount } from "../../src/store/records.ts";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+import { until } from "../support/until.ts";
 
 const flows = `
   export const child = workflow("child", (flow, n) => flow.task("wait", { n }, ({ n }) => (note("waits", n), gate("never"))));
@@ -94,11 +97,52 @@ describeStores("a cancel", (store) => {
     ]);
   });
 
-  test("waits out the lease of a silent node on another machine", slow, async () => {
+  test("ends the children too, when a node joins halfway and goes away before it has done anything", async () => {
+    const p = project(flows, { store: store() });
+    await killedRun(p, ["--workflow", "family", "--input", "[0,1]"], 2);
+    const client = await p.connect();
+    const { cluster } = client.store;
+    const [commit, view] = [client.store.commit.bind(client.store), cluster.view.bind(cluster)];
+    // The node joins once the parent has read its cancel.
+    const commits = vi.spyOn(client.store, "commit").mockImplementation(async (batch) => {
+      const reply = await commit(batch);
+      if (batch.consumed.length === 0) return reply;
+      commits.mockRestore();
+      await cluster.revokeLease({ id: batch.lease, pool: batch.pool }, null);
+      await cluster.join(7, batch.pool, { ...ownIdentity(), slots: 1, labels: [], graphs: [] });
+      return reply;
+    });
+    // The node goes away once the client has seen it.
+    vi.spyOn(cluster, "view").mockImplementation(async (pool) => {
+      const seen = await view(pool);
+      if (seen.members.some(({ id }) => id === 7)) await cluster.revokeLease({ id: 7, pool }, null);
+      return seen;
+    });
+    await client.run("family", "r").cancel();
+    expect(Object.values(await statesOf(client))).toEqual(["cancelled", "cancelled", "cancelled"]);
+  });
+
+  test("renews its lease during a slow batch, and is not shown as a node", async () => {
     const p = project(flows, { store: store() });
     await (await p.open()).close();
     const client = await p.connect();
     const run = await client.start("child", 0);
+    const commit = client.store.commit.bind(client.store);
+    let shown;
+    vi.spyOn(client.store, "commit").mockImplementationOnce(async (batch) => {
+      shown = [(await readCluster(client.store, 1)).nodes, (await readHealth(client.store)).nodes];
+      await until("a heartbeat", async () => (await client.store.cluster.view(0)).members[0].heartbeats > 0, 10_000);
+      return commit(batch);
+    });
+    await run.cancel();
+    expect([shown, (await run.status()).state]).toEqual([[[], 0], "cancelled"]);
+  });
+
+  test("waits out the lease of a silent node on another machine, also beside other cancels", slow, async () => {
+    const p = project(flows, { store: store() });
+    await (await p.open()).close();
+    const client = await p.connect();
+    const runs = await client.startMany("child", [0, 1, 2, 3, 4]);
     const info = { name: "far", machine: "another", pid: 1, birth: "", slots: 1, labels: [], graphs: [] };
     await client.store.cluster.join(7, 0, info);
     const shards = [...Array(shardCount(0)).keys()];
@@ -112,8 +156,8 @@ describeStores("a cancel", (store) => {
       claims: [],
       shards,
     });
-    await run.cancel();
-    expect((await run.status()).state).toBe("cancelled");
+    await Promise.all(runs.map((run) => run.cancel()));
+    expect(Object.values(await statesOf(client))).toEqual(Array(5).fill("cancelled"));
     expect((await client.store.history.decisions(1))[0].text).toMatch(
       /^far lost its lease, because it sent no heartbeat/,
     );
