@@ -12,11 +12,11 @@ import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { notice, printReport } from "./terminal.ts";
 
-/** A cancel that takes longer than this says why the command has not ended. */
+/** When a cancel takes longer than this, the command tells the user what it waits for. */
 const cancelNoticeMs = 3000;
 
-/** If no node serves the run, this says so and tells the user what to do. */
-async function nextStep(client: Client, { pool }: RunRecord): Promise<string | undefined> {
+/** If no node serves the run, returns a sentence that says so and tells the user what to do. */
+async function unservedAdvice(client: Client, { pool }: RunRecord): Promise<string | undefined> {
   const hint = await client.unservedHint(pool);
   return hint && `No node is serving it; ${hint}`;
 }
@@ -33,6 +33,7 @@ export async function cancel(id: string, options: CommonOptions): Promise<void> 
     return printDone(options, { id, state }, `Stream ${id} is ${state}.`);
   }
   const found = await client.resolveId(id);
+  // The id names a group: the runs that were started together as `ID/0`, `ID/1` and so on.
   if (!found) {
     const cancelled = await client.cancelGroup(id);
     return printDone(options, { id, cancelled }, `Cancelled ${plural(cancelled, "run")}.`);
@@ -44,7 +45,7 @@ export async function cancel(id: string, options: CommonOptions): Promise<void> 
   const { state } = summarizeRun(record);
   const needsPerson = record.inDoubt || record.owesUndo;
   const settleHint = needsPerson ? ` Some of its tasks need your decision; see: flyball why ${shellQuote(id)}` : "";
-  const next = state === "cancelling" ? await nextStep(client, record) : undefined;
+  const next = state === "cancelling" ? await unservedAdvice(client, record) : undefined;
   return printDone(options, { id, state }, `Run ${id} is ${state}.${settleHint}`, next);
 }
 
@@ -57,7 +58,7 @@ function describeRetry({ record, action }: RetryResult): string {
   if (action === "decide") return "goes on with your decision.";
   if (action === "go forward") return "goes on from where it stopped.";
   // Only its parent can start a child run again.
-  return `finishes its undoing and ends.${record.parent ? "" : " To run it again after that, retry it once more."}`;
+  return `runs its remaining undos and then ends.${record.parent ? "" : " To run it again after that, retry it once more."}`;
 }
 
 export async function retry(id: string, options: RetryFlags): Promise<void> {
@@ -69,7 +70,7 @@ export async function retry(id: string, options: RetryFlags): Promise<void> {
   const report = async (record: RunRecord, fields: object, text: string): Promise<void> => {
     const change = await client.findCodeChange(record);
     if (change) notice(change);
-    return printDone(options, fields, text, await nextStep(client, record));
+    return printDone(options, fields, text, await unservedAdvice(client, record));
   };
   const found = await client.resolveId(id);
   if (found) {
@@ -77,9 +78,9 @@ export async function retry(id: string, options: RetryFlags): Promise<void> {
     const { record } = result;
     return report(record, { id: record.id, state: "running" }, `Run ${record.id} ${describeRetry(result)}`);
   }
-  if (assume ?? repeat ?? dismiss) throw new InputError(`a decision is for one run, such as ${id}/0`);
+  if (assume ?? repeat ?? dismiss) throw new InputError(`a decision needs the id of one run, such as ${id}/0`);
   const { record, retried, skipped } = await client.retryGroup(id);
-  const note = ` Left ${plural(skipped, "run")} that a person must settle first; \`flyball status\` lists those.`;
+  const note = ` Skipped ${plural(skipped, "run")} that a person must settle first; \`flyball status\` lists those.`;
   return report(record, { id, retried }, `Retrying ${plural(retried, "run")}.${skipped > 0 ? note : ""}`);
 }
 
@@ -93,5 +94,5 @@ export async function signal(id: string, name: string, last: string | undefined,
   const client = await openExisting(options);
   const record = await client.findRun(id);
   await client.sendSignal(record, name, value);
-  return printDone(options, { id, signal: name }, `Sent "${name}" to ${id}.`, await nextStep(client, record));
+  return printDone(options, { id, signal: name }, `Sent "${name}" to ${id}.`, await unservedAdvice(client, record));
 }

@@ -1,4 +1,4 @@
-// `flyball check`: says whether deploying some files would strand a run or a stream. It starts no node.
+// `flyball check`: says whether a run or a stream would be stranded if the nodes had only these files. It starts no node.
 import { formatRunCount, type RunList } from "../controller/attention.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { checkName } from "../values/names.ts";
@@ -29,7 +29,7 @@ function describeStranded(noun: string, list: RunList): string[] {
   if (list.count === 0) return [];
   return [
     `Deploying these files would strand ${formatRunCount(list)} ${noun}${list.count === 1 ? "" : "s"}:`,
-    ...list.runs.map(({ id, workflow, reason }) => `- ${id} (${workflow}): ${reason ?? "it has just moved on"}`),
+    ...list.runs.map(({ id, workflow, reason }) => `- ${id} (${workflow}): ${reason ?? "it has just advanced"}`),
     ...(list.count > list.runs.length ? ["- and more; raise --limit to list them"] : []),
   ];
 }

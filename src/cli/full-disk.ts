@@ -1,7 +1,8 @@
-// How long `flyball run` waits on a full disk. A node waits until there is room, but a command may be part of a script that
-// nobody watches, so it gives up once waiting has cost more than repeating its unstored work would.
+// Decides how long `flyball run` waits on a full disk. A node waits until there is room, but a command may be part of a
+// script that nobody watches. The command gives up once it has waited as long as it would take to repeat its work.
 import type { WorkflowGraph } from "../workflow/graph.ts";
 
+/** Even a short command waits this long, so that someone has time to free some space. */
 const waitMsMin = 30_000;
 
 /** `ranMs` is how long the command had run when the disk filled up. */

@@ -3,12 +3,13 @@ import type { Node } from "../node/node.ts";
 import { plural } from "../values/units.ts";
 import { notice } from "./terminal.ts";
 
-/** `npx` and `npm run` pass on a Ctrl-C that the terminal has already sent us. */
+/** `npx` and `npm run` pass on a Ctrl-C that the terminal has already sent, so signals this close count as one. */
 const duplicateSignalMs = 100;
 
 /**
- * The first signal drains the node: Ctrl-C for as long as it takes, SIGTERM up to the deadline. A second signal kills
- * its tasks. `drained` resolves with the first signal once the node has left.
+ * The first signal drains the node: it takes no new task, and waits for those that are running. After Ctrl-C it waits
+ * without a limit, and after SIGTERM for `drainMs`. A second signal kills the tasks. `drained` resolves with the signal
+ * once the node has stopped.
  */
 export function drainOnSignal(
   node: Node,

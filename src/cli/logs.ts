@@ -1,4 +1,4 @@
-// `flyball logs`: prints what the tasks of a run, a group of runs or a stream have logged.
+// `flyball logs`: prints what the tasks of a run, of the runs started together under one id, or of a stream have logged.
 import type { LogOptions } from "../client/logs.ts";
 import { toJson } from "../values/json.ts";
 import { openExisting } from "./open-client.ts";

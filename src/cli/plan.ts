@@ -1,4 +1,4 @@
-// Declares the `flyball plan` command and its flags for the CLI's program. The work is done in plan/run.ts.
+// Declares the `flyball plan` command and its flags, for program.ts. The work is done in plan/run.ts.
 import { type Command, Option } from "commander";
 import type { PlanFlags } from "./plan/request.ts";
 
@@ -15,14 +15,14 @@ export function registerPlan(program: Command): void {
     .option("--processors <count>", "how many processors there are (default for a workflow: the cores)")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
     .option("--ports <count>", "transfers that a processor takes part in at once", "4")
-    .option("--bandwidth <rate>", "for edges given as sizes: bytes a second, or such as 125MB/s")
-    .option("--throughput <rate>", "items a second, or such as 30/s or 100/min, or max")
-    .option("--latency <time>", "seconds, or such as 200ms")
+    .option("--bandwidth <rate>", "for edges given as sizes: bytes a second, or a rate such as 125MB/s")
+    .option("--throughput <rate>", "items a second, a rate such as 30/s or 100/min, or max")
+    .option("--latency <time>", "seconds, or a duration such as 200ms")
     .addOption(
       new Option("--effort <level>", "how long to search").choices(["low", "normal", "high"]).default("normal"),
     )
     .option("--seed <number>", "another seed may find another plan", "0")
-    .option("--svg <file>", "draw the timetable, or the curve")
+    .option("--svg <file>", "draw the timetable or the trade-off curve into this file")
     .option("--store <url>", "the store; a graph file needs none")
     .option("--json", "print the plan as JSON")
     .addHelpText("after", OBJECTIVES)

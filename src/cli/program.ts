@@ -15,7 +15,7 @@ function lazyAction<A extends unknown[]>(load: CommandLoader<A>): (...args: A) =
   return async (...args) => void (process.exitCode = (await (await load())(...args)) ?? 0);
 }
 
-/** For a command with workflow files. The worker starts first, and loads them while this process loads the engine. */
+/** Makes the action of a command that takes workflow files. A worker loads them while this process loads the engine. */
 function workerAction<F extends string | string[], O extends CommonOptions>(
   load: CommandLoader<[WorkerProcess, O, F]>,
 ): (files: F, options: O) => Promise<void> {
@@ -45,7 +45,7 @@ function withInputs(command: Command): Command {
 
 function withNodeFlags(command: Command): Command {
   return command
-    .option("--slots <count>", "the cores to use (default: all that this process may)")
+    .option("--slots <count>", "how many cores to use (default: all that are available)")
     .option("--label <name>", "a label that tasks can ask for with `on`; may be repeated", collect)
     .option(
       "--files <folder>",
@@ -53,16 +53,16 @@ function withNodeFlags(command: Command): Command {
     )
     .option(
       "--drain <duration>",
-      "how long SIGTERM waits for running tasks, and a cancel for a result to undo (default: 25s)",
+      "how long SIGTERM waits for running tasks, and a cancel for those with an undo (default: 25s)",
     )
     .option("--metrics <[host:]port>", "serve /metrics for Prometheus, and /healthz")
     .option("--traces <url>", "send a trace for each run to an OTLP/HTTP collector")
     .option("--logs <json|url>", "write logs as JSON lines to stderr, or send them to an OTLP/HTTP collector")
-    .option("--split <navigators:dispatchers>", "pin the roles of the slots")
-    .option("--in-flight <count>", "pin the number of tasks that each node has in flight")
-    .option("--max-in-flight <count>", "the most tasks that this node has in flight")
-    .option("--max-in-doubt <count>", "the most at-most-once tasks that this node has in flight (default: 16)")
-    .option("--memory <size>", "the most that this node's tasks may take together (default: what is free)")
+    .option("--split <navigators:dispatchers>", "set how many slots get each role, instead of tuning that")
+    .option("--in-flight <count>", "set how many tasks each node runs at once, instead of tuning that")
+    .option("--max-in-flight <count>", "the most tasks that this node runs at once")
+    .option("--max-in-doubt <count>", "the most at-most-once tasks that this node runs at once (default: 16)")
+    .option("--memory <size>", "the most memory that this node's tasks may use together (default: what is free)")
     .option("--optimization <name|file>", "how many slots get each role: model (default), balance or fixed")
     .option("--information <name|file>", "how the load is measured (default: measured)")
     .option("--selection <name|file>", "which slots change their role (default: cheapest)");
@@ -77,8 +77,8 @@ function registerWork(program: Command): void {
     .description("send records through one pipeline, planned for an objective")
     .option("--inputs <file>", "an item for each record of JSON Lines, a JSON array or CSV; - is stdin")
     .option(...headerOption)
-    .option("--throughput <rate>", "the least rate to keep up, such as 30/s")
-    .option("--latency <duration>", "the most that 95% of items may take, such as 200ms")
+    .option("--throughput <rate>", "the lowest acceptable rate, such as 30/s")
+    .option("--latency <duration>", "the time within which 95% of items must finish, such as 200ms")
     .option("--live", "the source cannot wait: store no input, and drop the oldest item when behind")
     .option("--id <id>", "the same id again resumes the stream")
     .option("--nats <url>", "use other nodes' slots too, over this NATS server")
@@ -86,11 +86,11 @@ function registerWork(program: Command): void {
     .action(workerAction(async () => (await import("./stream.ts")).stream));
   withCommon(withNodeFlags(program.command("node <file...>")))
     .description("join the store as a node and serve these workflows until stopped")
-    .option("--nats <url>", "lend slots to other nodes' streams, over this NATS server")
+    .option("--nats <url>", "also run the steps of other nodes' streams, over this NATS server")
     .option("--retain <duration>", "delete finished runs and streams after this long (default: keep them)")
     .action(workerAction(async () => (await import("./node.ts")).serve));
   withCommon(withInputs(program.command("start <name>")))
-    .description("hand work to the nodes and print the run's id")
+    .description("start a run on the nodes and print its id")
     .option("--wait", "wait, and print what `run` would")
     .action(lazyAction(async () => (await import("./start.ts")).start));
 }
@@ -108,7 +108,7 @@ function registerQueries(program: Command): void {
   withCommon(program.command("logs <id>"))
     .description("print what the tasks of a run or a stream logged")
     .option("--task <name>", "only this task")
-    .option("-f, --follow", "go on until it finishes")
+    .option("-f, --follow", "keep printing until the run or stream finishes")
     .action(lazyAction(async () => (await import("./logs.ts")).logs));
   withCommon(program.command("why [id]"))
     .description("say what a run or a stream waits for, or what the controller decided")
@@ -145,7 +145,7 @@ function registerActions(program: Command): void {
     .option("--state <state>", "only completed, failed or cancelled ones")
     .option("--workflow <name>", "only runs of this workflow")
     .option("--files <folder>", "where the nodes make ctx.dir, if not in the default place")
-    .option("--force", "with an id: also if it owes an undo or is in doubt")
+    .option("--force", "with an id: delete the run even if it owes an undo or is in doubt")
     .option("--dry-run", "only count them")
     .action(lazyAction(async () => (await import("./prune.ts")).prune));
   withCommon(program.command("migrate"))
@@ -157,9 +157,9 @@ function registerActions(program: Command): void {
 function registerUi(program: Command, version: string): void {
   withCommon(program.command("ui"))
     .description("serve the dashboard and the HTTP API; the token is $FLYBALL_TOKEN, or a new one in the link")
-    .option("--port <number>", "0 takes any free one", "7788")
+    .option("--port <number>", "the port to listen on; 0 takes any free port", "7788")
     .option("--host <address>", "where to listen", "127.0.0.1")
-    .option("--allow-host <names>", "further names that it is reached by, as through a proxy; with commas between")
+    .option("--allow-host <names>", "other host names of this server, such as a proxy's, separated by commas")
     .action((options: UiOptions) => lazyAction(async () => (await import("./ui.ts")).ui)(options, version));
 }
 

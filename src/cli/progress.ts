@@ -16,7 +16,7 @@ function describeProgress({ unit, total, done, running, failed }: ProgressCounts
 
 export interface ProgressLine {
   line: string;
-  /** A pipe gets the line again only when this key has changed. */
+  /** When stderr is not a terminal, the line is printed again only after this key has changed. */
   changeKey: string;
 }
 
@@ -36,12 +36,14 @@ export async function showLine(read: () => Promise<ProgressLine>, signal: AbortS
     if (isTerminal) {
       setStatusLine(line);
     } else if (changeKey !== last.changeKey && at - last.at > Math.min(30_000, 1000 + (at - startedAt) / 10)) {
+      // A log gets a line each second at first, and fewer as the command goes on, down to one in 30 s.
       last = { at, changeKey };
       printInfo(line);
     }
   }
 }
 
+/** Shows the counts of runs or tasks, with their rate and the time left. */
 export function showProgress(read: () => Promise<ProgressCounts>, signal: AbortSignal): Promise<void> {
   const history: { at: number; ended: number }[] = [];
   return showLine(async () => {

@@ -20,7 +20,7 @@ import { notice, printInfo } from "./terminal.ts";
 
 type RunOptions = InputOptions & NodeFlags & { workflow?: string };
 
-/** The worker is already loading the file. */
+/** The worker is already loading the file. Returns the exit code, which is 130 after Ctrl-C or SIGTERM. */
 export async function run(worker: WorkerProcess, options: RunOptions, file: string): Promise<number> {
   const settings = await readNodeFlags(options, worker);
   const id = options.id === undefined ? newId() : checkId(options.id);
@@ -29,7 +29,7 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
   const { name } = workflow.graph;
   checkRunnable(workflow.graph);
 
-  // Bad input is refused before the store is touched. With an id and no input, the store may have the input.
+  // Bad input is refused before the store is touched. With an id and no input, the run may be stored already.
   const hasOnlyId = options.id !== undefined && options.input === undefined && options.inputs === undefined;
   let inputs = hasOnlyId ? undefined : await readInputs(options, workflow, worker);
   const launcher = await openLauncher(options.store, notice);
@@ -55,7 +55,7 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
     const exitCode = await Promise.race([
       printResults(submission, options),
       interrupts.drained.then(() => 130),
-      // Only a failure of the node ends the race. After a normal stop, `drained` gives the exit code.
+      // The node decides this `Promise.race` only by failing. After a normal stop, `drained` gives the exit code.
       node.done.then(() => new Promise<never>(() => {})),
       showProgress(() => submission.readProgress(node.running), finished.signal).then(() => 0),
     ]);

@@ -7,7 +7,7 @@ import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { printReport, table } from "./terminal.ts";
 
-/** Without a name, each schedule shows only its latest entries. */
+/** Without a name, each schedule shows only this many of its latest spans of skipped or missed times. */
 const entriesPerSchedule = 3;
 
 export async function schedules(name: string | undefined, options: CommonOptions): Promise<void> {

@@ -1,4 +1,4 @@
-// `flyball show`: prints one run with its tasks, the counts of a group of runs, or one stream with its plan.
+// `flyball show`: prints a run with its tasks, a stream with its plan, or the counts of runs started together.
 import { describeFailure } from "../client/errors.ts";
 import type { RunSummary, TaskStatus } from "../client/status.ts";
 import { toJson } from "../values/json.ts";
@@ -27,7 +27,7 @@ function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskS
   return [name, state, attempt ? String(attempt) : "", took, notes.filter(Boolean).join("; ")];
 }
 
-function troubleLine({ id, state, error }: RunSummary): string {
+function failureLine({ id, state, error }: RunSummary): string {
   return `${id}: ${error ? describeFailure(error).split("\n")[0] : state}`;
 }
 
@@ -40,11 +40,11 @@ export async function show(id: string, options: CommonOptions): Promise<void> {
   const record = await client.resolveId(id);
   if (!record) {
     const { counts, troubled } = await client.readGroup(id);
-    const lines = [`Runs ${id}/…: ${formatCounts(counts)}`, ...troubled.map(troubleLine)];
+    const lines = [`Runs ${id}/…: ${formatCounts(counts)}`, ...troubled.map(failureLine)];
     return printReport(options, { id, counts, troubled }, lines.join("\n"));
   }
   const run = await client.readRunReport(record);
-  // The text would turn a large input and output into JSON once more.
+  // With --json the text is not built, because that would encode a large input and output a second time.
   if (options.json) return printJson(run);
   const { workflow, version, state, createdAt, endedAt, error, undoError, parent, tasks, output, waitingFor } = run;
   const took = endedAt ? `, took ${formatDuration(endedAt.getTime() - createdAt.getTime())}` : "";

@@ -1,4 +1,4 @@
-// `flyball start`: hands runs to the nodes and prints their ids, or with `--wait` their results. The command does not have
+// `flyball start`: stores runs for the nodes and prints their ids, or with `--wait` their results. The command does not have
 // the workflow's code, so it checks the inputs against the stored description of the schema, and a node checks them again.
 import { prevalidate } from "../client/prevalidate.ts";
 import { newId } from "../client/run-starter.ts";

@@ -30,6 +30,7 @@ function whyCommand(id: string): string {
   return `flyball why ${shellQuote(id)}`;
 }
 
+/** Adds to each run the command that explains it, for --json. */
 function withCommands(attention: Attention): object {
   return Object.fromEntries(
     (Object.entries(attention) as [string, RunList][]).map(([kind, { count, runs }]) => [
@@ -51,6 +52,7 @@ function describeAttention(attention: Attention): string[] {
   });
 }
 
+/** `spaces` holds the numbers of tasks and events in the store, by state. */
 function describeNodes({ nodes, spaces }: Overview): string {
   const size = (amount: number): string => formatCappedCount(amount, countMax);
   const tasks = `${size(spaces.running)} running, ${size(spaces.waiting)} queued, ${size(spaces.limited)} waiting for a limit`;

@@ -32,6 +32,7 @@ interface StreamFlags extends NodeFlags, Omit<InputOptions, "input"> {
   live?: boolean;
 }
 
+/** Later failures appear only in the results on stdout, so that stderr stays readable. */
 const failuresShownMax = 10;
 /** Results are joined into writes of about this size, because one write for each line would limit the rate. */
 const charsPerWrite = 2 ** 16;
@@ -68,10 +69,11 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
     });
     printInfo(`Stream ${id} of "${graph.name}"`);
     if (existing?.committed && !existing.live)
-      notice(`the stream has ${plural(existing.committed, "stored result")}, for which nothing runs again`);
+      notice(`the stream has ${plural(existing.committed, "stored result")}, and those items do not run again`);
     void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), finished.signal);
     await Promise.race([
       printResults(session),
+      // After a drain, a stream that has released its owner still prints its last results.
       interrupts.drained.then(() => (session.record?.owner ? undefined : forever)),
       node.done.then(() => forever),
     ]);
@@ -88,6 +90,7 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
   }
 }
 
+/** A promise that never settles, for a branch of `Promise.race` that must not win. */
 const forever = new Promise<never>(() => {});
 
 async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<unknown> {
@@ -135,7 +138,7 @@ function printSummary(session: StreamSession): number {
   return failed > 0 || isIncomplete || session.unmetReason || session.stopCause === "cancelled" ? 1 : 0;
 }
 
-/** The NATS server is left out, since its URL may hold a password. */
+/** The --nats flag is left out, since its URL may hold a password. */
 function resumeCommand(file: string, id: string, flags: StreamFlags): string {
   const words = ["stream", file, "--id", id];
   for (const key of ["inputs", "header", "workflow", "throughput", "latency"] as const)

@@ -17,7 +17,10 @@ import { notice, print, printInfo, printJson } from "./terminal.ts";
 /** Later failures appear only in the results on stdout, so that stderr stays readable. */
 const failuresShownMax = 10;
 
-/** Reads and checks the inputs. Skipped lines are reported afterwards, so that a refusal is the only message. */
+/**
+ * Reads and checks all the inputs, and keeps (spools) them until they are stored. Skipped lines are reported afterwards,
+ * so that a refusal is the only message.
+ */
 export async function spoolInputs(
   options: InputOptions,
   schema: JsonSchema | undefined,
@@ -75,7 +78,7 @@ async function explainFailure(result: FailedResult, prefix: string): Promise<voi
   const { error, undoError } = result.stopped.stopReason;
   const undoLines = undoError ? [describeFailure(undoError, "then the undo of"), undoError.stack] : [];
   notice([prefix + describeStop(result.stopped), error?.stack, ...undoLines].filter(Boolean).join("\n"));
-  for (const { text } of await result.readDecisions()) notice(prefix + text);
+  for (const { text } of await result.readUnsettled()) notice(prefix + text);
 }
 
 function errorFields(result: FailedResult): object {

@@ -37,10 +37,12 @@ export function printInfo(text: string): void {
   writeStderr(eraseSequence() + sanitize(text.endsWith("\n") ? text : `${text}\n`) + statusLine);
 }
 
+/** Prints a line that a task wrote, with the name of the task. */
 export function printTask({ task, text }: OutputLine): void {
   printInfo(task ? `[${task}] ${text}` : text);
 }
 
+/** Prints a warning or an error from Flyball itself on stderr. */
 export function notice(message: string, level: JsonLogEntry["level"] = "warn"): void {
   if (usesJsonLogs) printJsonLog(level, message);
   else printInfo(`flyball: ${message}`);

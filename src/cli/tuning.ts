@@ -22,7 +22,7 @@ function readSplit(text: string): Split {
   return { navigators: Number(navigators), dispatchers: Number(dispatchers) };
 }
 
-/** Returns the name of a built-in strategy as it is, and for a file its default export. */
+/** A strategy is a replaceable part of the controller. Returns a built-in name as it is, or a file's default export. */
 async function loadStrategy(kind: keyof Strategies, text: string | undefined): Promise<unknown> {
   if (text === undefined || /^\w*$/.test(text)) return text;
   const file = resolve(text);

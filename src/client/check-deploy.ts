@@ -23,13 +23,13 @@ export interface Deploy {
   workflows?: readonly string[];
 }
 
-/** Whether the nodes will have the labels that a step of the files asks for. `stored` is the step that it replaces. */
+/** Whether the nodes will have the labels that a new step asks for. `stored` is the same step in the stored graph. */
 type LabelCheck = (step: Step, stored: Step | undefined) => boolean;
 
 export async function checkDeploy(store: Store, deploy: Deploy, listedMax: number): Promise<Stranded> {
   const { graphs, labels } = deploy;
   const nodes = liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL);
-  // The deploy is not to blame for a label that the work asked for already, even if no node with it is up just now.
+  // A label that the stored step needed already does not count against the deploy, even if no live node has it now.
   const checkLabels: LabelCheck = (step, stored) =>
     labels
       ? hasLabels(step, labels)

@@ -1,5 +1,5 @@
-// The one way by which the command line and the server reach the store. Each query and command is a function in this
-// folder that takes the store first. `openClient` binds them to a store, and keeps that store to itself.
+// The command line and the server reach the store only through this file. Each query and command is a function in this
+// folder that takes the store first. `openClient` binds them to a store, and does not expose that store.
 import { existsSync } from "node:fs";
 import type { DriverOptions } from "../store/driver.ts";
 import { defaultStore, storeLocation } from "../store/location.ts";

@@ -1,4 +1,5 @@
-// Finds out whether a run began under other code than its pool serves now. Whatever resumes or retries a run calls this.
+// Finds out whether a run began under code that differs from what its pool serves now. The library, the command line
+// and the API call this when they resume or retry a run.
 import { printNotice } from "../runtime/stderr.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -12,7 +13,7 @@ export async function findCodeChange(store: Store, record: RunRecord, isFinal = 
 /** `startMany` may find thousands of runs with the same code, so the same check is not repeated within this time. */
 const recheckMs = 1000;
 
-/** The library's notices of changed code, which go to stderr. */
+/** Prints the library's warnings about changed code on stderr. */
 export class CodeChangeNotices {
   #last = { key: "", at: 0 };
 

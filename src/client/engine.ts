@@ -128,6 +128,7 @@ export class ClientEngine implements Engine {
   }
 
   #makeHandle<O>(workflow: unknown, id: string, storedAt = -Infinity): Run<O> {
+    // The first `result()` of a run that this engine has just stored need not look the run up.
     let isJustStarted = storedAt > -Infinity;
     const { store } = this;
     const definition = checkWorkflow(workflow);

@@ -22,14 +22,15 @@ export function describeStop({ id, state, stopReason: { error } }: StoppedRun): 
   return state === "cancelled" || !error ? `run ${id} was cancelled` : describeFailure(error);
 }
 
-/** Something in a run that only a person can settle. */
+/** A task in doubt or an owed undo. Only a person can settle it, by saying what happened. */
 export interface Unsettled {
   /** The run that has the task, which may be a child. */
   run: string;
   task: string;
   /**
    * "doubt": an at-most-once task may have had its effect. "owed-undo": a task with an undo may have had its effect, and its
-   * run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect. "failed-undo": it threw.
+   * run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect. "failed-undo":
+   * the undo threw an error.
    */
   kind: "doubt" | "owed-undo" | "undo-in-doubt" | "failed-undo";
   /** The way the last attempt ended, if that is known. */

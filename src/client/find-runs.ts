@@ -7,7 +7,7 @@ import type { RunSearchPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 
-/** The states in which a run goes forward, as opposed to ending. */
+/** The states of a run that has not finished, and is neither failing nor being cancelled. */
 export const activeStates: RunState[] = ["running", "in-doubt", "retrying"];
 
 export async function findRun(store: Store, id: string): Promise<RunRecord> {
@@ -75,6 +75,7 @@ export async function findRuns(
   const [exactMatch] = query.text ? await runs.get([query.text]) : [];
   const others = { ...query, states, except: exactMatch?.key };
   if (!exactMatch || query.before !== undefined) return search.runs(others, count, budgetMs);
+  // The exact match must pass the other filters too, so it is searched for in the range of its own key.
   const { runs: first } = await search.runs(
     { ...query, states, after: exactMatch.key - 1, before: exactMatch.key + 1 },
     1,

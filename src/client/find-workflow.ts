@@ -9,7 +9,7 @@ import type { StoredGraph } from "../workflow/graph.ts";
 
 /**
  * The pool's version changes whenever a node joins, leaves, drains or changes its health, so an answer is reused while
- * the version stays the same. The time limit is for a node that has died and is not yet known to have.
+ * the version stays the same. The answer also expires, because a node may have died without anyone noticing yet.
  */
 const cacheTtlMs = 100;
 const caches = new WeakMap<Store, { version: number; expiresAt: number; byName: Map<string, Promise<StoredGraph>> }>();

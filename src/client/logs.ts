@@ -37,7 +37,7 @@ function presentLine(graph: WorkflowGraph, line: StoredLogLine): ApiLogLine {
   return { id, at: formatTime(line.at), task, undo: isUndoRow(line), attempt, source, text };
 }
 
-/** Returns a test of whether a task's label is meant by `given`. */
+/** Returns a function that tells whether a task's label, such as `send[3]`, matches the value of `--task`. */
 function taskFilter({ name, steps }: WorkflowGraph, given: string | undefined): (label: string) => boolean {
   if (given === undefined) return () => true;
   const names = steps.slice(1).map((step) => step.name);

@@ -7,9 +7,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 
 /** A client that cancels a run may hold a lease too (navigate-unserved.ts), but it has no slot and serves nothing. */
-export function isNode({ info }: Member): boolean {
-  return info.slots > 0;
-}
+export const isNode = ({ info }: Member): boolean => info.slots > 0;
 
 /** The live nodes of one pool, or of all pools. A heartbeat in the future is from before the clock was set back. */
 export function liveMembers({ members, now }: PoolView, pool?: number): Member[] {

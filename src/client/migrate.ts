@@ -4,7 +4,7 @@ import { formatVersion } from "../store/driver.ts";
 import { describeStore, isPostgres, storeLocation } from "../store/location.ts";
 import { openStore, planMigration } from "../store/store.ts";
 
-/** `from` is 0 for a store that does not exist yet. */
+/** The format is the version of the store's tables. `from` is 0 for a store that does not exist yet. */
 interface FormatChange {
   from: number;
   to: number;

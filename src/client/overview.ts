@@ -83,6 +83,7 @@ export async function readCluster(store: Store, listedMax: number): Promise<Clus
 }
 
 export async function readOverview(store: Store, filter: RunQuery, runsMax: number): Promise<Overview> {
+  // `lanes` is the API's name for the task queues, which `flyball status` does not show.
   const { lanes: _, ...cluster } = await readCluster(store, runsMax);
   const counts = await countRuns(store, {});
   return { ...cluster, counts, runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarizeRun) };
@@ -94,7 +95,7 @@ export async function readHealth(store: Store): Promise<ApiHealth> {
   return { store: store.location, nodes: nodes.length, unhealthy };
 }
 
-/** The cluster's figures over time, in steps of equal length. */
+/** The cluster's measurements over time, in intervals of equal length. */
 export async function readHistory(store: Store, range: SampleRange): Promise<ApiHistory> {
   const { stepMs, count } = sampleRanges[range];
   const { now } = await store.cluster.view(SHARED_POOL);

@@ -15,8 +15,8 @@ export function prevalidate(schema: JsonSchema, value: unknown, what: string): v
 }
 
 /**
- * Like `prevalidate`, for values that strangers may send. A pattern can take exponential time on hostile text, so the check is
- * given up after a while. The time limit costs a thread for each call, which is too much for a file of inputs.
+ * Like `prevalidate`, for values from untrusted senders. A pattern can take exponential time on hostile text, so the
+ * check has a time limit. The limit costs a thread for each call, which is too much for a file of inputs.
  */
 export function prevalidateWithTimeout(schema: JsonSchema, value: unknown, what: string): void {
   throwIfInvalid(value, what, () => withTimeLimit(() => findMismatches(schema, value)));

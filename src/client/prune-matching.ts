@@ -1,5 +1,5 @@
 // Chooses the runs and streams that `flyball prune` deletes, by id or by age, and deletes them. prune.ts and
-// prune-streams.ts do the deleting, which a node's `retain` shares.
+// prune-streams.ts do the deleting, also for a node's `retain` option.
 import { filesLocation, storeLocation } from "../store/location.ts";
 import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -45,7 +45,7 @@ export async function pruneMatching(store: Store, request: PruneRequest): Promis
 
 async function* expiredWithId(store: Store, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
   const record = await resolveId(store, id);
-  if (record?.parent) throw new InputError(`${id} is a child run; it goes with ${id.split("~")[0]}`);
+  if (record?.parent) throw new InputError(`${id} is a child run; it is deleted with ${id.split("~")[0]}`);
   if (record && !isFinished(record.state)) throw new InputError(`the run ${id} is not finished; cancel it first`);
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for await (const page of runsWithId(store, id))

@@ -8,6 +8,7 @@ import type { Store } from "../store/store.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
 const streamsPerPage = 200;
+/** A chunk is a row of a stream's items. More in one transaction would keep other writers waiting. */
 const chunksPerStep = 2000;
 
 /** Yields all streams, newest first, a page at a time. There is always at least one page. */

@@ -1,5 +1,5 @@
-// Deletes finished runs, for `flyball prune` and for a node's `retain`. A run and its descendants go in one transaction,
-// and their other rows and their folders in small steps afterwards, which a later prune finishes if it must.
+// Deletes finished runs, for `flyball prune` and for a node's `retain`. A run and its descendants (a family) are
+// deleted in one transaction. Their other rows and their folders follow in small steps, which a later prune can finish.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runFolder } from "../store/folders.ts";
@@ -10,8 +10,8 @@ import type { Store } from "../store/store.ts";
 import { messageOf } from "../values/errors.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 
-const runsPerBatch = 200;
-/** These two keep other writers waiting for some tens of milliseconds. A larger family is still one transaction. */
+const runsPerPage = 200;
+/** A transaction of these sizes blocks other writers for some tens of milliseconds. A larger family is not split. */
 const descendantsPerStep = 1000;
 const rowsPerStep = 5000;
 
@@ -29,23 +29,23 @@ export function emptyPruneCounts(): PruneCounts {
 export async function* expiredRuns(store: Store, ageMs: number): AsyncGenerator<RunRecord[]> {
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for (let after = 0; ;) {
-    const page = await store.pruner.listRuns(after, runsPerBatch);
+    const page = await store.pruner.listRuns(after, runsPerPage);
     yield page.filter(({ endedAt, parent }) => !parent && endedAt !== null && endedAt <= cutoff);
     // Keys follow the order of creation, so all later runs are too young.
-    if (page.length < runsPerBatch || page[0]!.createdAt > cutoff) return;
+    if (page.length < runsPerPage || page[0]!.createdAt > cutoff) return;
     after = page.at(-1)!.key;
     await yieldToWriters();
   }
 }
 
-/** Lets other writers, and this process's own work, in between two batches. */
+/** Pauses between two transactions, so that other writers and this process's own work get a turn. */
 function yieldToWriters(): Promise<void> {
   return sleep(2);
 }
 
 /**
- * Deletes the runs with all that belongs to them, and adds to the counts. It keeps a run if that or any of its descendants
- * is unfinished. Without `force`, it also keeps those that owe an undo or are in doubt.
+ * Deletes the runs with all that belongs to them, and adds to the counts. A run is kept if it or any of its descendants
+ * is unfinished. Without `force`, a run that owes an undo or is in doubt is kept too.
  */
 export async function deleteRuns(
   store: Store,
@@ -70,7 +70,7 @@ export async function deleteRuns(
   return counts;
 }
 
-/** Deletes as many of the families as make one transaction. */
+/** Deletes the first families of the list, as many as fit in one transaction. */
 async function deleteFirst(
   { pruner }: Store,
   families: readonly RunFamily[],
@@ -92,8 +92,9 @@ async function deleteFirst(
 
 /** Removes the rows and the folders of runs that are deleted already. */
 export async function clearLeftovers({ pruner }: Store, filesDir: string): Promise<void> {
-  for (let leftovers; (leftovers = await pruner.listDeleted(runsPerBatch)).length > 0;) {
+  for (let leftovers; (leftovers = await pruner.listDeleted(runsPerPage)).length > 0;) {
     for (const { id, key, hasOrphans } of leftovers) {
+      // Orphans are the descendants of a run that was deleted without them, on a full disk.
       while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))
         await yieldToWriters();
       await rm(runFolder(filesDir, id, key), { recursive: true, force: true, maxRetries: 2 });
@@ -103,7 +104,7 @@ export async function clearLeftovers({ pruner }: Store, filesDir: string): Promi
   }
 }
 
-/** Deletes finished runs as they come of age, until the signal aborts. */
+/** Deletes finished runs and streams once they are `ageMs` old, until the signal aborts. */
 export async function runRetention(
   store: Store,
   filesDir: string,

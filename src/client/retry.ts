@@ -65,8 +65,9 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
   const graph = await store.runs.graph(record.graph);
   const hasEnded = record.state === "failed" || record.state === "cancelled";
   if (!request && !hasEnded) throw await refusal(store, record, describeState(record), true);
+  // With `settleOnly`, a run that has ended finishes its undos, but does not go forward again.
   const settleOnly = !hasEnded || (await belongsToParent(store, record, graph)) || undefined;
-  let order: RetryMessage = { settleOnly };
+  let message: RetryMessage = { settleOnly };
   let plan: RetryPlan = { action: "go forward" };
   let value: Encoded | undefined;
 
@@ -75,24 +76,24 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
     const run = await loadRun(store, record, graph);
     const [decision, tasks] = request ? await findTasks(store, run, request) : [undefined, []];
     if (request && tasks.length === 0) return retryRun(store, await findChildWithTask(store, record, request), options);
-    order = { decision, tasks: tasks.map((task) => toSeenTask(run, task)), settleOnly };
-    plan = planRetry(run, order, tasks);
+    message = { decision, tasks: tasks.map((task) => toTaskVersion(run, task)), settleOnly };
+    plan = planRetry(run, message, tasks);
     if (options.assume && plan.action !== "refuse") value = await encodeAssumed(store, run, tasks[0]!, options.assume);
   } else if (settleOnly) {
     const root = shellQuote(record.id.split("~")[0]!);
     throw new InputError(
-      `${describeState(record)}, and its parent has counted it as undone; retry the parent: flyball retry ${root}`,
+      `${describeState(record)}, and only its parent can start it again; retry the parent: flyball retry ${root}`,
     );
   }
   if (plan.action === "refuse") throw await refusal(store, record, plan.reason, !request);
-  if (plan.action === "go forward" && (await repeatsChildDoubt(store, record, graph, order))) {
-    if (order.decision !== "assume" && order.decision !== "repeat")
+  if (plan.action === "go forward" && (await repeatsChildDoubt(store, record, graph, message))) {
+    if (message.decision !== "assume" && message.decision !== "repeat")
       throw await refusal(store, record, "a child run has a task in doubt", true);
-    [order.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
+    [message.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
   }
 
-  const body = encodeMessage("retry", order, value);
-  // If the state has moved on, someone else has retried it, or this very call has and its reply was lost.
+  const body = encodeMessage("retry", message, value);
+  // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the reply.
   const states = ["failed", "cancelled", ...(request ? unfinishedStates : [])] as const;
   await store.runs.postEvent([record.id], { type: "retry", body }, states);
   return { record, action: plan.action };
@@ -140,7 +141,7 @@ function readRequest(options: RetryOptions): DecisionRequest | undefined {
     : badValue(`retry: ${decision}`, "the name of a task, or true for all", task);
 }
 
-/** With `withChoices`, the error says how to settle the run's first open task, if it has one. */
+/** With `withChoices`, the error says how to settle the run's first task in doubt or owed undo, if it has one. */
 async function refusal(store: Store, record: RunRecord, reason: string, withChoices: boolean): Promise<InputError> {
   const unsettled = withChoices ? await listUnsettled(store, record) : [];
   const first = unsettled.find(({ kind }) => kind !== "failed-undo");
@@ -163,14 +164,14 @@ async function belongsToParent(store: Store, record: RunRecord, graph: WorkflowG
   return false;
 }
 
-/** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
+/** Whether the retry may replace a child that has a task in doubt. The new child would repeat that task without consent. */
 async function repeatsChildDoubt(
   store: Store,
   { id }: RunRecord,
   graph: WorkflowGraph,
-  order: RetryMessage,
+  message: RetryMessage,
 ): Promise<boolean> {
-  if (!hasCalls(graph) || !(hasUndos(graph) || order.decision === "correct")) return false;
+  if (!hasCalls(graph) || !(hasUndos(graph) || message.decision === "correct")) return false;
   return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
@@ -183,7 +184,8 @@ async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): P
   );
 }
 
-function toSeenTask(run: CachedRun, address: TaskAddress): TaskVersion {
+/** Names the attempt that the decision is about, so that a decision which is stored twice is applied only once. */
+function toTaskVersion(run: CachedRun, address: TaskAddress): TaskVersion {
   const { attempt, round } = run.taskOf(address)!;
   const { step, part } = encodeAddress(address);
   return [step, part, attempt, round];
@@ -194,6 +196,7 @@ function matchesTask({ decision, task }: DecisionRequest, label: string): boolea
   return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
 }
 
+/** Finds the tasks that the request names. An `assume` for a result that was assumed before becomes a "correct". */
 async function findTasks(
   store: Store,
   run: CachedRun,
@@ -250,6 +253,7 @@ async function findChildWithTask(store: Store, record: RunRecord, request: Decis
   throw new InputError(`no task "${request.task}" is in doubt; ${suggestName(request.task, names)}`);
 }
 
+/** Encodes the result that a person gave. For a map with `batch`, it is a list with a result for each element that ran. */
 async function encodeAssumed(
   store: Store,
   run: CachedRun,
@@ -262,7 +266,7 @@ async function encodeAssumed(
   const readValue = (source: TaskAddress): Promise<Encoded> => store.runs.value(encodeAddress(source));
   const items = getAtPath(decode(await readValue(taskAddress(run.key, list!.step))), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - address.part! * batch)).keys()];
-  // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
+  // The elements that `when` left out are known from the row of the owed undo, or from the result that is being corrected.
   const selection = owedSpecFields(run, address)?.precheck?.selection;
   const earlier = run.taskOf(address)!.state === "done" ? elementsOf(await readValue(address)) : [];
   const didNotRun = (index: number): boolean => !!earlier[index] && ranFlagOf(earlier[index]) === false;
@@ -271,11 +275,12 @@ async function encodeAssumed(
   const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
   if (!given) throw badValue(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
   const results = new Map(given.map((index, at) => [index, encode(value[at], what)]));
-  const needsMarks = undo && when;
+  // The undo must skip the elements that `when` left out, so each result says whether its element ran.
+  const needsRanFlags = undo && when;
   return encodeList(
     indexes.map((index) => {
       const result = selection?.skipped.includes(index) ? UNDEFINED : (results.get(index) ?? UNDEFINED);
-      return needsMarks ? withRanFlag(result, !leftOut.has(index)) : result;
+      return needsRanFlags ? withRanFlag(result, !leftOut.has(index)) : result;
     }),
   );
 }

@@ -1,5 +1,5 @@
 // Stores new runs, and makes their ids. Runs that are started at the same moment share one commit. The library, the API
-// and the command line's submissions all start runs through this file.
+// and the command line all start runs through this file.
 import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
@@ -11,7 +11,7 @@ import { hasFingerprint } from "../values/fingerprint.ts";
 /** The size of one commit. With smaller chunks the first runs begin sooner, and storing all of them takes longer. */
 const chunkLimits = { runs: 256, bytes: 16 * 2 ** 20 };
 
-/** The id begins with the time, so that new ids fall on the same pages of an index. */
+/** The id begins with the time, so that new ids lie close together in the index, which makes inserts faster. */
 export function newId(): string {
   return Date.now().toString(36) + randomBytes(6).readUIntLE(0, 6).toString(36).padStart(10, "0");
 }
@@ -55,15 +55,15 @@ export class RunStarter {
     while (this.#waiting.length > 0) {
       const requests = this.#waiting;
       this.#waiting = [];
-      for (const group of splitIntoChunks(requests)) {
-        await this.#storeGroup(group).catch((error: unknown) => this.#splitOrReject(group, error));
-        if (group.length < requests.length) await new Promise(setImmediate);
+      for (const chunk of splitIntoChunks(requests)) {
+        await this.#storeChunk(chunk).catch((error: unknown) => this.#splitOrReject(chunk, error));
+        if (chunk.length < requests.length) await new Promise(setImmediate);
       }
     }
     this.#flushing = undefined;
   }
 
-  async #storeGroup(requests: PendingStart[]): Promise<void> {
+  async #storeChunk(requests: PendingStart[]): Promise<void> {
     const existingIds = await this.#runs.start(requests.map(({ run }) => run));
     const records = existingIds.length > 0 ? await this.#runs.get(existingIds) : [];
     const existing = new Map(records.map((record) => [record.id, record]));
@@ -74,12 +74,12 @@ export class RunStarter {
     }
   }
 
-  /** A run that the store refuses must not fail the others of its commit, so a refused group is halved. */
-  async #splitOrReject(group: PendingStart[], error: unknown): Promise<void> {
-    if (!(error instanceof RefusedError) || group.length === 1) return group.forEach(({ reject }) => reject(error));
-    const middle = Math.floor(group.length / 2);
-    for (const half of [group.slice(0, middle), group.slice(middle)])
-      await this.#storeGroup(half).catch((error: unknown) => this.#splitOrReject(half, error));
+  /** A run that the store refuses must not fail the others of its commit, so a refused chunk is halved. */
+  async #splitOrReject(chunk: PendingStart[], error: unknown): Promise<void> {
+    if (!(error instanceof RefusedError) || chunk.length === 1) return chunk.forEach(({ reject }) => reject(error));
+    const middle = Math.floor(chunk.length / 2);
+    for (const half of [chunk.slice(0, middle), chunk.slice(middle)])
+      await this.#storeChunk(half).catch((error: unknown) => this.#splitOrReject(half, error));
   }
 
   /** Returns the records of the runs that exist already, and throws if one of them differs. It stores nothing. */
@@ -94,6 +94,7 @@ export class RunStarter {
     const conflict = (how: string): Error =>
       new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
     if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
+    // A fingerprint is the salted hash that is stored in place of an input which lost fields to its schema.
     const isSame = record.fingerprint
       ? hasFingerprint(decode(run.original!), record.fingerprint)
       : isSameValue(await this.#runs.givenInput(record.key), run.original!);
@@ -103,17 +104,17 @@ export class RunStarter {
 
 /** No chunk holds an id twice. */
 function* splitIntoChunks(requests: PendingStart[]): Generator<PendingStart[]> {
-  let group = new Map<string, PendingStart>();
+  let chunk = new Map<string, PendingStart>();
   let bytes = 0;
   for (const request of requests) {
     const { id, input, given } = request.run;
-    if (group.size >= chunkLimits.runs || bytes >= chunkLimits.bytes || group.has(id)) {
-      yield [...group.values()];
-      group = new Map();
+    if (chunk.size >= chunkLimits.runs || bytes >= chunkLimits.bytes || chunk.has(id)) {
+      yield [...chunk.values()];
+      chunk = new Map();
       bytes = 0;
     }
-    group.set(id, request);
+    chunk.set(id, request);
     bytes += (input?.length ?? 0) + (given?.length ?? 0);
   }
-  yield [...group.values()];
+  yield [...chunk.values()];
 }

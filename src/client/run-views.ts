@@ -61,7 +61,7 @@ export async function readRunReport(store: Store, record: RunRecord): Promise<Ru
   };
 }
 
-/** A group as `flyball show` prints it. `troubled` has its latest runs that failed or are in doubt. */
+/** A group as `flyball show` prints it. `troubled` lists its latest runs that failed or are in doubt. */
 export async function readGroup(store: Store, group: string): Promise<{ counts: StateCounts; troubled: RunSummary[] }> {
   const counts = await countRuns(store, { group });
   const troubled = await store.history.runs({ group, states: ["failed", "in-doubt"] }, 20);
@@ -104,6 +104,7 @@ async function readTaskTimes(store: Store, detail: RunDetail): Promise<Pick<ApiR
   const rows = new Map(currentRows.map((row) => [row.step, row]));
   const mapSteps = graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : []));
   const stepTimes = stepTimesOf(graph, record, rows, await store.details.firstStarts(record.key, mapSteps));
+  // The API gives each time in milliseconds since the run was created.
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
   const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
     const { readyAt, startedAt, endedAt } = stepTimes[index + 1]!;

@@ -1,5 +1,5 @@
 // Waits for runs to finish, for `run.result()`, the API and the command line. A node in this process reports its commits
-// at once. All other results are found by polling the store, sooner when the store gives a hint.
+// at once. All other results are found by polling the store, which is polled early when it signals a change.
 import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -124,7 +124,7 @@ export class RunWaiter {
           await this.#rejectPruned();
         }
         polledAt = performance.now();
-        // The number of runs caps the pause, since the poll may have been slow because of an outage.
+        // A poll counts as at most 0.01 ms for each run, so that an outage during a poll does not cause a long pause.
         pauseMs = pauseFactor * Math.min(polledAt - startedAt, 0.01 * this.#waits.size);
       }
     } finally {

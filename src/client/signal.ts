@@ -56,6 +56,7 @@ export async function sendSignal(
   const { schema, timeoutMs } = (await store.runs.graph(record.graph)).steps[step]!;
   const validator = definition?.code[signalIndex(definition.graph, name)]?.schema;
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
+  // Without the code, unknown fields are removed here so that they are never stored, if the description is current.
   const stripped = schema && !validator ? stripUnknownFields(schema, value) : value;
   const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
   const encoded = encode(validator ? await validate(validator, value, what) : unchecked, what);
@@ -64,12 +65,13 @@ export async function sendSignal(
 
   const body = encodeMessage("signal", { checked: !schema || !!validator }, encoded);
   const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
+  // The store refuses the signal if one was sent before, if its wait has timed out, or if the run has ended.
   while (!(await store.signals.send(record.key, step, body))) {
     const { sent, ended } = await store.signals.find(record.key, step);
-    const earlier = await Promise.all(sent.map((trace) => readSentValue(store, record.key, step, trace)));
+    const earlier = await Promise.all(sent.map((row) => readSentValue(store, record.key, step, row)));
     if (earlier.some((other) => isSameValue(other, encoded))) return;
     if (sent.length > 0)
-      throw refusal(`has ${sent[0]!.location === "task" ? "come" : "been sent"} already, with another value`);
+      throw refusal(`has ${sent[0]!.location === "task" ? "been received" : "been sent"} already, with another value`);
     if (ended.length > 0) throw refusal("has timed out");
     // Otherwise the run has ended, or an earlier signal has just been refused and the next try succeeds.
     await checkTakesSignals(store, await findRun(store, record.id));
@@ -96,6 +98,7 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
   throw new InputError(describeState(record) + advice);
 }
 
+/** Reads the value of an earlier signal. `location` says how far it has come: an event, a job, an outcome or a task. */
 async function readSentValue(store: Store, run: number, step: number, { location, body }: SignalRow): Promise<Encoded> {
   if (location === "task") return store.runs.value(encodeAddress(taskAddress(run, step, undefined, "given")));
   if (location === "signal") return decodeMessage("signal", body!).value;

@@ -19,7 +19,7 @@ function needsPerson({ kind }: WaitReason): boolean {
   return kind === "in-doubt" || kind === "unserved";
 }
 
-/** A run that waits for a limit is not stalled, because the limit may be held in another pool and open by itself. */
+/** A run that waits for a limit is not stalled, because a task of another pool may hold the permit and release it. */
 function isStalled(reasons: readonly WaitReason[]): boolean {
   return reasons.some(needsPerson) && !reasons.some(({ kind }) => kind === "limit");
 }
@@ -38,7 +38,7 @@ export async function watchForStall(store: Store, pool: number, watch: StallWatc
     if (events + running > 0 || signal.aborted) continue;
     const records = await store.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
     const reasons = (await Promise.all(records.map((record) => whyWaiting(store, record)))).flat();
-    // The node may be between two steps, so only two checks in a row prove a stall.
+    // The node may be between two batches, so only two checks in a row prove a stall.
     stalledChecks = timers === 0 && isStalled(reasons) ? stalledChecks + 1 : 0;
     if (stalledChecks > 1) return true;
     for (const reason of reasons) {

@@ -107,7 +107,7 @@ function byStep<T extends { step: number }>(items: T[]): (step: number) => T[] {
 
 export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const { record, graph } = detail;
-  // An undo is marked "owed" ahead of time, and the mark counts only once the run is ending.
+  // An undo is stored as "owed" as soon as its task may have had its effect, but it is shown only once the run is ending.
   const isVisible = ({ state }: TaskRow | PartCount): boolean => state !== "owed" || record.owesUndo;
   const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
@@ -134,6 +134,7 @@ export function displayState(state: PartCount["state"]): DisplayState {
   return state === "doubt" ? "in-doubt" : state;
 }
 
+/** Builds the status of a step or of its undo. The "whole" row is that of the step itself, and not of one of its parts. */
 function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolean): TaskStatus {
   const { record, rows, jobs, stateCounts, events } = detail;
   const whole = rows.find(isWholeRow);
@@ -153,6 +154,7 @@ function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolea
       stateCounts.map(({ state, count }) => [displayState(state), count]),
     );
     status.parts = { total: whole?.count ?? 0, ...counts };
+    // An unfinished map shows the first of these states that any of its parts is in.
     const order: DisplayState[] = ["running", "queued", "failed", "in-doubt", "owed", "waiting"];
     const defaultState = isUndo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
     if (!whole || whole.state === "waiting") status.state = order.find((state) => counts[state]) ?? defaultState;

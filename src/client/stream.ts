@@ -14,9 +14,9 @@ import { newId } from "./run-starter.ts";
 import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
 
 export interface StreamOptions {
-  /** The same id again resumes it: the same inputs are checked and skipped, and every result is yielded from the first. */
+  /** The same id resumes the stream. Stored inputs are compared and skipped, and all results are yielded again. */
   id?: string;
-  /** The least rate to keep up, such as "30/s". */
+  /** The lowest acceptable rate, such as "30/s". */
   throughput?: string;
   /** The most time that 95% of items may take, from entering the pipeline until their result is stored. */
   latency?: Duration;
@@ -42,7 +42,7 @@ export interface Stream<O = unknown> extends AsyncIterableIterator<StreamResult<
   stop(): Promise<void>;
 }
 
-/** `name` gives an option's name as the user wrote it. */
+/** `name` returns an option's name as the user wrote it, for error messages. */
 export function readObjective(
   given: { throughput?: unknown; latency?: unknown },
   name: (key: string) => string,

@@ -1,5 +1,5 @@
-// The runs that one `flyball run` or `flyball start` stands for: a single run under the id, or a group with one run for
-// each record of `--inputs`. This file stores them, counts their progress and waits for their results.
+// A submission is the runs of one `flyball run` or `flyball start`: a single run under the id, or a group with one run
+// for each record of `--inputs`. This file stores them, counts their progress and waits for their results.
 import { finishedStates, isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { validTraceparent } from "../telemetry/traceparent.ts";
@@ -13,12 +13,12 @@ import { itemId, RunStarter } from "./run-starter.ts";
 import { readOutput, RunWaiter, type FinishedRun } from "./run-waiter.ts";
 import { watchForStall, type StallWatch } from "./stall.ts";
 import { buildStatus, readRunDetail } from "./status.ts";
-import { whyEnded, whyWaiting, type WaitReason } from "./why.ts";
+import { unsettledReasonsAtEnd, whyWaiting, type WaitReason } from "./why.ts";
 
 export interface SubmittedInputs {
   /** The number of runs in the group, or undefined for a single run. */
   groupSize: number | undefined;
-  /** `checked` is the schema's output, if the sender has the schema. */
+  /** `given` is the user's input. `checked` is the schema's output for it, if the sender has the schema. */
   chunks: () => Iterable<{ given: Encoded; checked?: Encoded }[]>;
 }
 
@@ -32,9 +32,10 @@ export interface ProgressCounts {
 
 /** A run completed, or it failed or was cancelled, or it cannot finish for the reason given. */
 export type SubmittedResult =
-  { output: unknown } | { stopped: FinishedRun; readDecisions: () => Promise<WaitReason[]> } | { unfinished: string };
+  { output: unknown } | { stopped: FinishedRun; readUnsettled: () => Promise<WaitReason[]> } | { unfinished: string };
 
 const runsPerPage = 1000;
+/** Ends the waits when the runs cannot go on until a person acts (stall.ts). */
 const stallMarker = Symbol();
 
 /** Makes a submission for the nodes of the shared pool. */
@@ -78,7 +79,7 @@ export class Submission {
     throw new InputError(`${this.id} was stopped before all its inputs were stored; give --inputs again`);
   }
 
-  /** Does what `storeRuns` does for a `flyball run`, and also stores its code's digests and the command that resumes it. */
+  /** Does what `storeRuns` does for a `flyball run`, and also stores its code's hashes and the command that resumes it. */
   async storeWithCode(
     { graphs, codeDigests }: { graphs: StoredGraph[]; codeDigests: Record<string, string> },
     command: string,
@@ -194,7 +195,7 @@ export class Submission {
         const ended = await wait;
         if (typeof ended === "string") yield { unfinished: ended };
         else if (ended.state === "completed") yield { output: (await readOutput(store, ended)) ?? null };
-        else yield { stopped: ended, readDecisions: () => whyEnded(store, ended.id) };
+        else yield { stopped: ended, readUnsettled: () => unsettledReasonsAtEnd(store, ended.id) };
       }
     }
   }

@@ -14,7 +14,7 @@ export interface TaskInput {
   value?: { decoded: unknown };
 }
 
-/** A task's stored result, if it has one. The input step has the value that was given until its schema has run. */
+/** A task's stored result, if it has one. Until the input has passed its schema, its result is the given value. */
 export async function readResult(store: Store, address: TaskAddress): Promise<{ decoded: unknown } | undefined> {
   const row = await store.details.taskRow(address);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {

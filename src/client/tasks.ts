@@ -1,4 +1,4 @@
-// Reads the single tasks of a run: a step, or one element or batch of a map. The API's task routes show these, and
+// Reads one task of a run at a time: a step, or one element or batch of a map. The API's task routes show these, and
 // status.ts has the summary for each whole step.
 import type { PausedJob } from "../store/details.ts";
 import type { QueueRow, TaskRow } from "../store/history.ts";
@@ -80,7 +80,7 @@ async function selectParts(store: Store, task: RunStep, show: PartSelection, cou
 async function readPartRange({ details }: Store, task: RunStep, from: number, to: number): Promise<StoredPart[]> {
   const range = { run: task.record.key, step: task.index, from, to };
   const count = Math.max(0, to - from);
-  // A task moves from a pause to the queue to its row. Reading in that order never misses a task that moves meanwhile.
+  // A task moves from the pause before a retry, to the queue, to its row. Reading in that order misses no task.
   const queued = [...(await details.pausedJobs(range)), ...(await details.jobs(range, count))];
   const jobs = new Map(queued.map((job) => [job.part, job]));
   const rows = new Map((await details.partRows(range, count)).map((row) => [row.part, row]));

@@ -1,5 +1,5 @@
-// Lists what only a person can settle in a run and its children, and words the commands that settle it. `why`, `show`, a
-// run's status and the error of a failed run all use this list.
+// Lists the tasks in doubt and the owed undos of a run and its children, which only a person can settle, and gives the
+// commands that settle them. `why`, `show`, a run's status and the error of a failed run all use this list.
 import { causeOfDoubt } from "../policy/doubt.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress } from "../store/row-codec.ts";
@@ -33,6 +33,7 @@ export function unsettledIn(
   graph: WorkflowGraph,
   rows: readonly UnsettledRow[],
 ): Unsettled[] {
+  // An undo that is stored as "owed" counts only once its run is ending.
   const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);
   const addresses = counted.map((row) => decodeAddress(key, row, graph));
   const keys = new Set(addresses.map(addressKey));
@@ -46,6 +47,7 @@ export function unsettledIn(
     const kind = isWork ? "doubt" : undoKinds[state];
     const hasFallback = kind === "owed-undo" && (taskState === "fallback" || taskState === "skipped");
     const repeatable = kind === "doubt" ? !isFinished(runState) : kind !== "failed-undo" && !hasFallback;
+    // A result that a person gave names no node.
     const assumed = kind === "failed-undo" && !definition.child && taskNode === null;
     const cause = error && causeOfDoubt(error);
     return [{ run, task: addressLabel(graph, address), kind, cause, repeatable, assumed }];

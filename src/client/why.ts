@@ -59,11 +59,11 @@ interface ServedStep {
   step: Step;
 }
 
-/** The maps make each lookup quick, since a run may have thousands of queued tasks. */
+/** The lookup tables keep this quick, since a run may have thousands of queued tasks. */
 interface WhyContext extends RunDetail {
   view: PoolView;
   nodes: Member[];
-  /** By the task's name. */
+  /** By the step's name. */
   servedSteps: Map<string, ServedStep[]>;
   countsByStep: Map<number, PartCount[]>;
 }
@@ -90,14 +90,12 @@ export async function whyWaiting(store: Store, record: RunRecord, detail?: RunDe
   return [{ kind: "navigator", text: "it waits for a node to work out its next step" }];
 }
 
-/** The decisions that a run which has just ended has left for a person. */
-export async function whyEnded(store: Store, id: string): Promise<WaitReason[]> {
+/** Lists what a person must settle in a run that has just ended. */
+export async function unsettledReasonsAtEnd(store: Store, id: string): Promise<WaitReason[]> {
   return unsettledReasons({ id }, await unsettledAtEnd(store, { id }));
 }
 
-function isNoNode({ kind }: WaitReason): boolean {
-  return kind === "no-node";
-}
+const isNoNode = ({ kind }: WaitReason): boolean => kind === "no-node";
 
 function unsettledReasons({ id }: { id: string }, unsettled: readonly Unsettled[]): WaitReason[] {
   const reasons = unsettled.slice(0, unsettledShownMax).map((entry): WaitReason => {
@@ -144,7 +142,7 @@ async function whyUnfinished(store: Store, record: RunRecord, detail?: RunDetail
   return reasons;
 }
 
-/** A step that the run may yet need and that no node can serve, even if the run has not come to it. */
+/** Finds a step that no node can serve (a gap) and that the run may still need, even if the run has not reached it. */
 async function strandedReasons(store: Store, { record, graph, nodes }: WhyContext): Promise<WaitReason[]> {
   const gaps = await (await coverageOf(store, nodes)).gaps(record.graph);
   if (gaps.length === 0) return [];
@@ -158,7 +156,7 @@ function describeTask({ record, graph }: WhyContext, row: TaskColumns): { step: 
   return { step, task: addressLabel(graph, address), subject: describeAddress(graph, address) };
 }
 
-/** Counts the step's tasks that are in the state. The caller has seen one, and a step with no parts has no count. */
+/** Counts the step's tasks that are in the state. A step without parts has no stored count, and counts as one. */
 function countInState({ countsByStep }: WhyContext, step: number, state: PartCount["state"]): number {
   return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
 }
@@ -189,6 +187,7 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
     const name = context.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
     const isAlive = context.nodes.some(({ id }) => id === holder);
     const where = isAlive ? `is running on ${name}` : `was running on ${name}, which has stopped or does not respond`;
+    // An attempt with a `mode` does not run the task's own code: it is a precheck, for example.
     const willBeUndone = !isUndoRow(row) && step.undo && !spec.mode && !activeStates.includes(context.record.state);
     const purpose = willBeUndone && isAlive ? "; its result will be undone" : "";
     const text = `${subjects} ${where}, attempt ${spec.attempt}${purpose}`;

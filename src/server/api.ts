@@ -72,7 +72,7 @@ export function errorHandler(notice: (message: string) => void): (error: Error, 
     const known = toApiError(error);
     if (!known && !context.req.raw.signal.aborted)
       notice(`${context.req.method} ${context.req.path} failed: ${error.stack ?? messageOf(error)}`);
-    const apiError = known ?? new ApiError(500, "the server failed; its output says why");
+    const apiError = known ?? new ApiError(500, "the server failed; the output of `flyball ui` says why");
     return context.json(apiError.body, apiError.status);
   };
 }

@@ -9,6 +9,7 @@ import { ApiError } from "./api-error.ts";
 import type { ApiCurve } from "../client/schemas/streams.ts";
 
 const searchMsMax = 30_000;
+/** The most searches that may be running or waiting. */
 const searchesMax = 4;
 const cacheSizeMax = 32;
 

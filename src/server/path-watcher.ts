@@ -24,7 +24,7 @@ interface WatchedPath {
 
 /** A page reconnects whenever its list of paths changes, so a path is kept this long after its last listener has left. */
 const lingerMs = 1000;
-/** A new listener may have just changed something, so it gets the last response only within this many read times. */
+/** A new listener may have just changed something, so a response is reused only for this many times its read time. */
 const freshFactor = 4;
 /** After an action on a run, its navigator needs about this long to store the effect. */
 const refreshDelayMs = 100;
@@ -75,7 +75,7 @@ export class PathWatcher {
       const startedAt = performance.now();
       const response = await this.#read(path);
       const tookMs = response.status < 500 ? performance.now() - startedAt : 0;
-      // One slow read may be due to a cold cache or a stalled machine, so it counts only if the read before was slow too.
+      // One slow read may be due to a cold cache or a stalled machine, so it counts only if the previous read was slow too.
       const pauseMs = pauseAfterMs(Math.min(lastMs, tookMs), this.#watched.size);
       lastMs = tookMs;
       watched.last = { response, staleAt: performance.now() + freshFactor * tookMs };

@@ -8,7 +8,7 @@ const charsMax = { perValue: 20_000, total: 400_000 };
 /** Gives the start of a value as JSON. The rest is dropped before encoding, so a huge value costs no more than a small one. */
 export function preview(value: unknown, valueCount = 1): ApiPreview {
   const previewChars = Math.min(charsMax.perValue, Math.floor(charsMax.total / valueCount));
-  // Each kept piece takes at least the characters that are counted for it, so all that is dropped would be cut off anyway.
+  // `charsLeft` never counts more characters than the JSON will have, so only text beyond the cut is dropped.
   let charsLeft = previewChars;
   const take = <T, U>(items: Iterable<T>, shorten: (item: T) => U): U[] => {
     const kept: U[] = [];

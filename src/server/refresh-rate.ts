@@ -5,7 +5,7 @@ import { cpus } from "node:os";
 const intervalsMs = { normal: 1000, busy: 3000 };
 
 const pauseMs = { min: 100, max: 30_000 };
-/** The most of the server's time that goes to reading one watched path, and to reading all of them. */
+/** The largest share of the server's time that goes to reading one watched path, and to reading all of them. */
 const timeShares = { perPath: 0.02, total: 0.25 };
 
 /** The pause after a read that took `tookMs`, while `paths` paths are watched. */
@@ -25,18 +25,19 @@ export class RefreshRate {
   #lastSample = { at: performance.now(), idleMs: idleMs() };
   #isMachineBusy = false;
 
-  /** Samples the machine's idle time if a sample is due, and returns the interval between live answers. */
+  /** Samples the machine's idle time if a sample is due, and returns the interval between live updates. */
   measureIntervalMs(): number {
     const at = performance.now();
     if (at - this.#lastSample.at >= intervalsMs.normal / 2) {
       const now = { at, idleMs: idleMs() };
+      // The machine is busy if all its cores together were idle for less than 90% of one core.
       this.#isMachineBusy = now.idleMs - this.#lastSample.idleMs < 0.9 * (at - this.#lastSample.at);
       this.#lastSample = now;
     }
     return this.#isMachineBusy ? intervalsMs.busy : intervalsMs.normal;
   }
 
-  /** The time until the first tick after a pause. All paths share the ticks, so that a page is drawn once for all of them. */
+  /** The pause, rounded up to the next tick of the interval. All paths share the ticks, so a page is drawn once for all. */
   untilTickMs(afterMs: number): number {
     const period = this.measureIntervalMs();
     return afterMs + period - ((performance.now() + afterMs) % period);

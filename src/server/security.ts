@@ -36,7 +36,10 @@ export function requireOwnOrigin(names: readonly string[], proxyNames: readonly 
   return (context, next) => {
     const host = context.req.header("host")?.toLowerCase() ?? "";
     if (![...names, ...proxyNames].includes(hostnameOf(host) ?? "/"))
-      throw new ApiError(403, "this server does not go by that name; to allow one, start it with --allow-host NAME");
+      throw new ApiError(
+        403,
+        "this server refuses that host name; to allow it, start the server with --allow-host NAME",
+      );
     const origin = context.req.header("origin")?.toLowerCase();
     const [, originHost = ""] = /^https?:\/\/(.*)$/.exec(origin ?? "") ?? [];
     if (origin !== undefined && originHost !== host && !proxyNames.includes(originHost))

@@ -2,6 +2,7 @@
 import { ApiError } from "./api-error.ts";
 
 const timeoutMs = 10_000;
+/** New requests are refused while this many calls have timed out and are still running. */
 const overdueMax = 32;
 
 /** Stops the clock while a request waits for something other than the store. */
@@ -41,7 +42,7 @@ export class StoreTimeout {
   }
 
   #timeoutError(): ApiError {
-    const message = `the store ${this.#location} does not answer; what was asked may still happen once it does`;
+    const message = `the store ${this.#location} does not answer; the request may still take effect when the store answers again`;
     return new ApiError(503, message);
   }
 }

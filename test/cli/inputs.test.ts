@@ -5,7 +5,7 @@ import { describeSchema } from "../../src/values/description/describe.ts";
 import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
-/** The records' values and places, and the warnings, with the file's folder left out of all text. */
+/** The records' values and where each was found, and the warnings, with the file's folder left out of all text. */
 async function readAll(name, content, schema = undefined, header = undefined) {
   const p = project();
   const short = (text) => text.replaceAll(`${p.dir}/`, "");
@@ -48,7 +48,7 @@ test.each([
   expect(await read("list.csv", content, photo)).toEqual(photos);
 });
 
-test("without a schema cells stay text, and a mark inside one column's values is no delimiter", async () => {
+test("without a schema cells stay text, and a semicolon inside the only column is not taken for a delimiter", async () => {
   expect(await read("list.csv", "My list\nid;size\n01;2\n02;3\n")).toEqual([
     { id: "01", size: "2" },
     { id: "02", size: "3" },
@@ -60,7 +60,7 @@ test("without a schema cells stay text, and a mark inside one column's values is
   expect(await read("list.csv", "id,note\n")).toEqual([]);
 });
 
-test("a row of marks is not taken for a header of other marks", async () => {
+test("a row of punctuation is data, even under a header of other punctuation", async () => {
   expect(await read("list.csv", "#,%\n-,?\n#,%\n")).toEqual([{ "#": "-", "%": "?" }]);
 });
 
@@ -129,7 +129,7 @@ test.each([
     "12345678901234567891",
     "would lose digits",
   ],
-])("what is ambiguous or broken is refused by its place and cause: %#", async (name, content, place, cause) => {
+])("an ambiguous or broken file is refused, with the place and the cause: %#", async (name, content, place, cause) => {
   const error = await read(name, content, photo.extend({ at: z.date().optional() })).catch((error) => error);
   expect(error.name).toBe("InputError");
   expect(error.message).toContain(place);
@@ -162,7 +162,7 @@ test.each([
   ],
   ["cat", "name,size\nann,1\n\ufeffName,Size\nbob,2", ["skipped line 3 of list.csv: the header again"]],
 ])(
-  "a file from %s gives the same records with a schema and without, and tells what it skips",
+  "a file from %s gives the same records with a schema and without, and the skipped lines are reported",
   async (_, content, warnings) => {
     expect(await readAll("list.csv", content, person)).toMatchObject({ values: people, warnings });
     expect(await readAll("list.csv", content)).toMatchObject({
@@ -172,7 +172,7 @@ test.each([
   },
 );
 
-test("of a sheet with sections, only the one that the schema or --header picks is read", async () => {
+test("in a file with several tables, only the table that the schema or --header picks is read", async () => {
   const warnings = [
     "skipped lines 1 to 5 of list.csv: above the header",
     "skipped line 9 of list.csv: empty",
@@ -298,11 +298,11 @@ test.each([
     "[Settings] on line 4 of list.csv follows an empty line",
   ],
   ["list.csv", `,${"\n".repeat(140_000)}name\nann\n`, undefined, "has no header row in its first 64 KiB"],
-])("what may lose or invent a record is refused: %#", async (name, content, schema, cause) => {
+])("a file is refused if reading it could lose or invent a record: %#", async (name, content, schema, cause) => {
   await expect(read(name, content, schema)).rejects.toThrow(cause);
 });
 
-test("line numbers hold after line breaks in quotes, and the report of skipped lines is bounded", async () => {
+test("line numbers stay correct after line breaks in quotes, and the report of skipped lines is bounded", async () => {
   const content = 'name,size\r\n"a\r\nb\r\n",1\r\n\r\nc,2\r\n';
   expect((await readAll("list.csv", content)).places).toEqual([
     "record 1 (line 2 of list.csv)",
@@ -347,7 +347,7 @@ test.each([
   [z.union([z.email(), z.number()]), "5", 5],
   [z.union([z.literal("all"), z.string()]), "ALL", "ALL"],
   [z.literal([1, 2]), "2.0", 2],
-])("a cell that the schema can take is read for it: %#", async (field, cell, value) => {
+])("a cell is converted to the type that its schema wants: %#", async (field, cell, value) => {
   const schema = z.object({ id: z.int(), field }).meta({ id: "Row" });
   const [record] = await read("list.csv", `id,field\n1,"${cell}"\n`, schema);
   expect(schema.parse(record)).toEqual({ id: 1, field: value });
@@ -370,7 +370,7 @@ test("rows are read for a union, an intersection or a record, and a column with 
     expect(await read("list.csv", "a,b\n1,2\n", schema)).toEqual([{ a: 1, b: 2 }]);
 });
 
-test("run, stream and start read a file alike, and start refuses by name only what the code would", async () => {
+test("run, stream and start read a file alike, and start, which lacks the code, refuses only what the code would refuse", async () => {
   const p = project(`import { z } from "zod";
     const input = z.object({ code: z.string().trim().regex(/^[a-z]{2}$/i), list: z.preprocess((text) => text.split("+"), z.array(z.string())) });
     export default workflow("w", { input }, (flow, input) => flow.task("t", { input }, ({ input }) => input));`);
@@ -394,7 +394,7 @@ test("run, stream and start read a file alike, and start refuses by name only wh
 });
 
 test.each(["list.jsonl", "list.csv"])(
-  "%s may be larger than the heap, and its last record is checked before any starts",
+  "%s may be larger than the heap, and its last record is checked before any run starts",
   slow,
   async (name) => {
     const p = project(

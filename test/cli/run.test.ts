@@ -42,7 +42,7 @@ test.each([
   for (const name of Object.keys(files)) expect(await (await engine.start(name.split(".")[1], 41)).result()).toBe(42);
 });
 
-test("a lone file runs where the package is not installed, and its only export needs no name", async () => {
+test("a single file runs where the package is not installed, and its only export needs no name", async () => {
   const p = project();
   rmSync(p.path("node_modules"), { recursive: true });
   p.write("lone.mjs", `import { workflow } from "flyball"; export const only = ${flow("w")};`);
@@ -122,7 +122,7 @@ test.each([
   expect([p.journal(), existsSync(p.store)]).toEqual([[], false]);
 });
 
-test("results go to stdout in order, prints go to stderr, and status, show, logs and retry tell the rest", async () => {
+test("results go to stdout in order, tasks' output goes to stderr, and status, show, logs and retry work on the runs", async () => {
   const p = project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }, ctx) => {
     await sleep(60 - 20 * input); console.log("printed", input); ctx.log("logged \\x1b[2J", { input }); note(input);
     if (input === 1 && !released("fixed")) throw new Error("not one");
@@ -212,7 +212,7 @@ test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resum
   expect(p.journal("first")).toHaveLength(1);
 });
 
-test("a second Ctrl-C kills; no other process picks the run up; and it can be cancelled with no node alive", async () => {
+test("a second Ctrl-C kills the tasks, no other process takes the run, and it can be cancelled with no node", async () => {
   const p = project(twoSteps());
   const cli = p.spawn(["run", "flow.ts", "--id", "left"]);
   const worker = Number((await p.noted("first"))[0].split(" ")[3]);
@@ -232,7 +232,7 @@ test("a second Ctrl-C kills; no other process picks the run up; and it can be ca
 });
 
 test(
-  "SIGTERM keeps the lease while it drains, and at the deadline hands work back with no retry spent",
+  "SIGTERM keeps the lease while it drains, and at the deadline gives its tasks back without using up a retry",
   slow,
   async () => {
     const p = project(twoSteps("{ retries: 0 }"));

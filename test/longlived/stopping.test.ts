@@ -89,7 +89,9 @@ test("a cancel kills a task that outlasts drain and shows it as owed, and a resu
   await expect(run.result()).rejects.toThrow('run d was cancelled; the undo of "deaf" is owed');
   await until("the kill", () => !isAlive(Number(line.split(" ")[1])));
   expect((await p.cli(["show", "d"])).stdout).toMatch(/deaf +stopped .*undo owed[^]*flyball retry d --assume deaf/);
-  expect((await p.cli(["retry", "d", "--assume", "deaf", "--value", "7"])).stdout).toContain("finishes its undoing");
+  expect((await p.cli(["retry", "d", "--assume", "deaf", "--value", "7"])).stdout).toContain(
+    "runs its remaining undos",
+  );
   await expect(run.result()).rejects.toMatchObject({ state: "cancelled", unsettled: [] });
   expect(p.journal("refund")).toEqual(["refund deaf 7"]);
 

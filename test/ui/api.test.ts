@@ -70,7 +70,7 @@ describeStores("the API", (store) => {
     const named = await ui.read("/runs?q=a/1&limit=1&before=&state=");
     expect(named.runs).toMatchObject([{ id: "a/1" }]);
     expect((await ui.read(`/runs?q=a/1&before=${named.next}`)).runs).toHaveLength(3);
-    // Neither is in what is shown of an error, though both are in what is stored.
+    // Both words are in the stored error, but not in the text that users see, so the search must not find them.
     for (const q of ["attempt", "flow.ts"]) expect(await ui.read(`/runs?q=${q}`)).toEqual({ runs: [] });
     expect(await ui.read("/counts")).toMatchObject({ completed: 3, failed: 1, running: 0 });
 
@@ -147,7 +147,7 @@ async function refusesBadRequests(ui) {
   expect((await ui.read("/runs")).runs).toEqual([]);
 }
 
-test("a bad request gets 400 with its field, events follow any path, large values wait to be asked for, a doubt is settled", async () => {
+test("a bad request gets 400, any path can be watched, large values are sent only on request, and a doubt is settled", async () => {
   const { app, ui } = await setUp(`${tour}
     export const big = workflow("big", (flow, input) => flow.map("echo", input, {}, (texts) => texts, { batch: 2 }));
     export const once = workflow("once", (flow) => flow.task("charge", {}, () => process.exit(1), { effect: "at-most-once" }));

@@ -17,7 +17,7 @@ const graphs = fc
     ...picks.map((some, index) => [...new Set(some.map((pick) => pick % Math.min(reach, index + 1)))]),
   ]);
 
-test("a layout has every step inside it, right of its sources and clear of all others", () => {
+test("a layout puts every step within its bounds, to the right of its sources, and overlapping no other step", () => {
   let grids = 0;
   const property = fc.property(graphs, (sources) => {
     const { boxes, width, height, route, ...layout } = layoutGraph(sources);
@@ -57,7 +57,7 @@ test("the critical path follows what each step last waited for", () => {
     { readyAt: 250 },
   ]);
   expect(criticalPath(graph, stepTimes)).toEqual([1, 3, 4, 5]);
-  // In a run that was cancelled, what never began took none of its time.
+  // In a run that was cancelled, a step that never began is not on the critical path.
   expect(criticalPath(graph, stepTimesOf(graph, { createdAt: 100, endedAt: 260 }, rows, new Map()))).toEqual([1, 3, 4]);
 });
 
@@ -78,7 +78,7 @@ test("a preview is the start of the value's JSON", () => {
   expect(preview("x".repeat(20_000), 1000).text).toHaveLength(400);
 });
 
-test("times and axes are round", () => {
+test("times are rounded, and axes have round ticks", () => {
   expect([0.314, 999.7, 61_000, 3_600_000, 90_000_000].map(formatDuration)).toEqual([
     "0.31 ms",
     "1 s",

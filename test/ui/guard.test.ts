@@ -16,7 +16,7 @@ function send(url: string, path: string, headers = {}, body?: Buffer) {
   });
 }
 
-test("the server is closed by default", async () => {
+test("the server refuses a request without the token, or from another host or origin", async () => {
   const app = project();
   const ui = await startUi(app, ["--allow-host", "flyball.test"]);
   const status = async (path, headers, body?) => (await send(ui.url, path, headers, body)).status;
@@ -70,7 +70,7 @@ test("the server is closed by default", async () => {
   expect((await ui.process.kill("SIGTERM")).code).toBe(0);
 });
 
-test("curves are found one at a time, and few may wait", async () => {
+test("curves are found one at a time, and only a few searches may wait", async () => {
   const graph = { tasks: [{ id: "a", time: 1 }], edges: [] };
   const waiting = [1, 2, 3, 4].map((processors) => findCurve(graph, processors));
   expect(() => findCurve(graph, 5)).toThrow("ask again");
@@ -94,7 +94,7 @@ test("a store that does not answer gives 503, and requests do not pile up on it"
   await vi.advanceTimersByTimeAsync(1);
   expect(await timeout.run(call)).toBe("back");
 
-  // A long wait for a run is not the store's time, and does not put off the word that the store is away.
+  // A long wait for a run does not count towards the timeout, and does not delay the 503 when the store is down.
   const minute = () => new Promise((resolve) => setTimeout(resolve, 60_000, "waited"));
   const never = () => new Promise(() => {});
   const statusOf = (call) => timeout.run(call).catch(({ status }) => status);

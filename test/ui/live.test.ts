@@ -6,7 +6,7 @@ const machine = vi.hoisted(() => ({ idleMs: 0 }));
 vi.mock("node:os", () => ({ cpus: () => [{ times: { idle: machine.idleMs } }] }));
 vi.mock("node:timers/promises", () => ({ setTimeout: (ms) => new Promise((resolve) => setTimeout(resolve, ms)) }));
 
-test("a costly path is read seldom, but at once after an action or for a newcomer, and not at all once nobody watches", async () => {
+test("a slow path is read rarely, but at once after an action or for a new listener, and never without a listener", async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   let reads = 0;
@@ -41,7 +41,7 @@ test("however many paths are watched, reading them leaves the server most of its
   for (const paths of [1, 16, 1000]) expect((paths * 5) / pauseAfterMs(5, paths)).toBeLessThanOrEqual(0.25);
 });
 
-test("answers come less often while the machine has no idle core", () => {
+test("updates come less often while the machine has no idle core", () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   const refreshRate = new RefreshRate();

@@ -125,7 +125,7 @@ describeInBrowser("the dashboard's runs", (open) => {
     await shows(page, "[aria-label=Inputs] details", /^go.*came/s);
   });
 
-  test("no run is started before its input is shown, nor of another workflow than was asked for", async () => {
+  test("no run is started before its input is shown, and only the chosen workflow is started", async () => {
     await ui.post("/runs", { workflow: "served", id: "done", input: 1, wait: true });
     const page = await open(ui.link.replace("/#", "/runs/done#"));
     await shows(page, ".heading .badge", "completed");
@@ -138,7 +138,7 @@ describeInBrowser("the dashboard's runs", (open) => {
     await page.goto(`${ui.url}/runs?workflow=unserved`);
     const other = workflow("other", (flow) => flow.task("t", {}, () => 1));
     await (await app.connect()).start(other, null, { id: "alone" });
-    await shows(page, ".banner", "1 run that no node can serve: alone");
+    await shows(page, ".banner", "1 run stranded: alone");
     await page.getByRole("button", { name: "Start a run" }).click();
     await shows(page, "dialog .banner", 'No node has served "unserved"');
   });

@@ -15,7 +15,7 @@ async function emptyStore(given: string | undefined) {
 }
 
 describeStores("the dashboard's reads", (newStore) => {
-  test("paging through any filter gives just what matches, also when every request runs out of time", async () => {
+  test("paging through any filter gives exactly the matching runs, also when every request runs out of time", async () => {
     const { location, store } = await emptyStore(newStore());
     await fillRuns(location, 60_000, 4);
     const all = await store.history.runs({}, 60_000);
@@ -65,7 +65,7 @@ describeStores("the dashboard's reads", (newStore) => {
     expect((await store.search.counts()).failed).toBe(all.filter(({ state }) => state === "failed").length);
   });
 
-  test("the history keeps a mean for each step of each range, in a bounded number of rows", async () => {
+  test("the history keeps a mean for each interval of each range, in a bounded number of rows", async () => {
     const { store } = await emptyStore(newStore());
     const sampler = new Sampler(store, 0);
     const seconds = sampleRanges["5m"].count + 20;

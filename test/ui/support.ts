@@ -2,7 +2,7 @@ import { Validator } from "@cfworker/json-schema";
 import { expect } from "vitest";
 import { until } from "../support/until.ts";
 
-/** Starts `flyball ui` in a project. Every answer that `get` and `post` give is checked against the OpenAPI document. */
+/** Starts `flyball ui` in a project. Every response that `get` and `post` give is checked against the OpenAPI document. */
 export async function startUi(app, args: string[] = [], env = {}) {
   const process = app.spawn(["ui", "--json", ...(args.includes("--port") ? args : ["--port", "0", ...args])], {
     env: { FLYBALL_TOKEN: "", NODE_OPTIONS: `--import=${new URL("idle-machine.mjs", import.meta.url)}`, ...env },

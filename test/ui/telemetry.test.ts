@@ -43,7 +43,7 @@ const simple = `export default workflow("simple", (flow, input) =>
   }));`;
 
 describeWith(postgres, "a trace", () => {
-  test("continues the caller's, grows as tasks end, and has each span once although a node is killed", async () => {
+  test("continues the caller's trace, grows as tasks end, and has each span once although a node is killed", async () => {
     const app = project(
       `const child = workflow("child", (flow) => flow.task("inner", {}, () => 1));
       export default workflow("parent", (flow, input) => {
@@ -220,7 +220,7 @@ test("a trace is sent in several exports, and a retry adds only what is new", ()
   expect(sent.map(({ parentId }) => ids.indexOf(parentId))).toEqual([2, 3, -1, 2, 3, -1, 5, 6]);
 });
 
-test("the library loads no telemetry unasked, and continues the application's active span", async () => {
+test("the library loads no telemetry unless it is turned on, and continues the application's active span", async () => {
   const app = project(simple);
   const { url, spans } = await startCollector();
   symlinkSync(realpathSync(join(root, "node_modules/@opentelemetry")), app.path("node_modules/@opentelemetry"));

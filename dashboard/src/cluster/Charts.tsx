@@ -59,8 +59,8 @@ function chartsOf(history: ApiHistory, first: number): [title: string, note: str
       "Backlog",
       "tasks and events in the store",
       [
-        line("waiting", "waiting", "next"),
-        line("behind limits", "limited", "held"),
+        line("queued", "waiting", "next"),
+        line("waiting for a limit", "limited", "held"),
         line("running", "running", "busy"),
         line("events", "events", "plain"),
       ],

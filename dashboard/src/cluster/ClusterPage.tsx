@@ -2,7 +2,7 @@
 // queues.
 import { useState, type ReactNode } from "react";
 import { withQuery } from "../lib/api.ts";
-import { formatCapped, formatCount, formatNumber, plural } from "../lib/format.ts";
+import { formatCapped, formatCount, formatNumber } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { useParams } from "../lib/router.tsx";
 import type { ApiCluster, ApiDecisionList, ApiHistory } from "../lib/schemas.ts";
@@ -34,11 +34,11 @@ function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: ApiCluste
     ["Tasks a second", formatNumber(sum("tasksPerSecond")), `${formatNumber(sum("busySlots"))} slots busy`],
     ["Running", formatCapped(spaces.running), "tasks in flight"],
     [
-      "Waiting",
+      "Queued",
       formatCapped(spaces.waiting),
-      spaces.limited > 0 ? `+ ${formatCapped(spaces.limited)} behind limits` : "tasks",
+      spaces.limited > 0 ? `+ ${formatCapped(spaces.limited)} waiting for a limit` : "tasks",
     ],
-    ["Events", formatCapped(spaces.events), `due, and ${plural(spaces.timers, "timer")}`],
+    ["Events", formatCapped(spaces.events), `to handle now, ${formatCapped(spaces.timers)} due later`],
   ];
   return (
     <dl className="tiles">

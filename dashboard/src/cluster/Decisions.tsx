@@ -18,7 +18,7 @@ function toWords(name: string): string {
 
 export const Decisions = memo(function Decisions({ decisions, setCursor }: DecisionsProps): ReactNode {
   if (decisions.length === 0)
-    return <Empty title="Nothing is decided yet">The controller explains here each change that it makes.</Empty>;
+    return <Empty title="The controller has decided nothing yet">Each change that it makes is explained here.</Empty>;
   const clearCursor = (): void => setCursor(undefined);
   return (
     <ol className="decisions" onPointerLeave={clearCursor} onBlur={clearCursor}>

@@ -8,7 +8,7 @@ import { Banner } from "../components/Notices.tsx";
 
 const linksMax = 5;
 const kinds = [
-  ["stranded", "that no node can serve"],
+  ["stranded", "stranded"],
   ["inDoubt", "in doubt"],
   ["owesUndo", "left with an owed undo"],
 ] as const;

@@ -17,7 +17,7 @@ function Figures({ stream: { objective, predicted, measured, state } }: { stream
     ["Throughput", formatRate, objective.throughput, predicted?.throughput, measured?.throughput],
     ["Latency, median", formatSeconds, undefined, predicted?.latency, measured?.latency?.median],
     ["Latency, p95", formatSeconds, objective.latency, undefined, measured?.latency?.p95],
-    ["Queueing at the source, p95", formatSeconds, undefined, undefined, measured?.queueing],
+    ["Wait to start, p95", formatSeconds, undefined, undefined, measured?.queueing],
     ["Arrivals", formatRate, undefined, undefined, measured?.arrivals],
   ];
   // A stream cannot go faster than its items arrive, and a rate over a few seconds is off by an item or two.
@@ -68,7 +68,7 @@ function StreamView({ stream }: { stream: ApiStream }): ReactNode {
       />
       {stream.state === "interrupted" && (
         <Banner tone="held">
-          Its owner is gone. Give the same <code>flyball stream</code> command with <code>--id {stream.id}</code> to
+          No node is running it. Give the same <code>flyball stream</code> command with <code>--id {stream.id}</code> to
           resume it.
         </Banner>
       )}

@@ -26,7 +26,8 @@ function Row({ stream }: { stream: ApiStreamSummary }): ReactNode {
       </td>
       <td>{workflow}</td>
       <td className="rest">
-        {asked.filter(Boolean).join(" ") || "as fast as it can"} {unmet && <span className="badge held">not met</span>}
+        {asked.filter(Boolean).join(" ") || "as fast as it can"}{" "}
+        {unmet && <span className="badge held">objective not met</span>}
       </td>
       <td className="figure">{measured && formatRate(measured.throughput)}</td>
       <td className="figure">{measured?.latency && formatSeconds(measured.latency.p95)}</td>

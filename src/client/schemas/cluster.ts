@@ -43,7 +43,7 @@ export const ApiCluster = z
       .describe("The runs that need a person. A stranded run is one that no node can serve"),
     spaces: z
       .object({ events: z.int(), timers: z.int(), waiting: z.int(), limited: z.int(), running: z.int() })
-      .describe("Each count stops at 100,000"),
+      .describe("The numbers of events and tasks in the store. Each count stops at 100,000"),
     lanes: z
       .array(
         z.object({
@@ -54,7 +54,7 @@ export const ApiCluster = z
           reason: z.string().optional(),
         }),
       )
-      .describe("The busiest tasks over all nodes, each with the reason for its limit"),
+      .describe("The busiest task queues over all nodes, each with the reason for its limit"),
   })
   .meta({ id: "Cluster" });
 export type ApiCluster = z.infer<typeof ApiCluster>;

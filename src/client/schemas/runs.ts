@@ -135,7 +135,7 @@ export type ApiTaskSummary = z.infer<typeof ApiTaskSummary>;
 
 export const ApiRun = ApiRunSummary.extend({
   version: z.string().optional(),
-  graph: z.string().describe("The hash under which /api/graphs has its graph"),
+  graph: z.string().describe("The hash of its graph, for /api/graphs/{hash}"),
   input: z.unknown().optional(),
   output: z.unknown().optional(),
   omitted: z.array(z.enum(["input", "output"])).describe("Too large to be given here; see /input and /result"),
@@ -172,7 +172,7 @@ export const ApiTask = ApiPart.extend({
 export type ApiTask = z.infer<typeof ApiTask>;
 
 export const ApiPreview = z
-  .object({ text: z.string().describe("The value as JSON, or the start of that"), cut: z.boolean() })
+  .object({ text: z.string().describe("The value as JSON, or the start of that JSON"), cut: z.boolean() })
   .meta({ id: "Preview" });
 export type ApiPreview = z.infer<typeof ApiPreview>;
 

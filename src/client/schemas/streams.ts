@@ -30,7 +30,7 @@ export const ApiStreamSummary = z
     unmet: z
       .string()
       .optional()
-      .describe('Why the objective is not met and what would meet it, in words that follow "the stream"'),
+      .describe('Why the objective is not met and what would meet it, as a sentence without its subject, "the stream"'),
     waiting: z.string().optional(),
     createdAt: timestamp,
     endedAt: timestamp.optional(),

@@ -14,7 +14,7 @@ export const ApiStep = z
     each: z.boolean().describe("Whether it is done for each element of a list"),
     batch: z.int().optional(),
     child: z.string().optional().describe("The workflow that it calls"),
-    schema: ApiJsonSchema.optional().describe("Of the input or the signal"),
+    schema: ApiJsonSchema.optional().describe("The schema of the input or the signal"),
     settings: z.record(z.string(), z.string()).describe("Its options, in words"),
   })
   .meta({ id: "GraphStep" });

@@ -27,7 +27,7 @@ const startHeaders = {
 const startStatuses = {
   200: "The run was there before, or has finished within the wait: `state` says how",
   201: "The run is stored",
-  202: "The wait is over and the run goes on",
+  202: "The wait is over, and the run has not finished",
   409: "The id is taken by a run with another input",
 };
 
@@ -58,6 +58,7 @@ async function chooseRunId(request: RouteRequest, bodyId: string | undefined): P
     throw new ApiError(400, "the id and the Idempotency-Key differ; give one of them", "id");
   const id = key ?? bodyId ?? newId();
   if (id === "." || id === "..") throw new ApiError(400, `no URL could name a run with the id "${id}"`, field);
+  // The promise turns the check's exception into a rejection, for `rethrowAs`.
   return Promise.resolve(id).then(checkId).catch(rethrowAs(400, field));
 }
 
@@ -125,7 +126,7 @@ const result = route({
   summary: "Get a run's state and its whole output, and wait for them if asked",
   query: z.strictObject({ wait: waitParam }),
   response: ApiRunResult,
-  statuses: { 200: "The run has finished: `state` says how", 202: "The run goes on" },
+  statuses: { 200: "The run has finished: `state` says how", 202: "The run has not finished" },
   handle: async (request) => waitForResult(request, (await requestedRun(request)).id, request.query.wait),
 });
 
@@ -162,7 +163,7 @@ const retry = route({
     })
     .optional(),
   response: ApiRunSummary.extend({
-    notice: z.string().optional().describe("Says so if the run goes on under other code than it began with"),
+    notice: z.string().optional().describe("A warning, if the code has changed since the run began"),
   }),
   statuses: { 409: "The run is running, has completed or needs a decision, or the task needs no decision" },
   async handle(request) {
@@ -179,7 +180,7 @@ const signal = route({
   summary: "Send the body as the value of a signal",
   body: z.unknown(),
   response: ApiRunSummary,
-  statuses: { 409: "The run has ended, or the signal has come with another value or timed out" },
+  statuses: { 409: "The run has ended, or the signal was sent with another value or has timed out" },
   async handle(request) {
     const record = await requestedRun(request);
     const name = request.param("name");

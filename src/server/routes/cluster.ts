@@ -1,4 +1,4 @@
-// The routes about the whole cluster: its nodes, its health, its figures over time and the controller's decisions.
+// The routes about the whole cluster: its nodes, its health, its measurements over time and the controller's decisions.
 import { z } from "zod";
 import { sampleRanges, type SampleRange } from "../../client/records.ts";
 import { ApiCluster, ApiDecisionList, ApiHealth, ApiHistory } from "../../client/schemas/cluster.ts";
@@ -32,7 +32,7 @@ const getHistory = route({
   name: "getHistory",
   method: "get",
   path: "/cluster/history",
-  summary: "Get the cluster's figures over time",
+  summary: "Get the cluster's measurements over time",
   query: z.strictObject({ range: z.enum(Object.keys(sampleRanges) as SampleRange[]).default("5m") }),
   response: ApiHistory,
   handle: ({ client, query }) => client.readHistory(query.range),
@@ -42,7 +42,7 @@ const listDecisions = route({
   name: "listDecisions",
   method: "get",
   path: "/cluster/decisions",
-  summary: "List the controller's decisions, with the figures behind them",
+  summary: "List the controller's decisions, with the numbers on which they were based",
   query: z.strictObject({ limit: pageSize(100, 1000) }),
   response: ApiDecisionList,
   handle: async ({ client, query }) => ({ decisions: (await client.listDecisions(query.limit)).reverse() }),

@@ -34,7 +34,7 @@ const listRuns = route({
     quick: z
       .stringbool()
       .optional()
-      .describe(`Stop looking after ${quickSearchMs} ms. The page may then be short or empty, and \`next\` goes on`),
+      .describe(`Stop looking after ${quickSearchMs} ms. The page may be short or empty; continue from \`next\``),
     before: cursorParam,
     limit: pageSize(50, 1000),
   }),
