@@ -16,7 +16,7 @@ import { openStore } from "../../src/store/store.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
-import { freePort, postgresPassword, startPostgres } from "../support/servers.ts";
+import { freePort, postgresPassword, sql, startPostgres } from "../support/servers.ts";
 import { connectAdmin } from "../support/standby.ts";
 import { until } from "../support/until.ts";
 
@@ -33,6 +33,20 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
     admin = connectAdmin(server.url);
   });
   afterAll(() => admin.close().then(server.remove));
+
+  test("grants and releases a permit in a database that publishes its changes", async () => {
+    const store = await open(`${server.url}?schema=published`);
+    await sql(server.url, "CREATE PUBLICATION changes FOR TABLES IN SCHEMA published");
+    await store.cluster.join(1, 0, {} as never);
+    const batch = { ...emptyChanges(), pool: 0, lease: 1, consumed: [], finished: [], claims: [] };
+    const limit = { id: 1, weight: 1, capacity: 1, gapMs: 0 };
+    const streamPermits = [1, 2].map((serial) => ({ owner: { lease: 1, serial }, queueId: 1, rank: serial, limit }));
+    const claims = [{ queueId: 1, isLimited: true, count: 2 }];
+    expect(await store.commit({ ...batch, seq: 1, streamPermits, claims })).toMatchObject({ grantedSerials: [1] });
+    expect(await store.commit({ ...batch, seq: 2, releasedSerials: [1], claims })).toMatchObject({
+      grantedSerials: [2],
+    });
+  });
 
   describe("whose synchronous standby is away", () => {
     const definition = definitionOf(workflow("w", (flow) => flow.signal("go")));

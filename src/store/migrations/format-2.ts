@@ -90,17 +90,24 @@ function separatePermits(): MigrationStatement[] {
       pool bigint NOT NULL, queue_id bigint NOT NULL, rank bigint NOT NULL, limit_id bigint NOT NULL,
       weight double precision NOT NULL, capacity double precision NOT NULL, gap_ms double precision NOT NULL,
       holder bigint, seq bigint, CONSTRAINT permits_one_owner CHECK ((run IS NULL) <> (lease IS NULL)))`,
-    { postgres: ["ALTER TABLE flyball.permits SET (vacuum_truncate = false)"] },
+    // In a database that publishes its changes, a table without a primary key can be updated only with a replica identity.
+    { postgres: ["ALTER TABLE flyball.permits SET (vacuum_truncate = false), REPLICA IDENTITY FULL"] },
     "DROP INDEX flyball.queue_gated",
     "DROP INDEX flyball.queue_permits",
     // No node is alive, so no stream needs its permits any more.
     "DELETE FROM flyball.queue WHERE run < 0",
     `INSERT INTO flyball.permits (${columns}) SELECT ${columns} FROM flyball.queue WHERE limit_id IS NOT NULL`,
     ...["weight", "capacity", "gap_ms"].map((column) => `ALTER TABLE flyball.queue DROP COLUMN ${column}`),
-    "CREATE UNIQUE INDEX permits_of_runs ON flyball.permits (run, step, part) WHERE run IS NOT NULL",
     "CREATE UNIQUE INDEX permits_of_streams ON flyball.permits (lease, serial) WHERE lease IS NOT NULL",
     "CREATE INDEX permits_waiting ON flyball.permits (limit_id, queue_id, rank, run, step, part, serial) WHERE holder IS NULL",
-    "CREATE INDEX permits_held ON flyball.permits (limit_id) WHERE holder IS NOT NULL",
+    {
+      sqlite: [
+        "CREATE UNIQUE INDEX permits_of_runs ON flyball.permits (run, step, part) WHERE run IS NOT NULL",
+        "CREATE INDEX permits_held ON flyball.permits (limit_id) WHERE holder IS NOT NULL",
+      ],
+      // PostgreSQL writes to every index again when a row is claimed, so there a job's permit is in only one at a time.
+      postgres: ["CREATE INDEX permits_held ON flyball.permits (limit_id, run, step, part) WHERE holder IS NOT NULL"],
+    },
     `DELETE FROM flyball.limit_queues WHERE NOT EXISTS (SELECT 1 FROM flyball.permits p
       WHERE p.limit_id = limit_queues.limit_id AND p.queue_id = limit_queues.queue_id AND holder IS NULL)`,
     "UPDATE flyball.limit_queues SET open_at = 0 WHERE open_at IS NULL",

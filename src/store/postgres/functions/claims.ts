@@ -23,7 +23,7 @@ DECLARE
   r record;
   is_full boolean;
   emptied boolean;
-  admitted tid[];
+  admitted tid[] := '{}';
 BEGIN
   FOREACH the_limit IN ARRAY ARRAY(
     SELECT limit_id FROM flyball.limit_queues WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now
@@ -33,8 +33,7 @@ BEGIN
     held := (SELECT coalesce(sum(weight), 0) FROM flyball.permits WHERE limit_id = the_limit AND holder IS NOT NULL);
     next := greatest(now - ${rateSlackMs}, (SELECT next_at FROM flyball.rate_limits WHERE id = the_limit));
     emptied := true;
-    admitted := '{}';
-    FOR r IN SELECT ctid AS tid, run, step, part, serial, weight, capacity, gap_ms FROM flyball.permits
+    FOR r IN SELECT ctid AS tid, serial, weight, capacity, gap_ms FROM flyball.permits
       WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY rank, run, step, part, serial LIMIT wanted + 1
     LOOP
       is_full := held > 0 AND held + r.weight > r.capacity;
@@ -45,20 +44,24 @@ BEGIN
         EXIT;
       END IF;
       admitted := admitted || r.tid;
-      IF r.serial IS NULL THEN
-        RETURN QUERY UPDATE flyball.queue q SET holder = the_lease, seq = the_seq
-          WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING ${claimedJobRow};
-      ELSE RETURN NEXT ${replyRow("permit", "r.serial")};
-      END IF;
+      IF r.serial IS NOT NULL THEN RETURN NEXT ${replyRow("permit", "r.serial")}; END IF;
       held := held + r.weight;
       next := next + r.gap_ms;
       wanted := wanted - 1;
     END LOOP;
-    UPDATE flyball.permits SET holder = the_lease, seq = the_seq WHERE ctid = ANY(admitted);
     IF emptied THEN DELETE FROM flyball.limit_queues WHERE limit_id = the_limit AND queue_id = the_queue; END IF;
     IF next > now - ${rateSlackMs} THEN
       INSERT INTO flyball.rate_limits (id, next_at, set_at) VALUES (the_limit, next, now)
       ON CONFLICT (id) DO UPDATE SET next_at = next, set_at = now;
     END IF;
   END LOOP;
+  -- One statement claims all the permits and their jobs, because starting a statement costs more than updating a row.
+  RETURN QUERY WITH granted AS (
+    UPDATE flyball.permits SET holder = the_lease, seq = the_seq WHERE ctid = ANY(admitted) RETURNING run, step, part
+  ), claimed AS (
+    UPDATE flyball.queue SET holder = the_lease, seq = the_seq WHERE ctid = ANY(ARRAY(
+      SELECT (SELECT ctid FROM flyball.queue q WHERE (q.run, q.step, q.part) = (g.run, g.step, g.part)) FROM granted g
+    )) RETURNING *
+  )
+  SELECT ${claimedJobRow} FROM claimed q ORDER BY rank, run, step, part;
 END $$;`;

@@ -48,6 +48,7 @@ const taskRows = `(${taskColumns}, at) SELECT ${taskColumns}, now FROM unnest(th
 
 const permitColumns = "run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms";
 const [deleteEmptyQueues, reopenQueues, deletePermits] = releasePermits("ctid = ANY(released)", "now");
+const isPermitOfJob = "(p.limit_id, p.run, p.step, p.part) = (q.limit_id, q.run, q.step, q.part)";
 const waitingJobs = `run = ANY(stopped) AND ${taskSql.isNotUndo()} AND holder IS NULL`;
 
 /** The part of `commit_batch` that stores everything but its claims. */
@@ -70,8 +71,8 @@ BEGIN
         FROM unnest(the_finished) r
       )) RETURNING run, step, part, limit_id
     )
-    SELECT count(*), array_agg((SELECT ctid FROM flyball.permits p WHERE (p.run, p.step, p.part) = (g.run, g.step, g.part)))
-      FILTER (WHERE limit_id IS NOT NULL) INTO changed, released FROM gone g;
+    SELECT count(*), array_agg((SELECT ctid FROM flyball.permits p WHERE ${isPermitOfJob} AND p.holder IS NOT NULL))
+      FILTER (WHERE limit_id IS NOT NULL) INTO changed, released FROM gone q;
     IF changed < cardinality(the_finished) THEN RAISE 'lease % finished a job that it does not hold', the_lease; END IF;
   END IF;
   IF the_released_serials IS NOT NULL THEN
@@ -148,7 +149,12 @@ BEGIN
     BEGIN
       INSERT INTO flyball.stop_requests AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_stop_requests)
       ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
-      ${releasePermits(waitingJobs, "now").join(";\n")};
+      released := ARRAY(SELECT (SELECT ctid FROM flyball.permits p
+          WHERE ${isPermitOfJob} AND (p.queue_id, p.rank) = (q.queue_id, q.rank) AND p.holder IS NULL)
+        FROM flyball.queue q WHERE ${waitingJobs} AND limit_id IS NOT NULL);
+      ${deleteEmptyQueues};
+      ${reopenQueues};
+      ${deletePermits};
       WITH gone AS (DELETE FROM flyball.queue WHERE ${waitingJobs} RETURNING *)
       ${insertEvent} SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
       UPDATE flyball.events SET due = now WHERE run = ANY(stopped) AND type = 'requeue' AND ${taskSql.isNotUndo()};
