@@ -35,7 +35,7 @@ export function progressLine(status: StreamStatus | undefined): ProgressLine {
     speedText(status),
     planned
       ? `planned: ${plural(planned.plan.processors, "processor")}, ${formatSeconds(planned.plan.latency)} latency`
-      : state === "running" && `measuring the tasks on ${plural(processors, "processor")}`,
+      : state === "running" && processors > 0 && `measuring the tasks on ${plural(processors, "processor")}`,
     (measured?.queueing ?? 0) > (measured?.latency?.p95 ?? 0) && queueText(status),
     unmet ? "objective not met" : waiting,
   ];

@@ -63,8 +63,8 @@ export function summarizeRun({ id, workflow, state, createdAt, endedAt, stopReas
     state: state === "retrying" ? "running" : state,
     createdAt: new Date(createdAt),
     endedAt: endedAt === null ? undefined : new Date(endedAt),
-    error: stopReason.error,
-    undoError: stopReason.undoError,
+    // The errors of a run that is being retried stay stored until a navigator has handled the retry.
+    ...(state !== "retrying" && { error: stopReason.error, undoError: stopReason.undoError }),
     parent: parent?.id,
   };
 }

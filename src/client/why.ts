@@ -9,7 +9,7 @@ import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress, isUndoRow, isWholeRow, type TaskColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
-import { formatCount, formatDuration, formatTime, plural } from "../values/units.ts";
+import { formatDuration, formatTime, plural } from "../values/units.ts";
 import { addressLabel, describeAddress } from "../workflow/address.ts";
 import {
   hasLabels,
@@ -182,7 +182,7 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
   const { step, task, subject } = describeTask(context, row);
   const { spec } = decodeJobBody(body);
   const others = countInState(context, row.step, holder === null ? "queued" : "running") - 1;
-  const subjects = others > 0 ? `${subject} (and ${formatCount(others)} more)` : subject;
+  const subjects = others > 0 ? `${subject}, like ${plural(others, "other task")},` : subject;
   if (holder !== null) {
     const name = context.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
     const isAlive = context.nodes.some(({ id }) => id === holder);
@@ -206,7 +206,8 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
   if (limitId === null) {
     const [note = ""] = admissionNotes(served, isUndoRow(row) ? undoSignature(stepSignature) : stepSignature);
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
-    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} has room${note}` };
+    const until = context.nodes.length === 0 ? "is started" : "has room";
+    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}` };
   }
   const limitKey = spec.precheck?.key || step.limit!.key;
   const limit = `"${step.limit!.name}" (${describeLimit(step.limit!)})${limitKey ? ` for the key "${limitKey}"` : ""}`;

@@ -51,9 +51,9 @@ export function describeChanges(
   // has.
   if (wanted !== (before.wanted ?? 0) && !target.pinned && Math.max(before.wanted ?? 0, wanted) > slots) {
     const forStreams = members.reduce((sum, { report }) => sum + (report?.streams?.wanted ?? 0), 0);
-    const reason = forStreams > 0 ? `streams asked for ${forStreams} and runs for the rest` : target.reasons?.wanted;
+    const reason = forStreams > 0 ? `streams asked for ${forStreams} of them` : target.reasons?.wanted;
     const text = `could use ${plural(wanted, "slot")} and has ${slots}${because(reason)}`;
-    add("the pool", { kind: "want", text, figures: { wanted, slots } });
+    add("the work", { kind: "want", text, figures: { wanted, slots } });
   }
   return decisions;
 }

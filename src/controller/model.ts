@@ -116,7 +116,7 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
     if (standby >= navigators.count && standby > 1)
       reasons.navigators = `one in ${nodesPerNavigator} nodes that run tasks also navigates, to be ready for a burst`;
     if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node may bring more work";
-    if (!memory) reasons.dispatchers = "all slots are kept ready until the load is known";
+    if (!memory) reasons.dispatchers = "the load is not known yet";
     const split = { navigators: Math.max(navigators.count, standby), dispatchers: dispatchers.count };
     const target = { ...split, wanted: Math.max(1, high.count), reasons };
     return { target, memory: { navigators, dispatchers, wanted, slots, delaySeconds } };

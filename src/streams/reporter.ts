@@ -35,6 +35,8 @@ export class StreamReporter {
   /** The last times at which no item waited for a processor, and at which a task waited for a grant. */
   #caughtUpAt = performance.now();
   #waitedAt = 0;
+  /** The throughput is too low because tasks wait for grants. */
+  #shortfall: string | undefined;
 
   constructor(graph: WorkflowGraph, objective: StreamObjective, meter: StreamMeter, replanner: Replanner) {
     this.#graph = graph;
@@ -45,13 +47,16 @@ export class StreamReporter {
 
   /** Why the objective cannot be met. A shortfall that may be temporary, as on a busy machine, is not included. */
   get unmetReason(): string | undefined {
-    return this.#replanner.chosen?.proposal.unmet ?? (this.waitReason && this.#describeLowThroughput());
+    return this.#replanner.chosen?.proposal.unmet ?? this.#shortfall;
   }
 
-  tick(now: number, { backlogSince, isConsumerBehind, grantWaitReason }: StreamSnapshot): void {
+  tick(now: number, { backlogSince, isConsumerBehind, isSourceEnded, grantWaitReason }: StreamSnapshot): void {
     if (backlogSince === undefined || isConsumerBehind) this.#caughtUpAt = now;
     if (grantWaitReason) this.#waitedAt = now;
     if (grantWaitReason || now - this.#waitedAt > waitReasonTtlMs) this.waitReason = grantWaitReason;
+    // The last backlog drains however slow the stream is, so that must not count as catching up.
+    if (isSourceEnded && backlogSince === undefined) return;
+    this.#shortfall = this.waitReason && this.#describeLowThroughput();
   }
 
   report(node: string, stream: StreamSnapshot): StreamReport {
@@ -72,7 +77,7 @@ export class StreamReporter {
         bottleneck: chosen.proposal.bottleneck,
       },
       measured,
-      unmet: chosen?.proposal.unmet ?? this.#describeLowThroughput() ?? this.#describeHighLatency(),
+      unmet: this.unmetReason ?? this.#describeLowThroughput() ?? this.#describeHighLatency(),
       waiting: describeStall(stream) ?? this.waitReason ?? this.#describeStraggler(stream, usualMs),
     };
   }

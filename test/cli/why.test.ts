@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { summarizeRun } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { ownIdentity } from "../../src/store/process-identity.ts";
 import { encodeAddress } from "../../src/store/row-codec.ts";
@@ -35,4 +36,16 @@ test("a queued task and a queued undo each get the reason for the limit of their
     '"t" is queued until a node has room; n runs at most 8 at once, because the cores are full',
     'the undo of "t" is queued until a node has room; n runs at most 2 at once, because it is refused',
   ]);
+});
+
+test("a run that is being retried is shown as running, without the error of its last try", () => {
+  const stopReason = { error: { task: "t", attempt: 1, name: "Error", message: "no" } };
+  const record = { id: "r", workflow: "w", createdAt: 0, endedAt: null, stopReason };
+  expect(summarizeRun({ ...record, state: "failed" }).error).toEqual(stopReason.error);
+  expect(summarizeRun({ ...record, state: "retrying" })).toEqual({
+    id: "r",
+    workflow: "w",
+    state: "running",
+    createdAt: new Date(0),
+  });
 });

@@ -17,6 +17,7 @@ export function snapshotOf(owner: OwnerState) {
     counts: buffer.counts,
     inFlight: pipeline.passes.size,
     isExhausted: owner.isExhausted,
+    isSourceEnded: source.state === "ended",
     /** How many items the source has given, and since when it has been read without a pause. */
     readItems: source.nextItem,
     readingSince: isPaused ? Infinity : source.resumedAt,
