@@ -1,7 +1,7 @@
 // What every store must do. Each backend runs this same suite against a real database.
 import { expect, onTestFinished, test } from "vitest";
 import { emptyChanges, hasWrites } from "../../src/store/batch.ts";
-import { shardOf } from "../../src/store/records.ts";
+import { jobEventTypes, shardOf } from "../../src/store/records.ts";
 import { encodePart, encodeStep, inputColumns } from "../../src/store/row-codec.ts";
 import { openStore } from "../../src/store/store.ts";
 import { encode } from "../../src/values/codec.ts";
@@ -204,6 +204,14 @@ export function storeContract(newStore: () => string) {
     expect((await two()).stopRequests).toEqual([]);
   });
 
+  test("an event of each type comes back as an event", async () => {
+    const one = await (await open()).join(1);
+    const others = ["wake", "timer", "signal", "child", "child-doubt", "cancel", "stop", "undo", "retry", "fault"];
+    const types = [...jobEventTypes, ...others];
+    const { events, stopRequests } = await one({ shards: [0], events: types.map((type) => event(type)) });
+    expect([events.map(({ type }) => type), stopRequests]).toEqual([types, []]);
+  });
+
   test("a limit holds across task queues and pools, for each key, and reopens when a holder finishes or dies", async () => {
     const { store, join } = await open();
     const [one, other] = [await join(1), await join(2, 5)];
@@ -224,6 +232,13 @@ export function storeContract(newStore: () => string) {
   const single = { id: 11, weight: 1, capacity: 1, gapMs: 0 };
   const streamPermits = (lease, serials, limit = single) =>
     serials.map((serial) => ({ owner: { lease, serial }, queueId: 9, rank: serial, limit }));
+
+  test("a batch that releases a permit is told of the tasks that wait for it, even if it asked for no poll", async () => {
+    const one = await (await open()).join(1);
+    await one({ jobs: jobs(2, { limit: single }), claims: claims(9, true) });
+    const { queueHeads } = await one({ finished: [job(0)], skipPoll: true });
+    expect(queueHeads).toEqual([{ queueId: 7, isLimited: true, rank: 1 }]);
+  });
 
   test("a run and a stream share a limit, and a batch that is sent again gets the same permits", async () => {
     const { store, join } = await open();

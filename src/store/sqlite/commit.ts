@@ -17,6 +17,7 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
   if (last === undefined || (isWriting && seq !== last && seq !== last + 1)) return null;
   const now = db.now();
   const reply = emptyReply(now);
+  let { skipPoll } = batch;
 
   if (isWriting && seq === last) {
     reply.claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
@@ -24,12 +25,13 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
     reply.grantedSerials = serials.pluck().all(lease, seq);
   } else if (isWriting) {
     db.sql("UPDATE batches SET seq = ? WHERE lease = ?").run(seq, lease);
-    applyWrites(db, batch, now);
+    // A released permit may let other tasks start, so the poll must not be skipped.
+    if (applyWrites(db, batch, now)) skipPoll = false;
     if (batch.shards) holdShards(db, batch, batch.shards);
     for (const request of batch.claims) claim(db, batch, request, reply);
   }
 
-  if (batch.skipPoll) return { ...reply, pollSkipped: true };
+  if (skipPoll) return { ...reply, pollSkipped: true };
   const { events, dueAt } = pollEvents(db, batch, now);
   const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
   const wakeAt = Math.min(dueAt, opensAt);

@@ -68,11 +68,11 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
   return event;
 }
 
-/** Writes everything in a batch except its claims and shards. */
-export function applyWrites(db: Database, batch: Batch, now: number): void {
+/** Writes everything in a batch except its claims and shards. Returns whether a finished task released a permit. */
+export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   if (batch.consumed.length > 0)
     db.sql("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))").run(JSON.stringify(batch.consumed));
-  finishTasks(db, batch);
+  const hasReleased = finishTasks(db, batch);
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
   for (const { run } of batch.inputsToErase) {
@@ -98,6 +98,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   for (const { run, step, part, attempt, source, text } of batch.logs) {
     db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }
+  return hasReleased;
 }
 
 /**
@@ -110,16 +111,17 @@ function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
   return db.sql(`DELETE ${orphan}`).run(id, salt).changes > 0;
 }
 
-/** Deletes the finished jobs, and releases their permits together with those that streams give up. */
-function finishTasks(db: Database, { finished, releasedSerials = [], lease }: Batch): void {
+/** Deletes the finished jobs, and releases their permits together with those that streams give up, if there are any. */
+function finishTasks(db: Database, { finished, releasedSerials = [], lease }: Batch): boolean {
   const keys = finished.map(({ run, step, part }) => [run, step, part]);
   // Most jobs hold no permit, and deleting those first tells whether there is anything to release.
   const limitedCount = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
-  if (limitedCount + releasedSerials.length === 0) return;
+  if (limitedCount + releasedSerials.length === 0) return false;
   if (db.runForRows(deleteLimitedJobs, keys, lease) < limitedCount)
     throw new Error(`lease ${lease} finished a job that it does not hold`);
   const rowids = db.sql(findPermits).pluck().all(JSON.stringify(keys), lease, JSON.stringify(releasedSerials));
   for (const sql of releaseByRowid) db.runShared([sql, rowids]);
+  return true;
 }
 
 function putBlobs(db: Database, blobs: Changes["blobs"]): void {
