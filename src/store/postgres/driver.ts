@@ -12,6 +12,7 @@ import { startEvent } from "../start-event.ts";
 import { ConnectionPool, liftTimeouts, OutageReporter } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
 import { describeError } from "./errors.ts";
+import type { ReplyKind } from "./functions/fragments.ts";
 import { PostgresNotifier, encodeNotification } from "./notifier.ts";
 import { isUpToDate, readSchemaState } from "./inspect.ts";
 import { scriptFrom } from "./migration-sql.ts";
@@ -114,7 +115,7 @@ class SqlSession implements Sql {
 
 /** A row that `commit_batch` returns. The meaning of `id` and `run` depends on `kind`, as `toReply` shows. */
 interface ReplyRow {
-  kind: EventType | "job" | "permit" | "head" | "limited-head" | "stop" | "shard" | "wake-at" | "now" | "poll-skipped";
+  kind: EventType | ReplyKind;
   id: number;
   run: number;
   step: number;
@@ -204,7 +205,7 @@ function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
     else if (kind === "permit") reply.grantedSerials.push(id);
     else if (kind === "head" || kind === "limited-head")
       reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "limited-head" });
-    else if (kind === "stop") reply.stopRequests.push({ run, abort: id > 0 });
+    else if (kind === "stop-request") reply.stopRequests.push({ run, abort: id > 0 });
     else if (kind === "shard") reply.shards!.push(id);
     else if (kind === "wake-at") reply.wakeAt = id;
     else if (kind === "poll-skipped") [reply.now, reply.pollSkipped] = [id, true];

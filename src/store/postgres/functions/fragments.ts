@@ -1,4 +1,5 @@
 // Pieces of SQL that the PostgreSQL functions in this folder share.
+import type { EventType } from "../../records.ts";
 
 /**
  * The queue tables change quickly between empty and huge, so their statistics are always wrong, and every plan is forced to use the
@@ -12,6 +13,12 @@ export const insertEvent = "INSERT INTO flyball.events (pool, shard, due, type, 
 
 export const claimedJobRow = "'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body";
 
-export function replyRow(kind: string, id: string, run = "NULL"): string {
+/** The row of an event has the event's type as its kind, so `Exclude` keeps any other row from using such a name. */
+export type ReplyKind = Exclude<
+  "job" | "permit" | "head" | "limited-head" | "stop-request" | "shard" | "wake-at" | "now" | "poll-skipped",
+  EventType
+>;
+
+export function replyRow(kind: ReplyKind, id: string, run = "NULL"): string {
   return `ROW('${kind}', ${id}, ${run}, NULL, NULL, NULL, NULL)::flyball.reply_row`;
 }

@@ -62,7 +62,7 @@ BEGIN
     END IF;
   END LOOP;
 
-  RETURN QUERY SELECT (${replyRow("stop", "abort", "run")}).* FROM flyball.stop_requests h
+  RETURN QUERY SELECT (${replyRow("stop-request", "abort", "run")}).* FROM flyball.stop_requests h
     WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
   -- The node acts on events and stop requests, so they must be durable. A batch that writes waits for the standby anyway.
   IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM flyball.await_standby(CAST(lease AS text)); END IF;
