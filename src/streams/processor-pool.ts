@@ -49,6 +49,7 @@ export class ProcessorPool {
       onLoss: (loss) => this.#onEvent({ type: "processor-lost", processor, loss }),
       onMessages: (messages, payloads) => {
         for (const message of messages) this.#receive(handle, message);
+        this.grants.answer();
         this.#onEvent({ type: "messages", processor, messages, payloads });
       },
     });

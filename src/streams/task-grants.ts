@@ -56,6 +56,7 @@ export class TaskGrants {
   /** By item: how many of its tasks have begun and are waiting, and how many are queued for a grant. */
   readonly #waitingItems = new Map<number, number>();
   readonly #queuedItems = new Map<number, number>();
+  readonly #unanswered: GrantRequest[] = [];
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -105,6 +106,7 @@ export class TaskGrants {
     return requests.filter((request) => request.item === item).map(({ queue }) => queue.index);
   }
 
+  /** Call `answer` after each group of messages. */
   receive(processor: ProcessorHandle, message: GrantMessage): void {
     if (!this.#requests.has(processor)) this.#requests.set(processor, new Map());
     const requests = this.#requests.get(processor)!;
@@ -113,7 +115,8 @@ export class TaskGrants {
     if (message[0] === "release") {
       requests.delete(id);
       this.#end(known!, message[2], message[3]);
-      return this.#grantQueued();
+      // `answer` will allocate anyway if there are new requests.
+      return this.#unanswered.length > 0 ? undefined : this.#grantQueued();
     }
     // A task that already has its grant has turned out to wait.
     if (known) {
@@ -132,9 +135,14 @@ export class TaskGrants {
     const limit = limitOf(queue.step, message[5] ?? undefined);
     request.permit = limit && { queue, limit, rank: request.item, onGrant: () => this.#grant(request) };
     if (request.permit) this.#permits.request(request.permit);
-    // If older requests are queued, there was no room for them, and the next release or recheck will look again.
-    if (queue.requests.size === 1) this.#grantQueued();
-    if (!request.grant) processor.outbox.add(["queued", id]);
+    this.#unanswered.push(request);
+  }
+
+  /** Grants the new requests that fit, and tells the others that they are queued. One allocation serves them all. */
+  answer(): void {
+    if (this.#unanswered.length === 0) return;
+    this.#grantQueued();
+    for (const { processor, id, grant } of this.#unanswered.splice(0)) if (!grant) processor.outbox.add(["queued", id]);
   }
 
   /** `heldBytes` is the memory that the processor's running tasks hold. It counts only for a processor on this node. */

@@ -29,8 +29,10 @@ function openGrants(caps = {}) {
   return {
     grants,
     processor,
-    request: (requestId, step, waits = true) =>
-      grants.receive(processor, ["request", requestId, requestId, step, waits, null]),
+    request: (requestId, step, waits = true) => {
+      grants.receive(processor, ["request", requestId, requestId, step, waits, null]);
+      grants.answer();
+    },
     release: (requestId) => grants.receive(processor, ["release", requestId, { kind: "done" }, 10]),
   };
 }

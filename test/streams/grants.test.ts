@@ -13,7 +13,10 @@ function openGrants(step, node, onGrant) {
   onTestFinished(() => grants.releaseAll(processor));
   return {
     grants,
-    request: (id) => grants.receive(processor, ["request", id, id, 0, true, null]),
+    request(id) {
+      grants.receive(processor, ["request", id, id, 0, true, null]);
+      grants.answer();
+    },
     release: (id, outcome, ms) => grants.receive(processor, ["release", id, outcome, ms]),
   };
 }

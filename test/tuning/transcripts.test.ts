@@ -75,7 +75,10 @@ testTranscripts(`${import.meta.dirname}/transcripts`, () => {
       const processor = { host: {}, outbox: { add: onMessage } };
       let lastId = 0;
       entry.grants = new TaskGrants(entry.graph, { budget }, () => [processor, { ...processor }]);
-      entry.request = () => entry.grants.receive(processor, ["request", ++lastId, lastId, 0, true, null]);
+      entry.request = () => {
+        entry.grants.receive(processor, ["request", ++lastId, lastId, 0, true, null]);
+        entry.grants.answer();
+      };
     },
     request([name, count]) {
       for (let left = count; left > 0; left--) steps.get(name).request();
