@@ -1,9 +1,13 @@
-// Turns a strategy's target, which has only the pool's totals of navigators and dispatchers, into counts for each node.
-// A count of dispatchers is a number of slots that run tasks. The code is pure, and `decideRoles` calls it.
+// Turns the target, which has only the pool's totals of navigators and dispatchers, into counts for each node (a
+// `Split`). A count of dispatchers is a number of slots that run tasks. The code is pure, and `decideRoles` calls it.
 import type { NodeState, RoleChange, SelectionStrategy, Split, Target } from "./strategies.ts";
 
-/** Returns the roles of each node. The selection strategy ranks the changes, and the cheapest are made first. */
+/**
+ * Returns the roles of each node. `selection` is a replaceable rule (a strategy) that gives each possible change a
+ * cost, and the cheapest changes are made first.
+ */
 export function assignRoles(nodes: readonly NodeState[], target: Target, selection: SelectionStrategy): Split[] {
+  // With `exclusive`, a navigator takes up one of its node's slots.
   const exclusive = !!target.exclusive;
   const states = nodes.map((node) => ({ ...node }));
   /** Sorts the nodes by what this change would cost them, cheapest first. */
@@ -29,11 +33,13 @@ export function assignRoles(nodes: readonly NodeState[], target: Target, selecti
   const capacity = (node: NodeState): number => Math.max(0, node.info.slots - (exclusive ? node.navigators : 0));
   for (const node of states) node.dispatchers = Math.min(node.dispatchers, capacity(node));
 
-  // Some tasks can run only on nodes with certain code or labels. Nodes with the same code and labels are of one kind,
-  // and each kind keeps one dispatcher, preferably on a node that has room and already dispatches.
+  // Some tasks can run only on nodes with certain code (`graphs`) or labels (tags such as "gpu"). Nodes with the same
+  // code and labels are of one kind, and each kind keeps one dispatcher, preferably on a node that has room and already
+  // dispatches.
   const requiredByKind = new Map<string, NodeState>();
   const suitability = (node: NodeState): number => Math.sign(capacity(node)) + Math.sign(node.dispatchers);
   for (const node of ranked("dispatcher", "stop")) {
+    // `pinned` means that the user fixed the totals. All nodes then count as one kind.
     const kind = target.pinned ? "" : JSON.stringify([node.info.graphs, node.info.labels]);
     const current = requiredByKind.get(kind);
     if (node.info.slots > 0 && (!current || suitability(node) >= suitability(current))) requiredByKind.set(kind, node);

@@ -1,5 +1,5 @@
-// Logs the runs that need a person, each of them once. The node that is the controller of the shared pool (pool 0)
-// calls `tick` after each heartbeat.
+// Logs the runs that need a person, each of them once: those that are stranded, are in doubt or owe an undo. The node
+// that is the controller of the shared pool (pool 0) calls `tick` after each heartbeat.
 import type { PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -14,6 +14,7 @@ const shownMax = 3;
 export class AttentionLog {
   readonly #store: Store;
   readonly #notice: (message: string) => void;
+  /** After a check, the next waits for 2 s, or for 100 times as long as the check took if that is longer. */
   readonly #pacer = new Pacer(2000, 100);
   readonly #logged = { stranded: new Set<string>(), inDoubt: new Set<string>(), owesUndo: new Set<string>() };
   #lastStranded = new Set<string>();
@@ -23,7 +24,10 @@ export class AttentionLog {
     this.#notice = notice;
   }
 
-  /** Starts a check and does not wait for it, because a long query must not delay the recovery of dead nodes. */
+  /**
+   * Starts a check and does not wait for it, because a long query must not delay the recovery of dead nodes. `members`
+   * are the nodes of all pools, and `sharedNodes` picks those of pool 0.
+   */
   async tick({ members }: PoolView): Promise<void> {
     if (!this.#pacer.isDue) return;
     this.#pacer
@@ -42,6 +46,7 @@ export class AttentionLog {
     this.#logNew("owesUndo", owesUndo);
   }
 
+  /** `list.runs` has at most `listedMax` runs, and `list.count` counts all of them, up to `attentionCountMax`. */
   #logNew(kind: keyof Attention, list: Attention[typeof kind], isConfirmed = (_id: string) => true): void {
     const logged = this.#logged[kind];
     const unlogged = list.runs.filter(({ id }) => !logged.has(id) && isConfirmed(id));

@@ -1,5 +1,6 @@
 // Finds the runs that need a person: stranded runs, which no node can serve, runs in doubt, and runs that owe an undo.
-// `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here.
+// `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here. A gap is a step
+// that no node has the code and the labels (tags such as "gpu") to run, and a `Coverage` finds the gaps of a graph.
 import type { Member } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
 import type { RunGroup } from "../store/stranded.ts";
@@ -34,6 +35,7 @@ export async function coverageOf(store: Store, nodes: readonly Member[]): Promis
   for (const node of nodes) {
     const { name, labels } = node.info;
     const cause = node.report?.unhealthy?.cause;
+    // A node has no usable slot if it has no workers left and cannot start any.
     const problem = usableSlots(node) > 0 ? undefined : `${name} cannot start workers: ${cause}`;
     for (const { graph } of await graphsOf(store, [node])) served.push({ graph, labels, problem });
   }
@@ -41,8 +43,9 @@ export async function coverageOf(store: Store, nodes: readonly Member[]): Promis
 }
 
 /**
- * Counts the stranded runs of the groups, and lists up to `listedMax` of them. `coverageFor` returns undefined for a
- * pool that has no node. All runs of such a pool are stranded, even those that need no code.
+ * Counts the stranded runs, and lists up to `listedMax` of them. A group is the runs that have the same graph, pool and
+ * state. `coverageFor` returns undefined for a pool that has no node. All runs of such a pool are stranded, even those
+ * that need no code.
  */
 export async function findStranded(
   store: Store,
@@ -53,12 +56,15 @@ export async function findStranded(
   const runs: RunList["runs"] = [];
   let count = 0;
   for (const group of groups) {
-    // A gap is a step that no node can serve.
+    // `gaps` is undefined if the pool has no node, and empty if its nodes can run every step.
     const gaps = await coverageFor(group.pool)?.gaps(group.graph);
     if (gaps?.length === 0 || count >= attentionCountMax) continue;
     const listRoom = listedMax - runs.length;
+    // These are the runs that may still need a step with a gap. In a pool with no node, all runs of the group count, so
+    // they are read only to be listed.
     const found = gaps || listRoom > 0 ? await store.stranded.runs(group, gaps, attentionCountMax - count) : [];
     count += gaps ? found.length : group.count;
+    // A run's `key` is its number in the store, which is higher for newer runs.
     const listed = found.sort((a, b) => b.key - a.key).slice(0, listRoom);
     const keys = listed.map(({ key }) => key);
     const firstGaps = gaps && (await store.stranded.firstGaps(keys, gaps));
@@ -78,6 +84,7 @@ export async function readAttention(
   const coverages = new Map<number, Coverage>();
   for (const [poolId, members] of groupBy(nodes, (node) => node.pool))
     coverages.set(poolId, await coverageOf(store, members));
+  // `false` leaves out the finished runs.
   const groups = (await store.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
   const readFlagged = async (flag: "in_doubt" | "owes_undo"): Promise<RunList> => {
     const found = await store.stranded.flaggedRuns(flag, pool, attentionCountMax);

@@ -1,6 +1,7 @@
-// The optimization strategy `balance`, from the paper by Heinis, Pautasso and Alonso. It divides the slots between
-// navigators and dispatchers by comparing their two queues: the waiting events and the waiting tasks. `decideRoles`
-// calls it if the user has chosen it.
+// `balance` is one of the rules for choosing the counts of the roles (optimization strategies). It comes from the paper
+// by Heinis, Pautasso and Alonso. It divides the slots between navigators and dispatchers by comparing their two
+// queues: the waiting events and the waiting tasks. `decideRoles` calls it if the user has chosen it. Events are the
+// navigators' work, and `dispatchers` is a number of slots that run tasks.
 import { describeWaiting } from "./describe.ts";
 import type { OptimizationStrategy } from "./strategies.ts";
 
@@ -39,9 +40,11 @@ export const balanceStrategy: OptimizationStrategy<BalanceMemory> = {
     // A node has at most one navigator.
     const room = to === "navigators" ? nodes - split.navigators : Infinity;
     if (idleCount >= idleDecisionsMin) {
+      // `busy` is how many slots the work keeps busy. A role gives up a slot if the rest would be less than half busy.
       if (events.busy < (split.navigators - 1) / 2) split.navigators--;
       if (tasks.busy < (split.dispatchers - 1) / 2) split.dispatchers--;
     } else if (free > 0 && (imbalance > 0 ? !isBalanced : tasks.waiting > 0)) {
+      // The role gains one free slot for every `tolerance` events or tasks of imbalance.
       split[to] += Math.min(room, free, Math.ceil(Math.abs(imbalance) / tolerance));
     } else if (!isBalanced && split[from] > 1 && room > 0) {
       split[to]++;
@@ -49,6 +52,8 @@ export const balanceStrategy: OptimizationStrategy<BalanceMemory> = {
     }
     const reason = `${describeWaiting(events.waiting, "event")} and ${describeWaiting(tasks.waiting, "task")}`;
     return {
+      // `exclusive`: a navigator has a slot to itself. `kill`: a slot is freed by killing its tasks, if they are safe
+      // to kill.
       target: { ...split, exclusive: true, kill: true, reasons: { navigators: reason, dispatchers: reason } },
       memory: { events: events.waiting, tasks: tasks.waiting, idleCount },
     };

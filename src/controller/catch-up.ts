@@ -1,5 +1,7 @@
 // Decides which times of a schedule get a run. A time that gets none is omitted: it is "skipped" if the previous run is
-// unfinished, and "missed" if it passed while no node was up. The code is pure, and `Scheduler` calls it.
+// unfinished, and "missed" if it passed while no node was up. The code is pure, and `Scheduler` calls it. Two options
+// of the schedule apply. `catchUp` says which past times still get a run ("all", the "last" or "none"), and `overlap`
+// says whether a run may start while the previous run is unfinished.
 import type { DecisionRecord } from "../store/cluster.ts";
 import type { OmittedTimes } from "../store/schedules.ts";
 import { plural } from "../values/units.ts";
@@ -39,7 +41,10 @@ function lastTime(schedule: CronSchedule, after: number, upTo: number): number[]
   }
 }
 
-/** Summarizes the schedule's times in the range as one entry. A range with no time gives no entry. */
+/**
+ * Summarizes the schedule's times in the range as one entry. A range with no time gives no entry. `more` says that
+ * there were more times than `count`.
+ */
 function omittedIn(schedule: CronSchedule, after: number, upTo: number, reason: OmitReason): OmittedTimes[] {
   const times = timesBetween(schedule, after, upTo, countedMax + 1);
   if (times.length === 0) return [];
@@ -64,6 +69,7 @@ export function dueTimes(
     return { start, omitted: [], through: start.at(-1) ?? through };
   }
   const recent = timesBetween(schedule, Math.max(through, now - graceMs), now, Infinity);
+  // If no time is recent, `catchUp: "last"` still runs the latest of the older times.
   const times = recent.length > 0 || schedule.catchUp === "none" ? recent : lastTime(schedule, through, now);
   const wanted = oneAtATime && !isRunning ? times.slice(-1) : times;
   const missedThrough = wanted.length > 0 ? wanted[0]! - 1 : now;
@@ -74,8 +80,9 @@ export function dueTimes(
 
 /**
  * Whether a time gets a second run when it comes again because the clock was set back. The rule is the same as for
- * daylight saving: a time of day runs once, and a schedule such as "every 5 minutes" keeps its interval. If the clock
- * went back only a little, no time is repeated, because the second run would come too soon after the first.
+ * daylight saving: a time of day runs once, and a schedule such as "every 5 minutes" keeps its interval
+ * (`hasSteadyPace`). If the clock went back only a little, no time is repeated, because the second run would come too
+ * soon after the first.
  */
 export function mayRepeat(schedule: CronSchedule, time: number, setBackMs: number): boolean {
   const intervalMs = (nextTime(schedule, time) ?? Infinity) - time;

@@ -13,9 +13,11 @@ export class ClockWatcher {
   readonly #pool: number;
   /**
    * Paces a check of the stored waits that runs even if no jump was seen. The clock may have gone back while no node
-   * was up, or forward and back between two readings.
+   * was up, or forward and back between two readings. The pause is 10 s, or 500 times as long as the last check took if
+   * that is longer.
    */
   readonly #sweepPacer = new Pacer(10_000, 500);
+  /** The last reading of the store's clock, and this process's own time just after that reading. */
   #last: { storeAt: number; localAt: number } | undefined;
 
   constructor(clock: StoreClock, pool: number) {
@@ -31,6 +33,7 @@ export class ClockWatcher {
     const jumpMs = this.#last ? Math.floor(this.#last.storeAt + (askedAt - this.#last.localAt) - storeAt) : 0;
     this.#last = { storeAt, localAt: performance.now() };
     if (jumpMs >= jumpMsMin) await this.#clock.moveWaitsBack(this.#pool, jumpMs);
+    // A jump of 0 means that its size is unknown.
     else if (this.#sweepPacer.isDue) await this.#sweepPacer.run(() => this.#clock.moveWaitsBack(this.#pool, 0));
   }
 }

@@ -21,8 +21,11 @@ export function backlogMax(nodes: number): number {
 export class Controller {
   readonly #cluster: ClusterStore;
   readonly #pool: number;
+  /** The id of this node's lease, which also identifies the node. */
   readonly #lease: number;
+  /** The rules by which roles are decided, which a user may replace. */
   readonly #strategies: Strategies | undefined;
+  /** The state that one call of `decideRoles` passes to the next. */
   #memory: ControllerMemory = {};
   #decidedAt = 0;
 
@@ -33,7 +36,10 @@ export class Controller {
     this.#strategies = strategies;
   }
 
-  /** Makes the next change that the pool needs. Returns true if it made one, in which case `view` is out of date. */
+  /**
+   * Makes the next change that the pool needs. Returns true if it made one, in which case `view` is out of date. `view`
+   * is the pool's state as read from the store. Its members are the nodes.
+   */
   async reconcile(view: PoolView, deadNodes: readonly DeadNode[]): Promise<boolean> {
     const isController = view.controller === this.#lease;
     // Any node may revoke the controller's lease. Only the controller revokes those of other nodes.
@@ -49,14 +55,17 @@ export class Controller {
     if (!isController) return false;
 
     const members = view.members.filter(({ pool }) => pool === this.#pool);
+    // A node sends a report with each heartbeat. `runnable` lists the task queues that it could serve with more slots.
     const queueIds = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
     const backlog = await this.#cluster.backlog(this.#pool, [...queueIds], backlogMax(members.length));
     const snapshot = { now: view.now, shards: shardCount(this.#pool), members, desired: view.desired, backlog };
     // After the clock was set back, the times in `#memory` lie in the future and would block every change of roles.
+    // Only `failure` is kept, which records that a user's strategy has thrown.
     if (view.now < this.#decidedAt) this.#memory = { failure: this.#memory.failure };
     this.#decidedAt = view.now;
     const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.#strategies);
     this.#memory = memory;
+    // `decisions` describes each change of roles. `wanted` is the number of slots that an autoscaler should provide.
     if (decisions.length === 0 && desired.wanted === view.desired.wanted) return false;
     await this.#cluster.saveDesiredState(this.#pool, this.#lease, desired, decisions);
     return true;

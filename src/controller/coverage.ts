@@ -1,6 +1,7 @@
 // Finds the gaps of a stored graph, which are the steps that no node has the code and the labels to serve. The code is
 // pure. attention.ts and `flyball why` compare the graph with the live nodes, and `flyball check` compares it with
-// files that are not deployed yet.
+// files that are not deployed yet. A label is a tag on a node, such as "gpu". A step's `on` lists the labels that it
+// requires.
 import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { memoize } from "../values/memoize.ts";
@@ -19,8 +20,8 @@ export interface ServedGraph {
 }
 
 /**
- * The navigator handles an input, a sleep, a signal or a call by itself, unless the step has a schema, a `when` or a
- * fallback.
+ * The navigator handles an input, a sleep, a signal or a call by itself, unless the step has a schema, a `when`
+ * condition or a fallback. `verb` is the kind of step.
  */
 function needsCode({ verb, schema, when, fallback }: Step): boolean {
   return !["input", "sleep", "signal", "call"].includes(verb) || !!schema || !!when || !!fallback;
@@ -52,15 +53,18 @@ export class Coverage {
   async #findGaps(hash: string): Promise<CoverageGap[]> {
     const graph = await this.#graphOf(hash);
     const nodes = this.#byName.get(graph.name) ?? [];
+    // An offer is a step for which some node has the code.
     const allOffers = nodes.flatMap((node) => node.graph.steps.map((nodeStep) => ({ node, nodeStep })));
     const offers = groupBy(allOffers, ({ nodeStep }) => nodeStep.name);
     const gaps: CoverageGap[] = [];
     for (const [index, step] of graph.steps.entries()) {
+      // A step with a `list` has a part for each element.
       const add = (kind: CoverageGap["kind"], prefix: string, cause: string | undefined): unknown =>
         cause && gaps.push({ kind, step: index, hasParts: !!step.list, text: `${prefix} "${step.name}": ${cause}` });
       const sameName = offers.get(step.name) ?? [];
       if (needsCode(step)) add("task", "no node can serve", findGap(graph, step, sameName, false));
       if (step.undo) add("undo", "no node can serve the undo of", findGap(graph, step, sameName, true));
+      // `child` is the workflow that a call starts, and `child.graph` is the hash of its graph.
       if (!step.child) continue;
       const childGaps = await this.gaps(step.child.graph);
       add("child", "in the child of", childGaps[0]?.text);

@@ -7,6 +7,7 @@ import { describeRevocation } from "./describe.ts";
 /** A member whose lease must be revoked. */
 export interface DeadNode {
   member: Member;
+  /** "silent": its heartbeats have stopped. "exited": its process was on this machine and is gone. */
   evidence: "silent" | "exited";
 }
 
@@ -19,9 +20,11 @@ export function findDeadNodes(members: readonly Member[], silent: readonly Membe
 }
 
 export async function revokeDeadNode(cluster: ClusterStore, { member, evidence }: DeadNode): Promise<void> {
-  // A silent node keeps its lease if it has sent another heartbeat in the meantime.
+  // A silent node keeps its lease if it has sent another heartbeat in the meantime. The result is the number of tasks
+  // that the node held, or null if the lease was not revoked.
   const tasks = await cluster.revokeLease(member, evidence === "silent" ? member.heartbeats : null);
   if (tasks === null) return;
+  // The rest records the event for `flyball why`. A shard is a set of runs that the node navigated.
   const shards = member.report?.navigator.shards ?? 0;
   const text = describeRevocation(member.info.name, evidence === "silent", tasks, shards);
   await cluster.saveDecisions(member.pool, [{ kind: "heal", text, figures: { tasks, shards } }]);

@@ -1,6 +1,8 @@
-// Decides the roles of a pool's nodes: which of them navigate which shards, and how many slots each gives to the tasks
-// of runs (`dispatchers`) and to streams (`processors`). It is pure. `Controller` and the simulator call it after each
-// heartbeat.
+// Decides the roles of a pool's nodes: which of them navigate which shards (fixed sets of runs), and how many slots
+// each gives to the tasks of runs (`dispatchers`) and to streams (`processors`). It is pure. `Controller` and the
+// simulator call it after each heartbeat. Three strategies, which users may replace, take part: `information` measures
+// the load, `optimization` chooses a target (the pool's total for each role), and `selection` chooses the nodes that
+// change. A node's `report` is the status that it sends with each heartbeat.
 import type { NodeAssignment, PoolBacklog, DecisionRecord, DesiredState, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
@@ -17,7 +19,9 @@ export interface PoolSnapshot {
   shards: number;
   /** The pool's nodes, oldest first. */
   members: readonly Member[];
+  /** The roles that the controller assigned last. */
   desired: DesiredState;
+  /** The counts of the waiting events and tasks. */
   backlog: PoolBacklog;
 }
 
@@ -63,11 +67,13 @@ export function decideRoles(
 function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: ControllerMemory): RolesDecision {
   const { now, shards, members, desired } = snapshot;
   const before = (member: Member): NodeAssignment => desired.nodes[member.id] ?? unassigned;
+  // A node is draining while it shuts down.
   const staying = members.filter((member) => !member.report?.draining);
   // If all nodes are shutting down, they still navigate, because the results of their last tasks need a navigator.
   const serving = staying.length > 0 ? staying : members;
   const states = serving.map((member): NodeState => {
     const { shards, dispatchers } = before(member);
+    // A node that cannot start workers has fewer usable slots than it was given.
     const info = { ...member.info, slots: usableSlots(member) };
     return { info, report: member.report, navigators: Math.sign(shards.length), dispatchers };
   });
@@ -88,12 +94,14 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
     const requested = report?.streams?.wanted ?? 0;
     const processors = slotsForStreams(info.slots, Math.min(assigned, reserved.get(id)!.slots), requested);
     const dispatchers = Math.min(assigned, Math.max(1, info.slots - processors));
-    // With `drain`, a worker that the node gives up finishes its tasks and is not killed.
+    // With `drain`, a worker that the node gives up finishes its tasks and is not killed. `inFlight`, if set, fixes how
+    // many tasks the node runs at once.
     const drain = !target.kill || processors > 0 || undefined;
     nodes[id] = { shards: routing.get(id) ?? [], dispatchers, processors, drain, inFlight: target.inFlight };
     streamSlots += requested;
   }
 
+  // With `exclusive`, each navigator takes up a slot too.
   const forRuns = target.wanted ?? target.dispatchers + (target.exclusive ? target.navigators : 0);
   const [wantedBefore, exact] = [desired.wanted ?? 0, forRuns + streamSlots];
   // `wanted` is the number of slots that an autoscaler should provide. It follows only changes of more than 20%,
@@ -114,6 +122,7 @@ function optimize(
   nodesKey: string,
   last: LastOptimization | undefined,
 ): LastOptimization {
+  // A node reports `urgent` when it has just run out of slots.
   const urgent = states.some(({ report }) => report?.dispatcher.urgent);
   const isRecent = last && Math.abs(now - last.load.now) < optimizeEveryMs;
   if (isRecent && nodesKey === last.nodesKey && (!urgent || last.urgent)) return last;

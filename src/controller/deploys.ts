@@ -8,15 +8,21 @@ import type { StoredGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
 import { sharedNodes, usableSlots } from "./liveness.ts";
 
+/**
+ * The store's time, and its records of the nodes (`members`). Only the nodes of the shared pool (pool 0) count here.
+ */
 type DeployView = Pick<PoolView, "members" | "now">;
 
 /**
- * Returns the nodes whose graphs count for new runs. Late heartbeats alone do not exclude a node: after an outage, an
- * old node that reconnects first would then roll a deploy back. But a node is excluded if it had been silent for
- * `leaseMs` when another node joined, because its lease is about to be revoked.
+ * Returns the nodes whose graphs count for new runs. A node does not count if it is shutting down (`draining`), can run
+ * no worker or has exited. Late heartbeats alone do not exclude a node: after an outage, an old node that reconnects
+ * first would then roll a deploy back. But a node is excluded if it had been silent for `leaseMs` when another node
+ * joined, because its lease is about to be revoked.
  */
 function availableNodes({ members, now }: DeployView): Member[] {
   const nodes = sharedNodes(members);
+  // `seenAt` below is the time of a node's last heartbeat. Joins that lie in the future, after the clock was set back,
+  // are ignored.
   const lastJoin = Math.max(...nodes.map(({ joinedAt }) => joinedAt).filter((joinedAt) => joinedAt <= now));
   return nodes.filter(
     (node) =>
@@ -30,10 +36,12 @@ export function graphsOf(store: Store, nodes: readonly Member[]): Promise<Stored
   return Promise.all([...hashes].map(async (hash) => ({ hash, graph: await store.runs.graph(hash) })));
 }
 
+/** For each workflow, the graph with the highest version. Among equals it is the graph that was deployed last. */
 async function newestByName(store: Store, graphs: readonly StoredGraph[]): Promise<Map<string, StoredGraph>> {
   return new Map(newestVersions(await store.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
 }
 
+/** Stores the hash of each workflow's newest graph, for the times when no node serves the workflow. */
 async function recordNewest(store: Store, graphs: readonly StoredGraph[]): Promise<void> {
   await store.workflows.put([...(await newestByName(store, graphs))].map(([name, { hash }]) => [name, hash]));
 }

@@ -1,6 +1,8 @@
 // Writes the messages about the controller's decisions, for `flyball why`, the dashboard and the logs. Each message
 // says what happened, and then why. Exact numbers go into the decision's `figures`. decide.ts and dead-nodes.ts call
-// this.
+// this. A node's assignment has its `shards` (the sets of runs that it navigates), its slots for the tasks of runs
+// (`dispatchers`) and its slots for streams (`processors`). `target` has the pool's totals and the reasons for them. A
+// node's `report` is the status that came with its last heartbeat, in which `draining` means that it is shutting down.
 import { leaseMs, type DecisionRecord, type DesiredState, type Member, type NodeAssignment } from "../store/cluster.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import type { Load, Target } from "./strategies.ts";
@@ -48,7 +50,7 @@ export function describeChanges(
     if (from.inFlight !== to.inFlight) add(info.name, describePin(to.inFlight));
   }
   // `wanted`, the number of slots for an autoscaler, gets a message only if its old or new value is more than the pool
-  // has.
+  // has. It gets none if the user has fixed the counts (`pinned`).
   if (wanted !== (before.wanted ?? 0) && !target.pinned && Math.max(before.wanted ?? 0, wanted) > slots) {
     const forStreams = members.reduce((sum, { report }) => sum + (report?.streams?.wanted ?? 0), 0);
     const reason = forStreams > 0 ? `streams asked for ${forStreams} of them` : target.reasons?.wanted;
@@ -101,6 +103,7 @@ function describeDispatchers({ from, to, report }: NodeChange, target: Target, i
   if (isStopping && streamsGain > 0) reason = "streams need them";
   if (!isStopping && streamsGain < 0 && to.processors === (report?.streams?.wanted ?? 0)) reason = "streams need fewer";
   if (isStopping && report?.unhealthy) reason = `it cannot start workers: ${report.unhealthy.cause}`;
+  // With `drain`, all running tasks finish. Otherwise only those finish that are not safe to kill (`unrepeatable`).
   const kept = to.drain ? running : unrepeatable;
   const tasksNote =
     kept > 0 ? `${plural(kept, "running task")} will finish first` : "running tasks may be killed and repeated";
@@ -122,6 +125,7 @@ function describeProcessors({ from, to, info, report }: NodeChange): DecisionRec
   };
 }
 
+/** A pin is a fixed number of tasks at once (`inFlight`), which a user sets in place of admission's choice. */
 function describePin(inFlight = 0): DecisionRecord {
   const text = inFlight
     ? `was pinned to ${plural(inFlight, "task")} at once`

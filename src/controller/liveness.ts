@@ -13,8 +13,8 @@ export const idleHeartbeatMs = 1000;
 const gapMsMax = 1500;
 
 /**
- * The slots in which a node can run tasks. A node that cannot start workers has one for each worker that is still
- * alive.
+ * The slots in which a node can run tasks. A node that cannot start workers reports itself as `unhealthy`, and has one
+ * slot for each worker that is still alive.
  */
 export function usableSlots({ info, report }: Pick<Member, "info" | "report">): number {
   return Math.min(info.slots, report?.unhealthy?.workers ?? Infinity);
@@ -34,9 +34,9 @@ export interface LivenessState {
 export const initialLiveness: LivenessState = { checkedAt: -Infinity, seen: new Map() };
 
 /**
- * Finds the members whose count of heartbeats has not changed for `leaseMs`. `now` is on the caller's monotonic clock,
- * so no two clocks are compared. An outage of the store restarts the timing, so that the outage costs no node its
- * lease.
+ * Finds the members whose count of heartbeats has not changed for `leaseMs`, the time after which a lease may be
+ * revoked. `now` is on the caller's monotonic clock, so no two clocks are compared. An outage of the store restarts the
+ * timing, so that the outage costs no node its lease.
  */
 export function checkLiveness(
   state: LivenessState,

@@ -1,4 +1,5 @@
-// Decides which navigator gets which shards. It is pure, and `decideRoles` calls it.
+// Decides which navigator gets which shards. A shard is a fixed set of runs, chosen by the hash of their ids. It is
+// pure, and `decideRoles` calls it.
 
 /**
  * Shares the shards evenly among the navigators. It moves as few as it can, because the runs of a moved shard must be

@@ -31,7 +31,7 @@ export class Scheduler {
 
   /**
    * Starts the runs that are due. A workflow follows the schedule in the graph that its new runs get, for as long as
-   * some node has its code.
+   * some node has its code. `view` has the store's time and its records of the nodes (`members`).
    */
   async tick(view: PoolView): Promise<void> {
     const { now, members } = view;
@@ -51,7 +51,10 @@ export class Scheduler {
     }
   }
 
-  /** Handles the schedule's times up to `now`. Returns the time up to which all have been handled. */
+  /**
+   * Handles the schedule's times up to `now`. Returns the time up to which all have been handled. `lastNow` is the time
+   * of the previous tick.
+   */
   async #advance(workflow: StoredGraph, schedule: CronSchedule, now: number, lastNow: number): Promise<number> {
     const { runs, cluster, schedules } = this.#store;
     const { name } = workflow.graph;
@@ -59,12 +62,15 @@ export class Scheduler {
     const stored = await schedules.get(name);
     // All times up to `through` have been handled. A new or changed cron line starts from now, with no past times.
     const state = stored?.line === line ? stored : { ...stored, line, through: now };
+    // If a later time than `now` was reached before, the clock has been set back.
     const reached = Math.max(state.through, lastNow);
     if (reached > now) return this.#rewind(name, state, reached);
 
     const [last] = state.lastRun ? await runs.get([state.lastRun]) : [];
     // A run in doubt has nothing running and may wait for a person for ever, so it holds up no later run.
     const isRunning = !!last && !isFinished(last.state) && last.state !== "in-doubt";
+    // `start` has the times that get a run. The `omitted` times get none: they were missed while no node was up, or
+    // skipped because the last run was unfinished.
     const { start, omitted, through } = dueTimes(schedule, state.through, now, isRunning);
     const ids = await this.#idsFor(name, schedule, state, start);
     if (ids.length > 0) await this.#start(ids, workflow, schedule);
@@ -77,6 +83,7 @@ export class Scheduler {
       const entry: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
       const { list, extended } = addOmitted(next.omitted ?? [], entry);
       next.omitted = list;
+      // A decision is a message for `flyball why`. Times that only extend the last entry need no new message.
       if (!extended) decisions.push(describeOmitted(name, entry));
     }
     await schedules.put([[name, next]]);
@@ -113,6 +120,8 @@ export class Scheduler {
     const until = Math.max(state.through, state.setBack?.until ?? 0);
     // If the clock is set back again while times are still being repeated, the two jumps add up.
     const byMs = reached - now + (state.setBack && now < state.setBack.until ? state.setBack.byMs : 0);
+    // The times up to `until` will come a second time. Runs are numbered in order by their `key`, so a run whose key is
+    // at most `runKey` was started before the jump.
     const setBack = { byMs, until, runKey: newest?.key ?? 0, count: (state.setBack?.count ?? 0) + 1 };
     const through = Math.min(state.through, now);
     await schedules.put([[name, { ...state, through, setBack }]]);
@@ -121,7 +130,8 @@ export class Scheduler {
 
   /**
    * Returns the ids of the runs to start. A time that already had a run before the clock was set back gets either no
-   * run, or a run whose id ends in a number.
+   * run, or a run whose id ends in a number. `mayRepeat` allows the second run for a schedule such as "every 5
+   * minutes", but not for a time of day.
    */
   async #idsFor(name: string, schedule: CronSchedule, state: ScheduleState, times: number[]): Promise<string[]> {
     const { setBack, started = [] } = state;

@@ -1,5 +1,6 @@
-// Decides how many navigators or dispatchers a pool has, given a need that keeps changing. The count grows at once and
-// shrinks late (hysteresis). The code is pure, and the strategy `model` calls it once for each of the two roles.
+// Decides how many navigators or dispatchers (slots that run tasks) a pool has, given a need that keeps changing. The
+// count grows at once and shrinks late (hysteresis). The code is pure, and model.ts, which estimates the need, calls it
+// once for each of the two roles.
 
 /** The state of one role, which is kept between decisions. */
 export interface RoleSize {
@@ -21,13 +22,14 @@ export interface RoleSize {
   ceiling?: { count: number; until: number };
 }
 
+/** The inputs of one decision about one role. */
 export interface RoleNeed {
   now: number;
   /** The count that the load needs, and the highest count that the pool allows. */
   count: number;
   countMax: number;
   perSecond: number;
-  /** How long a change takes to show in the rate. */
+  /** How long a change takes to show in `perSecond`, the rate at which the role finishes its work. */
   lagMs: number;
   /** Work is waiting, and the nodes spend most of their time on the store. */
   isStoreBound: boolean;
@@ -55,8 +57,8 @@ export function resizeRole(before: RoleSize, need: RoleNeed): RoleSize {
   if (needed > count) {
     // While the store is busy, the role does not grow again until it is known whether the last growth helped.
     if (size.trial && need.isStoreBound) return { ...size, surplus: undefined };
-    // Growing soon after a shrink shows that the shrink was a mistake, so `regrowths` rises. Growing long after a
-    // shrink lowers it again.
+    // Growing soon after a shrink (within six times `holdMs`) shows that the shrink was a mistake, so `regrowths`
+    // rises. Growing long after a shrink lowers it again.
     const change = now - shrankAt < 6 * holdMs ? 1 : shrankAt > -Infinity ? -1 : 0;
     const mistakes = Math.max(0, Math.min(regrowthsMax, regrowths + change));
     return { count: needed, regrowths: mistakes, shrankAt: -Infinity, trial: { from: count, perSecond, at: now } };

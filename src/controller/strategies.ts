@@ -1,6 +1,6 @@
 // The public interfaces of the three strategies by which the controller decides roles: one measures the load, one
 // chooses how many slots each role gets, and one selects the nodes that change. Users may replace each of them.
-// `decideRoles` calls them.
+// `decideRoles` calls them. Events are the work of navigators, and tasks are the work of dispatchers.
 import type { NodeInfo, NodeReport } from "../store/cluster.ts";
 
 /** A number of navigators, and a number of slots that run tasks (`dispatchers`). A node has at most one navigator. */
@@ -9,7 +9,7 @@ export interface Split {
   dispatchers: number;
 }
 
-/** A node, with its roles and its last report. */
+/** A node with its roles, its fixed facts (`info`), and the status that came with its last heartbeat (`report`). */
 export interface NodeState extends Split {
   info: NodeInfo;
   report?: NodeReport;
@@ -40,6 +40,7 @@ export interface Load {
   now: number;
   nodes: number;
   slots: number;
+  /** `cachedRuns` is how many runs the navigators hold in memory. */
   events: Demand & { cachedRuns: number };
   /** `slotsEach` is the share of a slot that a task in flight takes. */
   tasks: Demand & { running: number; slotsEach: number };
@@ -55,7 +56,9 @@ export interface Target extends Split {
   exclusive?: boolean;
   /** Whether a dispatcher that stops kills those of its tasks that may be repeated. Otherwise all of them finish. */
   kill?: boolean;
-  /** Whether the counts hold even if some workflow or label is then left with no dispatcher. */
+  /**
+   * Whether the counts hold even if no node that has the right code and labels for some task is left with a dispatcher.
+   */
   pinned?: boolean;
   /** Each node has this many tasks in flight, in place of what admission would choose. */
   inFlight?: number;
@@ -80,8 +83,8 @@ export interface InformationStrategy {
 }
 
 /**
- * Chooses the counts of the roles, about once a second. `memory` is what the last call returned, and is lost when
- * another node becomes controller.
+ * Chooses the counts of the roles, about once a second. `memory` is the state that the last call returned, and is lost
+ * when another node becomes controller.
  */
 export interface OptimizationStrategy<Memory = unknown> {
   optimize(load: Load, current: Split, memory: Memory | undefined): { target: Target; memory?: Memory };

@@ -21,6 +21,8 @@ export function reserveForRuns(
   before: SlotReservation | undefined,
   now: number,
 ): SlotReservation {
+  // The node's last report says how many slots were `busy`, and lists the task queues that have waiting jobs
+  // (`runnable`).
   const { busy = 0, runnable = [] } = report?.dispatcher ?? {};
   const slots = runnable.length > 0 && busy > 0.5 ? info.slots : Math.round(busy);
   return before && slots < before.slots && now - before.at < reservedMs ? before : { slots, at: now };

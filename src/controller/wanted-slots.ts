@@ -1,8 +1,11 @@
 // Computes how many slots a pool could use, for an autoscaler. The number is the highest recent need, so it rises
-// quickly and falls slowly. It is pure, and the strategy `model` calls it.
+// quickly and falls slowly. It is pure, and model.ts, which estimates the need, calls it.
 import { formatCount } from "../values/units.ts";
 
-/** The number of slots that the tasks needed at one moment, whether or not the pool had that many slots. */
+/**
+ * The number of slots that the tasks needed at one moment, whether or not the pool had that many slots. `reason`
+ * explains the number in `flyball why`.
+ */
 interface WantedSample {
   count: number;
   at: number;
@@ -24,7 +27,7 @@ function confirmWanted(sample: WantedSample, last: WantedSample | undefined, slo
   return { ...sample, count: slots, reason: `the need for ${formatCount(sample.count)} slots did not last` };
 }
 
-/** Adds a sample, and drops those that are older than `holdMs`. */
+/** Adds a sample, and drops the samples that are older than `holdMs`. `slots` is how many slots the pool has. */
 export function recordWanted(past: WantedHistory, sample: WantedSample, slots: number, holdMs: number): WantedHistory {
   const recent = past.recent.filter(({ at }) => sample.at - at < holdMs);
   return { last: sample, recent: [...recent, confirmWanted(sample, past.last, slots)] };

@@ -1,5 +1,6 @@
 // Encodes users' values as bytes and decodes them again, so that each comes back exactly as it went in. Clients and
-// workers call it; the store and the navigator pass the bytes on.
+// workers call it; the store and the navigator pass the bytes on. `pack` joins several buffers into one, and `unpack`
+// splits them again.
 import { isDeepStrictEqual } from "node:util";
 import { checkStorable, isJsonNumber, tooLargeError, viewTypes } from "./storable.ts";
 import { excerpt, FlyballError, messageOf } from "./errors.ts";
@@ -11,7 +12,8 @@ import { pack, unpack } from "./pack.ts";
  *
  * - no bytes: undefined
  * - JSON text: the value, where JSON carries it unchanged
- * - byte 1, then packed parts: a JSON tree in which every array starts with a tag, and the binary data it points to
+ * - byte 1, then packed parts: a JSON tree in which every array starts with a type name (its tag), and then the
+ *   binary data that the tree points to
  * - byte 2, then packed parts: a list of encoded values
  * - byte 4 or 5, then an encoded value: one element's result in a map with the option `batch`. The task ran for the
  *   element (4), or `when` left the element out (5)
@@ -20,6 +22,7 @@ import { pack, unpack } from "./pack.ts";
  */
 export type Encoded = Buffer;
 
+// The first bytes that are listed above. Byte 3 is taken by the pointers of workflow/attempt.ts.
 const TAGGED = 1;
 const LIST = 2;
 const RAN = 4;
@@ -94,6 +97,7 @@ export function isSameValue(a: Encoded, b: Encoded): boolean {
 }
 
 function packWithKind(kind: number, parts: readonly Uint8Array[]): Buffer {
+  // The 1 leaves one byte free at the start, for `kind`.
   const packed = pack(parts, 1);
   packed[0] = kind;
   return packed;

@@ -1,5 +1,6 @@
 // Turns what a task threw into plain data that can be stored, and back into an error for a `fallback` or a client.
-// Workers call `toFailure`. It hides the secrets in every text, so that no other code has to do that.
+// Workers call `toFailure`. It hides secrets, such as passwords and the tokens in URLs, in every text, so that no other
+// code has to do that.
 import { inspect, types } from "node:util";
 import { excerpt, truncateMiddle } from "./errors.ts";
 import { limits } from "./limits.ts";
@@ -14,7 +15,7 @@ export interface FailureCause {
   /** The error's own simple fields, such as `code`, `status` or `exitCode`. */
   fields?: Record<string, string | number | boolean>;
   cause?: FailureCause;
-  /** The members of an `AggregateError`. */
+  /** The errors that an `AggregateError` holds, which are called its members here. */
   errors?: FailureCause[];
   /** The number of further members, for which there was no room. */
   errorsLeftOut?: number;
@@ -69,7 +70,7 @@ function toStorableText(text: string, charsMax: number): string {
 
 /**
  * Returns a printable copy of a thrown value that is not an error. Objects of other classes inside it, such as a
- * library's request, are left out because they may hold credentials.
+ * library's request, are left out because they may hold credentials. Deep nesting and long lists are cut short.
  */
 function toPrintable(value: unknown, depth: number): unknown {
   if (value === null || typeof value !== "object" || value instanceof Date) return value;
@@ -112,6 +113,7 @@ function membersOf(error: Error): unknown[] | undefined {
 }
 
 function readMembers(members: unknown[], state: ErrorReadState): FailureCause[] {
+  // The members' messages share half of the remaining room equally.
   const charsMax = Math.max(causeCharsMin, Math.floor(state.charsLeft / (2 * members.length)));
   const read: FailureCause[] = [];
   for (const member of members) {
@@ -127,6 +129,7 @@ function readCause(cause: unknown, state: ErrorReadState, charsMax: number): Fai
   state.charsLeft -= 10;
   if (ancestors.includes(cause)) return { name: "Error", message: "an error that is named above" };
   if (ancestors.length > limits.causeDepth || charsLeft <= 0) return { name: "Error", message: "more errors" };
+  // One cause's message may take half of the remaining room, so that some is left for the later causes.
   return readError(cause, state, Math.min(charsMax, Math.max(causeCharsMin, Math.floor(charsLeft / 2))));
 }
 

@@ -1,11 +1,11 @@
-// A fingerprint is a salted SHA-256 hash of an input. It is stored when the input itself is not stored whole, so that a
-// repeated start can still be told from a start with another input. The code that stores the inputs of runs and streams
-// calls this. Fingerprints are part of the store's format.
+// A fingerprint is a salted SHA-256 hash of an input. It is stored when the input itself is not stored whole, so that
+// Flyball can still tell whether a second start with the same id has the same input. The code that stores the inputs of
+// runs and streams calls this. Fingerprints are part of the store's format.
 import { createHash } from "node:crypto";
 import { encode } from "./codec.ts";
 import { newSalt } from "./names.ts";
 
-/** Values that `isSameValue` finds equal get the same fingerprint under the same salt. */
+/** Returns "salt:hash". With the same salt, equal values get the same fingerprint, whatever the order of their keys. */
 export function fingerprint(value: unknown, salt = newSalt()): string {
   const bytes = encode(canonical(value));
   const hash = createHash("sha256").update(salt).update(bytes);

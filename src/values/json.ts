@@ -36,6 +36,7 @@ export function describeJsonError(text: string, error: unknown): { line?: number
 
 /**
  * Like `JSON.parse`, but with readable errors. It refuses an integer, such as an id, that would silently be rounded.
+ * `what` names the text in errors.
  */
 export function parseJson(text: string, what: string): unknown {
   let value: unknown;
@@ -90,6 +91,7 @@ export function parseExactJson(text: string): unknown {
   if (!/(?:^|[:,[\s])-?(?:\d{16}|[\d.]{1,40}[eE]\+?\d{3})/.test(text)) return value;
   // On Node 20 a reviver cannot see a number's digits, so each such integer is parsed as a string with a unique prefix.
   const prefix = randomUUID();
+  // `marked` is the text with those strings put in, as far as the index `copied`.
   let [marked, copied] = ["", 0];
   for (const [token, index] of numbersIn(text)) {
     if (isUnsafeInteger(token)) {

@@ -14,11 +14,13 @@ export const limits = {
   nameChars: 100,
   graphSteps: 10_000,
   mapElements: 1_000_000,
+  /** How many levels of child runs a run may have beneath it. */
   callDepth: 16,
   logLineChars: 8 * KiB,
   /** How much of the start, and of the end, of an attempt's log is kept. */
   logStartChars: 768 * KiB,
   logEndChars: 256 * KiB,
+  /** How much of the end of a process's stderr is kept for an error message. */
   stderrTailChars: 4 * KiB,
   /** How much of the start, and of the end, of a failed command's stdout goes into its log. */
   stdoutExcerptBytes: 32 * KiB,
@@ -33,7 +35,10 @@ export const limits = {
    * high, since the task is rarely at fault.
    */
   lostAttempts: 100,
-  /** How many at-most-once tasks one node runs at a time, unless `maxInDoubt` says otherwise. */
+  /**
+   * How many at-most-once tasks one node runs at a time, and so how many its death can leave in doubt. The option
+   * `maxInDoubt` overrides it.
+   */
   inDoubt: 16,
   /**
    * How long a task is retried while its service says that it is overloaded. After that, the attempt counts as failed.

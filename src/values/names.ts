@@ -8,7 +8,7 @@ export function digest(...parts: unknown[]): string {
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
 }
 
-/** A digest that fits a database integer and a JavaScript number. */
+/** A digest of 52 bits (13 hex digits), which fits a database integer and a JavaScript number. */
 export function digestNumber(...parts: unknown[]): number {
   return parseInt(digest(...parts).slice(0, 13), 16);
 }
@@ -21,7 +21,10 @@ export function newSalt(): string {
   return randomUUID().slice(-17);
 }
 
-/** A fast 32-bit hash of text (FNV-1a with a final mix). It assigns runs to shards, so it must never change. */
+/**
+ * A fast 32-bit hash of text (FNV-1a with a final mix). It assigns runs to shards (the sets of runs that navigators
+ * divide among themselves), so it must never change.
+ */
 export function hash32(text: string): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
@@ -31,6 +34,7 @@ export function hash32(text: string): number {
 
 /**
  * Refuses control characters, which would garble a terminal, and half a surrogate pair, which no database can store.
+ * `what` names the value in the error.
  */
 function checkText(value: unknown, what: string, charsMax: number): string {
   if (typeof value === "string" && value.trim() && value.length <= charsMax && !/[\p{Cc}\p{Cs}~]/u.test(value))
@@ -47,6 +51,7 @@ export function checkId(value: unknown): string {
   return checkText(value, "an id", limits.idChars);
 }
 
+/** The Levenshtein distance: how many characters must be inserted, deleted or replaced to turn `a` into `b`. */
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);
   for (let i = 0; i < a.length; i++) {
@@ -63,6 +68,7 @@ function editDistance(a: string, b: string): number {
  */
 export function suggestName(name: string, known: readonly string[]): string {
   const typed = name.slice(0, limits.nameChars).toLowerCase();
+  // A similar name is at most three edits away, or fewer if the typed name is very short.
   const [nearest] = known
     .map((other) => ({ other, edits: editDistance(typed, other.toLowerCase()) }))
     .filter(({ edits }) => edits <= Math.max(1, Math.min(3, typed.length / 2 + 1)))

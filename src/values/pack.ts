@@ -1,5 +1,5 @@
-// Joins several buffers into one, each after its length, and splits them again. Encoded values, messages between
-// processes and temporary files use this format.
+// Joins several buffers into one, each after its length (4 bytes), and splits them again. Encoded values, messages
+// between processes and temporary files use this format.
 
 /** Texts are written as UTF-8. The first `headerBytes` are left for the caller to fill. */
 export function pack(parts: readonly (Uint8Array | string)[], headerBytes = 0): Buffer {

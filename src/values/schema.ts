@@ -6,6 +6,7 @@ import { formatPath } from "./path.ts";
 
 export type Schema = StandardSchemaV1;
 
+/** One reason why a value does not fit its schema. `path` leads to the field at fault. */
 export interface Issue {
   path: readonly PropertyKey[];
   message: string;
@@ -15,6 +16,7 @@ export function describeIssue(path: Issue["path"], message: string): string {
   return (path.length > 0 ? `${formatPath("", path)}: ` : "") + excerpt(message, 500);
 }
 
+/** Builds an error that shows the first five issues. `what` names the value in the message. */
 export function issuesError(what: string, issues: readonly Issue[]): InputError & { issues: readonly Issue[] } {
   const shown = issues.slice(0, 5).map(({ path, message }) => describeIssue(path, message));
   const more = issues.length > shown.length ? `; and ${issues.length - shown.length} more` : "";

@@ -1,11 +1,15 @@
 // Keeps Flyball's own secrets, such as the store's password, out of child processes and logs. Each command gets its
 // environment from `withoutSecrets`, and a worker calls `guardEnvironment` for the processes that a task's own code
-// starts.
+// starts. `hideUrlSecrets` masks whatever looks like a secret in a text's URLs, and adds those secrets to the list that
+// it is given.
 import { tryDecodeUri, redactionMark, hideKnownSecrets, hideUrlSecrets, secretVariants } from "./urls.ts";
 
 type Environment = Record<string, string | undefined>;
 
 const otlp = "OTEL_EXPORTER_OTLP";
+/**
+ * The variables that may hold a secret: the store's URL, the API's token, and the URLs that receive traces and logs.
+ */
 const ownVariables = ["FLYBALL_STORE", "FLYBALL_TOKEN", "FLYBALL_TRACES", "FLYBALL_LOGS"];
 /** Hiding a shorter secret wherever it occurs would damage ordinary text, and would give the secret away. */
 const secretCharsMin = 6;
@@ -64,6 +68,7 @@ function secretsIn(name: string, value: string): string[] {
   return passwords.filter((password) => !withoutPassword(value).includes(password));
 }
 
+/** Remembers each secret as it is, URL-decoded and JSON-escaped, because it may be printed in any of those forms. */
 function rememberSecrets(name: string, value: string): void {
   const forms = secretsIn(name, value)
     .flatMap((secret) => [secret, tryDecodeUri(secret)])
@@ -129,6 +134,7 @@ export class SecretFilter {
   learn(text: string): void {
     const found: string[] = [];
     hideUrlSecrets(text, found);
+    // `secretVariants` gives the forms in which a program may print a secret, such as URL-decoded.
     for (const secret of secretVariants(found)) if (this.#learned.size < 16 * rememberedMax) this.#learned.add(secret);
   }
 

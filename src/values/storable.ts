@@ -16,6 +16,7 @@ export function tooLargeError(what: string): ValueError {
   return new ValueError(`${what} is larger than ${size}; write it to a file and pass the path`);
 }
 
+/** The views of binary data that can be stored, by class name. */
 export const viewTypes = {
   Buffer,
   Int8Array,
@@ -38,7 +39,10 @@ export function isJsonNumber(value: unknown): boolean {
   return Number.isFinite(value) && !Object.is(value, -0);
 }
 
-/** Throws unless the value can be stored. Returns whether JSON alone would carry it unchanged. */
+/**
+ * Throws unless the value can be stored. Returns whether JSON alone would carry it unchanged. `what` names the value in
+ * the error.
+ */
 export function checkStorable(value: unknown, what: string): boolean {
   const checker = new ValueChecker(what);
   checker.visit(value);
@@ -58,6 +62,7 @@ class ValueChecker {
   }
 
   visit(value: unknown): void {
+    // A string takes its length and two quotes. Any other value is counted as two bytes.
     this.#countBytes(typeof value === "string" ? value.length + 2 : 2);
     if (typeof value === "string" || typeof value === "boolean" || value === null) return;
     if (typeof value === "object") this.#visitObject(value);

@@ -17,7 +17,8 @@ export interface StoredInput {
    */
   given?: Encoded;
   /**
-   * The fingerprint of the input as it was given, if fields were left out of `given` or `given` may be erased later.
+   * A salted hash of the input as it was given, by which a repeated start is recognized. It is present if fields were
+   * left out of `given` or `given` may be erased later.
    */
   fingerprint?: string;
 }

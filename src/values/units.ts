@@ -1,5 +1,5 @@
 // Reads the durations, rates and sizes that users write in options, and formats quantities for messages. All folders
-// use it.
+// use it. The parameter `what` is always the option's name, for error messages.
 import { inspect } from "node:util";
 import { excerpt, InputError } from "./errors.ts";
 
@@ -22,6 +22,7 @@ function textOf(value: unknown): string {
   return text.length <= 100 ? text : "";
 }
 
+/** Adds up the terms of a text such as "1h30m", in milliseconds. Invalid text gives NaN. */
 function readDuration(text: string): number {
   let total = text.trim() === "" ? NaN : 0;
   const rest = text

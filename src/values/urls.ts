@@ -20,7 +20,7 @@ const urlPattern = /^([a-z][a-z\d+]{1,20}):(\\{0,3}\/)\2([^\s"<>`]*)/i;
  */
 const barePath =
   /(?<=\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|with url:|:path:) )\/[^\s"<>`]*|\/(?:web)?hooks?\/(?=[\w-]{0,64}\d)[\w-]{16,}/g;
-/** What follows one of these segments in a path is a secret even if it reads like a word. */
+/** In a path, everything after one of these segments is a secret even if it reads like a word. */
 const segmentBeforeSecret = /^((web)?hooks?|tokens?|keys?|secrets?)$/i;
 const secretName = /token|secret|passw|authoriz|signature|credential|cookie|session|headers|.key$|^(auth|sig)$/i;
 const queryPair = /(?<=[?#&])(?:([^=&#]{1,64})=)?([^&#]*)/g;
@@ -63,8 +63,9 @@ function isReadable(text: string): boolean {
 
 /** Whether a part of a URL reads like the name of a page, a file or a record. */
 function isName(text: string): boolean {
+  // The pattern matches a UUID, which may be a token.
   if (text.length > 128 || /[\da-f]{8}(-[\da-f]{4}){3}-/i.test(text)) return false;
-  // A key of 128 bits has this length in base64url, as the keys of Healthchecks.io do.
+  // A key of 128 bits has this length in base64url, as the keys of the monitoring service Healthchecks.io do.
   if (/^[\w-]{22}$/.test(text)) return isReadable(text);
   // The pieces between the "-" and "_" of a base64url token may each look like a name, but they mix their cases at
   // random.
@@ -81,9 +82,9 @@ function hideInPath(rest: string, found: string[]): string {
   };
   const [, path = "", query = ""] = /^([^?#]*)(.*)$/s.exec(rest)!;
   const segments = path.split("/");
-  const marker = segments.findIndex((segment) => segmentBeforeSecret.test(segment));
+  const secretsAfterIndex = segments.findIndex((segment) => segmentBeforeSecret.test(segment));
   const shownPath = segments.map((segment, index) =>
-    isName(segment) && (marker < 0 || index <= marker) ? segment : hide(segment),
+    isName(segment) && (secretsAfterIndex < 0 || index <= secretsAfterIndex) ? segment : hide(segment),
   );
   const shownQuery = query.replace(queryPair, (pair, name: string = "", value: string) =>
     isName(value) && !secretParameter.test(name) && !isSecretName(name) ? pair : `${name && `${name}=`}${hide(value)}`,
@@ -130,7 +131,8 @@ export function secretVariants(secrets: readonly string[]): string[] {
 }
 
 /**
- * Like `hideUrlSecrets`, for text that was meant to be a URL and is not one, so that its parts cannot be told apart.
+ * Like `hideUrlSecrets`, for a URL that cannot be parsed. Its parts cannot be told apart, so all of it is treated as a
+ * path.
  */
 export function hideInvalidUrl(text: string): string {
   return hideInPath(text.replace(/^(\w{0,20}:\/+)?.*@/s, `$1${redactionMark}@`), []);

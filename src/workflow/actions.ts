@@ -1,10 +1,11 @@
 // `command`, `http` and `Overloaded`, which users import. A `command` or `http` task only describes its work here, and
-// worker/actions/ carries it out.
+// worker/actions/ carries it out. `checkKeys` throws for an unknown option, and its last argument names the caller in
+// the error.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { badValue, parseDuration, type Duration } from "../values/units.ts";
 import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
 
-// These keys are registered symbols, because a workflow file may import another copy of the package than the engine
+// These keys are registered symbols, because a workflow file may import another installation of Flyball than the engine
 // does.
 const actionKey = Symbol.for("flyball.action");
 const overloadedKey = Symbol.for("flyball.overloaded");
@@ -26,7 +27,7 @@ export interface HttpSpec {
   body?: string | Uint8Array;
 }
 
-/** For each choice of a command's option `stdout`, the type of the task's value. */
+/** For each choice of a command's option `stdout`, the type of the task's value. "file" gives the path of a file. */
 interface StdoutValues {
   text: string;
   bytes: Buffer;

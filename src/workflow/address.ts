@@ -10,7 +10,9 @@ export type AddressKind =
   | "given"
   /** The run's output, if it is too large for the run's row. */
   | "output"
-  /** A task's element, or the input of its call, if it is too large for the task's job. */
+  /**
+   * The list element that a map gives to a task, or the input of a child run, if it is too large for the task's job.
+   */
   | "argument";
 
 /**
@@ -23,6 +25,7 @@ export interface BlockIndex {
 }
 
 export interface TaskAddress {
+  /** The run's number in the store, which is not the id that users see. */
   readonly run: number;
   /** The enclosing blocks, outermost first. */
   readonly blocks: readonly BlockIndex[];

@@ -1,5 +1,6 @@
-// What a worker is told about one attempt, and what it answers. Jobs and events store both as JSON, so the keys and string
-// values here are part of the store's format. Only "precheck" is stored under another word, "gate".
+// The description of one attempt that a worker receives, and the outcome that the worker sends back. Jobs and events
+// store both as JSON, so the keys and string values here are part of the store's format. Only "precheck" is stored
+// under another word, "gate".
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
@@ -7,23 +8,24 @@ import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
 
 /**
- * What an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck" runs its `when`
- * and its limit's key and cost.
+ * The code that an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck"
+ * runs its `when` and its limit's key and cost.
  */
 export type AttemptMode = "check" | "precheck" | "fallback" | "undo";
 
-/** A count that is absent is 0. */
+/** The description of one attempt. A count that is absent is 0. */
 export interface AttemptSpec {
   runId: string;
   /** The run's number in the store. It distinguishes the run from a pruned run that had the same id. */
   runKey?: number;
   /**
-   * The random text of the run or the stream that makes its idempotency keys unique. Work that 0.1.0 started has none.
+   * The random text of the run or the stream that makes its idempotency keys unique. Work that Flyball 0.1.0 started
+   * has none.
    */
   salt?: string;
   attempt: number;
   mode?: AttemptMode;
-  /** How often the task's result was dropped before, as after an undo. Each round has its own idempotency key. */
+  /** A task that is undone and then runs again is in its next round, which has its own result and idempotency key. */
   round?: number;
   /** How many attempts have failed. These count against the task's `retries`. */
   failures?: number;
@@ -45,7 +47,7 @@ export interface AttemptSpec {
   /** The run has failed or was cancelled, and this attempt runs only to get a result that can be undone. */
   forUndo?: true;
   precheck?: PrecheckResult;
-  /** For a fallback: what the last attempt threw. */
+  /** For a fallback: the error that the last attempt threw. */
   error?: Failure;
   /** The size of the arguments that must be fetched from the store. */
   fetchBytes?: number;
@@ -61,14 +63,17 @@ export interface ElementSelection {
   failed: [index: number, error: Failure][];
 }
 
-/** What a precheck found out: the key and cost for the task's limit, and the elements that `when` left out. */
+/** The findings of a precheck: the key and cost for the task's limit, and the elements that `when` left out. */
 export interface PrecheckResult {
   key: string;
   cost: number;
   selection?: ElementSelection;
 }
 
-/** Stands for an argument that is too large to copy into a job. It names a stored value and a path inside that value. */
+/**
+ * Replaces an argument that is too large to copy into a job. `step`, `part` and `round` identify the stored value's
+ * row, and `path` leads to a field inside that value.
+ */
 export interface ValuePointer {
   step: number;
   part: number;
@@ -88,8 +93,9 @@ export function tryDecodePointer(argument: Buffer): ValuePointer | undefined {
 }
 
 /**
- * Each argument is an encoded value or a pointer. The needs come first, sorted by name. Then comes the element, the call's
- * input or the value to check, if there is one. An undo gets its task's result last.
+ * Each argument is an encoded value or a pointer. The needs (the values that the task takes from other steps) come
+ * first, sorted by name. Then comes a map's element, the call's input or the value to check, if there is one. An undo
+ * gets its task's result last.
  */
 export function encodeJobBody(spec: AttemptSpec, args: readonly Buffer[]): Buffer {
   let stored: StoredSpec = spec;
@@ -121,8 +127,8 @@ export type AttemptOutcome =
   | { kind: "failed"; error: Failure; final?: true; timedOut?: true; unknown?: true }
   | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
   /**
-   * The worker died. `blame` says where the task was: "alone" in the worker, "running" on the thread among other tasks, or
-   * a "bystander" that had started but did not have the thread.
+   * The worker died. `blame` is "alone" if it had no other task. Otherwise it is "running" if this task's code was
+   * executing, and "bystander" if this task had started but its code was not executing.
    */
   | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }
   /** The attempt may have begun, and was interrupted for a reason outside the task, such as the death of its node. */
@@ -138,6 +144,7 @@ export const cancelReason = "the run was cancelled";
 export interface AttemptResult {
   outcome: AttemptOutcome;
   value: Encoded;
+  /** How long the attempt took. */
   ms: number;
   /** The lease under which the attempt ran. */
   node?: number;
@@ -147,7 +154,10 @@ export function emptyResult(outcome: AttemptOutcome): AttemptResult {
   return { outcome, value: UNDEFINED, ms: 0 };
 }
 
-/** The body of an "outcome" event. The store's format keeps the outcome under the key "ending". */
+/**
+ * The body of the stored event that takes an outcome to the run's navigator. The store's format keeps the outcome under
+ * the key "ending".
+ */
 export function encodeOutcomeBody(jobBody: Buffer, { outcome, value, ...rest }: AttemptResult): Buffer {
   const ending = outcome.kind === "precheck" ? { ...outcome, kind: "gate" } : outcome;
   return pack([jobBody, JSON.stringify({ ending, ...rest }), value]);

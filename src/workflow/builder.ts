@@ -1,5 +1,8 @@
 // Builds a workflow's graph from the calls that its body makes on `flow`; workflow.ts runs the body. flow.ts gives
-// those calls their types, and this file checks them again at run time, since JavaScript may pass anything.
+// those calls their types, and this file checks them again at run time, since JavaScript may pass anything. A step's
+// verb is the method of `flow` that adds it. Each method returns a handle, which is a placeholder for the step's future
+// value. A step's needs are the handles whose values it receives. The graph stores a handle as a `Ref` (a step and a
+// path into its value), and nested handles as a tree of those.
 import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
@@ -27,7 +30,9 @@ const optionsByVerb: Partial<Record<Verb, string[]>> = {
 
 export class GraphBuilder {
   readonly steps: Step[] = [];
+  /** The user's functions for each step, at the same index as in `steps`. */
   readonly code: StepCode[] = [];
+  /** The workflows that this workflow calls. */
   readonly children: WorkflowDefinition[] = [];
   readonly input = new StepHandle(this, "input", { step: INPUT, path: [] });
   readonly #names = new Set(["(input)"]);
@@ -35,6 +40,7 @@ export class GraphBuilder {
   isOpen = true;
 
   constructor(inputSchema: Schema | undefined) {
+    // The graph holds a schema as JSON Schema, or as `{}` if the schema cannot be converted.
     const schema = inputSchema && (describeSchema(inputSchema) ?? {});
     this.steps.push({ name: "(input)", verb: "input", needs: [], after: [], effect: "none", schema });
     this.code.push({ schema: inputSchema });
@@ -120,6 +126,7 @@ export class GraphBuilder {
       name,
       refOf(this, handle, `${where}: "${name}"`),
     ]);
+    // `via` is "command" or "http" for those actions, and undefined for a plain function.
     return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
   }
 
@@ -137,10 +144,12 @@ export class GraphBuilder {
   #addChild(workflow: unknown, where: string): Step["child"] {
     const child = definitionOf(workflow);
     if (!child) throw badValue(`${where}: the child`, "a workflow", workflow);
+    // A child is always a run, so it must not use a feature that only streams have.
     checkRunnable(child.graph);
     if (child.depth >= limits.callDepth) throw new InputError(`${where}: calls nest at most ${limits.callDepth} deep`);
     this.children.push(child);
     const undoes = hasUndos(child.graph);
+    // `checks` says that the child has an input schema, and `undoes` that it has anything to undo.
     return { name: child.graph.name, graph: child.hash, checks: !!child.graph.steps[INPUT]!.schema, undoes };
   }
 }

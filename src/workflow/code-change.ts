@@ -12,12 +12,12 @@ export function describeCodeChange(
   current: string | undefined,
   isFinal = false,
 ): string | undefined {
-  const other = [code, lastCode].find((digest) => digest !== undefined && digest !== current);
-  if (!other || !current) return undefined;
+  const olderCode = [code, lastCode].find((digest) => digest !== undefined && digest !== current);
+  if (!olderCode || !current) return undefined;
   const consequence = isFinal
     ? "Its stored results come from the older code. To run the new code, choose a new id"
     : mixedResultsMessage;
-  return `the code has changed since ${what} began (from ${other} to ${current}). ${consequence}`;
+  return `the code has changed since ${what} began (from ${olderCode} to ${current}). ${consequence}`;
 }
 
 export const mixedResultsMessage =

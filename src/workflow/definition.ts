@@ -1,11 +1,13 @@
-// The definition behind the object that `workflow(…)` returns: its graph, its code and its children. Workers, the
-// client and `testRun` get it with `definitionOf`.
+// The definition behind the object that `workflow(…)` returns: its graph, its code and its children (the workflows that
+// it calls). Workers, the client and `testRun` get it with `definitionOf`.
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
 import type { WorkflowGraph, StepLimit } from "./graph.ts";
 
-/** This is a registered symbol, because a workflow file may import another copy of the package than the engine does. */
+/**
+ * This is a registered symbol, because a workflow file may import another installation of Flyball than the engine does.
+ */
 export const definitionKey = Symbol.for("flyball.workflow");
 /** This key exists only for the compiler. It lets a `Workflow` carry the types of its input and output. */
 declare const types: unique symbol;
@@ -21,9 +23,11 @@ type Fn = (...args: unknown[]) => unknown;
 /** The user's functions for one step. */
 export interface StepCode {
   fn?: Fn;
+  /** Decides whether the task runs or is skipped. */
   when?: Fn;
   fallback?: Fn;
   undo?: Fn;
+  /** These two compute the key of the task's limit, and how much the task counts against that limit. */
   limitKey?: Fn;
   limitCost?: Fn;
   schema?: Schema;
@@ -31,7 +35,7 @@ export interface StepCode {
   initial?: Encoded;
 }
 
-/** `code` has one entry for each step of the graph. */
+/** `code` has one entry for each step of the graph. `hash` is the graph's hash. */
 export interface WorkflowDefinition {
   graph: WorkflowGraph;
   hash: string;

@@ -1,5 +1,6 @@
 // The types that users see while they write a workflow: `flow` with its methods and options, and a task's context.
-// builder.ts implements `Flow`, and the worker implements `Context`.
+// builder.ts implements `Flow`, and the worker implements `Context`. A handle is a placeholder for the value that a
+// step will have once the workflow runs.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../values/units.ts";
 import type { Workflow } from "./definition.ts";
@@ -20,19 +21,20 @@ export interface Context {
   readonly log: (...parts: unknown[]) => void;
 }
 
+/** The handles whose values a task receives, by the names under which it receives them. */
 export type Needs = { readonly [name: string]: Handle<unknown> };
 
 export interface RetryPolicy {
   count: number;
   /** The first pause. Default 200 ms. */
   delay?: Duration;
-  /** Default 2. */
+  /** Each pause is this many times as long as the one before. Default 2. */
   factor?: number;
   /** Default 30 s. */
   maxDelay?: Duration;
 }
 
-/** `A` is what the functions receive: the values, and in a map the element (or the batch) after them. */
+/** `A` is the arguments of `key` and `cost`: the task's values, and in a map also its element or group of elements. */
 export interface LimitOption<A extends unknown[]> {
   name: string;
   concurrency?: number;
@@ -40,30 +42,31 @@ export interface LimitOption<A extends unknown[]> {
   rate?: string;
   /** Each key has a limit of its own. */
   key?: string | ((...args: A) => string | number);
-  /** What one task counts for: against the rate if there is one, or else against the concurrency. Default 1. */
+  /** How many units one task uses of the rate, or of the concurrency if there is no rate. Default 1. */
   cost?: number | ((...args: A) => number);
 }
 
 /**
- * `V` is the type of the values, `R` of the result and `F` of the fallback's result. In a map, `E` holds the element,
- * and `L` what the limit's functions get.
+ * `V` is the type of the values that the task receives, `R` of the result and `F` of the fallback's result. In a map,
+ * `E` holds the element, and `L` holds the element or group of elements that the limit's functions get.
  */
 export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknown[] = E> {
   effect?: Effect;
   retries?: number | RetryPolicy;
   timeout?: Duration;
+  /** Steps that must finish first, although the task does not receive their values. */
   after?: readonly Handle<unknown>[];
   fallback?: (error: Error, values: V, ...element: E) => F;
   undo?: (result: R, values: V, ctx: Context) => unknown;
   limit?: LimitOption<[values: V, ...L]>;
   resources?: { cpus?: number; memory?: number | string };
-  /** Labels that a node must have. */
+  /** Labels that a node must have to run the task. A label is a tag, such as "gpu", that a node is started with. */
   on?: string | readonly string[];
 }
 
 /**
- * `W` is `never` unless a `when` is given. `Output` uses that to add `undefined` to the type of a task that may be
- * skipped.
+ * The task is skipped if `when` returns false. `W` is `never` unless a `when` is given. `Output` uses that to add
+ * `undefined` to the type of a task that may be skipped.
  */
 interface WhenOption<A extends unknown[], W> {
   when?: (...args: A) => W;

@@ -25,7 +25,10 @@ export const verbs = ["input", "task", "map", "call", "sleep", "signal", "scan"]
 export type Verb = (typeof verbs)[number];
 export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";
 
-/** A reference to a step's value, or to the field at `path` inside it. This is the stored form of a user's handle. */
+/**
+ * A reference to a step's value, or to the field at `path` inside it. This is the stored form of a handle, the
+ * placeholder that users pass from one step to another.
+ */
 export interface Ref {
   step: number;
   path: Path;
@@ -42,8 +45,9 @@ export interface Step {
   /** The steps that must finish first, although this step does not receive their values. */
   after: number[];
   effect: Effect;
-  /** The list of a map or of a call with `each`. */
+  /** The list of a map, or of a call with the option `each`, which starts a child run for each element. */
   list?: Ref;
+  /** How many elements of a map one task takes. */
   batch?: number;
   /** A call's input or a sleep's duration, where a handle gives it. */
   argument?: RefTree;
@@ -59,11 +63,14 @@ export interface Step {
   timeoutMs?: number;
   limit?: StepLimit;
   resources?: { cpus?: number; memoryBytes?: number };
-  /** The labels that a node must have to run the step. */
+  /** The labels (tags such as "gpu") that a node must have to run the step. */
   on?: string[];
   /** Absent if a plain function does the work. */
   via?: "command" | "http";
-  /** These three flags say that the step has such a function. The functions themselves are in `StepCode`. */
+  /**
+   * These three flags say that the step has such a function. Functions cannot be stored, so they are kept outside the
+   * graph. `when` decides whether the task runs or is skipped.
+   */
   when?: true;
   fallback?: true;
   undo?: true;
@@ -78,6 +85,7 @@ export interface StepLimit {
   name: string;
   concurrency?: number;
   perSecond?: number;
+  /** Tasks with different keys are limited separately. `cost` is how much one task counts against the limit. */
   key?: string;
   cost?: number;
   /** The key or the cost is a function, so the task needs a precheck. */
@@ -89,7 +97,9 @@ export interface CronSchedule {
   timezone: string;
   /** The encoded input, in base64. */
   input: string;
+  /** Which of the times that passed while no node was up still get a run. */
   catchUp: "last" | "all" | "none";
+  /** Whether a run starts while the schedule's previous run is unfinished. */
   overlap: "skip" | "allow";
 }
 

@@ -1,5 +1,6 @@
-// A handle stands for a step's value while the workflow's body runs. builder.ts makes one for each step, and turns the
-// handles that users pass back to it into the refs of the graph.
+// A handle is a placeholder for a step's value, which users get while their function builds the workflow's graph.
+// builder.ts makes one for each step, and turns the handles that users pass back to it into the references that the
+// graph stores. A `Ref` is a step and a path into its value.
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 import type { Ref, RefTree } from "./graph.ts";
@@ -7,7 +8,7 @@ import type { Ref, RefTree } from "./graph.ts";
 /** This key exists only for the compiler. It lets a `Handle` carry the type of its value. */
 declare const valueType: unique symbol;
 
-/** Stands for a value that exists only once the workflow runs. */
+/** A placeholder for a value that exists only once the workflow runs. */
 export interface Handle<T> {
   readonly [valueType]: T;
   /** A handle to one field or element of the value. */
@@ -70,6 +71,7 @@ export class StepHandle {
 
 export const { refOf } = StepHandle;
 
+/** Turns a handle, or nested objects and lists of handles, into references of the same shape. */
 export function refTreeOf(owner: object, value: unknown, what: string): RefTree {
   if (Array.isArray(value))
     return { list: value.map((element, index) => refTreeOf(owner, element, `${what}[${index}]`)) };

@@ -1,5 +1,6 @@
 // Some features of a workflow work only in runs, and others only in streams. These checks refuse a workflow that uses
-// the wrong ones. The builder calls them, and so does the code that starts a run or a stream.
+// the wrong ones. The builder calls them, and so does the code that starts a run or a stream. A step's `verb` is its
+// kind, which is named after the method of `flow` that added it.
 import { InputError } from "../values/errors.ts";
 import type { WorkflowGraph, Step } from "./graph.ts";
 

@@ -1,5 +1,6 @@
 // Checks the options that users pass, and turns a step's options into the fields of the graph. The builder uses it, and
-// so does other code that takes an object of options.
+// so does other code that takes an object of options. The parameters `what` and `where` name the option and its owner
+// in error messages.
 import { excerpt, InputError } from "../values/errors.ts";
 import { checkName, suggestName } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
@@ -66,6 +67,7 @@ function readLimit(value: unknown, what: string): StepLimit {
     name: checkName(name, `${what}.name`),
     concurrency: optional(concurrency, (count) => checkInteger(count, 1, `${what}.concurrency`)),
     perSecond: optional(rate, (text) => parseRate(text, `${what}.rate`)),
+    // The graph cannot store a function. If the key or the cost is a function, the graph only gets the flag `computed`.
     key: typeof key === "function" ? undefined : optional(key, (text) => checkName(text, `${what}.key`)),
     cost: typeof cost === "function" ? undefined : optional(cost, (amount) => checkPositive(amount, `${what}.cost`)),
     computed: typeof key === "function" || typeof cost === "function" || undefined,
@@ -80,6 +82,7 @@ function readResources(value: unknown, what: string): Step["resources"] {
   };
 }
 
+/** Returns true if a function was given. The graph stores only that flag. */
 function checkFunction(value: unknown, what: string): true | undefined {
   if (value !== undefined && typeof value !== "function") throw badValue(what, "a function", value);
   return value === undefined ? undefined : true;
@@ -97,6 +100,7 @@ export function readOptions(given: RawOptions, where: string): Partial<Step> & P
     batch: optional(given.batch, (value) => checkInteger(value, 1, `${where}: batch`)),
     limit: optional(given.limit, (value) => readLimit(value, `${where}: limit`)),
     resources: optional(given.resources, (value) => readResources(value, `${where}: resources`)),
+    // `on` lists the labels (tags such as "gpu") that a node must have to run the step.
     on: optional(given.on, (value) => [value].flat().map((label) => checkName(label, `${where}: a label in "on"`))),
     when: checkFunction(given.when, `${where}: when`),
     fallback: checkFunction(given.fallback, `${where}: fallback`),

@@ -7,7 +7,10 @@ export interface StepEdges {
   successors: number[][];
 }
 
-/** The steps whose values a step receives. */
+/**
+ * The steps whose values a step receives: as named arguments (`needs`), as a call's input or a sleep's duration
+ * (`argument`), or as the list that it iterates over. Each `ref` names such a step.
+ */
 export function sourcesOf(step: Step): number[] {
   const refs = [...step.needs.map(([, ref]) => ref), ...refsOf(step.argument), ...(step.list ? [step.list] : [])];
   return [...new Set(refs.map((ref) => ref.step))];
@@ -16,6 +19,7 @@ export function sourcesOf(step: Step): number[] {
 export function edgesOf(graph: WorkflowGraph): StepEdges {
   // Nothing starts before the input has passed its schema, whether or not it reads the input.
   const predecessors = graph.steps.map((step, index) => {
+    // `after` lists the steps that must finish first, although their values are not used.
     const direct = [...new Set([...sourcesOf(step), ...step.after])];
     return direct.length > 0 || index === INPUT ? direct : [INPUT];
   });

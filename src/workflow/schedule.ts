@@ -16,7 +16,7 @@ export interface ScheduleOption<I> {
   input?: I;
   /** Which of the times that passed while no node was up still get a run. Default "last". */
   catchUp?: CronSchedule["catchUp"];
-  /** What happens at a time when the previous run is unfinished. Default "skip". */
+  /** Whether a run starts while the previous run is unfinished. Default "skip". */
   overlap?: CronSchedule["overlap"];
 }
 
@@ -27,7 +27,7 @@ const cronCharsMax = 1000;
 export function readSchedule(value: unknown, what: string, strip = (input: unknown): unknown => input): CronSchedule {
   const given = checkKeys(value, ["cron", "timezone", "input", "catchUp", "overlap"], what);
   const { cron, timezone = "UTC" } = given;
-  // Croner would read a text with a colon as a single date, and not as a cron line.
+  // The library Croner would read a text with a colon as a single date, and not as a cron line.
   if (typeof cron !== "string" || cron.includes(":") || cron.length > cronCharsMax)
     throw badValue(`${what}.cron`, 'a line such as "0 6 * * 1-5"', cron);
   try {
@@ -74,6 +74,7 @@ function parseSchedule(schedule: CronSchedule): ParsedSchedule {
     const { cron, timezone } = schedule;
     const isHourly = new CronPattern(cron).hour.every(Boolean);
     const fields = cron.trim().split(/\s+/);
+    // The minutes are the first field, or the second if the line starts with seconds.
     const isSteady = isHourly || /[*?/]/.test(fields[fields.length > 5 ? 1 : 0]!);
     parsed = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), isHourly, isSteady };
     parsedSchedules.set(schedule, parsed);
@@ -100,10 +101,12 @@ const dayMs = 86_400_000;
 export function nextTime(schedule: CronSchedule, afterMs: number): number | undefined {
   const { cron, zone, isHourly, isSteady } = parseSchedule(schedule);
   // If the local clock has just gone back, the times of day that it had already reached must not run again.
+  // `nextChange` finds the first moment in a range at which the zone's offset from UTC changes.
   const lastChange = isSteady ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
   const toLocal = (time: number): number => time + zone.offsetMs(time);
   let lastLocal = Math.max(toLocal(afterMs), lastChange === undefined ? -Infinity : toLocal(lastChange - 1));
-  // Each pass assumes the offset that the zone has at `from`. If the offset changes first, the next pass starts there.
+  // Each iteration assumes the offset from UTC that the zone has at `from`. If the offset changes before the time that
+  // was found, the next iteration starts at that change.
   for (let from = afterMs; ;) {
     const local = cron.nextRun(new Date(lastLocal))?.getTime();
     if (local === undefined) return undefined;

@@ -1,5 +1,6 @@
 // The function `workflow`, with which users define a workflow. It checks the options, runs the body once against a
-// builder, and hides the resulting definition in the object that it returns.
+// builder, and hides the resulting definition in the object that it returns. The body is the user's function that adds
+// the steps. It passes values between steps as handles, which are placeholders for future values.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { InputError } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
@@ -49,6 +50,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   }
 
   const version = typeof options.version === "number" ? String(options.version) : options.version;
+  // A schedule's input is stored in the graph, so the fields that the schema would drop are removed from it first.
   const strip = schema && ((input: unknown) => withoutStrippedFields(schema, builder.steps[INPUT]!.schema!, input));
   const graph: WorkflowGraph = {
     name,
@@ -57,7 +59,10 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
     output: returned === undefined ? { nothing: true } : refTreeOf(builder, returned, `${where}: output`),
     schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`, strip)),
   };
+  // A schedule starts runs, so the workflow must not use a feature that only streams have.
   if (graph.schedule) checkRunnable(graph);
+  // `code` has each step's functions. `children` are the workflows that this one calls, and `depth` is how deep calls
+  // nest.
   const { code, children } = builder;
   const depth = Math.max(0, ...children.map((child) => child.depth + 1));
   const definition: WorkflowDefinition = { graph, hash: graphHash(graph), code, children, depth };

@@ -27,13 +27,15 @@ export function allowAnything(schema: JsonSchema): void {
   setKind(schema, "catch", { anyOf: [{ ...schema }, { "x-kind": "catch" }] });
 }
 
+/** Turns a regex into a check. The flags `d` and `g` are dropped, since they do not affect whether a text matches. */
 export function patternCheck({ source, flags }: RegExp, format?: string): TextCheck {
   return { pattern: source, flags: flags.replace(/[dg]/g, "") || undefined, format };
 }
 
 /**
- * Whether the checks need Flyball's own keyword "x-checks". JSON Schema cannot express a regex flag such as `i`, or a
- * test that follows a change such as `trim`.
+ * Each check either tests a text or, if it has `change`, changes the text. Returns whether the checks need Flyball's
+ * own keyword "x-checks". JSON Schema cannot express a regex flag such as `i`, or a test that follows a change such as
+ * `trim`.
  */
 export function needsChecks(checks: readonly TextCheck[]): boolean {
   const firstChange = checks.findIndex(({ change }) => change);
@@ -41,6 +43,7 @@ export function needsChecks(checks: readonly TextCheck[]): boolean {
   return checks.some(({ flags }) => flags && flags !== "u");
 }
 
+/** Stores the checks under "x-checks", which Flyball then reads in place of the standard keywords for text. */
 export function setChecks(schema: JsonSchema, checks: TextCheck[]): void {
   schema["x-checks"] = checks;
   // The libraries use `allOf` on text only to hold several patterns.

@@ -1,18 +1,23 @@
 // Describes a user's schema as JSON Schema, for the workflow builder to put into the graph. The description should
-// never refuse a value that the schema itself accepts.
+// never refuse a value that the schema itself accepts. Keywords that start with "x-" are Flyball's own additions.
 import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
 import type { Schema } from "../schema.ts";
 import { needsValue, type JsonSchema } from "./json-schema.ts";
 import { valibotOptions } from "./valibot.ts";
 import { zodOptions } from "./zod.ts";
 
-/** For each schema library that Flyball knows, the options that make its descriptions correct. */
+/**
+ * For each schema library that Flyball knows, the options that make its descriptions correct. `rootKeywords` collects
+ * the keywords that must go at the top level of the description.
+ */
 const libraries: Record<string, (rootKeywords: JsonSchema) => Record<string, unknown>> = {
   zod: zodOptions,
   valibot: () => valibotOptions,
   arktype: () => ({
     fallback: {
       date: () => ({ "x-kind": "date" }),
+      // In ArkType, a "domain" is a JavaScript type, and `base` is the description so far. "x-kind" names a type that
+      // JSON lacks.
       domain: ({ base, domain }: { base: JsonSchema; domain: string }) =>
         domain === "bigint" ? { "x-kind": domain } : base,
       default: ({ base }: { base: JsonSchema }) => base,
@@ -28,10 +33,10 @@ const namingKeywords = ["properties", "patternProperties", "dependentRequired", 
  * give the same graph.
  */
 function withoutDefaults(): (this: object, key: string, value: unknown) => unknown {
-  const byName = new Set<unknown>();
+  const keyedByUserNames = new Set<unknown>();
   return function (key, value) {
-    if (byName.has(this)) return value;
-    if (namingKeywords.includes(key)) byName.add(value);
+    if (keyedByUserNames.has(this)) return value;
+    if (namingKeywords.includes(key)) keyedByUserNames.add(value);
     return key === "default" ? undefined : value;
   };
 }
@@ -45,6 +50,7 @@ function mayAcceptUndefined(schema: Schema): boolean {
 }
 
 export function describeSchema(schema: Schema): JsonSchema | undefined {
+  // "~standard" is the interface that schema libraries share (Standard Schema). `vendor` is the library's name.
   const { vendor, jsonSchema } = schema["~standard"] as Schema["~standard"] & Partial<StandardJSONSchemaV1.Props>;
   if (!jsonSchema) return undefined;
   const known = Object.hasOwn(libraries, vendor);
@@ -53,6 +59,7 @@ export function describeSchema(schema: Schema): JsonSchema | undefined {
     const libraryOptions = known ? libraries[vendor]!(rootKeywords) : {};
     const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions });
     const described = JSON.parse(JSON.stringify(given, withoutDefaults())) as JsonSchema;
+    // `needsValue` says that the description would refuse undefined. "x-optional" overrules that.
     if (needsValue(described) && mayAcceptUndefined(schema)) described["x-optional"] = true;
     return { ...described, ...rootKeywords };
   } catch {

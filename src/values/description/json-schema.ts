@@ -30,8 +30,8 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
   prefixItems?: JsonSchema[];
   items?: JsonSchema | boolean;
   /**
-   * The type that the schema wants, if JSON has no such type or the schema converts values itself. Any value may then
-   * fit.
+   * The type that the schema wants, if JSON has no such type or the schema converts values itself. The description then
+   * accepts any value.
    */
   "x-kind"?: string;
   /** The checks for text, where the standard keywords would disagree with the code. They replace those keywords. */
@@ -54,6 +54,7 @@ export function resolveRef(schema: JsonSchema, root: JsonSchema): JsonSchema {
     const { $ref, ...own } = schema;
     if (seen.has($ref) || !$ref.startsWith("#")) return {};
     seen.add($ref);
+    // A reference is a JSON Pointer, which writes "/" as "~1" and "~" as "~0".
     const path = $ref.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
     schema = { ...(getAtPath(root, path.slice(1)) as JsonSchema | undefined), ...own };
   }
@@ -62,7 +63,7 @@ export function resolveRef(schema: JsonSchema, root: JsonSchema): JsonSchema {
 
 /**
  * The alternatives that a schema offers, with references followed and unions flattened. An intersection of objects
- * becomes one object with all of their fields.
+ * becomes one object with all of their fields. `parents` stops the recursion when a schema refers to itself.
  */
 export function alternatives(given: JsonSchema, root: JsonSchema, parents: readonly JsonSchema[] = []): JsonSchema[] {
   if (parents.includes(given)) return [];
@@ -95,6 +96,7 @@ export function listsAllFields(schema: JsonSchema): boolean {
   return !!schema.properties && schema.additionalProperties === undefined && !schema.patternProperties;
 }
 
+/** The schema of an object's field, or undefined if there is no rule for that field. */
 export function fieldOf({ properties, additionalProperties }: JsonSchema, key: string): JsonSchema | undefined {
   if (properties && Object.hasOwn(properties, key)) return properties[key];
   return typeof additionalProperties === "object" ? additionalProperties : undefined;
@@ -105,7 +107,8 @@ export function elementOf({ prefixItems, items }: JsonSchema, index: number): Js
 }
 
 /**
- * The fields without which the code is certain to refuse an object. `catch` and `preprocess` may supply a missing one.
+ * The fields without which the code is certain to refuse an object. Zod's `catch` and `preprocess` may supply a missing
+ * field, so fields that use them do not count.
  */
 export function requiredFields(schema: JsonSchema, root: JsonSchema): string[] {
   return (schema.required ?? []).filter((key) => {

@@ -12,9 +12,10 @@ import { textMismatch } from "./text.ts";
 const issuesMax = 100;
 
 interface ValueLocation {
+  /** The whole description, against which `$ref` is resolved. */
   root: JsonSchema;
   path: readonly (string | number)[];
-  /** Within an intersection, a field that one side does not know may belong to the other. */
+  /** Within an intersection (`allOf`), a field that one side does not know may belong to the other. */
   inIntersection?: boolean;
 }
 
@@ -30,7 +31,7 @@ function mismatches(given: JsonSchema | undefined, value: unknown, location: Val
   if (!given || value === undefined) return [];
   const { root, path } = location;
   const schema = resolveRef(given, root);
-  const message = kindMismatch(schema, value) ?? boundMismatch(schema, value, root);
+  const message = typeMismatch(schema, value) ?? boundMismatch(schema, value, root);
   if (message) return [{ path, message }];
   // `oneOf` is read as `anyOf`, since alternatives that overlap here may not overlap in the code.
   const union = schema.anyOf ?? schema.oneOf;
@@ -47,7 +48,7 @@ function typeOf(value: unknown): string {
 }
 
 /** Checks the value's type, and its `enum` or `const` if the schema has one. */
-function kindMismatch(schema: JsonSchema, given: unknown): string | undefined {
+function typeMismatch(schema: JsonSchema, given: unknown): string | undefined {
   const listed = schema.enum ?? ("const" in schema ? [schema.const] : undefined);
   // Zod describes a literal BigInt as a number.
   const value = listed && typeof given === "bigint" ? Number(given) : given;
@@ -60,6 +61,7 @@ function kindMismatch(schema: JsonSchema, given: unknown): string | undefined {
 }
 
 function boundMismatch(schema: JsonSchema, value: unknown, root: JsonSchema): string | undefined {
+  // "x-library" is set if Flyball knows the schema's library. Only then can the patterns be trusted.
   if (typeof value === "string") return textMismatch(schema, value, root["x-library"] !== undefined);
   // A comparison with a bound that is absent is false.
   const bounds = schema as Record<string, number>;
@@ -97,11 +99,11 @@ function unionMismatches(union: JsonSchema[], value: unknown, location: ValueLoc
 
 /** Checks only the value's type and its tags. A tag is a field with one allowed value, as in a discriminated union. */
 export function tagMismatch(option: JsonSchema, value: unknown, path: Issue["path"] = []): Issue | undefined {
-  const message = kindMismatch(option, value);
+  const message = typeMismatch(option, value);
   if (message) return { path, message };
   for (const [key, field] of Object.entries(typeOf(value) === "object" ? (option.properties ?? {}) : {})) {
     const tag = Object.hasOwn(value as object, key) ? (value as Fields)[key] : undefined;
-    const wrong = tag !== undefined && typeof field === "object" && "const" in field && kindMismatch(field, tag);
+    const wrong = tag !== undefined && typeof field === "object" && "const" in field && typeMismatch(field, tag);
     if (wrong) return { path: [...path, key], message: wrong };
   }
   return undefined;
@@ -116,6 +118,7 @@ function elementMismatches(schema: JsonSchema, list: unknown[], { root, path }: 
 
 function fieldMismatches(schema: JsonSchema, object: Fields, { root, path, inIntersection }: ValueLocation): Issue[] {
   const isMissing = (key: string): boolean => !(key in object);
+  // `requiredFields` leaves out the fields for which the code may supply a value itself.
   const missing = schema.required?.some(isMissing) ? requiredFields(schema, root).filter(isMissing) : [];
   const issues: Issue[] = missing.map((key) => ({ path: [...path, key], message: "is required" }));
   if (schema.patternProperties || !(schema.properties ?? schema.additionalProperties)) return issues;

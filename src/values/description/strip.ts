@@ -4,7 +4,10 @@
 import { alternatives, elementOf, fieldOf, listsAllFields, type JsonSchema } from "./json-schema.ts";
 import { tagMismatch } from "./mismatches.ts";
 
-/** In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. */
+/**
+ * In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. The
+ * keyword "x-library" names a description's library.
+ */
 const strippingLibraries: unknown[] = ["zod", "valibot"];
 
 /** Returns a copy without the unknown fields, or the value itself if it has none. The value is never changed. */
@@ -12,7 +15,10 @@ export function stripUnknownFields(root: JsonSchema, value: unknown): unknown {
   return strippingLibraries.includes(root["x-library"]) ? strip([root], value, root) : value;
 }
 
-/** Whether the code may strip fields that `stripUnknownFields` leaves in. */
+/**
+ * Whether the code may strip fields that `stripUnknownFields` leaves in. That can be ruled out only for Zod, whose
+ * description has "x-reshapes" if something like a `transform` may drop fields.
+ */
 export function mayStripMore(root: JsonSchema): boolean {
   return root["x-library"] !== "zod" || !!root["x-reshapes"];
 }
@@ -20,6 +26,7 @@ export function mayStripMore(root: JsonSchema): boolean {
 /** Any of `schemas` may be the one that the code applies, so a field stays if one of them might read it. */
 function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown {
   if (listsEverything(schemas[0], value)) return value;
+  // Unions are flattened. Then the alternatives are dropped whose type or discriminating field does not fit the value.
   let options = schemas.flatMap((schema) => alternatives(schema, root));
   if (options.length > 1) options = options.filter((option) => !tagMismatch(option, value));
   if (options.length === 0 || options.some((option) => !option.type || option.patternProperties)) return value;
@@ -32,6 +39,7 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
   if (Object.getPrototypeOf(value) !== Object.prototype) return value;
   const fields = Object.entries(value as Record<string, unknown>);
   const kept = fields.flatMap(([key, field]) => {
+    // An alternative that has no rule for the field drops it if `listsAllFields`, and otherwise keeps it whole (`{}`).
     const applied = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
     return applied.length > 0 ? [[key, strip(applied, field, root)] as const] : [];
   });

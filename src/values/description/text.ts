@@ -20,11 +20,13 @@ const formats = new Map<string | undefined, (text: string) => boolean>([
 
 /** Returns the reason if the schema is certain to refuse the text. Without `trustPatterns`, only lengths count. */
 export function textMismatch(schema: JsonSchema, text: string, trustPatterns: boolean): string | undefined {
+  // Flyball's keyword "x-checks" lists tests and changes (such as `trim`) in order, and replaces the standard keywords.
   for (const check of schema["x-checks"] ?? [schema as TextCheck]) {
     const { change, minLength = 0, maxLength = Infinity } = check;
+    // Flyball cannot repeat this change, so it cannot know what the later tests would see.
     if (change === "other") return undefined;
     if (change) text = text[change]();
-    // Libraries count either UTF-16 units or code points, and there are never more code points than units.
+    // Libraries count either UTF-16 units or code points, and a code point takes one or two units.
     if (text.length < minLength) return `must have at least ${plural(minLength, "character")}`;
     if (text.length > maxLength && (text.length > 2 * maxLength || [...text].length > maxLength))
       return `must have at most ${plural(maxLength, "character")}`;

@@ -1,16 +1,17 @@
 // Corrects the JSON Schema that Valibot's converter makes of a schema. By itself, the converter fails on a date or a
 // `trim`, and leaves out Valibot's `fallback` and the patterns of formats. `describeSchema` passes these options to the
-// converter.
+// converter. Each schema's JSON Schema is called its description.
 import { allowAnything, dropBounds, needsChecks, patternCheck, setKind, setChecks } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
-interface ValibotNode {
+/** The fields that are read here of a Valibot schema, or of one of its validations or transformations. */
+interface ValibotDefinition {
   kind: string;
   type: string;
   requirement?: unknown;
-  entries?: Record<string, ValibotNode>;
-  item?: ValibotNode;
-  wrapped?: ValibotNode;
+  entries?: Record<string, ValibotDefinition>;
+  item?: ValibotDefinition;
+  wrapped?: ValibotDefinition;
 }
 
 const changes: Record<string, TextCheck["change"]> = {
@@ -28,8 +29,9 @@ const pipes = new WeakMap<JsonSchema, TextCheck[]>();
 export const valibotOptions = {
   errorMode: "ignore",
 
-  overrideSchema({ valibotSchema, jsonSchema }: { valibotSchema: ValibotNode; jsonSchema: JsonSchema }): void {
+  overrideSchema({ valibotSchema, jsonSchema }: { valibotSchema: ValibotDefinition; jsonSchema: JsonSchema }): void {
     const { type, entries = {}, item } = valibotSchema;
+    // JSON has no such types. `setKind` makes the description accept any value, and notes the wanted type.
     if (type === "date" || type === "bigint") setKind(jsonSchema, type);
     if (type === "loose_object") jsonSchema.additionalProperties = true;
     if ("fallback" in valibotSchema) allowAnything(jsonSchema);
@@ -37,27 +39,30 @@ export const valibotOptions = {
     if (item) correctPipe(item, jsonSchema.items);
   },
 
-  overrideAction({ valibotAction, jsonSchema }: { valibotAction: ValibotNode; jsonSchema: JsonSchema }): void {
+  overrideAction({ valibotAction, jsonSchema }: { valibotAction: ValibotDefinition; jsonSchema: JsonSchema }): void {
     const checks = [...(pipes.get(jsonSchema) ?? []), ...toTextChecks(valibotAction)];
     pipes.set(jsonSchema, checks);
+    // After a transformation, bounds and allowed values apply to the changed value and not to the input.
     if (checks.some(({ change }) => change)) {
       dropBounds(jsonSchema);
       delete jsonSchema.enum;
       delete jsonSchema.const;
     }
-    // JSON Schema has room for one pattern, and the converter leaves some patterns out.
-    const unpublished = checks.some(({ pattern }) => pattern !== undefined && pattern !== jsonSchema.pattern);
-    if (unpublished || needsChecks(checks)) setChecks(jsonSchema, checks);
+    // JSON Schema has room for one pattern, and the converter leaves some patterns out. `setChecks` then stores the
+    // whole list under Flyball's own keyword. `needsChecks` finds the other cases that JSON Schema cannot express.
+    const hasOmittedPattern = checks.some(({ pattern }) => pattern !== undefined && pattern !== jsonSchema.pattern);
+    if (hasOmittedPattern || needsChecks(checks)) setChecks(jsonSchema, checks);
   },
 };
 
 /** The converter does not pass a pipe itself to `overrideSchema`, so a pipe's fallback is found from its parent. */
-function correctPipe(node: ValibotNode, schema: JsonSchema | boolean | undefined): void {
-  const hasFallback = [node, node.wrapped ?? {}].some((each) => "pipe" in each && "fallback" in each);
+function correctPipe(definition: ValibotDefinition, schema: JsonSchema | boolean | undefined): void {
+  const hasFallback = [definition, definition.wrapped ?? {}].some((each) => "pipe" in each && "fallback" in each);
   if (hasFallback && typeof schema === "object") allowAnything(schema);
 }
 
-function toTextChecks({ kind, type, requirement }: ValibotNode): TextCheck[] {
+/** Translates an action into a test of text or a change of text. "other" is a change that Flyball cannot repeat. */
+function toTextChecks({ kind, type, requirement }: ValibotDefinition): TextCheck[] {
   if (kind === "transformation")
     return type === "brand" || type === "flavor" || type === "readonly" ? [] : [{ change: changes[type] ?? "other" }];
   if (kind === "metadata") return [];

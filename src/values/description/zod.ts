@@ -1,6 +1,7 @@
 // Corrects the JSON Schema (the description) that Zod makes of a schema and of each schema nested in it. Zod often
 // describes a value by what comes out of the schema, which would refuse values that the schema accepts as input.
-// `describeSchema` passes these options to Zod.
+// `describeSchema` passes these options to Zod. `setKind` makes a description accept any value and notes the wanted
+// type. `setChecks` stores a list of tests and changes of text under Flyball's own keyword "x-checks".
 import { allowAnything, dropBounds, needsChecks, patternCheck, setKind, setChecks } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
@@ -9,27 +10,33 @@ interface ZodDefinition {
   type: string;
   coerce?: boolean;
   discriminator?: string;
-  in?: ZodNode;
-  out?: ZodNode;
-  checks?: ZodNode[];
+  /** The two sides of a pipe, which passes the output of one schema to another. */
+  in?: ZodInstance;
+  out?: ZodInstance;
+  checks?: ZodInstance[];
   check?: string;
   format?: string;
   pattern?: RegExp;
+  /** The index from which an `includes` check searches. */
   position?: number;
   minimum?: number;
   maximum?: number;
   length?: number;
+  /** The function of an "overwrite" check, which is a check that changes the value, as `trim` does. */
   tx?: unknown;
 }
 
-interface ZodNode {
+interface ZodInstance {
   _zod: { def: ZodDefinition };
   meta?: () => JsonSchema | undefined;
 }
 
-/** The keywords that belong at the root of the description are written to `rootKeywords`. */
+/**
+ * The keywords that belong at the root of the description are written to `rootKeywords`. "x-reshapes" there warns that
+ * the schema may drop fields that the description lists.
+ */
 export function zodOptions(rootKeywords: JsonSchema): Record<string, unknown> {
-  const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonSchema }): void => {
+  const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodInstance; jsonSchema: JsonSchema }): void => {
     correct(zodSchema, jsonSchema);
     if (mayDropListedFields(zodSchema._zod.def, jsonSchema)) rootKeywords["x-reshapes"] = true;
   };
@@ -46,12 +53,13 @@ function mayDropListedFields({ type, discriminator }: ZodDefinition, jsonSchema:
   return /"(object|\$ref|preprocess)"/.test(text) || !/"(type|x-kind)"/.test(text);
 }
 
-function correct(zodSchema: ZodNode, jsonSchema: JsonSchema): void {
+function correct(zodSchema: ZodInstance, jsonSchema: JsonSchema): void {
   const { def } = zodSchema._zod;
   if (def.coerce || def.type === "date" || def.type === "bigint") return setKind(jsonSchema, def.type);
   if (def.type === "catch") return allowAnything(jsonSchema);
   if (def.in?._zod.def.type === "transform") return setKind(jsonSchema, "preprocess");
-  // Zod would merge the two sides into one object, which looks as if it stripped the fields that a loose side keeps.
+  // Zod would merge the two sides into one object, which looks as if it stripped the fields that one side keeps because
+  // it allows unknown fields.
   if (def.type === "intersection" && JSON.stringify(jsonSchema).includes('"additionalProperties":{}'))
     jsonSchema.additionalProperties = true;
   if (checksOf(def).some(({ check }) => check === "overwrite")) dropBounds(jsonSchema);
@@ -60,6 +68,7 @@ function correct(zodSchema: ZodNode, jsonSchema: JsonSchema): void {
   const { pattern, format } = zodSchema.meta?.() ?? {};
   // A pattern or a format in the metadata is only documentation.
   if (!checks && (pattern ?? format)) jsonSchema["x-checks"] ??= [];
+  // In each of these cases, the standard keywords would not say what Zod really tests.
   if (checks && (pattern || format || def.out || needsChecks(checks) || checksOf(def).some(hasUnusedPattern)))
     setChecks(jsonSchema, checks);
 }
@@ -89,7 +98,7 @@ function toTextChecks(def: ZodDefinition): TextCheck[] {
   if (def.check === "max_length") return [{ maxLength: def.maximum }];
   if (def.check === "length_equals") return [{ minLength: def.length, maxLength: def.length }];
   if (def.check !== "string_format") return [];
-  // The check of a URL also trims or normalizes it.
+  // The check of a URL also trims or normalizes it. "other" is a change that Flyball cannot repeat.
   if (def.format === "url") return [{ format: "uri" }, { change: "other" }];
   if (!def.pattern || hasUnusedPattern(def)) return [{ format: def.format }];
   return [patternCheck(def.pattern, def.format === "regex" ? undefined : def.format)];
