@@ -23,7 +23,10 @@ export async function cancelRun(store: Store, record: RunRecord): Promise<void> 
   if (latest.state !== "cancelled") throw new InputError(`${describeState(latest)}, so there is nothing to cancel`);
 }
 
-/** Cancels the unfinished runs of a group, waits as `waitForCancel` does, and returns how many there were. */
+/**
+ * Cancels the unfinished runs of a group, which is the runs that were started together under one id. Waits as
+ * `waitForCancel` does, and returns the number of those runs.
+ */
 export async function cancelGroup(store: Store, group: string): Promise<number> {
   let count = 0;
   for await (const page of runPages(store, { group, unfinished: true })) {
@@ -54,8 +57,9 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[])
 }
 
 /**
- * Whether a navigator has yet to read the run's cancel, and can do so. The state alone does not tell, because someone
- * may have retried the run since. A run that needs a newer node keeps its cancel until one joins.
+ * Whether the run has an unread cancel event that a navigator can handle. The run's state is not enough to decide this,
+ * because someone may have retried the run after the cancel. A run that was set aside (quarantined) because it needs a
+ * newer version of Flyball keeps its cancel event until such a node joins.
  */
 async function isCancelDue({ history }: Store, { key }: RunRecord): Promise<boolean> {
   const hasCancel = (await history.events(key)).some(({ type }) => type === "cancel");

@@ -1,4 +1,6 @@
-// Finds the runs and streams that could not go on if some files replaced the code of all nodes. `flyball check` calls it.
+// Finds the runs and streams that a deploy would strand. A deploy replaces the code of all nodes with new workflow
+// files. `flyball check` calls this. A label is a tag of a node, and a step's `on` lists the labels that a node needs
+// to run the step.
 import { findStranded, type RunList } from "../controller/attention.ts";
 import { Coverage } from "../controller/coverage.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -26,6 +28,7 @@ export interface Deploy {
 /** Whether the nodes will have the labels that a new step asks for. `stored` is the same step in the stored graph. */
 type LabelCheck = (step: Step, stored: Step | undefined) => boolean;
 
+/** Each list in the result counts all its runs or streams, but names at most `listedMax` of them. */
 export async function checkDeploy(store: Store, deploy: Deploy, listedMax: number): Promise<Stranded> {
   const { graphs, labels } = deploy;
   const nodes = liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL);
@@ -34,6 +37,7 @@ export async function checkDeploy(store: Store, deploy: Deploy, listedMax: numbe
     labels
       ? hasLabels(step, labels)
       : [stored?.on ?? [], ...nodes.map(({ info }) => info.labels)].some((available) => hasLabels(step, available));
+  // `Coverage` finds the steps of a stored graph that the new graphs cannot serve.
   const coverage = new Coverage(
     graphs.map((graph) => ({ graph, labels: checkLabels })),
     (hash) => store.runs.graph(hash),
@@ -44,11 +48,14 @@ export async function checkDeploy(store: Store, deploy: Deploy, listedMax: numbe
   };
 }
 
+/** A `RunGroup` is the runs that have the same graph, pool and state. */
 async function affectedGroups(store: Store, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
   const groups: RunGroup[] = [];
+  // `true` includes the finished runs that are in doubt or owe an undo.
   for (const group of await store.stranded.groups(true)) {
     const { name } = await store.runs.graph(group.graph);
-    // A run of `flyball run` is resumed with its own file, so only files that have its workflow can strand it.
+    // A run of `flyball run` is resumed with its own file, so a deploy affects that run only if the deploy has its
+    // workflow.
     const isAffected = group.pool === SHARED_POOL || graphs.some((graph) => graph.name === name);
     if (workflows?.includes(name) ?? isAffected) groups.push(group);
   }
@@ -81,6 +88,7 @@ function whyNotResumable(
 ): string | undefined {
   const graph = graphs.find(({ name, version }) => name === stored.name && version === stored.version);
   if (!graph) return `the files have no workflow ${nameWithVersion(stored)}`;
+  // Only the graph changes, so the record is passed as both the stored stream and the requested stream.
   const difference = describeMismatch(record, stored, record, graph);
   if (difference) return `it ${difference}`;
   try {

@@ -43,7 +43,10 @@ type BoundOperations = { [Name in keyof typeof operations]: WithoutStore<(typeof
 export interface Client extends BoundOperations {
   /** Where the store is, without any password. */
   location: string;
-  /** Stores a run for the nodes. Returns false if the same run was stored before. */
+  /**
+   * Stores a run for the nodes. `trace` is the caller's W3C `traceparent` header. Returns false if the same run was
+   * stored before.
+   */
   startRun(id: string, workflow: StoredGraph, input: Encoded, trace: string | undefined): Promise<boolean>;
   /** Resolves when the run has finished, and rejects if the signal aborts before that. */
   waitForEnd(id: string, signal: AbortSignal): Promise<unknown>;
@@ -51,18 +54,18 @@ export interface Client extends BoundOperations {
 }
 
 /** Whether the user named no store, and the working folder has none. */
-export function lacksDefaultStore(given: string | undefined): boolean {
-  return storeLocation(given) === defaultStore && !existsSync(defaultStore);
+export function lacksDefaultStore(storeFlag: string | undefined): boolean {
+  return storeLocation(storeFlag) === defaultStore && !existsSync(defaultStore);
 }
 
-/** `given` is the value of `--store`. */
-export async function openClient(given: string | undefined, options: DriverOptions): Promise<Client> {
-  if (!options.create && lacksDefaultStore(given)) {
+/** `storeFlag` is the value of `--store`. */
+export async function openClient(storeFlag: string | undefined, options: DriverOptions): Promise<Client> {
+  if (!options.create && lacksDefaultStore(storeFlag)) {
     throw new InputError(
       `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,
     );
   }
-  const store = await openStore(storeLocation(given), options);
+  const store = await openStore(storeLocation(storeFlag), options);
   const engine = new ClientEngine(store);
   const bound = Object.entries<Operation>(operations).map(([name, call]) => [name, call.bind(undefined, store)]);
   return {

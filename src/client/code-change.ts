@@ -5,7 +5,10 @@ import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 
-/** `isFinal` says that the run will not go on, so its stored results are all that the user gets. */
+/**
+ * Returns a warning if the code differs. `isFinal` says that the run will not continue, so its stored results are all
+ * that the user gets.
+ */
 export async function findCodeChange(store: Store, record: RunRecord, isFinal = false): Promise<string | undefined> {
   return describeCodeChange(`the run ${record.id}`, record, await store.servedCode.get(record), isFinal);
 }
@@ -18,6 +21,7 @@ export class CodeChangeNotices {
   #last = { key: "", at: 0 };
 
   async warnIfChanged(store: Store, record: RunRecord, isFinal = false): Promise<void> {
+    // `graph` and `code` are the hashes of the graph and the code with which the run began.
     const key = `${record.pool} ${record.graph} ${record.code} ${isFinal}`;
     if (key === this.#last.key && performance.now() - this.#last.at < recheckMs) return;
     this.#last = { key, at: performance.now() };

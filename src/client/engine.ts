@@ -29,7 +29,7 @@ import { readOutput, RunWaiter } from "./run-waiter.ts";
 /** No run finishes this soon after it was stored, so a caller who waits at once needs no first query. */
 const runMsMin = 0.3;
 
-/** What `open` adds to a client. */
+/** The nodes that `open` runs in this process. An engine from `connect` has none. */
 export interface LocalNodes {
   /** Starts a node for the run's pool if it has none, because a caller in this process waits for the run. */
   ensureServed(record: RunRecord): Promise<void>;
@@ -101,11 +101,14 @@ export class ClientEngine implements Engine {
     }
   }
 
+  /** Returns a function that checks an input and makes a new run of it. `what` names the input in error messages. */
   async #runBuilder(workflow: unknown): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
     if (this.#closing) throw new FlyballError("the engine is closed");
     const definition = checkWorkflow(workflow);
     if (definition) await this.store.runs.saveGraphs(familyOf(definition));
     const target = definition ?? (await findWorkflow(this.store, workflow as string));
+    // A workflow that is given by name has no code here, so only the stored JSON Schema (`description`) can check the
+    // input.
     const schema = definition?.code[INPUT]!.schema;
     const description = target.graph.steps[INPUT]!.schema;
     const trace = await activeTraceparent();
@@ -127,6 +130,7 @@ export class ClientEngine implements Engine {
     return this.#makeHandle(workflow, run.id, existing ? undefined : performance.now());
   }
 
+  /** `storedAt` is the time at which this engine stored the run, if it did. */
   #makeHandle<O>(workflow: unknown, id: string, storedAt = -Infinity): Run<O> {
     // The first `result()` of a run that this engine has just stored need not look the run up.
     let isJustStarted = storedAt > -Infinity;
@@ -169,6 +173,7 @@ function chooseId(options: StartOptions, where: string): string {
   return id === undefined ? newId() : checkId(id);
 }
 
+/** Returns the workflow's graph and code, or undefined if the caller gave only the workflow's name. */
 function checkWorkflow(workflow: unknown): WorkflowDefinition | undefined {
   const definition = definitionOf(workflow);
   if (!definition && typeof workflow !== "string")
@@ -176,7 +181,7 @@ function checkWorkflow(workflow: unknown): WorkflowDefinition | undefined {
   return definition;
 }
 
-/** A workflow with all the workflows that it calls, directly or not. Each start stores their graphs. */
+/** A family is a workflow with all the workflows that it calls, directly or not. Each start stores their graphs. */
 const families = new WeakMap<WorkflowDefinition, WorkflowDefinition[]>();
 
 function familyOf(definition: WorkflowDefinition): WorkflowDefinition[] {

@@ -28,19 +28,20 @@ export interface Unsettled {
   run: string;
   task: string;
   /**
-   * "doubt": an at-most-once task may have had its effect. "owed-undo": a task with an undo may have had its effect, and its
-   * run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect. "failed-undo":
-   * the undo threw an error.
+   * "doubt": an at-most-once task may have had its effect. "owed-undo": a task with an undo may have had its effect,
+   * and its run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect.
+   * "failed-undo": the undo threw an error.
    */
   kind: "doubt" | "owed-undo" | "undo-in-doubt" | "failed-undo";
   /** The way the last attempt ended, if that is known. */
   cause?: string;
-  /** Whether `repeat` is one of the ways to settle it. */
+  /** Whether a person may settle the task by letting it run again, with the retry option `repeat`. */
   repeatable: boolean;
-  /** The undo failed on a result that a person gave, and `assume` can correct that. */
+  /** The undo failed on a result that a person gave, and the retry option `assume` can correct that result. */
   assumed: boolean;
 }
 
+/** Says in a sentence why the task needs a person. */
 export function describeUnsettled({ task, kind, cause }: Unsettled): string {
   const because = cause ? ` (${cause.split("\n")[0]})` : "";
   const unknown = `may or may not have had its effect${because}`;
@@ -64,12 +65,12 @@ export class RunError extends FlyballError {
 
   constructor(run: StoppedRun, unsettled: Unsettled[] = []) {
     const { error, undoError } = run.stopReason;
-    const [unknown, ...others] = unsettled.filter(({ kind }) => kind === "doubt" || kind === "owed-undo");
+    const [uncertain, ...others] = unsettled.filter(({ kind }) => kind === "doubt" || kind === "owed-undo");
     const parts = [
       describeStop(run),
       undoError && `then ${describeFailure(undoError, "the undo of")}`,
-      unknown &&
-        describeUnsettled(unknown) +
+      uncertain &&
+        describeUnsettled(uncertain) +
           (others.length > 0 ? `, and the same is true of ${plural(others.length, "other task")}` : ""),
     ];
     super(parts.filter(Boolean).join("; "), error && { cause: fromFailure(error) });

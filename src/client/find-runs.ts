@@ -31,6 +31,7 @@ export async function resolveId(store: Store, id: string): Promise<RunRecord | u
 export async function* runPages(store: Store, filter: RunFilter): AsyncGenerator<RunRecord[]> {
   for (let page, before; (page = await store.history.runs({ ...filter, before }, 1000)).length > 0;) {
     yield page;
+    // A run's key is its number in the store, and newer runs have higher keys.
     before = page.at(-1)!.key;
   }
 }
@@ -62,24 +63,24 @@ export function describeState({ id, state }: RunRecord): string {
 const afterExactMatchMs = 60;
 
 /**
- * Searches the runs. A run that is being retried counts as running, and the run whose id is exactly the text comes first.
- * After `budgetMs` the page is returned as it is, and its `next` says where to continue.
+ * Searches the runs. A run that is being retried counts as running, and the run whose id is exactly the text comes
+ * first. After `timeLimitMs` the page is returned as it is, and its `next` says where to continue.
  */
 export async function findRuns(
   { runs, search }: Store,
   query: RunQuery,
   count: number,
-  budgetMs?: number,
+  timeLimitMs?: number,
 ): Promise<RunSearchPage> {
   const states = query.states?.includes("running") ? [...query.states, "retrying" as const] : query.states;
   const [exactMatch] = query.text ? await runs.get([query.text]) : [];
   const others = { ...query, states, except: exactMatch?.key };
-  if (!exactMatch || query.before !== undefined) return search.runs(others, count, budgetMs);
+  if (!exactMatch || query.before !== undefined) return search.runs(others, count, timeLimitMs);
   // The exact match must pass the other filters too, so it is searched for in the range of its own key.
   const { runs: first } = await search.runs(
     { ...query, states, after: exactMatch.key - 1, before: exactMatch.key + 1 },
     1,
   );
-  const page = await search.runs(others, count - first.length, first.length > 0 ? afterExactMatchMs : budgetMs);
+  const page = await search.runs(others, count - first.length, first.length > 0 ? afterExactMatchMs : timeLimitMs);
   return { ...page, runs: [...first, ...page.runs] };
 }

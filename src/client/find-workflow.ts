@@ -8,8 +8,9 @@ import { suggestName } from "../values/names.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 
 /**
- * The pool's version changes whenever a node joins, leaves, drains or changes its health, so an answer is reused while
- * the version stays the same. The answer also expires, because a node may have died without anyone noticing yet.
+ * The pool's version is a counter in the store. It changes whenever a node joins, leaves, drains or changes its health,
+ * so an answer is reused while the version stays the same. The answer also expires, because a node may have died
+ * without anyone noticing yet.
  */
 const cacheTtlMs = 100;
 const caches = new WeakMap<Store, { version: number; expiresAt: number; byName: Map<string, Promise<StoredGraph>> }>();

@@ -1,5 +1,6 @@
-// Reads what tasks have logged. `flyball logs` reads the log of a run, a group or a stream from its start and may follow
-// it. The API reads the log of a run backwards, a page at a time.
+// Reads what tasks have logged. `flyball logs` reads the log of a run, a group or a stream from its start and may
+// follow it. The API reads the log of a run backwards, a page at a time. A group is the runs that were started together
+// under one id.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StoredLogLine } from "../store/history.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
@@ -16,12 +17,14 @@ import { readStream, readStreamLog } from "./stored-streams.ts";
 
 const linesPerPage = 1000;
 const followPauseMs = 250;
-/** On PostgreSQL, ids commit out of order. A follower therefore reads this many ids again, and skips those it has seen. */
+/**
+ * On PostgreSQL, ids commit out of order. A follower therefore reads this many ids again, and skips those it has seen.
+ */
 const lookBackIds = 5000;
 
 type ApiLogLine = ApiLogPage["lines"][number];
 
-/** A line of a stream has its `item`, and the `runId` `ID/ITEM`. */
+/** For a line of a stream, `item` is the item's number and `runId` is the stream's id, a slash and that number. */
 export type LogEntry = { runId: string; item?: number; undo?: true } & Omit<ApiLogLine, "id" | "undo">;
 
 export interface LogOptions {
@@ -33,6 +36,7 @@ export interface LogOptions {
 
 function presentLine(graph: WorkflowGraph, line: StoredLogLine): ApiLogLine {
   const { id, attempt, source, text } = line;
+  // A stored line identifies its task by numbers, which become a label such as `send[3]`.
   const task = addressLabel(graph, decodeAddress(line.run, line, graph));
   return { id, at: formatTime(line.at), task, undo: isUndoRow(line), attempt, source, text };
 }
@@ -40,6 +44,7 @@ function presentLine(graph: WorkflowGraph, line: StoredLogLine): ApiLogLine {
 /** Returns a function that tells whether a task's label, such as `send[3]`, matches the value of `--task`. */
 function taskFilter({ name, steps }: WorkflowGraph, given: string | undefined): (label: string) => boolean {
   if (given === undefined) return () => true;
+  // Step 0 is the input, which users do not see as a task.
   const names = steps.slice(1).map((step) => step.name);
   const stepOf = (label: string): string => (names.includes(label) ? label : label.replace(/\[[^[]*\]$/, ""));
   if (!names.includes(stepOf(given)))

@@ -1,5 +1,5 @@
 // Brings a store up to date, or writes the SQL that would do so, for `flyball migrate`. Opening a store migrates it, so
-// these commands work on a location and not on an open client.
+// these functions take the store's location (a path or a URL) and not an open client.
 import { formatVersion } from "../store/driver.ts";
 import { describeStore, isPostgres, storeLocation } from "../store/location.ts";
 import { openStore, planMigration } from "../store/store.ts";
@@ -32,6 +32,7 @@ export async function migrationSql(given: string | undefined): Promise<FormatCha
   return { ...change, sql: [heading, ...script.map((sql) => `${sql.trim().replace(/;$/, "")};`)].join("\n") };
 }
 
+/** On PostgreSQL, a new release of Flyball may need new SQL functions although the format stays the same. */
 function describePurpose({ from, to }: FormatChange): string {
   if (from === 0) return `Creates a Flyball store of format ${to}`;
   if (from < to) return `Migrates a Flyball store from format ${from} to ${to}`;

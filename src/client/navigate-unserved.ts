@@ -1,5 +1,6 @@
-// Acts as the navigator of a pool that has no live node, so that a cancel takes effect without one. It runs no task, and
-// its batches are fenced by a lease like those of a node. cancel.ts loads this file when it needs it.
+// Acts as the navigator of a pool that has no live node, so that a cancel takes effect without one. It runs no task.
+// Like a node, it holds a lease, and the store accepts its batches only while that lease exists (fencing). cancel.ts
+// loads this file when it needs it. A pool's runs are divided into shards, and only one navigator holds each shard.
 import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findDeadNodes, revokeDeadNode } from "../controller/dead-nodes.ts";
@@ -22,8 +23,11 @@ const holdMsMax = 1000;
 /** The pause between two leases, in which other processes can take the shards. */
 const pauseMs = 250;
 
-/** Returns once `isDone` holds or nothing is left to do. While a node that has joined is alive, this only waits. */
+/**
+ * Returns once `isDone` holds or nothing is left to do. While a node that has joined is alive, the function only waits.
+ */
 export async function navigateUnserved(store: Store, pool: number, isDone: () => Promise<boolean>): Promise<void> {
+  // `liveness` remembers the other nodes' heartbeats from one lease to the next, to find nodes that stay silent.
   for (let liveness = initialLiveness; ; await sleep(pauseMs)) {
     if (!(await isServed(store, pool))) liveness = await navigateUnderLease(store, pool, liveness);
     if ((await isDone()) || (await isIdle(store, pool))) return;
@@ -53,24 +57,29 @@ async function navigateUnderLease(store: Store, pool: number, liveness: Liveness
     return state;
   } finally {
     clearInterval(heartbeats);
+    // With `null`, the lease ends whatever its count of heartbeats.
     await store.cluster.revokeLease({ id: lease, pool }, null);
   }
 }
 
 /** Takes the shards that are free, and handles their events until none is due or the time is up. */
 async function handleDueEvents(store: Store, pool: number, lease: number, now: number): Promise<void> {
+  // The batcher collects the navigator's writes into batches. It gets no dispatcher, so it claims no jobs.
   const batcher = new Batcher(pool, lease, new Navigator(store.runs, pool), undefined);
   batcher.requestShards([...Array(shardCount(pool)).keys()]);
-  // The first batch only takes the shards, so the time counts from its reply. A refused batch is split to the end,
-  // because the next lease would build the same batch again.
+  // The first batch only takes the shards, so the time counts from its reply. If the store refuses a batch, the batcher
+  // sends it again in halves (`isSplitting`). That continues past the deadline, because the next lease would build the
+  // same batch again.
   for (let deadline; batcher.isSplitting || performance.now() < (deadline ?? Infinity);) {
     const batch = await batcher.buildBatch(now);
     const reply = await batcher.sendBatch(store, batch);
     if (reply === "refused") continue;
+    // No reply means that the lease has been revoked.
     if (!reply) return;
-    // No task starts under this lease, so a late reply needs no renewal: the next batch is fenced anyway.
+    // The last two arguments skip the renewal of the lease that a node makes after a late reply. No task starts under
+    // this lease, and the store refuses the next batch if the lease is gone.
     await batcher.handleReply(batch, reply, 0, () => Promise.resolve(true));
-    // A folder that cannot be removed now is removed when its run is pruned.
+    // Remove the working folders of attempts that were killed. If that fails, they are removed when the run is pruned.
     for (const run of batch.runs.filter(({ state }) => state === "failed" || state === "cancelled"))
       await removeDeadFolders(store, filesLocation(store.location), run).catch(() => {});
     if (!hasWrites(batch) && reply.events.length === 0) return;

@@ -18,10 +18,14 @@ type NodeStatus = ApiNode & { pid: number };
 
 interface ClusterStatus extends ApiCluster {
   nodes: NodeStatus[];
+  /** The runs that need a person: those that are stranded, are in doubt or owe an undo. */
   attention: Attention;
 }
 
-/** The filter applies only to `runs`, which has the latest matches, newest first. */
+/**
+ * The filter applies only to `runs`, which has the latest matches, newest first. `lanes` is the API's name for the task
+ * queues.
+ */
 export type Overview = Omit<ClusterStatus, "lanes"> & { counts: StateCounts; runs: RunSummary[] };
 
 const noRuns = { count: 0, runs: [] };
@@ -30,19 +34,26 @@ const noRuns = { count: 0, runs: [] };
 export const emptyOverview: Overview = {
   store: defaultStore,
   nodes: [],
+  // `spaces` counts the events and tasks in the store. `limited` tasks wait for a permit.
   spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
   attention: { stranded: noRuns, inDoubt: noRuns, owesUndo: noRuns },
   counts: {},
   runs: [],
 };
 
+/**
+ * A view is one reading of a pool's state. It lists the nodes (`members`) of all pools, but has only that pool's
+ * controller and the roles that it has assigned (`desired`).
+ */
 async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus[]> {
   const nodes: NodeStatus[] = [];
   for (const pool of new Set(sharedView.members.map((member) => member.pool))) {
     const view = pool === SHARED_POOL ? sharedView : await store.cluster.view(pool);
+    // The runs of a pool are divided into shards. This list has the node that navigates each shard.
     const holders = [...(await store.history.shardHolders(pool)).values()];
     const live = liveMembers(view, pool);
     for (const member of view.members.filter((other) => other.pool === pool && isNode(other))) {
+      // `info` is fixed when the node joins, and `report` comes with each heartbeat.
       const { id, info, report } = member;
       const graphs = await Promise.all(info.graphs.map((hash) => store.runs.graph(hash)));
       const reportedState = report?.draining ? "draining" : report?.unhealthy ? "unhealthy" : "up";
@@ -54,6 +65,7 @@ async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus
         slots: info.slots,
         controller: view.controller === id,
         shards: holders.filter((holder) => holder === id).length,
+        // These two count the slots that run the tasks of runs, and the slots that are assigned to streams.
         dispatchers: report?.dispatcher.slots ?? 0,
         processors: view.desired.nodes[id]?.processors ?? 0,
         running: report?.dispatcher.running ?? 0,
@@ -62,6 +74,7 @@ async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus
         joinedAt: formatTime(member.joinedAt),
         labels: info.labels,
         workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),
+        // For the node of a `flyball run`, this is the id of that run.
         run: (await store.resumes.get(String(pool)))?.id,
       });
     }
@@ -83,7 +96,7 @@ export async function readCluster(store: Store, listedMax: number): Promise<Clus
 }
 
 export async function readOverview(store: Store, filter: RunQuery, runsMax: number): Promise<Overview> {
-  // `lanes` is the API's name for the task queues, which `flyball status` does not show.
+  // `flyball status` does not show the task queues.
   const { lanes: _, ...cluster } = await readCluster(store, runsMax);
   const counts = await countRuns(store, {});
   return { ...cluster, counts, runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarizeRun) };
@@ -95,16 +108,17 @@ export async function readHealth(store: Store): Promise<ApiHealth> {
   return { store: store.location, nodes: nodes.length, unhealthy };
 }
 
-/** The cluster's measurements over time, in intervals of equal length. */
+/** The cluster's measurements over time, in intervals of equal length. The API calls an interval a step. */
 export async function readHistory(store: Store, range: SampleRange): Promise<ApiHistory> {
   const { stepMs, count } = sampleRanges[range];
   const { now } = await store.cluster.view(SHARED_POOL);
   const from = (Math.floor(now / stepMs) - count + 1) * stepMs;
   const series: ApiHistory["series"] = {};
   for (const { at, sample } of await store.samples.list(range, now)) {
-    const step = (at - from) / stepMs;
-    if (step < 0 || step >= count) continue;
-    for (const [name, value] of Object.entries(sample)) (series[name] ??= Array<null>(count).fill(null))[step] = value;
+    const interval = (at - from) / stepMs;
+    if (interval < 0 || interval >= count) continue;
+    for (const [name, value] of Object.entries(sample))
+      (series[name] ??= Array<null>(count).fill(null))[interval] = value;
   }
   return { from: formatTime(from), stepMs, steps: count, series };
 }

@@ -1,5 +1,5 @@
 // Chooses the runs and streams that `flyball prune` deletes, by id or by age, and deletes them. prune.ts and
-// prune-streams.ts do the deleting, also for a node's `retain` option.
+// prune-streams.ts do the deleting, also for a node's `retain` option, which deletes old work automatically.
 import { filesLocation, storeLocation } from "../store/location.ts";
 import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -11,19 +11,21 @@ import { clearLeftovers, deleteRuns, emptyPruneCounts, expiredRuns, type PruneCo
 export interface PruneRequest extends ListFilter {
   /** Without an id, all runs and streams are considered. */
   id?: string;
-  /** Only those that ended at least this long ago are deleted. */
+  /** Only the runs and streams that ended at least this long ago are deleted. */
   ageMs: number;
-  /** The values of `--store` and `--files`, which locate the folders. */
+  /** The values of `--store` and `--files`, which locate the folders in which tasks keep their files. */
   store?: string;
   files?: string;
   dryRun?: boolean;
+  /** Also deletes the runs that are in doubt or owe an undo. */
   force?: boolean;
 }
 
 export async function pruneMatching(store: Store, request: PruneRequest): Promise<PruneCounts & { streams: number }> {
   const { id, ageMs, dryRun, force } = request;
   const filesDir = filesLocation(storeLocation(request.store), request.files);
-  // An earlier prune of this id may have been interrupted after it deleted the run, and the id is then unknown.
+  // An earlier prune of this id may have been interrupted after it deleted the run, but before it removed the run's
+  // other rows and folders. They are removed first, because the search for that id will fail.
   if (!dryRun) await clearLeftovers(store, filesDir);
   const isStreamId = id !== undefined && (await isStream(store, id));
   if (isStreamId && (await store.streams.get(id))?.endedAt === null)
@@ -39,12 +41,17 @@ export async function pruneMatching(store: Store, request: PruneRequest): Promis
     const runs = page.filter((run) => matchesFilter(run, request));
     await deleteRuns(store, filesDir, runs, { force, dryRun, counts });
   }
+  // This gives the free space back to the file system, and deletes the records that no run uses any more.
   if (!dryRun) await store.pruner.cleanUp({ background: false });
   return counts;
 }
 
+/**
+ * Yields those runs that ended at least `ageMs` ago, of the one run or the group of runs that was started under the id.
+ */
 async function* expiredWithId(store: Store, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
   const record = await resolveId(store, id);
+  // A child run's id begins with the id of its root run and a "~".
   if (record?.parent) throw new InputError(`${id} is a child run; it is deleted with ${id.split("~")[0]}`);
   if (record && !isFinished(record.state)) throw new InputError(`the run ${id} is not finished; cancel it first`);
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;

@@ -1,4 +1,5 @@
-// Deletes finished streams, for `flyball prune` and for a node's `retain`. prune.ts does the same for runs.
+// Deletes finished streams, for `flyball prune` and for a node's `retain` option, which deletes old work automatically.
+// prune.ts does the same for runs.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { streamFolder } from "../store/folders.ts";
@@ -8,8 +9,11 @@ import type { Store } from "../store/store.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
 const streamsPerPage = 200;
-/** A chunk is a row of a stream's items. More in one transaction would keep other writers waiting. */
-const chunksPerStep = 2000;
+/**
+ * A chunk is one row that holds several items of a stream. Deleting more chunks in one transaction would keep other
+ * writers waiting.
+ */
+const chunksPerTransaction = 2000;
 
 /** Yields all streams, newest first, a page at a time. There is always at least one page. */
 export async function* streamPages(store: Store): AsyncGenerator<StreamRecord[]> {
@@ -28,13 +32,19 @@ export async function* expiredStreams(store: Store, ageMs: number): AsyncGenerat
     yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
 }
 
-/** Deletes the streams with their items and folders, in small steps, and returns how many. Unfinished streams are skipped. */
+/**
+ * Deletes the streams with their items and folders, in small transactions, and returns the number of streams.
+ * Unfinished streams are skipped.
+ */
 export async function deleteStreams(store: Store, filesDir: string, streams: readonly StreamRecord[]): Promise<number> {
   const deleted = streams.length > 0 ? await store.streams.delete(streams.map(({ key }) => key)) : 0;
-  // This also finishes what an interrupted prune left.
+  // A deleted stream stays in this list until its items and its folder are gone, so the loop also finishes the work of
+  // an interrupted prune.
   for (const key of await store.streams.listDeleted()) {
     await rm(streamFolder(filesDir, key), { recursive: true, force: true, maxRetries: 2 });
-    while (!(await withSizeThatFits(chunksPerStep, (count) => store.streams.purgeRows(key, count)))) await sleep(2);
+    // `purgeRows` returns true when no rows are left. On a full disk, `withSizeThatFits` tries again with fewer rows.
+    while (!(await withSizeThatFits(chunksPerTransaction, (count) => store.streams.purgeRows(key, count))))
+      await sleep(2);
   }
   return deleted;
 }

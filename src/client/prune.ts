@@ -1,5 +1,7 @@
-// Deletes finished runs, for `flyball prune` and for a node's `retain`. A run and its descendants (a family) are
-// deleted in one transaction. Their other rows and their folders follow in small steps, which a later prune can finish.
+// Deletes finished runs, for `flyball prune` and for a node's `retain` option (`runRetention`). A run and its
+// descendants (a family) are deleted in one transaction. Their other rows and their folders follow in small
+// transactions, which a later prune can finish. On a full disk, `withSizeThatFits` repeats a transaction with smaller
+// and smaller sizes.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runFolder } from "../store/folders.ts";
@@ -12,8 +14,8 @@ import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 
 const runsPerPage = 200;
 /** A transaction of these sizes blocks other writers for some tens of milliseconds. A larger family is not split. */
-const descendantsPerStep = 1000;
-const rowsPerStep = 5000;
+const descendantsPerTransaction = 1000;
+const rowsPerTransaction = 5000;
 
 /** Numbers of runs, without their descendants. A run that both owes an undo and is in doubt counts as owing. */
 export interface PruneCounts {
@@ -31,7 +33,7 @@ export async function* expiredRuns(store: Store, ageMs: number): AsyncGenerator<
   for (let after = 0; ;) {
     const page = await store.pruner.listRuns(after, runsPerPage);
     yield page.filter(({ endedAt, parent }) => !parent && endedAt !== null && endedAt <= cutoff);
-    // Keys follow the order of creation, so all later runs are too young.
+    // A run's key is its number in the store. Keys follow the order of creation, so all later runs are too young.
     if (page.length < runsPerPage || page[0]!.createdAt > cutoff) return;
     after = page.at(-1)!.key;
     await yieldToWriters();
@@ -61,7 +63,7 @@ export async function deleteRuns(
     else left.push(family);
   }
   if (dryRun) return counts;
-  // The first call finishes what an interrupted prune left.
+  // The first call of `clearLeftovers` finishes the work of an interrupted prune.
   for (await clearLeftovers(store, filesDir); left.length > 0; await clearLeftovers(store, filesDir)) {
     const { tried, deleted } = await deleteFirst(store, left, force);
     left.splice(0, tried);
@@ -77,7 +79,7 @@ async function deleteFirst(
   force: boolean,
 ): Promise<{ tried: number; deleted: number }> {
   let descendants = 0;
-  const fitting = families.filter((family) => (descendants += family.descendants) <= descendantsPerStep).length;
+  const fitting = families.filter((family) => (descendants += family.descendants) <= descendantsPerTransaction).length;
   try {
     return await withSizeThatFits(Math.max(1, fitting), async (tried) => ({
       tried,
@@ -85,7 +87,8 @@ async function deleteFirst(
     }));
   } catch (error) {
     if (!(error instanceof DiskFullError)) throw error;
-    // The disk has no room to delete even this one family at once, so its descendants follow in steps.
+    // The disk has no room to delete even this one family at once, so its descendants follow later, in small
+    // transactions.
     return { tried: 1, deleted: await pruner.delete(families.slice(0, 1), { force, rootsOnly: true }) };
   }
 }
@@ -95,12 +98,17 @@ export async function clearLeftovers({ pruner }: Store, filesDir: string): Promi
   for (let leftovers; (leftovers = await pruner.listDeleted(runsPerPage)).length > 0;) {
     for (const { id, key, hasOrphans } of leftovers) {
       // Orphans are the descendants of a run that was deleted without them, on a full disk.
-      while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))
+      while (
+        hasOrphans &&
+        (await withSizeThatFits(descendantsPerTransaction, (count) => pruner.deleteOrphans(id, count)))
+      )
         await yieldToWriters();
       await rm(runFolder(filesDir, id, key), { recursive: true, force: true, maxRetries: 2 });
     }
+    // `purgeRows` returns true when the runs have no rows left.
     const keys = leftovers.map(({ key }) => key);
-    while (!(await withSizeThatFits(rowsPerStep, (count) => pruner.purgeRows(keys, count)))) await yieldToWriters();
+    while (!(await withSizeThatFits(rowsPerTransaction, (count) => pruner.purgeRows(keys, count))))
+      await yieldToWriters();
   }
 }
 
@@ -112,8 +120,9 @@ export async function runRetention(
   signal: AbortSignal,
   notice: (message: string) => void,
 ): Promise<void> {
+  // The pause between two checks is a quarter of the age, but between a second and a minute.
   const pauseMs = Math.min(60_000, Math.max(1000, ageMs / 4));
-  // The first pass comes soon, because the node may have been started on a full disk.
+  // The first check comes soon, because the node may have been started on a full disk.
   for (let lastError = "", waitMs = 1000; await sleep(waitMs, true, { signal }).catch(() => false); waitMs = pauseMs) {
     try {
       for await (const page of expiredRuns(store, ageMs)) {

@@ -1,4 +1,4 @@
-// The store's plain types, constants and errors that appear in what the client takes and returns. The command line and
+// The store's plain types, constants and errors that appear in the client's arguments and results. The command line and
 // the server import them from here, because they may not import the store. None of them gives access to a store.
 export { StoreError } from "../store/driver.ts";
 export { DiskFullError } from "../store/full-disk.ts";

@@ -1,5 +1,6 @@
-// Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it gets
-// the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
+// Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it
+// gets the event. This file checks the request against the navigator's own rules first, so that a refusal comes with
+// its reason.
 import { leftOutBy } from "../policy/map.ts";
 import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
 import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
@@ -32,23 +33,36 @@ import { describeUnsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
 import { describeChoices, listUnsettled } from "./unsettled.ts";
 
-/** At most one of these may be given. A task is named as `why` names it: `charge`, or `send[3]` for an element. */
+/**
+ * At most one of these may be given. A task is named as `flyball why` names it: `charge`, or `send[3]` for an element.
+ */
 export interface RetryOptions {
   /** The task did have its effect, and this is its result. Giving it again corrects the result. */
   assume?: { task: string; value?: unknown };
-  /** The task may run again. The name of a map means all its elements whose outcome is unknown, and `true` all tasks. */
+  /**
+   * The task may run again. The name of a map means all its elements whose outcome is unknown, and `true` all tasks.
+   */
   repeat?: string | true;
-  /** For a run that has ended: the task had no effect, or you have undone it yourself. Tasks are named as for `repeat`. */
+  /**
+   * For a run that has ended: the task had no effect, or you have undone it yourself. Tasks are named as for `repeat`.
+   */
   dismiss?: string | true;
 }
 
-/** The retry's action and its run. A decision on a child's task goes to that child. */
+/**
+ * The run that got the retry, and what that run will do. A decision on a child's task goes to that child. The action is
+ * "go forward" (continue the work), "finish undos" (run the remaining undos and end again) or "decide" (an unfinished
+ * run only takes the decision).
+ */
 export interface RetryResult {
   record: RunRecord;
   action: Exclude<RetryPlan["action"], "refuse">;
 }
 
-/** `record` is one of the group's runs, which all have the same pool and workflow. */
+/**
+ * The result of retrying a group, which is the runs that were started together under one id. `record` is one of those
+ * runs, which all have the same pool and workflow.
+ */
 interface GroupRetry {
   record: RunRecord;
   retried: number;
@@ -80,12 +94,15 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
     plan = planRetry(run, message, tasks);
     if (options.assume && plan.action !== "refuse") value = await encodeAssumed(store, run, tasks[0]!, options.assume);
   } else if (settleOnly) {
+    // A child run's id begins with the id of its root run and a "~".
     const root = shellQuote(record.id.split("~")[0]!);
     throw new InputError(
       `${describeState(record)}, and only its parent can start it again; retry the parent: flyball retry ${root}`,
     );
   }
   if (plan.action === "refuse") throw await refusal(store, record, plan.reason, !request);
+  // A child's doubt keeps the run from going forward. A decision on the run's own tasks is still stored, but the run
+  // then only finishes its undos.
   if (plan.action === "go forward" && (await repeatsChildDoubt(store, record, graph, message))) {
     if (message.decision !== "assume" && message.decision !== "repeat")
       throw await refusal(store, record, "a child run has a task in doubt", true);
@@ -93,13 +110,17 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
   }
 
   const body = encodeMessage("retry", message, value);
-  // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the reply.
+  // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the
+  // reply.
   const states = ["failed", "cancelled", ...(request ? unfinishedStates : [])] as const;
   await store.runs.postEvent([record.id], { type: "retry", body }, states);
   return { record, action: plan.action };
 }
 
-/** Retries those of the runs that need no decision first, and says how many. The runs must have no parent. */
+/**
+ * Retries each of the runs unless it needs a person's decision first, and returns the number retried. The runs must
+ * have no parent.
+ */
 export async function retryAll(store: Store, records: readonly RunRecord[]): Promise<number> {
   const ids: string[] = [];
   let others = 0;
@@ -164,7 +185,9 @@ async function belongsToParent(store: Store, record: RunRecord, graph: WorkflowG
   return false;
 }
 
-/** Whether the retry may replace a child that has a task in doubt. The new child would repeat that task without consent. */
+/**
+ * Whether the retry may replace a child that has a task in doubt. The new child would repeat that task without consent.
+ */
 async function repeatsChildDoubt(
   store: Store,
   { id }: RunRecord,
@@ -172,9 +195,11 @@ async function repeatsChildDoubt(
   message: RetryMessage,
 ): Promise<boolean> {
   if (!hasCalls(graph) || !(hasUndos(graph) || message.decision === "correct")) return false;
+  // This looks for one descendant that has a task in doubt.
   return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
+/** Loads the run with its tasks, in the form that the navigator's rules take. */
 async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
   return new CachedRun(
@@ -186,12 +211,16 @@ async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): P
 
 /** Names the attempt that the decision is about, so that a decision which is stored twice is applied only once. */
 function toTaskVersion(run: CachedRun, address: TaskAddress): TaskVersion {
+  // A task's round goes up each time that the task is undone.
   const { attempt, round } = run.taskOf(address)!;
   const { step, part } = encodeAddress(address);
   return [step, part, attempt, round];
 }
 
-/** An assumed result is for one task, so a map's name is not enough for it. */
+/**
+ * Whether the request names the task with this label, such as `send[3]`. The name of a map matches all its elements,
+ * except with `assume`, which gives the result of one task.
+ */
 function matchesTask({ decision, task }: DecisionRequest, label: string): boolean {
   return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
 }
@@ -203,7 +232,7 @@ async function findTasks(
   request: DecisionRequest,
 ): Promise<[RetryMessage["decision"], TaskAddress[]]> {
   const { decision, task: name } = request;
-  // A failed undo in a child is settled in that child.
+  // These are the failed undos of the run's own finished tasks. A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
     (undo) => run.stepOf(undo.step).undo && run.taskOf(workOf(undo))?.state === "done",
   );
@@ -221,14 +250,16 @@ async function findTasks(
   return ["correct", assumed ? [assumed] : []];
 }
 
-/** The task with this label, if a person gave its result. Every other result names the node that made it. */
+/** The task with this label, if a person gave its result. Such a result is the only kind whose row names no node. */
 async function findAssumed(store: Store, run: CachedRun, label: string): Promise<TaskAddress | undefined> {
   const element = /^(.*)\[(\d+)\]$/s.exec(label);
+  // `verb` is the kind of a step.
   const step = run.compiled.graph.steps.findIndex(({ name, verb }) =>
     verb === "task" ? name === label : verb === "map" && name === element?.[1],
   );
   if (step === -1) return undefined;
   const { list, batch = 1 } = run.stepOf(step);
+  // A label has the index of an element, and an address has the index of a part, which holds `batch` elements.
   const address = taskAddress(run.key, step, list && Number(element![2]) / batch);
   if (run.taskOf(address)?.state !== "done") return undefined;
   return (await store.details.taskRow(address))?.node === null ? address : undefined;
@@ -253,7 +284,9 @@ async function findChildWithTask(store: Store, record: RunRecord, request: Decis
   throw new InputError(`no task "${request.task}" is in doubt; ${suggestName(request.task, names)}`);
 }
 
-/** Encodes the result that a person gave. For a map with `batch`, it is a list with a result for each element that ran. */
+/**
+ * Encodes the result that a person gave. For a map with `batch`, it is a list with a result for each element that ran.
+ */
 async function encodeAssumed(
   store: Store,
   run: CachedRun,
@@ -265,13 +298,16 @@ async function encodeAssumed(
   if (!batch || address.kind === "undo") return encode(value, what);
   const readValue = (source: TaskAddress): Promise<Encoded> => store.runs.value(encodeAddress(source));
   const items = getAtPath(decode(await readValue(taskAddress(run.key, list!.step))), list!.path) as unknown[];
+  // These are the positions of the elements within this part. The last part may have fewer than `batch`.
   const indexes = [...Array(Math.min(batch, items.length - address.part! * batch)).keys()];
-  // The elements that `when` left out are known from the row of the owed undo, or from the result that is being corrected.
+  // The task's function did not get the elements that the condition `when` left out. They are listed in the precheck's
+  // `selection`, which is stored with an owed undo. If the result is being corrected, the earlier result marks them.
   const selection = owedSpecFields(run, address)?.precheck?.selection;
   const earlier = run.taskOf(address)!.state === "done" ? elementsOf(await readValue(address)) : [];
   const didNotRun = (index: number): boolean => !!earlier[index] && ranFlagOf(earlier[index]) === false;
   const leftOut = selection ? leftOutBy(selection) : new Set(indexes.filter(didNotRun));
   const ran = indexes.filter((index) => !leftOut.has(index));
+  // The person may give a result for every element of the part, or only for the elements that ran.
   const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
   if (!given) throw badValue(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
   const results = new Map(given.map((index, at) => [index, encode(value[at], what)]));

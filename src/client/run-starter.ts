@@ -8,7 +8,10 @@ import { decode, isSameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
 
-/** The size of one commit. With smaller chunks the first runs begin sooner, and storing all of them takes longer. */
+/**
+ * The most that one commit stores. The runs of one commit are called a chunk. With smaller chunks the first runs begin
+ * sooner, and storing all of them takes longer.
+ */
 const chunkLimits = { runs: 256, bytes: 16 * 2 ** 20 };
 
 /** The id begins with the time, so that new ids lie close together in the index, which makes inserts faster. */
@@ -50,7 +53,8 @@ export class RunStarter {
   }
 
   async #flush(): Promise<void> {
-    // A microtask would not do: SQLite answers at once, so a loop of starts would keep the node's own work from running.
+    // A microtask is not enough here: SQLite answers at once, so a loop of starts would keep the node's own work from
+    // running.
     await new Promise(setImmediate);
     while (this.#waiting.length > 0) {
       const requests = this.#waiting;
@@ -95,6 +99,7 @@ export class RunStarter {
       new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
     if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
     // A fingerprint is the salted hash that is stored in place of an input which lost fields to its schema.
+    // `original` is the new run's whole input, as the caller gave it.
     const isSame = record.fingerprint
       ? hasFingerprint(decode(run.original!), record.fingerprint)
       : isSameValue(await this.#runs.givenInput(record.key), run.original!);
@@ -102,11 +107,12 @@ export class RunStarter {
   }
 }
 
-/** No chunk holds an id twice. */
+/** Splits the requests into chunks within `chunkLimits`. No chunk holds an id twice. */
 function* splitIntoChunks(requests: PendingStart[]): Generator<PendingStart[]> {
   let chunk = new Map<string, PendingStart>();
   let bytes = 0;
   for (const request of requests) {
+    // A run may store its input twice: as the caller gave it (`given`), and as its schema returned it (`input`).
     const { id, input, given } = request.run;
     if (chunk.size >= chunkLimits.runs || bytes >= chunkLimits.bytes || chunk.has(id)) {
       yield [...chunk.values()];

@@ -19,15 +19,20 @@ import { whyWaiting, type WaitReason } from "./why.ts";
 const inlineBytesMax = 64 * 1024;
 const listedErrorChars = 500;
 
-/** A list has no room for stacks and causes. */
+/** Drops the error's stack and causes and shortens its message, because a list has no room for them. */
 function shortenError(error: ApiFailure | undefined): ApiFailure | undefined {
   if (!error) return undefined;
   const { name, message, task, attempt, runId } = error;
   return { name, message: message.slice(0, listedErrorChars), task, attempt, runId };
 }
 
-export async function listRuns(store: Store, query: RunQuery, count: number, budgetMs?: number): Promise<ApiRunPage> {
-  const { runs, next } = await findRuns(store, query, count, budgetMs);
+export async function listRuns(
+  store: Store,
+  query: RunQuery,
+  count: number,
+  timeLimitMs?: number,
+): Promise<ApiRunPage> {
+  const { runs, next } = await findRuns(store, query, count, timeLimitMs);
   const shown = runs
     .map(presentRun)
     .map((run) => ({ ...run, error: shortenError(run.error), undoError: shortenError(run.undoError) }));
@@ -61,7 +66,10 @@ export async function readRunReport(store: Store, record: RunRecord): Promise<Ru
   };
 }
 
-/** A group as `flyball show` prints it. `troubled` lists its latest runs that failed or are in doubt. */
+/**
+ * A group (the runs that were started together under one id) as `flyball show` prints it. `troubled` lists its latest
+ * runs that failed or are in doubt.
+ */
 export async function readGroup(store: Store, group: string): Promise<{ counts: StateCounts; troubled: RunSummary[] }> {
   const counts = await countRuns(store, { group });
   const troubled = await store.history.runs({ group, states: ["failed", "in-doubt"] }, 20);
@@ -98,16 +106,20 @@ export async function readRunTimeline(store: Store, record: RunRecord): Promise<
 async function readTaskTimes(store: Store, detail: RunDetail): Promise<Pick<ApiRun, "tasks" | "criticalPath">> {
   const { record, graph } = detail;
   const statuses = buildStatus(detail).tasks;
-  // The row of a task that is being tried again is from an earlier attempt.
+  // The row of a task that is being tried again is from an earlier attempt. `statuses` leaves out step 0, the input, so
+  // its indexes are one lower than those of the steps.
   const isRowCurrent = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
+  // A "whole" row is that of a step itself or of its undo, and not that of one part of a map.
   const currentRows = detail.rows.filter((row) => isWholeRow(row) && isRowCurrent(row.step));
   const rows = new Map(currentRows.map((row) => [row.step, row]));
+  // `verb` is the kind of a step. A map starts when its first part starts.
   const mapSteps = graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : []));
   const stepTimes = stepTimesOf(graph, record, rows, await store.details.firstStarts(record.key, mapSteps));
   // The API gives each time in milliseconds since the run was created.
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
   const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
     const { readyAt, startedAt, endedAt } = stepTimes[index + 1]!;
+    // An undo's row is stored under a step number of its own.
     const undoRow = rows.get(encodeStep(index + 1, "undo"));
     return {
       ...status,

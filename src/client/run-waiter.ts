@@ -1,5 +1,6 @@
-// Waits for runs to finish, for `run.result()`, the API and the command line. A node in this process reports its commits
-// at once. All other results are found by polling the store, which is polled early when it signals a change.
+// Waits for runs to finish, for `run.result()`, the API and the command line. A node in this process reports its
+// commits at once. All other results are found by polling the store, and the next poll comes early when the store gives
+// notice of a change.
 import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -23,17 +24,21 @@ interface PendingWait {
 }
 
 const pollMs = 500;
+/** How often to check whether a run was deleted while a caller waits for it. */
 const prunedCheckMs = 3000;
 const idsPerQuery = 2000;
-/** The pause after a poll is this many times as long as the poll, so that waiting for many runs does not load the store. */
+/**
+ * The pause after a poll is this many times as long as the poll, so that waiting for many runs does not load the store.
+ */
 const pauseFactor = 20;
 
 export class RunWaiter {
   readonly #store: Store;
   readonly #waits = new Map<string, PendingWait[]>();
   readonly #notifier = new Notifier();
+  /** The runs to read at once, without waiting for the next poll of all runs. */
   #idsToQuery: string[] = [];
-  #hasHint = false;
+  #hasStoreChanged = false;
   #isPolling = false;
   #failure: { error: unknown } | undefined;
 
@@ -63,7 +68,10 @@ export class RunWaiter {
     });
   }
 
-  /** Takes the updates that a node in this process has stored. A failed run may have been retried since, so it is read again. */
+  /**
+   * Takes the updates that a node in this process has stored. A failed run may have been retried since, so it is read
+   * again.
+   */
   onCommit(updates: readonly RunUpdate[]): void {
     for (const update of updates) {
       if (!this.#waits.has(update.id) || !isFinished(update.state)) continue;
@@ -99,8 +107,9 @@ export class RunWaiter {
   async #poll(): Promise<void> {
     this.#isPolling = true;
     const unwatch = this.#store.watch((hint) => {
+      // A hint describes a change in the store. Without a hint, any run may have ended.
       if (hint && !hint.ended) return;
-      this.#hasHint = true;
+      this.#hasStoreChanged = true;
       this.#notifier.notify();
     });
     try {
@@ -108,7 +117,7 @@ export class RunWaiter {
       let checkedAt = polledAt;
       let pauseMs = 0;
       while (this.#waits.size > 0) {
-        const dueAt = (): number => polledAt + Math.max(pauseMs, this.#hasHint ? 0 : pollMs);
+        const dueAt = (): number => polledAt + Math.max(pauseMs, this.#hasStoreChanged ? 0 : pollMs);
         await this.#notifier.wait(dueAt() - performance.now());
         await new Promise(setImmediate);
         const startedAt = performance.now();
@@ -117,7 +126,7 @@ export class RunWaiter {
           await this.#queryFinished(newIds);
           continue;
         }
-        this.#hasHint = false;
+        this.#hasStoreChanged = false;
         await this.#queryFinished([...this.#waits.keys()]);
         if (startedAt - checkedAt > prunedCheckMs) {
           checkedAt = startedAt;
@@ -142,7 +151,8 @@ export class RunWaiter {
 
   async #queryFinished(ids: string[]): Promise<void> {
     for (let from = 0; from < ids.length; from += idsPerQuery) {
-      // A wait that begins after this point may be for a retry of the run, and must not get this result.
+      // The waits are collected before the query. A wait that begins later may be for a retry of the run, and must not
+      // get this result.
       const waitsById = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
       for (const finished of await this.#store.runs.getFinished([...waitsById.keys()]))
         this.#resolve(finished, waitsById.get(finished.id)!);

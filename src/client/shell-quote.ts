@@ -6,7 +6,10 @@ export function shellQuote(text: string): string {
   return /^[\w@%+=:,./-][\w@%+=:,./~-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** Gives `flyball` with the words, and repeats the user's `--store` (without its password) and `--label` flags. */
+/**
+ * Returns the command `flyball` with `words` as its arguments, followed by the user's own `--store` (without its
+ * password) and `--label` flags.
+ */
 export function formatCommand(words: string[], { store, label = [] }: { store?: string; label?: string[] }): string {
   const storeFlag = store === undefined ? [] : ["--store", describeStore(storeLocation(store))];
   return ["flyball", ...words, ...storeFlag, ...label.flatMap((name) => ["--label", name])].map(shellQuote).join(" ");

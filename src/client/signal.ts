@@ -22,10 +22,13 @@ import { describeState, findRun, activeStates } from "./find-runs.ts";
 import { liveMembers } from "./members.ts";
 import { prevalidateWithTimeout } from "./prevalidate.ts";
 
-/** How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment. */
+/**
+ * How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment.
+ */
 const raceWaitMs = 5000;
 
 function signalIndex({ steps }: WorkflowGraph, name: string): number {
+  // `verb` is the kind of a step.
   return steps.findIndex((step) => step.verb === "signal" && step.name === name);
 }
 
@@ -39,8 +42,8 @@ export async function findSignal(store: Store, record: RunRecord, name: string):
 }
 
 /**
- * With the workflow's `definition`, the signal's schema checks the value here. Without it, the stored description of the
- * schema checks the value here, and a node checks it again with the schema.
+ * With the workflow's `definition`, the signal's schema checks the value here. Without it, the schema's description (a
+ * JSON Schema in the stored graph) checks the value here, and a node checks it again with the schema.
  */
 export async function sendSignal(
   store: Store,
@@ -56,7 +59,8 @@ export async function sendSignal(
   const { schema, timeoutMs } = (await store.runs.graph(record.graph)).steps[step]!;
   const validator = definition?.code[signalIndex(definition.graph, name)]?.schema;
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
-  // Without the code, unknown fields are removed here so that they are never stored, if the description is current.
+  // Without the schema's code, unknown fields are removed here, so that they are never stored. That is safe only if the
+  // stored description matches the deployed code.
   const stripped = schema && !validator ? stripUnknownFields(schema, value) : value;
   const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
   const encoded = encode(validator ? await validate(validator, value, what) : unchecked, what);
@@ -67,13 +71,14 @@ export async function sendSignal(
   const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
   // The store refuses the signal if one was sent before, if its wait has timed out, or if the run has ended.
   while (!(await store.signals.send(record.key, step, body))) {
+    // `sent` has the rows of an earlier signal, and `ended` has the rows that show that the wait has timed out.
     const { sent, ended } = await store.signals.find(record.key, step);
     const earlier = await Promise.all(sent.map((row) => readSentValue(store, record.key, step, row)));
     if (earlier.some((other) => isSameValue(other, encoded))) return;
     if (sent.length > 0)
       throw refusal(`has ${sent[0]!.location === "task" ? "been received" : "been sent"} already, with another value`);
     if (ended.length > 0) throw refusal("has timed out");
-    // Otherwise the run has ended, or an earlier signal has just been refused and the next try succeeds.
+    // Otherwise the run has ended, or an earlier signal has just failed its schema and the next try succeeds.
     await checkTakesSignals(store, await findRun(store, record.id));
   }
   if (timeoutMs && (await lostToTimeout(store, record.key, step))) throw refusal("has timed out");
@@ -89,7 +94,7 @@ async function isDeployed(store: Store, { pool, workflow, graph }: RunRecord): P
 
 async function checkTakesSignals(store: Store, record: RunRecord): Promise<void> {
   if (activeStates.includes(record.state)) return;
-  // A call that was undone and retried has a new child, with another id.
+  // A call that was undone and retried has a new child run, whose id ends in "~again" and a number.
   const idPrefix = `${record.id.replace(/~again\d+$/, "")}~again`;
   const [next] = record.parent
     ? await store.history.runs({ idPrefix, parent: record.parent.id, states: activeStates }, 1)
@@ -98,7 +103,10 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
   throw new InputError(describeState(record) + advice);
 }
 
-/** Reads the value of an earlier signal. `location` says how far it has come: an event, a job, an outcome or a task. */
+/**
+ * Reads the value of an earlier signal. `location` says where the value is now. It starts in a "signal" event, may pass
+ * through a job that checks it and through that job's "outcome" event, and ends in the row of the "task".
+ */
 async function readSentValue(store: Store, run: number, step: number, { location, body }: SignalRow): Promise<Encoded> {
   if (location === "task") return store.runs.value(encodeAddress(taskAddress(run, step, undefined, "given")));
   if (location === "signal") return decodeMessage("signal", body!).value;
@@ -106,13 +114,16 @@ async function readSentValue(store: Store, run: number, step: number, { location
 }
 
 /**
- * On PostgreSQL the timer can come due while the signal is being committed, and the navigator may then see the timer alone.
- * If no navigator takes the timer soon, the next one reads both events, and the signal comes first.
+ * Whether the step timed out although the signal was stored. On PostgreSQL the step's timer can come due while the
+ * signal is being committed, and the navigator may then see only the timer. If no navigator handles the timer soon, a
+ * later navigator reads both events, and the signal wins.
  */
 async function lostToTimeout(store: Store, run: number, step: number): Promise<boolean> {
   for (const deadline = performance.now() + raceWaitMs; performance.now() < deadline; await sleep(20)) {
     const { sent, ended } = await store.signals.find(run, step);
+    // The signal wins if no timer is due, or if the navigator has taken the signal's event.
     if (ended.length === 0 || sent.some(({ location }) => location !== "signal")) return false;
+    // The timeout wins if the navigator has taken the timer's event first.
     if (ended.some(({ location }) => location !== "timer")) return true;
   }
   return false;

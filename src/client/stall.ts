@@ -1,5 +1,5 @@
-// Watches the runs of a `flyball run` while its node is idle. It tells the user what they wait for, and notices when they
-// cannot go on without a person, so that the command ends and does not hang. submission.ts calls it.
+// Watches the runs of a `flyball run` while its node is idle. It tells the user what they wait for, and notices when
+// they cannot go on without a person, so that the command ends and does not hang. submission.ts calls it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { unfinishedStates } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -14,7 +14,7 @@ export interface StallWatch {
   signal: AbortSignal;
 }
 
-/** The task is in doubt, or the workflow file no longer has it. */
+/** Whether the task is in doubt, or is "unserved", which means that the workflow file no longer has it. */
 function needsPerson({ kind }: WaitReason): boolean {
   return kind === "in-doubt" || kind === "unserved";
 }
@@ -34,8 +34,10 @@ export async function watchForStall(store: Store, pool: number, watch: StallWatc
       stalledChecks = 0;
       continue;
     }
+    // These count the pool's events that are due, its running tasks, and its events that are due later.
     const { events, running, timers } = await store.history.poolCounts(pool);
     if (events + running > 0 || signal.aborted) continue;
+    // `roots` leaves out child runs, because the reasons of a run include those of its children.
     const records = await store.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
     const reasons = (await Promise.all(records.map((record) => whyWaiting(store, record)))).flat();
     // The node may be between two batches, so only two checks in a row prove a stall.

@@ -18,12 +18,16 @@ export type DisplayState = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" 
 
 export interface TaskStatus {
   name: string;
+  /** The kind of step, such as "task", "map" or "sleep". */
   verb: Verb;
   state: DisplayState;
   attempt: number;
   durationMs?: number;
   error?: Failure & { task: string };
-  /** For a map or a call with `each`: how many elements (or batches) it has, and how many are in each state. */
+  /**
+   * For a map, or a call that starts a child run for each element of a list: how many elements (or batches) it has, and
+   * how many are in each state.
+   */
   parts?: { total: number } & Partial<Record<DisplayState, number>>;
   undo?: DisplayState;
 }
@@ -46,12 +50,13 @@ export interface RunStatus extends RunSummary, CodeDigests {
   unsettled: Unsettled[];
 }
 
-/** What is stored about a run's tasks, without their values and without a row for each element of a map. */
+/** The stored data of a run's tasks, without their values and without a row for each element of a map. */
 export interface RunDetail {
   record: RunRecord;
   graph: WorkflowGraph;
   rows: TaskRow[];
   jobs: QueueRow[];
+  /** How many parts of each step are in each state. */
   stateCounts: PartCount[];
   events: PendingEvent[];
 }
@@ -85,7 +90,8 @@ export async function countRuns(store: Store, filter: RunFilter): Promise<StateC
 }
 
 export async function readRunDetail({ runs, history }: Store, record: RunRecord): Promise<RunDetail> {
-  // A task moves from the queue to the events to its row. Reading in that order may see a task twice, but never misses one.
+  // A task moves from the queue to the events to its row. Reading in that order may see a task twice, but never misses
+  // one.
   const jobs = await history.jobs(record.key);
   const events = await history.events(record.key);
   const [graph, rows, stateCounts] = await Promise.all([
@@ -107,17 +113,20 @@ function byStep<T extends { step: number }>(items: T[]): (step: number) => T[] {
 
 export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const { record, graph } = detail;
-  // An undo is stored as "owed" as soon as its task may have had its effect, but it is shown only once the run is ending.
+  // An undo is stored as "owed" as soon as its task may have had its effect, but it is shown only once the run is
+  // ending.
   const isVisible = ({ state }: TaskRow | PartCount): boolean => state !== "owed" || record.owesUndo;
   const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
   const stepStatus = (step: Step, index: number, kind: AddressKind): TaskStatus => {
+    // Rows store a step's own work and its undo under different step numbers.
     const key = encodeStep(index, kind);
     const own = { record, rows: rows(key), jobs: jobs(key), stateCounts: stateCounts(key), events: events(key) };
     return taskStatus(step, own, kind === "undo");
   };
 
   const tasks = graph.steps.map((step, index) => {
+    // A call also has an undo if its child workflow has tasks to undo.
     const undo = step.undo || step.child?.undoes ? stepStatus(step, index, "undo").state : "pending";
     return { ...stepStatus(step, index, "work"), undo: undo === "pending" || undo === "undone" ? undefined : undo };
   });
@@ -126,6 +135,7 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
     code: record.code,
     lastCode: record.lastCode,
     version: graph.version || undefined,
+    // Step 0 is the input, which users do not see as a task.
     tasks: tasks.slice(1),
   };
 }
@@ -134,11 +144,14 @@ export function displayState(state: PartCount["state"]): DisplayState {
   return state === "doubt" ? "in-doubt" : state;
 }
 
-/** Builds the status of a step or of its undo. The "whole" row is that of the step itself, and not of one of its parts. */
+/**
+ * Builds the status of a step or of its undo. The "whole" row is that of the step itself, and not of one of its parts.
+ */
 function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolean): TaskStatus {
   const { record, rows, jobs, stateCounts, events } = detail;
   const whole = rows.find(isWholeRow);
   const hasResult = whole && ["done", "skipped", "fallback"].includes(whole.state);
+  // A step that has a `list` has parts, and shows the job or the error of any of them.
   const job = jobs.find((row) => step.list || isWholeRow(row));
   const errorRow = rows.find((row) => row.error && (step.list || isWholeRow(row)));
   const status: TaskStatus = {
@@ -159,8 +172,11 @@ function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolea
     const defaultState = isUndo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
     if (!whole || whole.state === "waiting") status.state = order.find((state) => counts[state]) ?? defaultState;
   } else if (!hasResult && job) {
+    // `holder` is the node that has claimed the job.
     status.state = job.holder === null ? "queued" : "running";
   } else if (!hasResult && events.some(({ type }) => ["outcome", "lost", "requeue"].includes(type))) {
+    // The navigator has not yet handled the end of an attempt ("outcome") or the loss of its node ("lost"), or the task
+    // waits to be tried again ("requeue").
     status.state = events.some(({ type }) => type === "outcome") ? "running" : "queued";
   }
   return status;

@@ -14,6 +14,7 @@ import { streamPages } from "./prune-streams.ts";
 
 const cancelWaitMs = 5000;
 const pollMs = 100;
+/** For each stored state, the state that is shown while no node owns the stream. */
 const unownedStates = { running: "interrupted", completed: "completed" } as const;
 
 /** Times are in seconds and rates in items a second, as in the planner's files. */
@@ -35,7 +36,7 @@ export interface StreamSummary extends CodeDigests {
   measured?: StreamMeasurements;
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
-  /** What the stream waits for, if it makes no progress. */
+  /** The reason why the stream makes no progress, if it is stuck. */
   waiting?: string;
   createdAt: Date;
   updatedAt: Date;
@@ -44,17 +45,22 @@ export interface StreamSummary extends CodeDigests {
 
 export interface StreamDetail extends StreamSummary {
   graph: WorkflowGraph;
-  /** The current plan with its cost graph, its nodes and its bottleneck. Absent until the first is made. */
+  /**
+   * The current plan with the measured costs from which it was made, its nodes and its bottleneck. Absent until the
+   * first plan is made.
+   */
   planned?: PlanReport;
+  /** How often the plan has changed. */
   replans: number;
 }
 
 /** `isOwned` is true if the stream has an owner whose process is not known to have exited. */
 export function summarizeStream(record: StreamRecord, isOwned: boolean): StreamSummary {
+  // `report` has the measurements and the plan that the stream's owner stored last.
   const { id, workflow, live, objective, committed, failed, dropped, report } = record;
   // A completed stream that is opened again stays stored as completed until it gets more inputs.
   const state = record.state === "stopped" ? "stopped" : isOwned ? "running" : unownedStates[record.state];
-  const liveReport = state === "running" ? report : undefined;
+  const currentReport = state === "running" ? report : undefined;
   const plan = report?.planned?.plan;
   return {
     id,
@@ -64,13 +70,13 @@ export function summarizeStream(record: StreamRecord, isOwned: boolean): StreamS
     objective,
     code: record.code,
     lastCode: record.lastCode,
-    items: { committed, failed, dropped, inFlight: liveReport?.inFlight ?? 0 },
+    items: { committed, failed, dropped, inFlight: currentReport?.inFlight ?? 0 },
     node: report?.node,
-    processors: liveReport?.processors ?? 0,
+    processors: currentReport?.processors ?? 0,
     predicted: plan && { throughput: plan.throughput, latency: plan.latency },
     measured: report?.measured,
     unmet: report?.unmet,
-    waiting: liveReport?.waiting,
+    waiting: currentReport?.waiting,
     createdAt: new Date(record.createdAt),
     updatedAt: new Date(record.updatedAt),
     endedAt: record.endedAt === null || state === "running" ? undefined : new Date(record.endedAt),
@@ -133,11 +139,14 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
   return readStream(store, id);
 }
 
-/** Yields what the stream's tasks have logged, one commit at a time. With `follow`, it goes on while the stream runs. */
+/**
+ * Yields what the stream's tasks have logged, one commit at a time. With `follow`, it goes on while the stream runs.
+ */
 export async function* readStreamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
   for (let seq = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);
     const isLastRead = !follow || !(await liveLeases(store)).has(record.owner);
+    // A chunk has the log lines of one commit, and `seq` is that commit's sequence number.
     for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq)
       yield logLinesIn(chunk.data);
     if (isLastRead) return;

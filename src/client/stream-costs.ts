@@ -1,5 +1,5 @@
-// Reads the costs that the last stream of a workflow measured, for `flyball plan`. That command must work without a store,
-// and must never create one.
+// Reads the costs (such as the time that each step takes) that the last stream of a workflow measured, for
+// `flyball plan`. That command must work without a store, and must never create one.
 import { existsSync } from "node:fs";
 import { isPostgres, storeLocation } from "../store/location.ts";
 import { openStore } from "../store/store.ts";

@@ -20,7 +20,10 @@ export interface StreamOptions {
   throughput?: string;
   /** The most time that 95% of items may take, from entering the pipeline until their result is stored. */
   latency?: Duration;
-  /** For a source that cannot wait: no input is stored, and when the stream is behind the oldest waiting item is dropped. */
+  /**
+   * For a source that cannot wait: no input is stored, and when the stream is behind, the oldest waiting item is
+   * dropped.
+   */
   live?: boolean;
 }
 
@@ -29,11 +32,13 @@ export type StreamResult<O> =
   | { item: number; output?: undefined; error: ItemError; dropped?: true };
 
 export interface StreamStatus extends StreamSummary {
+  /** The current plan. Absent until the first plan is made. */
   planned?: PlanReport;
+  /** How often the plan has changed. */
   replans: number;
 }
 
-/** The stream starts when it is first read from. Leaving the loop stops it. */
+/** The stream starts when it is first read from. Leaving the `for await` loop stops the stream. */
 export interface Stream<O = unknown> extends AsyncIterableIterator<StreamResult<O>> {
   readonly id: string;
   /** Undefined until the stream has started. */
@@ -42,7 +47,10 @@ export interface Stream<O = unknown> extends AsyncIterableIterator<StreamResult<
   stop(): Promise<void>;
 }
 
-/** `name` returns an option's name as the user wrote it, for error messages. */
+/**
+ * Returns the latency in seconds and the throughput in items a second. `name` returns an option's name as the user
+ * wrote it, for error messages.
+ */
 export function readObjective(
   given: { throughput?: unknown; latency?: unknown },
   name: (key: string) => string,
@@ -67,6 +75,10 @@ export const droppedFailure: TaskFailure = {
   message: "the stream was behind its live source",
 };
 
+/**
+ * `streaming` is the part of the node that runs streams. When the consumer leaves its loop, the items in flight get up
+ * to `drainMs` to finish.
+ */
 export function openStream<O>(
   streaming: Streaming,
   workflow: StreamRequest["workflow"],
@@ -89,16 +101,18 @@ export function openStream<O>(
   async function* results(): AsyncGenerator<StreamResult<O>, void> {
     if (isStopped) return;
     session = await (opening = streaming.open(request));
-    for await (const batch of session.results()) {
-      for (const result of batch) {
+    for await (const committed of session.results()) {
+      for (const result of committed) {
         const { item } = result;
         if ("value" in result) yield { item, output: decode(result.value) as O };
         else if ("failure" in result) yield { item, error: new ItemError(item, result.failure) };
         else
+          // One result stands for `dropped` consecutive items.
           for (let next = item; next < item + result.dropped; next++)
             yield { item: next, error: new ItemError(next, droppedFailure), dropped: true };
       }
     }
+    // The cause "stopped" means that the consumer asked for the stop, which is no error.
     if (session.stopCause && session.stopCause !== "stopped") {
       const what =
         session.stopCause === "cancelled" ? "the stream was cancelled; its" : "the engine was closed; the stream's";
@@ -110,7 +124,8 @@ export function openStream<O>(
   const finish = generator.return.bind(generator);
   return Object.assign(generator, {
     id,
-    // A generator's own `return` waits for the result that was last asked for, and a silent source never gives one.
+    // A generator's own `return` waits for the result that was last asked for, which never comes if the source sends
+    // nothing more. So the session is stopped first.
     return: () => {
       opening?.then((opened) => opened.abandon()).catch(() => {});
       return finish();

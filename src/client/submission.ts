@@ -18,7 +18,10 @@ import { unsettledReasonsAtEnd, whyWaiting, type WaitReason } from "./why.ts";
 export interface SubmittedInputs {
   /** The number of runs in the group, or undefined for a single run. */
   groupSize: number | undefined;
-  /** `given` is the user's input. `checked` is the schema's output for it, if the sender has the schema. */
+  /**
+   * Reads the inputs, several at a time. `given` is the user's input. `checked` is the schema's output for it, if the
+   * sender has the schema.
+   */
   chunks: () => Iterable<{ given: Encoded; checked?: Encoded }[]>;
 }
 
@@ -30,12 +33,17 @@ export interface ProgressCounts {
   failed: number;
 }
 
-/** A run completed, or it failed or was cancelled, or it cannot finish for the reason given. */
+/**
+ * A run completed, or it failed or was cancelled, or it cannot finish for the reason given. `readUnsettled` lists its
+ * tasks in doubt and its owed undos.
+ */
 export type SubmittedResult =
   { output: unknown } | { stopped: FinishedRun; readUnsettled: () => Promise<WaitReason[]> } | { unfinished: string };
 
 const runsPerPage = 1000;
-/** Ends the waits when the runs cannot go on until a person acts (stall.ts). */
+/**
+ * The waits are rejected with this value when the runs stall, which means that they cannot go on until a person acts.
+ */
 const stallMarker = Symbol();
 
 /** Makes a submission for the nodes of the shared pool. */
@@ -65,7 +73,9 @@ export class Submission {
     return this.groupSize === undefined ? this.id : itemId(this.id, index);
   }
 
-  /** Returns true if the store has all the runs of the id already, so that a `flyball run` can resume without inputs. */
+  /**
+   * Returns true if the store has all the runs of the id already, so that a `flyball run` can resume without inputs.
+   */
   async findStored(workflow: string): Promise<boolean> {
     const { runs, history, resumes } = this.#store;
     const [record] = [...(await runs.get([this.id])), ...(await history.runs({ group: this.id }, 1))];
@@ -74,12 +84,16 @@ export class Submission {
     if (record.workflow !== workflow)
       throw new InputError(`the run ${record.id} exists and is of the workflow "${record.workflow}"`);
     if (record.id === this.id) return true;
+    // `resumes` has a record for each `flyball run`: the command that resumes it, and the number of its runs.
     this.groupSize = (await resumes.get(String(this.pool)))?.count;
     if (this.groupSize !== undefined) return true;
     throw new InputError(`${this.id} was stopped before all its inputs were stored; give --inputs again`);
   }
 
-  /** Does what `storeRuns` does for a `flyball run`, and also stores its code's hashes and the command that resumes it. */
+  /**
+   * Stores the runs of a `flyball run` as `storeRuns` does, and also the hashes of its code and the command that
+   * resumes it.
+   */
   async storeWithCode(
     { graphs, codeDigests }: { graphs: StoredGraph[]; codeDigests: Record<string, string> },
     command: string,
@@ -89,7 +103,8 @@ export class Submission {
     const { runs, resumes, servedCode } = this.#store;
     const [key, resume] = [String(this.pool), { id: this.id, command }];
     await runs.saveGraphs(graphs);
-    // The command is stored before the runs, and their count after: with no count, a resume knows that some are missing.
+    // The command is stored before the runs, and their count after them. If a resume finds no count, it knows that some
+    // runs are missing.
     const hadResume = !!(await resumes.get(key));
     if (inputs && !hadResume) await resumes.put([[key, resume]]);
     await servedCode.put(this.pool, graphs, codeDigests);
@@ -115,6 +130,7 @@ export class Submission {
     const reuse = isFinal
       ? `${id} has finished already, so nothing ran; its result is the stored one`
       : finished > 0 && `${plural(finished, "run")} of ${id} had finished already; their results are the stored ones`;
+    // This is the hash of the code that the pool serves now. The user is warned if the run began with other code.
     const code = await servedCode.get({ pool: this.pool, graph: workflow.hash });
     const change = describeCodeChange(`the run ${id}`, first, code, isFinal && first.state === "completed");
     return [reuse, change].filter((warning) => typeof warning === "string");
@@ -124,7 +140,8 @@ export class Submission {
     const { runs, history } = this.#store;
     this.groupSize = inputs.groupSize;
     const hasGroup = (await history.runs({ group: this.id }, 1)).length > 0;
-    // `show`, `cancel` and the other commands would take the id for the single run, and never reach the group.
+    // An id must not name both a single run and a group, because `show`, `cancel` and the other commands would find
+    // only the single run.
     if (this.groupSize === undefined ? hasGroup && !hasSingle : hasSingle && !hasGroup) {
       const owner = hasSingle ? "a single run" : "the runs of --inputs";
       throw new InputError(`the id ${this.id} stands for ${owner}; choose another`);
@@ -156,7 +173,9 @@ export class Submission {
     throw new InputError(`the run ${id} ${owner}, or choose another id`);
   }
 
-  /** Counts the runs of a group, or the tasks of a single run. A caller with a node knows how many tasks are `running`. */
+  /**
+   * Counts the runs of a group, or the tasks of a single run. A caller with a node knows how many tasks are `running`.
+   */
   async readProgress(running?: number): Promise<ProgressCounts> {
     const { runs, history } = this.#store;
     if (this.groupSize !== undefined) {
@@ -167,6 +186,7 @@ export class Submission {
     }
     const [record] = await runs.get([this.id]);
     const tasks = record ? buildStatus(await readRunDetail(this.#store, record)).tasks : [];
+    // A map counts as one task for each of its parts.
     const counts = tasks.map(({ parts, state }) => parts ?? { total: 1, [state]: 1 });
     const sum = (key: keyof (typeof counts)[number]): number => counts.reduce((all, one) => all + (one[key] ?? 0), 0);
     const done = sum("done") + sum("skipped") + sum("fallback");

@@ -14,7 +14,10 @@ export interface TaskInput {
   value?: { decoded: unknown };
 }
 
-/** A task's stored result, if it has one. Until the input has passed its schema, its result is the given value. */
+/**
+ * A task's stored result, if it has one. For step 0, the run's input, that is the value as the caller gave it ("given")
+ * until the input has passed its schema.
+ */
 export async function readResult(store: Store, address: TaskAddress): Promise<{ decoded: unknown } | undefined> {
   const row = await store.details.taskRow(address);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {
@@ -27,6 +30,9 @@ export async function readResult(store: Store, address: TaskAddress): Promise<{ 
 
 /** Inputs are not stored a second time, so they are put together again from the results that they come from. */
 export async function readInputs(store: Store, { record, graph, step, part }: RunStep): Promise<TaskInput[]> {
+  // `needs` are the named values that the step's function receives. `list` is the list of a map, and `batch` the number
+  // of elements in each part. `argument` is a call's input or a sleep's duration. They point to their values with a
+  // `Ref`, which is a step and a path into that step's result.
   const { list, argument, batch, needs } = step;
   const results = new Map<number, { decoded: unknown } | undefined>();
   for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
@@ -40,6 +46,7 @@ export async function readInputs(store: Store, { record, graph, step, part }: Ru
   });
   const inputs = needs.map(([name, ref]) => input(name, [ref], () => valueOf(ref)));
   if (argument)
+    // Only a call has a `child` workflow.
     inputs.unshift(input(step.child ? "input" : "duration", refsOf(argument), () => resolveRefs(argument, valueOf)));
   if (!list) return inputs;
   if (part === undefined) return [input("list", [list], () => valueOf(list)), ...inputs];

@@ -1,5 +1,6 @@
-// Reads one task of a run at a time: a step, or one element or batch of a map. The API's task routes show these, and
-// status.ts has the summary for each whole step.
+// Reads one task of a run at a time: a step, or one part of a map. A task's row holds its latest state, and its job
+// exists only while it is queued or running. The API's task routes show these, and status.ts has the summary for each
+// whole step.
 import type { PausedJob } from "../store/details.ts";
 import type { QueueRow, TaskRow } from "../store/history.ts";
 import { childRunId, SHARED_POOL, type RunRecord } from "../store/records.ts";
@@ -25,7 +26,10 @@ export interface RunStep {
   part?: number;
 }
 
-/** What the store has of one part. A job in the queue is newer than the row, unless the row has a result. */
+/**
+ * The stored data of one part. A job is newer than the row, unless the row has a result. A `PausedJob` waits for the
+ * delay before a retry.
+ */
 interface StoredPart {
   part: number;
   row?: TaskRow;
@@ -46,8 +50,10 @@ export async function countParts(store: Store, { record, index }: RunStep): Prom
 }
 
 export async function readTask(store: Store, task: RunStep): Promise<ApiTask> {
+  // The store has a special part number for a whole step, so a step and a part are read in the same way.
   const part = encodePart(task.part);
   const [status] = await presentParts(store, task, await readPartRange(store, task, part, part + 1));
+  // The engine logs one line for each attempt that gave no result.
   const lines = await store.details.logs(task.record.key, { step: task.index, part, source: "engine" }, attemptsMax);
   const attempts = lines.map((line) => {
     return { attempt: line.attempt, at: formatTime(line.at), undo: isUndoRow(line), text: line.text };
@@ -59,7 +65,7 @@ type PartSelection = Exclude<DisplayState, "pending"> | "slowest" | undefined;
 
 /** Lists a map's parts from `task.part` on: all of them, those in one state, or the slowest. */
 export async function listParts(store: Store, task: RunStep, show: PartSelection, count: number): Promise<ApiPartPage> {
-  // One more than the page shows whether there is a next page.
+  // Reading one extra part shows whether there is a next page.
   const parts = await presentParts(store, task, await selectParts(store, task, show, count + 1));
   return { elements: parts.slice(0, count), next: show === "slowest" ? undefined : parts[count]?.element };
 }
@@ -67,6 +73,7 @@ export async function listParts(store: Store, task: RunStep, show: PartSelection
 async function selectParts(store: Store, task: RunStep, show: PartSelection, count: number): Promise<StoredPart[]> {
   const { record, index, part: from = 0 } = task;
   if (!show) return readPartRange(store, task, from, Math.min(from + count, await countParts(store, task)));
+  // `to` is the largest 32-bit integer, so the range has no upper bound.
   const range = { run: record.key, step: index, from, to: 2 ** 31 - 1 };
   if (show === "queued" || show === "running")
     return (await store.details.jobs(range, count, show === "running")).map((job) => ({ part: job.part, job }));
@@ -93,14 +100,18 @@ async function presentParts(store: Store, { record, step }: RunStep, parts: Stor
   const nodeName = (lease: number | null): string | undefined => members.find(({ id }) => id === lease)?.info.name;
   return parts.map(({ part: storedPart, row, job }): ApiPart => {
     const part = decodePart(storedPart);
+    // A call has a child run once it has started. A call over a `list` has one for each part, and none for the whole
+    // step.
     const hasChild =
       step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== undefined || !step.list);
     const common = {
       label: taskLabel(step, part),
       element: part === undefined ? undefined : part * (step.batch ?? 1),
+      // `round` counts how often the call was undone. Each round has a new child run.
       child: hasChild ? childRunId(record.id, step.name, part, row.round) : undefined,
     };
     if (job && row?.state !== "done") {
+      // `holder` is the lease of the node that has claimed the job.
       const lease = "holder" in job ? job.holder : null;
       const { attempt } = decodeJobBody(job.body).spec;
       return { ...common, state: lease ? "running" : "queued", attempt, node: nodeName(lease) };

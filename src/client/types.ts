@@ -1,4 +1,5 @@
-// The public types of the library's engine and of its run handles. src/index.ts exports them, and engine.ts implements them.
+// The public types of the library's engine and of its run handles. src/index.ts exports them, and engine.ts implements
+// them.
 import type { Workflow } from "../workflow/definition.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
@@ -10,7 +11,9 @@ export interface ConnectOptions {
 }
 
 export interface StartOptions {
-  /** The same id gives the same run. With `startMany`, the runs get `id/0`, `id/1` and so on. */
+  /**
+   * Starting again with the same id returns the existing run. With `startMany`, the runs get `id/0`, `id/1` and so on.
+   */
   id?: string;
 }
 
@@ -21,7 +24,10 @@ export interface Run<O = unknown> {
   status(): Promise<RunStatus>;
   signal(name: string, value?: unknown): Promise<void>;
   cancel(): Promise<void>;
-  /** Goes on with a run that failed or was cancelled, keeping finished tasks. The options settle a doubt or an owed undo. */
+  /**
+   * Continues a run that failed or was cancelled, and keeps the results of its finished tasks. The options settle a
+   * doubt or an owed undo.
+   */
   retry(options?: RetryOptions): Promise<void>;
 }
 
@@ -40,7 +46,10 @@ export interface Engine {
     inputs: Iterable<NoInfer<I>>,
     options?: StartOptions,
   ): Promise<Run<O>[]>;
-  /** Sends the inputs through one pipeline, and yields each one's result in their order. Needs `open`. */
+  /**
+   * Runs the workflow as a stream, and yields the results in the order of the inputs. The engine must come from `open`,
+   * and not from `connect`.
+   */
   stream<I = unknown, O = unknown>(
     workflow: Workflow<I, O> | string,
     inputs: Iterable<NoInfer<I>> | AsyncIterable<NoInfer<I>>,

@@ -13,6 +13,7 @@ import { shellQuote } from "./shell-quote.ts";
 /** These limits keep a list short enough to show. Further entries appear as the first are settled. */
 const listLimits = { tasks: 1000, children: 20 };
 
+/** For each stored state of an undo, the kind of entry that it gets in the list. */
 const undoKinds = { owed: "owed-undo", doubt: "undo-in-doubt", failed: "failed-undo" } as const;
 
 export async function listUnsettled(store: Store, record: RunRecord): Promise<Unsettled[]> {
@@ -35,16 +36,21 @@ export function unsettledIn(
 ): Unsettled[] {
   // An undo that is stored as "owed" counts only once its run is ending.
   const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);
+  // An address identifies a task by its step, its part and its kind, which here is "work" (the task itself) or "undo".
   const addresses = counted.map((row) => decodeAddress(key, row, graph));
   const keys = new Set(addresses.map(addressKey));
   return counted.flatMap(({ state, taskState, taskNode, error }, index): Unsettled[] => {
+    // For an undo, `taskState` and `taskNode` are the state of the task to undo and the node that made its result.
     const address = addresses[index]!;
     const definition = graph.steps[address.step]!;
     const isWork = address.kind === "work";
-    // A child's doubt or undo is listed under the child, and a doubt that owes an undo is listed once.
+    // A call (a step with a `child`) only mirrors the doubts and undos of its child run, which are listed under the
+    // child. The exception is the call's own undo, unless its error came from the child (`runId`). A task in doubt that
+    // also owes an undo is listed once, as the undo.
     const belongsToChild = definition.child && (isWork || !definition.undo || (error && "runId" in error));
     if (belongsToChild || (isWork && keys.has(addressKey(undoOf(address))))) return [];
     const kind = isWork ? "doubt" : undoKinds[state];
+    // A task that already has a value from its fallback, or was skipped, cannot run again.
     const hasFallback = kind === "owed-undo" && (taskState === "fallback" || taskState === "skipped");
     const repeatable = kind === "doubt" ? !isFinished(runState) : kind !== "failed-undo" && !hasFallback;
     // A result that a person gave names no node.

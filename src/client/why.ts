@@ -1,5 +1,6 @@
 // Works out what a run waits for, and says it in sentences that lead to the fix. `flyball why`, `flyball show`, the
-// notices of `flyball run` and the API all show these reasons.
+// notices of `flyball run` and the API all show these reasons. A node's labels are its tags, and a step's `on` lists
+// the labels that a node needs to run the step.
 import { coverageOf } from "../controller/attention.ts";
 import { describeGap } from "../controller/coverage.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
@@ -28,6 +29,11 @@ import { readRunDetail, type RunDetail } from "./status.ts";
 import { describeChoices, listUnsettled, unsettledAtEnd } from "./unsettled.ts";
 
 export interface WaitReason {
+  /**
+   * The less obvious kinds are "unserved" (no node has the code or the labels for a queued task), "owed" (an undo waits
+   * for a person), "lost" (the task's node has stopped), "fault" (the navigator could not handle the run, and has set
+   * it aside) and "navigator" (only the navigator's next decision is missing).
+   */
   kind:
     | "no-node"
     | "unserved"
@@ -52,14 +58,17 @@ export interface WaitReason {
 
 const unsettledShownMax = 10;
 
-/** A step as it is in the code of one live node. */
+/** A step as it is in the code of one live node. A `Member` is the store's record of that node. */
 interface ServedStep {
   member: Member;
   graph: WorkflowGraph;
   step: Step;
 }
 
-/** The lookup tables keep this quick, since a run may have thousands of queued tasks. */
+/**
+ * The run's task rows, jobs and events, with the state of its pool (`view`) and its live nodes. The two lookup tables
+ * keep the search quick, since a run may have thousands of queued tasks.
+ */
 interface WhyContext extends RunDetail {
   view: PoolView;
   nodes: Member[];
@@ -127,11 +136,13 @@ async function whyUnfinished(store: Store, record: RunRecord, detail?: RunDetail
   const reasons = [
     ...context.rows.flatMap((row) => rowReasons(context, row)),
     ...context.jobs.map((job) => jobReason(context, job)),
+    // A "requeue" event puts a task back in its queue after the delay before a retry.
     ...context.events.filter(({ type }) => type === "requeue").map((event) => retryReason(context, event)),
   ];
   if (context.nodes.length > 0 && !reasons.some(({ kind }) => kind === "unserved"))
     reasons.push(...(await strandedReasons(store, context)));
 
+  // A child run's id begins with its parent's id and a "~".
   const children = await store.history.runs({ idPrefix: `${record.id}~`, parent: record.id, unfinished: true }, 3);
   for (const child of children) {
     for (const reason of await whyUnfinished(store, child))
@@ -150,6 +161,7 @@ async function strandedReasons(store: Store, { record, graph, nodes }: WhyContex
   return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }
 
+/** `task` is a label such as `send[3]`, and `subject` names the task or its undo as the subject of a sentence. */
 function describeTask({ record, graph }: WhyContext, row: TaskColumns): { step: Step; task: string; subject: string } {
   const address = decodeAddress(record.key, row, graph);
   const step = graph.steps[address.step]!;
@@ -161,9 +173,12 @@ function countInState({ countsByStep }: WhyContext, step: number, state: PartCou
   return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
 }
 
+/** Explains a step that waits outside any worker: a sleep, a signal or a call. `verb` is the kind of a step. */
 function rowReasons(context: WhyContext, row: TaskRow): WaitReason[] {
+  // The wait began at `at`, and `ms` is the length of its timer, if it has one.
   const { state, at, ms } = row;
   const { step, task, subject } = describeTask(context, row);
+  // Only the row of the whole step gives a reason, and not the rows of its parts.
   if (state !== "waiting" || !isWholeRow(row)) return [];
   const timeLeft = formatDuration(Math.max(0, at + (ms ?? 0) - context.view.now));
   const until = ms === null ? "" : ` until ${formatTime(at + ms)} (in ${timeLeft})`;
@@ -178,6 +193,7 @@ function rowReasons(context: WhyContext, row: TaskRow): WaitReason[] {
 }
 
 function jobReason(context: WhyContext, row: QueueRow): WaitReason {
+  // `holder` is the node that has claimed the job. `limitId` is set if the job needs a permit.
   const { holder, limitId, body } = row;
   const { step, task, subject } = describeTask(context, row);
   const { spec } = decodeJobBody(body);
@@ -209,6 +225,7 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
     const until = context.nodes.length === 0 ? "is started" : "has room";
     return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}` };
   }
+  // A limit with a key applies to each key separately. A precheck computes the key if it depends on the task's input.
   const limitKey = spec.precheck?.key || step.limit!.key;
   const limit = `"${step.limit!.name}" (${describeLimit(step.limit!)})${limitKey ? ` for the key "${limitKey}"` : ""}`;
   return { kind: "limit", task, text: `${subjects} waits for the limit ${limit}` };
@@ -220,7 +237,10 @@ export function describeLimit({ concurrency, perSecond }: StepLimit): string {
   return parts.filter(Boolean).join(", ");
 }
 
-/** For each node that is at its limit for this task queue, says why the node takes no more. */
+/**
+ * For each node that is at its limit for this task queue, says why the node's admission takes no more. `lanes` is the
+ * stored name for the reports on a node's task queues.
+ */
 function admissionNotes(served: readonly ServedStep[], queueSignature: string): string[] {
   return served.flatMap(({ member }) =>
     (member.report?.dispatcher.lanes ?? [])

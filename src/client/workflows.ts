@@ -29,6 +29,7 @@ function presentSchedule({ schedule }: WorkflowGraph, isServed: boolean, now: nu
 /** Lists the workflows that a node has served or that have runs. */
 export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
   const view = await store.cluster.view(SHARED_POOL);
+  // These are the graphs that new runs get, by the name of their workflow.
   const deployed = await currentGraphs(store, view);
   const graphsByNode = await Promise.all(liveMembers(view, SHARED_POOL).map((member) => graphsOf(store, [member])));
   const workflows: ApiWorkflow[] = [];
@@ -42,7 +43,9 @@ export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
       name,
       version: graph.version || undefined,
       graph: hash,
+      // Step 0 is the input, which does not count as a task.
       tasks: graph.steps.length - 1,
+      // `verb` is the kind of a step. A workflow with a scan can run only as a stream.
       startable: deployed.has(name) && graph.steps.every(({ verb }) => verb !== "scan"),
       nodes,
       latest: runs.map(presentRun).map(({ id, state, createdAt }) => ({ id, state, createdAt })),
@@ -52,7 +55,10 @@ export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
   return workflows;
 }
 
-/** Lists the schedules, with the times that they skipped or missed. */
+/**
+ * Lists the cron schedules, with the spans of times that got no run (`omitted`). A time is skipped if an earlier run is
+ * unfinished, and missed if no node started it in time.
+ */
 export async function listSchedules(store: Store): Promise<ApiSchedule[]> {
   const view = await store.cluster.view(SHARED_POOL);
   const served = new Set((await graphsOf(store, liveMembers(view, SHARED_POOL))).map(({ graph }) => graph.name));

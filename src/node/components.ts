@@ -1,5 +1,6 @@
-// Builds and connects the parts of a node that outlive a lease: the workers, the budget, the dispatcher and the streams.
-// `Node` creates them once, and asks for a new lease session each time that it joins its pool.
+// Builds and connects the parts of a node that outlive a lease: the workers, admission's budget of cores and memory,
+// the dispatcher and the streams. `Node` creates them once, and asks for a new lease session each time that it joins
+// its pool.
 import { Budget } from "../admission/budget.ts";
 import { MachineMonitor } from "../admission/machine.ts";
 import { AttentionLog } from "../controller/attention-log.ts";
@@ -39,6 +40,8 @@ export class NodeComponents {
     const { store, pool, labels, tuning, queues, profiles, telemetry, notice, print } = node;
     const machine = new MachineMonitor();
     const slots = node.slots ?? Math.ceil(machine.cores);
+    // `tuning` has the user's caps on tasks and memory, and the controller's strategies, which are its rules for
+    // assigning roles.
     const caps = { ...tuning, slots, hasFixedSlots: node.slots !== undefined };
     const budget = new Budget(profiles.admission, machine, caps);
     const onOutput = (text: string): void => print({ source: "stderr", text, stored: false });
@@ -46,19 +49,24 @@ export class NodeComponents {
     this.#node = node;
     this.#workers = workers;
 
-    // These functions look up the session on each call, because it changes with the lease.
+    // These functions look up the session on each call, because it changes with the lease. `wake` makes it commit a
+    // batch now, and `reportNow` makes it send a heartbeat now.
     const lease = (): number => this.session.lease;
     const wake = (): void => this.session.wake();
     const reportNow = (): void => this.session.reportNow();
     workers.health.subscribe(reportNow);
     this.streaming = node.makeStreaming?.({ slots, budget, workers, lease, wake, onDemandChange: reportNow });
+    // The store keeps these facts with the lease. `link` is the node's address on NATS, for other nodes' streams.
     const info = { ...ownIdentity(), slots, labels, graphs: node.graphHashes, link: this.streaming?.address };
+    // A node that runs only its own streams claims no jobs, so it needs no dispatcher.
     if (node.streams !== "only") {
       const options = { queues, workers, budget, machine, wake, print, notice, fail };
       this.dispatcher = new Dispatcher({ ...options, runs: store.runs, undoWaitMs: node.drainMs ?? defaultDrainMs });
+      // This saves the task profiles (what admission learns about each step) in the background.
       profiles.run(this.dispatcher.claimer, pool, info.name, this.#closed.signal).catch(fail);
     }
 
+    // Duties are periodic work that the node does while it is the controller.
     const sharedPoolDuties =
       pool === SHARED_POOL ? [new Scheduler(store), new DeployRecorder(store), new AttentionLog(store, notice)] : [];
     this.#sessionOptions = {
@@ -71,6 +79,7 @@ export class NodeComponents {
       strategies: tuning.strategies,
       controllerDuties: [new ClockWatcher(store.clock, pool), ...sharedPoolDuties, new Sampler(store, pool)],
       onCommit: (batch) => this.#onCommit(batch),
+      // A view is the state of the pool, which the session reads after each heartbeat.
       onView: (view) => {
         profiles.updatePeers(view, pool, lease());
         telemetry?.onHeartbeat(view, lease());
@@ -81,6 +90,7 @@ export class NodeComponents {
 
   /** Whether a job that this node could run was waiting at its last commit. */
   get hasWaitingJobs(): boolean {
+    // `heads` describes the front of each task queue that had waiting jobs.
     return this.session.batcher.heads.some(({ queueId }) => this.dispatcher?.servesQueue(queueId));
   }
 
@@ -92,8 +102,8 @@ export class NodeComponents {
     const { store, firstWorker, telemetry, onCommit, notice } = this.#node;
     onCommit?.(batch);
     telemetry?.onCommit(batch);
-    // A "fault" event says that a run is quarantined. If its delay is `parkedMs` or more, the run has already ended, so
-    // it is not tried again and needs no notice.
+    // A "fault" event says that the navigator could not handle a run, and has set it aside (quarantined it) until the
+    // event is due. A delay of `parkedMs` or more means "never": the run has already ended, so it needs no notice.
     const fault = batch.events.find(({ type, delayMs }) => type === "fault" && delayMs < parkedMs);
     if (fault && performance.now() >= this.#nextQuarantineNoticeAt) {
       this.#nextQuarantineNoticeAt = performance.now() + quarantineNoticeMs;
@@ -101,15 +111,18 @@ export class NodeComponents {
     }
     for (const run of batch.runs) {
       if (run.state !== "failed" && run.state !== "cancelled") continue;
+      // This removes the working folders of the run's attempts that were killed.
       const remove = (): Promise<void> => removeDeadFolders(store, firstWorker.setup.filesDir, run);
-      // A store error can be ignored: the next batch meets it too, and pruning the run removes the folders later.
+      // A store error can be ignored: the next batch gets the same error, and pruning the run removes the folders
+      // later.
       this.#foldersRemoved = this.#foldersRemoved.then(remove).catch(() => {});
     }
   }
 
   /** Finishes the background work of a node that has left its pool normally. */
   async flush(): Promise<void> {
-    // With a fixed number of tasks in flight, the adaptive limits were not used and have learned nothing.
+    // If the user has fixed (`pinned`) the number of tasks in flight, the adaptive limits were not used and have
+    // learned nothing.
     if (!this.dispatcher?.claimer.pinned) await this.#node.profiles.save();
     await this.#foldersRemoved;
   }

@@ -12,7 +12,7 @@ import type { NodeOptions } from "./options.ts";
 export interface NodeLauncher {
   /** Where the store is, without any password. */
   location: string;
-  /** The runs of a `flyball run` have a pool of their own, which is derived from the id. */
+  /** The runs of a `flyball run` have a pool of their own, whose number is a hash of the id. */
   newSubmission(id: string): Submission;
   findStream(id: string): Promise<StreamRecord | undefined>;
   startNode(options: Omit<NodeOptions, "store" | "notice">): Promise<Node>;

@@ -1,6 +1,7 @@
 // All that a node does while it holds one lease. Three loops run at once and never wait for each other: one commits
 // batches, one renews the lease and takes on the roles that the node is assigned, and one acts as the controller.
-// `Node` calls `join` and then `serve`.
+// `Node` calls `join` and then `serve`. The pool's runs are divided into shards, and the controller assigns each shard
+// to one node's navigator.
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller } from "../controller/controller.ts";
@@ -19,10 +20,13 @@ export interface LeaseSessionOptions extends ReportSources {
   store: Store;
   pool: number;
   info: NodeInfo;
+  /** The rules by which the controller assigns roles. */
   strategies: Strategies;
   /** Called after each batch that wrote something. */
   onCommit: (batch: Batch) => void;
-  /** Called with the pool's state after each heartbeat. */
+  /**
+   * Called after each heartbeat with a view, which is the pool's state: its nodes and their assigned roles (`desired`).
+   */
   onView: (view: PoolView) => void;
   /**
    * Periodic work, such as starting schedules. Each `tick` is called about twice a second while this node is the
@@ -42,12 +46,14 @@ const pollMs = 1000;
  */
 const commitDelayMs = 80;
 
+/** Whether a node's last heartbeat reported any work. */
 function isBusy({ report }: Member): boolean {
   return !!(report?.dispatcher.running || report?.navigator.eventsPerSecond || report?.streams?.wanted);
 }
 
 export class LeaseSession {
   readonly lease = randomInt(1, 2 ** 48);
+  /** Collects the writes of the navigator and the dispatcher into batches. */
   readonly batcher: Batcher;
   readonly #options: LeaseSessionOptions;
   readonly #reporter: NodeReporter;
@@ -58,7 +64,7 @@ export class LeaseSession {
   #attemptsInBatch = 0;
   /** Whether the other nodes should be told to read the next report at once. */
   #isUrgent = false;
-  /** The version of the pool's state in the last view. */
+  /** The pool's version in the last view. The store raises this counter when the pool's nodes or roles change. */
   #version = -1;
   /** The store's time in the last reply, and this process's monotonic time when that reply came. */
   #clock = { store: 0, local: 0 };
@@ -80,7 +86,7 @@ export class LeaseSession {
     await this.#options.store.cluster.join(this.lease, this.#options.pool, this.#options.info);
   }
 
-  /** Runs until the node has drained or the lease is revoked. */
+  /** Runs until the node has finished its tasks after `drain`, or until the lease is revoked. */
   async serve(): Promise<"left" | "revoked"> {
     const { store, pool } = this.#options;
     const unwatch = store.watch((hint) => {
@@ -108,7 +114,10 @@ export class LeaseSession {
     this.#notifiers.heartbeat.notify();
   }
 
-  /** Whether the node has tasks, or results that are not stored yet. */
+  /**
+   * Whether the node has tasks, or results that are not stored yet. `isSplitting` means that the store refused a batch,
+   * which is being sent again in halves.
+   */
   get hasWork(): boolean {
     return this.#attemptsInBatch > 0 || this.batcher.isSplitting || this.#options.dispatcher?.isIdle === false;
   }
@@ -153,12 +162,15 @@ export class LeaseSession {
       const reply = await this.batcher.sendBatch(store, batch);
       if (reply === "refused") continue;
       const local = performance.now();
+      // No reply means that the lease is gone. After a slow reply, `handleReply` first renews the lease, to check that
+      // it still exists.
       if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat)))
         return this.#end("revoked");
       this.#attemptsInBatch = 0;
       this.#clock = { store: reply.now, local };
       this.#reporter.counters.committingMs += local - sentAt;
       this.#reporter.counters.finished += batch.finished.length;
+      // A reply usually includes a poll for new work. `wakeAt` is when the next timer fires or a rate limit opens.
       if (!reply.pollSkipped) pollAt = local + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
       if (hasWrites(batch)) onCommit(batch);
       if (reply.version > this.#version) this.#notifiers.heartbeat.notify();
@@ -189,6 +201,9 @@ export class LeaseSession {
       // Until a controller gives this node an assignment, the node keeps its roles.
       const assignment = view.desired.nodes[this.lease];
       if (assignment && !this.#endReason) {
+        // `dispatchers` and `processors` count the slots that a node has for runs and for streams, and the rest are
+        // spare. An assignment without `drain` comes from a strategy that kills the workers that it gives up, such as a
+        // fixed split. The slots that such a strategy leaves free do not count as spare.
         this.#reporter.hasSpareSlots = view.members.some(({ id, info }) => {
           const { dispatchers = Infinity, processors = 0, drain } = view.desired.nodes[id] ?? {};
           return drain && dispatchers + processors < info.slots;
@@ -210,6 +225,7 @@ export class LeaseSession {
       if (!this.#lastView || this.#endReason) continue;
       const { view, silent } = this.#lastView;
       this.#lastView = undefined;
+      // `reconcile` revokes dead nodes' leases and assigns roles, and returns whether it changed anything.
       if (await controller.reconcile(view, findDeadNodes(view.members, silent))) {
         // A view that was read while the controller acted may not show its changes, so read a new one.
         this.#lastView = undefined;

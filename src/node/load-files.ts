@@ -9,13 +9,19 @@ import { filesLocation, storeLocation } from "../store/location.ts";
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 
-/** The returned worker's `ready` resolves to the workflows of the files. */
+/**
+ * The returned worker's `ready` resolves to the workflows of the files. `where` has the user's options for the store
+ * and for the folder in which tasks keep their files.
+ */
 export function loadFiles(given: readonly (string | URL)[], where: { store?: string; files?: string }): WorkerProcess {
+  // `workerProgram` is the path of the script that a worker runs. It is missing if Flyball was bundled.
   if (!workerProgram) {
     throw new InputError(
       "open() starts processes from Flyball's own files, so it cannot be bundled. Mark flyball as external, or use connect()",
     );
   }
+  // `ancestorFiles` lists the workflow files that this process and its ancestors have loaded as workers. In a worker,
+  // the list is empty only before the worker's own script has started.
   if (process.argv[1] === workerProgram && ancestorFiles().length === 0) {
     throw new InputError(
       "a module that Node preloads cannot call open(), since each worker preloads it too. Move the call to the main program",

@@ -70,12 +70,14 @@ export class Node {
    */
   async stop(drainMs = defaultDrainMs): Promise<void> {
     this.#isStopping = true;
+    // Without an argument, `drain` lets the running tasks finish. With a reason, it stops them.
     this.#components.dispatcher?.drain();
     const deadline = performance.now() + drainMs;
     let giveUpAt = performance.now() + leaveTimeoutMs;
     const timer = setInterval(() => {
       const now = performance.now();
       if (now >= deadline) this.#components.dispatcher?.drain("its node was shut down");
+      // The wait for the store begins when the work has ended, or at the deadline if that comes first.
       if (this.#components.session.hasWork || this.running > 0) giveUpAt = Math.min(now, deadline) + leaveTimeoutMs;
       if (now < giveUpAt) return;
       clearInterval(timer);
@@ -95,6 +97,7 @@ export class Node {
   /** Kills the running tasks, so that `stop` finishes at once. */
   async kill(): Promise<void> {
     void this.streaming?.stop(0);
+    // The placer is the part of the dispatcher that holds its workers.
     await this.#components.dispatcher?.placer.close("its node was stopped");
   }
 
@@ -102,6 +105,7 @@ export class Node {
     await this.#joined;
     while ((await this.#components.session.serve()) === "revoked") {
       this.streaming?.onLeaseLost();
+      // Other nodes may have this node's jobs by now, so its tasks are killed and their outcomes dropped.
       await this.#components.dispatcher?.abandon();
       if (this.#isStopping) return;
       this.#notice(

@@ -21,16 +21,20 @@ import type { ConnectOptions, Engine } from "../client/types.ts";
 export interface OpenOptions extends ConnectOptions, TuningOptions {
   /** The files that export the workflows to serve. */
   workflows: readonly (string | URL)[];
-  /** Default: the cores that this process may use. */
+  /** The node's capacity. Default: the number of cores that this process may use. */
   slots?: number;
+  /** The node's tags. A step with the option `on` runs only on a node that has those labels. */
   labels?: readonly string[];
-  /** The folder for `ctx.dir`. In a cluster it must be shared storage. Default: `FLYBALL_FILES`, or beside the store. */
+  /**
+   * The folder that holds the tasks' working folders (`ctx.dir`). With several machines it must be shared storage.
+   * Default: `FLYBALL_FILES`, or beside the store.
+   */
   files?: string;
-  /** How long `close` waits for running tasks before it stops and releases them. Default 25 s. */
+  /** How long `close` waits for running tasks before it stops them and leaves them to other nodes. Default 25 s. */
   drain?: Duration;
   /** Finished runs are deleted after this long. Default: they are kept. */
   retain?: Duration;
-  /** The URL of a NATS server. With it, streams can have processors on other nodes that have it too. */
+  /** The URL of a NATS server. A stream can then have processors on other nodes that use the same server. */
   nats?: string;
   /** Metrics, traces and structured logs. Default: none. */
   telemetry?: TelemetryOptions;
@@ -67,6 +71,7 @@ export async function open(options: OpenOptions): Promise<Engine> {
     firstWorker.kill();
     throw error;
   });
+  // The shared pool always gets a node. The pool of a `flyball run` gets a node if a caller waits for one of its runs.
   const pools = new PoolNodes(client, async (pool) => {
     const worker = pool === SHARED_POOL ? firstWorker : new WorkerProcess(firstWorker.setup);
     const node = await Node.start({
@@ -74,6 +79,7 @@ export async function open(options: OpenOptions): Promise<Engine> {
       pool,
       firstWorker: worker,
       ...settings,
+      // "also" means that the node runs streams as well as runs.
       ...(pool === SHARED_POOL && { streams: "also", nats }),
       // Only one node of this process can listen on the metrics port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,

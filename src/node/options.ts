@@ -7,7 +7,8 @@ import type { TelemetrySettings } from "../telemetry/settings.ts";
 import type { Tuning } from "./tuning.ts";
 
 /**
- * Service managers usually kill a process 30 s after asking it to stop. This leaves 5 s to release unfinished tasks.
+ * How long a stopping node waits for its running tasks (drains). Service managers usually kill a process 30 s after
+ * asking it to stop, so this leaves 5 s to give unfinished tasks back.
  */
 export const defaultDrainMs = 25_000;
 
@@ -17,7 +18,9 @@ export interface NodeOptions {
   /** The worker that loads the workflow files. */
   firstWorker: WorkerProcess;
   slots?: number;
+  /** The node's tags. A step with the option `on` runs only on a node that has those labels. */
   labels: string[];
+  /** The controller's rules for assigning roles, and the caps on this node's tasks and memory. */
   tuning: Tuning;
   /** How long a cancel waits for the result of a task that has an undo. */
   drainMs?: number;
@@ -37,5 +40,6 @@ export interface NodeOptions {
   print: (line: OutputLine) => void;
   /** Tells the user of a problem or a change. */
   notice: (message: string) => void;
+  /** Called after each batch that wrote something. */
   onCommit?: (batch: Batch) => void;
 }

@@ -1,5 +1,6 @@
-// The nodes that one call of `open` runs. It always has one for the shared pool. A run that `flyball run` began is in a pool
-// of its own, which gets a node only when a caller asks for the run, and only until the pool has nothing left to do.
+// The nodes that one call of `open` runs. There is always a node for the shared pool. A run that `flyball run` began is
+// in a pool of its own, which gets a node only when a caller asks for the run, and only until the pool has nothing left
+// to do.
 import type { Node } from "./node.ts";
 import { SHARED_POOL, unfinishedStates } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
@@ -15,6 +16,7 @@ export class PoolNodes {
   readonly #client: Pick<ClientEngine, "store" | "waiter">;
   readonly #startNode: (pool: number) => Promise<Node>;
   readonly #byPool = new Map<number, PoolNode>();
+  /** Unlike `#byPool`, this also holds the nodes that are stopping. */
   readonly #nodes = new Set<Promise<Node>>();
   #isStopped = false;
 
@@ -23,6 +25,7 @@ export class PoolNodes {
     this.#startNode = startNode;
   }
 
+  /** Returns the pool's node, and starts it if there is none. */
   async serve(pool: number): Promise<Node> {
     const existing = this.#byPool.get(pool);
     if (existing) {
@@ -39,11 +42,12 @@ export class PoolNodes {
       this.#nodes.delete(entry.node);
       throw error;
     });
-    // If that fails, the engine is closing or has failed, and `stop` stops the node.
+    // If `#leaveWhenDone` fails, the engine is closing or has failed, and `stop` stops the node.
     if (pool !== SHARED_POOL) this.#leaveWhenDone(pool, entry).catch(() => {});
     return node;
   }
 
+  /** Stops all the nodes. Their running tasks get `drainMs` to finish. */
   async stop(drainMs: number | undefined): Promise<void> {
     this.#isStopped = true;
     await Promise.allSettled([...this.#nodes].map(async (node) => (await node).stop(drainMs)));

@@ -12,14 +12,19 @@ import { TaskProfiles } from "./task-profiles.ts";
 /** With structured logs, `print` and `notice` are telemetry's functions and not the caller's. */
 export interface PreparedNode extends Omit<NodeOptions, "telemetry"> {
   graphHashes: string[];
-  /** The task queues that the node has the code and the labels for. */
+  /**
+   * The task queues that the node has the code and the labels for. A label is a tag of a node, which a step can ask
+   * for.
+   */
   queues: TaskQueue[];
+  /** The limits and resource estimates that admission learned for each step in earlier runs. */
   profiles: TaskProfiles;
   telemetry?: Telemetry;
   makeStreaming?: MakeStreaming;
 }
 
 export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
+  // The catalog lists the workflows that the first worker found in the workflow files.
   const catalog = await given.firstWorker.ready;
   await registerCode(given, catalog);
   const queues = queuesOf(catalog.graphs, given.pool, given.labels);

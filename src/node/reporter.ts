@@ -10,13 +10,17 @@ import type { Streaming } from "../streams/streaming.ts";
 export interface ReportSources {
   dispatcher: Dispatcher | undefined;
   streaming: Streaming | undefined;
+  /** Knows whether the node can start workers. */
   health: WorkerHealth;
 }
 
 /** Shortages of slots that are closer together than this count as one. A shorter gap sends more urgent reports. */
 const shortageGapMs = 2000;
 
-/** `handled` counts the events and outcomes that the navigator handled, and `finished` the attempts that ended here. */
+/**
+ * The two times are spent on building batches and on waiting for the store. `handled` counts the events and outcomes
+ * that the navigator handled, and `finished` the attempts that ended here.
+ */
 const zeroCounters = { navigatingMs: 0, committingMs: 0, handled: 0, finished: 0 };
 
 export class NodeReporter {
@@ -28,6 +32,7 @@ export class NodeReporter {
   readonly #sources: ReportSources;
   #since = performance.now();
   #shortageAt = -Infinity;
+  /** When the last new shortage began. For one heartbeat after that, the reports are marked as urgent. */
   #urgentAt = -Infinity;
 
   constructor(navigator: Navigator, sources: ReportSources) {
@@ -43,18 +48,23 @@ export class NodeReporter {
     return isNew;
   }
 
+  /** `draining` says that the node is finishing its tasks before it exits. */
   buildReport(draining: boolean): NodeReport {
     const { dispatcher, streaming, health } = this.#sources;
     const [{ navigatingMs, committingMs, handled, finished }, now] = [this.counters, performance.now()];
     const elapsedMs = now - this.#since;
+    // A rate is taken over at least one heartbeat interval, so that an early report does not exaggerate it.
     const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, heartbeatMs)).toPrecision(3));
     if (elapsedMs >= heartbeatMs) [this.counters, this.#since] = [{ ...zeroCounters }, now];
+    // The dispatcher's `claimer` chooses the jobs to claim, and its `placer` gives them to workers. `busy` is the
+    // average number of busy slots, and `perTask` is the share of a slot that one task takes.
     const { busy = 0, perTask = 0 } = dispatcher?.claimer.measureBusy() ?? {};
     const cause = health.problem;
     return {
       draining,
       unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.placer.readyCount ?? 0 },
       navigator: {
+        // A pool's runs are divided into shards, and each shard has one navigator.
         shards: this.#navigator.shards.size,
         cachedRuns: this.#navigator.cachedRuns,
         eventsPerSecond: perMs(1000 * handled),
@@ -64,15 +74,20 @@ export class NodeReporter {
         slots: dispatcher?.placer.slots ?? 0,
         processes: dispatcher?.placer.processCount ?? 0,
         running: dispatcher?.inFlight ?? 0,
+        // These are the running tasks whose `effect` forbids killing them.
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),
         busy: Number(busy.toFixed(2)),
         slotsEach: Number(perTask.toPrecision(3)),
+        // These are the task queues that would run faster with more slots.
         runnable: dispatcher?.claimer.runnableQueues,
         urgent: now - this.#urgentAt < heartbeatMs || undefined,
+        // This is how long a worker takes to start.
         startMs: Math.round(dispatcher?.placer.pool.startMs ?? 0),
+        // `lanes` is the stored name for the load of each task queue.
         lanes: dispatcher?.claimer.queueReports,
       },
+      // `wanted` is the number of slots that streams could use on this node.
       streams: streaming?.localHosts.wanted ? { wanted: streaming.localHosts.wanted } : undefined,
       storeBusy: perMs(committingMs),
     };

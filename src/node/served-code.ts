@@ -7,10 +7,13 @@ import type { Catalog } from "../worker/protocol.ts";
 import { mixedResultsMessage } from "../workflow/code-change.ts";
 import type { NodeOptions } from "./options.ts";
 
+/** `catalog` has the graphs that a worker found in the workflow files, and a hash (digest) of each workflow's code. */
 export async function registerCode({ store, pool, notice, streams }: NodeOptions, catalog: Catalog): Promise<void> {
   await store.runs.saveGraphs(catalog.graphs);
+  // The store keeps the order of deploys, so that new runs can get the newest graph.
   if (pool === SHARED_POOL) await registerDeploy(store, catalog.graphs);
-  // A stream owner stores the digest of its code with the stream.
+  // A node that runs only streams has nothing more to store, because a stream's owner stores the digest with the
+  // stream.
   if (streams === "only") return;
   const hasChanged = await store.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
   // A pool other than the shared one belongs to a `flyball run`, which gives the warning itself when it resumes.

@@ -12,14 +12,21 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
 
-/** How long a profile is trusted. Longer helps workflows that run seldom, but their service may have changed. */
+/** How long a profile is trusted. A longer time helps workflows that run seldom, but their service may have changed. */
 const ttlMs = 30 * 86_400_000;
-/** An unchanged profile is stored again after this long, so that it does not expire. Sooner would cost more writes. */
+/**
+ * An unchanged profile is stored again after this long, so that it does not expire. A shorter time would cost more
+ * writes.
+ */
 const renewMs = 86_400_000;
 /** More frequent checks and saves keep `why` fresher and lose less in a crash, but cost more writes. */
 const checkMs = 1000;
 const checksPerSave = 2;
-/** These amounts are added to a profile's figures before they are compared, so that noise near zero causes no write. */
+/**
+ * These amounts are added to a profile's figures before they are compared, so that noise near zero causes no write.
+ * `baseMs` is the latency of a service with no queue. `cores`, `thread` and `bytes` are a task's use of the CPU, of its
+ * worker's thread and of memory.
+ */
 const noise = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
 
 /** Whether one number is at least `factor` times the other. */
@@ -56,18 +63,25 @@ export class TaskProfiles {
   updatePeers({ members, desired }: PoolView, pool: number, lease: number): void {
     const others = members.filter(({ id }) => id !== lease);
     const graphs = new Set(members.find(({ id }) => id === lease)?.info.graphs);
+    // A peer may start the same tasks as this node. It is a node of this pool that has slots for tasks (`dispatchers`),
+    // or the node of a `flyball run` that has one of the same graphs.
     const peers = others.filter(({ id, pool: otherPool, info }) =>
       otherPool === pool
         ? desired.nodes[id]?.dispatchers !== 0
         : otherPool !== SHARED_POOL && info.graphs.some((hash) => graphs.has(hash)),
     );
+    // `lanes` is the stored name for the reports on a node's task queues.
     const reports = others.flatMap(({ report }) => report?.dispatcher.lanes ?? []);
     this.admission.setPeers(1 + peers.length, reports);
   }
 
-  /** Records decisions and saves profiles until `signal` aborts. */
+  /**
+   * Records decisions and saves profiles until `signal` aborts. `claimer` is the part of the dispatcher that claims
+   * jobs.
+   */
   async run(claimer: JobClaimer, pool: number, node: string, signal: AbortSignal): Promise<void> {
     for (let checks = 1; await sleep(checkMs, true, { signal, ref: false }).catch(() => false); checks++) {
+      // If the user has fixed the number of tasks in flight, admission learns nothing.
       if (claimer.pinned) continue;
       const decisions = claimer.queueReports.flatMap((report) => this.#explain(report, node));
       if (decisions.length > 0) await this.#store.cluster.saveDecisions(pool, decisions);
@@ -88,10 +102,13 @@ export class TaskProfiles {
 
   /** Returns a decision if tasks are waiting, and the limit has changed a lot or has a new reason. */
   #explain(report: TaskQueueReport, node: string): DecisionRecord[] {
+    // `held` says that more tasks were waiting than the node took.
     const { signature, workflow, task, limit, inFlight, held, reason } = report;
     const before = this.#reported.get(signature);
     // Reasons that differ only in their numbers count as the same.
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
+    // A change by a factor of 1.6 counts as large. Adding 2 keeps a change between small limits, such as from 1 to 2,
+    // from counting.
     const hasMoved = !before || differs(before.limit + 2, limit + 2, 1.6);
     if (!held || limit === 0 || (!hasMoved && (!reason || before.causes.includes(cause)))) return [];
     if (hasMoved) this.#reported.set(signature, { limit, causes: [cause] });
@@ -102,6 +119,10 @@ export class TaskProfiles {
   }
 }
 
+/**
+ * Whether the figures differ by less than 20% and the flags are equal. `tight` says that the service's capacity set the
+ * limit, and `calls` that the tasks open connections.
+ */
 function isSimilar(a: TaskProfile, b: TaskProfile): boolean {
   const keys = Object.keys(noise) as (keyof typeof noise)[];
   const hasChanged = keys.some((key) => differs((a[key] ?? 0) + noise[key], (b[key] ?? 0) + noise[key], 1.2));

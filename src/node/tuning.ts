@@ -1,5 +1,6 @@
-// Checks the tuning options of `open` and of the command line, and turns them into the controller's strategies and the
-// caps on a node's budget.
+// Checks the tuning options of `open` and of the command line, and turns them into caps on a node's tasks and memory
+// and into the controller's strategies. A strategy is a rule that the controller follows when it assigns roles. The
+// user names a built-in strategy, or gives an object that implements one.
 import { builtInStrategies, defaultStrategies, fixedStrategy } from "../controller/builtin.ts";
 import type { Split, Strategies } from "../controller/strategies.ts";
 import { InputError } from "../values/errors.ts";
@@ -11,15 +12,24 @@ type StrategyChoice<Kind extends keyof Strategies> = (typeof strategyNames)[Kind
 
 /** All of these are optional. A pool uses the strategies of the node that is its controller. */
 export interface TuningOptions {
+  /** Measures the load of the pool. */
   information?: StrategyChoice<"information">;
+  /** Chooses how many slots each role gets. */
   optimization?: StrategyChoice<"optimization">;
+  /** Chooses the nodes that change their roles. */
   selection?: StrategyChoice<"selection">;
-  /** `split` fixes the roles, and `inFlight` each node's number of tasks. Either implies the optimization "fixed". */
+  /**
+   * `split` fixes the number of navigators and the number of slots that run tasks (`dispatchers`). `inFlight` fixes how
+   * many tasks each node runs at once. Either implies the optimization "fixed".
+   */
   split?: Split;
   inFlight?: number;
   /** The most tasks that this node has in flight. Admission chooses a number up to this. */
   maxInFlight?: number;
-  /** The most at-most-once tasks in flight on this node, which a crash would put in doubt. Default 16. */
+  /**
+   * The cap on this node's running tasks whose `effect` is "at-most-once". A crash would put them all in doubt. Default
+   * 16.
+   */
   maxInDoubt?: number;
   /** The most memory that this node's tasks may use together, such as "2GB". Default: what the machine has free. */
   memory?: number | string;

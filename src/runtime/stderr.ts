@@ -8,8 +8,8 @@ let hasErrorListener = false;
 let droppedBytes = 0;
 
 /**
- * A reader that is gone must not end the process, and a reader that is stalled must not fill its memory. `asLine` formats
- * the message that says how much was dropped.
+ * This process must not end if the reader of stderr exits, and must not fill its memory if the reader stalls. `asLine`
+ * formats the message that says how much text was dropped.
  */
 export function writeStderr(text: string, asLine = (message: string): string => `flyball: ${message}\n`): void {
   if (!hasErrorListener) process.stderr.on("error", () => {});

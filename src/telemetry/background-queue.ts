@@ -13,6 +13,7 @@ export interface BackgroundQueueOptions<T> {
   /** The largest number of items that `handle` gets in one call. */
   chunkSize: number;
   handle: (items: T[]) => Promise<void>;
+  /** Shows a warning to the user. */
   notice: (message: string) => void;
 }
 
@@ -43,7 +44,7 @@ export class BackgroundQueue<T> {
       await this.#options
         .handle(items)
         .catch((error: NodeJS.ErrnoException) => this.#warn(messageOf(error) || `${error.code}`));
-      // The engine gets a turn of the event loop between two chunks.
+      // The engine gets a turn of the event loop between two calls of the handler.
       await new Promise(setImmediate);
     }
     this.#draining = undefined;

@@ -7,6 +7,10 @@ import type { Store } from "../store/store.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { BackgroundQueue } from "./background-queue.ts";
 
+/**
+ * `run` is the run's key. In a task, `ms` is how long its attempt took, and `node` is the lease of the node that ran
+ * it.
+ */
 type StoredChange = { run: number; at: number } & (
   | { task: Pick<TaskRecord, "step" | "part" | "state" | "ms" | "node"> }
   | { line: LogLine }
@@ -33,7 +37,8 @@ export class ChangeFeed {
     const at = Date.now();
     for (const line of logs) this.#queue.push({ run: line.run, at, line });
     for (const { run, step, part, state, ms, node } of tasks) {
-      // Step 0 only checks the input, so users do not count it as a task.
+      // Step 0 only checks the input, so users do not count it as a task. A "waiting" task, such as a sleep, has not
+      // ended yet.
       if (step !== 0 && state !== "waiting") this.#queue.push({ run, at, task: { step, part, state, ms, node } });
     }
     for (const { key, state, stopReason } of runs)

@@ -1,5 +1,5 @@
 // The Prometheus counters and histograms of runs and tasks. metrics.ts creates them, and passes them each change that
-// this node has stored.
+// this node has stored: the end of a run, a log line or the outcome of a task.
 import type { Counter, Histogram, Meter } from "@opentelemetry/api";
 import { finishedStates } from "../store/records.ts";
 import { decodeAddress, type TaskColumns } from "../store/row-codec.ts";
@@ -21,14 +21,15 @@ export function createCounters(meter: Meter): (change: RunChange) => void {
   const failedAttempts = counter("failed_attempts", "The attempts that failed, were refused or were cut short");
   const runTimes = histogram("run", "From the start of a run to its end");
   const taskTimes = histogram("task", "The time of the last attempt of a task");
-  const seen = new Set<string>();
+  const seenWorkflows = new Set<string>();
   return (change) => {
     const { workflow, createdAt, endedAt } = change.record;
     // Each counter starts at 0. Prometheus sees no increase in a series that begins at 1, so an alert would miss the
     // first failure.
-    if (!seen.has(workflow)) for (const state of finishedStates) runs.add(0, { workflow, state });
-    seen.add(workflow);
+    if (!seenWorkflows.has(workflow)) for (const state of finishedStates) runs.add(0, { workflow, state });
+    seenWorkflows.add(workflow);
     const nameOf = (row: TaskColumns): string => {
+      // A row identifies its task by numbers, which give the step and say whether the row is for the step's undo.
       const { step, kind } = decodeAddress(change.run, row, change.graph);
       return `${kind === "undo" ? "undo " : ""}${change.graph.steps[step]!.name}`;
     };

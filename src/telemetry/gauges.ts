@@ -28,11 +28,15 @@ export interface GaugeMetric {
   points: { value: number; labels: Attributes }[];
 }
 
-/** Makes one value for each key of `values`, with that key as the value of the label. */
+/** Makes one value for each key of `values`, with that key as the value of the Prometheus label. */
 function labelled(label: string, values: Record<string, number | undefined>): GaugeValues {
   return Object.entries(values).map(([name, value]) => [value, { [label]: name }]);
 }
 
+/**
+ * These come from the node's last heartbeat. `view.desired` has the controller's decisions, `peers` are the nodes of
+ * the pool, and the `NodeReport` is the load that this node reported.
+ */
 const nodeGauges: GaugeTable<[HeartbeatView, NodeReport]> = {
   cluster_slots_wanted: [
     "The slots that the controller could use, for an autoscaler",
@@ -49,6 +53,7 @@ const nodeGauges: GaugeTable<[HeartbeatView, NodeReport]> = {
     "The slots of this node in each role",
     ({ view, self }, { navigator, dispatcher }) =>
       labelled("role", {
+        // A node is a navigator if it holds any shard, which is a share of the pool's runs.
         navigator: Number(navigator.shards > 0),
         dispatcher: dispatcher.slots,
         processor: view.desired.nodes[self.id]?.processors ?? 0,
@@ -70,6 +75,7 @@ const nodeGauges: GaugeTable<[HeartbeatView, NodeReport]> = {
   ],
 };
 
+/** A stream's `report` has the measurements and the plan that its owner stored last. */
 const streamGauges: GaugeTable<[StreamRecord]> = {
   stream_items_total: [
     "The items whose results are stored, since the stream was first started",
@@ -120,6 +126,7 @@ export function gaugesOf(heartbeat: HeartbeatView | undefined, stats: StoreStats
       read(stream).map(([value, labels]) => [value, { workflow: stream.workflow, stream: stream.id, ...labels }]),
     ) as GaugeValues;
   const isHealthy = !!heartbeat && !report?.unhealthy;
+  // A "space" is a place in the store where events or tasks wait, such as `timers`.
   const sizes = labelled("space", { ...stats?.sizes });
   const { stranded, inDoubt, owesUndo } = stats?.attention ?? {};
   const attention = { stranded: stranded?.count, in_doubt: inDoubt?.count, owes_undo: owesUndo?.count };

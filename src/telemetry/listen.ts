@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { AddressInfo, Server } from "node:net";
 import { InputError, messageOf } from "../values/errors.ts";
 
-/** Formats a host for a URL, where an IPv6 address needs brackets. */
+/** Formats a host name or an IP address for a URL, where an IPv6 address needs brackets. */
 export function formatHost(host: string): string {
   return host.includes(":") ? `[${host}]` : host;
 }

@@ -3,6 +3,7 @@
 import { writeStderr } from "../runtime/stderr.ts";
 
 export interface JsonLogEntry {
+  /** In milliseconds since 1970. */
   at: number;
   level: "info" | "warn" | "error";
   message: string;
@@ -15,5 +16,6 @@ function jsonLine({ at, level, message, traceId, fields }: JsonLogEntry): string
 }
 
 export function printLogEntry(entry: JsonLogEntry): void {
+  // The second argument formats the warning that is printed if stderr is not being read and lines are dropped.
   writeStderr(jsonLine(entry), (message) => jsonLine({ at: Date.now(), level: "warn", message }));
 }

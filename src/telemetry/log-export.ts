@@ -21,10 +21,12 @@ export function collectorSink({ resource, notice }: TelemetryContext, url: URL):
     if (record.spanContext) record.spanContext.spanId = "";
     queue.push(record);
   };
+  // A processor here is the SDK's hook for each record, and has nothing to do with a stream's processors.
   const provider = new LoggerProvider({ resource, processors: [{ onEmit, forceFlush: noop, shutdown: noop }] });
   const logger = provider.getLogger("flyball");
   return {
     write({ at, level, message, traceId, fields }) {
+      // The trace flag 1 means "sampled".
       const context = traceId
         ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId: traceId.slice(0, 16), traceFlags: 1 })
         : ROOT_CONTEXT;

@@ -15,6 +15,7 @@ export interface LogSink {
 
 const decisionsPerRead = 50;
 
+/** A log line or the end of a run. The third kind of change, a task's result, is not logged. */
 type LoggedChange = Exclude<RunChange, { task: unknown }>;
 
 function entryOf(change: LoggedChange): JsonLogEntry {
@@ -22,7 +23,9 @@ function entryOf(change: LoggedChange): JsonLogEntry {
   const fields = { runId: record.id, workflow: record.workflow };
   if ("line" in change) {
     const { attempt, source, text } = change.line;
+    // A stored line identifies its task by numbers, which become a label such as `send[3]`.
     const task = addressLabel(graph, decodeAddress(record.key, change.line, graph));
+    // Flyball itself ("engine") logs a line when an attempt gives no result.
     const level = source === "engine" ? "warn" : "info";
     const undo = isUndoRow(change.line) || undefined;
     return { at, level, message: text, fields: { source, ...fields, task, undo, attempt } };
@@ -38,6 +41,7 @@ function entryOf(change: LoggedChange): JsonLogEntry {
 export class LogOutput implements TelemetryOutput {
   readonly #context: TelemetryContext;
   readonly #sink: LogSink;
+  /** Decisions up to this time, on the store's clock, have been dealt with. */
   #decisionsAfter: number | undefined;
 
   constructor(context: TelemetryContext, sink: LogSink) {
@@ -59,12 +63,16 @@ export class LogOutput implements TelemetryOutput {
   /** Logs the decisions made since the last heartbeat. Only the controller does so, so that each is logged once. */
   async logDecisions(): Promise<void> {
     const { view, self } = this.#context.heartbeat!;
+    // Each call covers the decisions made before `view.now`, the store's time at the heartbeat. Subtracting 1 ms leaves
+    // a decision of exactly that time for the next call.
     const after = (this.#decisionsAfter ??= self.joinedAt - 1);
+    // While the pool has no controller, the decisions wait for the node that becomes the controller.
     if (view.controller === null) return;
     this.#decisionsAfter = view.now - 1;
     if (view.controller !== self.id) return;
     for (const { pool, at, kind, text, figures } of await this.#context.store.history.decisions(decisionsPerRead)) {
       if (pool !== self.pool || at <= after || at >= view.now) continue;
+      // A "heal" decision is a recovery from a failure, such as the death of a node.
       const level = kind === "heal" ? "warn" : "info";
       this.write({ at, level, message: text, fields: { ...figures, source: "controller", kind } });
     }

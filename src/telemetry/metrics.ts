@@ -14,7 +14,7 @@ import { gaugesOf, type GaugeMetric, type StoreStats } from "./gauges.ts";
 import { formatHost, listen } from "./listen.ts";
 import type { TelemetryOutput, TelemetryContext, HeartbeatView } from "./context.ts";
 
-/** Counting long queues slows the engine, so frequent scrapes share one reading of the store. */
+/** Counting long queues slows the engine, so frequent requests for the metrics share one reading of the store. */
 const readEveryMs = 1000;
 const readTimeoutMs = 2000;
 
@@ -30,10 +30,12 @@ function recentHeartbeat({ heartbeat }: TelemetryContext): HeartbeatView | undef
 function storeReader({ store, pool }: TelemetryContext): (heartbeat: HeartbeatView) => Promise<StoreStats | undefined> {
   let last: Promise<StoreStats | undefined>;
   let staleAt = 0;
-  // Looking for stranded runs takes longer the more runs are unfinished.
+  // Looking for stranded runs takes longer the more runs are unfinished. So the pacer makes each pause 50 times as long
+  // as the search before it.
   const pacer = new Pacer(0, 50);
   let attention: Attention | undefined;
   const read = async ({ self, peers }: HeartbeatView): Promise<StoreStats> => ({
+    // `attention` has the runs that need a person. The 0 asks for only their counts, and no list of runs.
     attention: pacer.isDue ? (attention = await pacer.run(() => readAttention(store, peers, 0, pool))) : attention,
     sizes: await store.history.poolCounts(pool),
     streams: (await store.streams.listOwned()).filter(({ owner }) => owner === self.id),
@@ -80,8 +82,10 @@ function gaugeProducer(context: TelemetryContext): MetricProducer {
 
 function healthOf(context: TelemetryContext): { status: string; [figure: string]: unknown } {
   const heartbeat = recentHeartbeat(context);
+  // A draining node is finishing its tasks before it exits, and an unhealthy node cannot start workers.
   const { draining, unhealthy } = heartbeat?.self.report ?? {};
   const status = !heartbeat ? "out-of-touch" : draining ? "draining" : unhealthy ? "unhealthy" : "ok";
+  // `wanted` is the number of slots that the controller could use, for an autoscaler.
   const [slots, slotsWanted] = [heartbeat?.self.info.slots, heartbeat?.view.desired.wanted];
   return { status, problem: unhealthy?.cause, node: context.name, slots, slotsWanted };
 }
@@ -101,8 +105,7 @@ export async function serveMetrics(
     const [path] = request.url!.split("?");
     if (path === "/metrics") return exporter.getMetricsRequestHandler(request, response);
     const body = path === "/healthz" ? healthOf(context) : undefined;
-    // A node that is finishing its tasks before it exits ("draining") is still healthy, so a process supervisor must
-    // not kill it.
+    // A draining node is still healthy, so a process supervisor must not kill it.
     response.writeHead(!body ? 404 : ["ok", "draining"].includes(body.status) ? 200 : 503, {
       "content-type": "application/json",
     });

@@ -15,8 +15,10 @@ const seriesMax = 64;
  * second.
  */
 const rowsPerSecond = 20_000;
+/** A sample is taken once in each interval (`stepMs`) of the shortest range. */
 const everyMs = sampleRanges["5m"].stepMs;
 
+/** `limit` is how many of the tasks admission allows at once, and `reason` says why. */
 type QueueLoad = Pick<TaskQueueReport, "workflow" | "task" | "inFlight" | "limit" | "reason">;
 
 /**
@@ -39,7 +41,11 @@ export function queueLoadsOf(members: readonly Member[]): QueueLoad[] {
   return [...loads.values()].sort((a, b) => b.inFlight - a.inFlight);
 }
 
-/** Builds a sample of the whole store. Only `slotsWanted` and `processors` are limited to the pool of the view. */
+/**
+ * Builds a sample of the whole store from the reports that the nodes (`members`) send with their heartbeats. Only
+ * `slotsWanted` and `processors` are limited to one pool, because they come from its controller's decisions
+ * (`desired`). `sizes` counts the events and tasks in the store.
+ */
 export function sampleOf({ members, desired }: PoolView, sizes: PoolCounts): MetricSample {
   const sum = (valueOf: (report: NodeReport) => number): number =>
     members.reduce((total, { report }) => total + (report ? valueOf(report) : 0), 0);
@@ -48,7 +54,9 @@ export function sampleOf({ members, desired }: PoolView, sizes: PoolCounts): Met
     nodes: members.length,
     slots: members.reduce((total, { info }) => total + info.slots, 0),
     ...(desired.wanted !== undefined && { slotsWanted: desired.wanted }),
+    // A node is a navigator if it holds any shard, which is a share of its pool's runs.
     navigators: sum(({ navigator }) => Number(navigator.shards > 0)),
+    // These two count the slots that run the tasks of runs, and the slots that are assigned to streams.
     dispatchers: sum(({ dispatcher }) => dispatcher.slots),
     processors: members.reduce((total, { id }) => total + (desired.nodes[id]?.processors ?? 0), 0),
     tasksPerSecond: sum(({ dispatcher }) => dispatcher.tasksPerSecond),

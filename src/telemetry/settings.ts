@@ -7,7 +7,7 @@ import { checkKeys } from "../workflow/options.ts";
 export interface TelemetryOptions {
   /** Where to serve `/metrics` and `/healthz`: a port on loopback, or `"host:port"`. */
   metrics?: number | string;
-  /** The URL of an OTLP/HTTP collector. */
+  /** The URL of a collector that accepts OpenTelemetry's protocol (OTLP) over HTTP. */
   traces?: string;
   /** `"json"` for lines on stderr, or the URL of an OTLP/HTTP collector. */
   logs?: string;

@@ -29,7 +29,8 @@ export class SpanRecorder {
 
   /**
    * Asks OpenTelemetry's sampler whether to keep this trace. The question is always about the root run, so that the
-   * root and its children get the same answer on every node.
+   * root and its children get the same answer on every node. `caller` is the application's span that started the root
+   * run, if there was one.
    */
   isSampled({ traceId, caller }: TracePosition): boolean {
     this.#next = { traceId, spanId: traceId.slice(0, 16) };
@@ -38,6 +39,7 @@ export class SpanRecorder {
 
   record(traceId: string, { id, parentId, name, startAt, endAt, attributes, error, failedAttempts }: SpanData): void {
     this.#next = { traceId, spanId: id };
+    // The trace flag 1 means "sampled".
     const parent = parentId === undefined ? undefined : { traceId, spanId: parentId, traceFlags: 1 };
     const span = this.#tracer.startSpan(name, { startTime: startAt, attributes }, parentContext(parent));
     for (const { at, attempt, text } of failedAttempts)
@@ -49,6 +51,7 @@ export class SpanRecorder {
     span.end(endAt);
   }
 
+  /** Returns the spans that were recorded since the last call. */
   takeSpans(): ReadableSpan[] {
     return this.#ended.splice(0);
   }

@@ -28,6 +28,7 @@ export interface SpanData {
 export interface TracedRun extends TracePosition {
   record: RunRecord;
   graph: WorkflowGraph;
+  /** A row has the state of a step, a part or an undo, and the time (`at`) at which it came into that state. */
   rows: TaskRow[];
   failedAttempts: StoredLogLine[];
 }
@@ -53,13 +54,15 @@ function taskSpans(
   const span = (row: TaskRow): SpanData[] => {
     const { state } = row;
     const address = decodeAddress(record.key, row, graph);
+    // `kind` is "work" for the task itself, "undo" for its undo, and "given" for the value that a signal was sent.
     const { step, part, kind } = address;
+    // In a step's definition, `verb` is the kind of step. A call has a `child`, and a step with parts has a `list`.
     const definition = graph.steps[step]!;
-    // Child runs have their own spans, and the row with a signal's value is not a task.
+    // The input and a signal's value are not tasks. The parts of a call are child runs, which have their own spans.
     if (step === 0 || kind === "given" || (part !== undefined && definition.child)) return [];
     // An "undone" row has been reset, and an "owed" undo has not run, so neither has a span.
     if (state === "undone" || state === "owed") return [];
-    // A step that is still open gets its span only when the run has ended.
+    // A step that still waits, or a call whose child is in doubt, gets its span only when the run has ended.
     if ((state === "waiting" || (state === "doubt" && definition.child)) && record.endedAt === null) return [];
     // Only the span of a whole step uses the step's times. A part or an undo uses the times of its own attempt.
     const times = kind === "work" && part === undefined ? stepTimes[step] : undefined;
@@ -109,6 +112,7 @@ function runSpan(run: TracedRun, stepTimes: StepTimes[], endCount: number): Span
 }
 
 function stepTimesIn({ graph, record, rows }: TracedRun): StepTimes[] {
+  // A "whole" row is that of a step itself. The other rows are parts, and the earliest gives the start of its map.
   const firstStarts = new Map<number, number>();
   for (const row of rows.filter((row) => !isWholeRow(row)))
     firstStarts.set(row.step, Math.min(attemptStart(row)!, firstStarts.get(row.step) ?? Infinity));

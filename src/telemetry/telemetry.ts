@@ -1,5 +1,5 @@
-// The entry point of telemetry. A node loads this file only when an output is turned on, and then reports each commit
-// and heartbeat to it. Each output's own code is loaded only if that output is on.
+// The entry point of telemetry. A node loads this file only when an output (metrics, traces or logs) is turned on, and
+// then reports each commit and heartbeat to it. Each output's own code is loaded only if that output is on.
 import { setTimeout as sleep } from "node:timers/promises";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import type { OutputLine } from "../worker/log.ts";
@@ -45,7 +45,7 @@ function loggingHooks(original: ConsoleHooks, logs: LogOutput, logsOnly: boolean
     print(printed) {
       const { source, task, text, stored } = printed;
       const fields = { source, task };
-      // A stored line is logged later, when its batch has been committed.
+      // A line that also goes into the store is logged later, when its batch has been committed.
       if (!stored) logs.write({ at: Date.now(), level: "info", message: hideUrlSecrets(text.trimEnd()), fields });
       if (!logsOnly) original.print?.(printed);
     },
@@ -57,6 +57,7 @@ export async function startTelemetry(
   node: Pick<TelemetryContext, "store" | "pool" | "name"> & ConsoleHooks,
 ): Promise<Telemetry> {
   const { store, pool, name } = node;
+  // The resource is OpenTelemetry's description of this process. Environment variables can override its attributes.
   const resource = defaultResource()
     .merge(resourceFromAttributes({ "service.name": "flyball", "service.instance.id": name }))
     .merge(detectResources({ detectors: [envDetector] }));
@@ -71,12 +72,14 @@ export async function startTelemetry(
     logs,
   ].filter((output) => output !== undefined);
   const onChanges = (changes: RunChange[]): Promise<unknown> => Promise.all(outputs.map((to) => to.onChanges(changes)));
+  // The feed turns each committed batch into task results, log lines and ends of runs, and passes them to the outputs.
   const feed = new ChangeFeed(store, onChanges, notice);
 
   return {
     hooks,
     onCommit: (batch) => feed.recordCommit(batch),
     onHeartbeat(view, lease) {
+      // The view is the state of the cluster at this heartbeat, and its members are the nodes of all pools.
       const self = view.members.find(({ id }) => id === lease);
       if (!self) return;
       const peers = view.members.filter((member) => member.pool === pool);

@@ -14,6 +14,9 @@ export interface StepTimes {
   endedAt?: number;
 }
 
+/**
+ * `at` is when the task came into its state. `ms` is how long its attempt took, or the length of its timer if it waits.
+ */
 export type TimedRow = Pick<TaskRow, "state" | "at" | "ms">;
 
 /**
@@ -37,12 +40,13 @@ export function stepTimesOf(
     if (times.includes(undefined)) return {};
     const readyAt = Math.max(...(times as number[]));
     const row = rows.get(step);
-    // A map in which an element failed is left waiting when its run ends.
+    // A map in which an element failed is left waiting when its run ends. An "undone" step has been reset, so it has no
+    // end.
     const lastAt = row?.state === "waiting" ? run.endedAt : row?.state === "undone" ? null : row?.at;
     const endedAt = typeof lastAt === "number" ? Math.max(readyAt, lastAt) : undefined;
     if (run.endedAt !== null && endedAt === undefined) return {};
     const { verb } = graph.steps[step]!;
-    // A step that runs in no worker, such as a sleep, starts as soon as it is ready.
+    // A step that runs in no worker, such as a sleep, starts as soon as it is ready. `verb` is the kind of step.
     const firstAt = verb === "map" ? firstStarts.get(step) : verb === "task" ? attemptStart(row) : row && readyAt;
     return { readyAt, startedAt: firstAt === undefined ? endedAt : Math.max(readyAt, firstAt), endedAt };
   });

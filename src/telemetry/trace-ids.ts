@@ -11,7 +11,7 @@ export interface TracePosition {
   traceId: string;
   /** The span of the step that called the run, or of the application that started it. */
   parentSpanId?: string;
-  /** The span that was active when the root run was started, if there was one. */
+  /** The span that was active when the root run (the ancestor that no run called) was started, if there was one. */
   caller?: SpanContext;
 }
 
@@ -26,6 +26,7 @@ export async function tracePositionsOf({ runs }: Store, records: readonly RunRec
   const roots = new Map((wanted.length > 0 ? await runs.get(wanted) : []).map((root) => [root.id, root]));
   return records.map((record) => {
     const { id, createdAt, trace } = roots.get(rootId(record)) ?? record;
+    // `trace` is the W3C `traceparent` header of the application that started the run.
     const caller = parseTraceparent(trace);
     // The time makes the id differ from that of a run with the same id in another store.
     const traceId = caller?.traceId ?? digest(id, createdAt);

@@ -2,6 +2,7 @@
 // trace of the application that started it.
 import type { SpanContext } from "@opentelemetry/api";
 
+/** The fields are the version, the trace id, the span id and the flags. An id of only zeros is invalid. */
 const traceparentPattern = /^00-((?!0{32})[\da-f]{32})-((?!0{16})[\da-f]{16})-([\da-f]{2})$/;
 
 /** The global key under which OpenTelemetry's API keeps the providers that an application has registered. */
@@ -24,5 +25,6 @@ export function validTraceparent(text: string | undefined): string | undefined {
 export async function activeTraceparent(): Promise<string | undefined> {
   if (!(otelApiKey in globalThis)) return undefined;
   const span = (await import("@opentelemetry/api")).trace.getActiveSpan()?.spanContext();
+  // Only the lowest flag, "sampled", is passed on.
   return span && validTraceparent(`00-${span.traceId}-${span.spanId}-0${span.traceFlags & 1}`);
 }

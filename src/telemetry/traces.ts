@@ -28,12 +28,13 @@ const runsMax = 50_000;
 const defaultDelayMs = 5000;
 
 function hasSpan({ part, state }: Pick<TaskRecord, "part" | "state">): boolean {
+  // A whole step has no part index, and always gets a span.
   return (decodePart(part) ?? 0) < elementsMax || state === "failed";
 }
 
 /**
  * Whether the run may get more spans, so that the store must remember which were sent. Even a completed child run may
- * get more, because it is undone if its parent fails.
+ * get more, because it is undone if its parent fails. `child.undoes` says that a called workflow has tasks to undo.
  */
 function mayContinue({ record: { state, parent }, graph }: TracedRun): boolean {
   return state !== "completed" || (!!parent && graph.steps.some(({ undo, child }) => undo ?? child?.undoes));
@@ -58,6 +59,7 @@ export class TraceOutput implements TelemetryOutput {
     this.#recorder = new SpanRecorder(resource);
     const handle = (records: RunRecord[]): Promise<void> => this.#send(records);
     this.#queue = new BackgroundQueue({ name: "traces", capacity: runsMax, chunkSize: 64, handle, notice });
+    // This is OpenTelemetry's standard variable for the delay between two exports of spans.
     const delayMs = Number(process.env.OTEL_BSP_SCHEDULE_DELAY) || defaultDelayMs;
     this.#timer = setInterval(() => this.#enqueuePending(performance.now() - delayMs), Math.min(delayMs, 1000)).unref();
   }
@@ -94,7 +96,9 @@ export class TraceOutput implements TelemetryOutput {
   async #send(records: RunRecord[]): Promise<void> {
     const { store, nodeNames, heartbeat } = this.#context;
     const runs = await this.#read(records);
+    // A run's mark records the time up to which its spans have been sent.
     const marks = await store.traceMarks.get(runs.map(({ record }) => record.key));
+    // The store's time at the last heartbeat is never ahead of the store's clock, as `unsentSpans` requires.
     const now = heartbeat?.view.now ?? 0;
     const newMarks = new Map<number, TraceMark>();
     for (const run of runs) {
@@ -120,6 +124,7 @@ export class TraceOutput implements TelemetryOutput {
       .filter((position) => this.#recorder.isSampled(position));
     const keys = sampled.map(({ record }) => record.key);
     const rows = groupBy(await store.details.tasksForTrace(keys, elementsMax), ({ run }) => run);
+    // The engine logs one line for each attempt that gave no result.
     const failedAttempts = groupBy(await store.details.engineLogs(keys, elementsMax), ({ run }) => run);
     return Promise.all(
       sampled.map(async (one) => ({

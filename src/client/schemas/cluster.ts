@@ -6,17 +6,21 @@ import { timestamp } from "./runs.ts";
 export const ApiNode = z
   .object({
     name: z.string(),
+    // A "draining" node finishes its tasks before it exits. A "silent" node has missed its heartbeats.
     state: z.enum(["up", "draining", "unhealthy", "silent"]),
     problem: z.string().optional().describe("Why an unhealthy node cannot start workers"),
     joinedAt: timestamp,
     controller: z.boolean(),
     slots: z.int(),
+    // The runs of a pool are divided into shards, and each shard has one navigator.
     shards: z.int().describe("A node with shards is a navigator"),
+    // These two count the slots that run the tasks of runs, and the slots that are assigned to streams.
     dispatchers: z.int(),
     processors: z.int(),
     running: z.int(),
     tasksPerSecond: z.number(),
     busySlots: z.number(),
+    // A label is a tag of a node, which a step can ask for.
     labels: z.array(z.string()),
     workflows: z.array(z.string()),
     run: z.string().optional().describe("For the node of a `flyball run`, the id of that run"),
@@ -37,10 +41,12 @@ export const ApiCluster = z
   .object({
     store: z.string(),
     nodes: z.array(ApiNode),
+    // The number of slots that the controller could use, for an autoscaler.
     slotsWanted: z.int().optional(),
     attention: z
       .object({ stranded: ApiAttentionList, inDoubt: ApiAttentionList, owesUndo: ApiAttentionList })
       .describe("The runs that need a person. A stranded run is one that no node can serve"),
+    // `events` are due now and `timers` later. `waiting` tasks wait for a node, and `limited` tasks for a permit.
     spaces: z
       .object({ events: z.int(), timers: z.int(), waiting: z.int(), limited: z.int(), running: z.int() })
       .describe("The numbers of events and tasks in the store. Each count stops at 100,000"),
@@ -66,6 +72,7 @@ export const ApiHealth = z.object({
 });
 export type ApiHealth = z.infer<typeof ApiHealth>;
 
+/** A decision that the engine made by itself, such as a change of roles. `figures` are the numbers behind it. */
 export const ApiDecision = z
   .object({
     at: timestamp,
@@ -81,6 +88,7 @@ export const ApiDecisionList = z
   .meta({ id: "DecisionList" });
 export type ApiDecisionList = z.infer<typeof ApiDecisionList>;
 
+/** The cluster's measurements over time. A step here is an interval of time, and not a step of a workflow. */
 export const ApiHistory = z
   .object({
     from: timestamp,

@@ -10,6 +10,7 @@ export type ApiRunState = z.infer<typeof ApiRunState>;
 
 export const ApiTaskState = z
   .enum([
+    // A "pending" task has not begun. A "waiting" task waits outside any worker, such as for a timer or a child run.
     "pending",
     "queued",
     "running",
@@ -20,12 +21,14 @@ export const ApiTaskState = z
     "failed",
     "stopped",
     "in-doubt",
+    // Only an undo is "owed": its task may have had its effect, but has no result to undo.
     "owed",
     "undone",
   ])
   .meta({ id: "TaskState" });
 export type ApiTaskState = z.infer<typeof ApiTaskState>;
 
+/** An error in the chain of causes of a failure. `fields` has the error's other simple properties. */
 const ApiCause = z
   .object({
     name: z.string(),
@@ -84,6 +87,7 @@ export type ApiRunCounts = z.infer<typeof ApiRunCounts>;
 export const ApiRunResult = ApiRunSummary.extend({ output: z.unknown().optional() }).meta({ id: "RunResult" });
 export type ApiRunResult = z.infer<typeof ApiRunResult>;
 
+/** One reason why a run is waiting. */
 export const ApiReason = z
   .object({
     kind: z.string(),
@@ -94,6 +98,7 @@ export const ApiReason = z
   .meta({ id: "Reason" });
 export type ApiReason = z.infer<typeof ApiReason>;
 
+/** A task in doubt or an owed undo, which only a person can settle. The retry option `repeat` runs the task again. */
 export const ApiUnsettled = z
   .object({
     run: z.string(),
@@ -126,6 +131,7 @@ export const ApiTaskSummary = z
       .optional()
       .describe("For a map: its elements or batches, by state"),
     undo: z.object({ state: ApiTaskState, startMs: offsetMs, endMs: offsetMs }).optional(),
+    // A step is ready once the steps that it depends on have finished.
     readyMs: offsetMs,
     startMs: offsetMs,
     endMs: offsetMs,
@@ -140,6 +146,7 @@ export const ApiRun = ApiRunSummary.extend({
   output: z.unknown().optional(),
   omitted: z.array(z.enum(["input", "output"])).describe("Too large to be given here; see /input and /result"),
   tasks: z.array(ApiTaskSummary),
+  // The names of the chain of steps that decided how long the run took.
   criticalPath: z.array(z.string()),
   waitingFor: z.array(ApiReason),
   unsettled: z.array(ApiUnsettled).describe("What only a person can settle, in the run and its children"),
@@ -149,6 +156,7 @@ export type ApiRun = z.infer<typeof ApiRun>;
 
 export const ApiPart = z
   .object({
+    // The task's name with the element's index, such as `send[3]`.
     label: z.string(),
     element: z.int().optional().describe("Its index in the map's list; for a batch, that of its first element"),
     state: ApiTaskState,
@@ -193,6 +201,7 @@ export const ApiLogPage = z
         task: z.string(),
         undo: z.boolean(),
         attempt: z.int(),
+        // "log" is a task's call of `ctx.log`, and "engine" is Flyball's own note on an attempt.
         source: z.enum(["log", "stdout", "stderr", "engine"]),
         text: z.string(),
       }),

@@ -12,6 +12,7 @@ export const ApiStreamSummary = z
   .object({
     id: z.string(),
     workflow: z.string(),
+    // An "interrupted" stream is unfinished, and no node owns it.
     state: z.enum(["running", "interrupted", "completed", "stopped"]),
     live: z.boolean(),
     objective: ApiCurvePoint.partial(),
@@ -31,6 +32,7 @@ export const ApiStreamSummary = z
       .string()
       .optional()
       .describe('Why the objective is not met and what would meet it, as a sentence without its subject, "the stream"'),
+    // The reason why the stream makes no progress, if it is stuck.
     waiting: z.string().optional(),
     createdAt: timestamp,
     endedAt: timestamp.optional(),
@@ -48,9 +50,11 @@ export const ApiStreamPlan = z
     throughput: z.number(),
     latency: z.number(),
     processors: z.int(),
+    // In a plan, a task is a step of the workflow. `utilisation` is the share of its time in which a replica is busy.
     clusters: z.array(
       z.object({ replicas: z.int(), utilisation: z.number(), tasks: z.array(z.string()), nodes: z.array(z.string()) }),
     ),
+    // `time` is how long a step keeps its processor busy, and `wait` is how long it waits, such as for a service.
     costs: z.array(z.object({ task: z.string(), time: z.number(), wait: z.number() })),
     bottleneck: z.object({ text: z.string(), cluster: z.int().optional() }),
     timetable: z
@@ -72,11 +76,13 @@ export type ApiStreamPlan = z.infer<typeof ApiStreamPlan>;
 
 export const ApiStream = ApiStreamSummary.extend({
   graph: ApiGraph,
+  // How often the plan has changed.
   replans: z.int(),
   plan: ApiStreamPlan.optional(),
 }).meta({ id: "Stream" });
 export type ApiStream = z.infer<typeof ApiStream>;
 
+/** The trade-off between latency and throughput. Each point of the curve is one possible plan. */
 export const ApiCurve = z
   .object({ processors: z.int(), plans: z.array(ApiCurvePoint.extend({ processors: z.int() })) })
   .meta({ id: "Curve", description: "Plans from the least latency to the most throughput" });

@@ -8,10 +8,12 @@ export const ApiJsonSchema = z.record(z.string(), z.unknown());
 export const ApiStep = z
   .object({
     name: z.string(),
+    // The kind of step.
     verb: z.enum(["input", "task", "map", "call", "sleep", "signal", "scan"]),
     sources: z.array(z.int()).describe("The steps whose values it receives, by their place in `steps`"),
     after: z.array(z.int()).describe("The steps that it only waits for"),
     each: z.boolean().describe("Whether it is done for each element of a list"),
+    // For a map, the number of elements that each task gets.
     batch: z.int().optional(),
     child: z.string().optional().describe("The workflow that it calls"),
     schema: ApiJsonSchema.optional().describe("The schema of the input or the signal"),
@@ -33,6 +35,7 @@ export const ApiWorkflow = z
   .object({
     name: z.string(),
     version: z.string().optional(),
+    // The hash of the workflow's graph.
     graph: z.string(),
     tasks: z.int(),
     startable: z.boolean().describe("False if no node has ever served it, or if it can only be a stream"),
@@ -60,6 +63,7 @@ export const ApiScheduleList = z
         omitted: z
           .array(
             z.object({
+              // A time is skipped if an earlier run is unfinished, and missed if no node started it in time.
               reason: z.enum(["skipped", "missed"]),
               first: timestamp,
               last: timestamp,
