@@ -1,7 +1,7 @@
 // Packs a stream's inputs and results into chunks, each of which is one row in the store. Commits pack them, and a
-// resumed session unpacks them. This is part of the store's format. A chunk of inputs is just the packed inputs. A
-// chunk of results is a JSON list of the failures and the counts of dropped items, each with its index, followed by the
-// values.
+// resumed session unpacks them. The encoding is part of the store's format. To pack is to join byte strings, each with
+// its length. A chunk of inputs is just the packed inputs. A chunk of results is a JSON list of the failures and the
+// counts of dropped items, each with its index, followed by the values.
 import type { TaskFailure } from "../store/records.ts";
 import type { StreamChunk } from "../store/streams.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
@@ -20,6 +20,7 @@ function sliceByBytes<T>(all: readonly T[], sizeOf: (element: T) => number): T[]
   return slices;
 }
 
+/** `first` is the number of the first input's item. */
 export function inputChunks(first: number, inputs: readonly Encoded[]): StreamChunk[] {
   return sliceByBytes(inputs, ({ length }) => length).map((slice) => {
     first += slice.length;
@@ -27,6 +28,7 @@ export function inputChunks(first: number, inputs: readonly Encoded[]): StreamCh
   });
 }
 
+/** A result that has no value: a failure, or the number of consecutive items that a live stream dropped. */
 type NonValue = [index: number, nonValue: TaskFailure | number];
 
 export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {

@@ -1,5 +1,6 @@
-// Removes the `ctx.dir` folders of work that gave no stored result. An item restarts from its input, so nothing refers
-// to its earlier folders. The stream's owner calls this at each restart, and the session at its start and end.
+// Removes the working folders (`ctx.dir`) of stream tasks whose item got no stored result. After a crash an item
+// restarts from its input, so nothing refers to its earlier folders. The stream's owner calls this at each restart, and
+// the session at its start and end.
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { listFolder, sessionName, streamFolder } from "../store/folders.ts";
@@ -11,8 +12,9 @@ export async function removeItemFolder(folder: string): Promise<void> {
 }
 
 /**
- * Removes the folders of the items from `committed` on. `record` is the stream as the caller's session found it. Later
- * sessions are left alone, because the caller may have lost the stream to another owner without knowing.
+ * Removes the folders of the items from number `committed` on, which is the first without a stored result. `record` is
+ * the stream as the caller's session found it. Later sessions are left alone, because the caller may have lost the
+ * stream to another owner without knowing.
  */
 export async function removeUncommittedFolders(
   filesDir: string,
@@ -21,6 +23,8 @@ export async function removeUncommittedFolders(
 ): Promise<void> {
   const root = streamFolder(filesDir, record.key);
   for (const session of listFolder(root)) {
+    // A session's folder is named by its number and the stream's random salt, and an item's folder begins with the
+    // item's number. A folder with another salt belongs to another store.
     const sessions = parseInt(session, 10);
     if (sessions > record.sessions || session !== sessionName({ ...record, sessions })) continue;
     for (const item of await readdir(join(root, session)).catch(() => []))

@@ -1,5 +1,5 @@
 // Measures a stream's throughput, latency and rate of arrivals over the last few seconds. The owner and the supervisor
-// record into it, and the replanner and the reporter read it.
+// record into it, and replanning/ and reporter.ts read it.
 import type { StreamMeasurements } from "../store/stream-report.ts";
 import { heldBytesOf, type ItemEntry } from "./core/entry.ts";
 
@@ -13,8 +13,9 @@ interface LatencySample {
 const spanMs = 3000;
 const sampleCount = { min: 20, perCommit: 8, max: 4096 };
 
-export function quantile(sorted: readonly number[], share: number): number {
-  return sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))]!;
+/** `fraction` is from 0 to 1, so 0.5 gives the median. */
+export function quantile(sorted: readonly number[], fraction: number): number {
+  return sorted[Math.min(sorted.length - 1, Math.floor(fraction * sorted.length))]!;
 }
 
 /** Tells how fast a count has grown recently. */
@@ -26,6 +27,7 @@ class RateCounter {
     // While the count does not change, the newest point replaces the one before it.
     if (points.length > 1 && points.at(-2)!.count === count && at - points.at(-2)!.at < 10 * spanMs) points.pop();
     points.push({ at, count });
+    // A window is long enough once it has enough time and items. With few items it may grow to ten spans.
     const covers = (from: { at: number; count: number }): boolean =>
       at - from.at >= spanMs && (count - from.count >= sampleCount.min || at - from.at >= 10 * spanMs);
     while (points.length > 2 && covers(points[1]!)) points.shift();
@@ -56,7 +58,8 @@ export class StreamMeter {
   readonly #arrivals = new RateCounter();
 
   recordCommit(entries: readonly ItemEntry[], now: number, commitMs: number): void {
-    // One very slow commit must not distort the average, so it counts as at most three times the average.
+    // One very slow commit must not distort the average, so it counts as at most three times the average. Each commit
+    // has a weight of an eighth.
     this.commitMs += (Math.min(commitMs, 3 * this.commitMs) - this.commitMs) / 8;
     const executed = entries.filter(({ result }) => !("dropped" in result!));
     if (this.finishedItems === 0 && executed.length > 0) this.#commits.record(executed[0]!.admittedAt, 0);
@@ -66,18 +69,23 @@ export class StreamMeter {
     for (let index = stride / 2; index < executed.length; index += stride) {
       const entry = executed[Math.floor(index)]!;
       const { input, arrivedAt, admittedAt } = entry;
+      // This is a plain mean of the first samples, and then a moving average over about 16.
       this.itemBytes += (input.length + heldBytesOf(entry) - this.itemBytes) / Math.min(16, this.#samples.length + 1);
       this.#samples.push({ at: now, admittedAt, queuedMs: admittedAt - arrivedAt });
     }
   }
 
-  /** `offered` counts the items read so far. It is undefined if the source has been paused, which hides its rate. */
+  /**
+   * Call this regularly. `offered` counts the inputs read so far. It is undefined if reading has been paused, which
+   * hides its rate.
+   */
   tick(now: number, offered: number | undefined): void {
     if (this.finishedItems > 0) this.#commits.record(now, this.finishedItems);
     if (offered === undefined) this.#arrivals.reset();
     else this.#arrivals.record(now, offered);
     const total = this.#samples.length;
     const oldCount = this.#samples.findLastIndex(({ at }) => now - at > spanMs) + 1;
+    // Drop the old samples, but keep the number of samples within `sampleCount`.
     this.#samples.splice(0, Math.max(total - sampleCount.max, Math.min(oldCount, total - sampleCount.min)));
   }
 

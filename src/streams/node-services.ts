@@ -1,5 +1,5 @@
-// What a node gives to the streams that it owns and to the processors that it supplies to other nodes.
-// `Streaming` puts it together once, and passes it to each session.
+// The services that a node gives to the streams that it owns, and to the processors that it supplies to other nodes.
+// streaming.ts builds this object once, and passes it to each session.
 import type { Budget } from "../admission/budget.ts";
 import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
@@ -12,12 +12,16 @@ import type { NodeOutput } from "./transport/host.ts";
 export interface NodeServices extends OwnerNode, NodeOutput {
   name: string;
   pool: number;
+  /** The user's tags for this node, such as "gpu". A step can require them. */
   labels: readonly string[];
   /** The graphs that the node has the code for, by hash. */
   graphs: ReadonlyMap<string, WorkflowGraph>;
+  /** The node's cores and memory, which runs and streams share. */
   budget: Budget;
   permits: PermitClient;
   workers: WorkerPool;
+  /** Divides this node's slots among the streams that want processors here. */
   localHosts: LocalHosts;
+  /** The connection to NATS, through which streams reach other nodes. */
   bus: Bus | undefined;
 }

@@ -1,5 +1,6 @@
 // The shell around a stream's pure core (core/step.ts). It turns what the source, the processors, the store and the
-// consumer do into events, and carries out the commands that come back. A stream session creates one.
+// consumer do into events, and carries out the commands that come back. A stream session creates one. The source is the
+// user's iterable of inputs, and the consumer is the user's code that reads the results.
 import { setTimeout as sleep } from "node:timers/promises";
 import { itemFolder, sessionFolder, sessionName } from "../store/folders.ts";
 import type { StreamObjective } from "../store/stream-report.ts";
@@ -25,15 +26,17 @@ export interface StreamOwnerOptions {
   node: NodeServices;
   workflow: { hash: string; graph: WorkflowGraph };
   objective: StreamObjective;
+  /** The right to commit to the stream in the store. */
   ownership: Ownership;
   source: StreamSource;
   scanStates: Map<string, Encoded>;
+  /** The steps' times and sizes, as an earlier stream of the workflow measured them. */
   storedCosts: StreamCosts | undefined;
   /** Called after each commit, with the results that it stored. */
   onCommit(results: ItemResult[]): void;
 }
 
-/** How a stream's owner ended. `log` has the lines that no commit has stored. */
+/** How a stream's owner ended. `log` has the tasks' log lines that no commit has stored. */
 export interface OwnerEnd {
   failure: { error: unknown } | undefined;
   log: Buffer | undefined;
@@ -47,6 +50,7 @@ const tickMs = { first: 20, growth: 1.2, max: 200 };
 
 export class StreamOwner {
   readonly done: Promise<OwnerEnd>;
+  /** Does the background work: measuring, planning and reporting. */
   readonly supervisor: Supervisor;
   readonly #options: StreamOwnerOptions;
   readonly #state: OwnerState;
@@ -76,6 +80,7 @@ export class StreamOwner {
     this.done = this.#run();
   }
 
+  /** Passes the event to the core, and carries out the commands that result. */
   send(event: OwnerEvent, now = performance.now()): void {
     for (const command of step(this.#state, event, now)) this.#execute(command);
     if (event.type !== "advance") this.#scheduleAdvance();
@@ -135,6 +140,7 @@ export class StreamOwner {
       case "remove-files": {
         const { node, ownership } = this.#options;
         const folder = sessionFolder(node.workers.setup.filesDir, ownership.record.key, sessionName(ownership.record));
+        // The item has restarted, and `pass` numbers its abandoned execution.
         return void removeItemFolder(itemFolder(folder, command.item, command.pass));
       }
       case "notice":
@@ -152,6 +158,7 @@ export class StreamOwner {
   async #commit(command: CommitCommand): Promise<void> {
     const { ownership, source } = this.#options;
     const report = command.hasReport ? this.supervisor.report() : undefined;
+    // The eraser replaces finished items' inputs with hashes, where they have fields that must not stay stored.
     const draft = { ...toCommitDraft(command, source.eraser), log: this.#pool.log.take(), report };
     await ownership.commit(draft, this.#stopping.signal);
   }
@@ -162,7 +169,7 @@ export class StreamOwner {
     this.send({ type });
   }
 
-  /** The events of one turn of the event loop share one "advance". */
+  /** An "advance" lets the core admit items and commit results. The events of one turn of the event loop share one. */
   #scheduleAdvance(): void {
     if (this.#isAdvanceScheduled) return;
     this.#isAdvanceScheduled = true;
@@ -182,6 +189,7 @@ export class StreamOwner {
       pauseMs = Math.min(tickMs.max, tickMs.growth * pauseMs);
       const now = performance.now();
       this.#discovery.tick(now);
+      // The planner needs the speed of the pipes to the workers, which is measured on an idle processor.
       this.#pool.probeLink(now, snapshotOf(this.#state).idleLocalProcessor);
       this.supervisor.tick(now);
     }

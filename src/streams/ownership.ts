@@ -11,16 +11,25 @@ import { resultChunks } from "./chunks.ts";
 import type { CommitCommand } from "./core/events.ts";
 import type { InputEraser } from "./stored-inputs.ts";
 
+/**
+ * A commit without the fields that `Ownership` adds: the stream's key in the store, the lease and the sequence number.
+ */
 type CommitDraft = Omit<StreamCommit, "key" | "lease" | "seq">;
 
+/**
+ * A chunk is one row of the store, with consecutive inputs or results. The eraser makes the chunks of inputs, and
+ * replaces finished inputs with hashes where they have fields that must not stay stored.
+ */
 export function toCommitDraft(command: CommitCommand, eraser: InputEraser): CommitDraft {
   const { counts, inputs, entries, scanStates, total } = command;
-  const chunks = eraser.chunksFor(counts.stored - inputs.length, inputs, counts.committed);
+  // `stored` counts the inputs and `committed` the results, as they will be after this commit.
+  const firstNewItem = counts.stored - inputs.length;
+  const chunks = eraser.chunksFor(firstNewItem, inputs, counts.committed);
   chunks.push(...resultChunks(entries.map(({ result }) => result!)));
   return { ...counts, chunks, states: [...scanStates], total };
 }
 
-/** What an `Ownership` needs from its node. */
+/** The services that an `Ownership` needs from its node. */
 export interface OwnerNode {
   store: Store;
   /** The digests of the node's code, by the hash of the graph. */
@@ -44,6 +53,9 @@ export class Ownership {
   readonly #node: OwnerNode;
   readonly #stream: NewStream;
   #lease: number;
+  /**
+   * The store's count of the stream's commits and changes of owner. Another count there means that someone took over.
+   */
   #seq: number;
 
   /** Creates the stream, or takes it over once its last owner's lease has ended. Undefined if the signal aborts first. */
@@ -103,7 +115,8 @@ export class Ownership {
     const { key, id } = this.record;
     let state;
     while (!(state = await streams.commit({ ...draft, key, lease: this.#lease, seq: this.#seq + 1 }))) {
-      // A release that was sent twice finds the stream already released, and a late one finds it taken over.
+      // The commit was refused. That is harmless for the last commit, which gives the stream up (`releaseAs`): either
+      // it was sent twice, or another node has taken the stream over.
       if (draft.releaseAs) return;
       for (; ; await sleep(pollMs)) {
         const [current, lease] = [await streams.get(id), this.#node.lease()];
@@ -122,8 +135,8 @@ export class Ownership {
 }
 
 /**
- * Says why a stored stream cannot be resumed with this graph, or returns false if it can. The code and the options may
- * have changed, as long as the version has not. The check of a deploy uses this too.
+ * Says why a stream that was stored with the graph `before` cannot be resumed with this graph, or returns false if it
+ * can. The code and the options may have changed, as long as the version has not. The check of a deploy uses this too.
  */
 export function describeMismatch(
   record: StreamRecord,
@@ -133,6 +146,7 @@ export function describeMismatch(
 ): string | false {
   const scansOf = ({ steps }: WorkflowGraph): string =>
     steps
+      // `verb` is the kind of a step.
       .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))
       .sort()
       .join(", ") || "none";

@@ -1,4 +1,4 @@
-// The log lines of a stream's tasks that are not stored yet. The processor pool adds them, and each commit takes them.
+// The log lines of a stream's tasks that are not stored yet. processor-pool.ts adds them, and each commit takes them.
 // The client reads them back with `logLinesIn`. Of a long log, only the first lines (the head) and the last lines (the
 // tail) are stored.
 import { LogTail, toStoredLine } from "../worker/log.ts";
@@ -11,7 +11,10 @@ export interface StreamLogLine extends Omit<TaskLogLine, "step" | "part"> {
   at: number;
 }
 
-/** Pending lines cause a commit at `due`. `max` bounds their memory while the store does not answer. */
+/**
+ * The pending lines cause a commit when they have `due` characters. `max` bounds their memory while the store does not
+ * answer.
+ */
 const pendingChars = { due: 2 ** 20, max: 16 * 2 ** 20 };
 /** The estimated size of a line's fields other than its text. */
 const charsPerLine = 100;
@@ -32,6 +35,7 @@ export class PendingLog {
     this.#lines.push({ ...line, text });
     this.#chars += text.length + charsPerLine;
     if (this.#chars > pendingChars.max)
+      // The source "engine" marks a line that Flyball wrote, and not the task.
       this.#lines.push({ ...line, source: "engine", text: "the store is behind, and lines from here on are missing" });
   }
 

@@ -1,5 +1,6 @@
-// Gets the permits of users' limits for the tasks of a node's streams. `TaskGrants` asks for them, and the batcher
-// sends the requests in the node's batches, so they wait in the same table as those of runs (../store/permits.ts).
+// Gets the permits of users' limits for the tasks of a node's streams. task-grants.ts asks for them. The requests go to
+// the store in the node's batches, and wait in the same table as those of runs (../store/permits.ts). Each request is a
+// row, and a batch gets the permit by claiming that row.
 import type { Batch, QueueHead } from "../store/batch.ts";
 import type { PermitStore } from "../store/permits.ts";
 import type { NewPermit } from "../store/records.ts";
@@ -11,6 +12,7 @@ export interface PermitQueue {
   capacity(): number;
 }
 
+/** Requests with a lower `rank` get their permits first. */
 export interface PermitRequest extends Pick<NewPermit, "limit" | "rank"> {
   queue: PermitQueue;
   onGrant: () => void;
@@ -24,10 +26,11 @@ const fairness = { everyMs: 200, pauseMs: 50 };
 
 export class PermitClient {
   readonly #store: PermitStore;
+  /** Asks the node to send a batch soon. */
   readonly #wake: () => void;
   /** The requests that have no row in the store yet. */
   readonly #unsent = new Set<PermitRequest>();
-  /** The serial numbers of the requests that have a row, whether they wait or hold their permit. */
+  /** The requests that have a row, whether they wait or hold their permit. A serial number identifies the row. */
   readonly #serials = new Map<PermitRequest, number>();
   /** By serial number. */
   readonly #waiting = new Map<number, PermitRequest>();
@@ -66,8 +69,8 @@ export class PermitClient {
   }
 
   /**
-   * Adds the releases, the new requests and the claims to the node's next batch. `heads` are the queues with waiting
-   * rows.
+   * Adds the releases, the new requests and the claims to the node's next batch. `heads` has one entry for each task
+   * queue that has waiting rows in the store.
    */
   async addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
     if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
@@ -117,6 +120,7 @@ export class PermitClient {
     return permit;
   }
 
+  /** Pauses the claims if another task queue waits for one of the same limits. */
   async #pauseIfContended(): Promise<void> {
     const now = performance.now();
     if (now < this.#fairness.checkAt) return;

@@ -1,6 +1,6 @@
 // The I/O side of a stream's processors, which the stream's owner creates. It opens and closes their channels as the
-// core commands, and turns what they send into events. It handles by itself the messages that need no decision of the
-// core: grants, log lines and measurements.
+// owner's pure core (core/) commands, and turns what they send into events. It handles by itself the messages that need
+// no decision of the core: grants, log lines and measurements.
 import { setTimeout as sleep } from "node:timers/promises";
 import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
 import type { OwnerEvent } from "./core/events.ts";
@@ -34,6 +34,7 @@ export class ProcessorPool {
     node: NodeServices,
     graph: WorkflowGraph,
     onEvent: (event: OwnerEvent) => void,
+    /** Receives the processors' measurements of each step's time and size. */
     onCosts: (samples: CostSample[]) => void,
   ) {
     this.#node = node;
@@ -58,6 +59,7 @@ export class ProcessorPool {
     this.#handles.set(processor, handle);
   }
 
+  /** The worker of a reusable processor goes back to the node's pool. Any other worker is killed. */
   close(processor: number, isReusable: boolean): void {
     const handle = this.#handles.get(processor)!;
     this.#handles.delete(processor);
@@ -74,13 +76,17 @@ export class ProcessorPool {
     for (const { outbox } of this.#handles.values()) outbox.flush();
   }
 
+  /** Asks the processors for the measurements that they have not sent yet, and waits briefly for them. */
   async collectCosts(processors: number[]): Promise<void> {
     for (const processor of processors) this.send(processor, ["report"]);
     const echoes = processors.map((processor) => echo(this.#handles.get(processor)!));
     await Promise.race([Promise.all(echoes), sleep(lastCostsTimeoutMs, undefined, { ref: false })]);
   }
 
-  /** Measures the pipes again if that is due, because the first probe ran while workers were starting. */
+  /**
+   * Measures the speed of the pipes to the workers again if that is due, because the first measurement was made while
+   * workers were starting.
+   */
   probeLink(now: number, idleProcessor: number | undefined): void {
     const handle = idleProcessor && this.#handles.get(idleProcessor);
     if (!handle || now < this.#probeAt) return;
@@ -91,12 +97,14 @@ export class ProcessorPool {
   /** The steps in which the processor is known to have a task of the item. */
   runningSteps(processor: number, item: number): number[] {
     const handle = this.#handles.get(processor)!;
+    // `activeId` packs the item and step of the task whose code is executing.
     const active = handle.channel.activeId ? fromTaskId(handle.channel.activeId) : undefined;
     return [...this.grants.stepsOf(handle, item), ...(active?.isOfItem(item) ? [active.step] : [])];
   }
 
   #receive(handle: ProcessorHandle, message: ToOwner): void {
     const { steps } = this.#graph;
+    // A message is a tuple that begins with its kind (see transport/protocol.ts).
     switch (message[0]) {
       case "request":
       case "waiting":
@@ -105,13 +113,17 @@ export class ProcessorPool {
       case "log": {
         const [, { step, part, ...fields }, isHead] = message;
         const line = { ...fields, task: taskLabel(steps[step]!, part), at: Date.now() };
+        // Flyball's own notes ("engine") are only stored. The task's output is also printed.
         if (line.source !== "engine")
           this.#node.print({ task: line.task, source: line.source, text: `${line.text}\n` });
+        // A log's first lines (its head) are stored now. Of the rest, only the last lines are stored, at the attempt's
+        // end.
         return isHead ? this.log.add(line) : this.log.hold(handle, line);
       }
       case "log-ended":
         return this.log.release(handle, { item: message[1], task: taskLabel(steps[message[2]]!, message[3]) });
       case "costs":
+        // The fields are the steps' costs, the tasks' use of CPU and memory, and the bytes that running tasks hold.
         this.grants.recordUsage(handle, message[2], message[3]);
         return this.#onCosts(message[1]);
       case "echo":

@@ -1,5 +1,6 @@
-// Describes how a stream is doing: its figures, what it waits for, and why its objective is not met. The supervisor
-// calls it. The report is stored with the commits, for `flyball status`, `show` and `why`.
+// Describes how a stream is doing: its figures, what it waits for, and why its objective is not met. supervisor.ts
+// calls it. The report is stored with the commits, for `flyball status`, `show` and `why`. The source is the user's
+// iterable of inputs, and the consumer is the user's code that reads the results.
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
 import { formatDuration, formatRate } from "../values/units.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
@@ -7,7 +8,7 @@ import type { CoreSnapshot } from "./core/snapshot.ts";
 import type { StreamMeter } from "./meter.ts";
 import type { Replanner } from "./replanning/replanner.ts";
 
-/** The core's snapshot, with what only the shell knows. */
+/** A view of the stream owner's state, with the facts that only its I/O code knows. */
 export interface StreamSnapshot extends CoreSnapshot {
   /** Why tasks wait for grants, and why no host has a slot, if that is so. */
   grantWaitReason: string | undefined;
@@ -35,7 +36,7 @@ export class StreamReporter {
   /** The last times at which no item waited for a processor, and at which a task waited for a grant. */
   #caughtUpAt = performance.now();
   #waitedAt = 0;
-  /** The throughput is too low because tasks wait for grants. */
+  /** The message that the throughput is too low, if the cause is that tasks wait for grants. */
   #shortfall: string | undefined;
 
   constructor(graph: WorkflowGraph, objective: StreamObjective, meter: StreamMeter, replanner: Replanner) {
@@ -45,22 +46,27 @@ export class StreamReporter {
     this.#replanner = replanner;
   }
 
-  /** Why the objective cannot be met. A shortfall that may be temporary, as on a busy machine, is not included. */
+  /**
+   * Why the objective cannot be met. A shortfall that may be temporary, as on a busy machine, is not included. `chosen`
+   * is the latest plan, and its `proposal` is the planner's answer.
+   */
   get unmetReason(): string | undefined {
     return this.#replanner.chosen?.proposal.unmet ?? this.#shortfall;
   }
 
+  /** `backlogSince` is when the oldest item that is not yet admitted arrived. */
   tick(now: number, { backlogSince, isConsumerBehind, isSourceEnded, grantWaitReason }: StreamSnapshot): void {
     if (backlogSince === undefined || isConsumerBehind) this.#caughtUpAt = now;
     if (grantWaitReason) this.#waitedAt = now;
     if (grantWaitReason || now - this.#waitedAt > waitReasonTtlMs) this.waitReason = grantWaitReason;
-    // The last backlog drains however slow the stream is, so that must not count as catching up.
+    // After the source has ended, even a slow stream runs out of waiting items. That must not count as catching up.
     if (isSourceEnded && backlogSince === undefined) return;
     this.#shortfall = this.waitReason && this.#describeLowThroughput();
   }
 
   report(node: string, stream: StreamSnapshot): StreamReport {
     const { chosen, replans } = this.#replanner;
+    // `clusters` lists the host of each replica, by cluster of the running plan.
     const { clusters = [], inFlight } = stream;
     const isOnChosenPlan = stream.isOnDesiredPlan && stream.desired!.plan === chosen?.desired.plan;
     const measured = this.#meter.read();
@@ -92,7 +98,9 @@ export class StreamReporter {
   #describeLowThroughput(): string | undefined {
     const { throughput = 0 } = this.#objective;
     const measured = this.#meter.read().throughput;
+    // `steadySince` is when the latest plan began to run.
     const since = Math.max(this.#caughtUpAt, this.waitReason ? 0 : this.#replanner.steadySince);
+    // A throughput within a tenth of the objective is not reported.
     if (measured >= 0.9 * throughput || performance.now() - since < settleMs) return undefined;
     const cause =
       this.waitReason ?? "its processors are slower than planned; the machine may be busy, or the store slow";
@@ -101,6 +109,7 @@ export class StreamReporter {
 
   #describeHighLatency(): string | undefined {
     const { latency = Infinity } = this.#objective;
+    // The latency is judged only once there are 20 samples.
     const { p95 = 0, median = 0 } = this.#meter.latency(this.#replanner.steadySince, 20) ?? {};
     if (p95 <= latency) return undefined;
     const time = (seconds: number): string => formatDuration(1000 * seconds);

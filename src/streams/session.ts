@@ -1,5 +1,6 @@
-// One session of a stream on one node, from taking the stream over to releasing it. It yields the stored results, and
-// then runs an owner and yields the new ones. `engine.stream` and `flyball stream` read from it.
+// One session of a stream on one node, from taking the stream over to giving it up. It yields the stored results, and
+// then runs an owner and yields the new ones. `engine.stream` and `flyball stream` read from it, and are called its
+// consumer.
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
 import type { StreamCounts, StreamRecord, StreamState } from "../store/streams.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
@@ -39,6 +40,7 @@ export class StreamSession {
   readonly #stopping = new AbortController();
   #acquiring: Promise<Ownership | undefined> | undefined;
   #record: StreamRecord | undefined;
+  /** Reads the user's inputs, and compares them with the stored inputs if the stream is resumed. */
   #source: StreamSource | undefined;
   #owner: StreamOwner | undefined;
   #closing: Promise<void> | undefined;
@@ -54,7 +56,10 @@ export class StreamSession {
     this.#onClose = onClose;
   }
 
-  /** The stream as it is now, which is ahead of the store. Undefined until the stream is taken over. */
+  /**
+   * The stream's record with its present figures, which may be newer than those in the store. Undefined until the
+   * stream is taken over.
+   */
   get record(): StreamRecord | undefined {
     if (!this.#record) return undefined;
     const { objective } = this.#request;
@@ -75,7 +80,8 @@ export class StreamSession {
   }
 
   /**
-   * Yields all results in order, in groups. Asking for the next group marks the last one as consumed. Call this once.
+   * Yields all results in order, several at a time. Asking for the next array marks the previous array as consumed.
+   * Call this once.
    */
   async *results(): AsyncGenerator<readonly ItemResult[], void> {
     try {
@@ -108,6 +114,7 @@ export class StreamSession {
     if (!this.#closing && !this.#failure && !this.#owner?.snapshot().isExhausted) this.stopCause = stopCause;
     this.#stopping.abort();
     this.#owner?.send({ type: "drain" });
+    // 2 ** 31 - 1 ms is the longest delay that a timer accepts.
     const deadline = Number.isFinite(drainMs)
       ? setTimeout(() => this.#owner?.abort(), Math.min(drainMs, 2 ** 31 - 1))
       : undefined;
@@ -117,12 +124,13 @@ export class StreamSession {
 
   /**
    * Yields the results of earlier sessions. The user's source may wait for each result before it gives the next input,
-   * so one input is read for each result.
+   * so one input is read for each result. `committed` is the number of stored results, and a chunk is one row of them.
    */
   async *#storedResults({ key, committed }: StreamRecord, source: StreamSource): AsyncGenerator<ItemResult[]> {
     for (let item = 0; item < committed && !this.#closing;) {
       for (const result of resultsIn(await this.#node.store.streams.chunk(key, "results", item))) {
         // `#wake` ends this wait too, so that a source that gives no input cannot keep the session from stopping.
+        // `repeatsCommitted` says that the source gives the inputs of these results again.
         if (source.repeatsCommitted && !this.#closing)
           await new Promise<unknown>((resolve, reject) => {
             this.#wake = resolve as () => void;
@@ -177,10 +185,12 @@ export class StreamSession {
     let state: StreamState = "running";
     if (ownership) {
       const { record } = ownership;
+      // `isExhausted` says that the stream ran to the end of its inputs.
       const { counts = record, isExhausted } = owner?.snapshot() ?? {};
       state = this.#endState(record, counts);
       // A session that only read stored results keeps the report of the session that computed them.
       const kept = owner?.supervisor.meter.finishedItems ? report : (record.report ?? report);
+      // The last commit has no inputs, results or scan states. `releaseAs` gives the stream up, in that state.
       const last = { ...counts, total: this.#source?.total, chunks: [], states: [], log, report: kept };
       await ownership
         .commit({ ...last, releaseAs: state }, AbortSignal.abort())
@@ -197,7 +207,8 @@ export class StreamSession {
   /** The state in which the stream is released. "running" means that the stream is unfinished and is to be resumed. */
   #endState(before: StreamRecord, counts: StreamCounts): StreamState {
     const { inputs, live } = this.#request;
-    // A completed stream stays completed when it is only read, or is offered the wrong inputs.
+    // A completed stream stays completed when it is only read, or is offered the wrong inputs. `stored` counts the
+    // inputs in the store.
     const isUnchanged = !this.#owner || (!live && counts.stored === before.stored);
     if (isUnchanged && before.state === "completed") return "completed";
     if (this.#failure) return isUnchanged ? before.state : "running";

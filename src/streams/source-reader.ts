@@ -1,5 +1,5 @@
-// Pulls inputs from a stream's source and turns them into events. The stream's owner pauses and resumes it as the core
-// commands, and it starts paused.
+// Pulls inputs from a stream's source (the user's iterable), and turns them into events for the owner's pure core
+// (core/step.ts). The reader starts paused, and owner.ts pauses and resumes it as the core commands.
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import type { SourceEvent } from "./core/events.ts";
 import type { StreamSource } from "./source.ts";
@@ -9,7 +9,7 @@ import { toInputEvent } from "./stored-inputs.ts";
 const sliceMs = 2;
 
 export class SourceReader {
-  /** What the source threw. An error after `close` is ignored. */
+  /** The error that the source threw. An error after `close` is ignored. */
   failure: { error: unknown } | undefined;
   readonly #source: StreamSource;
   #paused: Promise<void> | undefined;
@@ -45,6 +45,7 @@ export class SourceReader {
         await (this.#paused ?? yieldToIo());
         sliceEnd = performance.now() + sliceMs;
       }
+      // The source gives each input encoded for the store, and null at its end.
       const pulled = this.#isClosed ? null : this.#source.next();
       const stored = pulled instanceof Promise ? await pulled : pulled;
       if (stored === null || this.#isClosed) return;

@@ -1,5 +1,6 @@
 // Yields a stream's inputs in their stored form. For a resumed stream it also checks them against the stored inputs.
-// The session reads the items that already have results, and the source reader reads the rest.
+// The session reads the items that already have results, and source-reader.ts reads the rest. In the stream's record,
+// `stored` counts the inputs in the store and `committed` counts the results.
 import type { StreamRecord, StreamStore } from "../store/streams.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
@@ -13,6 +14,7 @@ export type StreamInputs = Iterable<unknown> | AsyncIterable<unknown>;
 export class StreamSource {
   /** How many items there are, once the inputs have come to their end. */
   total: number | undefined;
+  /** Replaces a finished item's stored input with a hash, if the input may have fields that must not stay stored. */
   readonly eraser = new InputEraser();
   readonly #schema: JsonSchema | undefined;
   readonly #streams: StreamStore;
@@ -20,6 +22,7 @@ export class StreamSource {
   readonly #inputs: StreamInputs | undefined;
   #iterator: Iterator<unknown> | AsyncIterator<unknown> | undefined;
   #nextItem: number;
+  /** The last row of stored inputs that was read, with the number of its first item. */
   #storedChunk = { first: 0, inputs: [] as Encoded[] };
   #isEnded = false;
 
@@ -30,6 +33,7 @@ export class StreamSource {
     inputs: StreamInputs | undefined,
     schema: JsonSchema | undefined,
   ) {
+    // The schema serves to remove unknown fields before an input is stored, and a live stream stores no inputs.
     this.#schema = record.live ? undefined : schema;
     this.#streams = streams;
     this.#record = record;

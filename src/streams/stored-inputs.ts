@@ -39,6 +39,7 @@ function isFingerprinted(stored: Encoded): boolean {
   return stored[0] === FINGERPRINTED;
 }
 
+/** `pack` joins the two byte strings, and leaves one byte free at the start for the marker. */
 function withFingerprint(digest: Buffer, value: Encoded): Encoded {
   const packed = pack([digest, value], 1);
   packed[0] = FINGERPRINTED;
@@ -50,6 +51,7 @@ export function toStoredInput(value: unknown, schema: JsonSchema | undefined): E
   const encoded = encodeInput(value);
   if (!schema || !hasFields(value) || inputFailureIn(encoded)) return encoded;
   const stripped = stripUnknownFields(schema, value);
+  // `mayStripMore` says that the schema's code may remove fields that its JSON Schema does not show.
   if (stripped === value && !mayStripMore(schema)) return encoded;
   return withFingerprint(Buffer.from(fingerprint(value)), stripped === value ? encoded : encodeInput(stripped));
 }
@@ -67,7 +69,10 @@ export function isSameInput(value: unknown, stored: Encoded): boolean {
     : isSameValue(given, stored);
 }
 
-/** Keeps, for each chunk of inputs that has unfinished items, the chunk of fingerprints that will replace it. */
+/**
+ * A chunk is one row of the store, with `count` consecutive inputs from item `first` on. For each chunk that has
+ * unfinished items, the eraser keeps the chunk of fingerprints that will replace it.
+ */
 export class InputEraser {
   readonly #replacements: StreamChunk[] = [];
 
@@ -81,7 +86,10 @@ export class InputEraser {
     this.#replacements.push({ ...chunk, data: pack(erased) });
   }
 
-  /** The chunks of inputs for a commit: the new inputs from item `first` on, and the replacements that are due. */
+  /**
+   * The chunks of inputs for a commit: the new inputs from item `first` on, and the replacements that are due. A
+   * replacement is due when all its items are below `committed`, the number of stored results.
+   */
   chunksFor(first: number, inputs: readonly Encoded[], committed: number): StreamChunk[] {
     const newChunks = inputChunks(first, inputs);
     if (inputs.some(isFingerprinted)) for (const chunk of newChunks) this.track(chunk);

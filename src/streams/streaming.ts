@@ -21,11 +21,13 @@ export interface StreamingOptions extends Omit<NodeServices, "permits" | "localH
 
 export class Streaming {
   readonly permits: PermitClient;
+  /** Divides this node's slots among the streams that want processors here. */
   readonly localHosts: LocalHosts;
-  /** Where other nodes can reach this one, if it supplies processors to them. */
+  /** The NATS address at which other nodes can reach this one, if it supplies processors to them. */
   readonly address: string | undefined;
   readonly #node: NodeServices;
   readonly #sessions = new Map<string, StreamSession>();
+  /** One entry for each stream of another node that may use processors here. */
   readonly #remotes = new Set<RemoteProcessors>();
   #isStopping = false;
 
@@ -36,6 +38,7 @@ export class Streaming {
     this.#node = { ...options, permits: this.permits, localHosts: this.localHosts };
     if (!acceptsRemote) return;
     this.address = bus?.address;
+    // The bus is the node's connection to NATS, and a link connects this node to the owner of one stream.
     bus?.accept((link) => {
       if (this.#isStopping) return link.close();
       const remote: RemoteProcessors = new RemoteProcessors(link, this.#node, () => this.#remotes.delete(remote));
@@ -59,6 +62,7 @@ export class Streaming {
       );
     const { graph } = found;
     checkStreamable(graph);
+    // Labels are the user's tags for a node, such as "gpu", which a step can require.
     if (!bus && !canServe(graph, labels))
       throw new InputError(
         `a stream of "${name}" needs the labels ${labelsOf(graph)}; give them to this node, or reach nodes that have them with NATS`,
@@ -86,6 +90,7 @@ export class Streaming {
   async stop(drainMs: number): Promise<void> {
     this.#isStopping = true;
     const stopped = new AbortController();
+    // 2 ** 31 - 1 ms is the longest delay that a timer accepts.
     const deadline = sleep(Math.min(drainMs, 2 ** 31 - 1), undefined, stopped).catch(() => {});
     await Promise.all([
       ...[...this.#sessions.values()].map((session) => session.stop("interrupted", drainMs)),

@@ -1,6 +1,6 @@
-// The background work of a stream, which no item waits for: it collects measurements, asks for plans, and makes
+// The background work of a stream, which no item waits for: it collects measurements, asks for plans, and makes status
 // reports. The stream's owner calls `tick` regularly. The supervisor reads the stream only through a snapshot, and
-// changes it only by sending events.
+// changes it only by sending events. A step's costs are its measured time and the size of its value.
 import type { DecisionRecord } from "../store/cluster.ts";
 import { hasObjective, type StreamObjective, type StreamReport } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
@@ -26,7 +26,10 @@ export interface SupervisorOptions {
   onError(error: unknown): void;
 }
 
-/** The cost of a pipe, for an owner that has no processor on its own node to measure it with. */
+/**
+ * The time to send a value through a pipe to a worker, for an owner that has no processor on its own node to measure it
+ * with.
+ */
 const defaultLinkCost: LinkCost = { fixedMs: 0.1, msPerByte: 2e-6 };
 /** The first plan waits for this many items, or for one item and this long. More items give a better first plan. */
 const firstPlan = { items: 6, ms: 1000 };
@@ -58,6 +61,7 @@ export class Supervisor {
     this.#costTracker = new CostTracker(graph, storedCosts);
     this.#replanner = new Replanner(graph, objective, this.meter);
     this.#reporter = new StreamReporter(graph, objective, this.meter, this.#replanner);
+    // With no objective and no scan, the default ("safe") plan is always the best: the whole graph on every processor.
     this.#isInWorkerTrial = snapshot().isAlwaysSafePlan;
     if (this.#isInWorkerTrial) send({ type: "processors-max", count: Math.max(1, node.workers.idle) });
   }
@@ -73,10 +77,13 @@ export class Supervisor {
   tick(now: number): void {
     const { snapshot, send, onError } = this.#options;
     const stream = snapshot();
+    // If reading the inputs was paused since the last tick, the count of items read does not show their rate of
+    // arrival.
     this.meter.tick(now, stream.readingSince > this.#lastTickAt ? undefined : stream.readItems);
     this.#lastTickAt = now;
     this.#reporter.tick(now, stream);
     this.#replanIfDue(now, stream);
+    // The pace is the steady rate at which the plan admits items.
     const { pace } = this.#replanner;
     if (pace) send({ type: "pace", pace });
     if (this.#isInWorkerTrial && this.#needsMoreWorkers(now, stream)) {
@@ -103,6 +110,7 @@ export class Supervisor {
   async finish(): Promise<void> {
     const { node, objective, snapshot } = this.#options;
     const stream = snapshot();
+    // `isExhausted` says that the stream ran to the end of its inputs.
     if (stream.isExhausted && hasObjective(objective) && this.#costTracker.hasSamples) {
       await this.#replanner
         .checkObjectiveAtEnd(this.#measure(performance.now(), stream))
@@ -136,6 +144,7 @@ export class Supervisor {
     );
   }
 
+  /** `firstLayoutAt` is when the first processors were ready for items. */
   #needsMoreWorkers(now: number, { firstLayoutAt }: StreamSnapshot): boolean {
     if (now - this.#startedAt > workerTrial.ms) return true;
     const costs = this.#costTracker.read();
@@ -144,6 +153,7 @@ export class Supervisor {
     return totalMs > workerTrial.briefTaskMs * costs.length;
   }
 
+  /** Tells the user when the objective becomes impossible to meet. */
   #reportUnmet(suffix = ""): void {
     const { unmetReason } = this;
     if (unmetReason && !this.#hasReportedUnmet) {
@@ -169,7 +179,7 @@ export class Supervisor {
 
   #measure(now: number, stream: StreamSnapshot): PlanningMeasurements {
     const { commitMs, itemBytes } = this.meter;
-    // Items that wait for the consumer or for grants do not show that the plan is too slow.
+    // Items that wait for grants, or for the user's code to read results, do not show that the plan is too slow.
     const isHeldBack = stream.isConsumerBehind || this.#reporter.waitReason;
     const behindMs = isHeldBack ? 0 : now - (stream.backlogSince ?? now);
     return { ...stream, now, costs: this.#costs(), commitMs, itemBytes, behindMs };

@@ -1,6 +1,6 @@
-// Answers the requests of a stream's processors to start tasks that wait or reserve resources. A task gets its grant
-// when the node's budget has room and, if its step has a limit, the store has given it a permit. processor-pool.ts
-// passes the requests on, which come from processor/grant-client.ts.
+// Answers the requests of a stream's processors to start tasks that wait, for example for a service, or that reserve
+// resources. A task gets its grant when the node's budget of cores and memory has room and, if its step has a limit,
+// the store has given it a permit. processor-pool.ts passes the requests on, which come from processor/grant-client.ts.
 import { randomInt } from "node:crypto";
 import type { Grant } from "../admission/adaptive-limit.ts";
 import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
@@ -49,6 +49,7 @@ export class TaskGrants {
   readonly #bySignature: Map<string, StepQueue>;
   readonly #permits: PermitClient;
   readonly #budget: Budget;
+  /** The budget's record of what this stream uses. */
   readonly #account = new Account("stream");
   readonly #processors: () => readonly ProcessorHandle[];
   readonly #requests = new WeakMap<ProcessorHandle, Map<number, GrantRequest>>();
@@ -56,6 +57,7 @@ export class TaskGrants {
   /** By item: how many of its tasks have begun and are waiting, and how many are queued for a grant. */
   readonly #waitingItems = new Map<number, number>();
   readonly #queuedItems = new Map<number, number>();
+  /** The new requests, which `answer` has not yet replied to. */
   readonly #unanswered: GrantRequest[] = [];
   #timer: NodeJS.Timeout | undefined;
 
@@ -74,6 +76,7 @@ export class TaskGrants {
       workflow: graph.name,
       inFlight: 0,
       requests: new Set(),
+      // The id names this queue in the store's table of permits. It is random so that it is unique across streams.
       queueId: randomInt(2 ** 47),
       capacity: () => this.#allocate(this.#queues[index]!),
     }));
@@ -106,7 +109,10 @@ export class TaskGrants {
     return requests.filter((request) => request.item === item).map(({ queue }) => queue.index);
   }
 
-  /** Call `answer` after each group of messages. */
+  /**
+   * Call `answer` after each group of messages. The messages are `["request", id, item, step, waits, precheck]`,
+   * `["waiting", id, item, step]` from a task that has begun, and `["release", id, outcome, ms]` when a task ends.
+   */
   receive(processor: ProcessorHandle, message: GrantMessage): void {
     if (!this.#requests.has(processor)) this.#requests.set(processor, new Map());
     const requests = this.#requests.get(processor)!;
@@ -133,6 +139,7 @@ export class TaskGrants {
     queue.requests.add(request);
     addCount(this.#queuedItems, request.item, 1);
     const limit = limitOf(queue.step, message[5] ?? undefined);
+    // Lower ranks get their permits first, so older items go first.
     request.permit = limit && { queue, limit, rank: request.item, onGrant: () => this.#grant(request) };
     if (request.permit) this.#permits.request(request.permit);
     this.#unanswered.push(request);
@@ -149,6 +156,7 @@ export class TaskGrants {
   recordUsage(processor: ProcessorHandle, usages: readonly TaskUsage[], heldBytes: number): void {
     for (const usage of usages)
       this.#budget.admission.limiter(this.#bySignature.get(usage.signature)!).recordUsage(usage);
+    // Only another node has a `linkCost`.
     if (!processor.host.linkCost) this.#heldBytes.set(processor, heldBytes);
   }
 

@@ -1,5 +1,5 @@
-// Turns a plan into what each cluster runs and where its values go, for layouts.ts. It also makes the safe plan, which
-// placement.ts uses until the planner has made a plan.
+// Turns a plan into what each cluster runs and where its values go, for layouts.ts. It also makes the safe plan, the
+// default that placement.ts uses until the planner has made a plan.
 import type { Placement, Transfer } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
@@ -18,12 +18,12 @@ export interface Recipient {
 export interface ClusterRouting {
   plannedSteps: PlannedStep[];
   takesInput: boolean;
-  /** By step. */
+  /** By step: the other clusters that need its result. */
   recipients: Map<number, Recipient[]>;
 }
 
 export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
-  const { predecessors: before } = edgesOf(graph);
+  const { predecessors } = edgesOf(graph);
   const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
   const assignments = clusters.map(({ tasks }): ClusterRouting => {
     const plannedSteps = tasks.map(({ id, start = 0 }) => ({
@@ -34,6 +34,7 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
     return { plannedSteps, takesInput: plannedSteps.some(({ step }) => step === INPUT), recipients: new Map() };
   });
   const plannedSteps = assignments.map((cluster) => new Map(cluster.plannedSteps.map((one) => [one.step, one])));
+  // A transfer is the plan's record of a value that crosses between clusters. The keys are "step>receiving cluster".
   const senders = new Map(
     transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]),
   );
@@ -41,16 +42,18 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
 
   // For each step that a cluster depends on but does not run, find the cluster that sends its result.
   plannedSteps.forEach((clusterSteps, cluster) => {
-    const needed = new Set([...clusterSteps.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
-    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => before[step]!))) {
+    const readSteps = new Set([...clusterSteps.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
+    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => predecessors[step]!))) {
       if (clusterSteps.has(source)) continue;
       const sender = senders.get(`${source}>${cluster}`) ?? firstClusterOf(source);
       const { recipients } = assignments[sender]!;
-      recipients.set(source, [...(recipients.get(source) ?? []), { cluster, needsValue: needed.has(source) }]);
+      recipients.set(source, [...(recipients.get(source) ?? []), { cluster, needsValue: readSteps.has(source) }]);
       const planned = plannedSteps[sender]!.get(source)!;
-      planned.sends = needed.has(source) ? "value" : (planned.sends ?? "token");
+      // A token carries no value, and only says that the step has ended.
+      planned.sends = readSteps.has(source) ? "value" : (planned.sends ?? "token");
     }
   });
+  // The workflow's output is built from references to steps. One cluster sends each referenced value to the owner.
   refsOf(graph.output).forEach(({ step }, index) => plannedSteps[firstClusterOf(step)]!.get(step)!.outputs.push(index));
   return assignments;
 }
@@ -60,6 +63,8 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
  * scans, and no other runs them.
  */
 export function safePlan({ steps }: WorkflowGraph, processors: number): RunnablePlan {
+  // `verb` is the kind of a step. An ordered task is the planner's term for one that takes items one at a time, in
+  // order.
   const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);
   if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };

@@ -14,7 +14,10 @@ export function historyOf(entry: ItemEntry): ItemHistory {
   return (entry.history ??= { restarts: 0, crashes: [], counts: {}, isIsolated: false });
 }
 
+/** `held` are the items that the lost processor had not finished. */
 export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, steps: readonly Step[]): void {
+  // Each id packs a task's item, step and part, and 0 means no task. `activeId` was executing at the loss, and
+  // `timedOut` were waiting past their timeouts.
   const { kind, cause, activeId, lastStartedId, timedOut = [] } = loss;
   const entryOf = (id: number): ItemEntry | undefined => held.find(({ item }) => id && fromTaskId(id).isOfItem(item));
   const suspectId = activeId || (held.length === 1 ? lastStartedId : 0);
@@ -28,12 +31,14 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
   for (const entry of held) {
     const history = historyOf(entry);
     const outcome = crashOutcome(cause, held.length, entry === suspect);
+    // "alone" means that the processor held no other item. An isolated item restarts with no other item in flight.
     if (outcome.blame === "alone" && suspect) {
       history.isIsolated = true;
       recordOutcome(entry, suspectId, steps, outcome);
       continue;
     }
-    // No single task can be charged with this crash, so the whole item is.
+    // No single task can be charged with this crash, so the whole item is. `countCrash` gives the new counts, or a
+    // failure (with a `message`) after too many crashes. The counts have `alone` if the item must now run by itself.
     const counts = countCrash(history.counts, outcome);
     if ("message" in counts) history.finalFailure = { task: "(input)", attempt: history.restarts + 1, ...counts };
     else Object.assign(history.counts, counts);
@@ -54,10 +59,12 @@ function recordOutcome(
   const history = historyOf(entry);
   const { step, part } = fromTaskId(id);
   const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part);
-  // An item that is being discarded has had its next restart counted already.
+  // A "discarding" item is already waiting to restart, so that restart has been counted.
   const restarts = history.restarts - Number(entry.state === "discarding");
+  // Each restart of the item since the task's last crash was one more attempt.
   const attempt = earlier ? earlier.next.spec.attempt + restarts - earlier.restarts : restarts + 1;
-  // The run id only seeds the jitter here, and no rule for a crash or a timeout reads the clock.
+  // `mode` says whether the attempt is a check that comes before the task's own function. The run id only seeds the
+  // jitter of the retry delay. The time is given as 0, because no rule for a crash or a timeout reads it.
   const spec = { mode: firstMode(steps[step]!), ...earlier?.next.spec, runId: String(entry.item), attempt };
   const next = nextAttempt(steps[step]!, { step, part }, spec, outcome, 0);
   const others = history.crashes.filter((crash) => crash !== earlier);

@@ -1,5 +1,5 @@
-// An item as its stream's owner holds it, and the item's result.
-// The core creates and updates these records. The shell, the client and the CLI only read the results.
+// The record that a stream's owner keeps for each item, and the item's result. The owner's pure logic (this folder)
+// creates and updates these records. Its I/O code (../owner.ts), the client and the CLI only read the results.
 import type { CrashCounts } from "../../policy/crash.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
@@ -10,7 +10,7 @@ import type { StateOf } from "./transitions.ts";
 export type ItemResult =
   { item: number; value: Encoded } | { item: number; failure: TaskFailure } | { item: number; dropped: number };
 
-/** An item at its owner, from its arrival to its commit. */
+/** An item, from its arrival until its result is stored. `item` is its position in the stream, from 0. */
 export interface ItemEntry {
   item: number;
   state: StateOf<"item">;
@@ -22,7 +22,7 @@ export interface ItemEntry {
   result?: ItemResult;
   /** The new state of each scan that has processed the item, by step. */
   scanStates?: [number, Encoded][];
-  /** Present once the item has had to restart. */
+  /** Present once the item has had to restart. It restarts from its input when one of its processors is lost. */
   history?: ItemHistory;
 }
 

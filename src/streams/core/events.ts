@@ -1,6 +1,7 @@
-// The events that go into the core's `step`, and the commands that come out. The shell (../owner.ts) and the fault
-// simulator turn their I/O into these events and carry out these commands. Processors and hosts appear only as ids and
-// plain records. The consumer is the user's code that reads the stream's results.
+// The events that go into the stream owner's pure core (step.ts), and the commands that come out. The shell, which does
+// the I/O (../owner.ts), and the fault simulator turn their I/O into these events and carry out these commands.
+// Processors and hosts appear only as ids and plain records. The source is the user's iterable of inputs, and the
+// consumer is the user's code that reads the stream's results.
 import type { DecisionRecord } from "../../store/cluster.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import type { StreamCounts } from "../../store/streams.ts";
@@ -23,7 +24,7 @@ export interface PlacedPlan {
   plan: RunnablePlan;
   /** Whether items are admitted at an `ItemPace`, and not as fast as the processors take them. */
   isPaced: boolean;
-  /** By host: how many processors the plan has there, and how many the planner was offered. */
+  /** By host: how many processors the plan has there, and how many the planner could have used there. */
   shares: Map<string, { count: number; available: number }>;
 }
 
@@ -48,8 +49,9 @@ export type SourceEvent =
   | { type: "input"; stored: Encoded; input: Encoded; failure?: TaskFailure }
   | { type: "source-ended"; total: number | undefined };
 
+/** Changes to the stream's hosts, processors and plan. */
 export type PoolEvent =
-  /** The reachable hosts, the nearest first. The shell sends this at each change and at each tick. */
+  /** The reachable hosts, the nearest first. The shell sends this at each change and also on a timer. */
   | { type: "hosts"; hosts: HostOffer[] }
   | { type: "host-lost"; host: string; cause: string }
   | { type: "processor-ready"; processor: number }
@@ -71,21 +73,23 @@ export type OwnerEvent =
    * work is done together. `isLogDue` says that enough log lines are waiting to need a commit.
    */
   | { type: "advance"; grants: GrantCounts; isLogDue: boolean }
+  /** "drain" stops the stream once its items in flight have finished, and "abort" stops it at once. */
   | { type: "committed" | "commit-failed" | "costs-collected" | "drain" | "abort" };
 
 /** One transaction. At most one is in progress, and the shell answers with "committed" or "commit-failed". */
 export interface CommitCommand {
   type: "commit";
-  /** The counts as they will be after this commit. */
+  /** The counts after this commit: `stored` inputs, and `committed` results. */
   counts: StreamCounts;
   /** The inputs to store, which are the last ones that `counts.stored` includes. */
   inputs: Encoded[];
+  /** The items whose results are to be stored. */
   entries: ItemEntry[];
   /** By the name of the scan. */
   scanStates: Map<string, Encoded>;
   /** The stream's number of items, once the source has ended. */
   total: number | undefined;
-  /** Whether the shell must add the stream's report, which `flyball status` shows. */
+  /** Whether the shell must add the stream's status report, which `flyball status` shows. */
   hasReport: boolean;
 }
 
@@ -100,10 +104,11 @@ export type OwnerCommand =
   | { type: "send"; processor: number; message: ToProcessor; payload: Payload | undefined }
   /** Asks for "costs-collected" once these processors have sent their last measurements. */
   | { type: "collect-costs"; processors: number[] }
-  /** Removes the files of an item's earlier pass (see `ItemPass`), once no processor works on that pass. */
+  /** Removes the files of an item that has restarted. `pass` numbers the abandoned execution of the item, from 0. */
   | { type: "remove-files"; item: number; pass: number }
   /** Asks for an "advance" after this long, in place of any earlier request. */
   | { type: "wake"; delayMs: number }
+  /** A notice is shown to the user now, and a decision is stored for `flyball why`. */
   | { type: "notice"; text: string }
   | { type: "decision"; decision: DecisionRecord }
   | { type: "read-source" | "pause-source" | "close-source" | "flush" | "stopped" };

@@ -1,5 +1,5 @@
-// Starts as many items as the throttle allows, beginning with the items that must restart. It also pauses the
-// processors when memory is short. `step` calls it on each "advance".
+// Starts as many items as throttle.ts allows, beginning with the items that must restart after the loss of a processor.
+// It also pauses the processors when memory is short. step.ts calls it after each group of events.
 import { limits } from "../../values/limits.ts";
 import { startItem } from "./pipeline.ts";
 import { takeWaiting } from "./read-ahead.ts";
@@ -7,13 +7,19 @@ import { addAdmitted } from "./reorder-buffer.ts";
 import { send, type OwnerState } from "./state.ts";
 import { admissionDelayMs, inFlightMax, recordAdmission } from "./throttle.ts";
 
-/** Whether the next item waits only for room. A task with an effect must not run for an input that is not stored. */
+/**
+ * Whether the next item waits only for room. A task with an effect must not run for an input that is not stored.
+ * `counts.stored` is the number of inputs in the store.
+ */
 export function hasBacklog({ state, source, buffer, canStartUnstored }: OwnerState): boolean {
   const next = source.waiting[0];
   return state === "running" && !!next && (canStartUnstored || next.item < buffer.counts.stored);
 }
 
-/** Admits every item that may start now. Returns how long the pace delays the next item, or Infinity. */
+/**
+ * Admits every item that may start now. Returns how long the plan's pace (its steady rate of admission) delays the next
+ * item, or Infinity.
+ */
 export function admitItems(owner: OwnerState): number {
   if (!restartItems(owner)) return Infinity;
   while (hasBacklog(owner)) {
@@ -29,14 +35,15 @@ export function admitItems(owner: OwnerState): number {
 
 /**
  * Values may be far larger than earlier ones and exceed the stream's memory. Then the processors start tasks only for
- * the items up to the one that the consumer needs next.
+ * the items up to the one that the consumer (the user's code that reads the results) needs next.
  */
 export function applyBackpressure(owner: OwnerState): void {
   const { pipeline, buffer } = owner;
-  // A drain and an isolated restart both wait for every item in flight, so a pause would block them.
+  // A stream that is stopping waits for every item in flight, and so does an item that must restart alone (isolated). A
+  // pause would block both.
   const canPause = owner.state === "running" && !pipeline.restartQueue[0]?.history!.isIsolated;
-  const isOverBudget = pipeline.bytes + buffer.unconsumedBytes > limits.streamBytes;
-  const pauseAfter = canPause && isOverBudget ? (buffer.unconsumed[0]?.item ?? buffer.counts.committed) : null;
+  const isShortOfMemory = pipeline.bytes + buffer.unconsumedBytes > limits.streamBytes;
+  const pauseAfter = canPause && isShortOfMemory ? (buffer.unconsumed[0]?.item ?? buffer.counts.committed) : null;
   for (const processor of owner.pool.processors.values()) {
     if (processor.pauseAfter === pauseAfter || processor.state === "starting") continue;
     processor.pauseAfter = pauseAfter;
@@ -46,12 +53,14 @@ export function applyBackpressure(owner: OwnerState): void {
 
 /** Returns whether new items may follow. An item that is suspected of a crash runs with no other in flight. */
 function restartItems(owner: OwnerState): boolean {
+  // `passes` has one entry for each item in flight. There is a current layout only while processors are ready.
   const { passes, restartQueue } = owner.pipeline;
   while (owner.layouts.current && !owner.pipeline.isIsolating) {
     const [entry] = restartQueue;
     if (!entry) return true;
     // The oldest item always has room, because every later result waits for it.
     const room = entry === owner.buffer.uncommitted[0] ? Infinity : inFlightMax(owner);
+    // A "discarding" item cannot restart until the processors have dropped its earlier work.
     if (entry.state === "discarding" || passes.size >= (entry.history!.isIsolated ? 1 : room)) break;
     startItem(owner, entry);
   }

@@ -4,7 +4,10 @@
 import { assignmentsOf, type RunnablePlan } from "./assignments.ts";
 import { send, type Layout, type OwnerState, type ProcessorState } from "./state.ts";
 
-/** Makes the plan current. `processors` has exactly as many as the plan needs. */
+/**
+ * Makes the plan current. `isPaced` says that items are admitted at a steady rate, and the safe plan is the default
+ * that needs no measurements. `processors` has exactly as many as the plan needs.
+ */
 export function setLayout(
   owner: OwnerState,
   { plan, isPaced }: { plan: RunnablePlan; isPaced: boolean },
@@ -40,7 +43,10 @@ export function clearLayout(owner: OwnerState): void {
   if (layout) retireIfIdle(owner, layout);
 }
 
-/** Picks the replica of each cluster that holds the fewest items. Replicas that hold equally many take turns. */
+/**
+ * Returns the item's processor in each cluster, which is the replica that holds the fewest items. Replicas that hold
+ * equally many take turns.
+ */
 export function enterLayout(owner: OwnerState, layout: Layout, item: number): ProcessorState[] {
   layout.inFlight++;
   if (layout.admissions++ === 0) {
@@ -69,6 +75,7 @@ export function handOverScans(owner: OwnerState): void {
     layout.itemAwaitingState = undefined;
     for (const { plannedSteps, replicas } of layout.clusters) {
       for (const { step } of plannedSteps) {
+        // `verb` is the kind of the step. A scan has only one replica.
         const { verb, name } = owner.graph.steps[step]!;
         if (verb === "scan")
           send(owner, replicas[0]!, ["state", layout.id, step, scanStates.has(name)], scanStates.get(name));
@@ -85,6 +92,7 @@ function retireIfIdle(owner: OwnerState, layout: Layout): void {
 
 /** Processors on the owner's node come first, and among them those that have run most of the wanted steps before. */
 function byAffinity(processors: Set<ProcessorState>, wanted: Set<number>): ProcessorState[] {
+  // The fraction is below 1, so subtracting 1 puts every remote processor last. Only a remote host has a `linkCost`.
   const affinity = ({ steps, host }: ProcessorState): number =>
     steps.filter((step) => wanted.has(step)).length / (steps.length + 1) - (host.linkCost ? 1 : 0);
   return [...processors].sort((a, b) => affinity(b) - affinity(a));

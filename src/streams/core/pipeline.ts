@@ -1,5 +1,7 @@
 // Follows items through the processors: it starts each item, says where its values go, gathers its result, and restarts
-// it if a processor is lost. item-admission.ts starts the items, and `step` passes on the processors' messages.
+// it if a processor is lost. item-admission.ts starts the items, and step.ts passes on the processors' messages. A
+// layout is a plan on particular processors. A pass is one trip of an item through a layout, and its route is the
+// item's processor in each cluster.
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
@@ -17,6 +19,7 @@ import { moveTo } from "./transitions.ts";
 export function startItem(owner: OwnerState, entry: ItemEntry): void {
   const { pipeline } = owner;
   const { item, input, history } = entry;
+  // Only an item that restarts has a history.
   if (history) {
     pipeline.restartQueue.shift();
     owner.commands.push({ type: "remove-files", item, pass: history.restarts - 1 });
@@ -25,6 +28,7 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
   if (failure) return finishItem(owner, entry, { item, failure }, 0);
 
   moveTo("item", entry, "active");
+  // An item that is suspected of a crash is isolated: no other item may be in flight.
   pipeline.isIsolating = !!history?.isIsolated;
   const layout = owner.layouts.current!;
   const route = enterLayout(owner, layout, item);
@@ -39,10 +43,14 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
   });
 }
 
+/**
+ * A message is `[kind, item, index]`. The index is a step, except in "output", where it numbers a value of the output.
+ */
 export function onItemMessage(owner: OwnerState, from: ProcessorState, message: ItemMessage, payload: Payload): void {
   const pass = owner.pipeline.passes.get(message[1])!;
   const { entry, layout, route } = pass;
   if (message[0] === "done") return endOnProcessor(owner, pass, from);
+  // The item will restart, so the results of this pass are ignored.
   if (entry.state === "discarding") return;
   const [kind, item, index] = message;
   pass.bytes += payload.length;
@@ -54,6 +62,7 @@ export function onItemMessage(owner: OwnerState, from: ProcessorState, message: 
     // The earliest step's failure is reported, so that the result depends less on timing.
     if (index < (pass.failure?.step ?? Infinity)) pass.failure = { step: index, failure: message[3] };
   } else {
+    // A step has ended, so tell the other clusters that depend on it.
     for (const { cluster, needsValue } of layout.clusters[route.indexOf(from)]!.recipients.get(index)!)
       send(owner, route[cluster]!, [kind, item, index], needsValue ? payload : undefined);
   }
@@ -114,9 +123,10 @@ function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, pas
 
 function resultOf({ graph }: OwnerState, { entry: { item }, failure, outputs }: ItemPass): ItemResult {
   if (failure) return { item, failure: failure.failure };
+  // The workflow's output is either one reference to a step's value, or a tree of lists and objects with references.
   if ("ref" in graph.output) return { item, value: outputs[0]! };
   try {
-    // `resolveRefs` asks for the outputs in the order of `refsOf`, which is also how they are numbered.
+    // `resolveRefs` visits the references in the order in which `outputs` is numbered.
     const output = resolveRefs(graph.output, () => decode(outputs.shift()!));
     return { item, value: encode(output, "the output") };
   } catch (error) {

@@ -1,6 +1,8 @@
 // Asks the hosts for slots, opens and closes processors, and chooses the layout (a plan on particular processors) that
-// makes the best use of the ready ones. `step` calls it whenever the hosts, the processors or the plan may have
-// changed.
+// makes the best use of the ready ones. step.ts calls it whenever the hosts, the processors or the plan may have
+// changed. The desired plan is the planner's latest, and its pace is its steady rate of admitting items. The safe plan
+// is the default, which needs no measurements. A host's `slots` is the most processors that it could supply, and its
+// `share` is how many the stream may have now.
 import { hasObjective } from "../../store/stream-report.ts";
 import { plural } from "../../values/units.ts";
 import { externalLoss, type HostOffer, type ProcessorLoss } from "../transport/host.ts";
@@ -56,6 +58,9 @@ export function onPoolEvent(owner: OwnerState, event: PoolEvent): void {
   }
 }
 
+/**
+ * A retiring processor has a task that did not stop when told to. It gets no new item, and is killed after its last.
+ */
 export function retireProcessor(processor: ProcessorState): void {
   if (processor.state === "ready") moveTo("processor", processor, "retiring");
 }
@@ -75,6 +80,7 @@ export function loseProcessor(owner: OwnerState, processor: ProcessorState, loss
   } else if (heldCount > 0) {
     const count = owner.pipeline.restartQueue.length;
     const text = `restarts ${plural(count, "item")}, because a ${what} ${loss.cause}`;
+    // A decision is an explanation that is stored for `flyball why`.
     commands.push({ type: "decision", decision: { kind: "heal", text, figures: { items: count } } });
   }
 }
@@ -98,6 +104,7 @@ export function recordItemCount(owner: OwnerState, items: number): boolean {
 
 export function isOnDesiredPlan({ pool: { desired }, layouts: { current }, isAlwaysSafePlan }: OwnerState): boolean {
   if (!desired || !current) return false;
+  // If the safe plan is always the best, the planner only chooses the number of processors.
   return isAlwaysSafePlan ? current.processors.length === processorCountOf(desired) : current.plan === desired.plan;
 }
 
@@ -146,6 +153,7 @@ function keepProcessors(owner: OwnerState): ProcessorState[] {
   // A stream needs no more processors than it has items, but with an objective it keeps all that its plan has.
   let remaining = desired && hasObjective(owner.objective) ? Infinity : peakItems(owner);
   return hosts.flatMap((host) => {
+    // `count` is how many processors the plan has on this host, and `available` is how many it could have used.
     const planned = desired?.shares.get(host.id);
     const count = planned?.count ?? (!desired && host === nearest ? host.slots : 0);
     // A plan that uses all the processors that it was offered might do better with more, so ask for all slots.
@@ -158,6 +166,7 @@ function keepProcessors(owner: OwnerState): ProcessorState[] {
 
 function requestSlots({ commands, now }: OwnerState, host: HostState, count: number): void {
   const { share, wanted, cap } = host;
+  // `cap` records that the host gave fewer slots than were wanted, so that plans do not count on more.
   if (share < wanted && now - host.requestedAt > slotRequestMs.timeout) host.cap = { share, at: now };
   else if (cap && (share > cap.share || now - cap.at > slotRequestMs.refusalTtl)) host.cap = undefined;
   if (count === wanted) return;

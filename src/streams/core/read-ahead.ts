@@ -1,5 +1,6 @@
-// Holds the items that are read and not yet admitted, and decides when the source is read. When too many items wait, it
-// pauses the source, or drops the oldest item if the stream is live. `step` and item-admission.ts call it.
+// Holds the items that are read and not yet admitted, and decides when the source (the user's iterable of inputs) is
+// read. When too many items wait, it pauses the source, or drops the oldest item if the stream is live. step.ts and
+// item-admission.ts call it.
 import { limits } from "../../values/limits.ts";
 import type { ItemEntry } from "./entry.ts";
 import type { SourceEvent } from "./events.ts";
@@ -9,8 +10,9 @@ import { inFlightMax } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
 
 /**
- * How many items may wait. More items let a commit store more inputs at once, but take memory. With a pace, the items
- * for `pacedMs` may wait, which is enough to measure the source's rate.
+ * How many items may wait. More items let a commit store more inputs at once, but take memory. If the plan has a pace
+ * (one admission every `gapMs`), as many items may wait as are admitted in `pacedMs`, which is enough to measure the
+ * source's rate.
  */
 const itemsMax = { min: 32, max: 8192, pacedMs: 2000, live: 1024 };
 /** Reading and storing many large inputs delays the items in flight, so a latency objective gets a lower bound. */
@@ -23,6 +25,7 @@ export function onSourceEvent(owner: OwnerState, event: SourceEvent): void {
   if (event.type === "source-ended") source.total = event.total;
   if (source.state === "ended") return;
   if (event.type === "source-ended") return moveTo("source", source, "ended");
+  // `stored` is the input in the store's format, and `failure` says why it could not be encoded.
   const { input, stored, failure } = event;
   const item = source.nextItem++;
   source.waiting.push({ item, state: "waiting", input, inputFailure: failure, arrivedAt: now, admittedAt: 0 });
@@ -34,7 +37,10 @@ export function onSourceEvent(owner: OwnerState, event: SourceEvent): void {
   owner.commands.push({ type: "pause-source" });
 }
 
-/** A live source is not opened before there are processors, or its first items would all be dropped. */
+/**
+ * A live source is not opened before there are processors, or its first items would all be dropped. There are
+ * processors once there is a current layout.
+ */
 export function openSource({ source, layouts, isLive, commands }: OwnerState): void {
   if (source.state !== "unopened" || (isLive && !layouts.current)) return;
   moveTo("source", source, "reading");
@@ -74,11 +80,11 @@ export function dropStale(owner: OwnerState): void {
   }
 }
 
-/** Whether the waiting items are below their bound in bytes, and below `share` of their bound in number. */
-function hasRoom(owner: OwnerState, share: number): boolean {
+/** Whether the waiting items are below their bound in bytes, and below `fraction` of their bound in number. */
+function hasRoom(owner: OwnerState, fraction: number): boolean {
   const { source, throttle, objective } = owner;
   const pacedItems = throttle.pace ? itemsMax.pacedMs / throttle.pace.gapMs : 0;
   const items = Math.min(itemsMax.max, Math.max(itemsMax.min, pacedItems, 4 * inFlightMax(owner)));
   const bytes = objective.latency === undefined ? bytesMax.usual : bytesMax.withinLatency;
-  return source.waiting.length < share * items && source.bytes < bytes;
+  return source.waiting.length < fraction * items && source.bytes < bytes;
 }

@@ -1,5 +1,6 @@
-// Puts results back in input order, and decides what to commit and when. A result reaches the consumer only after its
-// commit. `step` calls it, and item-admission.ts and read-ahead.ts add the items.
+// Puts results back in input order, and decides what to commit and when. A result reaches the consumer (the user's code
+// that reads the results) only after its commit. step.ts calls this file, and item-admission.ts and read-ahead.ts add
+// the items. `counts.stored` is the number of inputs in the store, and `counts.committed` the number of results.
 import { limits } from "../../values/limits.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { itemsIn, resultBytes, type ItemEntry } from "./entry.ts";
@@ -7,11 +8,15 @@ import type { OwnerState } from "./state.ts";
 import { moveTo } from "./transitions.ts";
 
 /**
- * With a backlog and no objective, nobody waits for any one result, so commits are delayed to leave more time for
- * tasks. The delay is at most `shareOfAge` of the stream's age, so that a short stream still gives its results early.
+ * With a backlog (items that wait to be admitted) and no objective, nobody waits for any one result, so commits are
+ * delayed to leave more time for tasks. The delay is at most `shareOfAge` of the stream's age, so that a short stream
+ * still gives its results early.
  */
 const commitDelay = { ms: 150, shareOfAge: 0.25, itemsMax: 1024, bytesMax: limits.streamBytes / 4 };
-/** A commit with a report is sent this often even if nothing changed, which is also how a cancellation is noticed. */
+/**
+ * A commit with the stream's status report is sent this often even if nothing changed, which is also how a cancellation
+ * is noticed.
+ */
 const reportMs = 1000;
 
 export function addInput({ buffer, isLive }: OwnerState, item: number, stored: Encoded): void {
@@ -23,7 +28,7 @@ export function addAdmitted({ buffer, now }: OwnerState, entry: ItemEntry): void
   buffer.uncommitted.push(entry);
 }
 
-/** Consecutive drops share one result, so that they take no memory. */
+/** Consecutive items that a live stream drops share one result, so that they take no memory. */
 export function addDropped({ buffer }: OwnerState, entry: ItemEntry): void {
   moveTo("item", entry, "dropped");
   const last = buffer.uncommitted.at(-1)?.result;
@@ -35,12 +40,16 @@ export function hasChanges(owner: OwnerState): boolean {
   return owner.buffer.unstoredInputs.length > 0 || countCommittable(owner) > 0;
 }
 
-/** Commits if a commit is due. Returns the time until a delayed commit is due, or Infinity if there is none. */
+/**
+ * Commits if a commit is due. Returns the time until a delayed commit is due, or Infinity if there is none. `isLogDue`
+ * says that enough log lines are waiting to need a commit.
+ */
 export function commitIfDue(owner: OwnerState, hasBacklog: boolean, isLogDue: boolean): number {
   const { buffer, pipeline, throttle, now } = owner;
   const isReportDue = now - buffer.reportedAt > reportMs;
   if (buffer.pending || !(isReportDue || isLogDue || hasChanges(owner))) return Infinity;
-  // The items that wait for the commit must not take room that new items need.
+  // The items that wait for the commit must not take room that new items need. `passes` has one entry for each item
+  // that is still in the processors.
   const canDelay =
     hasBacklog &&
     !throttle.isLowLatency &&

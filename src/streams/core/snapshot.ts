@@ -1,5 +1,6 @@
-// The one view of the core's state that code outside the core may read. The supervisor plans from it, and the reporter
-// describes it. Taking a snapshot changes nothing.
+// The one view of the stream owner's state that code outside this folder may read. The supervisor plans from it, and
+// the reporter describes it. Taking a snapshot changes nothing. The source is the user's iterable of inputs, and the
+// consumer is the code that reads the results. A layout is a plan on particular processors.
 import { limits } from "../../values/limits.ts";
 import { availableHosts, isOnDesiredPlan } from "./placement.ts";
 import type { OwnerState } from "./state.ts";
@@ -15,7 +16,9 @@ export function snapshotOf(owner: OwnerState) {
   const isPaused = source.state === "paused" || source.state === "ended";
   return {
     counts: buffer.counts,
+    // `passes` has one entry for each item that is in the processors.
     inFlight: pipeline.passes.size,
+    /** Whether the stream stopped by itself, at the end of its source. */
     isExhausted: owner.isExhausted,
     isSourceEnded: source.state === "ended",
     /** How many items the source has given, and since when it has been read without a pause. */
@@ -26,15 +29,20 @@ export function snapshotOf(owner: OwnerState) {
     /** The unfinished item that all later results wait for, with the processors that hold it. */
     oldest: oldest && !oldest.result ? { ...oldest, processors: holders.map(({ id }) => id) } : undefined,
     commitSentAt: buffer.pending ? buffer.sentAt : Infinity,
+    /** Also true if unread results take over half of the stream's memory. */
     isConsumerBehind: isConsumerBehind(owner) || 2 * buffer.unconsumedBytes > limits.streamBytes,
     hosts: availableHosts(owner),
+    /** The latest plan from the planner, which may not be running yet. */
     desired: pool.desired,
     isOnDesiredPlan: isOnDesiredPlan(owner),
+    /** Whether the default plan, the whole graph on every processor, is known to be the best. */
     isAlwaysSafePlan: owner.isAlwaysSafePlan,
     /** The name of each replica's host, by cluster of the current layout. */
     clusters: layouts.current?.clusters.map(({ replicas }) => replicas.map(({ host }) => host.name)),
     firstLayoutAt: layouts.firstAt,
+    // Only a host other than the owner's own node has a `linkCost`.
     idleLocalProcessor: layouts.current?.processors.find(({ host, items }) => !host.linkCost && items.size === 0)?.id,
+    /** Why the last processor failed to start. */
     startProblem: pool.startProblem,
   };
 }

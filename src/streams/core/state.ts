@@ -1,5 +1,7 @@
 // The state of a stream's owner, as plain data. In `createState`, a comment above each section names the file of the
-// core that maintains it. The shell creates the state and passes it to `step`, and reads it only through snapshot.ts.
+// core that maintains it. The core is the pure logic in this folder. The I/O code (../owner.ts) creates the state and
+// passes it to `step`, and reads it only through snapshot.ts. The source is the user's iterable of inputs, and the
+// consumer is the code that reads the results.
 import type { TaskFailure } from "../../store/records.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import type { StreamCounts } from "../../store/streams.ts";
@@ -34,7 +36,7 @@ export interface ProcessorState {
   steps: readonly number[];
   /** When the processor was last given an item, as a count of its layout's admissions. */
   lastAdmission: number;
-  /** The last "pause-after" that the processor was sent. */
+  /** While memory is short, the processor has been told to start no task for the items after this one. */
   pauseAfter: number | null;
 }
 
@@ -45,14 +47,14 @@ export interface ProcessorState {
 export interface Layout {
   id: number;
   plan: RunnablePlan;
-  /** Whether the plan comes from `safePlan` (assignments.ts), and not from the planner. */
+  /** Whether this is the safe plan: the default that needs no measurements, and does not come from the planner. */
   isSafePlan: boolean;
   clusters: (ClusterRouting & { replicas: ProcessorState[] })[];
   processors: ProcessorState[];
   /** How many items the layout has admitted. */
   admissions: number;
   inFlight: number;
-  /** The layout's first item, until its scans have been sent their state. */
+  /** The layout's first item, until the layout's scans have been sent the state that the earlier items left. */
   itemAwaitingState?: number;
 }
 
@@ -99,7 +101,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
     state: "running" as StateOf<"owner">,
     /** Whether the stream stopped by itself, at the end of its source. */
     isExhausted: false,
-    /** The time of the present step, and the commands that it has issued so far. */
+    /** The time of the present call of `step`, and the commands that the call has issued so far. */
     now,
     commands: [] as OwnerCommand[],
 
@@ -115,12 +117,13 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
 
     // throttle.ts
     throttle: {
-      /** Without a pace, the owner admits whatever keeps the processors busy. */
+      /** A pace is a steady rate of admission. Without a pace, the owner admits whatever keeps the processors busy. */
       pace: undefined as ItemPace | undefined,
       /** Whether no item should queue behind another inside the processors. */
       isLowLatency: isLive || hasObjective(objective),
       /** Whether items pass from processor to processor, so that each needs a second item ready. */
       isPipelined: false,
+      /** How many items have a task that waits without using its processor, or that is queued for a grant. */
       grants: { waitingItems: 0, queuedItems: 0 } as GrantCounts,
       /** An exponentially decaying count of finished items, as of `recentAt`. */
       recentCount: 0,
@@ -149,11 +152,13 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       hosts: new Map<string, HostState>(),
       processors: new Map<number, ProcessorState>(),
       lastId: 0,
-      /** The replanner's latest plan and its pace. Without one, the stream runs the safe plan. */
+      /** The planner's latest plan and its pace. Without one, the stream runs the safe plan. */
       desired: undefined as PlacedPlan | undefined,
       desiredPace: undefined as ItemPace | undefined,
       processorsMax: Infinity,
-      /** The highest number of unfinished items in the present period (`peakMs`), and in the period before it. */
+      /**
+       * The highest number of unfinished items in the present period (of a few seconds), and in the period before it.
+       */
       peaks: { present: 1, before: 1, since: now },
       /** Why the last processor failed to start. It is cleared when a processor starts. */
       startProblem: undefined as string | undefined,
@@ -161,6 +166,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
 
     // reorder-buffer.ts
     buffer: {
+      /** `stored` counts the inputs in the store, and `committed` counts the results. */
       counts: { stored, committed, failed, dropped },
       scanStates,
       unstoredInputs: [] as Encoded[],

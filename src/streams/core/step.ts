@@ -1,6 +1,7 @@
 // The entry point of the stream owner's pure core: an event goes in, the state is updated in place, and commands come
-// out. It does no I/O, reads no clock and sets no timer. The shell (../owner.ts) and the fault simulator (sim/streams)
-// call it.
+// out. It does no I/O, reads no clock and sets no timer. The shell, which does the I/O (../owner.ts), and the fault
+// simulator (sim/streams) call it. The function `step` is named as in a state machine, not after a workflow's steps.
+// The source is the user's iterable of inputs.
 import { externalLoss } from "../transport/host.ts";
 import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
 import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
@@ -22,6 +23,7 @@ export function step(owner: OwnerState, event: OwnerEvent, now: number): OwnerCo
     placement.updatePlacement(owner);
     openSource(owner);
   }
+  // In "flushing" the processors are closed, and only the last results remain to be stored.
   if (owner.state === "flushing") commitRest(owner);
   return owner.commands;
 }
@@ -40,6 +42,7 @@ function applyEvent(owner: OwnerState, event: OwnerEvent): boolean | void {
       return advance(owner, event.isLogDue);
     case "committed":
       releaseCommitted(owner, applyCommit(owner));
+      // The scans of a new plan may have been waiting for the state that this commit stored.
       return handOverScans(owner);
     case "consumed":
       return recordConsumed(owner, event.count);
@@ -64,6 +67,8 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
   const before = from.state;
   for (let index = 0; index < messages.length; index++) {
     const message = messages[index]!;
+    // A message is a tuple that begins with its kind. "retiring" and "hung" both mean that a task was told to stop and
+    // did not. A retiring processor may finish its items, and a hung one is killed now.
     if (isItemMessage(message)) onItemMessage(owner, from, message, payloads[index]!);
     else if (message[0] === "retiring") placement.retireProcessor(from);
     else if (message[0] === "hung") {
@@ -71,15 +76,20 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
       break;
     }
   }
-  // The timetable of a plan with a pace assumes that each value is passed on at once.
+  // "flush" sends the buffered messages. A plan with a pace (a steady rate of admission) follows a timetable, which
+  // assumes that each value is passed on at once.
   if (owner.throttle.pace) owner.commands.push({ type: "flush" });
   return from.state !== before;
 }
 
-/** Admits items, commits results, and stops the stream when nothing is left to do. */
+/**
+ * Admits items, commits results, and stops the stream when nothing is left to do. `isLogDue` says that enough log lines
+ * are waiting to need a commit.
+ */
 function advance(owner: OwnerState, isLogDue: boolean): void {
   if (!isActive(owner)) return;
   const { source, pipeline, buffer, commands } = owner;
+  // `passes` has one entry for each item that is in the processors.
   const startedCount = (): number => pipeline.passes.size + pipeline.restartQueue.length;
   if (placement.recordItemCount(owner, startedCount() + source.waiting.length)) placement.updatePlacement(owner);
   dropStale(owner);
@@ -93,6 +103,7 @@ function advance(owner: OwnerState, isLogDue: boolean): void {
 
   const unfinished = startedCount() + (owner.state === "running" ? source.waiting.length : 0);
   if (source.state !== "ended" || unfinished > 0 || buffer.pending || hasChanges(owner)) return;
+  // "Exhausted" means that the stream reached the end of its source, and was not told to stop.
   owner.isExhausted = owner.state === "running";
   stop(owner);
 }

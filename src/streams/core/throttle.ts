@@ -1,12 +1,14 @@
 // Decides how many items may be in flight and when the next one may be admitted. item-admission.ts asks before each
-// item, and read-ahead.ts derives its own size from the same bound.
+// item, and read-ahead.ts derives its own size from the same bound. A plan for an objective has a pace, which is a
+// steady rate of admission with a fixed bound on the items in flight. The consumer is the user's code that reads the
+// results.
 import { limits } from "../../values/limits.ts";
 import type { GrantCounts, ItemPace } from "./events.ts";
 import type { OwnerState } from "./state.ts";
 
 /**
  * Processors get this much work in advance, which is called the prefetch. More work keeps them busy while messages are
- * late or the owner pauses, but adds latency.
+ * late or the owner pauses, but adds latency. `bulk` is for a stream whose latency does not matter.
  */
 const queuedWorkMs = { bulk: 120, lowLatency: 3 };
 /** These numbers bound memory. The prefetch grows past its initial size only as the consumer takes results. */
@@ -14,9 +16,13 @@ const itemsMax = { inFlight: 4096, uncommitted: 8192, queued: 32, initialPrefetc
 /** Timers are late by a millisecond or more, so admissions may catch up by this much. */
 const catchUpMs = 2;
 
-/** `pace` is that of the replanner's plan. While the layout of an earlier plan still runs, it keeps its own pace. */
+/**
+ * `pace` belongs to the desired plan, which is the planner's latest. While an earlier plan still runs, it keeps its own
+ * pace.
+ */
 export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, pace: ItemPace | undefined): void {
   const { throttle, objective, isLive } = owner;
+  // A layout is the running plan with its processors. The safe plan is the default that runs until costs are measured.
   const layout = owner.layouts.current;
   if (layout?.isSafePlan) throttle.pace = undefined;
   else if (isOnDesiredPlan) throttle.pace = pace;
@@ -41,6 +47,7 @@ export function recordFinishedItem(owner: OwnerState, bytes: number): void {
   const { throttle } = owner;
   throttle.recentCount = recentItems(owner) + 1;
   throttle.recentAt = owner.now;
+  // This is a peak that decays by a tenth with each item.
   throttle.itemBytes = Math.max(bytes, 0.9 * throttle.itemBytes);
 }
 
@@ -53,14 +60,17 @@ export function inFlightMax(owner: OwnerState): number {
   // queue in a busy processor while another may become free.
   const recent = Math.max(0, recentItems(owner) - 1);
   const prefetchMax = itemsMax.initialPrefetch + owner.buffer.consumedCount;
+  // Subtracting 0.25 keeps a tiny fraction from being rounded up to a whole item.
   const prefetch = Math.ceil(Math.min(recent, prefetchMax, itemsMax.prefetchPerProcessor * processors) - 0.25);
+  // In a pipelined plan items move between processors, so each processor needs a second item ready. `queuedItems` wait
+  // for a grant, and `waitingItems` for something like a network call.
   const spare = isLowLatency
     ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk
     : Math.max(isPipelined ? processors : 0, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
   return Math.min(itemsMax.inFlight, Math.floor(processors + spare + grants.waitingItems));
 }
 
-/** Whether so many results wait for the consumer that no item may be admitted. */
+/** Whether so many results wait for the consumer that no item may be admitted. Up to 16 may always wait. */
 export function isConsumerBehind(owner: OwnerState): boolean {
   const count = owner.buffer.unconsumed.length;
   return count > 16 && count > 2 * inFlightMax(owner);
@@ -70,6 +80,7 @@ export function isConsumerBehind(owner: OwnerState): boolean {
 export function admissionDelayMs(owner: OwnerState, inputBytes: number): number {
   const { isLowLatency, grants, itemBytes, nextAdmissionAt } = owner.throttle;
   const { uncommitted, unconsumed, unconsumedBytes } = owner.buffer;
+  // `passes` has one entry for each item that is in the processors.
   const inFlight = owner.pipeline.passes.size;
   const heldBytes = Math.max(owner.pipeline.bytes + unconsumedBytes, inFlight * itemBytes);
   const isFull =

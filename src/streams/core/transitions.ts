@@ -1,9 +1,9 @@
 // The named states of a stream's owner and of the things that it tracks, with their legal transitions. Every file of
-// the core changes a state through `moveTo`, which throws if this table does not allow the change.
+// this folder changes a state through `moveTo`, which throws if this table does not allow the change.
 
 const transitions = {
   owner: {
-    /** The owner reads its source and admits items. */
+    /** The owner reads its source (the user's iterable of inputs) and admits items. */
     running: ["draining", "reporting", "flushing"],
     /** The owner admits no new item, and finishes those in flight. */
     draining: ["reporting", "flushing"],
@@ -30,11 +30,12 @@ const transitions = {
     /** The item has been read and is not yet admitted. An input that could not be encoded is finished at once. */
     waiting: ["active", "finished", "dropped"],
     active: ["finished", "discarding"],
-    /** The item must restart, but some processor is still working on it. */
+    /** The item must restart from its input because a processor was lost, but some processor is still working on it. */
     discarding: ["restarting"],
     restarting: ["active", "finished"],
     /** The item has a result. It restarts if the scan state behind that result is lost before the commit. */
     finished: ["restarting", "committed"],
+    /** A live stream was behind and skipped the item. */
     dropped: ["committed"],
     committed: [],
   },

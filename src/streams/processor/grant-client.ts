@@ -1,5 +1,6 @@
 // A processor's side of admission. It asks the stream's owner for grants, and says when a task waits or ends.
-// processor.ts calls it, and streams/task-grants.ts answers.
+// processor.ts calls it, and streams/task-grants.ts answers. A task waits if it leaves the processor free, for example
+// during a network call. The messages are described in ../transport/protocol.ts.
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import type { ToOwner } from "../transport/protocol.ts";
@@ -7,6 +8,7 @@ import type { ProcessorTask } from "./state.ts";
 
 export class GrantClient {
   readonly #outbox: Outbox<ToOwner>;
+  /** The tasks that have asked for a grant and not got it, by the id of the request. */
   readonly #pending = new Map<number, ProcessorTask>();
   readonly #unanswered = new Set<number>();
   #lastId = 0;
@@ -22,6 +24,7 @@ export class GrantClient {
 
   /** `waits` says that the task is expected to leave the processor free. */
   request(task: ProcessorTask, waits: boolean): void {
+    // A task's group is one step for one item, and `planned` is that step's entry in the plan.
     const { item, planned } = task.group;
     const id = ++this.#lastId;
     task.state = "requesting";
@@ -47,6 +50,7 @@ export class GrantClient {
     return task;
   }
 
+  /** Gives up the task's grant or request. `ms` is how long the attempt took. */
   release(task: ProcessorTask, outcome: AttemptOutcome, ms: number): void {
     if (!task.grant) return;
     this.#outbox.add(["release", task.grant.id, outcome, ms]);

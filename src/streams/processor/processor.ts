@@ -1,5 +1,7 @@
 // A stream's processor, which a worker loads as a plugin. It takes the owner's messages, and runs its cluster's tasks
-// as their values arrive. The plan's timetable only says which of the ready tasks goes first.
+// as their values arrive. The plan's timetable only says which of the ready tasks goes first. A task's `group` is one
+// step for one item, and `planned` is that step's entry in the plan. A plan is paced if it admits items at a steady
+// rate. The messages are tuples, which ../transport/protocol.ts describes.
 import { encodePart } from "../../store/row-codec.ts";
 import type { MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/child/plugin.ts";
@@ -55,6 +57,7 @@ class Processor implements WorkerPlugin {
   readonly #ready = new ReadyQueue();
   /** Tasks that are ready, but must wait for memory or for the processor's core. */
   #deferred: ProcessorTask[] = [];
+  /** While the owner is short of memory, the items after this one start no task. */
   #pauseAfter = Infinity;
   #isMidMessage = false;
   #isLooping = false;
@@ -81,8 +84,8 @@ class Processor implements WorkerPlugin {
   }
 
   /**
-   * A large value comes through the pipe in pieces. No task starts until the last piece is read, because running a task
-   * after each piece would delay the value many times.
+   * A large value takes several reads from the pipe. No task starts until the last read, because running a task after
+   * each read would delay the value many times.
    */
   setReceiving(isMidMessage: boolean): void {
     this.#isMidMessage = isMidMessage;
@@ -113,6 +116,7 @@ class Processor implements WorkerPlugin {
         const task = this.#grants.receiveReply(message[1], message[0] === "grant");
         return task && this.#ready.push(task);
       }
+      // A halted item has failed. A discarded item will restart, because another processor was lost.
       case "halt":
       case "discard":
         return tracker.halt(message[1], message[0] === "halt" ? "isHalted" : "isDiscarded");
@@ -181,10 +185,14 @@ class Processor implements WorkerPlugin {
   #markWaiting(task: ProcessorTask): void {
     const stats = this.#runner.stepStats[task.group.planned.step]!;
     stats.recordWait();
+    // An attempt with a `mode` calls something other than the task's own function, such as a precheck or a fallback.
     if (stats.waits && !task.spec!.mode) this.#grants.reportWaiting(task);
   }
 
-  /** Returns whether the task may begin now. A task that may not is put where it waits for its turn. */
+  /**
+   * Returns whether the task may begin now. If not, the task is deferred, asks for a grant, or follows the owner's
+   * decision about its earlier crash.
+   */
   #prepare(task: ProcessorTask): boolean {
     const { item, planned } = task.group;
     const stats = this.#runner.stepStats[planned.step]!;
@@ -210,7 +218,10 @@ class Processor implements WorkerPlugin {
     return true;
   }
 
-  /** Returns false if the task crashed an earlier processor. The owner has then decided what follows for the task. */
+  /**
+   * Makes the spec of the task's first attempt. Returns false if the task crashed an earlier processor. The owner has
+   * then decided what follows for the task.
+   */
   #createFirstSpec(task: ProcessorTask): boolean {
     const { item, planned } = task.group;
     const step = this.#steps[planned.step]!;
@@ -219,7 +230,8 @@ class Processor implements WorkerPlugin {
       attempt: 1 + (item.history?.restarts ?? 0),
       mode: firstMode(step),
       round: this.#setup.round,
-      // A resumed stream may have another batch size, and then the same part holds other elements.
+      // `round` and `salt` go into the task's idempotency key. The salt includes the batch size, because a resumed
+      // stream may have another size, and then the same part holds other elements.
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
     const crash = item.history?.crashes.find(
@@ -241,6 +253,7 @@ class Processor implements WorkerPlugin {
     const index = group.planned.step;
     const step = this.#steps[index]!;
     this.#grants.release(task, outcome, ms);
+    // "overloaded" means that a service refused the call, so the step's tasks need grants from now on.
     if (outcome.kind === "overloaded") this.#runner.stepStats[index]!.recordWait();
     if (outcome.kind === "done" || outcome.kind === "skipped") {
       const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
@@ -272,6 +285,7 @@ class Processor implements WorkerPlugin {
     };
     if (next.delayMs === 0) return resume();
     task.state = "delayed";
+    // 2 ** 31 - 1 ms is the longest delay that a timer accepts.
     task.timer = setTimeout(resume, Math.min(next.delayMs, 2 ** 31 - 1));
   }
 
@@ -286,6 +300,7 @@ class Processor implements WorkerPlugin {
       return;
     }
     clearTimeout(task.timer);
+    // "returned" means that the attempt never began.
     this.#grants.release(task, { kind: "returned" }, 0);
     this.#tracker.finishTask(task, null);
   }

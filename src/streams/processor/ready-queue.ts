@@ -16,7 +16,7 @@ export class ReadyQueue {
     this.#latest = task;
   }
 
-  /** Skips the tasks that were dropped while they were queued. */
+  /** Skips the tasks that ended while they were queued, because their item failed or must restart. */
   pop(): ProcessorTask | undefined {
     for (;;) {
       const top = this.#heap.peek();
@@ -28,6 +28,10 @@ export class ReadyQueue {
   }
 }
 
+/**
+ * `dueAt` is when the task should start. A task's `group` is one step for one item, and `planned.start` is that step's
+ * offset in the plan's timetable. Ties go to the older item, and then to the earlier step and part.
+ */
 function byUrgency(a: ProcessorTask, b: ProcessorTask): number {
   return (
     a.dueAt - b.dueAt ||

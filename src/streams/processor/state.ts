@@ -1,5 +1,5 @@
-// What a processor holds in memory: its share of each plan, its items, and their tasks. task-tracker.ts creates these
-// records, and the other files of this folder read and update them.
+// The records that a processor holds in memory: its share of each plan, its items, and their tasks. task-tracker.ts
+// creates these records, and the other files of this folder read and update them.
 import type { Encoded } from "../../values/codec.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { PlannedStep, RestartHistory } from "../transport/protocol.ts";
@@ -9,8 +9,9 @@ export interface ClusterProgram {
   /** By step. */
   plannedSteps: (PlannedStep | undefined)[];
   stepCount: number;
+  /** Whether items are admitted at a steady rate, so that tasks go in the order of the plan's timetable. */
   isPaced: boolean;
-  /** Other clusters wait for some of its results. */
+  /** Whether other clusters wait for some of this cluster's results. */
   sendsValues: boolean;
   /** By step: the planned steps that follow it, and how many of those read its value. */
   followers: number[][];
@@ -28,9 +29,11 @@ export interface ScanQueue {
 /** One item in one processor. */
 export interface ProcessorItem {
   number: number;
+  /** The id that the item's tasks see in place of a run's id. It is made when first needed. */
   runId: string | undefined;
   admittedAt: number;
   program: ClusterProgram;
+  /** Present if the item has restarted after the loss of a processor. */
   history: RestartHistory | undefined;
   /** By step. Null means that the step will yield nothing. A value that no step reads any more is emptied. */
   values: (Encoded | null | undefined)[];
@@ -42,6 +45,7 @@ export interface ProcessorItem {
   stepsLeft: number;
   /** The item has failed, and only the steps that a scan needs go on. */
   isHalted: boolean;
+  /** The item will restart, so all its work here is dropped. */
   isDiscarded: boolean;
 }
 
@@ -54,8 +58,12 @@ export interface TaskGroup {
   tasks: ProcessorTask[];
   /** The step will yield nothing. */
   hasFailed: boolean;
+  /** For a map: its list, its number of parts, the next part to start, and the results so far with their size. */
   map: { list: unknown[]; count: number; next: number; results: Encoded[]; bytes: number } | undefined;
-  /** What the step has cost for this item. `wasDelayed` says that other tasks held the thread while it waited. */
+  /**
+   * How long the step has used the processor for this item, and how long it has waited without using it. `wasDelayed`
+   * says that other tasks held the thread during that wait.
+   */
   timeMs: number;
   waitMs: number;
   wasDelayed: boolean;
@@ -74,7 +82,10 @@ export interface ProcessorTask {
   spec: AttemptSpec | undefined;
   /** The id of the task's request for a grant, and whether the owner knows that the task leaves the processor free. */
   grant: { id: number; waits: boolean } | undefined;
-  /** Whether the worker's status file names the task's last attempt while that attempt has the thread. */
+  /**
+   * Whether the task is named in the worker's status file while its code executes. The node reads that file to find the
+   * cause of a crash.
+   */
   isTracked: boolean;
   /** The share of a core that the last attempt uses outside the thread, for example in a command. */
   cores: number;

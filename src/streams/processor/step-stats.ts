@@ -1,5 +1,6 @@
 // Records how one step behaves in a processor, and what it has cost since the last report. The processor uses it to
-// decide whether a task needs a grant and whether it leaves the processor free, and the planner gets the costs.
+// decide whether a task needs a grant and whether it leaves the processor free, and the planner gets the costs. A task
+// yields the thread when it awaits something that is not ready, such as a network call.
 import { types } from "node:util";
 import { isComputing, ResourceEstimator } from "../../admission/resource-estimator.ts";
 import type { TaskUsage } from "../../worker/protocol.ts";
@@ -15,7 +16,7 @@ import type { TaskGroup } from "./state.ts";
 const quickEndsToReset = 50;
 /**
  * The weight of a first call, which also compiles and loads, and of a wait that other tasks made longer. A higher
- * weight distorts the plan, but with none there would be no costs at first.
+ * weight distorts the plan, but with none there would be no costs at first. An ordinary measurement has the weight 1.
  */
 const outlierWeight = 0.05;
 
@@ -37,6 +38,7 @@ export class StepStats {
     this.#index = index;
     this.#estimator = new ResourceEstimator(step);
     this.#isAsync = types.isAsyncFunction(fn);
+    // A `command` or an `http` step always yields the thread.
     if (step.via) this.recordWait();
   }
 
@@ -45,22 +47,23 @@ export class StepStats {
     return this.#quickEndsNeeded > 0 && !isComputing(this.cores);
   }
 
-  /** Whether a task may call a service or take more than its processor, so that the owner must admit each attempt. */
+  /**
+   * Whether a task may call a service, has a limit or declares `resources`, so that the owner must admit each attempt.
+   */
   get needsGrant(): boolean {
     const { limit, resources } = this.#step;
     return this.#quickEndsNeeded > 0 || (this.#isAsync && this.#calls === 0) || !!limit || !!resources;
   }
 
   /**
-   * Whether a task can be expected to end this soon. A task with a timeout never is, so that the node sees it block.
+   * Whether a task can be expected to end within `ms`. The answer is always no for a step with a timeout. Short tasks
+   * are left out of the worker's status file, and the node needs that file to see a task block past its timeout.
    */
   endsWithin(ms: number): boolean {
     return this.#recentMs < ms && !this.needsGrant && !this.#step.timeoutMs;
   }
 
-  /**
-   * The share of the processor that a task holds through other threads and processes, after it has yielded the thread.
-   */
+  /** The fraction of a core that a task uses in other threads and processes, after it has yielded the thread. */
   get cores(): number {
     return Math.min(1, this.#step.resources?.cpus ?? this.#estimator.coresOffThread);
   }
@@ -72,7 +75,7 @@ export class StepStats {
 
   recordDuration(ms: number): void {
     if (this.#quickEndsNeeded > 0) this.#quickEndsNeeded--;
-    // The first call also compiles, so the second replaces it.
+    // The first call also compiles, so the second replaces it. Each later call has a weight of a quarter.
     this.#recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.#recentMs - ms) : 0);
   }
 
@@ -80,6 +83,7 @@ export class StepStats {
     this.#estimator.recordUsage(usage, performance.now(), false);
   }
 
+  /** Adds the step's cost for one item: its time on the processor, its time waiting, and the size of its value. */
   recordCost({ timeMs, waitMs, wasDelayed }: TaskGroup, bytes: number): void {
     this.#sample ??= { step: this.#index, count: 0, weight: 0, timeMs: 0, waitWeight: 0, waitMs: 0, bytes: 0 };
     const sample = this.#sample;

@@ -1,5 +1,6 @@
 // Runs a processor's tasks as attempts, sends their log lines to the owner, and reports what each step costs.
-// processor.ts decides which task begins when.
+// processor.ts decides which task begins when. A task's `group` is one step for one item, and `planned` is that step's
+// entry in the plan.
 import { encodePart } from "../../store/row-codec.ts";
 import { RunningAttempts, type MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { ThreadStatus } from "../../worker/thread-status.ts";
@@ -19,7 +20,7 @@ import type { ProcessorTask } from "./state.ts";
 const reportMs = { first: 10, max: 250 };
 /**
  * A task that is shorter than this is not tracked: it is not named in the worker's status file, because the write would
- * be a noticeable part of its time.
+ * be a noticeable part of its time. The node reads that file to find the cause of a crash or a timeout.
  */
 const untrackedMsMax = 2;
 /** How long a stopped task may keep a permit before its processor is killed, which makes other items start again. */
@@ -33,6 +34,7 @@ export class TaskRunner {
   cores = 0;
   readonly #definition: WorkflowDefinition;
   readonly #outbox: Outbox<ToOwner>;
+  /** The tasks that have logged more than the head of a log, which is the first lines that are always stored. */
   readonly #withLongLog = new Set<ProcessorTask>();
   readonly #signatures: string[];
   readonly #bySignature: Map<string, StepStats>;
@@ -78,20 +80,24 @@ export class TaskRunner {
         this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
           outbox.add(["log-ended", task.group.item.number, task.group.planned.step, encodePart(task.part)]);
+        // "retiring" asks the owner to send no more items, and to kill this processor once its items have ended.
         if (result.mayStillRun) outbox.add(["retiring"]);
         onEnd(task, result);
       },
     });
   }
 
-  /** The task may have ended when this returns. */
+  /**
+   * The task may have ended when this returns. A brief task is one that is expected to be so short that no messages are
+   * sent before it.
+   */
   begin(task: ProcessorTask, isBrief: boolean): void {
     const { group, part, args, spec } = task;
     const { graph, code } = this.#definition;
     const index = group.planned.step;
     const stats = this.stepStats[index]!;
-    // If an untracked task crashes, all items in the processor restart with a history, and then their tasks are all
-    // tracked.
+    // If an untracked task crashes, all items in the processor restart. A restarted item has a `history`, and their
+    // tasks are all tracked.
     task.isTracked = !isBrief || !stats.endsWithin(untrackedMsMax) || !!group.item.history;
     task.cores = stats.cores;
     this.cores += task.cores;
@@ -120,6 +126,7 @@ export class TaskRunner {
     this.attempts.close();
   }
 
+  /** Sends the owner the steps' costs and the tasks' use of CPU and memory since the last report. */
   report(): void {
     const { attempts } = this;
     this.#reportTimer = void clearTimeout(this.#reportTimer);
@@ -141,6 +148,7 @@ export class TaskRunner {
     this.#outbox.add(["retiring"]);
     this.#outbox.flush();
     task.timer = setTimeout(() => {
+      // "hung" asks the owner to kill this processor now.
       this.#outbox.add(["hung", Array.from(this.#timedOut, idOf)]);
       this.#outbox.flush();
     }, overdueMs);
@@ -148,12 +156,13 @@ export class TaskRunner {
 
   /**
    * The parts of a map compute one after another but wait at the same time, so their times add up and their waits do
-   * not.
+   * not. Of an attempt's `ms`, its code executed for `threadMs`, and other tasks blocked it for `stalledMs`.
    */
   #recordTimes({ group, spec, cores }: ProcessorTask, { ms, threadMs, stalledMs }: MeasuredResult): void {
     const stats = this.stepStats[group.planned.step]!;
     const idleMs = Math.max(0, ms - threadMs);
     this.cores = this.attempts.size > 0 ? this.cores - cores : 0;
+    // Only the task's own function or the input's schema ("check") counts, and not a precheck or a fallback.
     if (!spec!.mode || spec!.mode === "check") stats.recordDuration(ms);
     group.timeMs += threadMs + stats.cores * idleMs;
     group.waitMs = Math.max(group.waitMs, (1 - stats.cores) * idleMs);

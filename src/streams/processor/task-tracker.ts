@@ -1,5 +1,7 @@
 // Tracks which tasks of a processor's items are ready, and what follows when a task ends. It runs nothing and reads no
-// clock, so the fault simulator drives it just as processor.ts does.
+// clock, so the fault simulator drives it just as processor.ts does. A `TaskGroup` is one step for one item: a single
+// task, or one task for each part of a map. A layout is the id of a plan on particular processors, and a program is
+// this processor's share of that plan.
 import * as maps from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { decode, elementsOf, UNDEFINED, type Encoded } from "../../values/codec.ts";
@@ -16,6 +18,7 @@ export interface TaskTrackerListener {
   onReady(task: ProcessorTask): void;
   /** The task is no longer wanted. `finishTask` must still be called for it, now or when it ends. */
   onDrop(task: ProcessorTask): void;
+  /** A step has produced a value of this size for an item. */
   onResult(group: TaskGroup, bytes: number): void;
 }
 
@@ -26,7 +29,9 @@ export class TaskTracker {
   readonly #definition: WorkflowDefinition;
   readonly #steps: Step[];
   readonly #edges: StepEdges;
+  /** By step: the steps whose values it reads. */
   readonly #sources: number[][];
+  /** The references to steps' values from which the workflow's output is built. */
   readonly #outputs: Ref[];
   /**
    * By step: whether it is a scan or comes before one. Such steps also run for a failed item, or a scan's state would
@@ -46,6 +51,7 @@ export class TaskTracker {
     this.#edges = edgesOf(graph);
     this.#sources = graph.steps.map(sourcesOf);
     this.#outputs = refsOf(graph.output);
+    // `verb` is the kind of a step.
     this.#neededByScan = graph.steps.map(({ verb }) => verb === "scan");
     for (let step = graph.steps.length - 1; step > INPUT; step--)
       if (this.#neededByScan[step])
@@ -118,6 +124,7 @@ export class TaskTracker {
     this.#advance();
   }
 
+  /** Drops an item's unwanted tasks. A halted item has failed, and a discarded item will restart. */
   halt(number: number, flag: "isHalted" | "isDiscarded"): void {
     const item = this.items.get(number);
     if (item) this.#halt(item, flag);
@@ -164,6 +171,7 @@ export class TaskTracker {
     const { values, program, groups } = item;
     if (groups[step] || item.stepsLeft === 0) return;
     const planned = program.plannedSteps[step]!;
+    // A value is undefined until its step ends, and null if the step ended without a value.
     const lacksInput = this.#edges.predecessors[step]!.some((source) => values[source] === null);
     if (lacksInput || item.isDiscarded || (item.isHalted && !this.#neededByScan[step]))
       return this.#finish(this.#newGroup(item, planned), null);
@@ -172,6 +180,7 @@ export class TaskTracker {
     if (scan && (!scan.state || scan.queue.values().next().value !== item)) return;
 
     const definition = this.#steps[step]!;
+    // `needs` refers to the step's arguments, and `list` to the list of a map.
     const { needs, list } = definition;
     const group = this.#newGroup(item, planned);
     group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
@@ -189,8 +198,8 @@ export class TaskTracker {
     const step = this.#steps[group.planned.step]!;
     if (!this.isWanted(group)) return this.#fail(group);
     maps.checkResultBytes(step, map.bytes, map.next - group.tasks.length);
-    // In a run, this bound does not apply to a step with a limit, whose parts wait in the store. Here they wait in
-    // memory.
+    // The bound on parts in flight also applies to a step with a limit. In a run it does not, because those parts wait
+    // in the store, but here they wait in memory.
     for (; map.next < map.count && group.tasks.length < maps.partsInFlightMax; map.next++)
       this.#addTask(group, map.next, [...group.args, maps.partArgument(step, map.list, map.next)]);
     if (group.tasks.length === 0) this.#finish(group, maps.gatherResults(step, map.results));
@@ -242,6 +251,7 @@ export class TaskTracker {
       position: group.tasks.length,
       part,
       args,
+      // A paced plan admits items at a steady rate, and orders tasks by its timetable. Otherwise older items go first.
       dueAt: item.admittedAt + (item.program.isPaced ? planned.start : 0),
       state: "ready",
       spec: undefined,
@@ -255,6 +265,8 @@ export class TaskTracker {
 
   #finish(group: TaskGroup, value: Encoded | null): void {
     const { item, planned } = group;
+    // `sends` is set if other clusters need the step's value, or only the news that it has ended. `UNDEFINED` is an
+    // empty value.
     const { step, sends, outputs } = planned;
     this.bytes -= group.map?.bytes ?? 0;
     group.map = undefined;

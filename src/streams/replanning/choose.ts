@@ -1,5 +1,7 @@
-// Chooses a stream's plan for one set of processors. It asks the planner for several plans, simulates each as processors
-// would really run it, and takes the one that serves the target best. propose.ts calls it.
+// Chooses a stream's plan for one set of processors. It asks the planner for several plans, simulates each as
+// processors would really run it, and takes the one that serves the target best. propose.ts calls it. A placement is a
+// plan's clusters and replicas without a timetable, and `evaluate` computes the timetable. A pace is a steady rate of
+// admitting items.
 import { evaluate, plan, UnmetObjective } from "../../planner/index.ts";
 import type { Effort, Graph, Objective, Placement, Plan } from "../../planner/index.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
@@ -9,7 +11,7 @@ import { withNoise, simulate } from "./simulate.ts";
 export interface PlanEnvironment {
   graph: Graph;
   processors: number;
-  /** What an item spends outside its tasks: on its way in and out, and in its commit. */
+  /** The time that an item spends outside its tasks: on its way in and out, and in its commit. */
   overhead: number;
   /** The plan that is running on these processors, if there is one. */
   current?: Placement;
@@ -73,7 +75,8 @@ function planForObjective(env: PlanEnvironment, target: PlanTarget): PlanCandida
   if (target.arrivals) {
     const atArrivalRate = planForRate(env, target, target.arrivals);
     if (meetsObjective(atArrivalRate, { ...target, throughput: target.arrivals })) return atArrivalRate;
-    // No plan keeps up with the source, so take the fastest that the latency allows.
+    // No plan keeps up with the source, so take the fastest that the latency allows. Without a latency objective, try
+    // the geometric mean of the two rates.
     const nearest =
       target.latency === undefined
         ? planForRate(env, target, Math.sqrt(target.arrivals * target.throughput))
@@ -87,7 +90,10 @@ export function meetsObjective({ capacity, latency }: PlanCandidate, target: Str
   return capacity >= (target.throughput ?? 0) && latency <= (target.latency ?? Infinity);
 }
 
-/** Asks the planner. Returns the nearest plan if none meets the objective. */
+/**
+ * Asks the planner. Returns the nearest plan if none meets the objective. The search with seed 0 starts from the
+ * running plan.
+ */
 function search(env: PlanEnvironment, objective: Objective | { throughput: "max" }, effort: Effort, seed = 0): Plan {
   const { graph, processors, current, checkpoint } = env;
   checkpoint?.();
@@ -113,13 +119,14 @@ function fastestPlan(env: PlanEnvironment): PlanCandidate {
   const { graph, processors, current } = env;
   // Without scans, no plan beats the whole graph on every processor, which also needs no transfer.
   const wholeGraph = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
+  // The planner calls a scan an ordered task.
   const hasScans = graph.tasks.some(({ ordered }) => ordered);
   const found = unpacedCandidate(env, hasScans ? search(env, { throughput: "max" }, "low") : wholeGraph);
   const running = current && unpacedCandidate(env, current);
   return running && running.capacity * replacementGain >= found.capacity ? running : found;
 }
 
-function latencyBudgetOf({ latency = Infinity }: PlanTarget): number {
+function latencyAimOf({ latency = Infinity }: PlanTarget): number {
   return latency * latencyShare;
 }
 
@@ -130,23 +137,25 @@ function latencyBudgetOf({ latency = Infinity }: PlanTarget): number {
 function planForRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCandidate {
   const { graph, processors, overhead, current } = env;
   const work = graph.tasks.reduce((sum, { time }) => sum + time, 0);
-  const budget = latencyBudgetOf(target);
-  const savesProcessors = target.latency !== undefined && target.rateCap === undefined && budget > overhead;
+  const latencyAim = latencyAimOf(target);
+  const savesProcessors = target.latency !== undefined && target.rateCap === undefined && latencyAim > overhead;
   const found = headrooms
     .filter((headroom) => headroom * rate * work <= processors || headroom === headrooms[0])
     .map((headroom, seed) => search(env, { throughput: headroom * rate }, effortOf(target, seed), seed));
   if (savesProcessors)
-    found.push(search(env, { throughput: rate / loadMax, latency: budget - overhead }, effortOf(target, 0)));
+    found.push(search(env, { throughput: rate / loadMax, latency: latencyAim - overhead }, effortOf(target, 0)));
 
   // Scores are compared from the left, and lower is better. The first score is 0 for a plan within the latency
-  // objective, 1 for another plan that keeps up with the rate, and 2 for a plan that does not keep up.
+  // objective, 1 for another plan that keeps up with the rate, and 2 for a plan that does not keep up. The running plan
+  // counts as 1.5 processors smaller, so a new plan must save two.
   const scoresOf = (candidate: PlanCandidate): number[] => {
     const { plan: candidatePlan, capacity, latency, isCurrent } = candidate;
     const bonus = isCurrent ? replacementGain : 1;
     if (capacity * loadMax * bonus < 0.999 * rate) return [2, 1 / (capacity * bonus)];
-    if (savesProcessors && latency <= budget * bonus)
+    if (savesProcessors && latency <= latencyAim * bonus)
       return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
-    // A plan whose simulated latency is far from its timetable's is hard to predict, so it counts as slower.
+    // A plan whose simulated latency is far from its timetable's is hard to predict, so it counts as slower. A
+    // difference of up to 4% is ignored.
     const error = Math.abs(latency - overhead - candidatePlan.latency);
     return [1, (latency + Math.max(0, error - candidatePlan.latency / 25)) / bonus];
   };
@@ -157,16 +166,18 @@ function planForRate(env: PlanEnvironment, target: PlanTarget, rate: number): Pl
 /** The plan with the highest rate within the latency objective, or near the lowest latency if none is within it. */
 function planForLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   const { overhead, current } = env;
-  const budget = latencyBudgetOf(target);
+  const latencyAim = latencyAimOf(target);
+  // Search at three fractions of the time that the overhead leaves, which is taken to be at least a tenth of the aim.
   const found = [1, 0.9, 0.75].map((share, seed) =>
-    search(env, { latency: share * Math.max(budget - overhead, budget / 10) }, effortOf(target, seed), seed),
+    search(env, { latency: share * Math.max(latencyAim - overhead, latencyAim / 10) }, effortOf(target, seed), seed),
   );
   const candidates = [...found, ...(current ? [current] : [])].flatMap((placement) => {
     const full =
       Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
+    // Try the plan at its highest allowed rate, and at two lower rates.
     return [1, 0.7, 0.4].map((share) => assessAtRate(env, target, placement, share * full));
   });
-  const within = Math.max(budget, replacementGain * Math.min(...candidates.map(({ latency }) => latency)));
+  const within = Math.max(latencyAim, replacementGain * Math.min(...candidates.map(({ latency }) => latency)));
   return best(candidates, ({ pace = 0, latency, isCurrent }) => [
     Number(latency > within),
     -pace * (isCurrent ? replacementGain : 1),
@@ -182,7 +193,10 @@ function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Place
   const timed = evaluate(graph, placement, { throughput: rate });
   const paceMin = backlogSpeedUp * rate;
   const paceMax = Math.max(paceMin, Math.min(loadMax * full.capacity, target.rateCap ?? Infinity));
+  // Take the worst latency of three simulations with random errors in the costs.
   const steady = Math.max(...[1, 2, 3].map((seed) => simulate(withNoise(graph, seed), timed, rate)));
+  // The paces fall geometrically from `paceMax` to `paceMin`. The first whose latency is within 2% of the unqueued
+  // latency is taken.
   const paces = [...new Set([1, 0.8, 0.6, 0.4, 0.2, 0].map((power) => paceMin * (paceMax / paceMin) ** power))];
   const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace) }));
   const unqueuedLatency = 1.02 * Math.max(timed.latency, Math.min(...trials.map(({ latency }) => latency)));
@@ -191,7 +205,7 @@ function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Place
 }
 
 function catchUpPaceOf(env: PlanEnvironment, target: PlanTarget, candidate: PlanCandidate): PlanCandidate["catchUp"] {
-  const latencyMax = target.latency === undefined ? catchUpLatencyFactor * candidate.latency : latencyBudgetOf(target);
+  const latencyMax = target.latency === undefined ? catchUpLatencyFactor * candidate.latency : latencyAimOf(target);
   for (const load of catchUpLoads) {
     const pace = Math.min(load * candidate.capacity, target.rateCap ?? Infinity);
     if (pace <= (candidate.pace ?? Infinity)) break;

@@ -21,7 +21,7 @@ export interface StepCost {
 export interface StreamCosts {
   /** By the step's name. */
   steps: [string, StepCost][];
-  /** The link between two processors of one node. */
+  /** The time to send a value between two processors of one node. */
   link: LinkCost;
 }
 
@@ -34,7 +34,10 @@ export function costsKey({ name, version }: WorkflowGraph): string {
 }
 
 const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
-/** A cost is the mean over `ms`, or over `weight` items if that is more. More is steadier but reacts later. */
+/**
+ * A cost is the mean over `ms`, or over `weight` items if that takes longer. (An untypical item, such as the first,
+ * weighs less than 1.) A longer span is steadier but reacts later.
+ */
 const averageOver = { ms: 1500, weight: 8 };
 
 /** Each step's recent cost. Every value is encoded under any plan, so sizes are known also for edges within a cluster. */
@@ -72,6 +75,7 @@ export class CostTracker {
       const samples = this.#samples[index]!;
       const sum = (field: keyof CostSample): number => samples.reduce((total, other) => total + other[field], 0);
       const stored = this.#stored.get(name);
+      // The stored cost is used until the samples weigh as much as one ordinary item. Without it, any sample will do.
       if (sum("weight") < (stored ? 1 : Number.MIN_VALUE)) return stored ? [[name, stored]] : [];
       const [timeMs, waitMs] = [sum("timeMs") / sum("weight"), sum("waitMs") / sum("waitWeight")];
       return [[name, { timeMs, waitMs, bytes: sum("bytes") / sum("count") }]];
@@ -79,15 +83,17 @@ export class CostTracker {
   }
 }
 
-/** What it costs a processor to start any task, and to send or receive any message. */
+/** The least time that a processor needs to start a task, and to send or receive a message. */
 const floorMs = { task: 0.005, message: 0.02 };
 
 /** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
 export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
   const costs = new Map(steps);
   const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
-  // The time for which sending or receiving a value keeps a processor busy.
+  // The time for which sending or receiving a value keeps a processor busy. Each end is charged half of the time for
+  // the bytes.
   const holdMs = (bytes: number): number => floorMs.message + (bytes * local.msPerByte) / 2;
+  // These are the steps whose whole value goes into the workflow's output.
   const outputs = new Set(refsOf(graph.output).flatMap(({ step, path }) => (path.length === 0 ? [step] : [])));
   const tasks = graph.steps.map(({ name, verb, effect, schema, limit }, index) => {
     const { timeMs, waitMs, bytes } = costOf(index);
@@ -99,11 +105,13 @@ export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCo
       wait: waitMs / 1000,
       // A duplicate could get another value from a schema with a random default, and would use a limit's permit twice.
       duplicable: effect === "none" && verb !== "scan" && !schema && !limit,
+      // `verb` is the kind of the step. An ordered task takes items one at a time, in order.
       ordered: verb === "scan",
     };
   });
   const edges = edgesOf(graph).predecessors.flatMap((sources, index) =>
     sources.map((source): Edge => {
+      // An edge without a value carries a token, which only says that the earlier step has ended.
       const carriesValue = sourcesOf(graph.steps[index]!).includes(source);
       const bytes = carriesValue ? Math.round(costOf(source).bytes) : 0;
       const ms = local.fixedMs + (extra?.fixedMs ?? 0) + bytes * (local.msPerByte + (extra?.msPerByte ?? 0));
@@ -117,7 +125,8 @@ export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCo
 
 /**
  * How much the costs have changed, as a fraction. It is the change of all costs together, or a third of the largest
- * change of a single cost if that is more. A cost that is tiny compared to the total counts for less.
+ * change of a single cost if that is more. A single change is measured against that cost plus 5% of the total, so that
+ * a tiny cost counts for less.
  */
 export function drift(before: CostGraph, after: CostGraph): number {
   const figures = ({ tasks, edges }: CostGraph): number[] => [

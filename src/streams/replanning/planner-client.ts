@@ -7,12 +7,16 @@ import type { PlanProposal, PlanningRequest } from "./propose.ts";
 
 const threadUrl = new URL("./planner-thread.js", import.meta.url);
 
-/** Whether the plan needs no search, and so takes far less time than starting a thread. */
+/**
+ * Whether the plan needs no search, and so takes far less time than starting a thread. That is so for a small graph
+ * with no objective and no scan (an `ordered` task). `oneNode` has the costs for a plan on a single node.
+ */
 function isTrivial({ target, oneNode: { graph } }: PlanningRequest): boolean {
   return !hasObjective(target) && graph.tasks.length <= 100 && !graph.tasks.some(({ ordered }) => ordered);
 }
 
 export class PlannerClient {
+  /** One integer that the thread shares. 1 tells the thread to give up its search. */
   readonly #abandoned = new Int32Array(new SharedArrayBuffer(4));
   #thread: Worker | undefined;
 

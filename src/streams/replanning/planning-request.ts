@@ -9,7 +9,7 @@ import type { PlanningRequest } from "./propose.ts";
 import type { PlanTarget } from "./choose.ts";
 import { costGraph, type StreamCosts } from "./costs.ts";
 
-/** What a stream has measured. */
+/** A stream's measurements, with its hosts and its latest plan (`desired`). */
 export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desired" | "isOnDesiredPlan"> {
   now: number;
   costs: StreamCosts;
@@ -20,13 +20,18 @@ export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desi
   behindMs: number;
 }
 
-/** `hosts` has the nearest first. */
+/**
+ * The request describes two environments to plan for: the nearest host alone, and all hosts together. `hosts` has the
+ * nearest first. A host's `available` is the number of processors that a plan may use there, and only another node has
+ * a `linkCost`, the time to send it a value.
+ */
 export function planningRequestOf(
   graph: WorkflowGraph,
   { costs, commitMs, itemBytes, desired }: PlanningMeasurements,
   target: PlanTarget,
   hosts: AvailableHost[],
 ): PlanningRequest {
+  // `shares` says how many processors the latest plan has on each host.
   const shares = [...(desired?.shares ?? [])];
   const fits = shares.every(([id, { count }]) => hosts.some((host) => host.id === id && count <= host.available));
   const environmentOf = (used: AvailableHost[], isCurrent: boolean): NonNullable<PlanningRequest["allNodes"]> => {
@@ -40,8 +45,10 @@ export function planningRequestOf(
     return {
       graph: costGraph(graph, costs, { fixedMs: hops * worst("fixedMs"), msPerByte: hops * worst("msPerByte") }),
       processors,
+      // The seconds that an item spends outside its tasks: in its commit, in the pipes, and on the network both ways.
       overhead: (commitMs + costs.link.fixedMs + 2 * worst("fixedMs") + transferMs) / 1000,
       current: fits && isCurrent ? desired?.plan : undefined,
+      // The most items a second that the network carries, given that only the remote processors' items cross it.
       linkRateMax: (1000 * processors) / (remoteProcessors * transferMs),
     };
   };

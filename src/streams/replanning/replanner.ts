@@ -1,5 +1,6 @@
-// Decides when a stream is planned again, and asks the planner. The supervisor calls it at each tick, and sends the
-// chosen plan to the stream's core.
+// Decides when a stream is planned again, and asks the planner. The supervisor calls it several times a second, and
+// sends the chosen plan to the stream's owner. A step's costs are its measured time and the size of its value. The
+// target is the user's objective, adjusted for the rate of arrivals and for missed latencies.
 import type { Graph as CostGraph } from "../../planner/index.ts";
 import type { DecisionRecord } from "../../store/cluster.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
@@ -15,7 +16,7 @@ import type { PlanTarget } from "./choose.ts";
 import { costGraph, drift } from "./costs.ts";
 import { spreadOverHosts, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
 
-/** What a plan is made from. */
+/** The inputs of the planner. */
 interface ReplanInputs {
   /** The costs as if all processors were on one node, even if the plan spans nodes. */
   baseCosts: CostGraph;
@@ -27,14 +28,17 @@ interface ReplanInputs {
 
 /** The last plan that was made. */
 export interface ChosenPlan extends ReplanInputs {
+  /** The planner's answer, with its `capacity` (highest rate), and `isCurrent` if it is the plan that already runs. */
   proposal: PlanProposal;
+  /** The plan that the stream is asked to run, with the number of processors on each host (`shares`). */
   desired: PlacedPlan;
   graph: CostGraph;
   at: number;
 }
 
 /**
- * Relative changes of the costs (see `drift`). A small one causes a new plan after a pause, and a large one at once.
+ * Changes of the costs as fractions, which `drift` computes. A small change causes a new plan after a pause, and a
+ * large change at once.
  */
 const driftThreshold = { small: 0.06, large: 0.25 };
 /**
@@ -78,10 +82,11 @@ export class Replanner {
       (catchUp && this.#adjuster.catchesUpAt(catchUp.pace, performance.now()) ? catchUp : proposal) ?? {};
     if (pace === undefined) return undefined;
     // By Little's law, the number of items in flight is the rate times the latency. The factor allows for slower items.
+    // The bound of 4096 limits memory.
     return { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency!) + 1) };
   }
 
-  /** Plans again if that is due. The promise has a decision if the plan changed. */
+  /** Plans again if that is due. The promise has a decision (an explanation for `flyball why`) if the plan changed. */
   replanIfDue(measurements: PlanningMeasurements): Promise<DecisionRecord | undefined> | undefined {
     const { now, desired, isOnDesiredPlan } = measurements;
     this.steadySince = isOnDesiredPlan ? Math.min(this.steadySince, now) : Infinity;
@@ -125,7 +130,10 @@ export class Replanner {
     this.#planner.close();
   }
 
-  /** Without an objective, other nodes help only if the processors are the bottleneck. */
+  /**
+   * Without an objective, other nodes help only if the processors are the bottleneck. They are taken to be so when the
+   * stream runs at over 60% of the plan's capacity.
+   */
   #canUseOtherNodes(): boolean {
     const proposal = this.chosen?.proposal;
     if (hasObjective(this.#objective) || proposal?.spansNodes) return true;
@@ -169,7 +177,7 @@ export class Replanner {
     const proposal = await this.#planner.propose(request);
     const now = performance.now();
     // The pause keeps planning to at most half of one core. An urgent plan need not wait after a search that was not
-    // urgent.
+    // urgent. An urgent search is a quick one, which a longer search may improve later.
     const cooldownMs = Math.max(pauseMs.min, now - startedAt);
     this.#cooldownUntil = { urgent: target.isUrgent ? now + cooldownMs : 0, other: now + cooldownMs };
     if (!proposal) return undefined;

@@ -1,11 +1,15 @@
 // A discrete-event simulation of a plan as processors really run it: each runs whatever is ready, and takes only its
-// priorities from the timetable. choose.ts uses it to compare the planner's plans.
+// priorities from the timetable. choose.ts uses it to compare the planner's plans. Times are in seconds, and rates in
+// items a second.
 import TinyQueue from "tinyqueue";
 import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
 import { Random } from "../../planner/random.ts";
 import { quantile } from "../meter.ts";
 
-/** One step in one cluster. A duplicate has a copy in each of its clusters. */
+/**
+ * A copy is one step in one cluster, so a duplicate has several. `start` is its time in the timetable, and `inputs`
+ * counts the copies that it waits for.
+ */
 interface SimulatedCopy {
   index: number;
   task: Task;
@@ -27,6 +31,7 @@ interface SimulatedProcessor {
   busy: boolean;
   /** The time that the processor must still spend on sending and receiving values. */
   pendingSeconds: number;
+  /** How many items the processor has not finished. */
   load: number;
   lastItem: number;
 }
@@ -34,6 +39,7 @@ interface SimulatedProcessor {
 interface SimulatedItem {
   number: number;
   at: number;
+  /** The item's processor in each cluster. */
   route: SimulatedProcessor[];
   /** How many inputs each copy lacks, and how many copies of each cluster have not ended. */
   missingInputs: number[];
@@ -45,9 +51,13 @@ interface SimulatedItem {
  * The relative variation of a task's time. Without it, a plan that depends on exactly equal times would look too good.
  */
 const jitter = 0.03;
+/** For `withNoise`: the relative error of a task's time, and the longest time that an idle processor takes to wake. */
 const noise = { share: 0.02, wakeSeconds: 0.002 };
-/** Bounds the size of one simulation. More items give a better percentile, but make planning slower. */
-const budget = { calls: 30_000, itemsMin: 8, items: 60 };
+/**
+ * Bounds the tasks (`calls`) and the items of one simulation. More items give a better percentile, but make planning
+ * slower.
+ */
+const sizeLimits = { calls: 30_000, itemsMin: 8, items: 60 };
 
 /**
  * The 95th percentile of the latency that processors would give a plan at a rate. Processors never wait for the
@@ -55,11 +65,12 @@ const budget = { calls: 30_000, itemsMin: 8, items: 60 };
  */
 export function simulate(graph: Graph, plan: Timetable, rate: number): number {
   const copies = copiesOf(graph, plan);
+  // By Little's law, this many items are in flight once the processors have filled.
   const warmUpItems = Math.ceil(plan.latency * rate);
-  const affordable = Math.floor(budget.calls / copies.length);
-  const count = Math.max(budget.itemsMin, Math.min(budget.items + 4 * warmUpItems, affordable));
+  const affordable = Math.floor(sizeLimits.calls / copies.length);
+  const count = Math.max(sizeLimits.itemsMin, Math.min(sizeLimits.items + 4 * warmUpItems, affordable));
   const items = new PlanSimulation(plan, copies).run(count, rate);
-  // The first and the last items meet fewer other items than usual, so they are left out.
+  // The first and the last items meet fewer other items than usual, so up to a quarter is left out at each end.
   const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
   const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
   return quantile(latencies, 0.95);
@@ -71,6 +82,7 @@ export function simulate(graph: Graph, plan: Timetable, rate: number): number {
  */
 export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
   const random = new Random(seed);
+  // The delay for waking is at most a twentieth of the mean time of a task.
   const wakeSeconds = Math.min(noise.wakeSeconds, tasks.reduce((sum, { time }) => sum + time, 0) / tasks.length / 20);
   return {
     tasks: tasks.map((task) => ({ ...task, time: task.time * (1 + noise.share * (random.next() - 0.5)) })),
@@ -123,7 +135,8 @@ class PlanSimulation {
       number,
       at: number / rate,
       route: [],
-      // Every copy also waits for the item's admission, and a scan waits until it has processed the item before.
+      // Every copy also waits for the item's admission, and a scan (an `ordered` task) waits until it has processed the
+      // item before.
       missingInputs: this.#copies.map(({ inputs, task }) => inputs + 1 + Number(!!task.ordered && number > 0)),
       copiesLeft: this.#plan.clusters.map(({ tasks }) => tasks.length),
       endedAt: 0,
@@ -141,6 +154,7 @@ class PlanSimulation {
   }
 
   #admit(item: SimulatedItem): void {
+    // In each cluster, take the replica with the fewest items. Equal replicas take turns.
     item.route = this.#processors.map((replicas) =>
       replicas.reduce((a, b) => ((b.load - a.load || b.lastItem - a.lastItem) < 0 ? b : a)),
     );
@@ -174,6 +188,7 @@ class PlanSimulation {
     const processor = item.route[copy.cluster]!;
     item.endedAt = this.#now;
     if (--item.copiesLeft[copy.cluster]! === 0) processor.load--;
+    // An edge's `time` includes `send` and `receive`, during which the processor at that end is busy.
     let sending = 0;
     for (const { copy: follower, edge } of copy.followers) {
       if (!edge) this.#supplyInput(item, follower);

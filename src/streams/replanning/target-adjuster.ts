@@ -1,5 +1,6 @@
-// Turns the user's objective into the planner's target: it raises the rate to follow the source, and caps it after the
-// latency was missed. The replanner calls it at each tick.
+// Turns the user's objective into the planner's target: it raises the rate to follow the arrival of inputs from the
+// source, and caps it after the latency was missed. replanner.ts calls it several times a second. Rates are in items a
+// second, and latencies in seconds.
 import type { StreamObjective } from "../../store/stream-report.ts";
 import type { StreamMeter } from "../meter.ts";
 import type { PlanTarget, PlanCandidate } from "./choose.ts";
@@ -8,8 +9,8 @@ import type { PlanningMeasurements } from "./planning-request.ts";
 /** The source's rate must change by this factor to change the target, because each change means a new plan. */
 const arrivalsChangeRatio = 1.15;
 /**
- * If a source gives items at its own rate, as a camera does, and they wait for `ms`, then the plan is too slow. The
- * target changes for that reason at most once in `everyMs`.
+ * If a source gives items at its own rate, as a camera does, and the items wait for `ms`, then the plan is too slow.
+ * The target changes for that reason at most once in `everyMs`.
  */
 const backlog = { ms: 300, everyMs: 2000 };
 /**
@@ -25,6 +26,7 @@ const rateTtlMs = 20_000;
  */
 const latencyMiss = { afterMs: 3000, cut: 0.8, easeAfterMs: 10_000, ease: 1.2 };
 
+/** `behindMs` is how long the oldest waiting item has waited to be admitted. */
 type BacklogAge = Pick<PlanningMeasurements, "now" | "behindMs">;
 
 export class TargetAdjuster {
@@ -33,6 +35,7 @@ export class TargetAdjuster {
   /** Whether the stream has ever kept up with its source, which shows that the source gives items at its own rate. */
   #isSourcePaced = false;
   #lastSeen = { rate: Infinity, at: 0 };
+  /** The target rate, while the source makes it higher than the objective. */
   #arrivals: { rate: number; at: number } | undefined;
   #rateCap: { rate: number; at: number } | undefined;
 
@@ -65,12 +68,13 @@ export class TargetAdjuster {
     return { ...this.#objective, arrivals: this.#arrivals?.rate, rateCap: this.#rateCap?.rate };
   }
 
+  /** `floor` is the throughput of the objective, and `arrivals` is the source's measured rate. */
   #followArrivals(floor: number, arrivals: number | undefined, age: BacklogAge, candidate?: PlanCandidate): void {
     const { now, behindMs } = age;
     const before = this.#arrivals?.rate ?? floor;
     const isChangeDue = now - (this.#arrivals?.at ?? -Infinity) > backlog.everyMs;
     if (behindMs > backlog.ms) {
-      // The target rises only if the plan has met the last target.
+      // The target rises only if the plan has met the last target, to within 1%.
       const wasMet = !this.#arrivals || (candidate?.plan.throughput ?? 0) >= 0.99 * before;
       const factor = this.#objective.latency === undefined ? catchUpFactor.unbounded : catchUpFactor.bounded;
       if ((this.#isSourcePaced || arrivals) && isChangeDue && wasMet)
@@ -87,12 +91,14 @@ export class TargetAdjuster {
     const since = Math.max(this.#rateCap?.at ?? 0, steadySince);
     const rateCap = this.#rateCap?.rate ?? Infinity;
     if (now - since < latencyMiss.afterMs) return;
+    // The latency is judged only once there are 20 samples.
     if ((this.#meter.latency(since, 20)?.p95 ?? 0) > latency) {
       // With one item at a time, going slower cannot help.
       const minRate = Math.max(this.#objective.throughput ?? 0, 1 / candidate.latency);
       const cutRate = latencyMiss.cut * this.#meter.read().throughput;
       this.#rateCap = { rate: Math.max(minRate, Math.min(rateCap, cutRate)), at: now };
     } else if (now - since > latencyMiss.easeAfterMs && rateCap <= 1.01 * (candidate.pace ?? 0)) {
+      // The cap is raised only if it is what limits the plan's pace (its rate of admission), to within 1%.
       this.#rateCap = { rate: latencyMiss.ease * rateCap, at: now };
     }
   }

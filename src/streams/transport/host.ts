@@ -9,7 +9,10 @@ export interface ProcessorLoss {
   /** "crash": its process died. "timeout": a task blocked it, so it was killed. "external": no task caused the loss. */
   kind: "crash" | "timeout" | "external";
   cause: string;
-  /** The ids (see `toTaskId`) of the task that had the thread and of the last task that started, or 0. */
+  /**
+   * The ids (see `toTaskId` in protocol.ts) of the task whose code was executing and of the last task that started, or
+   * 0.
+   */
   activeId: number;
   lastStartedId: number;
   /** The ids of tasks that were still running past their timeouts, without blocking the thread. */
@@ -36,13 +39,13 @@ export interface ProcessorChannel {
   readonly activeId?: number;
 }
 
-/** What it takes to move a value from one processor to another. */
+/** The time to move a value from one processor to another. */
 export interface LinkCost {
   fixedMs: number;
   msPerByte: number;
 }
 
-/** What a node can supply to one stream. */
+/** The processors that a node can supply to one stream. */
 export interface HostCapacity {
   readonly name: string;
   /** `slots` is the most processors that the node could supply, and `share` is how many the stream may have now. */
@@ -52,7 +55,7 @@ export interface HostCapacity {
   readonly linkCost?: LinkCost;
 }
 
-/** A host as plain data, which is how the stream's core sees it. */
+/** A host as plain data, which is how the owner's pure logic (../core/) sees it. */
 export interface HostOffer extends HostCapacity {
   readonly id: string;
 }
@@ -61,7 +64,7 @@ export interface ProcessorHost extends HostCapacity {
   /** Asks for this many slots. The host's `share` follows when its controller agrees. */
   request(processors: number): void;
   open(listener: ChannelListener): ProcessorChannel;
-  /** Kills whatever is still open. */
+  /** Kills the processors that are still open. */
   close(): void;
 }
 
@@ -71,10 +74,11 @@ export interface NodeOutput {
   notice: (message: string) => void;
 }
 
-/** What a stream's owner holds for one of its processors. */
+/** The stream owner's record of one of its processors. */
 export interface ProcessorHandle {
   host: ProcessorHost;
   channel: ProcessorChannel;
+  /** Collects messages, so that many share one write. */
   outbox: Outbox<ToProcessor>;
   /** The callbacks for the "echo" messages that the processor has not sent back yet, oldest first. */
   echoWaiters: (() => void)[];

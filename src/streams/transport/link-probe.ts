@@ -5,7 +5,7 @@ import type { LinkCost } from "./host.ts";
 
 const largeBytes = 2 ** 18;
 /** More samples hide more noise. Fewer delay the first processor less, and follow a changing link sooner. */
-const firstRounds = 3;
+const firstSamples = 3;
 const samplesMax = 9;
 let largeBlob: Buffer | undefined;
 
@@ -18,6 +18,7 @@ export class LinkProbe {
     if (this.#largeMs.length === 0) return undefined;
     // The minimum is the best estimate, because other work at either end only ever adds time.
     const [fixedMs, largeMs] = [Math.min(...this.#smallMs), Math.min(...this.#largeMs)];
+    // At least a tenth of the large message's time is charged to its bytes, so the cost of a byte is always positive.
     return { fixedMs, msPerByte: Math.max(largeMs - fixedMs, largeMs / 10) / largeBytes };
   }
 
@@ -28,7 +29,8 @@ export class LinkProbe {
       await echo(blob);
       if (times.push(performance.now() - sentAt) > samplesMax) times.shift();
     };
-    for (let rounds = this.cost ? 1 : firstRounds; rounds > 0; rounds--) {
+    for (let remaining = this.cost ? 1 : firstSamples; remaining > 0; remaining--) {
+      // `UNDEFINED` is an empty buffer.
       await time(this.#smallMs, UNDEFINED);
       await time(this.#largeMs, (largeBlob ??= Buffer.alloc(largeBytes)));
     }

@@ -1,5 +1,6 @@
-// One processor of a stream, in a worker of this node. `LocalHosts` opens a channel for each. The channel acquires a
-// worker, loads the processor into it, carries the messages, and reports the processor's loss if the worker dies.
+// The connection (channel) to one processor of a stream, in a worker of this node. `LocalHosts` opens a channel for
+// each. The channel acquires a worker, loads the processor into it, carries the messages, and reports the processor's
+// loss if the worker dies.
 import { messageOf } from "../../values/errors.ts";
 import { Watchdog } from "../../worker/parent/watchdog.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
@@ -10,9 +11,10 @@ import type { ToProcessor, ProcessorSetup, ToOwner } from "./protocol.ts";
 
 const processorUrl = new URL("../processor/processor.js", import.meta.url);
 
-/** What the channels of one stream share. */
+/** The objects that the channels of one stream share. */
 export interface ChannelContext {
   workers: WorkerPool;
+  /** Measures the speed of the pipes to the workers, for the planner. */
   probe: LinkProbe;
   setup: ProcessorSetup;
   hasTimeouts: boolean;
@@ -38,6 +40,7 @@ export class LocalChannel implements ProcessorChannel {
     context.channels.add(this);
   }
 
+  /** The id of the task whose code is executing. */
   get activeId(): number | undefined {
     return this.worker?.status.activeId;
   }
@@ -46,6 +49,7 @@ export class LocalChannel implements ProcessorChannel {
     if (this.#isOpen) this.worker!.send({ type: "plugin", messages }, blobs);
   }
 
+  /** The worker of a reusable processor goes back to the pool. Any other worker is killed. */
   close(isReusable: boolean): void {
     if (!this.#context.channels.delete(this)) return;
     this.#cancelRequest();
@@ -74,6 +78,7 @@ export class LocalChannel implements ProcessorChannel {
     } catch (error) {
       worker.kill();
       if (this.#isOpen && !this.#killReason) workers.health.recordFailure(error);
+      // A loss is external if no task caused it.
       return this.#reportLoss(externalLoss(`could not start: ${messageOf(error)}`));
     }
     worker.onExit = ({ cause, status: { activeId, lastStartedId } }) =>
@@ -86,6 +91,7 @@ export class LocalChannel implements ProcessorChannel {
     if (!this.#isOpen) return this.#release(worker);
     worker.onPluginMessages = (messages, blobs) =>
       this.#isOpen && this.#listener.onMessages(messages as ToOwner[], blobs);
+    // The watchdog notices a task that blocks the worker past its timeout.
     this.#watchdog = new Watchdog(worker, {
       onOverrun: (_, { activeId, lastStartedId }) =>
         this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", activeId, lastStartedId }),

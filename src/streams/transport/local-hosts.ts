@@ -7,7 +7,10 @@ import { LinkProbe } from "./link-probe.ts";
 import { LocalChannel } from "./local-channel.ts";
 import type { ProcessorSetup } from "./protocol.ts";
 
-/** Divides by max-min fairness, but gives at least one slot to every stream that wants any. */
+/**
+ * Divides by max-min fairness: small demands are met in full, and the others share the rest equally. Every stream that
+ * wants any slots gets at least one.
+ */
 export function divideSlots(slots: number, demands: readonly number[]): number[] {
   const shares = demands.map(() => 0);
   const smallestFirst = [...demands.keys()].sort((a, b) => demands[a]! - demands[b]!);
@@ -18,6 +21,7 @@ export function divideSlots(slots: number, demands: readonly number[]): number[]
   return shares;
 }
 
+/** The slots that one stream wants and has been given (`share`), and its connections to its processors. */
 interface StreamShare {
   wanted: number;
   share: number;
@@ -26,7 +30,10 @@ interface StreamShare {
 }
 
 export class LocalHosts {
-  /** A value goes from one worker through the node to another worker, so it costs the same as one round trip. */
+  /**
+   * Measures a round trip to a worker. A value goes from one worker through the node to another worker, which costs the
+   * same.
+   */
   readonly probe = new LinkProbe();
   readonly #name: string;
   readonly #slots: number;
@@ -59,7 +66,7 @@ export class LocalHosts {
     for (const { channels } of this.#streams) for (const channel of channels) channel.kill(externalLoss(cause));
   }
 
-  /** `onChange` is called when the host's `share` or `slots` may have changed. */
+  /** `onChange` is called when the host's `slots` (the most that it could supply) or its `share` may have changed. */
   createHost(setup: ProcessorSetup, steps: readonly Step[], onChange: () => void): ProcessorHost {
     const channels = new Set<LocalChannel>();
     const stream: StreamShare = { wanted: 0, share: 0, channels, onChange };

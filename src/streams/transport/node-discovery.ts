@@ -15,7 +15,10 @@ import type { ProcessorHost } from "./host.ts";
 const pollMs = 1000;
 const LOCAL = "local";
 
-/** Any processor may be given any task, so its node needs the labels of them all. */
+/**
+ * Labels are the user's tags for a node, such as "gpu", which a step requires with its option `on`. Any processor may
+ * be given any task, so its node needs the labels of every step.
+ */
 export function canServe({ steps }: WorkflowGraph, labels: readonly string[]): boolean {
   return steps.every((step) => hasLabels(step, labels));
 }
@@ -46,7 +49,7 @@ export class NodeDiscovery {
     this.#onEvent = onEvent;
     // After a crash, a live stream reuses its last item numbers for other items, which must not get the same
     // idempotency keys. So the keys include the session's number, as `round`. A store that is restored from a backup
-    // repeats those numbers too, so each session also gets a new salt.
+    // repeats those numbers too, so each session also gets a new salt, which is random text in the keys.
     const sessionSalt = live && salt ? newSalt() : salt;
     const session = sessionName({ sessions, salt });
     this.#remoteSetup = { key, session, streamId: id, graph: hash, round: live ? sessions : 0, salt: sessionSalt };
@@ -55,7 +58,7 @@ export class NodeDiscovery {
     this.#hosts.set(LOCAL, node.localHosts.createHost(setup, graph.steps, this.announceHosts));
   }
 
-  /** Whether it has looked for other nodes, and has reached those that it found. */
+  /** Whether the search has found and reached the other nodes. `bus` is the connection to NATS, if there is one. */
   get isComplete(): boolean {
     return !this.#node.bus || (this.#hasPolled && [...this.#hosts.values()].every(isReachable));
   }
@@ -73,6 +76,7 @@ export class NodeDiscovery {
     return this.#hosts.get(id)!;
   }
 
+  /** Tells the owner what each host offers: `slots` at most, `share` for now, and the time to send it a value. */
   readonly announceHosts = (): void => {
     const reachable = [...this.#hosts].filter(([, host]) => isReachable(host));
     const hosts = reachable.map(([id, { name, slots, share, linkCost }]) => ({ id, name, slots, share, linkCost }));
@@ -101,6 +105,7 @@ export class NodeDiscovery {
     this.#hasPolled = true;
     if (this.#isClosed || !bus.isConnected) return;
     for (const { info, report } of members) {
+      // `info` is fixed when a node joins. Its `report` changes, and says `draining` while the node shuts down.
       const { link: address, name, graphs, labels } = info;
       if (!address || address === bus.address || this.#hosts.has(address) || report?.draining) continue;
       if (!graphs.includes(this.#remoteSetup.graph) || !canServe(this.#graph, labels)) continue;

@@ -1,5 +1,5 @@
-// Collects messages, so that many of them share one write to a pipe or a link.
-// A stream's owner has an outbox for each processor, and each processor has one for its owner.
+// Collects messages, so that many of them share one write to a pipe or to the network. A stream's owner has an outbox
+// for each processor, and each processor has one for its owner.
 import { UNDEFINED } from "../../values/codec.ts";
 
 /** A larger write saves no more time, and keeps the receiver waiting for its first message. */
@@ -21,7 +21,10 @@ export class Outbox<Message> {
     return this.#messages.length >= outboxMax.messages || this.#bytes >= outboxMax.bytes;
   }
 
-  /** The message is sent by the end of this turn of the event loop. */
+  /**
+   * The message is sent by the end of this turn of the event loop. `blob` is the bytes that go with it, and is empty by
+   * default.
+   */
   add(message: Message, blob: Buffer = UNDEFINED): void {
     this.#messages.push(message);
     this.#blobs.push(blob);

@@ -1,6 +1,7 @@
 // The messages between a stream's owner and its processors. Each channel keeps their order, so a processor hears of an
 // item before it gets any value for it. A message may come with one blob of bytes. A `layout` is the id of a plan on
-// particular processors (see core/layouts.ts).
+// particular processors (see core/layouts.ts). A task waits if it leaves its processor free, for example during a
+// network call.
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
@@ -12,7 +13,10 @@ export interface ProcessorSetup {
   graph: string;
   /** The folder of this session of the stream. */
   filesDir: string;
-  /** Both go into idempotency keys (see node-discovery.ts). A stream that was stored in format 1 has no salt. */
+  /**
+   * `round` is the session's number for a live stream and otherwise 0, and `salt` is random text. Both keep the tasks'
+   * idempotency keys unique. A stream that Flyball 0.1.0 started has no salt.
+   */
   round: number;
   salt?: string;
 }
@@ -24,7 +28,10 @@ export interface PlannedStep {
   start: number;
   /** Other clusters need the step's value, or only a token that says it has ended. */
   sends?: "value" | "token";
-  /** The values that this step supplies to the workflow's output, as indexes into `refsOf(graph.output)`. */
+  /**
+   * The values that this step supplies to the workflow's output, as indexes into the output's list of references to
+   * steps.
+   */
   outputs: number[];
 }
 
@@ -48,7 +55,7 @@ export interface TaskCrash {
   restarts: number;
 }
 
-/** What happened to an item before its restarts. */
+/** The past of an item that has restarted from its input, which happens when one of its processors is lost. */
 export interface RestartHistory {
   restarts: number;
   crashes: TaskCrash[];
@@ -65,7 +72,7 @@ export type ToProcessor =
   | [kind: "value", item: number, step: number]
   /** The step will yield nothing. */
   | [kind: "no-value", item: number, step: number]
-  /** The item has failed elsewhere. */
+  /** The item has failed, so only the steps that a scan needs go on. */
   | [kind: "halt", item: number]
   /** The item will start again, once every processor is done with it. */
   | [kind: "discard", item: number]
@@ -74,11 +81,15 @@ export type ToProcessor =
   | [kind: "pause-after", item: number | null]
   /** Asks for the costs that the processor has not sent yet. */
   | [kind: "report"]
+  /**
+   * The processor sends this back with its blob, so that the owner can time the connection or wait for earlier replies.
+   */
   | [kind: "echo"];
 
 /**
- * What one step cost for `count` items. `timeMs` and `waitMs` are weighted sums, and `weight` and `waitWeight` are the
- * sums of their weights (see processor/step-stats.ts).
+ * The cost of one step for `count` items: its time on the processor, its time waiting, and the size of its values.
+ * `timeMs` and `waitMs` are weighted sums, and `weight` and `waitWeight` are the sums of their weights (see
+ * processor/step-stats.ts).
  */
 export interface CostSample {
   step: number;
@@ -108,15 +119,20 @@ export type ToOwner =
   | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: PrecheckResult | null]
   /** A task that has started, with or without a grant, turns out to wait without using its processor. */
   | [kind: "waiting", requestId: number, item: number, step: number]
+  /** The attempt has ended after `ms`, and gives up its grant. */
   | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
   /** The head of a log is its first lines, which are always stored. The tail is its last lines. */
   | [kind: "log", line: TaskLogLine, isHead: boolean]
   /** An attempt has ended whose log went on past its head, so the log's tail can be stored. */
   | [kind: "log-ended", item: number, step: number, part: number]
+  /** `heldBytes` is the memory that the running tasks hold. */
   | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]
   /** A task was told to stop and did not, so the processor must be killed once its present items have ended. */
   | [kind: "retiring"]
-  /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
+  /**
+   * A task that was stopped still runs and holds a permit, so the processor must be killed. `timedOut` has ids from
+   * `toTaskId`.
+   */
   | [kind: "hung", timedOut: number[]]
   | [kind: "echo"];
 
@@ -133,7 +149,7 @@ const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
 
 /**
  * Packs a task into one number for its worker's status file, which can be read even if the worker is blocked or dead.
- * The id is never 0, which means "no task".
+ * `part` is -1 for a task that is not a part, and adding 2 keeps the id from being 0, which means "no task".
  */
 export function toTaskId(item: number, step: number, part: number): number {
   return ((item % taskIdRange.items) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;

@@ -1,5 +1,6 @@
-// A node's connection to NATS, over which it opens and accepts links to other nodes. Node discovery opens links and
-// `Streaming` accepts them. Only a node that is given a NATS server loads this file.
+// A node's connection to NATS, over which it opens and accepts links to other nodes. A link is an ordered connection
+// between two nodes, whose messages are cut into packets (link.ts). Node discovery opens links and `Streaming` accepts
+// them. Only a node that is given a NATS server loads this file.
 import { randomBytes } from "node:crypto";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { connect, type Msg, type NatsConnection, type TlsOptions } from "@nats-io/transport-node";
@@ -14,7 +15,7 @@ function newToken(): string {
   return randomBytes(12).toString("hex");
 }
 
-/** `url` may list the servers of a cluster, with commas, and have `user:password@` or `token@`. */
+/** `url` may list the servers of a NATS cluster, with commas, and have `user:password@` or `token@`. */
 export async function openBus(url: string, notice: (message: string) => void): Promise<Bus> {
   const urls = url.split(",").map((server) => (server.includes("://") ? server.trim() : `nats://${server.trim()}`));
   // The error does not show the URL, because it may hold a password.
@@ -31,6 +32,7 @@ export async function openBus(url: string, notice: (message: string) => void): P
       ...(pass ? { user, pass } : user && { token: user }),
       ...(parsed.some(({ protocol }) => protocol === "tls:") && { tls: tlsFor(parsed) }),
       timeout: 5000,
+      // -1 means that the client never gives up.
       maxReconnectAttempts: -1,
       reconnectTimeWait: retryMs,
       ignoreAuthErrorAbort: true,
@@ -44,7 +46,8 @@ export async function openBus(url: string, notice: (message: string) => void): P
 
 /**
  * If a server is given by its IP address, the NATS client passes no name to Node.js, which would then check the
- * certificate against "localhost". Instead, the certificate must be valid for one of the hosts that the user listed.
+ * certificate against "localhost". Instead, the certificate must be valid for one of the server names that the user
+ * listed.
  */
 function tlsFor(urls: readonly URL[]): TlsOptions {
   const listed = urls.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ""));
@@ -56,7 +59,7 @@ function tlsFor(urls: readonly URL[]): TlsOptions {
   return { checkServerIdentity: check } as TlsOptions;
 }
 
-/** Each end of a link listens on `flyball.ADDRESS.LINK`. */
+/** Each end of a link listens on the NATS subject `flyball.ADDRESS.LINK`: its node's address, and the link's id. */
 export class Bus {
   /** Other nodes read this address from the store. */
   readonly address = newToken();
@@ -90,6 +93,7 @@ export class Bus {
     await this.#connection.close();
   }
 
+  /** The caller is the end that opens the link. */
   #createLink<Out, In>(id: string, subject: string, isCaller: boolean): Link<Out, In> {
     // With a reply subject, the server itself answers with an empty packet once nobody listens at the other end.
     const options = { reply: `flyball.${this.address}.${id}` };
@@ -104,6 +108,7 @@ export class Bus {
   #receive({ subject, reply, data }: Msg): void {
     const id = subject.slice(subject.lastIndexOf(".") + 1);
     const packet = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+    // A packet for an unknown link either opens that link, or gets an empty reply, which means "closed".
     if (!this.#links.has(id) && reply && packet.length > 0 && this.isConnected) {
       if (opensLink(packet) && this.#onLink) this.#onLink(this.#createLink(id, reply, false));
       else this.#connection.publish(reply);

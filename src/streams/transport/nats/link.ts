@@ -3,7 +3,10 @@
 // (remote-processors.ts).
 import { encodeFrame, frameReader } from "../../../worker/protocol.ts";
 
-/** A packet is a kind, the sender's count of bytes sent before it and of bytes received, and then any data. */
+/**
+ * A packet has its kind (1 byte), the sender's counts of bytes sent before it and of bytes received (8 bytes each), and
+ * then any data.
+ */
 const packetKinds = { open: 1, data: 2 };
 const headerBytes = 17;
 /**
@@ -33,8 +36,9 @@ export class Link<Out, In> {
   onBreak: (cause: string) => void = () => {};
   readonly #publish: (packet: Buffer) => void;
   readonly #onClose: () => void;
-  readonly #chunkBytes: number;
+  readonly #dataBytesMax: number;
   readonly #missedHeartbeatsMax: number;
+  /** Takes the bytes as they come, and calls back with each whole message. A frame is one encoded message. */
   readonly #read = frameReader<In>((message, blobs) => this.#isClosed || this.onMessage(message, blobs));
   readonly #queue: Buffer[] = [];
   #nextKind: number;
@@ -50,7 +54,7 @@ export class Link<Out, In> {
   constructor(publish: (packet: Buffer) => void, onClose: () => void, packetBytesMax: number, isCaller: boolean) {
     this.#publish = publish;
     this.#onClose = onClose;
-    this.#chunkBytes = packetBytesMax - headerBytes;
+    this.#dataBytesMax = packetBytesMax - headerBytes;
     this.#missedHeartbeatsMax = isCaller ? missedHeartbeatsMax.caller : missedHeartbeatsMax.callee;
     this.#nextKind = isCaller ? packetKinds.open : packetKinds.data;
   }
@@ -75,6 +79,7 @@ export class Link<Out, In> {
       return this.fail("carried a message that cannot be read");
     }
     this.#sendQueued();
+    // Confirm the received bytes well before the sender reaches `creditBytes` and has to stop.
     if (this.#receivedBytes - this.#reportedBytes > creditBytes / 4) this.#sendPacket();
   }
 
@@ -99,9 +104,9 @@ export class Link<Out, In> {
 
   #sendQueued(): void {
     for (let next; (next = this.#queue[0]) && this.#sentBytes - this.#ackedBytes < creditBytes;) {
-      if (next.length > this.#chunkBytes) this.#queue[0] = next.subarray(this.#chunkBytes);
+      if (next.length > this.#dataBytesMax) this.#queue[0] = next.subarray(this.#dataBytesMax);
       else this.#queue.shift();
-      this.#sendPacket(next.subarray(0, this.#chunkBytes));
+      this.#sendPacket(next.subarray(0, this.#dataBytesMax));
     }
   }
 

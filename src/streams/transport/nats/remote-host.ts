@@ -1,23 +1,28 @@
-// Stands for another node in a stream's owner, and sends the requests and messages for that node over a link.
-// node-discovery.ts creates one for each node that it finds. remote-processors.ts is at the link's other end.
+// The stream owner's proxy for another node that supplies processors. It talks to that node over a link, which is an
+// ordered connection through NATS (link.ts). Each processor has a numbered channel within the link. node-discovery.ts
+// creates one for each node that it finds. remote-processors.ts is at the link's other end.
 import type { ToProcessor, ProcessorSetup, ToOwner } from "../protocol.ts";
 import { LinkProbe } from "../link-probe.ts";
 import type { ProcessorChannel, ChannelListener, LinkCost, ProcessorLoss, ProcessorHost } from "../host.ts";
 import type { Bus } from "./bus.ts";
 import type { Link } from "./link.ts";
 
-/** The stream that processors are wanted for. */
+/**
+ * The stream that processors are wanted for. Its `key` in the store and its `session` name the folder for its files.
+ */
 export type RemoteSetup = Omit<ProcessorSetup, "filesDir"> & { key: number; session: string };
 
 export type ToHost =
   | { type: "hello"; remoteSetup: RemoteSetup }
   | { type: "request"; processors: number }
   | { type: "open"; channelId: number }
+  /** The worker of a reusable processor may serve again. Any other worker is killed. */
   | { type: "close"; channelId: number; isReusable: boolean }
   | { type: "messages"; channelId: number; messages: ToProcessor[] }
   | { type: "echo" };
 
 export type FromHost =
+  /** `slots` is the most processors that the node could supply, and `share` is how many the stream may have now. */
   | { type: "share"; slots: number; share: number }
   | { type: "ready"; channelId: number }
   | { type: "lost"; channelId: number; loss: ProcessorLoss }
@@ -66,6 +71,7 @@ export class RemoteHost implements ProcessorHost {
     void this.#measure();
   }
 
+  /** The time to send a value one way, which is half of the measured round trip. */
   get linkCost(): LinkCost {
     const { fixedMs, msPerByte } = this.#probe.cost!;
     return { fixedMs: fixedMs / 2, msPerByte: msPerByte / 2 };

@@ -1,5 +1,6 @@
 // This node's processors for another node's stream, which last no longer than the link to that stream's owner.
-// `Streaming` creates one for each link that it accepts. remote-host.ts is at the link's other end.
+// `Streaming` creates one for each link that it accepts. remote-host.ts is at the link's other end. A link is an
+// ordered connection through NATS, and a channel connects to one processor.
 import { basename } from "node:path";
 import { sessionFolder } from "../../../store/folders.ts";
 import type { NodeServices } from "../../node-services.ts";
@@ -12,6 +13,7 @@ export class RemoteProcessors {
   readonly #node: NodeServices;
   readonly #onEnd: () => void;
   readonly #channels = new Map<number, ProcessorChannel>();
+  /** This node's supply of processors for the stream. It exists once the owner has sent "hello". */
   #host: ProcessorHost | undefined;
   #isDraining = false;
   #onDrained = (): void => {};
@@ -45,6 +47,7 @@ export class RemoteProcessors {
       case "hello":
         return this.#begin(message.remoteSetup);
       case "echo":
+        // The owner times the echo to measure the link.
         return this.#link.send(message, blobs);
       case "request":
         return this.#host?.request(message.processors);
@@ -69,6 +72,7 @@ export class RemoteProcessors {
     this.#sendOffer();
   }
 
+  /** `slots` is the most processors that this node could supply, and `share` is how many the stream may have now. */
   #sendOffer(): void {
     const { slots, share } = this.#host && !this.#isDraining ? this.#host : { slots: 0, share: 0 };
     this.#link.send({ type: "share", slots, share });
