@@ -1,5 +1,5 @@
-// Keeps the folders (`ctx.dir`) of failed attempts for people to inspect, up to a maximum number and size.
-// `AttemptFolder` and runs/dead-folders.ts call it.
+// Keeps the folders (a task gets one for its files, as `ctx.dir`) of failed attempts for people to inspect, up to a
+// maximum number and size. `AttemptFolder` calls it in a worker, and so does runs/dead-folders.ts in the node.
 //
 // `ownerFolder` is the folder of a run or a stream. Its subfolder `failed` has a symbolic link to each kept folder. A
 // link's name holds the time and the size, so that any process can decide which folders to remove.
@@ -59,6 +59,7 @@ function evict(linksFolder: string): void {
     // A later attempt has removed the folder, so its link is removed too.
     else rmSync(join(linksFolder, name), { force: true });
   }
+  // These are the number of free blocks on the disk, and the size of a block.
   const { bavail, bsize } = statfsSync(linksFolder);
   for (const { name } of chooseEvictions(folders, bavail * bsize)) {
     removeFolder(resolve(linksFolder, readlinkSync(join(linksFolder, name))));
@@ -66,6 +67,7 @@ function evict(linksFolder: string): void {
   }
 }
 
+/** The disk space that the folder's files take, in bytes. The system counts that in blocks of 512 bytes. */
 function sizeOf(folder: string): number {
   let bytes = 0;
   for (const entry of readdirSync(folder, { withFileTypes: true })) {

@@ -7,6 +7,7 @@ import { limits } from "../values/limits.ts";
 import { SecretFilter } from "../values/secrets.ts";
 import { plural } from "../values/units.ts";
 
+/** Where a line came from, such as "stdout", "stderr", or "log" for a call of `ctx.log`. */
 type LogSource = LogLine["source"];
 
 /** A line that user code printed or logged, as the node shows it. */
@@ -22,7 +23,10 @@ export interface OutputLine {
 /** Takes a whole line. `isHead` is true for the lines of the log's head, which are stored at once. */
 export type LineListener = (source: LogSource, text: string, isHead: boolean) => void;
 
-/** Each stored line has a fixed overhead besides its text, which matters for short lines. */
+/**
+ * How many characters a line counts for in the size of the log. The 64 stands for the store's overhead for each line,
+ * which matters for short lines.
+ */
 function storageCost(line: string): number {
   return Math.min(line.length, limits.logLineChars) + 64;
 }
@@ -47,10 +51,11 @@ export class AttemptLog {
   /** The text need not be whole lines. */
   write(source: LogSource, text: string): void {
     const lines = ((this.#partialLines.get(source) ?? "") + text).split("\n");
-    const rest = lines.pop()!;
-    const keepsRest = !this.#hasEnded && rest.length <= limits.logLineChars;
-    this.#partialLines.set(source, keepsRest ? rest : "");
-    if (rest && !keepsRest) lines.push(rest);
+    const unfinished = lines.pop()!;
+    // An unfinished line waits for its line break, unless it is too long already or the attempt has ended.
+    const keepsUnfinished = !this.#hasEnded && unfinished.length <= limits.logLineChars;
+    this.#partialLines.set(source, keepsUnfinished ? unfinished : "");
+    if (unfinished && !keepsUnfinished) lines.push(unfinished);
     for (const line of lines) {
       const isHead = this.#chars < limits.logStartChars;
       this.#chars += storageCost(line);
@@ -89,7 +94,8 @@ export class LogTail<Line extends { source: LogSource; text: string }> {
   get lines(): Line[] {
     const lines = this.#lines.slice(this.#first);
     if (this.#droppedCount === 0) return lines;
-    // The source is not "engine", because traces and the dashboard show such a line as a failed attempt.
+    // This note does not use the source "engine" of Flyball's own lines, because traces and the dashboard show such a
+    // line as a failed attempt.
     return [{ ...lines[0]!, source: "log", text: `[${plural(this.#droppedCount, "line")} not stored]` }, ...lines];
   }
 }

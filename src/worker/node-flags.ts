@@ -1,5 +1,6 @@
 // Reads the command-line flags that Node.js was started with. `WorkerProcess` gives the same flags to each worker, so
-// that a task runs as it would in the parent program. The loader looks up the flags that change how modules are found.
+// that a task runs as it would in the parent program. The module loader (loader/) looks up the flags that change how
+// modules are found.
 import { createRequire } from "node:module";
 import type * as Inspector from "node:inspector";
 import { parseArgs } from "node:util";
@@ -33,13 +34,16 @@ function allFlags(): string[] {
   return [...(process.env.NODE_OPTIONS?.split(/\s+/) ?? []), ...process.execArgv];
 }
 
-/** The conditions for the `exports` of packages that `--conditions` adds. */
+/** The names given with `--conditions`. They choose among the alternative files in the `exports` of a package.json. */
 export function customConditions(): string[] {
   const options = { conditions: { type: "string", short: "C", multiple: true } } as const;
   return (parseArgs({ args: allFlags(), options, strict: false }).values.conditions ?? []).map(String);
 }
 
-/** Whether a preloaded module may have registered import hooks, as tools for tracing do. */
+/**
+ * Whether a preloaded module may have registered import hooks (functions that change how Node loads modules), as tools
+ * for tracing do.
+ */
 export function mayHaveImportHooks(): boolean {
   return allFlags().some((flag) => /^(-r|--require|--import|--(experimental-)?loader)(=|$)/.test(flag));
 }

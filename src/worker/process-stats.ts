@@ -25,14 +25,18 @@ export function readProcessStat(
 ): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
-  // The name of the program comes first, and may hold spaces and parentheses.
+  // The name of the program comes first, and may hold spaces and parentheses. The fields after it are listed in
+  // proc(5): index 1 is ppid, 11 and 12 are utime and stime, and 13 and 14 are cutime and cstime.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 15);
   // Each CPU time is two fields: the time in user mode and the time in the kernel.
   const cpuMsAt = (index: number): number => (Number(fields[index]) + Number(fields[index + 1])) * tickMs;
   return { parentPid: Number(fields[1]), ownCpuMs: cpuMsAt(11), reapedCpuMs: cpuMsAt(13) };
 }
 
-/** Mapped files are left out, because the system can drop them and several processes may share them. */
+/**
+ * The process's resident memory, which Linux gives in KiB. Mapped files are left out, because the system can drop them
+ * and several processes may share them.
+ */
 export function readPrivateBytes(pid: number): number {
   const [, anonymous = 0, shared = 0] =
     /RssAnon:\s*(\d+)[^]*RssShmem:\s*(\d+)/.exec(readSystemFile(`/proc/${pid}/status`)) ?? [];
@@ -55,7 +59,9 @@ export class Descendants {
    */
   #rootByPid = new Map<number, number>();
 
-  /** Returns what each child of this process has used, together with its own descendants. */
+  /**
+   * Returns the usage of each child of this process, by process id. It includes the usage of the child's descendants.
+   */
   read(withMemory: boolean): Map<number, ProcessUsage> {
     const known = this.#rootByPid;
     const rootOf = (pid: number): number => {

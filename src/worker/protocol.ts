@@ -13,9 +13,14 @@ import type { CodeSnapshot } from "./loader/snapshot.ts";
 export const fds = { toWorker: 3, toNode: 4, status: 5 };
 
 export interface WorkerSetup {
+  /** The workflow files to load. */
   files: string[];
+  /** The folder under which tasks get folders for their own files. */
   filesDir: string;
-  /** If a task has itself called `open()`, these are the workflow files of the workers above this worker. */
+  /**
+   * A task may start a node of its own with `open()`. These are then the workflow files of the workers from which this
+   * worker descends.
+   */
   ancestorFiles: string[];
   /** The compiled code. It is filled in when the first worker with this setup is ready, and later workers run it. */
   snapshot?: CodeSnapshot;
@@ -28,11 +33,17 @@ export type ToWorker =
   | { type: "setup"; setup: WorkerSetup }
   /** Each task has one blob, with its spec and its arguments. */
   | { type: "start"; tasks: TaskRequest[] }
-  /** Takes back the tasks that have not begun. With a `reason`, it also stops the running ones; see `Attempt.stop`. */
+  /**
+   * Takes back the tasks that have not begun. With a `reason`, it also stops the running ones. `undoWaitMs` is set
+   * after a cancel, and is how long a task with an undo may still take to return its result.
+   */
   | { type: "recall"; ids: number[]; reason?: string; undoWaitMs?: number }
-  /** Checks inputs, one in each blob, against a workflow's schema. */
+  /**
+   * Checks inputs, one in each blob, against a workflow's schema. `graph` is the workflow's hash, and `names` label the
+   * inputs in errors.
+   */
   | { type: "validate"; graph: string; names: string[] }
-  /** The worker loads a plugin from this module, and the plugin takes over the worker; see child/plugin.ts. */
+  /** The worker loads a plugin from this module, which takes over the worker, as a stream's processor does. */
   | { type: "load-plugin"; module: string; setup: unknown }
   /** The worker goes back to running the tasks of runs. */
   | { type: "unload-plugin" }
@@ -46,7 +57,7 @@ export interface PluginMessages {
   messages: unknown[];
 }
 
-/** What a worker found in the workflow files. */
+/** The workflows that a worker found in the workflow files. */
 export interface Catalog {
   graphs: { hash: string; graph: WorkflowGraph }[];
   /** The workflows that the files export. `graphs` also has the workflows that those call. */
@@ -63,7 +74,7 @@ export interface TaskEnd {
   mayStillRun?: true;
 }
 
-/** What the tasks of one signature used since the last report. */
+/** The resources that the tasks of one signature used since the last "progress" message. */
 export interface TaskUsage {
   signature: string;
   /** The wall-clock time for which the tasks were running or waiting, added up over all of them. */
@@ -95,7 +106,10 @@ export type ToNode =
   /** Answers `load-plugin`, or `validate` with the schema's output for each input as a blob. */
   | { type: "ok" }
   | PluginMessages
-  /** A task that holds a permit was told to stop and has not returned in time; see `AttemptOptions.onOverdue`. */
+  /**
+   * A task that holds a permit was told to stop and has not returned in time. It keeps its permit, and gets `outcome`
+   * once its code has really ended.
+   */
   | { type: "overdue"; id: number; outcome: AttemptOutcome }
   | ProgressMessage;
 
@@ -109,14 +123,20 @@ export interface ProgressMessage {
   heldBytes: number;
 }
 
-/** The first four bytes of a frame hold its length. */
+/**
+ * The first four bytes of a frame hold its length. `pack` leaves those free, and then joins the JSON and the blobs,
+ * each after its own length.
+ */
 export function encodeFrame<T = ToWorker | ToNode>(message: NoInfer<T>, blobs: readonly Uint8Array[] = []): Buffer {
   const framed = pack([Buffer.from(JSON.stringify(message)), ...blobs], 4);
   framed.writeUInt32LE(framed.length);
   return framed;
 }
 
-/** Returns a function that takes chunks, calls `onMessage` for each whole frame, and says if a frame is half read. */
+/**
+ * Returns a function that takes the bytes as they arrive, and calls `onMessage` for each whole frame. That function
+ * returns true while a frame is only partly read.
+ */
 export function frameReader<T>(onMessage: (message: T, blobs: Buffer[]) => void): (chunk: Buffer) => boolean {
   let chunks: Buffer[] = [];
   let bytes = 0;

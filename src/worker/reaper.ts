@@ -40,6 +40,7 @@ function startReaper(): ChildProcess {
   return child;
 }
 
+/** Starts a program in a new process group, whose id is the program's process id, and tells the reaper about it. */
 export function spawnGroup(program: string, args: readonly string[], options: SpawnOptions): ChildProcess {
   reaper ??= startReaper();
   const child = spawn(program, args, { ...options, detached: true });
@@ -54,6 +55,7 @@ export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void
   // After `killGroup`, the system may have given the group's id to another process.
   if (pid === undefined || !groupIds.has(pid)) return;
   try {
+    // A negative id stands for the whole group.
     process.kill(-pid, signal);
   } catch {
     // The group has no process left.

@@ -1,16 +1,16 @@
 // Reads and writes a worker's status file, which tells the node what a blocked or dead worker was doing. The worker
-// writes which task's code is running on its thread, and `WorkerProcess` reads that for the watchdog. A file is cheaper
-// than a message, because a write to it wakes no process.
+// writes which task's code is running on its thread, and `WorkerProcess` reads that in the node, to charge a timeout or
+// a crash to the right task. A file is cheaper than a message, because a write to it wakes no process.
 import { readSync, writeSync } from "node:fs";
 
 export interface ThreadStatus {
-  /** The task that has the thread, or 0. */
+  /** The id of the active task, which is the task whose code is executing, or 0 if there is none. */
   activeId: number;
   /** The last task that began. The tasks of runs begin in the order of their ids. */
   lastStartedId: number;
   /** Counts the changes of `activeId`, so that two readings show whether the thread switched tasks between them. */
   switchCount: number;
-  /** How much was left of the active task's timeout when it got the thread. */
+  /** How much was left of the active task's timeout when the task became active. */
   timeLeftMs: number;
 }
 
@@ -32,8 +32,10 @@ export function readStatus(fd: number): ThreadStatus {
 }
 
 /**
- * Two more numbers follow the status, and let the node take queued tasks back from a blocked worker. As in Dekker's
- * algorithm, each side writes its own number and then reads the other's, so no task is both begun and taken back.
+ * Two more numbers follow the status, and let the node take queued tasks back from a blocked worker. Each is a task id
+ * of 8 bytes: `reserved` is the last task that the worker may begin, and `withdrawn` is the last that the node has
+ * taken back. As in Dekker's algorithm, each side writes its own number and then reads the other's, so no task is both
+ * begun and taken back.
  */
 const offsets = { reserved: record.byteLength, withdrawn: record.byteLength + 8 };
 
@@ -50,7 +52,8 @@ export function reserveUpTo(fd: number, id: number): number {
 }
 
 /**
- * The node takes back the tasks up to `id`. Returns the id up to which the worker has reserved tasks, which it keeps.
+ * The node takes back the tasks up to `id`. Returns the id up to which the worker has reserved tasks. The worker keeps
+ * those tasks.
  */
 export function withdrawUpTo(fd: number, id: number): number {
   return writeThenRead(fd, offsets.withdrawn, id, offsets.reserved);

@@ -8,12 +8,13 @@ import { limits } from "../../values/limits.ts";
 
 const MiB = 2 ** 20;
 /**
- * How much output may wait for a slow disk before the program is paused. More is allowed once the programs have exited,
- * because the rest must then be read at once, and a pipe can hold up to a MiB.
+ * How much output may wait for a slow disk before the program is paused. The higher `ending` limit applies once the
+ * programs have exited, because the rest must then be read at once, and a pipe can hold up to a MiB.
  */
 const unwrittenBytesMax = { running: MiB, ending: 4 * MiB };
 /**
- * The most lines at each end of an excerpt. Thousands of lines would push the end of stderr out of the attempt's log.
+ * An excerpt is the start and the end of the output, which a failed command writes to its log. This is the most lines
+ * at each end. Thousands of lines would push the end of stderr out of the attempt's log.
  */
 const excerptLines = 500;
 

@@ -1,5 +1,7 @@
 // Runs a `command` task for `Attempt`: it checks the task's request, runs the programs through `pipeline.ts`, and
 // decodes their output. When the command fails or is stopped, its stdout goes into the attempt's log.
+//
+// An error is marked `withUnknownOutcome` if the programs may have had their effect although the task has no result.
 import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
@@ -17,15 +19,18 @@ import { runPipeline } from "./pipeline.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 export interface CommandOptions {
+  /** How the output becomes the task's value: as text, as bytes, as parsed JSON, or as the path of a file. */
   stdout: Stdout;
+  /** The exit codes other than 0 that count as success. */
   okExitCodes: OkExitCodes;
 }
 
 export interface CommandContext {
   signal: AbortSignal;
   hasTimeout: boolean;
-  /** The filter that `log` applies to each line. */
+  /** The filter that hides secrets, which `log` applies to each line. */
   secrets: SecretFilter;
+  /** Creates the attempt's folder if necessary, and returns its path. */
   dir: () => string;
   log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
@@ -40,6 +45,7 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx
   const output = new CommandOutput(path);
   const stderr = (text: string): void => ctx.log("stderr", text);
   try {
+    // These say how each program ended: its exit code or signal, and the last part of its stderr.
     const ends = await runPipeline({ programs, stdin, cwd, signal, stderr, output });
     // A program that is told to stop may exit with 0 and half its output.
     signal.throwIfAborted();
@@ -56,7 +62,7 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx
   }
 }
 
-/** Returns the arguments of each program in the pipeline. */
+/** Checks the user's request, and returns the arguments of each program in the pipeline. */
 function checkSpec(spec: CommandSpec): string[][] {
   checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
   const { argv, stdin, cwd } = spec;
@@ -105,6 +111,7 @@ function decodeOutput(bytes: Buffer, format: Stdout): unknown {
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
 async function logOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext): Promise<void> {
   const wasStopped = (ctx.signal.reason as Error | undefined)?.name === "AbortError";
+  // The excerpt is the first and the last lines of the output. `isWhole` says that nothing is left out.
   const { start, end, isWhole } = output.excerpt();
   const logLines = (text: string): void => ctx.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);

@@ -1,5 +1,8 @@
 // Decides whether a command failed, from the way that each of its programs ended, and writes the error message.
 // `command.ts` and `pipeline.ts` call it.
+//
+// A command may be a pipeline of several programs. If a signal killed one of them, the command may have had its effect,
+// so its error is marked `withUnknownOutcome`.
 import { constants } from "node:os";
 import { formatBytes, plural } from "../../values/units.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
@@ -12,6 +15,7 @@ export interface Program {
 }
 
 export interface ProgramEnd extends Program {
+  /** The last part of what the program wrote to stderr. */
   stderrTail: string;
   startError?: NodeJS.ErrnoException;
   exitCode?: number | null;
@@ -35,6 +39,7 @@ export function looksLikeBrokenPipe(end: ProgramEnd): boolean {
   return !hasOkExitCode(end) && (end.exitCode === 128 + constants.signals.SIGPIPE || brokenPipe.test(end.stderrTail));
 }
 
+/** The size of the strings as the system counts it, with a NUL after each. */
 function bytesOf(strings: readonly string[]): number {
   return strings.reduce((sum, text) => sum + Buffer.byteLength(text) + 1, 0);
 }

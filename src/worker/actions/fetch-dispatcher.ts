@@ -1,11 +1,13 @@
-// A `dispatcher` for Node's `fetch` (undici's term, not Flyball's role) that passes each request on to the global
-// dispatcher, and gives `http-send.ts` two things that `fetch` hides. It reports when a request gets its connection. It
-// also stops `fetch` from decompressing the response, because `fetch` accepts a compressed body that was cut short.
+// Makes a `dispatcher` for Node's `fetch`. In undici, the library behind `fetch`, that is the object which sends
+// requests; it is not Flyball's role. This one passes each request on to the global dispatcher, and gives
+// `http-send.ts` two things that `fetch` hides. It reports when a request gets its connection. It also stops `fetch`
+// from decompressing the response, because `fetch` accepts a compressed body that was cut short.
 
 /** A response's Content-Encoding header is renamed to this, so that `fetch` does not see it and does not decompress. */
 export const encodingHeader = "flyball-content-encoding";
 
 type FetchDispatcher = NonNullable<RequestInit["dispatcher"]>;
+/** The callbacks through which undici tells `fetch` how a request proceeds. */
 type DispatchHandler = Record<string, ((...args: unknown[]) => unknown) | undefined>;
 
 /** Undici gives headers as an object, or as a list of alternating names and values. */

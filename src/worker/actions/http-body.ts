@@ -34,7 +34,11 @@ function decompressorFor(encoding: string, bytes: Buffer): Decompress | undefine
   return encoding === "zstd" ? (zlib as { zstdDecompress?: Decompress }).zstdDecompress : undefined;
 }
 
-/** `label` names the response in errors. An unknown encoding is left as it is, as `fetch` would leave it. */
+/**
+ * Undoes each compression, last first. `encodingHeader` holds the response's Content-Encoding, under a name that keeps
+ * `fetch` from decompressing. `label` names the response in errors. An unknown encoding is left as it is, as `fetch`
+ * would leave it.
+ */
 export async function decompress(sent: Buffer, headers: Headers, label: string): Promise<Buffer> {
   if (sent.length > limits.valueBytes) throw tooLargeError(label);
   const encodings = (headers.get(encodingHeader) ?? "").toLowerCase().match(/[^\s,]+/g) ?? [];
@@ -62,8 +66,8 @@ export async function parseBody(bytes: Buffer, type: string | null, label: strin
   try {
     return text === "" ? undefined : parseExactJson(text);
   } catch (error) {
-    // The parser quotes a few characters of the text, which may be part of a secret. The secret filter would not
-    // recognize such a part, so the quotation is removed.
+    // The parser quotes a few characters of the text, which may be part of a secret. The code that hides secrets in
+    // errors would not recognize such a part, so the quotation is removed.
     const reason = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
     // eslint-disable-next-line preserve-caught-error
     throw new Error(`${label} says that it is JSON, but: ${reason}`);

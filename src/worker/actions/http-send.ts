@@ -29,11 +29,15 @@ export interface RequestProgress {
 
 const redirectsMax = 20;
 const redirectStatuses = [301, 302, 303, 307, 308];
-/** These headers hold no secret, and without them another origin would misread the body or send other bytes. */
+/**
+ * The only headers that follow a redirect to another origin. They hold no secret, and without them that origin would
+ * misread the body or send other bytes.
+ */
 export const crossOriginHeaders = ["content-type", "content-encoding", "range", "accept-encoding"];
 
-// Node 20 starts to listen to a process's first connections only once its HTTP parser is compiled. If the server has
-// closed a connection by then, the request would wait for ever, so the "close" event is sent again.
+// Undici is the library behind `fetch`. Node 20 starts to listen to a process's first connections only once its HTTP
+// parser is compiled. If the server has closed a connection by then, the request would wait for ever, so the "close"
+// event is sent again.
 subscribe("undici:client:connected", (message) => {
   const { socket } = message as { socket: Socket };
   if (socket.closed) queueMicrotask(() => socket.emit("close"));
@@ -43,6 +47,7 @@ subscribe("undici:client:connected", (message) => {
 export async function sendRequest(request: HttpRequest, progress: RequestProgress): Promise<Response> {
   const { url, ...init } = request;
   progress.urls.push(url);
+  // This "dispatcher" is an option of `fetch`, and not Flyball's role. It calls back when the request has a connection.
   const dispatcher = observingDispatcher(() => (progress.awaitsResponse = true));
   const response = await fetch(url, { ...init, dispatcher, redirect: "manual" });
   progress.awaitsResponse = false;
@@ -52,11 +57,13 @@ export async function sendRequest(request: HttpRequest, progress: RequestProgres
   // The redirect is followed even if its body is broken.
   await response.body?.cancel().catch(() => {});
 
+  // `fetch` reads a header's bytes as Latin-1, but servers write this one in UTF-8.
   const address = Buffer.from(location, "latin1").toString();
   const target = URL.canParse(address, url.href) ? new URL(address, url) : undefined;
   // Many servers answer a completed write with a 302 to another page or to the same URL. So a 302 counts as a move only
   // if it leads to a variant of the same path.
   const hasMoved = status === 301 || (status === 302 && !!target && isSamePathVariant(url, target));
+  // A 307, a 308 or a move asks for the same request at another URL, so the server has not carried it out.
   progress.mayHaveActed ||= status < 307 && !hasMoved;
   if (!target || !/^https?:$/.test(target.protocol) || target.username || target.password)
     throw new Error("its redirects cannot be followed, because one does not lead to a plain http or https URL");

@@ -1,6 +1,6 @@
 // Runs an `http` task for `Attempt`: it checks the request, sends it with `http-send.ts`, reads the response with
 // `http-body.ts`, and writes the error messages. Errors are stored, and a URL's path or query often holds a secret, so
-// errors name only the server.
+// errors name only the server. An error is marked `withUnknownOutcome` if the server may have carried out the request.
 import { unescape } from "node:querystring";
 import { InputError } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
@@ -16,6 +16,9 @@ import { withUnknownOutcome } from "../unknown-outcome.ts";
 /** More of an error's body is read than is shown, so that a secret in it is hidden before the text is cut. */
 const errorBodySize = { readBytes: 16 * 1024, shownChars: 500 };
 
+/**
+ * `spec` is the user's request. With the `format` "auto", the response's Content-Type decides how the body is decoded.
+ */
 export async function runHttp(
   spec: HttpSpec,
   schema: Schema | undefined,
@@ -23,17 +26,22 @@ export async function runHttp(
   format: ResponseFormat = "auto",
 ): Promise<unknown> {
   const request = parseRequest(spec, signal);
+  // `sendRequest` fills this in: the URLs that it has visited, whether a request is sent and unanswered, and whether a
+  // server may have carried out the request.
   const progress: RequestProgress = { urls: [], awaitsResponse: false, mayHaveActed: false };
+  // A response may repeat the request's path, query or headers. This removes those from a text.
   const hide = (text: string): string => hideRequestParts(text, progress.urls, [...request.headers.values()]);
-  const fail = (error: Error, hint = ""): never => {
+  const fail = (error: Error, advice = ""): never => {
     signal.throwIfAborted();
     const cause = rootCause(error);
-    const message = `${describeRequest(request, progress)} failed: ${explainCause(cause)}${hint}`;
+    const message = `${describeRequest(request, progress)} failed: ${explainCause(cause)}${advice}`;
     throw Object.assign(new Error(message), { name: "HttpError", code: cause.code });
   };
 
   try {
-    const response = await sendRequest(request, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
+    const response = await sendRequest(request, progress).catch((error: Error) =>
+      fail(error, proxyAdvice(request.url)),
+    );
     const label = describeRequest(request, progress);
     // A 429 is normally retried without using up the task's retries. That must not repeat a write that was made before
     // a redirect.
@@ -62,6 +70,7 @@ function describeRequest({ method, url, headers }: HttpRequest, { urls }: Reques
   const label = `${method} ${url.origin}${url.pathname === "/" ? "" : "/…"}`;
   if (urls.length < 2) return label;
   const changedOrigin = urls.some(({ origin }) => origin !== url.origin);
+  // Only the `crossOriginHeaders` follow a redirect to another origin.
   const lostHeaders = changedOrigin && [...headers.keys()].some((name) => !crossOriginHeaders.includes(name));
   return `${label} (redirected${changedOrigin ? ` to ${urls.at(-1)!.origin}` : ""}${lostHeaders ? ", without its headers" : ""})`;
 }
@@ -109,7 +118,7 @@ function rootCause(error: Error): NodeJS.ErrnoException {
 }
 
 function explainCause(error: NodeJS.ErrnoException): string {
-  // This is what Node throws when each address of a host fails.
+  // This is what Node throws when each address of a server fails.
   if (error instanceof AggregateError) return (error.errors as Error[]).map(explainCause).join("; ");
   const { message, code } = error;
   if (message === "bad port")
@@ -119,8 +128,11 @@ function explainCause(error: NodeJS.ErrnoException): string {
   return message || code || "no cause was given";
 }
 
-/** Most programs use the proxy variables by default, so a user may expect an `http` task to use them too. */
-function proxyHint({ protocol }: URL): string {
+/**
+ * Most programs use environment variables such as `https_proxy` by default, so a user may expect an `http` task to use
+ * them too.
+ */
+function proxyAdvice({ protocol }: URL): string {
   if (process.env.NODE_USE_ENV_PROXY === "1" && process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) return "";
   const name = `${protocol.slice(0, -1)}_proxy`;
   const found = [name, name.toUpperCase()].find((variable) => process.env[variable]);
@@ -142,7 +154,10 @@ function statusError(message: string, { status, headers }: Response, mayRepeat: 
   if (status !== 429 || !mayRepeat) return Object.assign(new Error(message), { name: "HttpError", status });
 
   const header = headers.get("retry-after") ?? "";
+  // The header holds a number of seconds or a date.
   const ms = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  // Any wait longer than `limits.overloadedMs` makes the attempt fail, so capping the wait above that changes no
+  // decision.
   const retryAfter = Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), 2 * limits.overloadedMs);
   return Object.assign(new Overloaded(message, { retryAfter }), { status });
 }

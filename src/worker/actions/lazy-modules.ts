@@ -13,6 +13,7 @@ export const actionModules = {
   http: (): Promise<typeof Http> => (http ??= import("./http.ts")),
 };
 
+/** A step's `via` names its action, and is absent for a plain function. */
 export async function preloadActionModules(definitions: readonly WorkflowDefinition[]): Promise<void> {
   for (const { graph } of definitions) for (const { via } of graph.steps) if (via) await actionModules[via]();
 }

@@ -1,5 +1,8 @@
 // Starts the programs of a command, joined by pipes, and makes sure that none of their processes outlives the command.
 // `command.ts` calls this, and turns the output and the exit statuses into the task's value or its error.
+//
+// Each program has its own process group, so that a kill reaches its descendants too. A `Pipe` is a handle to a pipe of
+// the operating system, through which either end can be opened.
 import type { ChildProcess, SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { closeSync } from "node:fs";
@@ -29,7 +32,8 @@ export interface PipelineSpec {
 export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
   // Each program needs a pipe for stdout and a pipe for stderr, and the first program may need one for stdin.
   const count = 2 * spec.programs.length + (spec.stdin === undefined ? 0 : 1);
-  // Without /proc, as on macOS, Node's own sockets are used. There, /dev/stdout can be opened on a socket too.
+  // Node gives a child process sockets, which Linux cannot open as /dev/stdout, so real pipes are used there. A system
+  // without /proc (`canReadProcesses` is false), such as macOS, can open them and keeps Node's sockets.
   const pipeline = new CommandPipeline(spec, canReadProcesses ? await takePipes(count) : []);
   const stop = (): void => pipeline.stop();
   spec.signal.addEventListener("abort", stop);
@@ -61,16 +65,16 @@ class CommandPipeline {
   async run(): Promise<ProgramEnd[]> {
     const { programs, stdin } = this.#spec;
     const ends: Promise<ProgramEnd>[] = [];
-    const source = stdin === undefined ? undefined : this.#takePipe();
-    let inFd = this.#openFd(source, "read");
-    if (source) this.#input = new Socket({ fd: source.open("write"), readable: false });
+    const stdinPipe = stdin === undefined ? undefined : this.#takePipe();
+    let inFd = this.#openFd(stdinPipe, "read");
+    if (stdinPipe) this.#input = new Socket({ fd: stdinPipe.open("write"), readable: false });
     // Both ends of the stdin pipe are open now, so its handle is no longer needed.
-    if (source && this.#usedPipes.delete(source)) source.close();
+    if (stdinPipe && this.#usedPipes.delete(stdinPipe)) stdinPipe.close();
     for (const program of programs) {
-      const sink = this.#takePipe();
+      const outPipe = this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
-      const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(sink, "read");
-      ends.push(this.#start(program, inFd, sink));
+      const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(outPipe, "read");
+      ends.push(this.#start(program, inFd, outPipe));
       // The rest of the pipeline is not started after a program that could not start.
       if (this.#children.length < ends.length) break;
       inFd = nextInFd;
@@ -116,6 +120,7 @@ class CommandPipeline {
 
   #openReader(pipe: Pipe | undefined): Readable | undefined {
     if (!pipe) return undefined;
+    // This closes the handle too.
     const reader = pipe.intoReader();
     this.#usedPipes.delete(pipe);
     this.#outputs.push(reader);
@@ -123,16 +128,16 @@ class CommandPipeline {
   }
 
   /**
-   * Starts one program, which writes to `sink`. Where there are no real pipes, `inFd` and `sink` are undefined, and
-   * Node makes sockets.
+   * Starts one program, which writes to `outPipe`. Where there are no real pipes, `inFd` and `outPipe` are undefined,
+   * and Node makes sockets.
    */
-  #start(program: Program, inFd: number | undefined, sink: Pipe | undefined): Promise<ProgramEnd> {
+  #start(program: Program, inFd: number | undefined, outPipe: Pipe | undefined): Promise<ProgramEnd> {
     const { programs, stdin, cwd, output } = this.#spec;
     const previous = this.#children.at(-1);
     const isLast = program === programs.at(-1);
     const errorPipe = this.#takePipe();
-    const [outFd, errFd] = [this.#openFd(sink, "write"), this.#openFd(errorPipe, "write")];
-    const readers = { stdout: isLast ? this.#openReader(sink) : undefined, stderr: this.#openReader(errorPipe) };
+    const [outFd, errFd] = [this.#openFd(outPipe, "write"), this.#openFd(errorPipe, "write")];
+    const readers = { stdout: isLast ? this.#openReader(outPipe) : undefined, stderr: this.#openReader(errorPipe) };
     const input = inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe");
     const child = trySpawn(program, { stdio: [input, outFd ?? "pipe", errFd ?? "pipe"], cwd });
     // This process closes its copies of the pipes' ends. Otherwise a program would never see that the other end is
@@ -145,15 +150,15 @@ class CommandPipeline {
     }
 
     this.#children.push(child);
-    if (!sink) this.#outputs.push(child.stderr!, ...(isLast ? [child.stdout!] : []));
+    if (!outPipe) this.#outputs.push(child.stderr!, ...(isLast ? [child.stdout!] : []));
     // A program need not read all of its input.
     if (!previous) (this.#input ?? child.stdin)?.on("error", () => {}).end(stdin!);
     if (isLast) output.read(readers.stdout ?? child.stdout!, () => this.#kill());
-    const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, sink);
+    const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, outPipe);
     return isLast ? end : end.finally(() => this.#closeFd(outFd));
   }
 
-  async #waitForEnd(program: Program, child: ChildProcess, stderr: Readable, sink?: Pipe): Promise<ProgramEnd> {
+  async #waitForEnd(program: Program, child: ChildProcess, stderr: Readable, outPipe?: Pipe): Promise<ProgramEnd> {
     const end: ProgramEnd = { ...program, stderrTail: "" };
     stderr.setEncoding("utf8").on("data", (text: string) => {
       end.stderrTail = (end.stderrTail + text).slice(-limits.stderrTailChars);
@@ -161,10 +166,12 @@ class CommandPipeline {
     });
     [end.exitCode, end.signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals | null];
     if (program === this.#spec.programs.at(-1) || end.exitCode === 0) return end;
+    // Some programs report a broken pipe only on stderr, so all of stderr is needed.
     if (!end.signal) await waitForClose([stderr]);
+    // `lostReader` means that the program failed only because the next program stopped reading, which is not an error.
     // This process still holds the pipe open for writing, so the next program has not seen the end of its input. If
     // that program has exited anyway, it has stopped reading by its own choice, as `head` does.
-    end.lostReader = looksLikeBrokenPipe(end) && (sink ? !sink.hasReader() : end.signal === "SIGPIPE");
+    end.lostReader = looksLikeBrokenPipe(end) && (outPipe ? !outPipe.hasReader() : end.signal === "SIGPIPE");
     return end;
   }
 

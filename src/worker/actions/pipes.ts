@@ -15,8 +15,8 @@ import { killGroup, spawnGroup } from "../reaper.ts";
 /** Linux's O_PATH, which Node does not name. A descriptor with it counts as neither a reader nor a writer of a pipe. */
 const O_PATH = 0o10000000;
 /**
- * The processes in the shell's pipeline. More give more pipes for each start of a shell, but each spare pipe holds a
- * file descriptor.
+ * The number of stages (processes) in the shell's pipeline. More stages give more pipes for each start of a shell, but
+ * each spare pipe holds a file descriptor.
  */
 const stagesPerShell = 12;
 const sparePipesMax = 128;
@@ -25,8 +25,8 @@ const sparePipesMax = 128;
 const stageFds = [5, 6, 7, 8, 9];
 /**
  * Each stage of the shell's pipeline prints its process id and waits. Its stdin is a pipe. In most shells each
- * here-document is a pipe too, and costs far less than a process. The script is constant, so no user's text gets into
- * it.
+ * here-document (`<<END`) is a pipe too, and costs far less than a process. Descriptors 3 and 4 are the shell's own
+ * stdout and stdin, on which a stage prints and waits. The script is constant, so no user's text gets into it.
  */
 const script = `
 hold() {
@@ -73,7 +73,7 @@ export class Pipe {
     }
   }
 
-  /** Gives back a pipe of which no end was ever opened. */
+  /** Keeps the pipe as a spare for another command. The pipe must be unused, or read to its end. */
   putBack(): void {
     if (sparePipes.length < sparePipesMax) sparePipes.push(this);
     else this.close();
@@ -85,8 +85,9 @@ export class Pipe {
   }
 
   /**
-   * Reads the pipe and closes this handle. Once the output has ended, the pipe is kept for another command. Only then
-   * is it certain that no process still writes to it, not even one that has left its process group.
+   * Returns a stream that reads the pipe, and closes this handle. Once the output has ended, the pipe is kept for
+   * another command. Only then is it certain that no process still writes to it, not even one that has left its process
+   * group.
    */
   intoReader(): Readable {
     const fd = this.open("read");
@@ -115,6 +116,7 @@ export async function takePipes(count: number): Promise<Pipe[]> {
 
 export async function makePipes(shellPath: string): Promise<Pipe[]> {
   const stdio: StdioOptions = ["pipe", "pipe", "ignore"];
+  // The shell gets its own process group, so that `killGroup` ends all its stages.
   const shell = spawnGroup(shellPath, ["-c", script], { argv0: "sh", stdio, cwd: "/", env: {} });
   const handles: number[] = [];
   try {

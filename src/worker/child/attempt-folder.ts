@@ -1,6 +1,6 @@
-// Creates and removes the folder that a task sees as `ctx.dir`. `Attempt` opens and closes it. The folder of a
-// successful attempt stays until the run is pruned. If a task's last attempt fails, its folder is kept for people to
-// inspect. All other folders are removed.
+// Creates and removes the folder in which an attempt may write files, and which the task sees as `ctx.dir`. `Attempt`
+// opens and closes it. The folder of a successful attempt stays until the run is pruned. If a task's last attempt
+// fails, its folder is kept for people to inspect. All other folders are removed.
 import { randomBytes } from "node:crypto";
 import { mkdirSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -23,8 +23,13 @@ export class AttemptFolder {
   #path: string | undefined;
   #isRequested = false;
 
-  /** For an item of a stream, `filesDir` is the folder of the stream's session. */
+  /**
+   * `filesDir` holds the folders of all runs. In a stream, where `item` is set, it is the folder of the stream's
+   * session.
+   */
   constructor(filesDir: string, { step, part, spec, item }: TaskCall) {
+    // These values name the task's folder. `round` rises when the task runs again after an undo, and `salt` is a random
+    // text of the run. `runKey`, below, tells the run from a pruned run that had the same id.
     const address = { name: step.name, part, round: spec.round ?? 0, undo: spec.mode === "undo", salt: spec.salt };
     this.#filesDir = filesDir;
     this.#spec = spec;
@@ -36,14 +41,15 @@ export class AttemptFolder {
 
   /**
    * Removes what earlier attempts left, whether they failed, were killed, or had their result refused. None of them has
-   * a stored result, or this attempt would not run. Later attempts are left alone, because this attempt may have been
-   * given up and replaced already.
+   * a stored result, or this attempt would not run. Later attempts are left alone, because this attempt may itself be
+   * an old one that the node has already replaced.
    */
   removeEarlier(): void {
     const { attempt, mode } = this.#spec;
     for (const folder of attemptFolders(this.#taskFolder)) {
       if (folder.attempt < attempt) removeFolder(folder.path);
-      // A fallback has the same number as the attempt that failed. If that attempt crashed, its folder is not yet kept.
+      // A fallback has the same number as the attempt that failed. If that attempt crashed, nothing has yet marked its
+      // folder to be kept.
       else if (folder.attempt === attempt && mode === "fallback") keepFailedFolder(this.#ownerFolder, folder.path);
     }
   }
@@ -67,6 +73,7 @@ export class AttemptFolder {
     const path = this.#path;
     if (!path) return undefined;
     if (outcome.kind === "done" && (this.#isRequested || containsText(result, basename(path)))) return undefined;
+    // The attempt neither succeeded nor failed, for example because it was interrupted, so its files are not kept.
     if (outcome.kind !== "done" && outcome.kind !== "failed") removeFolder(path);
     if (!removeIfEmpty(path) && outcome.kind === "failed") {
       return keepFailedFolder(this.#ownerFolder, path)

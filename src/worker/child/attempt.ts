@@ -1,6 +1,9 @@
 // Runs one attempt of a task: it makes the context, applies the timeout, stops the task when asked, and decides the
 // outcome. A worker's `RunningAttempts` makes an `Attempt` for each task that it starts, and so does the test runner of
 // `flyball/testing`.
+//
+// `call.spec.mode` is set if the attempt runs other code than the task's main function, such as its fallback or its
+// undo. The outcome "lost" means that the attempt was stopped from outside, for example by a cancel.
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
@@ -15,8 +18,12 @@ import { createContext } from "./context.ts";
 import { AttemptLog, type LineListener } from "../log.ts";
 import { invoke } from "./invoke.ts";
 
+/** The longest delay that `setTimeout` accepts. */
+const timerMsMax = 2 ** 31 - 1;
+
 export interface AttemptOptions {
   workflow: string;
+  /** The folder under which attempts get folders for their files (`ctx.dir`). */
   filesDir: string;
   log: LineListener;
   /** How long other tasks have blocked the thread during this attempt. That time does not count towards the timeout. */
@@ -65,6 +72,7 @@ export class Attempt {
     if (this.#timeoutMs) this.#checkTimeout();
     const { step, code, spec } = this.call;
     if (spec.attempt > 1 || spec.mode === "fallback") this.#lazyFolder.removeEarlier();
+    // For a `command` or `http` task, the user's function only describes the work, and `#runAction` carries it out.
     const action = step.via && actionOf(code.fn!);
     const fn = action ? (...args: unknown[]) => this.#runAction(action, args) : code.fn!;
     const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), fn);
@@ -79,7 +87,8 @@ export class Attempt {
    */
   stop(outcome: AttemptOutcome, undoWaitMs?: number): void {
     if (this.hasEnded || this.stopOutcome) return;
-    // An uncaught error does not end the task's function, which may go on to have its effect.
+    // An uncaught error does not end the task's function, which may go on to have its effect. `unknown` records that
+    // possibility.
     this.stopOutcome = outcome.kind === "failed" && !outcome.timedOut ? { ...outcome, unknown: true } : outcome;
     clearTimeout(this.#timer);
     if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopOutcome);
@@ -87,7 +96,7 @@ export class Attempt {
     this.#awaitsResult = true;
     // An `http` or `command` task (`via`) is left running, because it would never give its result after an abort.
     if (!this.call.step.via) this.#abort(outcome);
-    const waitMs = Math.min(undoWaitMs, this.timeLeftMs, 2 ** 31 - 1);
+    const waitMs = Math.min(undoWaitMs, this.timeLeftMs, timerMsMax);
     this.#timer = setTimeout(() => {
       if (!this.call.step.via) return this.#giveUp(outcome);
       this.#awaitsResult = false;
@@ -135,14 +144,20 @@ export class Attempt {
     return (this.#controller ??= new AbortController()).signal;
   }
 
+  /**
+   * A key that is the same for all attempts of the task, so that a service can recognize a repeat. It changes with
+   * `round`, which rises when the task runs again after an undo.
+   */
   get idempotencyKey(): string {
     const { spec, step, part } = this.call;
     const { workflow } = this.#options;
     const address = [workflow, spec.runId, step.name, encodePart(part), spec.round ?? 0, spec.mode === "undo"];
-    // Runs and streams from store format 1 have no salt, and must keep the keys that services have already seen.
+    // The salt is a random text of the run or the stream. Work that Flyball 0.1.0 started has none, and must keep the
+    // keys that services have already seen.
     return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }
 
+  /** Returns the path for `ctx.dir`. `isRequested` is false if the task has only copied its context. */
   openFolder(isRequested: boolean): string {
     return this.#lazyFolder.open(isRequested);
   }
@@ -163,7 +178,7 @@ export class Attempt {
   #checkTimeout(): void {
     const { timeLeftMs } = this;
     if (timeLeftMs <= 0) this.stop(timeoutOutcome(this.#timeoutMs!));
-    else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(timeLeftMs, 2 ** 31 - 1));
+    else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(timeLeftMs, timerMsMax));
   }
 
   async #runAction(action: Action, args: unknown[]): Promise<unknown> {
@@ -191,8 +206,9 @@ export class Attempt {
    * Whether to use the task's own result or error, although the task was told to stop. A task that has read its abort
    * signal may return an incomplete result, so that result is normally dropped.
    *
-   * After a cancel, a task with an undo is trusted anyway: a result is undone, and an error means that there is nothing
-   * to undo. The exception is an at-most-once task that may have thrown because of the abort, which stays in doubt.
+   * After a cancel, the answer of a task with an undo is used anyway: a result will be undone, and an error means that
+   * there is nothing to undo. The exception is an at-most-once task (`spec.once`) that may have thrown because of the
+   * abort, which stays in doubt.
    */
   #acceptsResult({ outcome }: CallResult, stopOutcome: AttemptOutcome): boolean {
     if (this.#awaitsResult) return outcome.kind !== "failed" || !this.#wasSignalRead || !this.call.spec.once;

@@ -8,7 +8,7 @@ interface PipeHandle {
   fd: number;
 }
 
-/** What a callback came through: a connection, or a child process, which is known by the pipe to its stdin. */
+/** The source of a callback: a connection, or a child process, which is identified by the pipe to its stdin. */
 export type CallbackOrigin = "connection" | PipeHandle;
 
 /**
@@ -19,7 +19,10 @@ const connectionTypes =
   /^(TCPWRAP|TLSWRAP|PIPEWRAP|UDPWRAP|HTTP2SESSION|JSSTREAM|MESSAGEPORT|WORKER|HTTPINCOMINGMESSAGE)$/;
 
 export class OriginDetector {
-  /** Node makes a child's process handle and then its pipes, stdin first, with nothing in between. */
+  /**
+   * Node makes a child's process handle and then its pipes, stdin first, with nothing in between. This field is set
+   * from the handle ("PROCESSWRAP") until a resource comes that is not a pipe ("PIPEWRAP").
+   */
   #child: { stdin?: PipeHandle } | undefined;
 
   /** Returns the origin that a new async resource stands for, if any. It must be called for each resource, in order. */

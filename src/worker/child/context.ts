@@ -1,16 +1,19 @@
-// The `ctx` that a task receives. `Attempt` makes one for each call of a user's function.
-// Most tasks use none of its fields, so each field is computed when it is read.
+// Builds the context, which is the `ctx` argument that a task receives. `Attempt` makes one for each call of a user's
+// function. Most tasks use none of its fields, so each field is computed when it is read.
 import { format } from "node:util";
 import type { Context } from "../../workflow/flow.ts";
 
-/** What a context needs from its attempt. */
+/** The parts of an attempt that its context uses. */
 export interface ContextSource {
   /** Reading this tells the attempt that the task may react to an abort. */
   readonly signal: AbortSignal;
   /** The same signal, without telling the attempt. */
   readonly untrackedSignal: AbortSignal;
   readonly idempotencyKey: string;
-  /** `isRequested` is false if the task has only copied its context, and so may not need the folder. */
+  /**
+   * Creates the folder for the task's files (`ctx.dir`), and returns its path. `isRequested` is false if the task has
+   * only copied its context, and so may not need the folder.
+   */
   openFolder(isRequested: boolean): string;
   write(source: "log", text: string): void;
 }
@@ -64,8 +67,9 @@ class ContextHandler implements ProxyHandler<ContextFields> {
 }
 
 /**
- * Gives the attempt's signal, which counts as read only once the task uses it. A result that is returned after an
- * abort is dropped if the signal was read, and a copy of the context alone must not cause that.
+ * Returns the attempt's signal, which counts as read only once the task uses it. If a task has read its signal, a
+ * result that it returns after an abort may be incomplete, and is dropped. Merely copying the context must not cause
+ * that.
  */
 function signalTrackedOnUse(source: ContextSource): AbortSignal {
   const signal = source.untrackedSignal;

@@ -1,5 +1,5 @@
 // Ends a worker the way a Node program ends, so that loggers and metrics clients can write what they have buffered.
-// `main.ts` calls this when the node tells the worker to exit.
+// `main.ts` calls this when the node tells the worker to exit. All the waiting here takes at most `exitGraceMs`.
 import { setTimeout as sleep } from "node:timers/promises";
 import { exitGraceMs } from "../deadlines.ts";
 
@@ -11,10 +11,11 @@ const naturalEndMs = 100;
 const pollMs = 5;
 
 /**
- * The caller has released its own handles. If nothing else is open, Node ends the process by itself during one of the
- * waits here, with `beforeExit` and `exit`. A connection pool or an interval would keep the process alive for ever. In
- * that case this function emits `beforeExit` and SIGTERM itself, waits for the work that their listeners start, and
- * exits.
+ * The caller's own pipes must no longer keep the process alive. If nothing else is open, Node ends the process by
+ * itself during one of the waits here, with `beforeExit` and `exit`. A connection pool or an interval would keep the
+ * process alive for ever. In that case this function emits `beforeExit` and SIGTERM itself, waits for the work that
+ * their listeners start, and exits. `ownSignalListener` is the worker's listener that ignores SIGTERM, which is removed
+ * first.
  */
 export async function exitNormally(ownSignalListener: () => void): Promise<void> {
   const deadline = performance.now() + exitGraceMs;
@@ -42,6 +43,7 @@ function hasPendingIo(): boolean {
   return process.getActiveResourcesInfo().some((type) => /Req|WriteWrap|ConnectWrap|ShutdownWrap/.test(type));
 }
 
+/** Whether more timers, sockets or other resources of some type are active than in the list `before`. */
 function hasNewResources(before: string[]): boolean {
   const now = process.getActiveResourcesInfo();
   const count = (types: string[], type: string): number => types.filter((other) => other === type).length;

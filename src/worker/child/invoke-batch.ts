@@ -1,5 +1,9 @@
-// Calls the functions of a map with `batch`, for invoke.ts. The task's function gets the elements together, while `when`,
-// `fallback` and `undo` see one element at a time and give the same results as they would without `batch`.
+// Calls the functions of a map with the option `batch`, for invoke.ts. In this file a batch is the group of elements
+// that one task gets, and not a transaction. The task's function gets the elements together, while `when`, `fallback`
+// and `undo` see one element at a time and give the same results as they would without `batch`.
+//
+// `spec.mode` says which function the attempt runs, and is absent for the task's own. The step's "needs"
+// (`decodeNeeds`) are the values that it receives from earlier steps.
 import { leftOutBy } from "../../policy/map.ts";
 import { ValueError } from "../../values/storable.ts";
 import { decode, elementsOf, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../../values/codec.ts";
@@ -16,6 +20,8 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
   if (spec.mode === "undo") return undoBatch(call, ctx);
   if (spec.mode === "fallback" && !code.fallback) throw fromFailure(spec.error!);
   const elements = decodeElements(call);
+  // The selection lists the elements that `when` skipped or threw for. An earlier precheck may have stored it: with an
+  // undo, `when` must not be asked again after the task may have had its effect.
   const selection = spec.precheck?.selection ?? (await selectElements(call));
   const leftOut = leftOutBy(selection);
   const indexes = [...elements.keys()].filter((index) => !leftOut.has(index));
@@ -43,6 +49,7 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
   return { outcome: { kind: "done" }, value: encodeList(marked) };
 }
 
+/** In `args`, the elements come after the step's needs. */
 function decodeElements({ step, args }: TaskCall): unknown[] {
   return decode(args[step.needs.length]!) as unknown[];
 }
@@ -66,6 +73,7 @@ async function selectElements(call: TaskCall): Promise<ElementSelection> {
   return selection;
 }
 
+/** The function has run by now, so the error is marked to say that the task may have had its effect. */
 function checkResultCount({ step, part }: TaskCall, returned: unknown, count: number): unknown[] {
   if (Array.isArray(returned) && returned.length === count) return returned;
   const got = Array.isArray(returned) ? `a list of ${returned.length}` : "no list";
@@ -91,15 +99,15 @@ async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
       errors.push(error);
     }
   }
-  // Another attempt would undo some elements a second time, which an at-most-once undo must not do unless a person asks
-  // for it.
+  // Another attempt would undo some elements a second time, which an at-most-once undo (`spec.once`) must not do unless
+  // a person asks for it. An unknown outcome leaves that decision to a person.
   if (errors.length > 0) throw undoneCount > 0 && call.spec.once ? withUnknownOutcome(errors[0]) : errors[0];
   return { outcome: { kind: "done" }, value: UNDEFINED };
 }
 
 /**
- * Store format 1 has no flag that says whether an element ran. There, an element with a result did run, and `when` is
- * asked again about the others.
+ * Results that Flyball 0.1.0 stored have no flag that says whether an element ran. For those, an element with a result
+ * did run, and `when` is asked again about the others.
  */
 async function didRun(call: TaskCall, result: Encoded, element: unknown): Promise<boolean> {
   const { when } = call.code;

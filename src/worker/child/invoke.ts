@@ -1,5 +1,9 @@
-// Calls the user's function that an attempt's mode selects: the task itself, its `when`, its fallback, its undo or its
-// schema. `Attempt` and the simulator call `invoke`, which turns what was returned or thrown into an outcome.
+// Calls the user's function that an attempt's mode (`spec.mode`) selects: the task itself, its `when`, its fallback,
+// its undo or its schema. `Attempt` and the simulator call `invoke`, which turns what was returned or thrown into an
+// outcome.
+//
+// `step.verb` is the kind of the step, such as "map", and `code` holds its functions. A step's "needs" are the values
+// that it receives from earlier steps.
 import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
@@ -36,6 +40,10 @@ function errorResult(thrown: unknown): CallResult {
   return { outcome: outcomeOfError(thrown), value: UNDEFINED };
 }
 
+/**
+ * In the outcome, `unknown` says that the task may have had its effect. `final` says that a retry would fail in the
+ * same way, as when a value cannot be stored. "overloaded" means that the task's service has asked it to slow down.
+ */
 export function outcomeOfError(thrown: unknown): AttemptOutcome {
   const error = toFailure(thrown);
   const unknown = hasUnknownOutcome(thrown) || undefined;
@@ -45,6 +53,7 @@ export function outcomeOfError(thrown: unknown): AttemptOutcome {
 
 async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Promise<CallResult> {
   const { step, code, spec, args } = call;
+  // A check runs the schema of an input or a signal. `stripped` says that the schema dropped fields of the value.
   if (spec.mode === "check") {
     const label = step.verb === "input" ? "the input" : `the signal "${step.name}"`;
     const output = code.schema ? await validate(code.schema, decode(args[0]!), label) : decode(args[0]!);
@@ -65,7 +74,8 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
     await requireUndo(call)(decode(args.at(-1)!), values(), ctx);
     return doneResult(call, undefined);
   }
-  // A task with an undo evaluates `when` only in its precheck. `firstMode` in policy/limit.ts says why.
+  // A task with an undo evaluates `when` only in its precheck. The answer is stored, because the task's own effect may
+  // change what `when` would say after a crash.
   const hasPrechecked = step.undo && spec.precheck;
   if (code.when && !hasPrechecked && !(await code.when(values(), ...element()))) return skippedResult;
   if (spec.mode === "precheck") return precheck(call, () => [values(), ...element()]);

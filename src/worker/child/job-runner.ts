@@ -1,5 +1,8 @@
 // Runs the tasks of runs inside a worker. `main.ts` passes it the tasks that the node's `WorkerHandle` sends. It queues
 // them, starts them in order, and reports their outcomes, their log lines and the resources that they used.
+//
+// The node marks a task as brief if it should take only microseconds. A task that is given back has not begun, and the
+// node can send it to another worker.
 import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
@@ -9,12 +12,12 @@ import { RunningAttempts } from "./running-attempts.ts";
 import { reserveUpTo, writeStatus } from "../thread-status.ts";
 import { fds, type TaskEnd, type ToNode, type PrintedLine, type TaskRequest } from "../protocol.ts";
 
-/**
- * Brief tasks, which take microseconds, are reported together after this long. Longer saves messages, but delays
- * results.
- */
+/** The results of brief tasks are sent together after this long. A longer time saves messages, but delays results. */
 const sliceMs = 1;
-/** The time between measurements of the running tasks. Shorter shows sooner what a task needs, but slows the tasks. */
+/**
+ * The time between measurements of the running tasks. A shorter time shows sooner what a task needs, but slows the
+ * tasks.
+ */
 const sampleMs = { first: 5, max: 100 };
 /**
  * Thousands of brief tasks may be queued. If they turn out to wait, only this many begin, and the rest are given back.
@@ -31,7 +34,11 @@ export class JobRunner {
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
   #lines: PrintedLine[] = [];
-  /** The ids up to which this worker has reserved tasks, and the node has taken tasks back; see thread-status.ts. */
+  /**
+   * The node can take queued tasks back from a blocked worker through a shared status file. So the worker reserves
+   * tasks in that file before it begins them. These are the last id that it has reserved, and the last that the node
+   * took back.
+   */
   #reservedId = 0;
   #withdrawnId = 0;
   #isDequeuing = false;
@@ -53,10 +60,11 @@ export class JobRunner {
       onStatus: (status) => writeStatus(fds.status, status),
       onLine: (id, source, text, isHead) => {
         this.#lines.push([id, source, text, isHead]);
-        // The line is sent at once, because the task's next statement may block or crash.
+        // A line from `ctx.log` is sent at once, because the task's next statement may block or crash.
         if (source === "log") this.#flush();
         else this.#flushSoon();
       },
+      // A task is overdue if it holds a permit, was told to stop, and has not returned in time.
       onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }),
       onEnd: (id, { outcome, value, ms, mayStillRun }) =>
         this.#reportEnd({ id, outcome, ms, mayStillRun: mayStillRun || undefined }, value),
@@ -68,6 +76,10 @@ export class JobRunner {
     if (!this.#isDequeuing) void this.#dequeueAll();
   }
 
+  /**
+   * Gives back those of the tasks that have not begun. With a `reason`, it also stops the running ones. After a cancel,
+   * `undoWaitMs` is how long a task with an undo may still take to return its result.
+   */
   recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
       if (this.#queue.delete(id)) this.#giveBack(id);
@@ -75,12 +87,14 @@ export class JobRunner {
     }
   }
 
+  /** Adds the text to the log of the task that printed it. Returns false if no running task did. */
   captureOutput(source: "stdout" | "stderr", text: string): boolean {
     const wasCaptured = this.#attempts.captureOutput(source, text);
     if (wasCaptured) this.#flush();
     return wasCaptured;
   }
 
+  /** Fails the task that caused an uncaught error. Returns false if no running task did. */
   captureError(error: unknown): boolean {
     return this.#attempts.captureError(error);
   }
@@ -121,6 +135,7 @@ export class JobRunner {
     if (id <= this.#withdrawnId) return this.#giveBack(id);
     const found = this.#steps.get(signature);
     // The workflow file has changed since the node read it. Another worker or node may still have the task's code.
+    // `unknown` says that this worker lacks it.
     if (!found) return this.#giveBack(id, { kind: "returned", delayMs: 1000, unknown: true });
     if (isBrief && this.#attempts.briefCount >= briefRunningMax) {
       this.#attempts.meter.markNotBrief(signature);
@@ -128,6 +143,7 @@ export class JobRunner {
     }
     const { workflow, step, code } = found;
     const call = { step, code, part: decodePart(part), ...decodeJobBody(body) };
+    // An auxiliary attempt (a precheck or a fallback) does not show what the task itself uses.
     if (!this.#seenSignatures.has(signature) && !isAuxiliary(call.spec)) {
       this.#seenSignatures.add(signature);
       this.#sampleAfter(sampleMs.first);
@@ -170,8 +186,8 @@ export class JobRunner {
   }
 
   /**
-   * Samples are taken soon after the first task of a signature begins, and then less and less often while any task
-   * runs.
+   * A sample measures the CPU time and the memory of the running tasks. Samples are taken soon after the first task of
+   * a signature begins, and then less and less often while any task runs.
    */
   #sampleAfter(delayMs: number): void {
     clearTimeout(this.#sampleTimer);
@@ -180,7 +196,8 @@ export class JobRunner {
       this.#sampleTimer = undefined;
       const now = performance.now();
       this.#attempts.sample(now, Math.max(0, now - dueAt));
-      // With thousands of tasks or processes, a sample is slow, so samples are kept to 5% of the time.
+      // With thousands of tasks or processes, a sample is slow, so the next one waits 20 times as long as this one
+      // took. The cap of 25 ms keeps that wait within half a second.
       const costMs = Math.min(performance.now() - now, 25);
       this.#onIdle();
       if (this.#attempts.size > 0) this.#sampleAfter(Math.max(Math.min(2 * delayMs, sampleMs.max), 20 * costMs));

@@ -17,7 +17,9 @@ import type { Catalog } from "../protocol.ts";
 export interface LoadedWorkflows {
   /** The workflows that the files export, and all that those call. */
   definitions: WorkflowDefinition[];
+  /** The description of these workflows that is sent to the node. */
   catalog: Catalog;
+  /** The compiled code of the files and of all that they import, which the node hands to later workers. */
   snapshot: CodeSnapshot;
 }
 
@@ -29,6 +31,7 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
   const roots: WorkflowDefinition[] = [];
   const codeDigests: Record<string, string> = {};
   for (const file of files) {
+    // The entry is the file's real path, without symbolic links.
     const entry = loader.snapshot.entries[file]!;
     const module = await loader.import(file).catch((error: unknown) => {
       throw new InputError(explainLoadError(entry, error));
@@ -36,9 +39,11 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
     const found = findWorkflows(module);
     if (found.length === 0)
       throw new InputError(`${displayPath(file)} exports no workflow; end it with \`export default workflow(…)\``);
+    // The digest is a hash of all the code that the file can reach.
     const digest = codeDigest(loader.snapshot, entry);
     for (const [definition, isDefault] of found) {
-      // A workflow that is only called has the digest of the first file that calls it.
+      // A workflow that no file exports, and that is only called by another, has the digest of the first file that
+      // calls it.
       for (const { hash } of withDescendants([definition])) codeDigests[hash] ??= digest;
       codeDigests[definition.hash] = digest;
       await checkSchedule(definition, file);
@@ -77,6 +82,7 @@ function explainLoadError(entry: string, error: unknown): string {
   const { name, message, stack = "" } = toFailure(error);
   const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
   if (syntax) return `${displayPath(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
+  // The importer may be a module that the loader generated, whose name is the real file's name plus `importerSuffix`.
   const missing = /^Cannot find (?:module|package) '(.*)' imported from (.*)/.exec(message);
   if (missing)
     return `${displayPath(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${displayPath(missing[1]!)}'`;
@@ -91,10 +97,10 @@ function explainLoadError(entry: string, error: unknown): string {
   const text = message
     .replace(/\nRequire stack:[^]*/, "")
     .replace(/(?<=module ')file:[^']*/, (url) => displayPath(fileURLToPath(url)));
-  return `${displayPath(path)}${line ? `:${line}` : ""}: ${kind}${text}${hintFor(message)}`;
+  return `${displayPath(path)}${line ? `:${line}` : ""}: ${kind}${text}${adviceFor(message)}`;
 }
 
-function hintFor(message: string): string {
+function adviceFor(message: string): string {
   return /^Cannot access '.*' before initialization/.test(message)
     ? ". If files import each other, use the name only inside a function. If it is the type of a decorated member, import it with `import type`"
     : "";

@@ -1,5 +1,9 @@
-// The program of a worker, the child process in which users' code runs. It loads the workflow files and then follows its
-// node's messages: the tasks of runs go to `JobRunner`, and a stream's messages go to a plugin.
+// The program of a worker, the child process in which users' code runs. It loads the workflow files and then follows
+// its node's messages: the tasks of runs go to `JobRunner`, and a stream's messages go to a plugin. A plugin is a
+// module that takes over the worker; a stream's processor is one.
+//
+// The worker notes in a status file (`writeStatus`) which task is executing. The node reads that file if the worker
+// blocks or dies.
 import { writeSync } from "node:fs";
 import { setDefaultAutoSelectFamilyAttemptTimeout, Socket } from "node:net";
 import { StringDecoder } from "node:string_decoder";
@@ -42,6 +46,7 @@ function send(message: ToNode, blobs: Buffer[] = []): void {
 }
 
 async function setUp({ files, filesDir, ancestorFiles, snapshot }: WorkerSetup): Promise<void> {
+  // A task may start a node of its own. This list lets that node refuse files that would start workers endlessly.
   setAncestorFiles([...ancestorFiles, ...files]);
   const loaded = await loadWorkflows(files, snapshot);
   forbidChdir();
@@ -49,9 +54,11 @@ async function setUp({ files, filesDir, ancestorFiles, snapshot }: WorkerSetup):
   await preloadActionModules(definitions);
   createRunner = () => new JobRunner(definitions, filesDir, send);
   runner = createRunner();
+  // The catalog describes the workflows. The snapshot is the compiled code, which only the first worker has to send.
   send({ type: "ready", catalog: loaded.catalog, snapshot: snapshot ? undefined : loaded.snapshot });
 }
 
+/** Checks inputs against the schema of the workflow whose hash is `graph`. `names` label the inputs in errors. */
 async function validateInputs(graph: string, names: string[], inputs: Buffer[]): Promise<void> {
   const schema = definitions.find(({ hash }) => hash === graph)!.code[INPUT]!.schema!;
   const outputs: Buffer[] = [];
@@ -80,7 +87,7 @@ function closeRunnerOrPlugin(): void {
   writeStatus(fds.status, initialStatus);
 }
 
-/** The earlier runner would charge the memory and the CPU time that the plugin's tasks took to its own next task. */
+/** Makes a new runner, because the old one would charge the plugin's memory and CPU time to its own next task. */
 function unloadPlugin(): void {
   closeRunnerOrPlugin();
   runner = createRunner();
@@ -123,11 +130,12 @@ function redirectOutput(source: "stdout" | "stderr"): void {
   };
 }
 
+// This keeps Flyball's secret environment variables from the processes that tasks start.
 guardEnvironment(process);
 redirectOutput("stdout");
 redirectOutput("stderr");
-// If a host name has several addresses, Node tries the next one after 250 ms. That is too soon for a distant server or
-// a busy worker.
+// If a DNS name has several addresses, Node tries the next one after 250 ms. That is too soon for a distant server or a
+// busy worker.
 setDefaultAutoSelectFamilyAttemptTimeout(1500);
 // A service manager may signal every process at once. Only the node may decide when a worker ends.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, ignoreSignal);
@@ -142,6 +150,7 @@ process.on("uncaughtException", (error, origin) => {
 const read = frameReader(onMessage);
 const fromNode = new Socket({ fd: fds.toWorker, writable: false }).on("error", killOwnGroup).on("end", killOwnGroup);
 fromNode.on("data", (chunk: Buffer) => {
+  // `read` returns true while the rest of a message is still to come.
   const isHalfRead = read(chunk);
   plugin?.setReceiving(isHalfRead);
 });

@@ -1,5 +1,6 @@
 // Attributes the changes in a worker's resident memory to its tasks, for `ThreadTracker` and `UsageMeter`. Node cannot
-// say which task allocated what, so growth goes to the task that had the thread while it happened.
+// say which task allocated what, so growth goes to the task that had the thread (whose code was executing) while it
+// happened.
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
@@ -12,7 +13,8 @@ export interface TaskMemory {
 }
 
 /**
- * After a task this large, garbage is collected at once. Otherwise the next task would need its memory on top of that.
+ * After a task that used this much, garbage is collected at once. Otherwise the next task's memory would come on top of
+ * the garbage.
  */
 const gcThresholdBytes = 64 * 2 ** 20;
 
@@ -38,7 +40,7 @@ export class MemoryTracker {
     this.#needsGc ||= task.peakBytes >= gcThresholdBytes;
   }
 
-  /** To be called when no task is on the stack. */
+  /** Collects garbage if a large task has ended. Call this only when no task's code is on the stack. */
   collectGarbage(): void {
     if (!this.#needsGc) return;
     this.#needsGc = false;
@@ -57,7 +59,8 @@ export class MemoryTracker {
     try {
       this.#rss = process.memoryUsage.rss();
     } catch {
-      // Reading opens a file, and a task may have used up the descriptors. A throw in an async hook would end the worker.
+      // Reading opens a file, and a task may have used up the file descriptors. A throw in an async hook would end the
+      // worker.
     }
     return this.#rss - before;
   }

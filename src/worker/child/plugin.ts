@@ -5,8 +5,9 @@ import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 
 export interface WorkerPlugin {
+  /** Takes messages from the node. Each has one blob, which is its binary data. */
   onMessages(messages: unknown[], blobs: Buffer[]): void;
-  /** Called after each chunk that is read, with whether the rest of a message is still to come. */
+  /** Called after each read from the node's pipe, with whether the rest of a message is still to come. */
   setReceiving(isHalfRead: boolean): void;
   /** Adds the text to the log of the task that printed it. Returns false if no running task did. */
   captureOutput(source: "stdout" | "stderr", text: string): boolean;
@@ -20,6 +21,7 @@ export interface PluginContext {
   definitions: WorkflowDefinition[];
   /** Blocks until the messages have been written to the pipe. */
   send(messages: unknown[], blobs: Buffer[]): void;
+  /** Notes which task is executing, in a file that the node can read even if the worker blocks or dies. */
   writeStatus(status: ThreadStatus): void;
 }
 

@@ -1,6 +1,9 @@
 // Holds the attempts that are running in a worker. `JobRunner` and a stream's processor both start their attempts here.
-// This class attributes printed lines and uncaught errors to the attempt that has the thread, and measures what each
-// attempt uses.
+// This class attributes printed lines and uncaught errors to the attempt that has the thread (whose code is executing),
+// and measures what each attempt uses.
+//
+// A brief attempt is expected to take microseconds, so it is not followed across its awaits. A stall is a long time for
+// which one task blocks the thread. `Key` is whatever the caller uses to identify an attempt.
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import type { LogLine } from "../../store/records.ts";
@@ -27,11 +30,16 @@ export interface MeasuredResult extends TimedResult {
 }
 
 export interface RunningAttemptsOptions<Key> {
+  /** The folder under which attempts get folders for their files. */
   filesDir: string;
-  /** `active` is the attempt that now has the thread. */
+  /** Called when another attempt, or none, gets the thread. `active` is that attempt. */
   onStatus(status: ThreadStatus, active: Key | undefined): void;
+  /** Takes a line of an attempt's log. `isHead` marks the first lines of the log, which are stored at once. */
   onLine(key: Key, source: LogLine["source"], text: string, isHead: boolean): void;
-  /** A task has not stopped in time (see `AttemptOptions.onOverdue`). The worker must exit after its other tasks. */
+  /**
+   * A task that holds a permit was told to stop and has not returned in time. The worker must exit after its other
+   * tasks.
+   */
   onOverdue(key: Key, outcome: AttemptOutcome): void;
   /** This may be called before `start` returns. */
   onEnd(key: Key, result: MeasuredResult): void;
@@ -108,7 +116,10 @@ export class RunningAttempts<Key> {
     if (!attempt.hasEnded) this.#running.set(key, running);
   }
 
-  /** Does nothing unless the attempt is running. */
+  /**
+   * Stops the attempt, if it is running. After a cancel, `undoWaitMs` is how long a task with an undo may still take to
+   * return its result.
+   */
   stop(key: Key, reason: string, undoWaitMs?: number): void {
     const running = this.#running.get(key);
     if (!running) return;
@@ -127,6 +138,7 @@ export class RunningAttempts<Key> {
   /** Measures the tasks that are running. `lagMs` is how late the timer for this sample fired. */
   sample(now: number, lagMs?: number): void {
     this.#tracker.switchTo(undefined);
+    // An auxiliary attempt (a precheck or a fallback) does not show what the task itself uses.
     const metered = [...this.#running.values()].filter(({ attempt }) => !isAuxiliary(attempt.call.spec));
     for (const running of metered) running.sampledMs += running.threadMs;
     this.meter.sample(metered, now, lagMs);
@@ -160,8 +172,9 @@ export class RunningAttempts<Key> {
   }
 
   /**
-   * Ends the process, as plain Node would, because the unknown task that the error belongs to would wait for ever. No
-   * task is blamed, so they all run again. Once a task runs alone in a worker, its errors are certainly its own.
+   * Ends the process, as plain Node would, because the error belongs to an unknown task, which would otherwise wait for
+   * ever. No task is blamed, so they all run again. Once a task runs alone in a worker, its errors are certainly its
+   * own.
    */
   #crash(error: unknown): never {
     this.#tracker.switchTo(undefined);
@@ -169,7 +182,7 @@ export class RunningAttempts<Key> {
     process.exit(1);
   }
 
-  /** For how long other tasks have blocked the thread during this attempt. */
+  /** For how long other tasks have blocked the thread: all stalls since the attempt began, minus its own. */
   #stalledMs({ stalledMsAtStart, stalledMs }: RunningAttempt<Key>): number {
     return this.#tracker.stalledMs - stalledMsAtStart - stalledMs;
   }

@@ -11,15 +11,16 @@ import { withUnknownOutcome } from "../unknown-outcome.ts";
 /** One of a step's functions, to be called once. */
 export interface TaskCall {
   step: Step;
+  /** The user's functions for the step. */
   code: StepCode;
   part: number | undefined;
   spec: AttemptSpec;
   /**
-   * The values that the step needs come first, and then a map's element or a scan's state. An undo gets the task's
-   * result last.
+   * The step's needs, which are the values that it receives from earlier steps, come first, and then a map's element or
+   * a scan's state. An undo gets the task's result last.
    */
   args: readonly Encoded[];
-  /** In a stream, the item that the task belongs to. */
+  /** In a stream, the item that the task belongs to. `restarts` counts how often the item has started again. */
   item?: { number: number; history?: { restarts: number } };
 }
 
@@ -34,6 +35,7 @@ export type TaskFunction = (...args: unknown[]) => unknown;
  * Decodes the values that the step needs. Each call makes new copies, so one function's changes cannot affect another.
  */
 export function decodeNeeds({ step: { child, needs }, args }: TaskCall): unknown {
+  // A step with a `child` is a `call`, whose only value is the input of the child run.
   if (child) return decode(args[0]!);
   const values: Record<string, unknown> = {};
   needs.forEach(([name], index) => {
@@ -45,7 +47,10 @@ export function decodeNeeds({ step: { child, needs }, args }: TaskCall): unknown
   return values;
 }
 
-/** A function that returns what cannot be stored has still done its work, so that error leaves its outcome unknown. */
+/**
+ * If the value cannot be stored, the function has still done its work. So the error is marked to say that the task may
+ * have had its effect.
+ */
 export function encodeResult(value: unknown, label: string): Encoded {
   try {
     return encode(value, `the result of "${label}"`);
@@ -61,7 +66,8 @@ export function requireUndo({ step, code }: TaskCall): NonNullable<StepCode["und
 
 /**
  * Works out the key and the cost for the task's limit. `args` gives the arguments for the user's key and cost
- * functions.
+ * functions. Tasks with the same key share a limit, and the cost says how much of it a task uses. `selection` lists the
+ * elements of a map's part that `when` left out, and is passed on in the outcome.
  */
 export async function precheck(
   { step, code }: TaskCall,

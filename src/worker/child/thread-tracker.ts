@@ -14,6 +14,7 @@ export interface TrackedTask extends TaskMemory {
   attempt: { timeLeftMs: number };
   /** The task is expected to end soon and to take little, so it is not followed across its awaits. */
   isBrief: boolean;
+  /** The time for which the task has had the thread. */
   threadMs: number;
   /** The task's own part of `ThreadTracker.stalledMs`. */
   stalledMs: number;
@@ -31,8 +32,8 @@ export interface TrackedTask extends TaskMemory {
 const stallMs = 20;
 
 /**
- * Memory is read only after a task has had the thread for this long. Shorter is more exact, but costs more system
- * calls.
+ * Memory is read only after a task has had the thread for this long. A shorter time is more exact, but costs more
+ * system calls.
  */
 const memoryCheckMs = 2;
 /**
@@ -42,11 +43,15 @@ const memoryCheckMs = 2;
 const waitingTypes =
   /^(Timeout|Immediate|TickObject|Microtask|TCP|TLS|PIPE|UDP|HTTP|UNDICI|WRITEWRAP|SHUTDOWNWRAP|GETADDR|GETNAME|QUERY|DNS|FS|FILEHANDLE|DIRHANDLE|SIGNAL|RANDOMBYTES)/;
 
+/** The resource types which show that a task opens connections. */
 const connectingTypes = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
 
 /** Set on each async resource, to name the task that made the resource. */
 const ownerKey = Symbol("task");
-/** Set on a resource that is a `CallbackOrigin`, or that was made in a callback of one. */
+/**
+ * Set on a resource that is a connection or a pipe to a child process (an origin), or that was made in a callback of an
+ * origin.
+ */
 const originKey = Symbol("origin");
 
 type Tagged<T> = { [ownerKey]?: T; [originKey]?: CallbackOrigin };
@@ -61,7 +66,8 @@ export class ThreadTracker<T extends TrackedTask> {
   readonly #originDetector = new OriginDetector();
   #chargedAt = 0;
   #isTracking = false;
-  #isReleaseDue = false;
+  #isFreeingScheduled = false;
+  /** The record from which the node learns which task has the thread. `onStatus` gets it after each change. */
   readonly #status = { ...initialStatus };
   readonly #onStatus: (status: ThreadStatus) => void;
   readonly #memory: MemoryTracker;
@@ -107,6 +113,7 @@ export class ThreadTracker<T extends TrackedTask> {
    */
   get isOwnerUncertain(): boolean {
     const { [ownerKey]: task, [originKey]: origin } = executionAsyncResource() as Tagged<T>;
+    // If the task has been alone since it began, no other task can have used the connection.
     return !!task && !!origin && canBeShared(origin) && (!!task.startedWithOthers || task !== this.#lastStarted);
   }
 
@@ -132,10 +139,10 @@ export class ThreadTracker<T extends TrackedTask> {
     this.chargeTime();
     this.current = undefined;
     // No hook says when a task's code has returned, so the thread is marked as free in the next turn of the event loop.
-    if (next && !this.#isReleaseDue) {
-      this.#isReleaseDue = true;
+    if (next && !this.#isFreeingScheduled) {
+      this.#isFreeingScheduled = true;
       setImmediate(() => {
-        this.#isReleaseDue = false;
+        this.#isFreeingScheduled = false;
         this.switchTo(undefined);
       });
     }

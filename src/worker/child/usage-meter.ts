@@ -1,6 +1,9 @@
 // Adds up the CPU time and the memory that the tasks of each signature use, for the node's resource estimates.
 // `RunningAttempts` has it sample tasks while they run, so that even a long task soon shows whether it computes or
 // waits.
+//
+// `threadMs` is the time for which a task's code ran on the worker's main thread. `offThreadMs` is its CPU time
+// elsewhere: in Node's thread pool and in its child processes.
 import { canReadProcesses, Descendants, readProcessStat } from "../process-stats.ts";
 import type { MemoryTracker } from "./memory-tracker.ts";
 import type { TrackedTask } from "./thread-tracker.ts";
@@ -31,6 +34,7 @@ export class UsageMeter {
    */
   readonly #threadPoolMs = new Map<TaskUsage, number>();
   readonly #descendants = new Descendants();
+  /** The CPU time of all child processes that have exited, at the last reading. */
   #reapedCpuMs = readProcessStat("self")?.reapedCpuMs ?? 0;
   #offThreadMs = offThreadMs();
   #loopBaseline = performance.eventLoopUtilization();
@@ -40,7 +44,9 @@ export class UsageMeter {
     this.#memory = memory;
   }
 
+  /** Measures the running tasks. `lagMs` is how late the timer for this sample fired. */
   sample(tasks: readonly MeteredTask[], now: number, lagMs?: number): void {
+    // This divides among the tasks any growth in memory that is not yet charged to one of them.
     this.#memory.shareGrowth(tasks);
     if (canReadProcesses && tasks.some((task) => task.processes)) {
       const byChild = this.#descendants.read(true);
@@ -75,7 +81,7 @@ export class UsageMeter {
     this.heldBytes -= task.heldBytes ?? 0;
   }
 
-  /** Records that tasks which were expected to take microseconds have turned out to wait. */
+  /** Records that brief tasks, which were expected to take microseconds, have turned out to wait. */
   markNotBrief(signature: string): void {
     this.#usageOf(signature).wasNotBrief = true;
   }
@@ -110,7 +116,7 @@ export class UsageMeter {
     task.threadMs = 0;
     if (task.opensConnections) usage.opensConnections = true;
     if (task.usesThreadPool && ms > 0) this.#threadPoolMs.set(usage, (this.#threadPoolMs.get(usage) ?? 0) + ms);
-    // Where processes cannot be read, each task that has some counts as one core.
+    // On a system without Linux's /proc, each task that has child processes counts as using one core.
     if (task.processes) usage.offThreadMs = (usage.offThreadMs ?? 0) + (canReadProcesses ? 0 : ms);
     const bytes = Math.max(task.peakBytes, task.bytes + (task.processBytes ?? 0), task.totalPeakBytes ?? 0);
     if (bytes > 0) usage.peakBytesMax = Math.max(usage.peakBytesMax ?? 0, (task.totalPeakBytes = bytes));

@@ -1,6 +1,10 @@
-// Builds a snapshot (see snapshot.ts): it reads the entry files and all that they import, compiles each file, and links
-// them. `ModuleRegistry` calls it. Only a worker that has no snapshot yet, or that meets a file which no import names,
-// loads this module and the compilers.
+// Builds a snapshot, which is the compiled code of a user's project. It reads the entry files and all that they import,
+// compiles each file, and links them, which means recording the file that each import stands for. `ModuleRegistry`
+// calls it. A worker loads this module and the compilers only if it has no snapshot yet, or if it needs a file whose
+// path is computed at run time.
+//
+// A file's `format` says whether it runs as an ES module ("module"), as CommonJS or as JSON. Its `edges` are its
+// imports, and an edge's `via` is the syntax of the import. Oxc is a fast compiler, used here only to remove types.
 import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
@@ -30,16 +34,19 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const { project } = resolver;
   const sources = readSources(entries, resolver, (path) => path in modules);
   const tsconfigOf = (path: string): Tsconfig => (needsCompiler(path) ? project.tsconfigOf(path) : { options: {} });
+  // These files have top-level await, or import a file that has it.
   const asyncModules = findAsyncModules(sources);
   const settingsOf = (path: string): ModuleSettings => ({ ...tsconfigOf(path), type: project.packageOf(path).type });
   const formats = chooseFormats(sources, asyncModules, settingsOf);
   const edges = [...sources.values()].flatMap((source) => source.edges);
+  // A lazy import is a call that may run long after the importing file has loaded.
   const lazyPaths = new Set(edges.filter((edge) => edge.isLazy).map(({ path }) => path));
 
   const builds = [...sources.values()].map((source): ModuleBuild => {
     const tsconfig = tsconfigOf(source.path);
     const format = formats.get(source.path)!;
     const compiler = chooseCompiler(source, format, tsconfig.options, sources);
+    // These are values of `tsc`'s option `module`. "node16" is CommonJS in which `import()` stays as it is.
     const asCommonJs = keepsDynamicImport(source, tsconfig, asyncModules) ? "node16" : "commonjs";
     const module = format === "module" ? "preserve" : asCommonJs;
     return { source, tsconfig, format, compiler, module, withTypes: compiler === "tsc with types" };
@@ -51,13 +58,15 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
     const module = (modules[source.path] = rawModule(build, project, lazyPaths.has(source.path)));
     module.error = findError(build);
     if (module.error || compiler === "none") continue;
+    // Oxc is enough for "strip" and usually for "convert". Every other file goes to the TypeScript compiler.
     const output = compiler === "strip" ? stripTypes(build) : compiler === "convert" && convertToCommonJs(build);
     Object.assign(module, output || (tsc ??= new (loadTsc())(builds)).compile(build));
   }
 
   const linker = new Linker(modules, resolver);
   for (const { source, tsconfig, format } of builds) {
-    // Under Node's own rules, the default export of a CommonJS file is always the whole of `module.exports`.
+    // Under Node's own rules (`"module": "node16"` or later), the default export of a CommonJS file is always the whole
+    // of `module.exports`.
     const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && hasFeature(source, "exports");
     linker.findExportNames(source.path, hasDefault);
   }
@@ -79,8 +88,10 @@ function keepsDynamicImport({ edges }: SourceFile, { options }: Tsconfig, asyncM
 /** Returns the module as it is before it is compiled and linked. */
 function rawModule({ source, format, tsconfig }: ModuleBuild, project: Project, isLazy: boolean): CompiledModule {
   const { text, edges, dependencies, syntax } = source;
+  // `nodeCanResolve` says that Node finds the file without the loader's help, as it does for an installed package.
   const packages = edges.filter(({ path, nodeCanResolve }) => path && nodeCanResolve);
   const versions = packages.map(({ path }) => project.versionOf(path!));
+  // A specifier that is computed at run time has several known `pieces`, with unknown text between them.
   const isComputed = syntax?.requests.some(({ via, pieces }) => via === "import()" && pieces.length > 1);
   return {
     format,
@@ -101,6 +112,8 @@ function findError({ source, tsconfig }: ModuleBuild): CompiledModule["error"] {
   const { path, syntax } = source;
   if (syntax?.error) return syntaxError(source, syntax.error);
   if (tsconfig.invalidFile) return { name: "Error", message: `${tsconfig.invalidFile} is not valid JSON` };
+  // `missingBase` is a file that the tsconfig extends and that was not found. It may set an option that this file
+  // needs.
   const option = tsconfig.missingBase && findMissingOption(source, tsconfig.options);
   if (!option) return undefined;
   const message =

@@ -9,11 +9,12 @@ import { digest } from "../../values/names.ts";
 
 export interface CompilerOutput {
   code: string;
+  /** The `mappings` field of the code's source map. */
   mappings?: string;
 }
 
 interface CacheEntry extends CompilerOutput {
-  /** Covers the source, the options and the compiler's version. */
+  /** A hash of the source, the options and the compiler's version. */
   key: string;
   /** The other files that the compiler read, each with the hash of its text. */
   inputs: Record<string, string>;
@@ -26,7 +27,7 @@ const entryAgeMsMax = 30 * 24 * 3600_000;
 export class CompileCache {
   readonly #folder = openFolder();
   readonly #digestOf = memoize((path: string) => digest(new TextDecoder().decode(readFileSync(path))));
-  #wasPruned = false;
+  #hasRemovedOldEntries = false;
 
   get(path: string, key: string): CompilerOutput | undefined {
     if (!this.#folder) return undefined;
@@ -43,8 +44,8 @@ export class CompileCache {
   set(path: string, entry: CacheEntry): void {
     if (!this.#folder) return;
     try {
-      if (!this.#wasPruned) prune(this.#folder);
-      this.#wasPruned = true;
+      if (!this.#hasRemovedOldEntries) removeOldEntries(this.#folder);
+      this.#hasRemovedOldEntries = true;
       const tempPath = join(this.#folder, randomUUID());
       writeFileSync(tempPath, JSON.stringify(entry), { mode: 0o600 });
       renameSync(tempPath, join(this.#folder, digest(path)));
@@ -66,7 +67,7 @@ function openFolder(): string | undefined {
   }
 }
 
-function prune(folder: string): void {
+function removeOldEntries(folder: string): void {
   for (const name of readdirSync(folder)) {
     const stats = statSync(join(folder, name), { throwIfNoEntry: false });
     if (stats && Date.now() - stats.mtimeMs > entryAgeMsMax) rmSync(join(folder, name), { force: true });

@@ -1,6 +1,6 @@
-// Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks, so
-// it is started on `child-main.ts`, which installs them. `loader.ts` calls this only for projects that import
-// `worker_threads` or `child_process`.
+// Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks,
+// which compile TypeScript as it is imported, so it is started on `child-main.ts`, which installs them. `loader.ts`
+// calls this only for projects that import `worker_threads` or `child_process`.
 import type * as ChildProcess from "node:child_process";
 import { existsSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
@@ -13,6 +13,9 @@ import { needsCompiler, type CompiledModule } from "./snapshot.ts";
 const require = createRequire(import.meta.url);
 const childMain = fileURLToPath(new URL("./child-main.js", import.meta.url));
 
+/**
+ * Whether the module imports `worker_threads` or `child_process`. The keys of `links` are the names that it imports.
+ */
 export function mayStartChildren({ links }: CompiledModule): boolean {
   const specifiers = Object.keys({ ...links.import, ...links.require });
   return specifiers.some((name) => /^(node:)?(worker_threads|child_process)$/.test(name));
@@ -20,7 +23,10 @@ export function mayStartChildren({ links }: CompiledModule): boolean {
 
 let isHooked = false;
 
-/** Patches `Worker` and `fork`. Calls that name a file which is not TypeScript go to Node unchanged. */
+/**
+ * Patches `Worker` (Node's class for a thread, not Flyball's worker) and `fork`. Calls that name a file which is not
+ * TypeScript go to Node unchanged.
+ */
 export function hookChildren(): void {
   if (isHooked) return;
   isHooked = true;
@@ -37,6 +43,7 @@ export function hookChildren(): void {
   const processes = require("node:child_process") as { fork: typeof ChildProcess.fork };
   processes.fork = new Proxy(processes.fork, {
     apply(fork, _, given: unknown[]): unknown {
+      // The call is `fork(entry, args, options)` or `fork(entry, options)`.
       const [entry, second, third] = given;
       const args = Array.isArray(second) ? (second as string[]) : [];
       const options = (Array.isArray(second) ? third : (second ?? third)) as ChildProcess.ForkOptions | undefined;
@@ -52,7 +59,10 @@ function pathOf(entry: unknown): string | undefined {
   return typeof entry === "string" ? entry : undefined;
 }
 
-/** As in an import, `child.js` stands for `child.ts` where only that exists. */
+/**
+ * Returns the file that `entry` names, if it needs compiling. As in an import, `child.js` stands for `child.ts` if only
+ * the second exists.
+ */
 function typeScriptFile(entry: unknown, folder: string): string | undefined {
   const given = pathOf(entry);
   if (given === undefined) return undefined;

@@ -1,6 +1,8 @@
 // Turns the imports and exports of an ordinary TypeScript file into CommonJS that behaves as the output of `tsc` does.
 // `build.ts` tries this first, because the TypeScript compiler is slow to load. Any file with an unusual construct is
 // left to that compiler.
+//
+// A `Node` in this file is a node of the syntax tree.
 import type { ImportDeclaration, Node, Program } from "oxc-parser";
 import { applyEdits, type Edit } from "./edits.ts";
 import { namespaceFunction } from "./facade.ts";
@@ -12,7 +14,10 @@ const quote = JSON.stringify;
 /** The generated code relies on these names, so a file must not declare them. */
 const reservedNames = ["require", "exports", "module", "Object", "Promise", "__exportStar"];
 
-/** `cjs-module-lexer` recognizes a re-export by the name `__exportStar`. */
+/**
+ * These functions are appended to each converted file. `__namespace$` builds the object for `import * as name`.
+ * `__exportStar` must keep its name, by which Node's scanner of exports (`cjs-module-lexer`) recognizes a re-export.
+ */
 const helpers = `${namespaceFunction}
 function __default$(all) { return all?.__esModule ? all : { default: all }; }
 async function __import$(name) { return __namespace$(require(await String(name))); }
@@ -33,8 +38,8 @@ class CommonJsConverter {
   readonly #program: Program;
   readonly #keepsDynamicImport: boolean;
   /**
-   * The code that replaces each imported name and exported constant. Both are read at each use, as import cycles
-   * require.
+   * The code that replaces each imported name and exported constant. Both are read at each use, because their values
+   * may be set late when files import each other.
    */
   readonly #replacements = new Map<string, string>();
   readonly #used = new Set<string>();
@@ -79,6 +84,7 @@ class CommonJsConverter {
     const load = `require(${quote(node.source.value)})`;
     const variable = variableOf(node);
     const used = node.specifiers.filter(({ local }) => this.#used.has(local.name));
+    // `phase` is set for `import defer` and `import source`.
     if (node.importKind === "type" || node.phase) this.#needsTsc ||= used.length > 0;
     const declarations = used.flatMap(({ type, local: { name } }) => {
       if (type === "ImportNamespaceSpecifier") return [`${name} = __namespace$(${variable})`];
@@ -86,7 +92,8 @@ class CommonJsConverter {
     });
     if (used.length > 0)
       this.#replace(node, `const ${[`${variable} = ${load}`, ...new Set(declarations)].join(", ")};`);
-    // With no names, `import "./file"` loads the file and `import {} from "./file"` does not.
+    // With no names, `import "./file"` loads the file and `import {} from "./file"` does not. Anything longer than
+    // `import ` before the file's name is left to `tsc`.
     else if (node.specifiers.length === 0 && node.source.start - node.start > "import ".length) this.#needsTsc = true;
     else this.#replace(node, node.specifiers.length === 0 ? `${load};` : ";");
   }
@@ -101,6 +108,7 @@ class CommonJsConverter {
     if (node.type !== "ExportNamedDeclaration" && node.type !== "ExportDefaultDeclaration") return [node];
     const { declaration } = node;
     if (!declaration) return this.#rewriteReexport(node as Extract<Node, { type: "ExportNamedDeclaration" }>);
+    // An interface, a type alias or an overload signature produces no code.
     if (/^TS\w*(Declaration|Function)$/.test(declaration.type)) return this.#replace(node, ";");
 
     const keywords = { start: node.start, end: declaration.start };
@@ -113,6 +121,7 @@ class CommonJsConverter {
       return [declaration];
     }
     const isVariable = declaration.type === "VariableDeclaration";
+    // Only a declaration of a single name is converted, and a variable must be a `const`.
     const [only, second] = isVariable ? declaration.declarations : [declaration as { id: Node | null }];
     if (only?.id?.type !== "Identifier" || second || (isVariable && declaration.kind !== "const")) {
       this.#needsTsc = true;
@@ -149,6 +158,7 @@ class CommonJsConverter {
    */
   #visit(node: Node, isTarget: boolean): void {
     if ("declare" in node && node.declare) return;
+    // Types hold no code, but an expression such as `value as Type` does.
     if (node.type.startsWith("TS") && !/^TS(\w+Expression|TypeAssertion)$/.test(node.type)) return;
     if (node.type === "TSEmptyBodyFunctionExpression") return;
     if (node.type === "Identifier") return this.#rewriteReference(node, isTarget);
@@ -175,8 +185,8 @@ class CommonJsConverter {
     if (!replacement) return;
     this.#needsTsc ||= reservedNames.includes(node.name);
     this.#used.add(node.name);
-    // The comma keeps a call's `this` undefined. A statement must not start with a bracket, since the line above may
-    // lack a semicolon.
+    // The form `(0, f)` keeps a call's `this` undefined. A statement gets a further `0, `, because it must not start
+    // with a bracket: the line above may lack a semicolon.
     this.#replace(node, `${this.#statementStarts.has(node.start) ? "0, " : ""}(0, ${replacement})`);
   }
 }

@@ -10,7 +10,10 @@ function requireFrom(path: string): string {
   return `import { createRequire } from "node:module"; const require = createRequire(${quote(path)});`;
 }
 
-/** Lets an ES module import a CommonJS or JSON file. It goes through `require`, so the file is still loaded once. */
+/**
+ * Returns a facade that exports the `exportNames` of a CommonJS or JSON file. The facade uses `require`, so the file is
+ * still loaded only once. In the generated code, `all` is the file's `module.exports`.
+ */
 export function importFacade(path: string, { exportNames }: Pick<CompiledModule, "exportNames">): string {
   const named = exportNames.map(
     (name, index) => `const v${index} = all[${quote(name)}]; export { v${index} as ${quote(name)} };`,
@@ -26,7 +29,7 @@ export const namespaceFunction = `function __namespace$(all) { if (all?.__esModu
     if (name !== "default") Object.defineProperty(copy, name, { enumerable: true, get: () => all[name] });
   return Object.assign(copy, { default: all }); }`;
 
-/** One import statement of an ES module, whose target is CommonJS or JSON. */
+/** One import statement of an ES module (the `importer`). Its target, the imported file, is CommonJS or JSON. */
 export interface NamedImport {
   importer: string;
   /** How an error names the target. */
@@ -68,7 +71,10 @@ export function dataUrl(source: string): string {
   return `data:text/javascript;base64,${Buffer.from(source).toString("base64")}`;
 }
 
-/** Keeps the specifier's query, because Node loads a module once for each query. */
+/**
+ * Returns the file's URL. It keeps any query (`?…`) of the import's specifier, because Node loads a module once for
+ * each query.
+ */
 export function urlOf(path: string, specifier: string): string {
   return pathToFileURL(path).href + (/\?.*/.exec(specifier)?.[0] ?? "");
 }

@@ -1,5 +1,8 @@
-// Decides whether each source file runs as an ES module or as CommonJS. A file has one format however it is reached, so
-// it is loaded once. These are pure functions, which `build.ts` calls.
+// Decides the format of each source file: whether it runs as an ES module ("module") or as CommonJS. A file has one
+// format however it is reached, so it is loaded once. These are pure functions, which `build.ts` calls.
+//
+// A file's `edges` are its imports. An edge's `via` is its syntax: "static" for an import statement, or the kind of
+// call. `hasFeature` says whether the file has any of the given constructs.
 import type { CompilerOptions } from "./project.ts";
 import { needsCompiler, type ModuleFormat } from "./snapshot.ts";
 import { hasFeature, type SourceFile, type Sources } from "./sources.ts";
@@ -34,6 +37,7 @@ function formatOf(source: SourceFile, settings: ModuleSettings, isAsync: boolean
 
 /** Whether the project's settings make a `.ts` file CommonJS. The file may still have to run as an ES module. */
 export function tscEmitsCommonJs(path: string, { options, type }: ModuleSettings): boolean {
+  // `needsCompiler` is false for plain JavaScript.
   if (!needsCompiler(path) || path.endsWith(".mts") || type === "module") return false;
   return followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
 }
@@ -54,6 +58,7 @@ export function chooseFormats(
   for (const path of reachableFrom(requiredPaths, sources)) {
     if (formats.get(path) !== "module" || !/\.tsx?$/.test(path) || asyncModules.has(path)) continue;
     const source = sources.get(path)!;
+    // A file that can reach itself is in an import cycle. CommonJS has no `import.meta`.
     if (!hasFeature(source, "import.meta") && reachableFrom(staticImports(source), sources).has(path))
       formats.set(path, "commonjs");
   }

@@ -1,5 +1,10 @@
 // Links the compiled modules, as the last stage of `build.ts`. It records which file each import specifier stands for,
-// and writes the resolved URLs into static imports. Node can then link an ES module without calling a hook.
+// and writes the resolved URLs into static imports. Node can then link an ES module without calling the loader's import
+// hooks, which are slow on Node 20.
+//
+// A facade is a small generated ES module that exports what only CommonJS has: a file's `module.exports`, or variables
+// such as `require`. A file's `edges` are its imports, and `via` is the syntax of each. The `format` "module" means an
+// ES module, and a `Node` is a node of the syntax tree.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type * as Lexer from "cjs-module-lexer";
@@ -25,15 +30,18 @@ export class Linker {
   }
 
   /**
-   * Call this for all new modules before `link`, which needs the names. `hasDefault` says that "default" is an export
-   * of its own, and not the whole of `module.exports`.
+   * Records the names that an ES module can import from this file. Call this for all new modules before `link`, which
+   * needs the names. `hasDefault` says that "default" is an export of its own, and not the whole of `module.exports`.
    */
   findExportNames(path: string, hasDefault: boolean): void {
     const names = new Set(this.#scanExportNames(path, new Set()));
     this.#modules[path]!.exportNames = [...names].filter((name) => hasDefault || name !== "default");
   }
 
-  /** `importsAsCommonJs` is for a file of a CommonJS project that has to run as an ES module. */
+  /**
+   * `importsAsCommonJs` is set for a file of a CommonJS project that has to run as an ES module. Its imports must still
+   * behave as they would in the CommonJS output of `tsc`.
+   */
   link({ path, edges, syntax }: SourceFile, importsAsCommonJs: boolean): void {
     const module = this.#modules[path]!;
     if (module.error || !syntax) return;
@@ -48,7 +56,8 @@ export class Linker {
     if (module.format !== "module") return;
 
     this.#rewriteImports(path, importsAsCommonJs);
-    // TypeScript compiles `import name = require(…)` to a call of `require`.
+    // An ES module lacks `require`, `__filename` and `__dirname`, so it imports those that it uses (`commonJsNames`).
+    // TypeScript also compiles `import name = require(…)` to a call of `require`.
     const neededNames = new Set(syntax.commonJsNames);
     if (syntax.program.body.some(({ type }) => type === "TSImportEqualsDeclaration")) neededNames.add("require");
     // Imports are hoisted, so this one can stand at the end, where it shifts no line.
@@ -56,6 +65,7 @@ export class Linker {
       module.code += `\nimport { ${[...neededNames].join(", ")} } from "${dataUrl(variablesFacade(path))}";`;
   }
 
+  /** Records and returns the file that the specifier stands for, or null if Node can find it without help. */
   #recordLink(specifier: string, parent: string, kind: RequestKind): string | null {
     const { path, nodeCanResolve } = this.#resolver.resolve(specifier, parent, kind);
     // A file that is missing now is looked for again when it is asked for.
@@ -74,8 +84,8 @@ export class Linker {
       const file = target ?? this.#resolver.resolve(specifier, path, "import").path;
       if (!file) continue;
 
-      // An import of CommonJS or JSON goes through a facade, a small generated ES module (see facade.ts). If Node
-      // cannot detect the imported names, or `tsc`'s rules for CommonJS apply, the facade exports exactly those names.
+      // An import of CommonJS or JSON goes through a facade. If Node cannot detect the imported names, or `tsc`'s rules
+      // for CommonJS apply, the facade exports exactly those names.
       const names = importedNames(node);
       const imported = this.#modules[file];
       let facade = imported && imported.format !== "module" ? importFacade(file, imported) : undefined;
@@ -83,6 +93,7 @@ export class Linker {
       const knownNames = neededNames.length > 0 ? this.#knownExports(file) : undefined;
       if (knownNames && (importsAsCommonJs || neededNames.some((name) => !knownNames.includes(name)))) {
         const label = imported ? urlOf(file, "") : specifier;
+        // If this is true, the default import is the `default` property of a file that was compiled from an ES module.
         const unwrapsDefault = importsAsCommonJs || !!imported?.exportNames.includes("default");
         facade = namedFacade(file, { importer: path, label, names, knownNames, unwrapsDefault });
         for (const item of node.type === "ImportDeclaration" ? node.specifiers : [])

@@ -1,5 +1,8 @@
 // Runs a project's files with no build step, through Node's own module loaders. child/load-workflows.ts uses it for
-// workflow files, and cli/tuning.ts for files with tuning strategies.
+// workflow files, and cli/tuning.ts for files in which users replace parts of the controller.
+//
+// The compiled code is kept in a snapshot, which a node hands from its first worker to later ones. Hooks in `require`
+// and `import` load the files from there. A module's `format` is "module" if it is an ES module.
 import { existsSync, realpathSync } from "node:fs";
 import Module, { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
@@ -23,6 +26,7 @@ export function installLoader(snapshot: CodeSnapshot = { modules: {}, entries: {
 
 class Loader {
   readonly snapshot: CodeSnapshot;
+  /** Looks up modules in the snapshot, and compiles those that it lacks. */
   readonly #registry: ModuleRegistry;
   #hasImportHooks = false;
 
@@ -38,7 +42,10 @@ class Loader {
     const paths = files.map((file) => (this.snapshot.entries[file] ??= realpathSync(file)));
     this.#registry.add(paths);
     const modules = Object.values(this.snapshot.modules);
+    // Without `registerHooks`, import hooks need a costly thread, so they are installed only if an `import()` needs
+    // them.
     if (registerHooks || modules.some((module) => module.needsImportHooks)) this.#hookImport();
+    // This lets `new Worker()` and `fork()` start a TypeScript file.
     if (modules.some(mayStartChildren)) hookChildren();
     return paths;
   }
@@ -49,7 +56,8 @@ class Loader {
     const require = createRequire(path);
     if (this.#registry.load(path)!.format !== "module") return require(path);
     // `require` is tried first, because Node 20 runs import hooks in a thread that takes 50 ms to start, and a
-    // millisecond for each file of a package.
+    // millisecond for each file of a package. It would bypass the import hooks of other tools, so it is not used if
+    // there may be any.
     if (!registerHooks && !mayHaveImportHooks() && canRequire(this.snapshot, path)) {
       try {
         return require(path);
@@ -80,7 +88,7 @@ class Loader {
 
 /**
  * Whether `require` can load an ES module and its imports one by one: each is still on disk, none has top-level await,
- * and none is in a cycle.
+ * and none is in an import cycle or is imported with a query (`?…`).
  */
 function canRequire({ modules }: CodeSnapshot, entry: string): boolean {
   const results = new Map<string, boolean>();
@@ -88,6 +96,7 @@ function canRequire({ modules }: CodeSnapshot, entry: string): boolean {
     const module = modules[path];
     if (module?.format !== "module") return true;
     if (results.has(path)) return results.get(path)!;
+    // An import cycle comes back to this file and finds `false`.
     results.set(path, false);
     const importsAreFine = module.staticImports.every(
       (specifier) => !specifier.includes("?") && check(module.links.import[specifier] ?? ""),

@@ -1,5 +1,5 @@
 // Lists the possible values of a computed import specifier, such as `./plugins/${name}.js`. `readSources` calls this,
-// so that those files are in the snapshot and in the hash of the code, like any others.
+// so that those files are compiled at the start and count in the hash of the code, like any others.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isCode, type Resolver } from "./resolver.ts";
@@ -10,9 +10,14 @@ const wildcard = "\0";
 /** A pattern that matches more files than this is treated like one that matches none, to keep the start fast. */
 const matchesMax = 200;
 
-/** `pieces` are the known parts of the specifier. Some of the results may lead to no file. */
+/**
+ * Returns the specifiers that the import may have. `pieces` are its known parts, such as `["./plugins/", ".js"]`, and
+ * `parent` is the importing file. Some of the results may lead to no file.
+ */
 export function matchPattern(pieces: string[], parent: string, resolver: Resolver): string[] {
+  // Without a known folder at its start, the specifier could name anything.
   if (!pieces[0]!.includes("/")) return [];
+  // These are absolute paths, with aliases such as tsconfig's `paths` applied.
   const candidates = resolver.candidatePaths(pieces.join(wildcard), parent);
   const files = candidates.flatMap((path) => (path.includes(wildcard) ? matchFiles("/", path.split("/"), []) : []));
   if (files.length > matchesMax) return [];

@@ -53,7 +53,10 @@ export class Project {
     return nearest ? (require(nearest) as object) : {};
   }
 
-  /** The `imports` of the file's package.json in the form of `paths`, with the targets of every condition. */
+  /**
+   * The `imports` of the file's package.json in the form of tsconfig's `paths`. Where the target depends on a
+   * condition, such as "import" or "require", all the targets are listed.
+   */
   importsOf(file: string): Record<string, string[]> {
     const folder = dirname(this.#packagePathIn(dirname(file)) ?? "");
     const targetsOf = (value: unknown): string[] =>
@@ -69,7 +72,10 @@ export class Project {
   }
 }
 
-/** Whether class fields are defined, as in JavaScript, or assigned in the constructor, as in older TypeScript. */
+/**
+ * Whether class fields are defined, as in JavaScript, or assigned in the constructor, as in older TypeScript. By
+ * default, they are assigned for targets before ES2022.
+ */
 export function definesClassFields({ useDefineForClassFields, target = "" }: CompilerOptions): boolean {
   return (useDefineForClassFields as boolean | undefined) ?? !/^es(3|5|6|201\d|202[01])$/i.test(target);
 }
@@ -116,6 +122,7 @@ function followReferences(path: string, folder: string): string {
   return path;
 }
 
+/** Reads a tsconfig with its bases. Later files override the options of earlier ones. */
 function readTsconfig(path: string): Tsconfig {
   const config: Tsconfig = { path, options: {} };
   const absolute = (folder: string, target: string): string =>

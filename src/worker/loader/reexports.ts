@@ -1,5 +1,8 @@
-// `export { Name } from "./other"` must produce no code if `Name` is a type, and the file alone does not tell.
-// `compilers.ts` asks here whether every such name is certainly a value. If not, the file is compiled with its types.
+// Finds out whether a file may re-export a type. `export { Name } from "./other"` must produce no code if `Name` is a
+// type, and only the other file shows whether it is. `compilers.ts` asks here whether every such name is certainly a
+// value. If not, the TypeScript compiler must read the types, which is slow.
+//
+// A `Program` is the syntax tree of a file, and `node` is a node of that tree. A file's `edges` are its imports.
 import type { ImportDeclarationSpecifier, ModuleExportName, Program } from "oxc-parser";
 import type { SourceFile, Sources } from "./sources.ts";
 
@@ -15,17 +18,21 @@ export function mayReexportTypes(source: SourceFile, sources: Sources): boolean 
     const target = sources.get(from.edges.find((edge) => edge.specifier === specifier)?.path ?? "");
     if (!target?.syntax || visited.includes(target)) return false;
     const origin = exportsOf(target.syntax.program).get(name);
-    const stars = target.syntax.program.body.flatMap((node) =>
+    // A name that the file does not export itself may come through `export * from`.
+    const starExports = target.syntax.program.body.flatMap((node) =>
       node.type === "ExportAllDeclaration" && !node.exported ? [{ specifier: node.source.value, name }] : [],
     );
-    return (origin ? [origin] : stars).some((next) => isValue(target, next, [...visited, target]));
+    return (origin ? [origin] : starExports).some((next) => isValue(target, next, [...visited, target]));
   };
   return [...exportsOf(source.syntax!.program).values()].some((origin) => !isValue(source, origin, []));
 }
 
 const knownExports = new WeakMap<Program, Map<string, ExportOrigin>>();
 
-/** Leaves out the names that are certainly types, and those that are not worth following, such as destructured ones. */
+/**
+ * Maps each exported name to its origin. It leaves out the names that are certainly types, and those that are not worth
+ * following, such as destructured ones.
+ */
 function exportsOf(program: Program): Map<string, ExportOrigin> {
   if (knownExports.has(program)) return knownExports.get(program)!;
   const locals = new Map<string, ExportOrigin>();

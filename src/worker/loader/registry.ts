@@ -1,12 +1,12 @@
-// Looks up modules in a snapshot, for `import-hooks.ts` and `require-hooks.ts`. A file that the snapshot lacks, because
-// its path is computed at run time, is compiled when it is asked for.
+// Looks up modules in a snapshot (the compiled code of a user's project), for `import-hooks.ts` and `require-hooks.ts`.
+// A file that the snapshot lacks, because its path is computed at run time, is compiled when it is asked for.
 import { statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import type * as Build from "./build.ts";
 import { warn } from "./warnings.ts";
 import { needsCompiler, type CompiledModule, type RequestKind, type CodeSnapshot } from "./snapshot.ts";
 
-/** Hooks are synchronous, so `build.ts` is loaded with `require`. */
+/** Node's module hooks are synchronous, so `build.ts`, which compiles files, is loaded with `require`. */
 export const loadBuilder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
 
 export class ModuleRegistry {
@@ -25,10 +25,12 @@ export class ModuleRegistry {
   /** The file that a specifier stands for, or undefined if Node should resolve the specifier itself. */
   resolve(specifier: string, parent: string, kind: RequestKind): string | undefined {
     const { modules } = this.snapshot;
+    // The links map each of the parent's specifiers to its file, or to null if Node can find that file without help.
     const links = modules[parent]?.links[kind];
     if (!links || isBuiltin(specifier)) return undefined;
     if (Object.hasOwn(links, specifier)) return links[specifier] ?? undefined;
     const { path, nodeCanResolve, isProject } = loadBuilder().resolveUncached(specifier, parent, kind);
+    // `isProject` says that the file is the user's own, and not part of an installed package.
     if (isProject && !path!.endsWith(".json")) this.add([path!]);
     if (path) links[specifier] = nodeCanResolve ? null : path;
     return nodeCanResolve ? undefined : path;
@@ -46,7 +48,11 @@ export class ModuleRegistry {
     return module;
   }
 
-  /** A lazily loaded file may have been written by an earlier task, whose author expects the new code. */
+  /**
+   * Warns if the file changed after the snapshot was taken. An earlier task may have written the file, and its author
+   * then expects the new code. `readAt` is when the file was read, and `isLazy` says that a task may load it long after
+   * the start.
+   */
   #warnIfChanged(path: string, { readAt, isLazy }: CompiledModule): void {
     const changedAt = Math.floor(statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
     if (changedAt <= this.snapshot.takenAt || changedAt > Date.now()) return;

@@ -1,5 +1,8 @@
 // Finds the file that an import specifier in a project's file stands for, by the rules of Node and of TypeScript
 // together. `build.ts` creates the resolver. A package that Node can find without help is left to Node.
+//
+// `parent` is the importing file, and a request's `kind` is "import" or "require". The search itself is done by the
+// library `oxc-resolver`.
 import { createRequire, isBuiltin } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -45,7 +48,7 @@ export class Resolver {
    * Gives the resolver for a kind of request and a set of rules. All these resolvers share one cache of the file
    * system.
    */
-  readonly #variant = memoize((kind: RequestKind) => {
+  readonly #resolverFor = memoize((kind: RequestKind) => {
     const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];
     return memoize((rules: ResolveRules) => this.#base.cloneWithOptions({ conditionNames, ...optionsOf(rules, kind) }));
   });
@@ -53,29 +56,33 @@ export class Resolver {
   resolve(specifier: string, parent: string, kind: RequestKind): Resolution {
     const own = ownEntries.get(specifier);
     if (own) return { path: ownRoot + own };
+    // Node handles its built-in modules, and URLs with any scheme but `file:`.
     if (isBuiltin(specifier) || /^(?!file:)[a-z][\w+.-]*:/i.test(specifier)) return { nodeCanResolve: true };
 
     const find = (request: string, rules: ResolveRules, requestKind = kind): string | undefined =>
-      this.#variant(requestKind)(rules).sync(dirname(parent), request).path;
+      this.#resolverFor(requestKind)(rules).sync(dirname(parent), request).path;
+    // `needsCompiler` is true for TypeScript and JSX files.
     const rules = needsCompiler(parent) ? "typescript" : "javascript";
+    // The specifier is a relative path, an absolute path or a file URL.
     if (/^(\.\.?(\/|$)|\/|file:)/.test(specifier)) {
       const request = kind === "import" ? fileURLToPath(new URL(specifier, pathToFileURL(parent))) : specifier;
-      // The resolver would take a `#` in a folder's name for the start of a fragment.
+      // The resolver would take a `#` in a folder's name for the start of a URL fragment. A NUL before it escapes it.
       return classify(find(request.replaceAll("#", "\0#"), rules), parent, true);
     }
     for (const candidate of aliasesOf(specifier, this.project.tsconfigOf(parent).options)) {
       const path = find(candidate, rules);
       if (path) return classify(path, parent, false);
     }
-    const native = find(specifier, "node");
-    if (native && !specifier.startsWith("#")) {
-      const found = classify(native, parent, false);
+    // A specifier that starts with `#` is an alias from the `imports` of package.json, and may lead to TypeScript.
+    const foundByNode = find(specifier, "node");
+    if (foundByNode && !specifier.startsWith("#")) {
+      const found = classify(foundByNode, parent, false);
       return { ...found, nodeCanResolve: !found.isProject };
     }
     // Node would fail here. An ES module may have named a package's file without its extension, or a CommonJS file may
     // have named a package that only has exports for `import`.
-    const lenient = specifier.startsWith("#") ? rules : "javascript";
-    return classify(find(specifier, lenient) ?? find(specifier, lenient, "import"), parent, false);
+    const lenientRules = specifier.startsWith("#") ? rules : "javascript";
+    return classify(find(specifier, lenientRules) ?? find(specifier, lenientRules, "import"), parent, false);
   }
 
   /** The absolute paths that a relative specifier or an alias may stand for. No file needs to exist there. */
@@ -101,7 +108,7 @@ function optionsOf(rules: ResolveRules, kind: RequestKind): object {
   return { extensions, extensionAlias: Object.fromEntries(aliases) as object };
 }
 
-/** Decides whether the file counts as the project's own, in which case it goes into the snapshot. */
+/** Decides whether the file counts as the project's own, in which case the loader compiles it and keeps its code. */
 function classify(path: string | undefined, parent: string, isRelative: boolean): Resolution {
   if (!path || !isCode(path) || path.startsWith(ownRoot)) return { path };
   const isInstalled = (file: string): boolean => file.includes("/node_modules/");

@@ -1,11 +1,15 @@
-// Defines the snapshot, which holds the compiled code of a project and which all files of the loader share. A node's
-// first worker builds it, and the node hands it to every later worker, so those load no compiler and run the same code
-// even if the files change.
+// Defines the snapshot, which holds the compiled code of a user's project. All files of the module loader (this folder)
+// share it. A node's first worker builds it, and the node hands it to every later worker, so those load no compiler and
+// run the same code even if the files change.
 import { digest } from "../../values/names.ts";
 
+/** How a file runs. "module" means an ES module. */
 export type ModuleFormat = "module" | "commonjs" | "json";
 
-/** How a specifier is used. A package may give different files to `import` and to `require`. */
+/**
+ * How a specifier (the name or path in an import) is used. A package may give different files to `import` and to
+ * `require`.
+ */
 export type RequestKind = "import" | "require";
 
 /** The file that each specifier stands for, or null where Node resolves it without help. */
@@ -42,7 +46,10 @@ export interface CompiledModule {
 export interface CodeSnapshot {
   /** The modules by their real paths. */
   modules: Record<string, CompiledModule>;
-  /** The real path of each workflow file, so that pointing a symbolic link at another release changes nothing. */
+  /**
+   * The real path of each workflow file, so that pointing a symbolic link at another version of the project changes
+   * nothing.
+   */
   entries: Record<string, string>;
   takenAt: number;
 }

@@ -1,5 +1,5 @@
 // Reads and parses the entry files and every file that they reach through static imports, `import()` and `require()`.
-// `build.ts` calls this as the first stage of building a snapshot.
+// `build.ts` calls this as the first stage of compiling a user's project.
 import { readFileSync } from "node:fs";
 import { matchPattern } from "./patterns.ts";
 import type { Resolution, Resolver } from "./resolver.ts";
@@ -11,15 +11,20 @@ export interface SourceFile {
   readAt: number;
   /** Absent for a JSON file. */
   syntax?: ParsedFile;
-  /** The file's imports, each with the file that it resolves to. A computed specifier has an edge for each match. */
+  /**
+   * The file's imports, each with the file that it resolves to. A specifier that is computed at run time has an edge
+   * for each file that it may name. `via` is the syntax of the import, and `isLazy` says that it may run long after the
+   * file has loaded.
+   */
   edges: (Resolution & Omit<ModuleRequest, "pieces"> & { specifier: string })[];
-  /** The project's files that it names. */
+  /** The files that it imports from the project itself (`isProject`), and not from installed packages. */
   dependencies: string[];
 }
 
 /** The source files by their real paths. */
 export type Sources = Map<string, SourceFile>;
 
+/** Whether the file has any of these constructs, such as "decorators" or "top-level await". */
 export function hasFeature({ syntax }: SourceFile, ...features: SyntaxFeature[]): boolean {
   return features.some((feature) => syntax?.features.has(feature));
 }
@@ -33,6 +38,7 @@ export function readSources(entries: string[], resolver: Resolver, isKnown: (pat
     const readAt = Date.now();
     const text = new TextDecoder().decode(readFileSync(path));
     const syntax = path.endsWith(".json") ? undefined : parseFile(path, text);
+    // `pieces` are the known parts of a specifier. A plain specifier has one, and a computed specifier has several.
     const edges = (syntax?.requests ?? []).flatMap(({ pieces, via, isLazy }) =>
       (pieces.length === 1 ? pieces : matchPattern(pieces, path, resolver)).map((specifier) => {
         const resolution = resolver.resolve(specifier, path, via === "require()" ? "require" : "import");

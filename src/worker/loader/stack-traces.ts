@@ -5,6 +5,7 @@ import { SourceMap, type SourceMapPayload } from "node:module";
 import { fileURLToPath } from "node:url";
 import type { CodeSnapshot } from "./snapshot.ts";
 
+/** `modules` holds the project's compiled files by path. Each has the `mappings` field of its source map. */
 export function mapStackTraces({ modules }: CodeSnapshot): void {
   const maps = new Map<string, SourceMap>();
   const frameOf = (site: NodeJS.CallSite): string => {
@@ -15,6 +16,7 @@ export function mapStackTraces({ modules }: CodeSnapshot): void {
     if (!mappings) return frame;
     if (!maps.has(path)) maps.set(path, new SourceMap({ mappings, sources: [path] } as SourceMapPayload));
     const [line, column] = [site.getLineNumber() ?? 1, site.getColumnNumber() ?? 1];
+    // A stack trace counts lines and columns from 1, and a source map counts them from 0.
     const origin = maps.get(path)!.findEntry(line - 1, column - 1);
     if (!("originalLine" in origin)) return frame;
     const location = `${path}:${origin.originalLine + 1}:${origin.originalColumn + 1}`;

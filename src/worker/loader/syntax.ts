@@ -3,10 +3,14 @@
 // `Node` in this file is a node of the syntax tree.
 import { parseSync, visitorKeys, type Expression, type Node, type ParseResult, type Program } from "oxc-parser";
 
-/** A specifier in the source. */
+/** One import in the source. Its specifier is the name or path that it asks for. */
 export interface ModuleRequest {
-  /** One piece for a plain specifier. A computed specifier has a piece on each side of every unknown part. */
+  /**
+   * The known parts of the specifier. A plain specifier has one piece, and `"./lang/" + name + ".js"` has the two
+   * pieces "./lang/" and ".js".
+   */
   pieces: string[];
+  /** The syntax of the import. "static" is an `import` or `export … from` statement. */
   via: "static" | "import()" | "require()";
   /** Whether the module is loaded by a call that may run long after the file has loaded. */
   isLazy: boolean;
@@ -14,6 +18,7 @@ export interface ModuleRequest {
 
 export interface ParseError {
   message: string;
+  /** The places in the source that the error points to. */
   labels: { start: number }[];
 }
 
@@ -63,26 +68,26 @@ export function parseFile(path: string, source: string): ParsedFile {
   const requests: ModuleRequest[] = [];
   const features = new Set<SyntaxFeature>(module.importMetas.length > 0 ? ["import.meta"] : []);
   const used = new Set<string>();
-  const excluded = new Set<string>();
+  const declaredOrTested = new Set<string>();
 
   const visit = (node: Node, parent: Node, inFunction: boolean): void => {
     const feature = featureOf(node, inFunction);
     if (feature) features.add(feature);
     const request = requestOf(node, inFunction);
     if (request) requests.push(request);
-    if (node.type === "Identifier") (isDeclaredOrTested(node, parent) ? excluded : used).add(node.name);
+    if (node.type === "Identifier") (isDeclaredOrTested(node, parent) ? declaredOrTested : used).add(node.name);
     if (node.type === "ObjectPattern")
-      for (const { value } of node.properties) if (value?.type === "Identifier") excluded.add(value.name);
-    // An ambient declaration produces no code. `declare const require` must not count as the variable's definition.
+      for (const { value } of node.properties) if (value?.type === "Identifier") declaredOrTested.add(value.name);
+    // A `declare` statement produces no code. `declare const require` must not count as the variable's definition.
     if ("declare" in node && node.declare) return;
     forEachChild(node, (child) => visit(child, node, inFunction || node.type.includes("Function")));
   };
   visit(program, program, false);
   // A file with its own variable `module` or `exports` does not export through it.
-  const isShadowed = excluded.has("module") || excluded.has("exports");
+  const isShadowed = declaredOrTested.has("module") || declaredOrTested.has("exports");
   if (isShadowed && !program.body.some(({ type }) => type === "TSExportAssignment"))
     features.delete("commonjs exports");
-  const commonJsNames = commonJsVariables.filter((name) => used.has(name) && !excluded.has(name));
+  const commonJsNames = commonJsVariables.filter((name) => used.has(name) && !declaredOrTested.has(name));
   return { program, error: errors[0], requests, features, commonJsNames };
 }
 
@@ -114,6 +119,7 @@ function featureOf(node: Node, inFunction: boolean): SyntaxFeature | undefined {
   if (type === "TSImportEqualsDeclaration")
     return node.moduleReference.type === "TSExternalModuleReference" ? "generated code" : "type-directed code";
   if (type !== "TSEnumDeclaration") return featureByType[type];
+  // An enum with computed members may refer to constants in other files.
   const isPlain = node.body.members.every(({ initializer }) => !initializer || initializer.type === "Literal");
   return isPlain && !node.declare ? "generated code" : "type-directed code";
 }
@@ -133,6 +139,7 @@ function requestOf(node: Node, inFunction: boolean): ModuleRequest | undefined {
   return kind === "type" ? undefined : { pieces: [node.source.value], via: "static", isLazy: false };
 }
 
+/** Returns the known parts of a specifier. A wholly unknown expression gives two empty pieces. */
 function piecesOf(node: Expression): string[] {
   if (node.type === "Literal") return [String(node.value)];
   if (node.type === "TemplateLiteral") return node.quasis.map(({ value }) => value.cooked ?? "");

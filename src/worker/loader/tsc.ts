@@ -14,8 +14,12 @@ const loadTypeScript = (): typeof TypeScript => require("typescript") as typeof 
 export interface TscRequest {
   source: SourceFile;
   tsconfig: Tsconfig;
-  /** `node16` is CommonJS in which `import()` stays as it is. */
+  /**
+   * The compiler's option `module`. "preserve" gives an ES module, and "node16" is CommonJS in which `import()` stays
+   * as it is.
+   */
   module: "preserve" | "commonjs" | "node16";
+  /** The output depends on declarations in other files, so the compiler must read those too. */
   withTypes: boolean;
 }
 
@@ -24,7 +28,10 @@ type TypedProgram = { program: TypeScript.Program; inputs: Record<string, string
 
 type EmitOutput = { code: string; map: string; inputs: Record<string, string> };
 
-/** Compiles the files of one snapshot. The files that need types share a program, because making one is slow. */
+/**
+ * Compiles the files of one build of the project. The files that need types share a program, because making one is
+ * slow.
+ */
 export class TscCompiler {
   readonly #requests: TscRequest[];
   readonly #cache = new CompileCache();
@@ -39,6 +46,7 @@ export class TscCompiler {
   compile(request: TscRequest): CompilerOutput {
     const { path, text, edges } = request.source;
     const { version } = require("typescript/package.json") as { version: string };
+    // `edges` are the file's imports, each with the file that it resolves to.
     const key = digest(version, text, optionsOf(request), request.withTypes && edges);
     const cached = this.#cache.get(path, key);
     if (cached) return cached;
@@ -64,26 +72,30 @@ export class TscCompiler {
     const texts = new Map(this.#requests.map(({ source }) => [source.path, source.text]));
     const ts = loadTypeScript();
     const options = convertOptions(request);
-    const host = ts.createCompilerHost(options);
+    const compilerHost = ts.createCompilerHost(options);
     const inputs: Record<string, string> = {};
-    const libraries = host.getDefaultLibLocation!();
-    host.jsDocParsingMode = ts.JSDocParsingMode.ParseNone;
-    host.readFile = (path) => {
+    const libraries = compilerHost.getDefaultLibLocation!();
+    compilerHost.jsDocParsingMode = ts.JSDocParsingMode.ParseNone;
+    compilerHost.readFile = (path) => {
       const text = texts.get(path) ?? ts.sys.readFile(path);
       if (text !== undefined && !path.startsWith(libraries)) inputs[path] = digest(text);
       return text;
     };
-    const parse = host.getSourceFile.bind(host);
-    host.getSourceFile = (path, ...rest) => {
+    const parse = compilerHost.getSourceFile.bind(compilerHost);
+    compilerHost.getSourceFile = (path, ...rest) => {
       if (!path.startsWith(libraries)) return parse(path, ...rest);
       if (!this.#libraries.has(path)) this.#libraries.set(path, parse(path, ...rest));
       return this.#libraries.get(path);
     };
     const { path } = request.tsconfig;
     const parseHost = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: () => {} };
-    const named = (path && ts.getParsedCommandLineOfConfigFile(path, {}, parseHost)?.fileNames) || [];
-    const roots = [...members.map(({ source }) => source.path), ...named.filter((name) => /\.d\.[cm]?ts$/.test(name))];
-    return { program: ts.createProgram(roots, options, host), inputs };
+    const included = (path && ts.getParsedCommandLineOfConfigFile(path, {}, parseHost)?.fileNames) || [];
+    // The project's declaration files are included, since they may declare global names that no import leads to.
+    const roots = [
+      ...members.map(({ source }) => source.path),
+      ...included.filter((name) => /\.d\.[cm]?ts$/.test(name)),
+    ];
+    return { program: ts.createProgram(roots, options, compilerHost), inputs };
   }
 }
 
@@ -101,6 +113,7 @@ function transpile(request: TscRequest): EmitOutput {
 function optionsOf({ tsconfig, module }: TscRequest): Record<string, unknown> {
   const { jsx, paths, baseUrl, types, customConditions } = tsconfig.options;
   return {
+    // These are the project's options that change what the code does.
     ...runtimeOptions(tsconfig),
     // Node cannot run JSX that is preserved.
     jsx: /^react(-jsx|-jsxdev)?$/i.test(String(jsx)) ? jsx : "react-jsx",

@@ -1,6 +1,7 @@
 // Finds a task that blocks its worker's thread, where the worker's own timers cannot fire. Runs (`WorkerHandle`) and
 // streams (`LocalChannel`) both use it, and kill the worker when it reports an overrun, which means that the task has
-// passed its deadline.
+// passed its deadline. It polls the worker's `status`, in which the worker notes which task's code is executing (the
+// active task).
 import type { ThreadStatus } from "../thread-status.ts";
 
 /** A shorter period ends a blocking task nearer to its timeout, and reads the status file more often. */
@@ -10,8 +11,8 @@ const periodMs = 50;
  */
 const blockedMs = 0.8 * periodMs;
 /**
- * A worker counts as stuck after this long in one task. This is far longer than any task that is prefetched should
- * take.
+ * A worker counts as stuck after this long in one task. Tasks are queued in a worker only behind tasks that should take
+ * far less time than this.
  */
 const stuckMs = 300;
 
@@ -22,7 +23,7 @@ const stuckMs = 300;
 export type Overrun = "timeout" | "stop";
 
 export interface ThreadCheck {
-  /** The status's `switchCount`, and the time at which that count was first seen. */
+  /** How often the worker has switched between tasks, and the time at which this count was first seen. */
   switchCount: number;
   since: number;
   /** One task has had the thread for so long that tasks queued behind it should run elsewhere. */
@@ -30,7 +31,10 @@ export interface ThreadCheck {
   overrun?: Overrun;
 }
 
-/** Judges a new reading of the status. `stopAt` is the time by which the active task must stop, if it was told to. */
+/**
+ * Judges a new reading of the status. `activeId` is 0 if no task is active, and `timeLeftMs` is what was left of the
+ * task's timeout when it became active. `stopAt` is the time by which the active task must stop, if it was told to.
+ */
 export function checkThread(
   last: ThreadCheck | undefined,
   { activeId, switchCount, timeLeftMs }: ThreadStatus,
@@ -45,6 +49,7 @@ export function checkThread(
 
 export interface WatchdogOptions {
   onOverrun(overrun: Overrun, status: ThreadStatus): void;
+  /** The time by which the task must stop, if it was told to. */
   stopAtOf?(taskId: number): number | undefined;
 }
 
@@ -59,7 +64,7 @@ export class Watchdog {
     this.#options = options;
   }
 
-  /** Checks periodically from now on. The watchdog's user calls this once any task has a deadline. */
+  /** Checks periodically from now on. This is called once any task has a deadline. */
   start(): void {
     this.#timer ??= setInterval(() => this.check(), periodMs);
   }

@@ -1,6 +1,9 @@
 // Keeps track, in the node, of the tasks of runs that one worker has. The dispatcher's `TaskPlacer` makes a handle for
 // each worker that it acquires. The handle sends tasks and recalls them (takes them back), and gives each task an
 // outcome even if the worker blocks or dies.
+//
+// A task that never began gets the outcome "returned". A task that was interrupted through no fault of its own gets the
+// outcome "lost".
 import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
@@ -15,12 +18,16 @@ export interface WorkerTask {
   /** The attempt's spec and its arguments, with every large value fetched. */
   body: Buffer;
   timeoutMs: number | undefined;
+  /** The attempt runs the main function of a step that has an undo. */
   hasResultToUndo: boolean;
 }
 
 export interface WorkerListener<T> {
   onEnd(task: T, result: AttemptResult): void;
-  /** The task is undefined if it has ended. */
+  /**
+   * Takes a line of a task's log. The task is undefined if it has ended. `isHead` marks the first lines of the log,
+   * which are stored at once.
+   */
   onLine(task: T | undefined, source: PrintedLine[1], text: string, isHead: boolean): void;
   onUsage(usage: TaskUsage[]): void;
   /** Called after each group of calls to the other methods, and after the worker's exit. */
@@ -28,8 +35,9 @@ export interface WorkerListener<T> {
 }
 
 export interface RecallOptions {
-  /** With a reason, tasks that have begun are stopped too. See `Attempt.stop` for `undoWaitMs`. */
+  /** With a reason, tasks that have begun are stopped too. */
   reason?: string;
+  /** After a cancel, how long a task with an undo may still take to return the result that must be undone. */
   undoWaitMs?: number;
   /** Leaves out tasks that were recalled before. */
   skipRecalled?: boolean;
@@ -58,6 +66,10 @@ export class WorkerHandle<T extends WorkerTask> {
   readonly #sent = new Map<number, SentTask<T>>();
   /** The tasks that have been reported as ended although their code may still be running. */
   readonly #abandonedIds = new Set<number>();
+  /**
+   * Polls the worker's status file, and reports an overrun: a task that blocks the thread past its timeout, or past the
+   * deadline by which it had to stop.
+   */
   readonly #watchdog: Watchdog;
   /** Set if this handle killed the worker. A task that blocked the worker has an outcome of its own. */
   #killCause: { reason: string; culpritId?: number; outcome?: AttemptOutcome } | undefined;
@@ -66,6 +78,7 @@ export class WorkerHandle<T extends WorkerTask> {
     this.process = process;
     this.#listener = listener;
     this.#watchdog = new Watchdog(process, {
+      // A deadline of 0 has always passed, so an abandoned task overruns as soon as it blocks the thread.
       stopAtOf: (id) => (this.#abandonedIds.has(id) ? 0 : this.#sent.get(id)?.stop?.deadline),
       onOverrun: (overrun, { activeId }) => this.#onOverrun(overrun, activeId),
     });
@@ -87,7 +100,10 @@ export class WorkerHandle<T extends WorkerTask> {
     return this.#sent.get(this.process.status.activeId)?.task;
   }
 
-  /** `isBrief` says that a task should take only microseconds. A task with a timeout is never sent as brief. */
+  /**
+   * `isBrief` says that a task should take only microseconds, so the worker saves the cost of following it across its
+   * awaits. A task with a timeout is never sent as brief, because the watchdog must see when it blocks the thread.
+   */
   start(tasks: readonly (readonly [T, isBrief: boolean])[]): void {
     const requests = tasks.map(([task, isBrief]): TaskRequest => {
       const id = ++this.process.lastTaskId;
@@ -114,7 +130,10 @@ export class WorkerHandle<T extends WorkerTask> {
     if (ids.length > 0) this.process.send({ type: "recall", ids, reason, undoWaitMs });
   }
 
-  /** The caller polls this. When one task turns out to keep the thread, the tasks queued behind it are given back. */
+  /**
+   * The caller polls this. When one task has kept the thread for a long time, the tasks queued behind it are given
+   * back.
+   */
   checkStuck(): void {
     const { isStuck } = this.#watchdog.check();
     if (isStuck === this.isStuck) return;
@@ -138,7 +157,7 @@ export class WorkerHandle<T extends WorkerTask> {
     else this.process.kill();
   }
 
-  /** No task is left that is worth waiting for. */
+  /** Whether the worker has no tasks, or only overdue ones, which are not worth waiting for. */
   get #isDrained(): boolean {
     for (const sent of this.#sent.values()) if (!sent.isOverdue) return false;
     return true;
@@ -146,13 +165,14 @@ export class WorkerHandle<T extends WorkerTask> {
 
   /** Takes back the queued tasks through the status file, because a blocked worker cannot answer a recall. */
   #withdrawQueued(): void {
+    // The worker may still begin the tasks up to this id.
     const reservedId = this.process.withdrawTasks();
     for (const [id, { task }] of this.#sent) {
       if (id <= reservedId) continue;
       this.#sent.delete(id);
       this.#listener.onEnd(task, emptyResult({ kind: "returned" }));
     }
-    // The code that blocks the worker was left behind by a task that has ended.
+    // With no task left, the code that blocks the worker must come from a task that has ended.
     if (this.size === 0) this.retire();
   }
 
@@ -209,6 +229,7 @@ export class WorkerHandle<T extends WorkerTask> {
       // This task never began. The delay avoids a busy loop if workers keep dying before they begin any task.
       if (id > status.lastStartedId) return { kind: "returned", delayMs: killCause || startedCount > 0 ? 0 : 100 };
       if (isOverdue) return stop!.outcome;
+      // The worker crashed. The blame depends on whether the task was alone, and on whether it had the thread.
       if (!killCause) return crashOutcome(cause, startedCount, id === status.activeId);
       return (id === killCause.culpritId && killCause.outcome) || { kind: "lost", reason: killCause.reason };
     };

@@ -1,6 +1,7 @@
-// Records whether a node can start workers, and tells the user and its subscribers when that changes. `WorkerPool`
-// reports failed starts to it. After a failure the pool starts only trial workers, which this class asks for on a
-// timer. Without the trials, a node that has given up its work would never find out that it has recovered.
+// Records whether a node can start workers, and tells the user (through `notice`) and the subscribed listeners when
+// that changes. `WorkerPool` reports failed starts to it. After a failure the pool starts only trial workers, which
+// test whether a start works again. This class asks for them on a timer. Without the trials, a node that has given up
+// its work would never find out that it has recovered.
 import { excerpt, messageOf } from "../../values/errors.ts";
 
 /** The pause before a trial start doubles, which trades a quick recovery against the cost of loading the files. */
@@ -27,7 +28,7 @@ export class WorkerHealth {
 
   /**
    * The listener is called when the node becomes unhealthy, and after each trial start. The call is deferred, because a
-   * start can fail while the listener's owner is in the middle of placing tasks.
+   * start can fail while the subscriber is in the middle of giving tasks to workers.
    */
   subscribe(listener: () => void): void {
     this.#listeners.add(listener);

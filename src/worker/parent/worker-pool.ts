@@ -5,7 +5,10 @@ import type { WorkerSetup } from "../protocol.ts";
 import { WorkerHealth } from "./worker-health.ts";
 import { WorkerProcess } from "./worker-process.ts";
 
-/** How long an idle worker is kept. It takes memory but saves a start, so workers that start slowly are kept longer. */
+/**
+ * An idle worker is kept for `min` milliseconds, or for `perStartMs` times as long as a start takes, if that is longer.
+ * Keeping it costs memory but saves a start.
+ */
 const idleMs = { min: 10_000, perStartMs: 10 };
 /** A worker that loads for this long, or for this many times as long as the first one did, is assumed to hang. */
 const startTimeout = { minMs: 20_000, timesFirst: 10 };
@@ -13,13 +16,16 @@ const startTimeout = { minMs: 20_000, timesFirst: 10 };
 export interface WorkerPoolOptions {
   /** The node's slots, which bound how many workers start at once. */
   slots: number;
+  /** Shows a message to the user. */
   notice: (message: string) => void;
   /** Takes what a worker prints outside any task. */
   onOutput: (text: string) => void;
 }
 
 export class WorkerPool {
+  /** The workflow files and the compiled code that each new worker gets. */
   readonly setup: WorkerSetup;
+  /** Records failed starts. While `health.problem` is set, the pool starts only trial workers (see `#start`). */
   readonly health: WorkerHealth;
   /** How long the latest worker took to load the files. */
   startMs: number;
@@ -32,6 +38,7 @@ export class WorkerPool {
   readonly #starting = new Set<WorkerProcess>();
   /** This is a stack, so that the same few workers are reused and the others time out. */
   #idle: { worker: WorkerProcess; since: number }[] = [];
+  /** The callbacks of `request` that still wait for a worker. */
   readonly #requests = new Set<(worker: WorkerProcess) => void>();
   readonly #idleTimer = setInterval(() => this.#endIdle(), 1000).unref();
   #startTimeoutMs: number;
@@ -77,6 +84,7 @@ export class WorkerPool {
   /** Takes back a live worker that has nothing to do. */
   release(worker: WorkerProcess): void {
     if (this.#isClosed) return worker.shutDown();
+    // The worker's last user may have paused the reading of its messages.
     worker.setReading(true);
     this.#markIdle(worker);
     // The requests wait a moment, because a stream that closes its processors may be about to cancel them.
@@ -84,7 +92,10 @@ export class WorkerPool {
     this.onChange();
   }
 
-  /** Makes sure that `count` workers are starting, plus one for each request, up to the node's number of slots. */
+  /**
+   * Makes sure that `count` workers are starting, plus one for each request, up to the node's number of slots. A node
+   * with one slot may start two at once.
+   */
   grow(count: number): void {
     const wanted = Math.min(count + this.#requests.size, Math.max(2, this.#options.slots));
     while (this.starting < wanted && this.health.problem === undefined && !this.#isClosed) this.#start(false);
@@ -119,7 +130,10 @@ export class WorkerPool {
     }
   }
 
-  /** A trial is a start that tests whether an unhealthy node has recovered; see `WorkerHealth`. */
+  /**
+   * Starts a worker. `isTrial` is set if an earlier start has failed, and this one tests whether the node has
+   * recovered.
+   */
   #start(isTrial: boolean): void {
     if (this.#isClosed) return;
     let worker: WorkerProcess;

@@ -1,5 +1,8 @@
 // Represents one worker in the node: its process, its pipes and its status file. node/load-files.ts starts the first
 // worker, and `WorkerPool` starts the others. The code that acquires a worker sets its listeners and sends it messages.
+//
+// The status file is a small file in which the worker notes which task is executing. The node can read it even when the
+// worker is blocked or dead.
 import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
@@ -33,7 +36,7 @@ export const workerProgram = (import.meta.url as string | undefined)?.endsWith("
   : undefined;
 
 export class WorkerProcess {
-  /** Rejects with an InputError if the files do not load. */
+  /** Resolves with the workflows that the worker found. Rejects with an InputError if the files do not load. */
   readonly ready: Promise<Catalog>;
   /** Resolves once the process has ended and all its output has been read. */
   readonly exited: Promise<WorkerExit>;
@@ -43,8 +46,11 @@ export class WorkerProcess {
   /** The id of the last task of a run that was sent. Ids rise for the whole life of the process. */
   lastTaskId = 0;
   onExit: (exit: WorkerExit) => void = () => {};
+  /** Takes the outcomes, log lines and resource usage of tasks. `values` are the results of the tasks that ended. */
   onProgress: (progress: ProgressMessage, values: Encoded[]) => void = () => {};
+  /** Called when a task that holds a permit was told to stop and has not returned in time. */
   onOverdue: (id: number, outcome: AttemptOutcome) => void = () => {};
+  /** Takes the messages of a plugin; see `loadPlugin`. */
   onPluginMessages: (messages: unknown[], blobs: Buffer[]) => void = () => {};
   /** Takes output that belongs to no task. */
   onOutput: (text: string) => void = writeStderr;
@@ -74,6 +80,7 @@ export class WorkerProcess {
     const startedAt = performance.now();
     this.ready = this.#request({ type: "setup", setup }).then(([message]) => {
       const { catalog, snapshot } = message as Extract<ToNode, { type: "ready" }>;
+      // The snapshot is the compiled code. Workers share `setup`, so later workers need not compile it again.
       setup.snapshot ??= snapshot;
       this.startMs = performance.now() - startedAt;
       return catalog;
@@ -93,7 +100,7 @@ export class WorkerProcess {
     return this.#exit?.status ?? readStatus(this.#statusFd);
   }
 
-  /** Takes back all queued tasks without the worker's help. Returns the id of the last that it may still begin. */
+  /** Takes back all queued tasks without the worker's help. Returns the id of the last task that it may still begin. */
   withdrawTasks(): number {
     return this.#exit ? this.lastTaskId : withdrawUpTo(this.#statusFd, this.lastTaskId);
   }
@@ -103,19 +110,22 @@ export class WorkerProcess {
   }
 
   /**
-   * Returns the schema's output for each input, or rejects with an error that names the first invalid input. Calls must
-   * not overlap.
+   * Checks inputs against the schema of the workflow whose hash is `graph`. Returns the schema's output for each input,
+   * or rejects with an error that names the first invalid input. Calls must not overlap.
    */
   async validateInputs(graph: string, names: string[], inputs: Encoded[]): Promise<Encoded[]> {
     return (await this.#request({ type: "validate", graph, names }, inputs))[1];
   }
 
-  /** Resolves once the plugin takes messages. Calls must not overlap. */
+  /**
+   * Loads a plugin, which is a module that takes over the worker, such as a stream's processor. Resolves once the
+   * plugin takes messages. Calls must not overlap.
+   */
   async loadPlugin(module: URL, setup: unknown): Promise<void> {
     await this.#request({ type: "load-plugin", module: module.href, setup });
   }
 
-  /** Applies backpressure: while the node does not read, the worker blocks on its next report. */
+  /** Applies backpressure: while the node does not read, the worker blocks when it sends its next messages. */
   setReading(isReading: boolean): void {
     if (isReading) this.#incoming.resume();
     else if (!this.#child.killed && this.#child.exitCode === null && this.#child.signalCode === null)
@@ -129,6 +139,7 @@ export class WorkerProcess {
     this.#isShuttingDown = true;
     this.#incoming.resume();
     this.send({ type: "exit" });
+    // The worker itself ends its exit hooks after `exitGraceMs`, so this only kills a worker that hangs.
     const timer = setTimeout(() => this.kill(), exitGraceMs + 1000);
     void this.exited.then(() => clearTimeout(timer));
   }
@@ -164,7 +175,8 @@ export class WorkerProcess {
     });
     killGroup(child);
     this.#incoming.resume();
-    // A process that left the worker's process group may hold the output open for ever.
+    // A process that left the worker's process group may hold the output open for ever, so the pipes are closed after
+    // half a second.
     const abandonTimer = setTimeout(() => setImmediate(() => child.stdio.forEach((pipe) => pipe?.destroy())), 500);
     await closed;
     clearTimeout(abandonTimer);
@@ -183,6 +195,7 @@ function spawnWorker(): [ChildProcess, statusFd: number] {
     writeStatus(statusFd, initialStatus);
     withdrawUpTo(statusFd, 0);
     const child = spawnGroup(process.execPath, [...currentWorkerFlags(), workerProgram!], {
+      // After the three standard streams come the pipe to the worker, the pipe to the node and the status file.
       stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", statusFd],
     });
     // Node leaves `stdio` unset if it has run out of file descriptors.
