@@ -87,6 +87,6 @@ describeStores("when the clock is set back", (newStore) => {
 });
 
 test("a node whose last heartbeat lies in the future does not count as alive", () => {
-  const members = [0, 60 * minuteMs].map((seenAt) => ({ pool: 0, seenAt, info: { machine: "another" } }));
+  const members = [0, 60 * minuteMs].map((seenAt) => ({ pool: 0, seenAt, info: { machine: "another", slots: 1 } }));
   expect(liveMembers({ members, now: 100 }, 0)).toEqual([members[0]]);
 });
