@@ -56,7 +56,7 @@ export interface Grant {
 /** The successes that raise the limit by one in a backoff. More give fewer refusals, but find new capacity later. */
 const successesPerRaise = { first: 16, max: 64 };
 /**
- * The length of a pause, which doubles with each refusal. A longer one spares the service, but sees it recover later.
+ * The length of a pause, which doubles with each refusal. A longer pause spares the service, but sees it recover later.
  */
 const pauseMs = { first: 25, withRetryAfter: 250, max: 10_000 };
 /** The rounds between probes. Frequent probes correct a wrong baseline sooner, but each costs half a round of work. */
@@ -76,16 +76,21 @@ export class AdaptiveLimit {
   readonly #sharedLoad: () => SharedLoad;
   readonly #cohorts = new Cohorts();
   #state: LimitState = "new";
+  /**
+   * The settings for this kind of task. `initial` is the first limit and `initialMin` its least value on one node.
+   * `gainMax` is the most that one success adds, and `slackMs` is latency that is not taken for a queue.
+   */
   #growth: GrowthSettings;
   #limit = 1;
   /** The limit after the last cut. Growth is slow near it and speeds up with the distance, as in TCP CUBIC. */
   #threshold = 0;
   /**
-   * The last round's tasks in flight (`load`), its latency divided by the baseline, and the highest limit that they
-   * allow.
+   * The last round's tasks in flight (`load`), its latency divided by the baseline (`ratio`), and the highest limit
+   * that this latency allows (`cap`). A ratio up to `noQueueRatio` shows no queue, and the aim is `targetRatio`.
    */
   #latency = { load: 0, ratio: 1, cap: Infinity };
   #timeoutCuts = 0;
+  /** A moving average of how late the worker's event loop runs. */
   #lagMs = 0;
   #noQueueRounds = 0;
   #roundsSinceQueue = Infinity;
@@ -96,9 +101,14 @@ export class AdaptiveLimit {
   #growthCredit = 0;
   #successesPerRaise = successesPerRaise.first;
   #pause = { until: -Infinity, count: 0 };
-  /** When the next probe is due, the limit to restore after it, and whether the last one lowered the baseline a lot. */
+  /**
+   * When the next probe is due, the limit to restore after it, and whether the last probe lowered the baseline a lot.
+   */
   readonly #probe = { at: Infinity, savedLimit: 0, wasBaselineTooHigh: false };
-  /** What an earlier run found, until the first round has tested it. */
+  /**
+   * The limit and the baseline (`baseMs`) that an earlier run found, until the first round has tested them. `tight`
+   * says that the service's capacity set that limit.
+   */
   #learned: LearnedLimit | undefined;
 
   constructor(growth: GrowthSettings, sharedLoad: () => SharedLoad, learned?: LearnedLimit) {
@@ -150,7 +160,9 @@ export class AdaptiveLimit {
     this.baseline.slackMs = this.#growth.slackMs + 2 * this.#lagMs;
   }
 
-  /** Applies what time alone changes: the end of a pause, a step of slow start, and the start of a probe. */
+  /**
+   * Applies the changes that depend on time alone: the end of a pause, a raise in slow start, and the start of a probe.
+   */
   advance(now: number): void {
     if (now >= this.#pause.until) this.#transition("pauseEnd");
     if (this.#state === "new") this.#limit = this.#updateSlowStart();
@@ -159,6 +171,7 @@ export class AdaptiveLimit {
     if (now >= this.#probe.at && this.#transition("probe")) {
       this.#probe.at = Infinity;
       this.#probe.savedLimit = this.#limit;
+      // Roughly halve the load, and ignore the tasks that began under the old limit.
       this.#limit = Math.max(1, 0.55 * Math.min(this.#limit, this.#latency.load));
       this.#cohorts.restart();
     }
@@ -166,6 +179,7 @@ export class AdaptiveLimit {
 
   begin(now: number, inFlight: number): Grant {
     this.#startIfNew();
+    // The limit counts as nearly reached from 70% on.
     if (inFlight >= 0.7 * Math.floor(this.#limit)) this.#growthCredit = inFlight;
     if (inFlight + 1 > this.#limit) this.#slowStart.recordFull(now);
     return { cohort: this.#cohorts.begin(now, this.#limit, inFlight), inFlight, timeoutCuts: this.#timeoutCuts };
@@ -176,6 +190,7 @@ export class AdaptiveLimit {
     this.#pause.count = Math.max(0, this.#pause.count * 0.9 - 0.02);
     const wasFull = this.#growthCredit-- > 0;
     this.#slowStart.recordReply(this.#growth, wasFull, ms);
+    // Without a cap from the last round, only a reply that shows no queue raises the limit.
     if (wasFull && !this.#isProbing && (this.#latency.cap < Infinity || this.baseline.ratioOf(ms) <= noQueueRatio))
       this.#grow(grant.inFlight);
     this.recordEnd(grant, ms, now);
@@ -190,6 +205,7 @@ export class AdaptiveLimit {
     if (this.isBackingOff && excess > 0 && excess < Math.max(2, this.#threshold / 8))
       this.#successesPerRaise = Math.min(successesPerRaise.max, 2 * this.#successesPerRaise);
     this.#cut(Math.min(Math.floor(this.#limit), inFlight) - 1, { cause: "refusals" });
+    // The limit cannot go below one task, so a refusal of the only task starts a pause.
     if (inFlight === 1) {
       const firstMs = Math.max(retryAfterMs ? pauseMs.withRetryAfter : pauseMs.first, 2 * (this.baseline.ms ?? 0));
       this.#pause.until = now + Math.min(firstMs * 2 ** this.#pause.count++, retryAfterMs || Infinity, pauseMs.max);
@@ -233,11 +249,14 @@ export class AdaptiveLimit {
   /** Raises the limit after one success. The gain is larger the further the limit is above the last cut. */
   #grow(inFlight: number): void {
     const excess = Math.max(0, Math.floor(this.#limit - this.#threshold));
+    // At one and a half times the limit of the last cut, the service counts as recovered. At four times, the cut is
+    // forgotten.
     if (excess > Math.max(2, this.#threshold / 2)) {
       this.#transition("recovery");
       this.lastCut = undefined;
     }
     if (this.#limit > 4 * Math.max(4, this.#threshold)) this.#threshold = 0;
+    // The gain is what this one success adds to the limit. A gain of 1 doubles the limit in a round.
     const gainMin = this.isBackingOff ? 1 / this.#successesPerRaise : 0.2;
     const isFarFromCapacity = this.#noQueueRounds >= 2 && this.#threshold === 0;
     const gainMax = isFarFromCapacity ? Math.min(this.#growth.gainMax, 2 + inFlight / 100) : 1;
@@ -263,6 +282,7 @@ export class AdaptiveLimit {
    * Reacts to the latency of a finished round: it may cut the limit, update the baseline, and end or schedule a probe.
    */
   #endRound(reading: LatencyReading, now: number): void {
+    // `peak` is the most tasks that were in flight. `highMs` is the upper bound of the round's median latency.
     const load = (this.#latency.load = Math.min(reading.limit, 2 * reading.peak));
     if (reading.timeoutShare > 0.2 || reading.highMs === Infinity)
       return this.#cut(Math.min(this.#limit, load / 2), { cause: "timeouts" });
@@ -288,18 +308,20 @@ export class AdaptiveLimit {
     this.#followLatency(ratio, load);
     if (this.#roundsSinceQueue > 0) return;
     // A probe starts when the wall clock reaches a multiple of the period, so that all callers of one service lower
-    // their load together.
+    // their load together. The period is a power of two, so that the callers' periods line up. It is shorter if the
+    // baseline may be wrong.
     const isUncertain = ratio > 3 || load > 1.25 * this.#latency.cap || this.#probe.wasBaselineTooHigh;
     const periodMs = 2 ** Math.ceil(Math.log2(reading.highMs * roundsPerProbe[isUncertain ? "uncertain" : "usual"]));
     this.#probe.at = Math.min(this.#probe.at, periodMs * Math.ceil(now / periodMs));
   }
 
-  /** Past a service's capacity, latency grows in proportion to the load, so one reading shows where the capacity is. */
+  /** Past a service's capacity, latency grows in proportion to the load, so one round shows where the capacity is. */
   #followLatency(ratio: number, load: number): void {
     // One slow round may be noise, so a queue counts only when two rounds in a row show it.
     const confirmed = Math.min(ratio, this.#latency.ratio);
     const hasQueue = confirmed > noQueueRatio;
-    // The +1 is AIMD's additive increase, which makes the nodes' shares converge.
+    // This is the load that would give the target latency, but at least half of the present load. The +1 is the
+    // additive increase of AIMD (additive increase, multiplicative decrease), which makes the nodes' shares converge.
     const fitting = load * Math.max(0.5, targetRatio / (hasQueue ? ratio : confirmed)) + 1;
     // A confirmed queue caps the limit at the load that fits. One slow round stops growth, and a fast round lifts the
     // cap.

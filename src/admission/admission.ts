@@ -1,15 +1,21 @@
 // Holds a node's task limiters, one for each signature, and tells each what the other limiters and nodes have in
 // flight. The node's `Budget`, its dispatcher and its streams look limiters up here. It does no I/O, and its clock is
 // an input.
+//
+// A limiter estimates the CPU and memory of a task, and finds how many tasks the service that they call can take at
+// once. Limiters need to know of each other because several signatures, on several nodes, may call the same service.
 import type { TaskQueueReport } from "../store/cluster.ts";
 import type { Step } from "../workflow/graph.ts";
 import type { SharedLoad } from "./adaptive-limit.ts";
 import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
 
 export class Admission implements LimiterContext {
+  /** Whether the machine has no idle core. The dispatcher sets this. */
   isSaturated = false;
   readonly now: () => number;
+  /** The limiters whose calls have had no reply yet. */
   readonly unanswered = new Set<TaskLimiter>();
+  /** The limiters whose latency shows a queue at their service. */
   readonly queueing = new Set<TaskLimiter>();
   readonly #limiters = new Map<string, TaskLimiter>();
   readonly #profiles: ReadonlyMap<string, TaskProfile>;
@@ -57,8 +63,8 @@ export class Admission implements LimiterContext {
   }
 
   /**
-   * `nodes` counts the nodes that may start on the same work, including this one. `queues` are all other nodes'
-   * reports.
+   * `nodes` counts the nodes that may start on the same work, including this one. `queues` are the task queues that the
+   * other nodes (the peers) report with their heartbeats.
    */
   setPeers(nodes: number, queues: readonly Pick<TaskQueueReport, "signature" | "inFlight" | "queued">[]): void {
     this.#nodes = nodes;
@@ -72,6 +78,10 @@ export class Admission implements LimiterContext {
     }
   }
 
+  /**
+   * The other calls that may go to the limiter's service. `onPeers` counts its own signature's tasks on other nodes,
+   * and `queued` counts the tasks of other signatures, on any node, whose latency shows a queue.
+   */
   sharedLoadOf(limiter: TaskLimiter): SharedLoad {
     const peers = this.#peerLoad.get(limiter.signature);
     let queued = this.#peersQueued - (peers?.queued ?? 0);

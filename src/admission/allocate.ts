@@ -1,5 +1,8 @@
 // Divides a node's free cores, memory and task count among the task queues that have work waiting. It is a pure
 // function, which `Budget` calls for runs and streams alike.
+//
+// Each queue's `TaskLimiter` estimates the cores and memory of one task, and limits how many may call their service at
+// once.
 import type { Step } from "../workflow/graph.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
 
@@ -21,7 +24,7 @@ export interface QueueOffer {
   available: number;
 }
 
-/** What is free for more tasks, or what the tasks in flight take. */
+/** An amount of resources: either free for more tasks, or taken by the tasks in flight. */
 export interface Resources {
   /** Tasks that compute and tasks that mostly wait have separate cores, so that neither kind can shut the other out. */
   computeCores: number;
@@ -42,7 +45,7 @@ export interface CoreNeed {
   kind: "computeCores" | "ioCores";
 }
 
-/** What keeps more tasks of a queue from starting. "doubt" is the node's maximum of at-most-once tasks. */
+/** The reason why no more tasks of a queue may start. "doubt" is the node's maximum of at-most-once tasks. */
 export type AdmissionBottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt";
 
 export interface QueueAllocation<Offer = QueueOffer> {
@@ -53,7 +56,7 @@ export interface QueueAllocation<Offer = QueueOffer> {
   bottleneck?: AdmissionBottleneck;
 }
 
-/** An offer with what the budget knows about its tasks. `limit` is the most that the limiter allows in flight. */
+/** An offer with the estimated size of its tasks. `limit` is the most tasks that the limiter allows in flight. */
 type SizedOffer<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; need: CoreNeed };
 
 /**
@@ -83,14 +86,15 @@ export function allocate<Offer extends QueueOffer>(
   const ordered = allocations.toSorted(
     (a, b) => coresOf(a) - coresOf(b) || isUntried(b) - isUntried(a) || a.offer.rank - b.offer.rank,
   );
+  // The tasks that this call has allowed so far.
   const added = new Map<TaskLimiter, number>();
   const left = { ...free };
-  // Without this minimum, a queue of very short tasks would at once reuse all the cores that it frees, and keep the
-  // other queues at one task each.
+  // A queue of tasks that mostly wait is guaranteed half of an even share of `ioCores`. Without this minimum, a queue
+  // of very short tasks would at once reuse all the cores that it frees, and keep the other queues at one task each.
   const ioCoresMin = (free.ioCores + used.ioCores) / ordered.length / 2;
 
   // The first pass divides the resources among all offers. In the second pass, each offer may take all that is left.
-  for (const sharers of [ordered.length, 1]) {
+  for (const sharerCount of [ordered.length, 1]) {
     const share = { ...left };
     for (const allocation of ordered) {
       const { offer, limiter, limit, need } = allocation;
@@ -104,16 +108,17 @@ export function allocate<Offer extends QueueOffer>(
         return count > 0;
       };
       const isAtMostOnce = effect === "at-most-once";
-      if (isAtMostOnce && !capAt(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharers)), "doubt")) continue;
+      if (isAtMostOnce && !capAt(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharerCount)), "doubt"))
+        continue;
       if (!capAt(limit - inFlight, "limiter")) continue;
-      if (!capAt(Math.min(left.tasks, Math.ceil(share.tasks / sharers)), "tasks")) continue;
+      if (!capAt(Math.min(left.tasks, Math.ceil(share.tasks / sharerCount)), "tasks")) continue;
 
       const [coresEach, kind] = [Math.max(need.cores, 1e-6), need.kind];
       // Cores that the user reserved must fit in full. Measured cores are estimates, so the last task may exceed them.
       const fitting = resources?.cpus
         ? Math.floor((left[kind] + negligible.cores) / coresEach)
         : Math.ceil((left[kind] - negligible.cores) / coresEach);
-      const fair = Math.max(1, Math.floor(share[kind] / sharers / coresEach));
+      const fair = Math.max(1, Math.floor(share[kind] / sharerCount / coresEach));
       // Tasks that wait always get their minimum share. A task that computes may always start if no other task
       // computes.
       const guaranteed =
@@ -124,6 +129,7 @@ export function allocate<Offer extends QueueOffer>(
         left[kind] = 0;
         continue;
       }
+      // If the queue has nothing in flight and hardly any memory is in use, one task may start even if it does not fit.
       const isAlone = inFlight === 0 && used.bytes + free.bytes - left.bytes < 4 * negligible.bytes;
       if (!capAt(Math.max(fitInMemory(limiter, inFlight, count, left.bytes), Number(isAlone)), "memory")) {
         // A queue that has nothing in flight keeps the later offers from taking the memory that it waits for.
@@ -146,7 +152,7 @@ function fitInMemory(limiter: TaskLimiter, inFlight: number, count: number, byte
   const held = limiter.reservedBytes(inFlight);
   if (limiter.reservedBytes(inFlight + count) - held <= Math.max(0, bytes)) return count;
   // Until their memory is known, each of several tasks reserves more than a single task does.
-  const many = Math.floor((held + bytes) / (limiter.reservedBytes(2) / 2)) - inFlight;
-  const one = inFlight === 0 && limiter.reservedBytes(1) <= Math.max(bytes, negligible.bytes) ? 1 : 0;
-  return Math.min(count, Math.max(many || 0, one));
+  const ifSeveral = Math.floor((held + bytes) / (limiter.reservedBytes(2) / 2)) - inFlight;
+  const ifSingle = inFlight === 0 && limiter.reservedBytes(1) <= Math.max(bytes, negligible.bytes) ? 1 : 0;
+  return Math.min(count, Math.max(ifSeveral || 0, ifSingle));
 }

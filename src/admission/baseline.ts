@@ -1,6 +1,9 @@
-// Tracks the baseline: the latency of a task when the service has no queue. `AdaptiveLimit` compares each round's
-// latency with it, to tell a service that is full from one that has only become slower. A round is a group of tasks
-// that began one after another; see cohorts.ts.
+// Tracks the baseline: the latency of a task when the service that it calls has no queue. `AdaptiveLimit`, which limits
+// the calls in flight, compares each round's latency with it, to tell a service that is full from one that has only
+// become slower. A round is a group of tasks that began one after another; see cohorts.ts.
+//
+// A round's `LatencyReading` gives its median latency as a confidence interval, from `lowMs` to `highMs`. It also has
+// the `limit` on the calls in flight during the round, and the most calls that really were in flight (`peak`).
 import type { LatencyReading } from "./cohorts.ts";
 
 /** The latency to aim for, as a multiple of the baseline. Higher keeps the service busier, but makes calls wait. */
@@ -20,7 +23,8 @@ interface CallLoad {
 }
 
 /**
- * How many slow rounds are kept for comparison. More may include a round with a higher load, but may be out of date.
+ * How many slow rounds are kept for comparison. With more, a round with a higher load is more likely to be among them,
+ * but the older rounds may be out of date.
  */
 const recentMax = 12;
 /**
@@ -61,6 +65,7 @@ export class LatencyBaseline {
     if (this.ms === undefined || highMs < this.ms) this.#set(highMs, load);
     const ratio = this.ratioOf(lowMs);
     if (ratio <= noQueueRatio) {
+      // At about the baseline's own load, the baseline follows the latency as a moving average.
       if (load.all <= 1.1 * this.#load) this.ms! += (highMs - this.ms!) / 4;
       this.#recent = [];
       return ratio;

@@ -1,6 +1,10 @@
 // Keeps a node's budget of cores, memory and tasks in flight. The dispatcher and each stream have an `Account` with it.
 // They ask the budget how many more tasks may start and what the bottleneck is, and tell it when each task begins and
 // ends.
+//
+// An offer is the waiting tasks of one queue. Each queue's limiter estimates what one task takes, and has an adaptive
+// limit on the tasks in flight. Cores are counted in two groups: `computeCores` for tasks that compute, and `ioCores`
+// for tasks that mostly wait.
 import { limits } from "../values/limits.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Grant } from "./adaptive-limit.ts";
@@ -9,7 +13,7 @@ import { allocate, negligible } from "./allocate.ts";
 import type { BudgetQueue, CoreNeed, QueueAllocation, QueueOffer, Resources, ResourcesInUse } from "./allocate.ts";
 import type { MachineMonitor } from "./machine.ts";
 
-/** What the user has set for one node. */
+/** The user's settings for one node. */
 export interface NodeCaps {
   slots: number;
   /** Whether the user chose the number of slots. If not, the node leaves cores to other programs. */
@@ -20,13 +24,16 @@ export interface NodeCaps {
   inDoubtMax?: number;
 }
 
-/** What the dispatcher or a stream knows about its own workers at one moment. */
+/** The state of the dispatcher's workers, or of a stream's workers, at one moment. */
 export interface AccountLoad {
   /** The dispatcher's slots, or the stream's processors. */
   slots: number;
   /** The memory that its running tasks were last seen to hold on this node. */
   heldBytes: number;
-  /** The nodes on which a stream has processors. All are assumed to be like this node and to have equal shares. */
+  /**
+   * The number of nodes on which a stream has processors. All are assumed to be like this node and to have equal
+   * shares.
+   */
   hosts?: number;
   /** The cores taken by tasks that were expected to be short and are not. */
   stuckCores?: number;
@@ -52,7 +59,7 @@ export class Account<Queue extends BudgetQueue = BudgetQueue> {
 
 /** The default maximum of tasks in flight. More would serve more waiting tasks, but each takes memory in the node. */
 const inFlightMax = 16_384;
-/** The most tasks in one allocation. More would need fewer commits, but make each one longer. */
+/** The most tasks in one allocation. More would need fewer commits, but make each commit longer. */
 const allocationMax = 8192;
 /**
  * How long a reading of the free memory is reused. Reading costs system calls, so it is frequent only when memory is
@@ -64,7 +71,10 @@ const readingTtlMs = { usual: 100, tight: 5 };
  * programs more slowly.
  */
 const history = { everyMs: 100, spanMs: 2000 };
-/** The memory that stays free. A larger margin absorbs worse estimates, but runs fewer tasks. */
+/**
+ * The memory that stays free. A larger margin absorbs worse estimates, but runs fewer tasks. It is `share` of the total
+ * memory, but at most `bytesMax`.
+ */
 const margin = { share: 1 / 20, bytesMax: 512 * 2 ** 20 };
 
 export class Budget {
@@ -84,13 +94,13 @@ export class Budget {
     this.#caps = { ...caps, memoryBytes, inDoubtMax, inFlightMax: caps.inFlightMax ?? inFlightMax };
   }
 
-  /** The whole cores that other programs leave to this node. A core that is half free is still worth using. */
+  /** The whole cores that other programs leave to this node. A core that is over 40% free is still worth using. */
   get cores(): number {
     const { slots, hasFixedSlots } = this.#caps;
     return hasFixedSlots ? slots : Math.max(1, Math.ceil(slots - this.#machine.externalCores - 0.4));
   }
 
-  /** An auxiliary attempt is one that does not run the task's function, such as a fallback. */
+  /** Records that a task begins. An auxiliary attempt does not run the task's function, such as a fallback. */
   begin<Queue extends BudgetQueue>(account: Account<Queue>, queue: Queue, isAuxiliary = false): Grant {
     if (queue.inFlight++ === 0) {
       account.active.add(queue);
@@ -141,6 +151,7 @@ export class Budget {
     const { computeCores, ioCores, bytes, tasks, atMostOnce } = this.usedBy(account);
     const { slots, inFlightMax, inDoubtMax } = this.#caps;
     const { pinned } = account.load;
+    // Each share is the fraction of one resource that is in use. The + 1 avoids a division by zero.
     const memoryShare = bytes / (bytes + Math.max(0, account.freeBytes) + 1);
     let share = Math.max(memoryShare, tasks / (pinned ?? inFlightMax), atMostOnce / inDoubtMax);
     for (const queue of pinned ? [] : account.active)
@@ -163,11 +174,14 @@ export class Budget {
     if (resources?.cpus) return { cores: resources.cpus, kind: "computeCores" };
     if (isStream) return { cores: 0, kind: "ioCores" };
     const { cores, prefetchMs } = this.admission.limiter(queue).estimate;
+    // A task computes if it takes a noticeable part of a core, or is a short computation that is claimed in advance
+    // (`prefetchMs`).
     return { cores, kind: via !== "http" && (cores >= negligible.cores || prefetchMs) ? "computeCores" : "ioCores" };
   }
 
   /**
-   * Works out what the account may still use. A stream's figures are divided by its hosts, to get this node's share.
+   * Works out what the account may still use. A stream's figures are divided by its number of hosts, to get this node's
+   * share.
    */
   #measureFree(account: Account, used: ResourcesInUse): Omit<Resources, "atMostOnce"> {
     const { slots, heldBytes, hosts = 1 } = account.load;
@@ -209,8 +223,8 @@ export class Budget {
       this.#capacities = this.#capacities.filter((earlier) => at - earlier.at < history.spanMs);
       this.#capacities.push({ at, bytes: freeBytes + heldBytes });
     }
-    // Workers report their memory later than the machine shows it, so one sum may be too high or too low. A percentile
-    // of the recent sums is steadier.
+    // Workers report their memory later than the machine shows it, so a single sum of free and held memory may be too
+    // high or too low. The 70th percentile of the recent sums is steadier.
     const sorted = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
     this.#memory = { at, freeBytes, capacityBytes: sorted[Math.floor(0.7 * sorted.length)]! };
   }

@@ -1,5 +1,5 @@
 // Reads the memory and CPU limits of this process's Linux control groups, of version 1 or 2, for `MachineMonitor`.
-// The limits of the groups above it hold too, so the tightest one counts.
+// Groups form a tree, and the limits of a group's ancestors apply too, so the tightest limit counts.
 import { posix } from "node:path";
 import { readSystemFile } from "../worker/process-stats.ts";
 
@@ -8,7 +8,7 @@ export interface MemoryReading {
   freeBytes: number;
 }
 
-/** Where version 2 and version 1 keep the same figures. */
+/** The files that hold the same figures in version 2 and in version 1. `cache` finds the file cache in memory.stat. */
 const memoryFiles = [
   { limit: "memory.max", usage: "memory.current", cache: /^(?:in)?active_file (\d+)/gm },
   { limit: "memory.limit_in_bytes", usage: "memory.usage_in_bytes", cache: /^total_(?:in)?active_file (\d+)/gm },
@@ -46,12 +46,16 @@ export class Cgroup {
   /** The tightest quota, and the CPU time that its group has used. */
   cpu(): { cores: number; usedMs: number } | undefined {
     const quotas = this.#cpuFolders.flatMap((folder, level) => {
+      // A group may use `quota` of CPU time in each `period`. Version 2 has both in cpu.max, and version 1 has two
+      // files.
       const max = this.#read(`${folder}/cpu.max`);
       const [quota, period] = max
         ? max.split(" ")
         : ["quota", "period"].map((name) => this.#read(`${folder}/cpu.cfs_${name}_us`));
       const cores = Number(quota) / Number(period);
+      // A group without a quota has "max" or -1 there.
       if (!(cores > 0)) return [];
+      // Version 2 counts in microseconds, and version 1 in nanoseconds.
       const usedMs = max
         ? Number(/^usage_usec (\d+)/m.exec(this.#read(`${folder}/cpu.stat`))?.[1]) / 1e3
         : Number(this.#read(`${this.#cpuAccountFolders[level]}/cpuacct.usage`)) / 1e6;
@@ -62,13 +66,15 @@ export class Cgroup {
 }
 
 /**
- * The folder of the process's group for a cgroup controller, such as "cpu", and those above it as far as they are
- * mounted.
+ * The folders of the process's group and of its mounted ancestors, for one of the kernel's resource controllers, such
+ * as "cpu". `groups` is the text of /proc/self/cgroup, and `mounts` is that of /proc/self/mountinfo.
  */
 function foldersOf(controller: string, groups: string, mounts: string): string[] {
+  // Each line is "id:controllers:path". The line for version 2 has no controllers.
   const memberships = [...groups.matchAll(/^\d+:([^:]*):(.*)$/gm)];
   const version1 = memberships.find(([, controllers]) => controllers!.split(",").includes(controller));
   const path = (version1 ?? memberships.find(([, controllers]) => controllers === ""))?.[2];
+  // The captures are the mounted group, the mount point, the file system's type and its options.
   const mount = [...mounts.matchAll(/^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$/gm)].find(
     ([, , , type, options]) => (version1 ? options!.split(",").includes(controller) : type === "cgroup2"),
   );

@@ -1,13 +1,14 @@
-// Measures the median latency of each round for `AdaptiveLimit`. The tasks of a round, its cohort, are a group of tasks
-// that began one after another. If tasks were grouped by when they end, short tasks would come first, and a mix of
-// short and long tasks would look like a slowdown.
+// Measures the median latency of tasks for `AdaptiveLimit`, which uses it to set a limit on the tasks in flight. Tasks
+// are measured in cohorts. A cohort is a group of tasks that began one after another, about as many as the limit. If
+// tasks were grouped by when they end, short tasks would come first, and a mix of short and long tasks would look like
+// a slowdown.
 
 /** The latency of one cohort. */
 export interface LatencyReading {
   /** The confidence interval of the median. A difference within it is noise. */
   lowMs: number;
   highMs: number;
-  /** The share of the tasks that timed out. */
+  /** The fraction of the tasks that timed out. */
   timeoutShare: number;
   /** The mean of the limit as the tasks began, and the most tasks that were in flight. */
   limit: number;
@@ -21,7 +22,9 @@ export interface Cohort {
   begun: number;
   timed: number;
   readonly durations: number[];
+  /** When the last timed task began. */
   lastBeganAt: number;
+  /** The sum of the limits at which the tasks began. */
   limitSum: number;
   peak: number;
 }
@@ -30,7 +33,10 @@ export interface Cohort {
 const sizeMin = 8;
 /** The most tasks of a cohort that are timed. More are more exact, but cost more sorting. */
 const timedMax = 128;
-/** The width of the interval, in standard errors. A wider one ignores more noise, but also misses short queues. */
+/**
+ * The width of the interval, in standard errors. A wider interval ignores more noise, but also misses a short queue at
+ * the service.
+ */
 const confidence = 1.5;
 
 export class Cohorts {
@@ -56,11 +62,13 @@ export class Cohorts {
 
   /**
    * Records a timed task's end. Returns a reading once the median is known, which needs no wait for the slowest tasks.
+   * `ms` is Infinity for a timeout, and undefined if the task says nothing about the latency.
    */
   end(cohort: Cohort, ms: number | undefined, now: number): LatencyReading | undefined {
     if (ms === undefined) cohort.timed--;
     else cohort.durations.push(ms);
     const { id, timed, durations } = cohort;
+    // No reading comes from a cohort that is out of date, is not yet full, or has too few timed tasks.
     if (id <= this.#reportedId || cohort.begun < cohort.size || timed < (id === 1 ? 1 : sizeMin / 2)) return undefined;
 
     // The confidence interval reaches `spread` positions to each side of the middle of the sorted durations.
@@ -76,7 +84,7 @@ export class Cohorts {
     return {
       lowMs: durations[timed - 1 - high]!,
       highMs: durations[high]! * margin,
-      timeoutShare: durations.filter((one) => one === Infinity).length / timed,
+      timeoutShare: durations.filter((duration) => duration === Infinity).length / timed,
       limit: cohort.limitSum / cohort.size,
       peak: cohort.peak,
     };
@@ -89,8 +97,10 @@ export class Cohorts {
   }
 
   #create(limit: number): Cohort {
-    // Only the very first tasks are sure to meet no queue, so they form a cohort however few they are.
+    // Only the very first tasks are sure to meet no queue at the service, so they form a cohort however few they are.
     const min = this.#lastId === 0 ? 1 : sizeMin;
+    // A cohort is as large as the limit. If the limit is far from reached, a smaller cohort is used, so that it still
+    // fills.
     const size = Math.floor(Math.max(min, Math.min(limit, Math.max(2 * sizeMin, 2 * this.#peak))));
     return { id: ++this.#lastId, size, begun: 0, timed: 0, durations: [], lastBeganAt: 0, limitSum: 0, peak: 0 };
   }

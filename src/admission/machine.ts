@@ -1,5 +1,6 @@
-// Reads how many cores and how much memory the machine and the process's cgroup have free. `Budget` uses the figures,
-// and the dispatcher calls `sampleCores` on a timer. Only Linux shows which cores are in use.
+// Reads how many cores and how much memory the machine and the process's cgroup (Linux control group) have free. The
+// node's `Budget` uses the figures to admit tasks, and the dispatcher calls `sampleCores` on a timer. Only Linux shows
+// which cores are in use.
 import { availableParallelism, freemem, totalmem } from "node:os";
 import { canReadProcesses, Descendants, readSystemFile, readProcessStat } from "../worker/process-stats.ts";
 import { Cgroup, type MemoryReading } from "./cgroup.ts";
@@ -35,6 +36,7 @@ export class MachineMonitor {
   readonly #allowed = allowedCores();
   readonly #descendants = new Descendants();
   #last: CpuReading | undefined;
+  /** The reading at the last update of `externalCores`. `ownMs` is the CPU time of this process and its descendants. */
   #lastOwn: (CpuReading & { ownMs: number }) | undefined;
 
   memory(): MemoryReading {
@@ -48,26 +50,32 @@ export class MachineMonitor {
   /** Updates `isSaturated` and `externalCores`. Call it often while tasks run. */
   sampleCores(now: number): void {
     if (!canReadProcesses || now - (this.#last?.at ?? -Infinity) < everyMs.saturation) return;
+    // The fourth and fifth numbers of a core's line are its ticks spent idle and waiting for I/O.
     const idleTicks = [...readSystemFile("/proc/stat").matchAll(/^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)/gm)]
       .filter(([, core]) => this.#allowed.has(Number(core)))
       .reduce((sum, [, , idle, waiting]) => sum + Number(idle) + Number(waiting), 0);
     // Some sandboxes show no figures.
     if (idleTicks === 0) return;
     const reading = { at: now, idleMs: 10 * idleTicks, groupMs: this.#cgroup.cpu()?.usedMs ?? 0 };
+    // Saturated means that less than half a core is idle, or less than a twelfth of the cores on a small machine.
     if (this.#last) this.isSaturated = this.#idleCores(this.#last, reading) < Math.min(0.5, this.cores / 12);
     this.#last = reading;
 
     const before = this.#lastOwn;
     if (before && now - before.at < everyMs.others) return;
+    // `reapedCpuMs` is the time of children that have exited. `read(false)` reads the live descendants without their
+    // memory.
     const { ownCpuMs, reapedCpuMs } = readProcessStat("self")!;
     let ownMs = ownCpuMs + reapedCpuMs;
     for (const { cpuMs } of this.#descendants.read(false).values()) ownMs += cpuMs;
     this.#lastOwn = { ...reading, ownMs };
     if (!before) return;
+    // Other programs use the cores that are neither idle nor ours. `externalCores` is a moving average of that.
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);
     this.externalCores += (Math.max(0, others) - this.externalCores) / 2;
   }
 
+  /** The average number of idle cores between two readings, but no more than the cgroup's quota leaves. */
   #idleCores(from: CpuReading, to: CpuReading): number {
     const elapsedMs = to.at - from.at;
     const leftOfQuota = this.cores - (to.groupMs - from.groupMs) / elapsedMs;

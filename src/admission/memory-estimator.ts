@@ -4,8 +4,8 @@ import type { TaskUsage } from "../worker/protocol.ts";
 
 const MiB = 2 ** 20;
 /**
- * From this size on, the estimate is the largest recent task and not the typical one. A lower size is safer, but a heap
- * that happens to grow would then inflate the estimate for too long.
+ * From this size on, the estimate is the largest recent task and not the typical task. A lower size is safer, but a
+ * heap that happens to grow would then inflate the estimate for too long.
  */
 const largeBytes = 64 * MiB;
 /**
@@ -27,25 +27,31 @@ const firstGuess = {
 };
 
 export class MemoryEstimator {
+  /** The mean peak memory of recent tasks. It rises at once and falls slowly. */
   #typical = 0;
   /**
    * The largest task in the current and the previous group of `endsRemembered` tasks, and the size of the current
    * group.
    */
   #largest = { current: 0, before: 0, ends: 0 };
-  /** How long the first tasks grew, how long they have not grown since, and what they held when they last grew. */
+  /** For how long the first tasks' memory grew, for how long it has not grown since, and its size when it last grew. */
   #growth = { ms: 0, quietMs: 0, bytes: 0 };
 
   get peakBytes(): number {
     return Math.max(this.#largest.current, this.#largest.before);
   }
 
+  /** The estimate once a task has ended. */
   get knownBytes(): number {
     return this.peakBytes >= largeBytes ? this.peakBytes : this.#typical;
   }
 
+  /**
+   * Records a worker's measurement: how many tasks ended, the sum of their peak memory, and the highest peak of any
+   * task.
+   */
   recordUsage({ endedCount, peakBytesSum: bytes = 0, peakBytesMax = 0 }: TaskUsage, elapsedMs: number): void {
-    // A task that reuses what the last one freed seems to take nothing, so the estimate falls slowly.
+    // A task that reuses the memory that the previous task freed seems to take nothing, so the estimate falls slowly.
     if (endedCount > 0) this.#typical = Math.max(bytes / endedCount, this.#typical * Math.exp(-endedCount / 64));
     const largest = this.#largest;
     if ((largest.ends += endedCount) >= endsRemembered)
@@ -57,6 +63,7 @@ export class MemoryEstimator {
   recordSize(ms: number, bytes: number): void {
     const growth = this.#growth;
     growth.quietMs += ms;
+    // A rise of up to 1% plus 4 MiB does not count as growth.
     if (bytes > 1.01 * growth.bytes + 4 * MiB) this.#growth = { ms: growth.ms + growth.quietMs, quietMs: 0, bytes };
     this.#largest.current = Math.max(this.#largest.current, bytes);
   }
@@ -68,7 +75,8 @@ export class MemoryEstimator {
 
   /**
    * The memory that each of `count` tasks may turn out to need. `isWorking` says that the tasks use the CPU. A small
-   * task that only waits is assumed not to be growing.
+   * task that only waits is assumed not to be growing. `hasProfile` says that an earlier run has stored a measurement,
+   * which the caller then uses.
    */
   guessBytes(count: number, isWorking: boolean, hasProfile: boolean): number {
     const which = count > 1 ? "several" : "alone";

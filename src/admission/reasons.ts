@@ -1,10 +1,14 @@
 // Puts into words why no more tasks of a signature may start. The dispatcher's reports and a stream's status use these
-// words, which users see in `flyball why`, `flyball status` and the dashboard.
+// words, which users see in `flyball why`, `flyball status` and the dashboard. The cause is either the node, which has
+// run out of some resource (the bottleneck), or the service that the tasks call.
 import { formatBytes } from "../values/units.ts";
 import type { AdmissionBottleneck } from "./allocate.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
 
-/** Returns the words that follow "because", or nothing while the limit is still growing. */
+/**
+ * Returns the words that follow "because", or undefined while the limit is still growing. `limiter` holds the
+ * signature's measurements and its adaptive limit, and `cores` is the number of cores that the node may use.
+ */
 export function reasonFor(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionBottleneck): string | undefined {
   return [nodeReason(limiter, cores, bottleneck), serviceReason(limiter)].filter(Boolean).join(", and ") || undefined;
 }
@@ -14,16 +18,19 @@ function nodeReason(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionB
   if (bottleneck === "tasks") return "the node has as many tasks in flight as it may (see --max-in-flight)";
   if (bottleneck === "doubt") return "the node has its maximum of at-most-once tasks in flight (see --max-in-doubt)";
   if (bottleneck === "cores") {
+    // `isGuess` says that no task has been measured yet.
     const each = `each task ${estimate.isGuess ? "is assumed to take" : "takes"} ${estimate.cores.toPrecision(2)}`;
     return `all cores are in use (${cores} available, and ${each})`;
   }
   if (bottleneck !== "memory") return inFlight >= limits.max ? "that is a node's maximum for one task name" : undefined;
+  // Until a task has ended, more memory may be reserved for each task than was measured (`estimate.bytes`).
   const each = limiter.reservedBytes(inFlight + 1) / (inFlight + 1);
   return isMemoryKnown || each <= estimate.bytes
     ? `each task takes ${formatBytes(each)} of memory, and no more fit`
     : `no task has ended yet, so ${formatBytes(each)} of memory is reserved for each`;
 }
 
+/** `lastCut` says why the limiter last lowered its limit, if it has not recovered since. */
 function serviceReason({ lastCut }: TaskLimiter): string | undefined {
   if (lastCut?.cause === "latency") return `the tasks slowed to ${lastCut.ratio.toFixed(1)} times their usual duration`;
   if (lastCut?.cause === "refusals") return "the service was overloaded and refused calls";

@@ -1,14 +1,17 @@
 // Estimates the CPU and memory that one task of a signature takes, and decides whether the task waits or computes.
 // Each `TaskLimiter` has one, and so has each step in a stream's processor.
+//
+// "The thread" is a worker's JavaScript thread. CPU time "off the thread" is spent in Node's thread pool or in child
+// processes. A task's active time is the wall-clock time from its start to its end, including waits.
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { Step } from "../workflow/graph.ts";
 import { MemoryEstimator } from "./memory-estimator.ts";
 
-/** What one more task of a signature is expected to take. */
+/** The resources that one more task of a signature is expected to take. */
 export interface ResourceEstimate {
-  /** The task's share of the node's cores. */
+  /** How many cores the task takes. This is usually a fraction. */
   cores: number;
-  /** The task's share of a worker's thread and thread pool. */
+  /** The fraction, from 0 to 1, of a worker's thread and thread pool that the task takes. */
   threadShare: number;
   /** The memory that was measured or reserved. */
   bytes: number;
@@ -16,13 +19,16 @@ export interface ResourceEstimate {
   isHeavy: boolean;
   /** Whether all this is a guess, because no task has been measured yet. */
   isGuess: boolean;
-  /** The task's duration if it is a short computation that workers prefetch, and otherwise 0. */
+  /** The task's duration if it is a short computation that is claimed in advance (prefetched), and otherwise 0. */
   prefetchMs: number;
   /** Whether the task takes only microseconds. */
   isBrief: boolean;
 }
 
-/** How much work is claimed in advance for each core. More hides a slower commit, but keeps work from other nodes. */
+/**
+ * How many milliseconds of work are claimed in advance for each core. More hides a slower commit, but keeps work from
+ * other nodes.
+ */
 const lookaheadMs = 20;
 /**
  * The same for work in Node's thread pool. The pool needs more, because between its operations it waits for the main
@@ -60,10 +66,13 @@ class CoreShare {
    * the cores are full the measurement is only a lower bound, so the estimate is raised until they are not.
    */
   adjustInflation(isFull: boolean, elapsedMs: number): void {
+    // For each 100 ms the factor rises by a tenth while the cores are full, and otherwise falls faster. It stays from 1
+    // to 4.
     const factor = (isFull ? 1.1 : 1 / 1.3) ** (elapsedMs / 100);
     this.#inflation = Math.max(1, Math.min(4, this.#inflation * factor));
   }
 
+  /** The cores used during `activeMs`. The inflation never raises the result above one core. */
   fractionOf(activeMs: number): number {
     const measured = this.ms / activeMs;
     return Math.min(measured * this.#inflation, Math.max(1, measured));
@@ -106,6 +115,8 @@ export class ResourceEstimator {
     const elapsedMs = Math.min(now - this.#updatedAt, activeMs);
     // The decay is at least as slow as a task is long, so that a task which computes and then waits is seen whole.
     const decayMs = this.#watchedMs ?? this.#activeMs / this.#endedCount;
+    // `wasNotBrief` says that tasks which were expected to take microseconds turned out to wait, so the old sums are
+    // dropped.
     const decay = usage.wasNotBrief ? 0 : Math.exp(-elapsedMs / Math.max(300, Math.min(decayMs || 0, 60_000)));
     this.#updatedAt = now;
     this.#activeMs = this.#activeMs * decay + activeMs;
@@ -178,6 +189,7 @@ export class ResourceEstimator {
     const measured = this.isMeasured ? this.#offThread.fractionOf(this.#activeMs) * dutyCycle : 0;
     const offThread = Math.max(measured, this.#unseenCores);
     const threadShare = this.#threadShare(prefetchMs > 0 || this.#isBrief ? prefetch.ms : lookaheadMs, heavyChance);
+    // The sum is capped at one core, unless the work off the thread alone takes more.
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
       cores: resources?.cpus ?? Math.max(together, this.isMemoryKnown ? 0 : (this.#learned?.cores ?? 0)),
@@ -185,6 +197,7 @@ export class ResourceEstimator {
       // core.
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
       bytes: this.#bytes,
+      // Only a function can be heavy. A command or an HTTP call (`via`) does its work elsewhere.
       isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > 0.2,
       isGuess: !this.isMeasured && !this.#learned && !this.#blocksThread,
       prefetchMs,
@@ -196,11 +209,12 @@ export class ResourceEstimator {
     if (this.isMeasured) return this.#thread.fractionOf(this.#activeMs) * this.#dutyCycle(aheadMs);
     if (this.#step.via || !this.#runsTaskCode) return 0.01;
     if (this.#blocksThread) return 1;
-    // A computation may be far longer this time, so a profile is trusted only if it says that the task waits.
+    // A computation may be far longer this time, so an earlier run's estimate is trusted only if it says that the task
+    // waits.
     return this.#learned ? (this.#learned.thread < 0.01 ? 0.01 : 1) : heavyChance;
   }
 
-  /** Steps of the other kinds only check a value or evaluate a condition. */
+  /** `verb` is the kind of step. Steps of the other kinds only check a value or evaluate a condition. */
   get #runsTaskCode(): boolean {
     return ["task", "map", "scan"].includes(this.#step.verb);
   }

@@ -1,12 +1,14 @@
-// Raises an adaptive limit on a timer while too few tasks have ended (replied) to judge the service by. It also
-// restores, in steps, the limit that an earlier run found. `AdaptiveLimit` calls it.
+// The first phase of an adaptive limit, which bounds how many tasks may call a service at once. Usually each task that
+// ends (a "reply") raises the limit. While there are too few replies to judge the service by, this class raises the
+// limit on a timer. It also restores, in stages, the limit that an earlier run found. `AdaptiveLimit` calls it.
 
 /** How fast a limit grows. Higher values reach a large capacity sooner, but overshoot a small one further. */
 export interface GrowthSettings {
   /** The first limit, shared among the nodes and steps that start together. */
   initial: number;
   /**
-   * The lowest first limit for each node and step. It is 0 for calls to a service, where `silentMax` is shared out too.
+   * The lowest first limit for each node and step. It is 0 for calls to a service, and then `silentMax` too is divided
+   * among the nodes and steps.
    */
   initialMin: number;
   /** The most that one success adds. With 1, the limit doubles each time that all tasks in flight have replied. */
@@ -18,7 +20,7 @@ export interface GrowthSettings {
   max: number;
   /** The latency that the engine itself may add, which is not taken for a queue. */
   slackMs: number;
-  /** How much of a learned limit is tried in the first step. */
+  /** The highest limit in the first stage of restoring a learned limit. */
   restoreMax: number;
 }
 
@@ -44,20 +46,24 @@ export interface LearnedLimit {
   tight: boolean;
 }
 
-/** The time between steps towards a learned limit. Shorter is faster, but a refusal may not have come back yet. */
+/**
+ * The time between stages of restoring a learned limit. Shorter is faster, but a refusal may not have come back yet.
+ */
 const restoreMs = { min: 25, max: 250 };
 /**
- * The part of a learned limit that is restored. More is faster, but leaves less margin for a service that has shrunk.
+ * The fraction of a learned limit that is restored. More is faster, but leaves less margin for a service that has
+ * shrunk.
  */
 export const learnedShare = 0.75;
 
 export class SlowStart {
+  /** The limit to restore, for all nodes together. */
   readonly #target: number;
   readonly #isTight: boolean;
   /** Since when the limit has been fully used. */
   #fullAt = Infinity;
   #doublings = 0;
-  #restoreSteps = 0;
+  #restoreStages = 0;
   #replies = 0;
   #startingSteps = 1;
 
@@ -70,7 +76,8 @@ export class SlowStart {
   updateLimit(growth: GrowthSettings, { nodes, startingSteps }: { nodes: number; startingSteps: number }): number {
     const { initial, initialMin, silentMax } = growth;
     const steps = (this.#startingSteps = Math.max(this.#startingSteps, startingSteps));
-    const restored = Math.ceil(Math.min(this.#target, this.#restoredLimit(growth)) / nodes);
+    const restored = Math.ceil(Math.min(this.#target, this.#restoreCap(growth)) / nodes);
+    // If the service's capacity is known (`#isTight`), the limit is only restored, and is not doubled on a timer.
     const doubled = this.#isTight ? 0 : Math.max(initialMin, restored, initial / nodes / steps) * 2 ** this.#doublings;
     return Math.max(1, restored, Math.min(doubled, initialMin > 0 ? silentMax : silentMax / nodes / steps));
   }
@@ -82,24 +89,28 @@ export class SlowStart {
 
   /** `wasFull` says that the limit was nearly reached, in which case the reply itself raises the limit. */
   recordReply(growth: GrowthSettings, wasFull: boolean, ms: number): void {
-    // A slow first reply may mean that the service is queueing, so stop raising the limit on a timer.
+    // A slow first reply may mean that the service is queueing, so stop raising the limit on a timer. This applies only
+    // to calls to a service, for which `initialMin` is 0.
     if (growth.initialMin === 0 && ms > growth.silenceMs) this.#replies = Infinity;
-    if (this.#restoredLimit(growth) >= this.#target) this.#fullAt = Infinity;
+    // Once the learned limit is restored, each reply restarts the timer.
+    if (this.#restoreCap(growth) >= this.#target) this.#fullAt = Infinity;
     if (wasFull) this.#replies++;
   }
 
   /**
    * Raises the limit if that is due, and returns whether it did. Tasks that take minutes give no replies that could
-   * raise the limit, so the limit doubles each time that the wait for a reply has doubled.
+   * raise the limit, so the limit doubles each time that the wait for a reply has doubled. `baseMs` is the usual
+   * latency, if it is known.
    */
   advance(growth: GrowthSettings, now: number, baseMs = Infinity): boolean {
     const waitedMs = now - this.#fullAt;
     if (waitedMs < restoreMs.min) return false;
-    if (this.#restoredLimit(growth) < this.#target) {
+    if (this.#restoreCap(growth) < this.#target) {
       if (waitedMs < Math.min(restoreMs.max, baseMs / 2)) return false;
-      this.#restoreSteps++;
+      this.#restoreStages++;
     } else {
       if (waitedMs < growth.silenceMs * 2 ** Math.max(0, this.#doublings - 1)) return false;
+      // Stop doubling once the wait is longer than the usual latency, or once enough replies have come to take over.
       const isOverdue = growth.silenceMs * 2 ** this.#doublings > baseMs;
       if (isOverdue || this.#replies >= growth.initial / 2) return false;
       this.#doublings++;
@@ -112,7 +123,7 @@ export class SlowStart {
    * The service may have shrunk since the limit was learned, so a large limit is restored gradually, by a factor of
    * four each time.
    */
-  #restoredLimit({ restoreMax }: GrowthSettings): number {
-    return restoreMax * 4 ** this.#restoreSteps;
+  #restoreCap({ restoreMax }: GrowthSettings): number {
+    return restoreMax * 4 ** this.#restoreStages;
   }
 }

@@ -1,5 +1,9 @@
 // Holds all that a node knows about the tasks of one signature: how many are in flight, what each takes, and how many
 // the service that they call can hold. Runs and streams share it. `Admission` creates it, and `Budget` consults it.
+//
+// It combines a `ResourceEstimator`, which measures CPU and memory, and an `AdaptiveLimit`, which raises the
+// concurrency while tasks succeed and cuts it when the service is overloaded. A "reply" is the end of a task that calls
+// a service.
 import type { Failure } from "../values/failure.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
@@ -8,24 +12,25 @@ import { AdaptiveLimit, type SharedLoad, type Grant, type LimitCut, type LimitSt
 import { ResourceEstimator, type LearnedResources, type ResourceEstimate } from "./resource-estimator.ts";
 import { growthByKind, learnedShare, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
 
-/** What is stored about a signature, so that the next node to run it need not start from nothing. */
+/** The stored measurements of a signature, so that the next node to run it need not start from nothing. */
 export interface TaskProfile extends LearnedResources, LearnedLimit {
   /** Whether the tasks open connections. */
   calls?: boolean;
 }
 
-/** What the limiters of one node share. */
+/** The state that the limiters of one node share. */
 export interface LimiterContext {
   /** The time in milliseconds, on a clock that other nodes roughly share. */
   now(): number;
   /** Whether the machine has no idle core. */
   readonly isSaturated: boolean;
-  /** How likely it is that a function which was never measured computes. */
+  /** How likely it is that a function which was never measured is heavy, meaning that it computes rather than waits. */
   readonly heavyChance: number;
   /** The limiters whose calls have had no reply yet. */
   readonly unanswered: Set<TaskLimiter>;
   /** The limiters whose latency shows a queue at their service. */
   readonly queueing: Set<TaskLimiter>;
+  /** The other calls that may go to the same service. `onPeers` counts this signature's tasks on other nodes. */
   sharedLoadOf(limiter: TaskLimiter): SharedLoad;
   recordFirstUsage(isHeavy: boolean): void;
 }
@@ -69,7 +74,10 @@ export class TaskLimiter {
     return this.#estimate ?? this.#computeEstimate();
   }
 
-  /** The state of the adaptive limit, its value without any pause or probe, and the highest value that it can reach. */
+  /**
+   * The state of the adaptive limit, its value apart from any short pause or probe (a brief lowering to measure
+   * latency), and the highest value that it can reach.
+   */
   get limits(): { state: LimitState; steady: number; max: number } {
     const { state, steadyLimit: steady } = this.#adaptive;
     return this.#isUnlimited ? { state, steady: Infinity, max: Infinity } : { state, steady, max: this.#growth.max };
@@ -117,6 +125,7 @@ export class TaskLimiter {
 
   end(grant: Grant, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">): void {
     const inFlight = this.inFlight--;
+    // A grant has a `cohort` if the adaptive limit is timing the attempt.
     if (grant === auxiliaryGrant || (outcome.kind === "done" && this.#isUnlimited && !grant.cohort)) return;
     const [adaptive, now] = [this.#adaptive, this.#context.now()];
     if (outcome.kind === "done") adaptive.recordSuccess(grant, ms, now);
@@ -136,6 +145,7 @@ export class TaskLimiter {
   recordUsage(usage: TaskUsage): void {
     const isFirst = !this.#estimator.isMeasured;
     this.#estimator.recordUsage(usage, this.#context.now(), this.#context.isSaturated);
+    // The lag is how late the worker's event loop runs.
     if (usage.lagMs !== undefined) this.#adaptive.recordLag(usage.lagMs);
     if (usage.opensConnections && !this.#callsService && !this.#step.via) {
       this.#callsService = true;
@@ -158,14 +168,17 @@ export class TaskLimiter {
     if (!this.isMemoryKnown) return undefined;
     const { cores, threadShare: thread, bytes } = this.estimate;
     const { peak, last } = this.#concurrency;
+    // `#learned` is the profile that an earlier run stored.
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
     // `found` is the concurrency that this run reached. `tight` says that the service's capacity set the limit.
     const found = this.lastCut ? last : Math.min(peak, last || peak);
     // A small run is no evidence against what a large run found, so the old limit stays unless this run had to lower
-    // it.
+    // it. A run starts from only `learnedShare` of the stored limit, so the division undoes that.
     const kept = Math.min((this.#adaptive.steadyLimit * this.#context.sharedLoadOf(this).nodes) / learnedShare, before);
     const limit = Math.max(1, found, this.lastCut ? 0 : kept);
+    // An old `tight` stays unless this run went well past the old limit.
     const tight = !!this.lastCut || (wasTight && found <= 1.5 * before);
+    // The baseline is the latency when the service has no queue.
     const baseMs = this.#adaptive.baseline.ms;
     return { cores, thread, bytes, limit, baseMs, tight, calls: this.#callsService || undefined };
   }
@@ -175,6 +188,7 @@ export class TaskLimiter {
     return this.#estimator.isCpuBound && !this.#adaptive.isBackingOff;
   }
 
+  /** The settings for how fast the limit grows. "calling" is a function that opens connections. */
   get #growth(): GrowthSettings {
     return growthByKind[this.#step.via ?? (this.#callsService ? "calling" : "function")];
   }

@@ -5,11 +5,15 @@ import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import type { AttemptSpec, OutcomeOf } from "../workflow/attempt.ts";
 
+/**
+ * `strikes` counts the crashes while the task shared its process, and `crashes` those while it was alone there. `alone`
+ * says that the next attempt must have a worker to itself.
+ */
 export type CrashCounts = Pick<AttemptSpec, "strikes" | "crashes" | "alone">;
 
 /**
  * The outcome for one of the `startedCount` tasks that were running in a process when it died. `hadThread` says whether
- * this task's code was executing at that moment.
+ * this task's code was executing at that moment. A "bystander" had started, but was waiting.
  */
 export function crashOutcome(cause: string, startedCount: number, hadThread: boolean): OutcomeOf<"crashed"> {
   const blame = startedCount === 1 ? "alone" : hadThread ? "running" : "bystander";

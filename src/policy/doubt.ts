@@ -1,5 +1,5 @@
 // The error that is stored for a task in doubt. The navigator writes it, and the client reads the cause back out of it.
-// Release 0.1.0 stored the same text, so the wording must not change.
+// Flyball 0.1.0 stored the same text, so the wording must not change.
 import type { Failure } from "../values/failure.ts";
 
 const prefix = "it runs at most once, and may or may not have had its effect: ";

@@ -1,5 +1,8 @@
 // Works out how much of a user's `limit` one task takes, and whether the task needs a precheck first. The navigator
 // puts the answer on a job, and a stream puts it on a request for a permit.
+//
+// A limit has a name, and counts separately for each key, such as a customer's id. A task's cost says how many units of
+// the limit it uses, which is 1 by default.
 import { digestNumber } from "../values/names.ts";
 import type { AttemptMode, PrecheckResult } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
@@ -19,6 +22,8 @@ export function limitOf({ limit }: Step, precheck?: PrecheckResult): TaskLimit |
   if (!limit) return undefined;
   const { key, cost } = precheck ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {
+    // The id is a hash of the name and the key. With a rate (`perSecond`), the cost lengthens the gap and not the
+    // weight.
     id: digestNumber(limit.name, key),
     weight: limit.perSecond ? 1 : cost,
     capacity: limit.concurrency ?? Number.MAX_SAFE_INTEGER,
@@ -27,8 +32,9 @@ export function limitOf({ limit }: Step, precheck?: PrecheckResult): TaskLimit |
 }
 
 /**
- * The mode of a task's first attempt. A task needs a precheck if only user code knows its limit's key or cost, or if `when`
- * may skip it, since a skipped task must not use up its limit. With an undo, the answer of `when` is stored before the task
+ * The mode of a task's first attempt: "check" applies the input's schema, and no mode runs the task's function. A task
+ * needs a precheck if only user code knows its limit's key or cost (`computed`), or if its condition `when` may skip
+ * it, since a skipped task must not use up its limit. With an undo, the answer of `when` is stored before the task
  * runs, because the task's own effect may change what `when` would say after a crash.
  */
 export function firstMode({ verb, limit, when, undo }: Step): AttemptMode | undefined {

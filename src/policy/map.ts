@@ -1,5 +1,6 @@
-// How a map's list becomes parts, and how the parts' results become one list again. The navigator uses these rules for
-// runs, also for a call with `each`, and a processor's task tracker uses them for streams.
+// Splits a map's list into parts, and joins the parts' results into one list again. The navigator uses these rules for
+// runs, also for a call with `each`, which starts a child run for each element. Processors use them for streams. Here
+// `batch` is the map's option for the number of elements in a part, and not a transaction.
 import { elementsOf, encode, encodeList, withoutRanFlag, type Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
@@ -26,7 +27,10 @@ export function partArgument({ batch }: Step, elements: readonly unknown[], part
   return encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part], what);
 }
 
-/** The indexes, within one part, of the elements that the part's function does not get. */
+/**
+ * The indexes, within one part, of the elements that the part's function does not get, because the map's condition
+ * `when` returned false (`skipped`) or threw (`failed`) for them.
+ */
 export function leftOutBy({ skipped, failed }: ElementSelection): Set<number> {
   return new Set([...skipped, ...failed.map(([index]) => index)]);
 }
@@ -39,8 +43,8 @@ export function checkResultBytes({ name }: Step, resultBytes: number, resultCoun
 }
 
 /**
- * The step's value, from the results of all its parts in order. With `batch`, each result is a list, whose elements may
- * carry a flag for the undo that says whether the function ran for them.
+ * The step's value, from the results of all its parts in order. With `batch`, each result is a list, and each element
+ * may carry a flag that says whether the function ran for it. Only the undo needs that flag, so it is removed.
  */
 export function gatherResults({ batch }: Step, results: readonly Encoded[]): Encoded {
   return encodeList(batch ? results.flatMap(elementsOf).map(withoutRanFlag) : results);

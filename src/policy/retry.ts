@@ -1,5 +1,8 @@
 // Decides what follows an attempt that gave no result: another attempt, the fallback, or a failure. The navigator calls
 // it for runs and `testRun`, and a processor and a stream's owner call it for streams.
+//
+// An attempt's `mode` says what it runs in place of the task's function: a schema "check", a "precheck", the "fallback"
+// or the "undo". Its spec also carries the counts of what went wrong in earlier attempts.
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { hash32 } from "../values/names.ts";
@@ -13,13 +16,19 @@ export interface NextAttempt {
   /** The next attempt, or the last attempt if the task fails. */
   spec: AttemptSpec;
   delayMs: number;
-  /** Present if the attempt counts as failed. A caller that starts no further attempt fails the task with this error. */
+  /**
+   * Present if the attempt counts as failed. A caller that starts no further attempt fails the task with this error.
+   */
   error?: Failure;
   /** The start of the line for the task's log. It is absent after a precheck, or an attempt that never began. */
   reason?: string;
 }
 
-/** A fallback is other code than its task, so nothing that happened to the task counts against the fallback. */
+/**
+ * A fallback runs different code than its task, so nothing that happened to the task counts against the fallback. These
+ * fields count crashes (`strikes` are those in a shared worker), lost attempts and overloads. The last three say that
+ * the task needs its own worker, is at-most-once, and may have had its effect.
+ */
 const clearedForFallback: Partial<AttemptSpec> = {
   strikes: undefined,
   crashes: undefined,
@@ -63,16 +72,20 @@ export function nextAttempt(
   };
 
   switch (outcome.kind) {
+    // The precheck has passed, so the same attempt now runs the task's function.
     case "precheck": {
       const { kind: _, ...precheck } = outcome;
       return { action: "retry", spec: { ...spec, mode: undefined, precheck }, delayMs: 0 };
     }
+    // The attempt was given back before it began, so it does not count.
     case "returned":
       return { action: "retry", spec, delayMs: outcome.delayMs ?? 0 };
     case "failed":
+      // `final` says that another attempt would fail in the same way.
       return fail(outcome.error, outcome.final);
     case "overloaded": {
-      // An overload does not count against `retries`, but an overload that lasts too long becomes a failure.
+      // The service has refused the call because it is busy. An overload does not count against `retries`, but an
+      // overload that lasts too long becomes a failure.
       const { error, retryAfterMs } = outcome;
       const { overloadedSince = now, overloads = 0 } = spec;
       // A service that keeps asking for a retry at once still gets a short pause.
@@ -85,10 +98,12 @@ export function nextAttempt(
     }
     case "crashed": {
       const counts = countCrash(spec, outcome);
-      // Only a failure has a message.
+      // `countCrash` returns the new counts, or a failure if the task has crashed too often. Only a failure has a
+      // message.
       if ("message" in counts) return fail(counts, true);
       return retry(`${outcome.blame === "alone" ? "crashed" : "its worker died"}: ${outcome.error.message}`, counts);
     }
+    // The attempt was interrupted for a reason outside the task, such as the death of its node.
     case "lost": {
       const losses = (spec.losses ?? 0) + 1;
       if (losses < limits.lostAttempts) return retry(`cut short: ${outcome.reason}`, { losses });

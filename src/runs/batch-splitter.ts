@@ -10,7 +10,10 @@ export interface BatchInput {
   logs: LogLine[];
   finished: FinishedAttempt[];
   events: StoredEvent[];
-  /** What the navigator does with the run, if this input is the one at fault. */
+  /**
+   * Set if this input is the one at fault. It tells the navigator to fail the run, or to quarantine it, which puts the
+   * run's events aside to be tried again later.
+   */
   refusal?: RefusalEvent;
   /** The inputs to try in turn if this one is refused too. */
   alternatives?: BatchInput[];
@@ -24,6 +27,7 @@ function sizeOf({ logs, finished, events }: BatchInput): number {
 function halve(input: BatchInput): BatchInput[] {
   const { logs, finished, events } = input;
   const slice = (from: number, to: number): BatchInput => {
+    // `from` and `to` index the three lists as if they were joined. `offset` is where `list` begins among them.
     const take = <T>(list: T[], offset: number): T[] =>
       list.slice(Math.max(0, from - offset), Math.max(0, to - offset));
     return {
@@ -38,7 +42,7 @@ function halve(input: BatchInput): BatchInput[] {
 
 /**
  * Replaces each result with a failure. The task has done its work, but the store refuses the result, so the task fails
- * with an unknown outcome and is not retried.
+ * with an unknown effect (`unknown`) and is not retried (`final`).
  */
 function withoutResult(input: BatchInput, reason: string): BatchInput {
   const error = { name: "StoreError", message: `the database refused to store its result: ${reason}` };
@@ -103,8 +107,8 @@ export class BatchSplitter {
   }
 
   /**
-   * Handling an event may delete other events of its run, so those that wait here are dropped and read from the store
-   * again.
+   * Called when a piece is stored. Handling an event may delete other events of its run, so the waiting pieces drop
+   * their events of the same runs. The events that still exist are read from the store again.
    */
   recordStored({ finished, events }: BatchInput): void {
     const handledRuns = new Set([...finished.map(({ job }) => job.run), ...events.map(({ run }) => run)]);

@@ -1,6 +1,10 @@
 // Builds each batch of one session from the navigator's changes, the dispatcher's claims and the streams' permits, and
 // hands the store's reply back to them. On a node, `LeaseSession` calls it and decides when. A client uses it in
 // client/navigate-unserved.ts, for runs that no node serves.
+//
+// The store's reply usually includes a poll, which reads the events that are due and the head (the first waiting job)
+// of each task queue. Runs are divided into shards, and a node gets the events of the shards that it holds. If the
+// store refuses a batch, the batch is split and sent again in pieces.
 import { leaseMs } from "../store/cluster.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
@@ -15,15 +19,15 @@ import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
 
 /**
- * After a poll that found nothing, batches skip the poll for this long, unless a hint tells of new work. A poll takes a
- * third of the time of a small commit, but a longer time here delays work whose hint was lost.
+ * After a poll that found nothing, batches skip the poll for this long, unless a notification (a hint) tells of new
+ * work. A poll takes a third of the time of a small commit, but a longer time here delays work whose hint was lost.
  */
 const idleMs = 20;
 
 /**
  * If at least `finished` tasks of at least `runs` runs end in one batch, the node or its store is saturated. More runs
- * would only push those under way out of the cache. So if `runs` or more new runs wait, they are let in only once in
- * every `pauseMs`.
+ * would only push the runs under way out of the navigator's cache. So if `runs` or more new runs wait, they are let in
+ * only once in every `pauseMs`.
  */
 const startThrottle = { runs: 64, finished: 1024, pauseMs: 500 };
 
@@ -36,18 +40,23 @@ function isWithin(now: number, until: number, spanMs: number): boolean {
 function isSelfContained(batch: Batch): boolean {
   const { finished, jobs, events, children, postedEvents, stopRequests, claims, shards } = batch;
   const others = events.length + children.length + postedEvents.length + stopRequests.length + claims.length;
+  // These are the permits that streams request and release. A stream's task is known by its serial number.
   if (batch.streamPermits?.length || batch.releasedSerials?.length) return false;
   return finished.length + jobs.length > 0 && others === 0 && !shards && jobs.every((job) => job.claimed);
 }
 
 /** The part of a node that gets permits for the tasks of streams. */
 export interface PermitWriter {
-  /** Adds its requests, releases and claims. */
+  /** Adds the streams' requests for permits, their releases and their claims to the batch. */
   addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void>;
+  /** Receives the serial numbers of the tasks that now hold a permit. */
   acceptGrants(serials: readonly number[]): void;
 }
 
-/** Finishing and claiming share a batch, so a task's result and its successor, already claimed, are stored in one commit. */
+/**
+ * Finishing and claiming share a batch, so a task's result and its successor, already claimed, are stored in one
+ * commit.
+ */
 export class Batcher {
   readonly #pool: number;
   readonly #lease: number;
@@ -55,10 +64,11 @@ export class Batcher {
   readonly #dispatcher: BatchDispatcher | undefined;
   readonly #permits: PermitWriter | undefined;
   readonly #splitter = new BatchSplitter();
-  /** What the last batch was made from, until it is stored. */
+  /** The input of the last batch, until that batch is stored. */
   #input: BatchInput | undefined;
   /** The permits that streams requested or released in a refused batch. They go into the next batch. */
   #refusedPermits: Pick<Batch, "streamPermits" | "releasedSerials"> | undefined;
+  /** The last sequence number that was used. The store recognizes a repeated batch by its number. */
   #seq = 0;
   #hasEnded = false;
   #events: StoredEvent[] = [];
@@ -100,6 +110,7 @@ export class Batcher {
    */
   onHint(hint?: ChangeHint): void {
     const isRelevant = !hint || hint.shards?.some((shard) => this.#navigator.shards.has(shard));
+    // The hint for a run that this process has just started carries the start event, which saves a poll.
     if (isRelevant && hint?.start?.pool === this.#pool) this.#events.push(hint.start.event);
     else if (isRelevant) this.#hints.events = true;
     for (const queueId of hint?.queueIds ?? []) this.#hints.queueIds.add(queueId);
@@ -110,7 +121,8 @@ export class Batcher {
     const { events, queueIds } = this.#hints;
     if (events || this.#events.length > 0) return true;
     if (queueIds.size === 0) return false;
-    // The dispatcher already claims from a queue that is known to have jobs, as soon as it has room.
+    // The dispatcher already claims from a queue that is known to have jobs, as soon as it has room. A head that waits
+    // for a permit (`isLimited`) does not count.
     const known = new Set(this.#heads.map(({ queueId, isLimited }) => !isLimited && queueId));
     return [...queueIds].some((queueId) => !known.has(queueId) && this.#dispatcher?.servesQueue(queueId));
   }
@@ -167,7 +179,8 @@ export class Batcher {
         return await store.commit(batch);
       } catch (error) {
         if (!(error instanceof RefusedError) || !hasWrites(batch)) throw error;
-        // If an earlier copy was stored or the lease is gone, sending the batch again gets the right answer.
+        // `voidBatch` cancels the batch's number, so that no late copy can be stored. It fails if an earlier copy was
+        // stored or the lease is gone, and sending the batch again then gets the right answer.
         if (!(await store.cluster.voidBatch(this.#lease, batch.seq))) continue;
         if (!this.recordRefused(batch, error.reason)) throw error;
         return "refused";
@@ -196,7 +209,9 @@ export class Batcher {
     return { logs, finished, events: this.#eventsFor(finished, now) };
   }
 
-  /** Returns the events to handle now. Start events that are held back stay in the store, and a later poll returns them. */
+  /**
+   * Returns the events to handle now. Start events that are held back stay in the store, and a later poll returns them.
+   */
   #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
     const events = this.#events.splice(0);
     const others = events.filter(({ type }) => type !== "start");
@@ -215,8 +230,8 @@ export class Batcher {
   }
 
   /**
-   * Acts on the reply to a batch, and returns whether the lease still exists. After a long wait, as when this process was
-   * frozen, the claims may belong to another node by now, so the lease is renewed first.
+   * Acts on the reply to a batch, and returns whether the lease still exists. After a long wait, as when this process
+   * was frozen, the claims may belong to another node by now, so the lease is renewed first.
    */
   async handleReply(
     batch: Batch,
@@ -236,6 +251,7 @@ export class Batcher {
     this.#input = undefined;
     if (!reply.pollSkipped) {
       const isIdle = reply.events.length + reply.queueHeads.length + reply.stopRequests.length === 0;
+      // `wakeAt` is when the next timer fires or the next rate limit opens.
       this.#idleUntil = isIdle ? Math.min(reply.now + idleMs, reply.wakeAt ?? Infinity) : 0;
     }
     // A start event that came with a hint since the batch was built may be missing from the reply, so poll again.

@@ -1,6 +1,10 @@
 // Holds the jobs that a node has claimed: it fetches their large inputs, starts them in workers, and keeps their
 // outcomes and log lines until the next commit. The batcher asks it what to claim, hands it the jobs and collects the
 // outcomes.
+//
+// `JobClaimer` chooses the jobs to claim, within the node's `Budget` of cores and memory, and `TaskPlacer` puts them
+// into workers. Each task queue has a limiter, which estimates what one task takes. A task that the node gives back to
+// the store without starting it is "released", and ends with the outcome "returned".
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
 import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
@@ -31,6 +35,7 @@ export interface DispatcherOptions {
   runs: RunStore;
   /** Asks the batcher for a batch, because there is something to commit or room for more work. */
   wake: () => void;
+  /** `print` shows a line of a task's output, and `notice` shows a message from the engine. */
   print: (line: OutputLine) => void;
   notice: (message: string) => void;
   fail: (error: unknown) => void;
@@ -54,6 +59,7 @@ export class Dispatcher {
   readonly claimer: JobClaimer;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
+  /** The budget's record of this dispatcher. `active` lists the queues that have tasks in flight. */
   readonly #account = new Account<TaskQueue>("runs");
   readonly #fetcher: Fetcher;
   /** The tasks that wait for their large inputs to be fetched, and the tasks that wait for a worker. */
@@ -72,7 +78,10 @@ export class Dispatcher {
   /** Whether the node cannot start workers and has just released tasks that its remaining workers had no room for. */
   #hasNoRoom = false;
   #ticker: NodeJS.Timeout | undefined;
-  /** The runs whose stop request the workers have already been sent, each with the request's `abort`. */
+  /**
+   * The runs whose stop request the workers have already been sent, each with the request's `abort`. A run that fails
+   * or is cancelled requests that its jobs do not start. With `abort`, running tasks are stopped too.
+   */
   #sentStops = new Map<number, boolean>();
 
   constructor(options: DispatcherOptions) {
@@ -110,14 +119,18 @@ export class Dispatcher {
 
   /** Whether a commit can wait, because every slot has computations queued and only successes are uncommitted. */
   get hasPrefetchedWork(): boolean {
+    // A stuck worker, whose thread one task has blocked for a long time, makes the estimates below unreliable.
     if (this.placer.stuckCores > 0) return false;
     if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
     for (const queue of this.#account.active) {
+      // This is the duration of a short computation that is claimed in advance (prefetched), and 0 for other tasks.
       const { prefetchMs } = this.#options.budget.admission.limiter(queue).estimate;
       if (!prefetchMs) return false;
       queuedMs += prefetchMs * Math.max(0, queue.inFlight - this.placer.slots);
     }
+    // `prefetch.ms` of work is claimed in advance for each slot. The commit can wait while over a third of that is
+    // left.
     return queuedMs > (this.placer.slots * prefetch.ms) / 3;
   }
 
@@ -126,7 +139,11 @@ export class Dispatcher {
     return this.placer.workers.flatMap((worker) => worker.tasks).filter((task) => !isRepeatable(task)).length;
   }
 
-  /** Applies the controller's assignment, and returns whether anything changed. */
+  /**
+   * Applies the controller's assignment, and returns whether anything changed. `dispatchers` is the number of slots
+   * that this dispatcher may use. With `drain`, surplus workers finish their tasks and are not killed. `inFlight` is a
+   * number of tasks that the user has fixed ("pinned"), in place of what admission would choose.
+   */
   applyAssignment({ dispatchers, drain, inFlight }: NodeAssignment): boolean {
     if (dispatchers === this.placer.slots && inFlight === this.claimer.pinned) return false;
     this.claimer.pinned = inFlight;
@@ -155,7 +172,10 @@ export class Dispatcher {
     return collected;
   }
 
-  /** Marks the new jobs that this node claims as they are stored, and returns its claims on the jobs in the store. */
+  /**
+   * Marks the new jobs that this node claims as they are stored, and returns its claims on the jobs in the store.
+   * `heads` has the first waiting job of each queue.
+   */
   chooseClaims(changes: Changes, heads: readonly QueueHead[]): Claim[] {
     const canClaim = this.#isClaiming && this.#unfetched.length <= unfetchedMax;
     const claims = this.claimer.chooseClaims(changes, heads, {
@@ -164,7 +184,9 @@ export class Dispatcher {
       stuckCores: this.placer.stuckCores,
       atMostOnce: this.#atMostOnce,
     });
+    // The backlog is the jobs that the claimer had to leave waiting.
     if (this.claimer.backlog !== "none") this.#startTicker();
+    // More jobs can start once a first task has shown its memory use, so get a worker ready for them.
     if (this.claimer.isMeasuringMemory) this.placer.prestart();
     return claims;
   }
@@ -186,6 +208,7 @@ export class Dispatcher {
         body: job.body,
         timeoutMs: timeoutOf(queue),
         hasResultToUndo: hasResultToUndo({ step: queue.step, spec }),
+        // An auxiliary attempt is a precheck or a fallback, whose costs do not count as the task's.
         grant: this.#options.budget.begin(this.#account, queue, isAuxiliary(spec)),
       };
       this.#inFlight++;
@@ -199,6 +222,7 @@ export class Dispatcher {
       this.#release(ofRun);
       if (this.#sentStops.get(run) === abort) continue;
       const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
+      // `recall` takes back the tasks that have not begun. With a reason, it also stops those that have.
       for (const worker of this.placer.workers) worker.recall(ofRun, stop);
     }
     this.#sentStops = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
@@ -254,6 +278,7 @@ export class Dispatcher {
    * Releases tasks that were expected to wait and turn out to compute, so that other workers and nodes can run them.
    */
   #releaseExcess(queue: TaskQueue): void {
+    // A heavy task computes on the worker's thread, and `threadShare` is the fraction of that thread which it takes.
     const { isHeavy, threadShare } = this.#options.budget.admission.limiter(queue).estimate;
     if (!isHeavy || queue.step.resources?.cpus) return;
     const ofQueue = (task: ClaimedTask): boolean => task.queue === queue;
@@ -308,7 +333,9 @@ export class Dispatcher {
     const { job, queue, spec, args, body } = task;
     this.#options.budget.end(this.#account, queue, task.grant, result);
     this.#inFlight--;
+    // The body differs from the job's only if large inputs were fetched into it.
     if (body !== job.body) this.#inputBytes -= body.length;
+    // `unknown` says that the worker's code has no such task.
     if (result.outcome.kind === "returned" && result.outcome.unknown) {
       this.#options.notice(`"${queue.step.name}" has changed in the workflow's file; restart to load the change`);
     }
@@ -324,7 +351,8 @@ export class Dispatcher {
     const { run, step, part } = task.job;
     const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };
     if (isHead) return this.#storeLine(line);
-    // Only the head and the tail of a long log are stored, and the tail is known only when the attempt is over.
+    // Only the first lines (the head) and the last lines (the tail) of a long log are stored, and the tail is known
+    // only when the attempt is over.
     if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
     this.#logTails.get(task)!.add(line);
   }
@@ -337,6 +365,7 @@ export class Dispatcher {
   #storeLine(line: LogLine): void {
     // Neither database can store a NUL character in text.
     this.#logs.push({ ...line, text: line.text.replaceAll("\0", "\ufffd") });
+    // The 100 bytes are a rough allowance for the line's other fields.
     this.#addUnsent(line.text.length + 100);
   }
 

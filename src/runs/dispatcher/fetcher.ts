@@ -28,6 +28,7 @@ export class Fetcher {
     this.#runs = runs;
   }
 
+  /** Returns the job's encoded body, with each pointer replaced by the value that it names. */
   async fetchBody({ job, spec, args }: Pick<ClaimedTask, "job" | "spec" | "args">): Promise<Buffer> {
     const values: Encoded[] = [];
     for (const argument of args) {
@@ -38,6 +39,10 @@ export class Fetcher {
     return encodeJobBody(spec, values);
   }
 
+  /**
+   * `path` selects a field inside the stored value. `round` changes when a task is undone and runs again, so the cache
+   * never gives the old result.
+   */
   async #resolve(run: number, { step, part, round, path }: ValuePointer): Promise<Encoded> {
     const key = `${run}/${step}/${part}/${round}`;
     let entry = this.#cache.get(key);

@@ -1,5 +1,10 @@
-// Decides which jobs a node claims in its next batch, by offering the waiting jobs to the node's budget. The dispatcher
-// calls it for each batch, and node/reporter.ts reads from it how busy the node is and what holds each queue back.
+// Decides which jobs a node claims in its next batch, by offering the waiting jobs to the node's budget of cores and
+// memory. The dispatcher calls it for each batch, and node/reporter.ts reads from it how busy the node is and what
+// holds each queue back.
+//
+// An offer is the waiting jobs of one queue, and the offer with the lowest rank goes first. For each offer the budget
+// says how many jobs may start, and names the bottleneck. The bottleneck "limiter" is the queue's own adaptive limit,
+// and "doubt" is the node's maximum of at-most-once tasks.
 import type { AdmissionBottleneck, QueueOffer } from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
 import { reasonFor } from "../../admission/reasons.ts";
@@ -24,6 +29,7 @@ export class JobClaimer {
   backlog: "none" | "some" | "needs slots" = "none";
   readonly #queues: ReadonlyMap<number, TaskQueue>;
   readonly #budget: Budget;
+  /** The budget's record of the dispatcher. `active` lists the queues that have tasks in flight. */
   readonly #account: Account<TaskQueue>;
   /** The first waiting job of each queue, as of the last batch. */
   #heads: readonly QueueHead[] = [];
@@ -58,6 +64,7 @@ export class JobClaimer {
       if (!bottleneck) continue;
       this.#bottlenecks.set(queue, bottleneck);
       const { inFlight, limits } = this.#budget.admission.limiter(queue);
+      // More slots help if this node is the bottleneck, which includes a limiter at its maximum for one node.
       if (count === 0 && (bottleneck !== "limiter" || inFlight >= limits.max)) this.backlog = "needs slots";
       else if (this.backlog === "none") this.backlog = "some";
     }
@@ -77,8 +84,10 @@ export class JobClaimer {
   get runnableQueues(): number[] {
     const runnable = this.#heads.filter(({ queueId, isLimited }) => {
       const queue = this.#queues.get(queueId);
+      // `lastCut` is set if the limiter has lowered its limit because the service was overloaded.
       return queue && !isLimited && !this.#budget.admission.limiter(queue).lastCut;
     });
+    // The list goes into the node's report with each heartbeat, so its length is bounded.
     return runnable.slice(0, 4 * reportedQueuesMax).map(({ queueId }) => queueId);
   }
 
@@ -96,10 +105,13 @@ export class JobClaimer {
     return busiest.slice(0, reportedQueuesMax).map((queue) => {
       const { signature, workflow, task, inFlight } = queue;
       const limiter = this.#budget.admission.limiter(queue);
+      // `queued` says that the latency shows a queue at the service that the tasks call.
       const report = { signature, workflow, task, inFlight, queued: limiter.isQueueing || undefined };
       const bottleneck = this.#bottlenecks.get(queue);
       if (this.pinned && bottleneck !== "doubt")
         return { ...report, limit: this.pinned, reason: "that number is fixed (see --in-flight)" };
+      // If the node is full, the limit is what is in flight now. Otherwise it is what the queue could have if it were
+      // alone on the node. `held` says that jobs were left waiting.
       const limit = bottleneck && bottleneck !== "limiter" ? inFlight : this.#budget.limitAlone(queue);
       return { ...report, limit, held: bottleneck && true, reason: reasonFor(limiter, this.#budget.cores, bottleneck) };
     });

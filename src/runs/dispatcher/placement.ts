@@ -1,5 +1,5 @@
-// Decides which worker gets each task of a run, and how many more workers would help. It is a kind of bin packing, with a
-// bin for each worker. The functions are pure, and `TaskPlacer` carries out their decisions.
+// Decides which worker gets each task of a run, and how many more workers would help. It is a kind of bin packing, with
+// a bin for each worker. The functions are pure, and `TaskPlacer` carries out their decisions.
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { ResourceEstimate } from "../../admission/resource-estimator.ts";
 
@@ -10,8 +10,8 @@ import type { ResourceEstimate } from "../../admission/resource-estimator.ts";
  * - "large" tasks take so much memory that a few of them could fill a worker's heap.
  * - "once" tasks run at most once, and another task's crash would put them in doubt.
  * - An "alone" task is suspected of a crash. It gets a worker to itself, so that its next crash is clearly its own.
- * - A "timed" task has a permit and a timeout. If it hangs, it keeps the permit until the worker's other tasks have ended
- *   and the worker can be killed, so those tasks must have timeouts too.
+ * - A "timed" task has a permit and a timeout. If it hangs, it keeps the permit until the worker's other tasks have
+ *   ended and the worker can be killed, so those tasks must have timeouts too.
  */
 export type WorkerKind = "light" | "timed" | "heavy" | "large" | "once" | "alone";
 
@@ -34,13 +34,17 @@ export interface WorkerBin<T> {
   assigned: [T, isBrief: boolean][];
 }
 
-/** `heapBytes` is what a worker's heap can hold. */
+/**
+ * Works out the kind of worker and the load for one task. `threadShare` and `bytes` are the task's estimated fraction
+ * of a thread and its memory. `heapBytes` is the size of a worker's heap.
+ */
 export function needOf(
   { threadShare, isHeavy, bytes, isBrief, isGuess }: ResourceEstimate,
   heapBytes: number,
   spec?: AttemptSpec,
   isTimed = false,
 ): WorkerNeed {
+  // A task counts with twice its estimated memory, and is large if fewer than eight such tasks fit in a heap.
   const heapShare = Math.min(1, (2 * bytes) / heapBytes);
   const isLarge = heapShare > 0.125;
   const byUse = isLarge ? "large" : isHeavy ? "heavy" : isTimed ? "timed" : "light";
@@ -49,7 +53,9 @@ export function needOf(
   return { kind, load, isBrief: isBrief && kind === "light", isGuess: !!isGuess && kind === "heavy" };
 }
 
-/** Adds the tasks, in order, to the bins. A kind gets about as many workers as there are `slots`; see `freeSlots`. */
+/**
+ * Adds the tasks, in order, to the bins. A kind gets about as many workers as there are `slots`; see `workersAllowed`.
+ */
 export function assignTasks<T>(
   tasks: readonly T[],
   bins: WorkerBin<T>[],
@@ -61,11 +67,11 @@ export function assignTasks<T>(
   // For each kind, the load that would be better placed in new workers.
   const unmet = new Map<WorkerKind, number>();
   // How many more workers the kind may have. The result is negative if it has too many.
-  const freeSlots = (kind: WorkerKind): number => {
+  const workersAllowed = (kind: WorkerKind): number => {
     const countIn = (some: WorkerBin<T>[]): number => some.filter((bin) => bin.kind === kind).length;
     // Tasks that wait need no core, so each of their workers may be replaced once while it is stuck.
     if (kind === "light") return Math.min(slots - countIn(usable), 2 * slots - countIn(bins));
-    // The memory budget has already bounded the large tasks.
+    // Large tasks may have more workers than slots, since the node's memory budget has already bounded their number.
     return (kind === "alone" ? Math.max(4, slots) : kind === "large" ? 4 * slots : slots) - countIn(bins);
   };
   /** The bins of the previous task's kind. The cache is dropped when a bin changes its kind, which is rare. */
@@ -74,14 +80,15 @@ export function assignTasks<T>(
     kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots);
   for (const task of tasks) {
     const { kind, load, isBrief, isGuess } = needs(task);
-    if (cached?.kind !== kind) cached = { kind, ofKind: binsOf(kind), mayGrow: freeSlots(kind) > 0 };
+    if (cached?.kind !== kind) cached = { kind, ofKind: binsOf(kind), mayGrow: workersAllowed(kind) > 0 };
     const { ofKind, mayGrow } = cached;
     const emptiest = ofKind.reduce<WorkerBin<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
     // An unmeasured task gets a heavy worker, which becomes light if the task turns out to wait. Reusing such surplus
     // workers saves starting processes.
-    const surplus = isGuess && freeSlots("light") < 0 ? usable.findLast((bin) => bin.kind === "light") : undefined;
+    const surplus = isGuess && workersAllowed("light") < 0 ? usable.findLast((bin) => bin.kind === "light") : undefined;
     const idle = mayGrow ? (usable.find((bin) => !bin.kind) ?? surplus) : undefined;
-    // Light tasks stay together while they can, since one large message costs less than two small ones.
+    // Light tasks stay together while they can, since one large message costs less than two small ones. A light worker
+    // is filled beyond a load of 1 only if the kind may have no more workers.
     const fits = emptiest && emptiest.load + load <= (kind === "light" && !mayGrow ? Infinity : 1);
     const chosen = fits && (kind === "light" || !idle) ? emptiest : idle;
     // Heavy tasks run faster with a core each, so a heavy task that has to share a worker also counts as unmet.
@@ -97,6 +104,6 @@ export function assignTasks<T>(
     chosen.assigned.push([task, isBrief]);
   }
   let workersNeeded = 0;
-  for (const [kind, load] of unmet) workersNeeded += Math.max(0, Math.min(Math.ceil(load), freeSlots(kind)));
+  for (const [kind, load] of unmet) workersNeeded += Math.max(0, Math.min(Math.ceil(load), workersAllowed(kind)));
   return { unassigned, workersNeeded };
 }

@@ -1,5 +1,9 @@
-// Puts the dispatcher's tasks into workers, as placement.ts decides. It acquires workers from the node's pool, and
-// releases each as soon as it has no task, so every worker that it holds is at work or is about to exit.
+// Puts the dispatcher's tasks into workers, as placement.ts decides. It acquires workers from the node's worker pool,
+// and releases each as soon as it has no task, so every worker that it holds is at work or is about to exit.
+//
+// Tasks share a worker only with tasks of the same kind, such as "light" (they mostly wait) or "heavy" (they compute).
+// placement.ts sees each worker as a bin, which is full at a load of 1. The estimate of what a task takes comes from
+// its queue's limiter in `Admission`.
 import { getHeapStatistics } from "node:v8";
 import type { Admission } from "../../admission/admission.ts";
 import { WorkerHandle, type WorkerListener } from "../../worker/parent/worker-handle.ts";
@@ -13,7 +17,8 @@ interface HeldWorker {
   /** How many tasks of each queue the worker has. */
   queues: Map<TaskQueue, number>;
   /**
-   * Set if the worker's kind is "once" or "alone". Those kinds come from the attempts, so `queues` does not show them.
+   * Set if the worker's kind is "once" (at-most-once tasks) or "alone" (one task that is suspected of a crash). Those
+   * kinds come from the attempts, so `queues` does not show them.
    */
   exclusiveKind?: WorkerKind;
   /** The worker's memory before it was given tasks of unknown size, for as long as it has such tasks. */
@@ -59,12 +64,14 @@ export class TaskPlacer {
     return this.#held.length + this.pool.idle + this.pool.starting;
   }
 
+  /** The memory that the running tasks hold, as the workers last reported it. */
   get heldBytes(): number {
     return this.#held.reduce((sum, { worker }) => sum + worker.heldBytes, 0);
   }
 
   /**
-   * The cores that stuck workers, in which one task blocks the thread, take beyond what was expected of their tasks.
+   * A worker is stuck if one task has blocked its thread for a long time, so it uses a whole core. This is how many
+   * more cores the stuck workers use than their tasks were expected to.
    */
   get stuckCores(): number {
     const stuck = this.#held.filter(({ worker }) => worker.isStuck);
@@ -78,7 +85,8 @@ export class TaskPlacer {
     const isShrinking = slots < this.slots;
     this.slots = slots;
     if (!isShrinking || !kill) return;
-    // The workers whose tasks would cost the most to lose are kept.
+    // The workers whose tasks would cost the most to lose are kept. `size` is the number of tasks, and a task that
+    // cannot be repeated counts as a thousand more.
     const cost = ({ worker }: HeldWorker): number =>
       worker.size + 1000 * worker.tasks.filter((task) => !isRepeatable(task)).length;
     for (const { worker } of this.#usable.sort((a, b) => cost(b) - cost(a)).slice(slots)) {
@@ -104,10 +112,15 @@ export class TaskPlacer {
   recallExcess(queue: TaskQueue): void {
     const { threadShare } = this.#admission.limiter(queue).estimate;
     for (const { worker, queues } of this.#held)
+      // The worker has work for more than three threads, but has only one.
       if ((queues.get(queue) ?? 0) * threadShare > 3)
         worker.recall((task) => task.queue === queue, { skipRecalled: true });
   }
 
+  /**
+   * Makes each busy worker's handle check whether it is stuck, and give back the tasks that wait behind the blocking
+   * task.
+   */
   checkStuck(): void {
     for (const worker of this.workers) if (worker.size > 0) worker.checkStuck();
   }
@@ -122,6 +135,7 @@ export class TaskPlacer {
     const grownBytes = new Map<TaskQueue, number>();
     for (const held of this.#held) {
       if (held.baseBytes === undefined) continue;
+      // The active task is the one whose code is executing.
       const queue = held.worker.activeTask?.queue;
       if (queue && this.#isMemoryUnknown(queue)) {
         const bytes = readPrivateBytes(held.worker.process.pid!) - held.baseBytes;
@@ -146,6 +160,8 @@ export class TaskPlacer {
 
   #needOf(queue: TaskQueue, spec?: ClaimedTask["spec"]): WorkerNeed {
     const { via, limit, timeoutMs } = queue.step;
+    // A "timed" task is a function that holds a permit and has a timeout. A command or an HTTP call (`via`) is never
+    // timed, and is not limited by the worker's heap.
     const isTimed = !!limit?.concurrency && !!timeoutMs && !via;
     return needOf(this.#admission.limiter(queue).estimate, via ? Infinity : heapBytes, spec, isTimed);
   }
@@ -156,6 +172,7 @@ export class TaskPlacer {
     for (const [queue, count] of queues) {
       const need = this.#needOf(queue);
       load += count * need.load;
+      // If the worker's tasks now differ in kind, the first kind other than "light" counts.
       kind = exclusiveKind ?? (kind && kind !== "light" ? kind : need.kind);
     }
     return { kind, load, isStuck: worker.isStuck, assigned: [] };

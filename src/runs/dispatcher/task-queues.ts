@@ -12,11 +12,12 @@ import type { Grant } from "../../admission/adaptive-limit.ts";
 
 /**
  * The jobs of one signature that this node has the code and the labels for. `step` comes from this node's code and not
- * from a run's stored graph, so a new timeout or label applies from the deploy on.
+ * from a run's stored graph, so a new timeout or label applies from the deploy on. Labels are tags that the user gives
+ * to a node, and a step may require some of them.
  */
 export interface TaskQueue extends BudgetQueue {
   id: number;
-  /** The queue's name in reports. */
+  /** The queue's name in the node's status reports. */
   task: string;
 }
 
@@ -29,6 +30,7 @@ export interface ClaimedTask extends WorkerTask {
   grant: Grant;
 }
 
+/** `graphs` are the workflows whose code this node has loaded. */
 export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): TaskQueue[] {
   return graphs.flatMap(({ graph }) => {
     const queueOf = (signature: string, task: string, step: Step): TaskQueue => {
@@ -38,21 +40,25 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
       if (!hasLabels(step, labels)) return [];
       const stepSignature = signature(graph, step);
       // Every step gets an undo queue, even if it has no undo now. A run that began when the step had an undo then
-      // fails with a clear error, instead of waiting for ever.
+      // fails with a clear error, instead of waiting for ever. An undo is always a plain function, so `via` is cleared.
       const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
       return [queueOf(stepSignature, step.name, step), undos];
     });
   });
 }
 
-/** Whether the task may be killed to free its slot. */
+/**
+ * Whether the task may be killed to free its slot. `spec.once` says that the run's stored graph has the task as
+ * at-most-once, whatever the deployed code says.
+ */
 export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
   return !spec.once && (queue.step.effect === "none" || queue.step.effect === "idempotent");
 }
 
 /**
- * A stop request never stops an undo. Unless it aborts, it also does not stop a task that runs again only to get a
- * result for its undo.
+ * A run that fails or is cancelled makes a stop request for its jobs. The request never stops an undo. Unless it has
+ * `abort`, as after a person's cancel, it also does not stop a task that runs again only to get a result for its undo
+ * (`forUndo`).
  */
 export function isStoppedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
   return job.run === run && !isUndoRow(job) && (abort || !spec.forUndo);

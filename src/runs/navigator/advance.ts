@@ -1,5 +1,9 @@
 // Moves a run on after its events have been applied: it starts the steps that are ready, and completes the run or
 // undoes and ends it. step.ts calls it after the last event.
+//
+// A run is advancing until it fails, is cancelled or completes. A step is dirty if something that it depends on has
+// changed. If a large value is not in memory, its address goes into `ctx.missing`, and the caller reads it and calls
+// again.
 import { isFinished } from "../../store/records.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
@@ -35,8 +39,11 @@ function advanceSteps(ctx: RunContext): void {
       break;
     }
     run.dirtySteps.delete(step);
+    // `wholeOf` gives the task that holds the result of the whole step, as opposed to one of its parts.
     const isDone = (source: number): boolean => hasValue(run.wholeOf(source));
     if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
+    // Once a run has dropped a result, as after an undo, a ready step may have an ancestor that must run again. The
+    // step is deferred until all its ancestors are done.
     if (run.deferredSteps && !areAllEarlierDone(run.compiled.edges, step, isDone)) {
       run.deferredSteps.add(step);
       continue;
@@ -62,11 +69,13 @@ function advanceStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const definition = run.stepOf(step);
   const address = taskAddress(run.key, step);
+  // A map, or a call with `each`, has a list. `verb` is the kind of step.
   if (definition.list) return advanceParts(ctx, address);
   if (definition.verb === "signal") return awaitSignal(ctx, address);
   if (!isStartable(run.wholeOf(step))) return true;
   if (definition.verb === "sleep") return startSleep(ctx, address);
   if (definition.verb === "call") return startCall(ctx, address);
+  // The input step checks the "given" value, which is the input as it was sent, against the workflow's schema.
   if (step === INPUT) startTask(ctx, address, new Arguments().addStored(run, withKind(address, "given")));
   else startTask(ctx, address, argumentsOf(run, step));
   return true;
@@ -74,6 +83,7 @@ function advanceStep(ctx: RunContext, step: number): boolean {
 
 function completeRun(ctx: RunContext): void {
   try {
+    // The graph describes the output by references to the results of steps ("handles").
     const output = resolveHandles(ctx, ctx.run.compiled.graph.output, "the output");
     if (!output) return;
     setRunState(ctx, "completed", output);
@@ -98,8 +108,8 @@ function undoAndEnd(ctx: RunContext): void {
   startUndos(ctx);
   if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", taskAddress(run.key, INPUT), 0);
   if (run.inFlight > 0 || missing.length > 0) return;
-  // If the run began to stop in this same call of `step`, its stop request is not needed. Once stored, the request
-  // would outlive the run and stop its retry.
+  // A stop request asks the store and the nodes to stop the run's jobs. If the run began to stop in this same call of
+  // `step`, the request is not needed. Once stored, it would outlive the run and stop its retry.
   if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
   const undoError = run.stopReason.undoError ?? unfinishedUndo(run);
   if (undoError) run.stopReason = { ...run.stopReason, undoError };

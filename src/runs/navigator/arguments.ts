@@ -1,6 +1,6 @@
 // Builds the arguments of jobs for the other files of the navigator, and reads the stored values that they need, such
 // as a map's list. A large value may not be in memory. The `ensure` functions then ask for it by adding it to
-// `ctx.missing`, and navigator.ts reads it and calls `step` again.
+// `ctx.missing`, and navigator.ts reads it and calls the state machine (step.ts) again.
 import { checkList, countParts, partArgument } from "../../policy/map.ts";
 import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
@@ -14,6 +14,7 @@ import type { CachedRun, RunContext } from "./cached-run.ts";
 /** A job's arguments while they are collected: small values themselves, and pointers to large values. */
 export class Arguments {
   readonly list: Buffer[];
+  /** The total size of the values that the pointers name, which the dispatcher must fetch. */
   fetchBytes: number;
 
   /** `shared` holds the arguments that all parts of a map begin with. */
@@ -27,6 +28,9 @@ export class Arguments {
     return this;
   }
 
+  /**
+   * `round` counts how often the task's result was dropped and made again, so it tells the versions of a value apart.
+   */
   #addPointer(address: TaskAddress, round: number, path: Path, bytes: number): this {
     const { step, part } = encodeAddress(address);
     this.fetchBytes += bytes;
@@ -54,14 +58,18 @@ export class Arguments {
     if (value.length <= inlineBytesMax) return this.add(value);
     const { run, changes } = ctx;
     const argument = withKind(address, "argument");
+    // The large value gets a row of its own (a blob), which uses up room in the current batch.
     changes.blobs.push({ ...encodeAddress(argument), value });
     ctx.bytesLeft -= value.length;
+    // An element takes the round of the step that made the list. `wholeOf` gives the task that holds a step's result.
     const round = run.wholeOf(run.stepOf(address.step).list?.step ?? address.step)?.round ?? 0;
     return this.#addPointer(argument, round, [], value.length);
   }
 }
 
-/** The values of the step's needs, with which the arguments of each of its jobs begin. */
+/**
+ * The values that the step takes from other steps (its `needs`). The arguments of each of its jobs begin with these.
+ */
 export function argumentsOf(run: CachedRun, step: number): Arguments {
   const args = new Arguments();
   for (const [, ref] of run.stepOf(step).needs) args.addStored(run, taskAddress(run.key, ref.step), ref.path);
@@ -80,7 +88,10 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
   return addresses.map((address) => ensureValue(ctx, address)).every(Boolean);
 }
 
-/** The value that the references stand for, or undefined if a value had to be asked for. `what` names it in errors. */
+/**
+ * Builds a value from a tree of references to steps' results, which users know as handles. Returns undefined if a
+ * result had to be asked for. `what` names the value in errors.
+ */
 export function resolveHandles(ctx: RunContext, tree: RefTree, what: string): Encoded | undefined {
   const sources = refsOf(tree).map(({ step }) => taskAddress(ctx.run.key, step));
   if (!ensureValues(ctx, sources)) return undefined;
@@ -94,8 +105,8 @@ export function resolveHandles(ctx: RunContext, tree: RefTree, what: string): En
 }
 
 /**
- * Decodes the step's list into its progress. Returns false if the list had to be asked for, and throws if it is not a
- * list.
+ * Decodes the step's list into `progress.elements`, and adds its size to the run's memory use (`run.bytes`). Returns
+ * false if the list had to be asked for, and throws if it is not a list.
  */
 export function ensureList(ctx: RunContext, step: number): boolean {
   const { run } = ctx;

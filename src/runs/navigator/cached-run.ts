@@ -10,7 +10,7 @@ import { queueIdOf, signature, undoSignature, verbs, type WorkflowGraph, type St
 import { edgesOf, type StepEdges } from "../../workflow/readiness.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 
-/** What all runs of one graph in one pool share. */
+/** The data that all runs of one graph in one pool share. */
 export interface CompiledGraph {
   graph: WorkflowGraph;
   edges: StepEdges;
@@ -20,6 +20,7 @@ export interface CompiledGraph {
 
 export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph {
   const queueIds = graph.steps.map((step) => {
+    // A verb is a kind of step, such as "task" or "map".
     if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
     const hash = signature(graph, step);
     return { task: queueIdOf(pool, hash), undo: step.undo ? queueIdOf(pool, undoSignature(hash)) : 0 };
@@ -27,7 +28,11 @@ export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph 
   return { graph, edges: edgesOf(graph), queueIds };
 }
 
-/** A task is "queued" from the moment that its job is made until its outcome is applied. */
+/**
+ * A task is "queued" from the moment that its job is made until its outcome is applied. It is "waiting" for a timer, a
+ * signal, a child run or its parts. It is "stopped" if it was given up without a result, and "undone" if its result was
+ * dropped. Only an undo is "owed".
+ */
 export type CachedTaskState = TaskState | "queued";
 
 /** One task: a step, a part of a step, or the undo of either. */
@@ -67,19 +72,21 @@ const bytesOf = { run: 3000, task: 200 };
 
 /** Everything here can be rebuilt from the store, so the navigator may drop a run from its cache after any commit. */
 export class CachedRun {
+  /** The run's number in the store. `id` is the name that users see. */
   readonly key: number;
   readonly id: string;
   /** The run's row as it was read. The fields that change are kept beside it. */
   readonly header: Omit<RunHeader, "state" | "stopReason" | "inDoubt" | "owesUndo">;
   readonly compiled: CompiledGraph;
   state: RunState;
+  /** Why the run failed or was cancelled. */
   stopReason: RunHeader["stopReason"];
   inDoubt: boolean;
   owesUndo: boolean;
   /** By step: its tasks, and their undos. */
   readonly progress = new Map<number, StepProgress>();
   readonly undoProgress = new Map<number, StepProgress>();
-  /** The steps that `advance` must look at, because something that they depend on has changed. */
+  /** The steps that `advance` (advance.ts) must look at, because something that they depend on has changed. */
   readonly dirtySteps = new Set<number>();
   /**
    * This set exists once a result has been dropped, as after an undo. A step may then be ready although one of its
@@ -94,6 +101,7 @@ export class CachedRun {
   inDoubtCount = 0;
   childrenInDoubt = 0;
   owedUndos = 0;
+  /** The run's estimated size in memory. */
   bytes = bytesOf.run;
   readonly #largeValueTasks: CachedTask[] = [];
 
@@ -113,7 +121,7 @@ export class CachedRun {
       if (state !== "queued")
         this.putTask(this.addressOf(row), { state, attempt, round, size, value: value ?? undefined, hasRow: true });
     }
-    // A job's task may also have a row from an earlier attempt, whose counts it keeps.
+    // A job's task may also have a row from an earlier attempt, and then keeps that row's `attempt` and `round`.
     for (const row of rows) {
       if (row.state !== "queued") continue;
       const address = this.addressOf(row);
@@ -214,6 +222,7 @@ export class CachedRun {
     const inFlight = task.state === "queued" || this.awaitsChild(address, task) ? sign : 0;
     const done = hasValue(task) ? sign : 0;
     this.inFlight += inFlight;
+    // A value over `inlineBytesMax` is large. It does not stay in memory, so it is not counted.
     this.bytes += sign * (bytesOf.task + (task.size <= inlineBytesMax ? task.size : 0));
     if (task.state === "doubt") {
       this.inDoubtCount += sign;
@@ -228,7 +237,10 @@ export class CachedRun {
   }
 }
 
-/** What one call of `step` works on: the run, the other inputs, and the changes that it collects. */
+/**
+ * The context of one call of the navigator's state machine, `step`: the run, the other inputs, and the changes that the
+ * call collects.
+ */
 export interface RunContext {
   run: CachedRun;
   changes: Changes;
@@ -238,8 +250,8 @@ export interface RunContext {
   /** The large values that `step` needs and that are not in memory. The caller reads them and calls `step` again. */
   missing: TaskAddress[];
   /**
-   * The bytes that may still be added to the batch. One value may be copied into any number of jobs, and a database takes
-   * only so much at once. Below zero, the remaining work is left to a later batch.
+   * The bytes that may still be added to the batch. One value may be copied into any number of jobs, and a database
+   * takes only so much at once. Below zero, the remaining work is left to a later batch.
    */
   bytesLeft: number;
 }
@@ -296,7 +308,9 @@ export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTas
   run.deferredSteps?.clear();
 }
 
-/** A client marks a run as "retrying" before the navigator gets the event, and the event must find the earlier state. */
+/**
+ * A client marks a run as "retrying" before the navigator gets the event, and the event must find the earlier state.
+ */
 function stateBeforeRetry({ state, stopReason }: RunHeader): RunState {
   if (![...unfinishedStates, ...finishedStates].includes(state)) throw new NeedsNewerVersion(`the state "${state}"`);
   if (state !== "retrying") return state;

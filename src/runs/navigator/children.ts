@@ -1,5 +1,8 @@
 // Child runs, which `flow.call` starts. A parent and its child may have different navigators, so they talk only through
 // stored events. This file starts a child, reports its end to its parent, and applies that report there.
+//
+// A call with `each` starts one child for each element of a list. If a function here needs a large value that is not in
+// memory, it adds the value's address to `ctx.missing` and gives up. The navigator reads the value and calls again.
 import { partArgument } from "../../policy/map.ts";
 import type { Changes } from "../../store/batch.ts";
 import type { TaskFailure } from "../../store/records.ts";
@@ -16,6 +19,7 @@ import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
   const call = ctx.run.stepOf(step);
   const what = `the input of "${call.name}"`;
+  // `argument` describes the input by references to the results of other steps ("handles").
   if (call.argument) return resolveHandles(ctx, call.argument, what);
   return ensureList(ctx, step) ? partArgument(call, ctx.run.progressOf(step).elements!, part!, what) : undefined;
 }
@@ -24,6 +28,7 @@ export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Enco
 export function startCall(ctx: RunContext, address: TaskAddress): boolean {
   const input = childInputOf(ctx, address);
   if (!input) return false;
+  // The condition `when` is user code, so a worker must evaluate it before the child starts.
   if (ctx.run.stepOf(address.step).when)
     startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), "precheck");
   else startChild(ctx, address, input);
@@ -42,13 +47,16 @@ export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded
     workflow: child.name,
     graph: child.graph,
     parent: { id: run.id, step, part },
+    // The salt is random text that makes idempotency keys unique. A child has its parent's salt.
     salt: run.header.salt,
+    // If the child has an input schema, the input is stored as "given", which means not yet checked.
     ...(child.checks ? { given: input } : { input }),
   });
 }
 
 type EndedRun = Pick<CachedRun, "id" | "header" | "state" | "stopReason">;
 
+/** Tells the parent, if there is one, how the run has ended. `trouble` is the stored name of the stop reason. */
 export function notifyParent({ run, changes }: { run: EndedRun; changes: Changes }, output?: Encoded): void {
   if (!run.header.parent) return;
   const { id: runId, step, part } = run.header.parent;
@@ -57,6 +65,7 @@ export function notifyParent({ run, changes }: { run: EndedRun; changes: Changes
   changes.postedEvents.push({ runId, type: "child", step, part, body });
 }
 
+/** Marks a call as in doubt for as long as its child run is in doubt. */
 export function onChildDoubt(ctx: RunContext, address: TaskAddress, body: Buffer): void {
   const { id, inDoubt } = decodeMessage("child-doubt", body);
   const task = ctx.run.taskOf(address);
@@ -73,8 +82,8 @@ function onChildUndoFinished(ctx: RunContext, address: TaskAddress, id: string):
   const hasOwnUndo = run.stepOf(address.step).undo && run.taskOf(address)?.state === "done";
   if (hasOwnUndo || run.taskOf(undoOf(address))?.state !== "failed") return;
   moveTask(ctx, undoOf(address), "done", { value: UNDEFINED });
-  // The run's `undoError` is cleared only if it came from this child, or from a descendant, whose id starts with the
-  // child's.
+  // The run's `undoError`, the first failure of an undo, is cleared only if it came from this child, or from a
+  // descendant, whose id starts with the child's.
   const failedRunId = run.stopReason.undoError?.runId;
   continueUndoing(ctx, failedRunId === id || !!failedRunId?.startsWith(`${id}~`));
 }
@@ -100,6 +109,8 @@ export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer):
   const error = stopReason.error
     ? inChild(stopReason.error)
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };
+  // A run is advancing until it fails or is cancelled. If the batch has no room (`bytesLeft`) for the fallback's job,
+  // the report is stored again and handled later.
   if (completed) moveTask(ctx, address, "done", { value });
   else if (stopReason.undoError) {
     // A fallback must not hide a failed undo. The failure is stored as the call's own undo, so that a retry of this run

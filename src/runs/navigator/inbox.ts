@@ -1,5 +1,5 @@
 // Groups the stored events, and the attempts that ended on this node, into one inbox for each run. navigator.ts passes
-// each run's whole inbox to `step` at once.
+// each run's whole inbox to the navigator's state machine (step.ts) at once.
 import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
 import { encodeOutcomeBody, type AttemptResult } from "../../workflow/attempt.ts";
 import type { JobContent } from "./outcomes.ts";
@@ -22,11 +22,14 @@ export interface RunInbox {
   events: StoredEvent[];
   /** The body of the run's start event. */
   startBody?: Buffer;
-  /** The earlier events of a quarantined run that is about to be tried again. */
+  /**
+   * A run that the navigator cannot handle is quarantined: its events are put aside ("parked") in the store. These are
+   * those events, if the run is about to be tried again.
+   */
   parked?: StoredEvent[];
 }
 
-/** Gives the inboxes by the keys of their runs. */
+/** Returns the inboxes by run key, which is a run's number in the store. */
 export function groupByRun(events: readonly StoredEvent[], ended: readonly FinishedAttempt[]): Map<number, RunInbox> {
   const inboxes = new Map<number, RunInbox>();
   const inboxOf = (run: number): RunInbox => {
@@ -43,7 +46,7 @@ export function groupByRun(events: readonly StoredEvent[], ended: readonly Finis
   return inboxes;
 }
 
-/** The event that carries the attempt's outcome through the store. */
+/** The event that carries the attempt's outcome through the store. Its `shard` decides which navigator gets it. */
 export function outcomeEvent({ job, result }: FinishedAttempt, delayMs = 0): NewEvent {
   const { run, step, part, shard } = job;
   return { run, step, part, shard, type: "outcome", delayMs, body: encodeOutcomeBody(job.body, result) };

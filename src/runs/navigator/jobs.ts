@@ -1,4 +1,5 @@
-// Adds a run's new jobs, events and log lines to `ctx.changes`. The other files of the navigator call it.
+// Adds a run's new jobs, events and log lines to `ctx.changes`, which the next batch stores. The other files of the
+// navigator call it.
 import { firstMode, limitOf } from "../../policy/limit.ts";
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { EventType } from "../../store/records.ts";
@@ -17,13 +18,16 @@ import { moveTask, type RunContext } from "./cached-run.ts";
 const ranksPerRun = 16;
 
 /**
- * Older runs go first, but each part of a map ranks a little later, as if it belonged to a later run. So runs finish
- * roughly in the order in which they began, and yet a small run does not wait for the whole of a huge run.
+ * Jobs with a lower rank are claimed first. Run keys rise with time, so older runs go first, but each part of a map
+ * ranks a little later, as if it belonged to a later run. So runs finish roughly in the order in which they began, and
+ * yet a small run does not wait for the whole of a huge run. The parts from `partsInFlightMax` on are ranked from the
+ * newest run that the navigator has seen.
  */
 function rankOf({ run, newestKey }: RunContext, { part = 0 }: TaskAddress): number {
   return part < partsInFlightMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + partsInFlightMax;
 }
 
+/** Adds a job for the attempt, and subtracts its size from the room that is left in the batch. */
 export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, args: readonly Buffer[]): void {
   const { run } = ctx;
   const { step, part } = encodeAddress(address);
@@ -37,6 +41,7 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
     shard: run.header.shard,
     queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
     rank: rankOf(ctx, address),
+    // An attempt with a mode does not run the task's own function, so it needs no permit.
     limit: spec.mode ? undefined : limitOf(run.stepOf(address.step), spec.precheck),
     body,
     decoded: { spec, args },
@@ -44,7 +49,10 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
   });
 }
 
-/** Queues a task's first attempt, or its first since the run was retried. */
+/**
+ * Queues a task's first attempt, or its first since the run was retried. `mode` makes the attempt run other code than
+ * the task's function: a schema check, a precheck, the fallback or the undo. A fallback gets `error`.
+ */
 export function startTask(
   ctx: RunContext,
   address: TaskAddress,
@@ -56,14 +64,17 @@ export function startTask(
   const spec: AttemptSpec = {
     runId: run.id,
     runKey: run.key,
+    // The salt is random text that makes the run's idempotency keys unique.
     salt: run.header.salt,
     attempt: (run.taskOf(address)?.attempt ?? 0) + 1,
     mode,
+    // The round counts how often the task's result was dropped. An undo has the round of the task that it undoes.
     round: run.taskOf(workOf(address))?.round || undefined,
     once: run.stepOf(address.step).effect === "at-most-once" || undefined,
     fetchBytes: args.fetchBytes || undefined,
     error,
   };
+  // If an earlier attempt may have had its effect, so that the undo is owed, the new attempt must know that.
   const owedFields = owedSpecFields(run, address);
   enqueue(ctx, address, owedFields ? { ...spec, ...owedFields } : spec, args.list);
 }

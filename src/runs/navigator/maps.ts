@@ -1,5 +1,5 @@
-// Starts the parts of a map, or of a call with `each`, and stores the list of their results. advance.ts calls it, and
-// policy/map.ts has the rules that streams follow too.
+// Starts the parts of a map, or of a call with `each` (one child run for each element of a list), and stores the list
+// of their results. advance.ts calls it, and policy/map.ts has the rules that streams follow too.
 import { checkResultBytes, gatherResults, partsInFlightMax } from "../../policy/map.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
 import { Arguments, dropList, ensureList, argumentsOf } from "./arguments.ts";
@@ -8,16 +8,18 @@ import { startTask, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
 
 /**
- * Starts more parts, or gathers their results. `whole` is the address of the step itself. Returns false if the step
- * waits for a value in `ctx.missing`.
+ * Starts more parts, or gathers their results. `whole` is the address of the step itself, as opposed to one of its
+ * parts. Returns false if a large value must first be read from the store; `ctx.missing` then lists that value.
  */
 export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
   const progress = run.progressOf(step);
+  // This decodes the step's list and sets `progress.partCount`.
   if (!ensureList(ctx, step)) return false;
   checkResultBytes(run.stepOf(step), progress.resultBytes, progress.doneParts);
   if (progress.doneParts === progress.partCount) return collectResults(ctx, whole);
+  // A task is startable if it has not started yet, or may start again after a retry of the run.
   if (isStartable(progress.whole)) moveTask(ctx, whole, "waiting", { count: progress.partCount });
   startParts(ctx, whole);
   return true;
@@ -28,12 +30,14 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
   const { step } = whole;
   const progress = run.progressOf(step);
   const definition = run.stepOf(step);
-  // Child runs may wait for days, and a part with a limit may wait for a busy key. Such parts must not keep the others
-  // from starting, so `partsInFlightMax` bounds only how many of them start at a time, and not how many are under way.
+  // Child runs may wait for days, and a part with a limit may wait long for a permit. Such parts must not keep the
+  // others from starting, so `partsInFlightMax` bounds only how many of them start at a time, and not how many are
+  // under way.
   const isCapped = !definition.child && !definition.limit;
   let partsLeft = partsInFlightMax - (isCapped ? progress.inFlight : 0);
   if (partsLeft <= 0 || progress.nextPart === progress.partCount) return;
   const args = argumentsOf(run, step);
+  // `ctx.bytesLeft` is the room that is left in the current batch.
   for (; progress.nextPart < progress.partCount! && partsLeft > 0 && ctx.bytesLeft >= 0; progress.nextPart++) {
     if (!isStartable(progress.parts[progress.nextPart])) continue;
     const address = withPart(whole, progress.nextPart);
@@ -41,7 +45,8 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
     else startTask(ctx, address, new Arguments(args).addElement(ctx, address));
     partsLeft--;
   }
-  // The end of a part brings the run back here. If the remaining parts must not wait for that, an event does so.
+  // This function is called again when a part ends. If the remaining parts must not wait for that, a "wake" event
+  // causes the next call.
   if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", whole, 0);
 }
 

@@ -5,9 +5,9 @@ import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
 
 interface MessageHeaders {
-  /** `checked`: the sender had the schema, and the value is its output. */
+  /** `checked` says that the sender has already checked the value against the signal's schema. */
   signal: { checked: boolean };
-  /** The value is the child's output. `trouble` is the stored name of its stop reason. */
+  /** The value is the child's output. `trouble` says why the child failed or was cancelled, if it did not complete. */
   child: { id: string; completed: boolean; trouble: StopReason };
   /** The child run's state has become "in-doubt", so that it only waits for a person, or it has left that state. */
   "child-doubt": { id: string; inDoubt: boolean };
@@ -17,7 +17,8 @@ interface MessageHeaders {
 
 /**
  * Identifies a task as it was when the person looked at it. The decision is ignored if the task's attempt or round has
- * changed since, so a decision that is stored twice is applied only once.
+ * changed since, so a decision that is stored twice is applied only once. The round counts how often the task's result
+ * was dropped, as after an undo.
  */
 export type TaskVersion = [step: number, part: number, attempt: number, round: number];
 
@@ -32,7 +33,7 @@ export interface RetryMessage {
   /** If the run has ended, it only finishes its undos, and does not continue its work. */
   settleOnly?: true;
   /**
-   * Release 0.1.0 stored these two flags in place of `decision`. `assume` is about the task that the event names, and
+   * Flyball 0.1.0 stored these two flags in place of `decision`. `assume` is about the task that the event names, and
    * `rerun` repeats all tasks in doubt.
    */
   assume?: true;

@@ -1,6 +1,10 @@
-// Does the I/O for the pure function `step`. It reads runs and large values from the store, keeps recent runs in a
-// cache, and calls `step` for each run that has events or finished attempts. The batcher calls it for each batch, and
-// commits the changes that it collects.
+// Does the I/O for the pure function `step`, which is the state machine of a run. It reads runs and large values from
+// the store, keeps recent runs in a cache, and calls `step` for each run that has events or finished attempts. The
+// batcher calls it for each batch, and commits the changes that it collects.
+//
+// A run's key is its number in the store. Runs are divided into shards, and each shard has one navigator. If `step`
+// throws, the run is quarantined: its events are put aside ("parked") in the store, and a delayed "fault" event causes
+// the next try.
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { LoadedTask, RunHeader, StoredEvent } from "../../store/records.ts";
@@ -33,8 +37,8 @@ interface RunRows {
 }
 
 /**
- * The header of a run that is being quarantined. The stop reason, in the column `trouble`, is left out if it is
- * damaged.
+ * Decodes the row of a run that is being quarantined. The column `trouble`, which says why the run stopped, is left out
+ * if it is damaged.
  */
 function headerOf(row: LoadedRun): RunHeader {
   try {
@@ -80,7 +84,8 @@ export class Navigator {
   /**
    * Adds to `changes` all that follows from the events and from the attempts that ended on this node. Returns the ids
    * of the events that it consumed, and the attempts that it did not handle, because their run has another navigator or
-   * the batch is full. The caller stores those attempts as events.
+   * the batch is full. The caller stores those attempts as events. `refusal` is given if the store has refused these
+   * changes before, and says whether to fail or quarantine the run.
    */
   async navigate(
     storedEvents: readonly StoredEvent[],
@@ -151,8 +156,8 @@ export class Navigator {
   }
 
   /**
-   * Called when the changes of the last `navigate` are stored. Its runs stay in the cache however large they are, or a
-   * huge run would be read again and again.
+   * Called when the changes of the last `navigate` are stored. The runs that it changed are cached however large they
+   * are, because otherwise a huge run would be read again and again.
    */
   recordCommit(): void {
     // A run with no job or child run may sleep or wait for days, so it is not cached. It is read again when it wakes.

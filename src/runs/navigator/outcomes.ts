@@ -1,6 +1,9 @@
 // Applies the end of an attempt to its run, for step.ts. policy/retry.ts decides on retries and fallbacks. This file
 // adds what only runs have: tasks in doubt, owed undos, and the rule that a failing or cancelled run starts no more
 // work.
+//
+// An attempt's `mode` says what it ran in place of the task's function: a schema "check", a "precheck", the "fallback"
+// or the "undo". A run is advancing until it fails, is cancelled or completes.
 import { doubtError } from "../../policy/doubt.ts";
 import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { isFinished } from "../../store/records.ts";
@@ -22,14 +25,15 @@ export interface JobContent {
   args: readonly Buffer[];
 }
 
-/** Returns false if the outcome must wait for a value in `ctx.missing`. */
+/** Returns false if a large value must first be read from the store. `ctx.missing` then lists that value. */
 export function onAttemptEnd(ctx: RunContext, address: TaskAddress, job: JobContent, result: AttemptResult): boolean {
   const { run } = ctx;
   if (run.taskOf(address)?.state !== "queued") {
     const { step, part } = encodeAddress(address);
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
   }
-  // A call's precheck evaluates its `when`. If that passes, a child run starts in place of another job.
+  // A call's precheck evaluates its `when`. If that passes, a child run starts in place of another job. If the batch is
+  // full (`bytesLeft`), the outcome is stored as an event and handled later.
   const startsChild = result.outcome.kind === "precheck" && run.stepOf(address.step).child && run.isAdvancing;
   if (!startsChild) applyOutcome(ctx, address, job, result);
   else if (ctx.bytesLeft < 0)
@@ -47,9 +51,9 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const { outcome, value, ms, node } = result;
   const { attempt, mode } = spec;
   if (outcome.kind === "done" || outcome.kind === "skipped") {
-    // The schema dropped fields of the input, so the input as it was given is erased. The exception is a run that 0.1.0
-    // started, which has no salt. It has no hash of its input either, and needs the input to recognize a repeated
-    // start.
+    // The schema dropped ("stripped") fields of the input, so the input as it was given is erased. The exception is a
+    // run that Flyball 0.1.0 started, which is known by having no `salt`. Such a run has no hash of its input, and
+    // needs the input itself to recognize a repeated start.
     if ("stripped" in outcome && address.step === INPUT && (run.header.salt || run.header.parent))
       ctx.changes.inputsToErase.push({ run: run.key });
     const state = mode === "fallback" ? "fallback" : outcome.kind;
@@ -60,11 +64,12 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
 
   const step = run.stepOf(address.step);
   const doubt = unknownEffectOf(result);
-  // An attempt with no mode ran the task's own function. Apart from that, only an undo can have an effect.
+  // Only the task's own function (no mode) and an undo can have an effect. `unsure` records that there may be an effect
+  // to undo, and `once` says that the task is at-most-once.
   if (doubt !== undefined && !mode && step.undo) spec = { ...spec, unsure: true };
   if (doubt !== undefined && spec.once && (!mode || mode === "undo")) return putInDoubt(ctx, address, spec, doubt);
 
-  // A newer release may have stored a kind of outcome that the policy does not know.
+  // A newer version of Flyball may have stored a kind of outcome that the policy does not know.
   const next = nextAttempt(step, encodeAddress(address), spec, outcome, ctx.now) as NextAttempt | undefined;
   if (!next) throw new NeedsNewerVersion(`an attempt that ended as "${outcome.kind}"`);
   const { action, error } = next;
@@ -104,7 +109,8 @@ function isOnlyForUndo(run: CachedRun, address: TaskAddress): boolean {
 
 /**
  * Whether the task may have another attempt. A run that has failed or was cancelled starts only undos, and the tasks
- * whose undos lack a result. After a person's cancel, such tasks start only if a retry asks for it.
+ * whose undos lack a result. After a person's cancel, such tasks start only if a retry asks for it. That sets
+ * `repeats`. `forUndo` marks an attempt that was already started for its undo.
  */
 function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUndo }: AttemptSpec): boolean {
   if (!isOnlyForUndo(run, address)) return true;
@@ -112,9 +118,12 @@ function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUn
   return !!(forUndo ?? (unsure && !once)) && !isFinished(run.state) && (!cancelled || !!repeats);
 }
 
-/** Queues the task's next attempt after a pause, or marks the task as stopped if the run no longer wants the attempt. */
+/**
+ * Queues the task's next attempt after a pause, or marks the task as stopped if the run no longer wants the attempt.
+ */
 export function queueAgain(ctx: RunContext, address: TaskAddress, { spec, args }: JobContent, delayMs = 0): void {
   if (!mayContinue(ctx.run, address, spec)) {
+    // The check of a signal is put off until the run is retried.
     if (spec.mode === "check" && address.step !== INPUT) return storeUncheckedSignal(ctx, address, args[0]!);
     markUndoOwed(ctx, address, spec);
     return moveTask(ctx, address, "stopped", { attempt: spec.attempt - 1 });

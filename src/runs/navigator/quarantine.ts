@@ -1,6 +1,6 @@
-// A run for which `step` throws, because of a damaged store or a bug, must not crash each node that handles it.
-// navigator.ts quarantines such a run. Its events are "parked", which means stored with a very long delay, and the
-// navigator reads them and tries again after a pause.
+// A run for which `step` (the navigator's state machine) throws, because of a damaged store or a bug, must not crash
+// each node that handles it. navigator.ts quarantines such a run. Its events are "parked", which means stored with a
+// very long delay, and the navigator reads them and tries again after a pause.
 import type { Changes } from "../../store/batch.ts";
 import { isFinished, parkedMs } from "../../store/records.ts";
 import type { EventType, RunHeader, StoredEvent, StopReason } from "../../store/records.ts";
@@ -17,7 +17,7 @@ const controlEvents: EventType[] = ["cancel", "stop", "undo", "retry"];
 
 export interface RunFault {
   message: string;
-  /** Nothing is wrong with the run, but only a newer node can step it. Even a cancel is left for that node. */
+  /** Nothing is wrong with the run, but only a newer node can handle it. Even a cancel is left for that node. */
   needsNewerVersion: boolean;
   /** The run as it is stored, if it was just read. */
   header?: RunHeader;
@@ -40,6 +40,7 @@ export function shouldTryAgain({ events }: RunInbox): boolean {
 
 /** Puts the run's new events back into the store, behind those that are parked there. */
 export function parkEvents(changes: Changes, { finished, events }: Pick<RunInbox, "finished" | "events">): void {
+  // `finished` are the attempts that ended on this node, and `parkedMs` is the very long delay.
   for (const attempt of finished) changes.events.push(outcomeEvent(attempt, parkedMs));
   for (const { run, shard, type, step, part, body } of events) {
     if (type !== "start") changes.events.push({ run, shard, type, step, part, delayMs: parkedMs, body });
@@ -61,6 +62,7 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
   parkEvents(changes, { finished, events: events.filter((event) => !isConsumed(event)) });
 
   const { run, shard } = all[0] ?? finished[0]!.job;
+  // The count of tries is stored in the columns of the "fault" event.
   const tries = 1 + faultTries(all.find(({ type }) => type === "fault"));
   const delayMs = hasEnded ? parkedMs : Math.min(pauseMs.max, pauseMs.first * 2 ** (tries - 1));
   changes.events.push({ run, shard, type: "fault", ...faultColumns(tries), delayMs, body: Buffer.from(message) });
@@ -77,6 +79,7 @@ function forceCancel(changes: Changes, header: RunHeader, { message, children }:
   notifyParent({ run: { id: header.id, header, state: "cancelled", stopReason }, changes });
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, state: "cancelled", stopReason });
+  // Abort the run's jobs, and cancel its children. An event about a whole run has the columns of the run's input.
   changes.stopRequests.push({ run: header.key, abort: true });
   for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", ...inputColumns, body: UNDEFINED });
 }

@@ -1,5 +1,9 @@
-// Decides what a retry does to a run, without changing the run. The client calls this to refuse a retry with a reason, and
-// the navigator calls it again when the event arrives, since the run may have changed in between.
+// Decides what `flyball retry` does to a run, without changing the run. The client calls this to refuse a retry with a
+// reason, and the navigator calls it again when the event arrives, since the run may have changed in between.
+//
+// A retry may carry a person's decision on tasks in doubt: "assume" (the task had its effect, with the given result),
+// "correct" (an assumed result was wrong), "repeat" (the task may run again) or "dismiss" (nothing is left to undo). A
+// run is advancing, or "goes forward", until it fails, is cancelled or completes.
 import { isFinished } from "../../store/records.ts";
 import { addressKey, describeAddress, type TaskAddress } from "../../workflow/address.ts";
 import type { RetryMessage } from "./messages.ts";
@@ -19,6 +23,7 @@ export type RetryPlan =
 /** Whether only a person can say how the task or undo ended. */
 export function isInDoubt(run: CachedRun, address: TaskAddress): boolean {
   const task = run.taskOf(address);
+  // A call is marked "doubt" while its child run is in doubt, but the decision then belongs to the child.
   if (task?.state === "doubt") return !run.awaitsChild(address, task);
   return !run.isAdvancing && task?.state !== "queued" && isUndoOwed(run, address);
 }
@@ -33,7 +38,10 @@ export function correctedStep(decision: RetryMessage["decision"], decided: reado
   return decision === "correct" ? decided[0]?.step : undefined;
 }
 
-/** `decided` are the tasks that the person's decision is about. */
+/**
+ * `decided` are the tasks that the person's decision is about. With `settleOnly`, a run that has ended may finish its
+ * undos but must not go forward.
+ */
 export function planRetry(
   run: CachedRun,
   { decision, settleOnly }: RetryMessage,
@@ -46,11 +54,13 @@ export function planRetry(
     if (corrected === undefined || (run.isAdvancing && !hasDependents(run, corrected))) return { action: "decide" };
     return { action: "refuse", reason: "that result is in use; cancel the run, and correct it when the run has ended" };
   }
+  // `undoError` is set if an undo of the run has failed or is in doubt.
   const { undoError, cancelled } = run.stopReason;
   const keys = new Set(decided.map(addressKey));
   const undecided = tasksInDoubt(run).filter((task) => !keys.has(addressKey(task)));
-  // An undo in doubt keeps the run from going forward. So does a task in doubt whose inputs are outdated: it would run
-  // again with other inputs, and the effect of its earlier attempt would be forgotten.
+  // An undo in doubt keeps the run from going forward. So does a task in doubt whose inputs are outdated, because they
+  // come from an undone or corrected result. That task would run again with other inputs, and the effect of its earlier
+  // attempt would be forgotten.
   const outdated = undecided.length > 0 ? outdatedSteps(run, corrected) : undefined;
   const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step));
   const involvesUndo = decided.some(({ step }) => run.stepOf(step).undo);
@@ -63,6 +73,7 @@ export function planRetry(
     return { action: "go forward" };
   if (decision) return { action: "finish undos", repeats: [] };
 
+  // Without a decision, only the tasks that failed or were stopped run again, and not those in the state "doubt".
   const repeats = undecided.filter((address) => isStartable(run.taskOf(address)));
   const hasFailedUndos = !!undoError && (undosIn(run, "failed").length > 0 || undosIn(run, "doubt").length === 0);
   if (repeats.length > 0 || hasFailedUndos || blocking.length === 0) return { action: "finish undos", repeats };

@@ -1,6 +1,10 @@
 // Applies a retry event to a run, for step.ts: first the person's decision on tasks in doubt, and then the plan from
 // retry-plan.ts. A parent that is retried sends the same event, with no decision, to each of its children. This is
 // `flyball retry`; the automatic retries of one task are in policy/retry.ts.
+//
+// A run "goes forward" (`isAdvancing`) while it starts its tasks, that is, until it fails, is cancelled or completes.
+// The person's decision is "assume" (the task had its effect, with the given result), "correct" (an assumed result was
+// wrong), "repeat" (the task may run again) or "dismiss" (nothing is left to undo).
 import { isFinished } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
@@ -16,13 +20,14 @@ import { hasValue, moveTask, type CachedRun, type RunContext } from "./cached-ru
 import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
 import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 
-/** Returns false if the event must wait for a value in `ctx.missing`. */
+/** Returns false if a large value must first be read from the store. `ctx.missing` then lists that value. */
 export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer): boolean {
   const { run } = ctx;
   const { value, ...stored } = decodeMessage("retry", body);
   const [request, decided] = readRequest(run, stored, address);
   if (run.state === "completed") {
-    // A completed child that its parent retries completes again, and so reports again.
+    // A completed child that its parent retries completes again, and so reports again. A `settleOnly` request may
+    // finish undos, but must not restart the run's work.
     if (!request.decision && !request.settleOnly) resumeRun(ctx);
     return true;
   }
@@ -37,6 +42,7 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
     return true;
   }
   if (plan.action === "finish undos") {
+    // The flag `repeats` lets these tasks run although the run may be cancelled, so that their undos get a result.
     if (repeats.length > 0) run.stopReason = { ...run.stopReason, repeats: true };
     reopenUndos(ctx);
   }
@@ -44,7 +50,8 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   for (const task of repeats) repeatTask(ctx, task);
 
   const corrected = correctedStep(request.decision, decided);
-  // With an undo, the results that follow from the wrong value are dropped once the undo has run.
+  // Drop the results that were computed from the wrong value. If the corrected step has an undo, they are dropped only
+  // after that undo has run.
   if (corrected !== undefined && !run.isAdvancing && !run.stepOf(corrected).undo) resetUndoneSteps(ctx, corrected);
   if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx);
   else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, false);
@@ -55,8 +62,10 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
  * Returns the request in its current format, and those of its tasks that have not changed since the person saw them.
  */
 function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress): [RetryMessage, TaskAddress[]] {
+  // Flyball 0.1.0 stored the flags `assume` and `rerun` in place of a decision.
   if (request.assume) return [{ decision: "assume" }, isInDoubt(run, address) ? [address] : []];
   if (request.rerun) return [{ decision: "repeat" }, tasksInDoubt(run).filter((task) => canRepeat(run, task))];
+  // A task's `round` counts how often its result was dropped, as after an undo.
   const tasks = (request.tasks ?? []).flatMap(([step, part, attempt, round]): TaskAddress[] => {
     const address = run.addressOf({ step, part });
     const task = run.taskOf(address);
@@ -70,7 +79,10 @@ function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress
   return [request.decision && tasks.length === 0 ? { ...request, settleOnly: true } : request, tasks];
 }
 
-/** Asks for the values that the retry needs: the lists of the maps whose parts run again, and the unchecked signals. */
+/**
+ * Asks for the values that the retry needs: the lists of the maps whose parts run again, and the signals that have not
+ * been checked against their schemas.
+ */
 function ensureRetryValues(ctx: RunContext, repeats: readonly TaskAddress[]): boolean {
   const maps = new Set(repeats.flatMap(({ step, part, kind }) => (kind === "work" && part !== undefined ? step : [])));
   const lists = [...maps].map((step) => ensureList(ctx, step));
@@ -90,6 +102,7 @@ function applyDecision(ctx: RunContext, { decision }: RetryMessage, address: Tas
     return;
   }
   log(ctx, address, 0, `a person has ${decision === "correct" ? "corrected" : "given"} its result`);
+  // Drop the old result. For a part of a map, also drop the map's list of results, which contains the old result.
   if (hasValue(task)) {
     resetTask(ctx, address);
     if (address.part !== undefined && hasValue(run.wholeOf(address.step))) resetTask(ctx, withPart(address, undefined));
@@ -122,5 +135,6 @@ function resumeRun(ctx: RunContext): void {
   run.stopReason = {};
   setRunState(ctx, "running");
   checkStoredSignals(ctx);
+  // Make advance.ts look at every step again.
   run.markAllDirty();
 }

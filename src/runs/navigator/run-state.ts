@@ -1,5 +1,8 @@
 // Changes the state of a whole run: it fails, is cancelled, or goes back to its undos. The other files of the navigator
 // call it, and it also tells the run's parent and children.
+//
+// A run is advancing until it fails, is cancelled or completes. It is then "failing" or "cancelling" until its tasks
+// and undos have ended, and its `stopReason` says why it stopped.
 import { childRunId, type EventType, type RunState, type TaskFailure } from "../../store/records.ts";
 import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
@@ -38,10 +41,14 @@ export function storeFlags(ctx: RunContext): void {
   if (inDoubt !== run.inDoubt || owesUndo !== run.owesUndo) setRunState(ctx, run.state);
 }
 
+/**
+ * The id of a call's child run. `round` counts the call's dropped results, so a call that was undone gets a new child.
+ */
 export function childId(run: CachedRun, address: TaskAddress): string {
   return childRunId(run.id, run.stepOf(address.step).name, address.part, run.taskOf(workOf(address))?.round);
 }
 
+/** Sends an event to a call's child run. An event about a whole run has the columns of the run's input. */
 export function postToChild({ run, changes }: RunContext, call: TaskAddress, type: EventType): void {
   changes.postedEvents.push({ runId: childId(run, call), type, ...inputColumns, body: UNDEFINED });
 }
@@ -73,6 +80,7 @@ export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
 export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   const { run } = ctx;
   if (clearError) run.stopReason = { ...run.stopReason, undoError: undefined };
+  // The parts of each map are counted and visited again from the first.
   for (const progress of run.undoProgress.values()) Object.assign(progress, { nextPart: 0, partCount: undefined });
   setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
 }
@@ -93,6 +101,7 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   const { run } = ctx;
   const isStopping = run.state === "failing" || run.state === "cancelling";
   if (!run.isAdvancing && !(isStopping && abort)) return;
+  // `repeats` lets a task with an unknown outcome run again, so that its result can be undone.
   run.stopReason = { ...run.stopReason, cancelled: true, repeats: abort ? undefined : true };
   setRunState(ctx, "cancelling");
   stopRun(ctx, abort);
@@ -107,6 +116,7 @@ function stopRun(ctx: RunContext, abort: boolean): void {
     if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
     changes.stopRequests.push({ run: run.key, abort });
   }
+  // `verb` is the kind of step, and `wholeOf` gives the step's own task.
   run.compiled.graph.steps.forEach(({ verb }, step) => {
     if (verb === "sleep" || verb === "signal") {
       if (run.wholeOf(step)?.state !== "waiting") return;

@@ -17,12 +17,16 @@ import { onSignal, onTimer } from "./waits.ts";
 
 const lostWithNode = emptyResult({ kind: "lost", reason: "its node was lost" });
 
-/** A stored event, an attempt that ended on this node and has not been through the store, or a refusal by the store. */
+/**
+ * A stored event, an attempt that ended on this node and has not been through the store, or the news that the store has
+ * refused the run's changes.
+ */
 export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEvent;
 
 /**
- * Applies the events and adds what follows to `ctx.changes`. If `ctx.missing` is not empty afterwards, the caller
- * supplies those values and calls `step` again, before the commit, with the events that it returned.
+ * Applies the events and adds what follows to `ctx.changes`. If large values are needed that are not in memory,
+ * `ctx.missing` lists them afterwards. The caller then reads them and, before the commit, calls `step` again with the
+ * events that `step` returned.
  */
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
   for (const [index, event] of events.entries()) if (!applyEvent(ctx, event)) return events.slice(index);
@@ -34,7 +38,7 @@ export function step(ctx: RunContext, events: readonly NavigatorEvent[]): Naviga
 function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
   if ("result" in event) return onAttemptEnd(ctx, ctx.run.addressOf(event.job), event, event.result);
   if ("action" in event) {
-    // navigator.ts quarantines a run for which `step` throws.
+    // If `step` throws, navigator.ts quarantines the run: it puts the run's events aside and tries them again later.
     if (event.action === "quarantine") throw new Error(event.message);
     failRun(ctx, { task: "(engine)", attempt: 0, name: "StoreError", message: event.message });
     return true;
@@ -42,10 +46,12 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
   const { type, body } = event;
   const address = ctx.run.addressOf(event);
   switch (type) {
-    // These two events only make `step` run, so that `advance` starts whatever is ready.
+    // These two events only make `step` run, so that `advance` starts whatever is ready. "fault" is the next try of a
+    // quarantined run.
     case "start":
     case "fault":
       break;
+    // The run has left work for a later batch, so `advance` must look at that step again.
     case "wake":
       ctx.run.dirtySteps.add(address.step);
       break;
@@ -55,8 +61,11 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
     }
     case "lost":
       return onAttemptEnd(ctx, address, decodeJobBody(body), lostWithNode);
+    // The store took the job out of its queue because the run is stopping. "returned" means that the attempt never
+    // began.
     case "withdrawn":
       return onAttemptEnd(ctx, address, decodeJobBody(body), emptyResult({ kind: "returned" }));
+    // The pause before a task's next attempt is over.
     case "requeue":
       queueAgain(ctx, address, decodeJobBody(body));
       break;
@@ -64,6 +73,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
       onTimer(ctx, address);
       break;
     case "signal":
+      // The "given" address holds the signal's value as it was sent.
       onSignal(ctx, withKind(address, "given"), body);
       break;
     case "child":
@@ -71,6 +81,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
     case "child-doubt":
       onChildDoubt(ctx, address, body);
       break;
+    // "cancel" also aborts the running tasks. "stop" comes from a parent that has failed, and lets them finish.
     case "cancel":
     case "stop":
       cancelRun(ctx, type === "cancel");

@@ -1,5 +1,8 @@
 // Runs the undos of a run that has failed or was cancelled, in the reverse order of the graph. When such a run is
 // retried, this file also drops the results that were undone. advance.ts and retry.ts call it.
+//
+// An undo is tracked like a task, with a state of its own. For a task or an undo, the state "undone" means that its
+// result was dropped, so it may start again. `whole` is the step itself, as opposed to one of its parts.
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { taskAddress, undoOf, withPart, workOf, type TaskAddress } from "../../workflow/address.ts";
@@ -23,7 +26,9 @@ export function startUndos(ctx: RunContext): void {
 function undoStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const { undo, child, list } = run.stepOf(step);
+  // `child.undoes` says that the workflow which a call starts has something to undo.
   if (!undo && !child?.undoes) return true;
+  // The batch is full, so the undo starts in a later batch.
   if (ctx.bytesLeft < 0) return false;
   const taskProgress = run.progressOf(step);
   const progress = run.progressOf(step, "undo");
@@ -48,8 +53,8 @@ function undoStep(ctx: RunContext, step: number): boolean {
 }
 
 /**
- * Starts the undo of one task. Returns false if it waits for a value in `ctx.missing`. A failed undo stays failed until
- * a person retries it.
+ * Starts the undo of one task. Returns false if a large value must first be read from the store. A failed undo stays
+ * failed until a person retries it.
  */
 function undoTask(ctx: RunContext, address: TaskAddress): boolean {
   const { run } = ctx;
@@ -62,6 +67,7 @@ function undoTask(ctx: RunContext, address: TaskAddress): boolean {
     postToChild(ctx, address, "undo");
     return true;
   }
+  // An undo gets its task's arguments, followed by the task's result.
   const args = argumentsOf(run, address.step);
   if (child) {
     const input = childInputOf(ctx, address);
@@ -80,8 +86,8 @@ export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddre
 }
 
 /**
- * The error for an undo that has failed or is in doubt, if there is one. It becomes the run's new `undoError` after a
- * person has dealt with the undo that the old one named.
+ * The error for an undo that has failed or is in doubt, if there is one. A run reports only one such error
+ * (`undoError`). After a person has dealt with that undo, this error takes its place.
  */
 export function unfinishedUndo(run: CachedRun): TaskFailure | undefined {
   const [left] = undosIn(run, "failed", "doubt");
@@ -111,8 +117,8 @@ export function outdatedSteps(run: CachedRun, changed?: number): Set<number> {
 }
 
 /**
- * Called before a run goes forward again. Tasks that were undone must run again under new idempotency keys, and so must
- * every task that was computed from them or from the step `changed`.
+ * Called before a retry makes the run continue its work. Tasks that were undone must run again under new idempotency
+ * keys, and so must every task that was computed from them or from the step `changed`.
  */
 export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
   const { run } = ctx;
@@ -123,12 +129,13 @@ export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
     const undoneParts = undone.filter(({ part }) => part !== undefined).map(workOf);
     const tasks = outdated.has(step) ? run.tasksOf(step) : [taskAddress(run.key, step), ...undoneParts];
     for (const address of [...tasks, ...undone]) resetTask(ctx, address);
+    // A map's list may change too, so its decoded copy is dropped from memory.
     if (definition.list) dropList(run, step);
   });
   for (const progress of run.undoProgress.values()) progress.partCount = undefined;
 }
 
-/** Drops the task's result. Its next attempt has a new idempotency key. */
+/** Drops the task's result. `round` counts these drops, which gives the next attempt a new idempotency key. */
 export function resetTask(ctx: RunContext, address: TaskAddress): void {
   const task = ctx.run.taskOf(address);
   if (task) moveTask(ctx, address, "undone", { attempt: 0, round: task.round + 1 });

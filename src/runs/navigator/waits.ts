@@ -1,5 +1,8 @@
 // Sleeps and signals, which are the steps that wait without a job. advance.ts starts them, and step.ts hands them their
 // timers and the values that were sent.
+//
+// Two addresses appear here. `whole` is the step itself. `given` holds a signal's value as it was sent, and is "queued"
+// while a job checks that value against the signal's schema.
 import { decode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { formatDuration, parseDuration } from "../../values/units.ts";
 import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
@@ -24,12 +27,15 @@ function startWait(ctx: RunContext, whole: TaskAddress, ms: number | undefined):
 export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
   const { sleepMs, argument, name } = ctx.run.stepOf(whole.step);
   const what = `the duration of "${name}"`;
+  // The duration is either fixed (`sleepMs`) or taken from another step's result (`argument`).
   const encoded = argument && resolveHandles(ctx, argument, what);
   if (argument && !encoded) return false;
-  const given = encoded ? decode(encoded) : sleepMs;
-  const ms = parseDuration(given instanceof Date ? Math.max(0, given.getTime() - ctx.now) : given, what);
+  const durationOrDate = encoded ? decode(encoded) : sleepMs;
+  const isDate = durationOrDate instanceof Date;
+  const ms = parseDuration(isDate ? Math.max(0, durationOrDate.getTime() - ctx.now) : durationOrDate, what);
   startWait(ctx, whole, ms);
-  if (given instanceof Date && ms > 0) ctx.changes.events.at(-1)!.waitsForDate = true;
+  // Mark the new timer, so that it is not moved if the store's clock is set back.
+  if (isDate && ms > 0) ctx.changes.events.at(-1)!.waitsForDate = true;
   return true;
 }
 
@@ -56,7 +62,7 @@ export function awaitSignal(ctx: RunContext, whole: TaskAddress): boolean {
 
 /**
  * Handles a signal that was sent. The first valid value is kept, even if the step is not waiting yet or the run has
- * failed or ended. `given` is the address of the value as it was sent.
+ * failed or ended.
  */
 export function onSignal(ctx: RunContext, given: TaskAddress, body: Buffer): void {
   const task = ctx.run.taskOf(given);
@@ -65,6 +71,8 @@ export function onSignal(ctx: RunContext, given: TaskAddress, body: Buffer): voi
   if (!isStartable(task) || hasValue(ctx.run.taskOf(whole)))
     return log(ctx, whole, 0, "a signal came too late, and was ignored");
   const { checked, value } = decodeMessage("signal", body);
+  // `checked` says that the sender has applied the schema. A run is advancing until it fails, is cancelled or
+  // completes.
   if (checked) moveTask(ctx, given, "done", { value });
   else if (ctx.run.isAdvancing) startTask(ctx, given, new Arguments().add(value), "check");
   else storeUncheckedSignal(ctx, given, value);
@@ -86,7 +94,7 @@ export function uncheckedSignals(run: CachedRun): TaskAddress[] {
   });
 }
 
-/** Called when the run goes forward again. The values of its unchecked signals must be in memory. */
+/** Called when a retry makes the run continue its work. The values of its unchecked signals must be in memory. */
 export function checkStoredSignals(ctx: RunContext): void {
   for (const given of uncheckedSignals(ctx.run))
     startTask(ctx, given, new Arguments().add(ctx.run.taskOf(given)!.value!), "check");
@@ -95,7 +103,7 @@ export function checkStoredSignals(ctx: RunContext): void {
 export function onTimer(ctx: RunContext, whole: TaskAddress): void {
   const { run } = ctx;
   if (run.taskOf(whole)?.state !== "waiting") return;
-  // A run that was cancelled while it was quarantined still has its timers.
+  // A cancel usually deletes the run's timers, but not if the run was set aside after an error (see quarantine.ts).
   if (run.stopReason.cancelled) return moveTask(ctx, whole, "stopped");
   const { verb, name, timeoutMs, fallback } = run.stepOf(whole.step);
   if (verb === "sleep") return moveTask(ctx, whole, "done", { value: UNDEFINED });
