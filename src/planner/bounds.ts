@@ -1,16 +1,19 @@
 // Lower and upper bounds that hold for every plan. The search stops when it reaches one, and a plan reports them so
 // that users can see how far from optimal it may be. The period is the time between two items. Ports bound how many
-// transfers a processor takes part in at once.
+// transfers a processor takes part in at once. A node is a task of the graph (`dag`), and `dag.work` is the sum of all
+// tasks' times. A node keeps a processor busy for its `time`, and its result is ready after its `duration`.
 import { type Dag, maxOf, bottomLevels, type DagNode } from "./graph/dag.ts";
 import type { Problem } from "./problem.ts";
 
 /** No plan on this many processors has less latency, at any rate. */
 export function latencyBound({ dag, processors, ports }: Problem): number {
   const starts = earliestStarts(dag, ports);
+  // A bottom level is the longest path from a task's start to the end of the graph, here with free transfers.
   const timesAfter = bottomLevels(dag.nodes, () => 0).map((level, index) => level - dag.nodes[index]!.time);
   return Math.max(
     maxOf(dag.nodes.map((node) => starts[node.index]! + node.duration)),
     workBound(dag, processors, starts, timesAfter),
+    // The same bound holds with time running backwards.
     workBound(dag, processors, timesAfter, starts),
     pigeonholeBound(dag, processors, starts, timesAfter),
   );
@@ -34,6 +37,7 @@ export function periodBound(problem: Problem): number {
 
 /** No plan with this period uses fewer processors. */
 export function processorBound(dag: Dag, period: number): number {
+  // `epsilon` keeps a rounding error from adding a processor.
   return Math.max(1, Math.ceil((dag.work - dag.epsilon) / period));
 }
 
@@ -48,6 +52,7 @@ function earliestStarts(dag: Dag, ports: number): number[] {
     const inputs = node.inputs
       .map(({ from, time, sameValue }) => {
         const start = starts[from.index]!;
+        // If several edges carry the value, `sameValue[0]` is the quickest of them.
         return { from, start, arrival: start + from.duration + (sameValue?.[0]?.time ?? time) };
       })
       .sort((a, b) => b.arrival - a.arrival);
@@ -74,6 +79,7 @@ function fanInTime(node: DagNode, ports: number): number {
     .map(({ from, time, sameValue }) => ({ work: from.time, transfer: sameValue?.[0]?.time ?? time }))
     .filter(({ work, transfer }) => work > 0 && transfer > 0)
     .sort((a, b) => a.transfer / a.work - b.transfer / b.work);
+  // `sendTimes[n]` is the least time in which the first `n` inputs can be received.
   const sendTimes = [0];
   for (const { transfer } of inputs) sendTimes.push(sendTimes.at(-1)! + transfer / ports);
   let [best, localWork] = [sendTimes.at(-1)!, 0];
@@ -100,12 +106,14 @@ function workBound(dag: Dag, processors: number, before: number[], after: number
 
 /** By the pigeonhole principle, some processor runs `m + 1` of the `m * processors + 1` longest tasks. */
 function pigeonholeBound(dag: Dag, processors: number, starts: number[], timesAfter: number[]): number {
+  // `totals[n]` is the total time of the `n` longest tasks.
   const totals = [0];
   let [bound, start, timeAfter] = [0, Infinity, Infinity];
   for (const [rank, { index, time }] of dag.nodes.toSorted((a, b) => b.time - a.time).entries()) {
     totals.push(totals[rank]! + time);
     start = Math.min(start, starts[index]!);
     timeAfter = Math.min(timeAfter, timesAfter[index]!);
+    // Here `m` is `rank / processors`, and the difference of totals is the time of the `m + 1` shortest tasks so far.
     if (rank % processors === 0)
       bound = Math.max(bound, start + totals[rank + 1]! - totals[rank - rank / processors]! + timeAfter);
   }

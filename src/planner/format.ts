@@ -17,7 +17,9 @@ function formatRounded(value: number, direction?: "up" | "down"): string {
   if (!direction) return formatNumber(value);
   const sign = direction === "up" ? 1 : -1;
   const rounded = Number(formatNumber(value));
+  // Keep the nearest number if it is already on the right side, apart from a floating-point error.
   if (sign * (rounded - value) >= -1e-13 * value) return String(rounded);
+  // Otherwise move it by one in its last digit, which is the fourth digit, or the ones of a larger number.
   return formatNumber(rounded + sign * Math.min(1, 10 ** (Math.floor(Math.log10(value)) - 3)));
 }
 
@@ -33,6 +35,8 @@ export function formatRate(throughput: number, unit: Unit = "s", round?: "down")
 
 /** Shortens a user's text, and replaces each character that a terminal or an XML parser would act on. */
 export function printable(text: string, lengthMax = 80): string {
+  // A character may take two UTF-16 units. The pattern matches control characters, lone surrogates, marks that change
+  // the direction of text, line and paragraph separators, and noncharacters.
   const chars = [...text.slice(0, 2 * lengthMax + 2).replace(/[\p{Cc}\p{Cs}\p{Bidi_C}\p{Zl}\p{Zp}\p{NChar}]/gu, "�")];
   return chars.length > lengthMax ? `${chars.slice(0, lengthMax - 1).join("")}…` : chars.join("");
 }
@@ -41,7 +45,10 @@ export function quote(text: string): string {
   return `\`${printable(text)}\``;
 }
 
-/** The error for a value that is missing or has the wrong form. The value may come from an untrusted file. */
+/**
+ * The error for a value that is missing or is not as `form` describes, such as "a list". `what` names the value. The
+ * value may come from an untrusted file.
+ */
 export function invalid(what: string, form: string, value: unknown): InputError {
   if (value === undefined || value === null) return new InputError(`${what} is missing`);
   return new InputError(printable(badValue(what, form, value).message.replace(/\n */g, " "), 600));

@@ -1,12 +1,17 @@
-// An editable copy of a mapping, in which search/moves.ts and phases/shorten-path.ts change the clusters of tasks. The
-// original is not changed. A node is a task of the graph, and each node always stays in at least one cluster.
+// An editable copy of a mapping, which is a candidate plan without its times. search/moves.ts and
+// phases/shorten-path.ts use it to change the clusters of tasks. The original is not changed. A node is a task of the
+// graph, and each node always stays in at least one cluster.
 import type { DagNode } from "./graph/dag.ts";
 import { hasCluster, type Mapping } from "./mapping.ts";
 
 export class MappingDraft implements Mapping {
+  /** For each node, by its index, the clusters that run it. */
   readonly clustersOf: (readonly number[])[];
+  /** The number of replicas that each cluster requests. */
   replicas: readonly number[];
+  /** The order in which the nodes are given their times. Every node comes after its inputs. */
   order: readonly DagNode[];
+  /** For each node, a time before which it may not start. */
   notBefore: readonly number[];
 
   constructor({ clustersOf, replicas, order, notBefore }: Mapping) {
@@ -56,7 +61,7 @@ export class MappingDraft implements Mapping {
 
   /**
    * Finds or adds an empty cluster. `replicas` must be 0 for the empty clusters and for no others, as it is in a
-   * `Solution`.
+   * mapping that has been scheduled.
    */
   getEmptyCluster(): number {
     const empty = this.replicas.indexOf(0);
@@ -71,12 +76,14 @@ export class MappingDraft implements Mapping {
     const at = order.indexOf(node);
     const direction = position < at ? -1 : 1;
     const moved = [node];
+    // The tasks that a moved task may not jump over: its inputs if it moves earlier, and otherwise its consumers.
     const linked = new Set<DagNode>();
     const addLinks = (each: DagNode): void => {
       if (direction < 0) for (const edge of each.inputs) linked.add(edge.from);
       else for (const edge of each.outputs) linked.add(edge.to);
     };
     addLinks(node);
+    // The position that the next task which is not moved will shift into.
     let freeAt = at;
     for (let i = at + direction; i !== position + direction; i += direction) {
       const other = order[i]!;

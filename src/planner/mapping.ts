@@ -16,7 +16,7 @@ export interface Mapping {
   readonly notBefore: readonly number[];
 }
 
-/** A mapping that requests no replicas and has its nodes in `priorityOrder`. */
+/** A mapping that requests no replicas and has its nodes in `priorityOrder`. `dag` is the graph. */
 export function mappingOf(dag: Dag, clustersOf: ClustersByNode): Mapping {
   let count = 0;
   for (const clusters of clustersOf) for (const cluster of clusters) count = Math.max(count, cluster + 1);
@@ -24,7 +24,10 @@ export function mappingOf(dag: Dag, clustersOf: ClustersByNode): Mapping {
   return { clustersOf, replicas, order: priorityOrder(dag, clustersOf), notBefore: [] };
 }
 
-/** Sorts the nodes by their longest path to the end of the graph, with only the transfers that these clusters need. */
+/**
+ * Sorts the nodes by their longest path to the end of the graph, longest first. An edge's time counts only if its value
+ * must be sent to another cluster.
+ */
 export function priorityOrder(dag: Dag, clustersOf: ClustersByNode): DagNode[] {
   return byLongestPath(dag, ({ from, to, time }) =>
     clustersOf[to.index]!.every((cluster) => hasCluster(clustersOf[from.index]!, cluster)) ? 0 : time,
@@ -42,6 +45,7 @@ export function hasCluster(clusters: readonly number[], cluster: number): boolea
  * that transfer: the quickest of those whose consumer is in the cluster.
  */
 export function carrierEdge(edge: DagEdge, cluster: number, clustersOf: ClustersByNode): DagEdge {
+  // `sameValue` lists those edges, quickest first.
   return edge.sameValue?.find((other) => clustersOf[other.to.index]!.includes(cluster)) ?? edge;
 }
 

@@ -1,13 +1,14 @@
 // Checks a placement (clusters and their replicas, as a caller gives them) against the graph, and converts it into
-// mappings, the search's own form. `evaluate` gives those their times, and `plan` starts its search from them.
+// mappings. A mapping is the search's own form of a plan, without times. `evaluate` gives the mappings their times, and
+// `plan` starts its search from them. A node is a task of the graph (`dag`).
 import type { Dag } from "./graph/dag.ts";
 import { compactClusters, type Mapping, priorityOrder } from "./mapping.ts";
 import type { Placement } from "./types.ts";
 import { invalid, quote } from "./format.ts";
 
 /**
- * Returns the mappings that the placement can stand for, which differ in the order of tasks, or else a message that
- * says what is wrong.
+ * Returns the mappings that match the placement, which differ in the order of tasks, or else a message that says what
+ * is wrong.
  */
 export function mappingsFor(dag: Dag, { clusters }: Placement): Mapping[] | string {
   const byId = new Map(dag.nodes.map((node) => [node.id, node]));
@@ -19,6 +20,7 @@ export function mappingsFor(dag: Dag, { clusters }: Placement): Mapping[] | stri
     for (const { id, start = 0 } of tasks) {
       const node = byId.get(id);
       if (!node) return `${quote(id)} is not in the graph`;
+      // An ordered task takes items one at a time and in order.
       if (node.ordered && replicas > 1) return `${quote(id)} is ordered, so its cluster can have only one replica`;
       if (!clustersOf[node.index]!.includes(cluster)) clustersOf[node.index]!.push(cluster);
       starts[node.index] = Math.min(starts[node.index]!, Number.isFinite(start) ? start : 0);
@@ -32,6 +34,8 @@ export function mappingsFor(dag: Dag, { clusters }: Placement): Mapping[] | stri
   }
   const replicas = clusters.map((cluster) => cluster.replicas);
   const byStart = dag.nodes.toSorted((a, b) => starts[a.index]! - starts[b.index]!);
+  // The three variants: in the order of the given start times, with the longest path first, and with no task starting
+  // before its given time. `compactClusters` removes empty clusters.
   return [
     compactClusters({ clustersOf, replicas, order: byStart, notBefore: [] }),
     compactClusters({ clustersOf, replicas, order: priorityOrder(dag, clustersOf), notBefore: [] }),

@@ -1,5 +1,7 @@
 // The planner's entry points, `plan` and `tradeOff`. Streams, `flyball plan` and the server call them. They check their
-// arguments, combine the searches in objectives/ that the objective calls for, and return verified plans.
+// arguments, combine the searches in objectives/ that the objective calls for, and return verified plans. A budget is
+// the effort that a search may spend. A solution is a plan in the search's own form, and its mapping says which tasks
+// are in which clusters. The period is the time between two items.
 import { InputError } from "../values/errors.ts";
 import { throughputBound } from "./bounds.ts";
 import { buildDag } from "./graph/dag.ts";
@@ -64,7 +66,9 @@ function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: S
   const { processors, ports } = checkMachine(machine);
   const dag = buildDag(graph);
   const hints = from ? mappingsFor(dag, from) : [];
+  // The first period is so long that items never overlap. Each search then sets the period that it needs.
   const problem = createProblem(dag, processors, ports, idlePeriod(dag), seed);
+  // A string is the reason why `from` doesn't fit the graph, and `from` is then ignored.
   return { problem, budget: budgetFor(dag, effort), hints: typeof hints === "string" ? [] : hints };
 }
 
@@ -72,12 +76,14 @@ function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: S
 function planAtRate(inputs: SearchInputs, throughput: number, latency?: number): Plan {
   const { budget, hints } = inputs;
   const problem = { ...inputs.problem, period: 1 / throughput };
+  // The margins 1e-12 and `dag.epsilon` allow for rounding errors.
   const isPossible = throughput <= throughputBound(problem).rate * (1 + 1e-12);
   const spentShare = trackBudget(problem, budget);
   const found = isPossible ? leastLatency(problem, { budget, hints, goal: latency }) : undefined;
   if (!found) return planAtMaxRate(inputs);
   // A search that reached the bound early has some budget left, which goes to saving processors.
   const extraBudget = Math.max(FEWER_PROCESSORS_SHARE, 0.8 - spentShare()) * budget;
+  // If no latency was given, or it was missed, save only those processors that cost no latency.
   if (latency === undefined || found.latency > latency + problem.dag.epsilon)
     return toVerifiedPlan(problem, fewestProcessors(problem, found, extraBudget), throughput);
   const smallest = fewestProcessors(problem, found, 2 * budget, latency);
@@ -97,6 +103,7 @@ function planWithinLatency({ problem, budget, hints }: SearchInputs, latency: nu
 
 function planAtMaxRate({ problem, budget, hints }: SearchInputs): Plan {
   requireFiniteRate(problem);
+  // Any valid solution will do as a starting point, so this search gets no budget.
   const start = leastLatencyAtAnyRate(problem, { budget: 0, goal: Infinity, hints });
   return toVerifiedPlan(problem, refine(problem, mostThroughput(problem, start, Infinity, 2 * budget), budget));
 }

@@ -1,5 +1,6 @@
-// The context that every part of the planner's search receives, and the budget that ends a search. `plan` and
-// `evaluate` create a problem, and the searches in objectives/ copy it with other periods or numbers of processors.
+// The context that every part of the planner's search receives, and the tracking of a search's budget, which is the
+// effort that the search may spend. `plan` and `evaluate` create a problem, and the searches in objectives/ copy it
+// with other periods or numbers of processors.
 import type { Dag } from "./graph/dag.ts";
 import { Random } from "./random.ts";
 import { TimetableBuilder } from "./timetable/builder.ts";
@@ -7,12 +8,16 @@ import type { EffortCounter } from "./timetable/reservation-table.ts";
 
 /** The problem of scheduling this graph on these processors, when an item arrives once in every `period`. */
 export interface Problem {
+  /** The directed acyclic graph of the tasks. */
   readonly dag: Dag;
   readonly processors: number;
   /** How many transfers one processor can take part in at once. */
   readonly ports: number;
   readonly period: number;
-  /** The counter, the generator and the builder are shared by all the problems of one call to the planner. */
+  /**
+   * The counter of effort, the random generator and the timetable builder are shared by all the problems of one call to
+   * the planner.
+   */
   readonly counter: EffortCounter;
   readonly random: Random;
   readonly builder: TimetableBuilder;
@@ -26,7 +31,7 @@ export function createProblem(dag: Dag, processors: number, ports: number, perio
 
 /**
  * Returns a function that gives the share of `budget` that has been spent since this call, so a search must end when
- * that reaches 1. A budget is a number of search steps, as `EffortCounter` counts them.
+ * that reaches 1. One unit of effort is about the work of looking at one task or edge.
  */
 export function trackBudget({ counter }: Problem, budget: number): () => number {
   const from = counter.spent;

@@ -17,6 +17,7 @@ export class Random {
     x ^= x >>> 17;
     x ^= x << 5;
     this.state = x;
+    // The divisor is 2 ** 32.
     return (x >>> 0) / 4294967296;
   }
 

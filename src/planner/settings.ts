@@ -1,13 +1,15 @@
-// Checks the machine, the objective and the effort that a caller gives to the planner, and fills in their defaults.
+// Checks the machine (the available processors), the objective and the effort that a caller gives to the planner, and
+// fills in their defaults. plan.ts, evaluate.ts, verify.ts and `flyball plan` call it.
 import { LIMITS } from "./graph/check.ts";
 import type { Dag } from "./graph/dag.ts";
 import type { Effort, Machine, Objective } from "./types.ts";
 import { invalid } from "./format.ts";
 
+/** A processor's ports are the number of transfers that it can take part in at once. */
 const DEFAULT_PORTS = 4;
 /**
- * A search ends after `passes` passes over the graph, or after the work of about `seconds` seconds, whichever is less.
- * Higher values give better plans and take longer.
+ * A search ends after the work of visiting every task and edge `passes` times, or after the work of about `seconds`
+ * seconds, whichever is less. Higher values give better plans and take longer.
  */
 const EFFORTS: Record<Effort, { passes: number; seconds: number }> = {
   low: { passes: 6e3, seconds: 1 / 150 },
@@ -28,10 +30,13 @@ export function checkObjective({ throughput, latency }: Objective): void {
       throw invalid(name, "a number from 1e-30 to 1e30", value);
 }
 
-/** The budget of one search, in search steps. A large graph gets fewer passes, because each pass costs more. */
+/**
+ * The effort that one search may spend. One unit is about the work of looking at one task or edge, and `dag.size` is
+ * the number of tasks and edges.
+ */
 export function budgetFor(dag: Dag, effort: Effort = "normal"): number {
   if (!Object.hasOwn(EFFORTS, effort)) throw invalid("effort", "low, normal or high", effort);
   const { passes, seconds } = EFFORTS[effort];
-  // The inner minimum estimates the search steps that take one second.
+  // The inner minimum estimates the units of effort that take one second.
   return Math.min(passes * dag.size, seconds * Math.min(2.2e7 + 2e3 * dag.size, 1e8));
 }

@@ -39,13 +39,17 @@ export interface Graph {
   readonly edges: readonly Edge[];
 }
 
+/** The processors that a plan may use. They are all alike. */
 export interface Machine {
   readonly processors: number;
   /** How many transfers a processor takes part in at once, sending and receiving together. Default 4. */
   readonly ports?: number;
 }
 
-/** Give one field to get the best value of the other. Give both to get the fewest processors that meet them. */
+/**
+ * The goal of a plan. Give one field to get the best value of the other. Give both to get the fewest processors that
+ * meet them.
+ */
 export interface Objective {
   readonly throughput?: number;
   readonly latency?: number;
@@ -65,8 +69,12 @@ export type Unit = "s" | "ms";
 export type Effort = "low" | "normal" | "high";
 
 export interface SearchOptions {
-  /** Effort is counted in search steps, so the same call gives the same plan on any machine. Default `"normal"`. */
+  /**
+   * Effort is counted in operations and not in time, so the same call gives the same plan on any machine. Default
+   * `"normal"`.
+   */
   readonly effort?: Effort;
+  /** The seed of the search's random choices. */
   readonly seed?: number;
   /** Another starting point for the search, such as the running plan. It is ignored if it doesn't fit the graph. */
   readonly from?: Placement;
@@ -81,6 +89,7 @@ export interface Cluster {
   readonly tasks: readonly { readonly id: string; readonly start: number }[];
 }
 
+/** The sending of task `from`'s result to task `to` in another cluster. `start` counts from the item's arrival. */
 export interface Transfer {
   readonly from: string;
   readonly to: string;
@@ -97,7 +106,7 @@ export interface Timetable {
   readonly transfers: readonly Transfer[];
 }
 
-/** Limits that no plan can beat. */
+/** Theoretical bounds that no plan can beat. */
 export interface Bounds {
   /** The least latency on this machine, at any rate. */
   readonly latency: number;
@@ -116,7 +125,7 @@ export interface Bottleneck {
 }
 
 export interface Plan extends Timetable {
-  /** Utilisation is the busy share of each replica, and of its ports, from 0 to 1. */
+  /** Utilisation is the busy share of each replica, and of its ports (see `Machine`), from 0 to 1. */
   readonly clusters: readonly (Cluster & { readonly utilisation: number; readonly portUtilisation: number })[];
   readonly processors: number;
   /** The rate at which a processor or an ordered task is full, or `null` if none ever is. */

@@ -1,5 +1,7 @@
 // Tells users why a plan misses their objective. `plan` throws the error, and `flyball plan` and streams also print the
-// bottleneck. A message says "can't reach" if a bound proves that, and "found no plan" if only the search failed.
+// bottleneck. A message says "can't reach" if a bound proves that, and "found no plan" if only the search failed. An
+// ordered task takes one item at a time, so it cannot be replicated. Ports bound how many transfers a processor takes
+// part in at once.
 import { FlyballError } from "../values/errors.ts";
 import { plural } from "../values/units.ts";
 import { throughputBound } from "./bounds.ts";
@@ -19,6 +21,7 @@ export class UnmetObjective extends FlyballError {
   }
 }
 
+/** Throws if the plan misses the objective by more than a rounding error. */
 export function requireObjective(problem: Problem, objective: Objective, plan: Plan, unit?: Unit): void {
   const { throughput = 0, latency = Infinity } = objective;
   if (plan.throughput < throughput * (1 - 1e-12))
@@ -33,6 +36,7 @@ function explainRate(problem: Problem, throughput: number, nearest: Plan, unit?:
   const [asked, machine] = [formatRate(throughput, unit), plural(processors, "processor")];
   if (throughput <= bound.rate)
     return `found no plan for ${asked} on ${machine}: ordered tasks can't be replicated, and the bottleneck is ${describeBottleneck(nearest)}`;
+  // `bound.ordered` is the task that limits the rate, if any. `dag.work` is the total time of the graph's tasks.
   const cause = bound.ordered
     ? `${quote(bound.ordered.id)} is ordered and takes ${formatTime(bound.ordered.duration, unit)}`
     : `an item is ${formatTime(dag.work, unit)} of work for ${machine}`;

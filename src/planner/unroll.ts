@@ -1,12 +1,13 @@
-// Expands a periodic timetable into the bars of a Gantt chart. `flyball plan --svg` and the dashboard draw them.
+// Expands a plan's timetable, which repeats for every item, into the bars of a Gantt chart. `flyball plan --svg` and
+// the dashboard draw them.
 import { edgeFinder } from "./graph/edges.ts";
 import type { Graph, Timetable } from "./types.ts";
 
 /** A time span that one item spends on one processor. Times count from the arrival of item 0. */
 export interface Bar {
   /**
-   * `task`, `send` and `receive` keep the processor busy. `wait` and `transfer` don't. A transfer is listed at both
-   * ends.
+   * `task`, `send` (encoding a value) and `receive` (decoding it) keep the processor busy. `wait` (until a task's
+   * result is ready) and `transfer` (of a value between two processors) don't. A transfer is listed at both ends.
    */
   readonly kind: "task" | "wait" | "send" | "receive" | "transfer";
   readonly item: number;
@@ -18,7 +19,7 @@ export interface Bar {
   readonly end: number;
 }
 
-/** Lists what every processor does for the first `items` items. The timetable must be valid for the graph. */
+/** Lists the work of every processor for the first `items` items. The timetable must be valid for the graph. */
 export function unroll(graph: Graph, timetable: Timetable, items: number): Bar[] {
   const tasks = new Map(graph.tasks.map((task) => [task.id, task]));
   const edgeOf = edgeFinder(graph);
@@ -31,8 +32,8 @@ export function unroll(graph: Graph, timetable: Timetable, items: number): Bar[]
       bars.push({ kind, item, cluster, replica: item % replicas, tasks: ids, start, end: start + length });
     }
   };
-  for (const [cluster, { tasks: copies }] of timetable.clusters.entries())
-    for (const { id, start } of copies) {
+  for (const [cluster, { tasks: clusterTasks }] of timetable.clusters.entries())
+    for (const { id, start } of clusterTasks) {
       const { time, wait = 0 } = tasks.get(id)!;
       addBars("task", cluster, [id], start, time);
       addBars("wait", cluster, [id], start + time, wait);

@@ -1,5 +1,6 @@
 // Checks a timetable against the rules of the planner's model. Every plan passes this check before it is returned. The
-// check shares no logic with timetable/timetabler.ts, so that a bug there cannot hide itself.
+// check shares no logic with timetable/timetabler.ts, so that a bug there cannot hide itself. An ordered task takes one
+// item at a time, so it cannot be replicated or duplicated.
 import { plural } from "../values/units.ts";
 import { checkGraph } from "./graph/check.ts";
 import { sum } from "./graph/dag.ts";
@@ -8,6 +9,7 @@ import { checkMachine } from "./settings.ts";
 import type { Edge, Graph, Machine, Objective, Task, Timetable } from "./types.ts";
 import { quote } from "./format.ts";
 
+/** A time span for which one item occupies a processor or a port. A port carries one transfer at a time. */
 interface Booking {
   readonly start: number;
   readonly length: number;
@@ -18,6 +20,7 @@ interface ClusterBookings {
   readonly name: string;
   /** The time between two items of one replica. All bookings repeat after this time. */
   readonly cycle: number;
+  /** The start time of each task, by its id. */
   readonly starts: Map<string, number>;
   readonly processor: Booking[];
   /** The transfers in and out. The machine's `ports` says how many may overlap. */
@@ -41,6 +44,7 @@ export function verify(graph: Graph, plan: Timetable, machine: Machine, objectiv
   const { processors, ports } = checkMachine(machine);
   if (!(plan.throughput > 0 && plan.throughput < Infinity)) return ["the throughput is not a positive number"];
   if (!isTime(plan.latency)) return ["the latency is not a time"];
+  // Times that are closer than this count as equal. Rounding errors grow with the times, so the tolerance does too.
   const tolerance = 5e-10 * sum(graph.tasks, (task) => task.time) + 1e-13 * plan.latency;
   const state: VerifyState = { tasks: new Map(graph.tasks.map((task) => [task.id, task])), clusters: [], tolerance };
   const faults = [...checkTasks(state, plan), ...checkTransfers(state, graph, plan), ...checkInputs(state, graph)];
@@ -58,7 +62,9 @@ export function verify(graph: Graph, plan: Timetable, machine: Machine, objectiv
 }
 
 const isTime = (value: number): boolean => Number.isFinite(value) && value >= 0;
+/** A task keeps its processor busy for `time`, and its result is ready after a further `wait`. */
 const durationOf = (task: Task): number => task.time + (task.wait ?? 0);
+/** Edges from one task that name the same `value` share one transfer, so they get the same key. */
 const valueKey = ({ from, to, value }: Edge): string =>
   JSON.stringify(value === undefined ? [from, to] : { from, value });
 
@@ -68,6 +74,7 @@ function endOf({ tasks }: VerifyState, cluster: ClusterBookings, id: string): nu
 }
 
 function* checkTasks({ tasks, clusters, tolerance }: VerifyState, plan: Timetable): Generator<string> {
+  // The number of clusters that run each task.
   const copies = new Map<string, number>();
   let latency = 0;
   for (const [index, { replicas, tasks: entries }] of plan.clusters.entries()) {
@@ -106,6 +113,7 @@ function* checkTransfers(state: VerifyState, graph: Graph, plan: Timetable): Gen
       yield `${name()} is not an edge between two clusters`;
       continue;
     }
+    // The sender encodes during the first `send` of the time, and the receiver decodes during the last `receive`.
     const { time, send = 0, receive = 0 } = edge;
     if (start + state.tolerance < endOf(state, sender, from)) yield `${name()} starts before its value is made`;
     if (time > Math.min(sender.cycle, receiver.cycle) + state.tolerance)
@@ -134,6 +142,7 @@ function* checkInputs(state: VerifyState, graph: Graph): Generator<string> {
 /** The most bookings that overlap at one moment of the repeating cycle, found with a sweep line. */
 function peakOverlap(bookings: readonly Booking[], cycle: number, tolerance: number): number {
   let level = 0;
+  // A phase is a time within the cycle.
   const changes: { phase: number; by: number }[] = [];
   for (const { start, length } of bookings) {
     if (length <= 2 * tolerance) continue;

@@ -15,7 +15,9 @@ export function curveSvg(curve: readonly Plan[], machine: Required<Machine>): st
   const [unit, factor] = last.latency < 1 ? ["ms", 1000] : ["s", 1];
   const x = linearScale(last.throughput, LEFT, RIGHT);
   const y = linearScale(last.latency * 1.05, BOTTOM, TOP);
+  // The height of the latency that no plan can beat.
   const bound = y(last.bounds.latency);
+  // In an SVG path, M moves to a point, V draws a vertical line and H draws a horizontal line.
   const corners = curve.map((plan) => `V${y(plan.latency).toFixed(1)}H${x(plan.throughput).toFixed(1)}`);
   const staircase = `M${LEFT} ${y(curve[0]!.latency).toFixed(1)}${corners.join("")}`;
   const title = "Latency against throughput";

@@ -7,6 +7,7 @@ import { checkFileSize } from "../../planner/read/read-graph.ts";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { notice } from "../terminal.ts";
 
+/** `bandwidth`, in bytes a second, converts the sizes in the file into transfer times. */
 export async function loadGraphFile(path: string, bandwidth: number | undefined): Promise<Graph> {
   try {
     const { graph, warnings } = readGraph(await readText(path), { bandwidth });

@@ -1,4 +1,5 @@
-// Checks the flags of `flyball plan` and converts them into the planner's arguments, with all times in seconds.
+// Checks the flags of `flyball plan` and converts them into the planner's arguments, with all times in seconds. run.ts
+// calls it.
 import type { Effort, Machine, Objective, SearchOptions } from "../../planner/index.ts";
 import { checkMachine } from "../../planner/settings.ts";
 import { InputError } from "../../values/errors.ts";
@@ -7,10 +8,12 @@ import { badValue, parseBytes, parseDuration, parseRate } from "../../values/uni
 export interface PlanFlags {
   readonly processors?: string;
   readonly workflow?: string;
+  /** How many transfers a processor can take part in at once. */
   readonly ports: string;
   readonly bandwidth?: string;
   readonly throughput?: string;
   readonly latency?: string;
+  /** How long the planner searches. */
   readonly effort: Effort;
   readonly seed: string;
   readonly svg?: string;
@@ -20,9 +23,10 @@ export interface PlanFlags {
 
 export interface PlanRequest {
   readonly machine: Required<Machine>;
-  /** Without an objective, the command prints the trade-off curve. */
+  /** Without an objective, the command prints the trade-off curve, which is the best latency for each throughput. */
   readonly objective?: Objective | { readonly throughput: "max" };
   readonly search: SearchOptions;
+  /** The speed of a transfer between two processors, in bytes a second. */
   readonly bandwidth?: number;
 }
 

@@ -12,6 +12,8 @@ import { curveText, planText } from "./text.ts";
 import { timetableSvg } from "./timetable-svg.ts";
 
 export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
+  // A JavaScript or TypeScript file holds a workflow, whose costs a stream has measured. Any other file is a graph that
+  // states its own costs.
   const isWorkflow = /\.[cm]?[jt]sx?$/.test(file);
   const request = parseRequest(isWorkflow ? { processors: String(availableParallelism()), ...flags } : flags);
   const graph = isWorkflow
@@ -19,6 +21,7 @@ export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
     : await loadGraphFile(file, request.bandwidth);
   const { machine, objective, search } = request;
   const { json, svg } = flags;
+  // With no throughput or latency to aim for, show the best latency for each throughput.
   if (!objective) {
     const curve = tradeOff(graph, machine, search);
     await (json ? printJson({ curve, machine, graph }) : print(curveText(curve, machine)));
@@ -30,6 +33,7 @@ export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
     await (json ? printJson({ ...found, machine, graph }) : print(planText(graph, found, request)));
     if (svg !== undefined) await save(svg, timetableSvg(graph, found));
   } catch (error) {
+    // If no plan meets the objective, the error has the plan that comes nearest.
     if (json && error instanceof UnmetObjective)
       await printJson({ error: error.message, nearest: error.nearest, machine, graph });
     throw error;

@@ -1,5 +1,5 @@
-// The pieces from which `flyball plan` draws its two charts: SVG elements, scales and axes. A whole chart library would
-// need a DOM and add over 10 MB to every install, so only the scales come from D3.
+// Helpers for the two charts of `flyball plan` (curve-svg.ts and timetable-svg.ts): SVG elements, scales and axes. A
+// whole chart library would need a DOM and add over 10 MB to every install, so only the scales come from D3.
 import { scaleLinear, type ScaleLinear } from "d3-scale";
 import { formatNumber, printable } from "../../planner/format.ts";
 

@@ -1,4 +1,6 @@
-// Writes the text that `flyball plan` prints: a plan with its clusters and timetable, or the trade-off curve.
+// Writes the text that `flyball plan` prints: a plan with its clusters and timetable, or the trade-off curve, which is
+// the best latency for each throughput. run.ts calls it. A processor's ports are the number of transfers that it can
+// take part in at once.
 import { edgeFinder } from "../../planner/graph/edges.ts";
 import type { Graph, Machine, Plan } from "../../planner/index.ts";
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
@@ -19,6 +21,7 @@ export function planText(graph: Graph, plan: Plan, { machine, objective }: PlanG
 export function curveText(curve: readonly Plan[], machine: Required<Machine>): string {
   const { bounds } = curve[0]!;
   const rows = curve.map((plan) => [
+    // The numbers are rounded so that a user who copies one into a flag asks for no more than the plan gives.
     formatRate(plan.throughput, "s", "down"),
     formatTime(plan.latency, "s", "up"),
     String(plan.processors),
@@ -39,6 +42,7 @@ export function machineText({ processors, ports }: Required<Machine>): string {
 
 function summary(plan: Plan, { machine, objective }: PlanGoal): string {
   const { bounds, throughput, latency, processors, computationRate, communicationRate } = plan;
+  // The rates at which the plan's processors, and its transfers, would reach their capacity.
   const maxRates = [
     ...(computationRate === null ? [] : [`computation allows ${formatRate(computationRate)}`]),
     ...(communicationRate === null ? [] : [`communication allows ${formatRate(communicationRate)}`]),
@@ -61,6 +65,7 @@ function summary(plan: Plan, { machine, objective }: PlanGoal): string {
 }
 
 function clusterTable({ clusters }: Plan): string {
+  // The number of clusters that run each task.
   const copies = new Map<string, number>();
   for (const { tasks } of clusters) for (const { id } of tasks) copies.set(id, (copies.get(id) ?? 0) + 1);
   const percent = (share: number): string => `${Math.round(100 * share)}%`;
@@ -70,6 +75,7 @@ function clusterTable({ clusters }: Plan): string {
   });
   const hasDuplicates = [...copies.values()].some((count) => count > 1);
   const header = ["Cluster", "Replicas", "Busy", "Ports", "Tasks"];
+  // The 4 is the number of columns that are aligned to the right.
   return table([header, ...rows], 4) + (hasDuplicates ? "\n* runs in more than one cluster" : "");
 }
 
@@ -86,6 +92,7 @@ function timetable(graph: Graph, plan: Plan): string {
   const events = [
     ...plan.clusters.flatMap((cluster, index) =>
       cluster.tasks.map(({ id, start }) => {
+        // A task keeps its processor busy for `time`, and its result is ready after a further `wait`.
         const { time, wait = 0 } = tasks.get(id)!;
         return { start, time, wait, mark: "#", where: String(index), what: printable(id, 40) };
       }),

@@ -14,6 +14,8 @@ const [ITEMS_MAX, BARS_MAX] = [32, 20_000];
 
 export function timetableSvg(graph: Graph, plan: Plan): string {
   const items = itemsToDraw(plan);
+  // A bar is a time span that one item spends on one processor: a task, a wait for a task's result, a transfer, or the
+  // encoding (`send`) or decoding (`receive`) of a value.
   const bars = unroll(graph, plan, items);
   const x = linearScale((items - 1) / plan.throughput + plan.latency, LEFT, RIGHT);
   const rows = plan.clusters.map(({ replicas }) => Array.from({ length: Math.min(replicas, items) }, (): Bar[] => []));
@@ -40,6 +42,7 @@ export function timetableSvg(graph: Graph, plan: Plan): string {
     xAxis(x, y + 1, `time (${unit})`, factor),
     text(LEFT - 12, TOP - 6, "arrivals", { "text-anchor": "end", fill: MUTED }),
     ...Array.from({ length: items }, (_, item) =>
+      // A small triangle marks the arrival of each item.
       element("path", { d: `M${x(item / plan.throughput).toFixed(1)} ${TOP - 3}l-5 -10h10z`, fill: colourOf(item) }),
     ),
     ...body,
@@ -48,7 +51,9 @@ export function timetableSvg(graph: Graph, plan: Plan): string {
 
 /** Chooses enough items to fill the pipeline and to give every replica a turn, within the limits on size. */
 function itemsToDraw({ clusters, transfers, latency, throughput }: Plan): number {
+  // A transfer is drawn at both of its ends.
   const barsPerItem = clusters.reduce((total, { tasks }) => total + tasks.length, 2 * transfers.length);
+  // By Little's law, this many items are in the pipeline at once.
   const inFlight = latency * throughput;
   // If items are far apart, a second item would only squeeze the first into a corner.
   const wanted = inFlight < 0.25 ? 1 : Math.max(Math.ceil(inFlight) + 1, ...clusters.map(({ replicas }) => replicas));
@@ -66,6 +71,7 @@ function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]
   const box = (bar: Bar, y: number, height: number, style: Record<string, string | number> = {}): string => {
     const width = x(bar.end) - x(bar.start);
     const details = `${bar.kind} ${bar.tasks.join(" -> ")}, item ${bar.item}: ${formatTime(bar.start)} to ${formatTime(bar.end)}`;
+    // A wide bar leaves a small gap before the next, and a very short bar stays visible.
     const shape = { x: x(bar.start), y, width: width > 3 ? width - 0.7 : Math.max(width, 0.5), height };
     return element("rect", { ...shape, fill: colourOf(bar.item), ...style }, tooltip(details));
   };

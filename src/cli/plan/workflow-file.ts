@@ -1,5 +1,5 @@
 // Gives `flyball plan` the graph of a workflow file, with the costs that the workflow's last stream measured and
-// stored.
+// stored. run.ts calls it. The costs are the time of each step and the size of its result.
 import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
 import { costGraph } from "../../streams/replanning/costs.ts";
@@ -11,8 +11,10 @@ import { chooseWorkflow } from "../choose-workflow.ts";
 import { notice } from "../terminal.ts";
 
 export async function loadMeasuredGraph(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
+  // A worker loads the user's file, and `ready` resolves to the workflows in that file.
   const worker = loadFiles([file], options);
   const { graph } = chooseWorkflow(await worker.ready.finally(() => worker.kill()), options.workflow, file);
+  // This throws if the workflow uses a feature that only runs support.
   checkStreamable(graph);
   const costs = await readStreamCosts(options.store, graph, notice);
   const hint = `send some items through it first: flyball stream ${shellQuote(file)} --inputs FILE`;

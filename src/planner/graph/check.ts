@@ -1,5 +1,5 @@
-// Checks that a user's graph is within the limits, has valid times and has no cycle. The planner, the verifier and the
-// file readers all call this first.
+// Checks that a user's graph is not too large, has valid times and has no cycle. The planner, the verifier and the file
+// readers all call this first.
 import { InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
 import type { Edge, Graph, Task } from "../types.ts";
@@ -17,6 +17,7 @@ export function checkGraph({ tasks, edges }: Graph): Task[] {
     if (inputs.has(task.id)) throw new InputError(`two tasks have the id ${quote(task.id)}`);
     inputs.set(task.id, new Set());
     checkTime(task.time, () => `the time of task ${quote(task.id)}`);
+    // A task's wait is the further time until its result is ready, during which its processor is free.
     checkTime(task.wait ?? 0, () => `the wait of task ${quote(task.id)}`);
   }
   for (const edge of edges) {
@@ -44,6 +45,7 @@ function checkTime(value: number, name: () => string): void {
   throw invalid(name(), `a number from 0 to ${LIMITS.time.toExponential()}`, value);
 }
 
+/** `send` and `receive` are the parts of a transfer's time in which the value is encoded and decoded. */
 function checkEdgeTimes(edge: Edge): void {
   checkTime(edge.time, () => `the time of ${edgeName(edge)}`);
   for (const part of ["send", "receive"] as const) {
@@ -60,6 +62,7 @@ function checkEdgeTimes(edge: Edge): void {
  */
 function sortTasks(tasks: readonly Task[], inputs: Map<string, Set<string>>): Task[] {
   const byId = new Map(tasks.map((task) => [task.id, task]));
+  // A task is "open" while it is on the stack.
   const state = new Map<string, "open" | "done">();
   const sorted: Task[] = [];
   const path: { id: string; rest: Iterator<string, undefined> }[] = [];
@@ -87,6 +90,7 @@ function sortTasks(tasks: readonly Task[], inputs: Map<string, Set<string>>): Ta
 
 function cycleError(ids: string[]): InputError {
   const names = ids.map(quote);
+  // For a long cycle, show only the first ten tasks and the last.
   if (names.length > 12) names.splice(10, names.length - 11, `(${names.length - 11} more)`);
   return new InputError(`the graph has a cycle: ${names.join(" -> ")}`);
 }

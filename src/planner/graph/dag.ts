@@ -8,7 +8,7 @@ export interface DagNode {
   readonly index: number;
   readonly id: string;
   readonly time: number;
-  /** The task's `time` and `wait` together. */
+  /** The time until the result is ready. The processor is busy only for `time`, and then the task may wait. */
   readonly duration: number;
   /** Whether the task takes items one at a time and in order. */
   readonly ordered: boolean;
@@ -17,6 +17,10 @@ export interface DagNode {
   readonly outputs: DagEdge[];
 }
 
+/**
+ * `time` is the length of a transfer between two processors. The sender encodes the value during the first `send` of
+ * that time, and the receiver decodes it during the last `receive`.
+ */
 export interface DagEdge {
   readonly from: DagNode;
   readonly to: DagNode;
@@ -35,13 +39,14 @@ export interface Dag {
   readonly edges: readonly DagEdge[];
   /** The sum of all tasks' times. */
   readonly work: number;
+  /** The duration of the longest chain of tasks, without transfers. */
   readonly criticalPath: number;
   /**
    * Times that are closer than this count as equal. It is far above rounding errors and far below the verifier's
    * tolerance.
    */
   readonly epsilon: number;
-  /** The number of nodes and edges, which is what one pass over the graph takes from a search's budget. */
+  /** The number of nodes and edges, which is the search effort that is counted for visiting the whole graph once. */
   readonly size: number;
 }
 

@@ -1,4 +1,4 @@
-// Finds edges by their two ends, for the code that reads a plan's transfers or a file's links.
+// Finds edges by their two ends, which are task ids. The verifier, the charts and the readers of graph files use this.
 import type { Edge, Graph } from "../types.ts";
 
 type EdgeEnds = Pick<Edge, "from" | "to">;

@@ -1,5 +1,7 @@
 // Reduces the processors that a solution uses without making its latency worse. `plan` ends every search with this, and
-// curve.ts calls `trimSolution` for each of its points.
+// curve.ts calls `trimSolution` for each of its points. A mapping says which tasks are in which clusters, and a
+// solution is a mapping with its times. A budget is the effort that a search may spend, and `dag.epsilon` allows for
+// rounding errors.
 import { latencyBound, processorBound } from "../bounds.ts";
 import { compactClusters } from "../mapping.ts";
 import { mergeToFit } from "../phases/merge-to-fit.ts";
@@ -17,23 +19,28 @@ export function fewestProcessors(problem: Problem, start: Solution, budget: numb
   const { dag } = problem;
   const spentShare = trackBudget(problem, budget);
   let best = trimSolution(problem, start, budget / 2, limit);
+  // No plan can keep up with the rate on fewer processors than this.
   let fewest = processorBound(dag, problem.period);
   for (let cut = 1; best.processors > fewest && spentShare() < 1;) {
     const smaller = { ...problem, processors: Math.max(fewest, best.processors - cut) };
     const goal = limit ?? best.latency;
-    const share = budget * (1 - spentShare()) * (cut === 1 ? 0.8 : 0.2);
-    const found = solveWithin(smaller, best, goal, share);
-    if (found) best = trimSolution(problem, found, share, limit);
+    // A failure to remove one processor ends the search, so that try gets most of the remaining budget.
+    const tryBudget = budget * (1 - spentShare()) * (cut === 1 ? 0.8 : 0.2);
+    const found = solveWithin(smaller, best, goal, tryBudget);
+    if (found) best = trimSolution(problem, found, tryBudget, limit);
     else fewest = smaller.processors + 1;
     cut = found ? 2 * cut : 1;
   }
   return best;
 }
 
+/** Searches for a solution on the problem's processors whose latency is at most `goal`. */
 function solveWithin(problem: Problem, start: Solution, goal: number, budget: number): Solution | undefined {
   const { dag, counter } = problem;
+  // Computing the lower bound on the latency counts as ten visits to each task and edge.
   counter.spent += 10 * dag.size;
   if (latencyBound(problem) > goal + dag.epsilon) return undefined;
+  // The search starts from the old solution, with clusters merged until there are enough processors for them.
   const hints = [mergeToFit(problem, start.mapping, 0.1 * budget).mapping];
   const found = leastLatency(problem, { budget: 0.9 * budget, goal, hints });
   return found && found.latency <= goal + dag.epsilon ? found : undefined;
@@ -44,12 +51,14 @@ export function trimSolution(problem: Problem, start: Solution, budget: number, 
   const spentShare = trackBudget(problem, budget);
   let best = start;
   let mapping = compactClusters(withoutUnusedCopies(start));
+  // A demand is the processor time and transfer time that one item needs in a cluster.
   let demands = demandsOf(problem, mapping);
   const accept = (replicas: readonly number[]): boolean => {
     const trial = scheduleWithReplicas(problem, { ...mapping, replicas }, demands, limit + problem.dag.epsilon);
     if (trial) [best, mapping] = [trial, trial.mapping];
     return trial !== undefined;
   };
+  // Removing the unused duplicates changes the timetable. If the latency then exceeds the limit, keep them.
   if (!accept(mapping.replicas)) {
     mapping = start.mapping;
     demands = demandsOf(problem, mapping);
@@ -57,7 +66,8 @@ export function trimSolution(problem: Problem, start: Solution, budget: number, 
   // The fewest replicas that keep up with the rate are tried first.
   const needs = demands.map((demand, cluster) => Math.min(demand.minReplicas(problem), mapping.replicas[cluster]!));
   if (accept(needs)) return best;
-  // More replicas cannot help once each replica finishes an item before it gets the next.
+  // More replicas cannot help once each replica finishes an item before it gets the next. A span is the time that an
+  // item stays in a cluster.
   const spans = itemSpans(best);
   accept(mapping.replicas.map((replicas, cluster) => Math.min(replicas, replicasFor(problem, spans[cluster]!))));
   // A binary search finds the fewest replicas for each cluster.

@@ -1,5 +1,7 @@
 // The planner's main search, which finds the least latency at a fixed rate. It builds several initial solutions and
-// improves them by simulated annealing. `plan` calls it, and the other searches in this folder call it repeatedly.
+// improves them by simulated annealing. `plan` calls it, and the other searches in this folder call it repeatedly. A
+// mapping says which tasks are in which clusters, and a solution is a mapping with its times. A move is one small
+// random change to a mapping.
 import { latencyBound } from "../bounds.ts";
 import type { Mapping } from "../mapping.ts";
 import { threePhases } from "../phases/three-phases.ts";
@@ -10,7 +12,7 @@ import { listSchedules, packOrderedTasks, wholeGraph } from "../search/initial.t
 import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
 export interface LatencySearch {
-  /** How much effort the search may spend. See `trackBudget`. */
+  /** How much effort the search may spend. Visiting every task and edge of the graph once costs `dag.size`. */
   readonly budget: number;
   /** The search stops when it reaches this latency. */
   readonly goal?: number;
@@ -19,8 +21,9 @@ export interface LatencySearch {
 }
 
 /**
- * Each round keeps fewer candidates (`size`) at a lower temperature, as in successive halving, so most of the budget
- * goes to the starting points that turn out well. `share` is the round's part of the budget.
+ * The annealing runs in rounds. Each round keeps fewer candidates (`size`) at a lower temperature, as in successive
+ * halving, so most of the budget goes to the starting points that turn out well. `share` is the round's part of the
+ * budget.
  */
 const ROUNDS = [
   { size: 8, share: 0.4, startTemp: 0.35, endTemp: 0.04 },
@@ -45,6 +48,7 @@ export function leastLatency(problem: Problem, search: LatencySearch): Solution 
     for (let i = 0; i < size && leaders.length > 0; i++) {
       const options = { budget: (budget * share) / size, startTemp, endTemp: Math.min(startTemp, endTemp), goal };
       const result = anneal(problem, leaders[i % leaders.length]!, options);
+      // `epsilon` allows for rounding errors.
       if (result.latency <= goal + dag.epsilon) return result;
       candidates.push(result);
     }
@@ -54,33 +58,39 @@ export function leastLatency(problem: Problem, search: LatencySearch): Solution 
 }
 
 /**
- * Returns the starting points: first the best solution of each method, and then the other results of list scheduling.
- * That order keeps the candidates varied, since a poor starting point may lead to the best result.
+ * Returns the starting points: first the best solution of each method, and then the other results of list scheduling,
+ * which places the tasks greedily, one by one. That order keeps the candidates varied, since a poor starting point may
+ * lead to the best result.
  */
 function initialSolutions(problem: Problem, { budget, hints = [] }: LatencySearch, goal: number): Solution[] {
   const simple = [...hints, wholeGraph(problem)];
+  // An ordered task takes one item at a time, so it can't be replicated with the whole graph and may need its own
+  // cluster.
   if (problem.dag.nodes.some((node) => node.ordered)) simple.push(packOrderedTasks(problem));
   const found = simple.flatMap((mapping) => scheduleMapping(problem, mapping) ?? []).sort(byLatency);
   if (found[0] && found[0].latency <= goal + problem.dag.epsilon) return found;
   // The fewer moves a search can afford, the more it depends on its starting point, so that gets more of the budget.
   const listed = listSchedules(problem, budget * (movesPerTask(problem, budget) < 10 ? 0.7 : 0.15), goal);
   found.push(...listed.splice(0, 1));
-  // `threePhases` can't stop halfway, so a search with a small budget skips it if it already has a solution.
+  // The heuristic `threePhases` can't stop halfway, so a search with a small budget skips it if it already has a
+  // solution.
   if (found.length === 0 || budget > 2000 * problem.dag.size) {
     const phased = threePhases(problem, budget * 0.08);
     if (phased.found) found.push(phased.found);
     simple.push(phased.mapping);
   }
   if (found.length > 0) return [...found.sort(byLatency), ...listed];
+  // No starting point meets the rate, so search for any solution that does.
   const feasible = findFeasible(problem, simple, budget * 0.5);
   return feasible ? [feasible] : [];
 }
 
-/** About how many moves the budget allows for each task. */
+/** About how many moves the budget allows for each task (`node`), if a move costs four visits to the whole graph. */
 function movesPerTask({ dag }: Problem, budget: number): number {
   return budget / (4 * dag.size * dag.nodes.length);
 }
 
+/** `meanPathTime`, the mean of the longest path through each task, breaks ties. */
 function byLatency(a: Solution, b: Solution): number {
   return a.latency - b.latency || a.meanPathTime - b.meanPathTime;
 }

@@ -1,5 +1,6 @@
 // Finds the highest rate within a latency, by binary search over the period, which is the time between two items.
-// `plan` and curve.ts call this.
+// `plan` and curve.ts call this. A mapping says which tasks (nodes) are in which clusters, and a solution is a mapping
+// with its times. A budget is the effort that a search may spend, and `dag.epsilon` allows for rounding errors.
 import { periodBound } from "../bounds.ts";
 import { type Dag, sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
@@ -16,7 +17,7 @@ export function idlePeriod(dag: Dag): number {
   return sum(dag.nodes, (node) => node.duration) + sum(dag.edges, (edge) => edge.time);
 }
 
-/** Finds the least latency at any rate, or the first solution within `goal`. */
+/** Finds the least latency at any rate, or the first solution whose latency is within `search.goal`. */
 export function leastLatencyAtAnyRate(problem: Problem, search: LatencySearch): Solution {
   // The whole graph on one processor always fits this period.
   return leastLatency({ ...problem, period: idlePeriod(problem.dag) }, search)!;
@@ -33,6 +34,7 @@ export function mostThroughput(problem: Problem, start: Solution, limit: number,
   // The last mapping that met the rate but not the latency is a good starting point for the next try.
   let nearMiss: Mapping[] = [];
   const tryPeriod = (period: number): boolean => {
+    // Hints are the mappings from which the search starts.
     const hints = [best.mapping, ...nearMiss];
     const found = leastLatency({ ...problem, period }, { budget: budget / 10, goal: limit, hints });
     if (found && found.latency <= limit + problem.dag.epsilon) best = shortenPeriod(problem, found, limit);
@@ -45,6 +47,7 @@ export function mostThroughput(problem: Problem, start: Solution, limit: number,
     if (best.period < failed) failed = Math.max(shortest, best.period / 1.1);
     if (best.period < failed * PRECISION) break;
     const middle = Math.sqrt(failed * best.period);
+    // `middle` is the geometric mean. The second try is a quarter of the way from there to the period that failed.
     if (!tryPeriod(middle) && !tryPeriod(middle * (failed / middle) ** 0.25)) failed = middle;
   }
   return best;
@@ -66,7 +69,9 @@ export function shortenPeriod(problem: Problem, start: Solution, limit: number):
     if (!tryPeriod(middle)) failed = middle;
   }
   // The best period is often exactly the one at which a cluster is full, or at which a replica finishes an item just as
-  // the next arrives. A binary search only comes near those periods, so they are tried directly.
+  // the next arrives. A binary search only comes near those periods, so they are tried directly. For each cluster,
+  // `minCycles` has the least time between two items of one replica, and `itemSpans` has the time that an item stays
+  // there.
   const minCycles = minCyclesOf({ ...problem, period: best.period }, best.mapping);
   const exact = [minCycles, itemSpans(best)].flatMap((cycles) =>
     cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!),

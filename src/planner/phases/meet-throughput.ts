@@ -1,5 +1,7 @@
 // Phase 1 of the heuristic in three-phases.ts, which meets the throughput as if there were unlimited processors. A
-// cluster's cycle is the time between two items of one replica, and each of its transfers must fit into that time.
+// cluster's cycle is the time between two items of one replica, and each of its transfers must fit into that time. The
+// period is the time between two items of the stream. A node is a task of the graph, and the result is a mapping, which
+// says which tasks are in which clusters.
 import type { DagEdge, DagNode } from "../graph/dag.ts";
 import { compactClusters, type Mapping, mappingOf } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -11,6 +13,7 @@ const DUPLICATED_TASKS_MAX = 64;
 interface PartialCluster {
   readonly index: number;
   readonly nodes: Set<DagNode>;
+  /** The processor time of the cluster's tasks for one item. */
   load: number;
   /** Whether the cluster has a task that takes items in order, and so cannot be replicated. */
   hasOrdered: boolean;
@@ -33,6 +36,7 @@ export function meetThroughput(problem: Problem): Mapping {
     for (const receiver of [...clustersOf[edge.to.index]!])
       if (!clustersOf[edge.from.index]!.includes(receiver) && receiver.nodes.size > 0)
         removeSlowTransfer(problem, clustersOf, edge, receiver);
+  // The search measures its effort with this counter. This phase counts as ten visits to each task and edge.
   problem.counter.spent += 10 * dag.size;
   const numbers = clustersOf.map((clusters) => clusters.map((cluster) => cluster.index));
   return compactClusters(mappingOf(dag, numbers));
@@ -43,6 +47,7 @@ function removeSlowTransfer(problem: Problem, clustersOf: ClusterLists, edge: Da
     (hasOrdered ? 1 : replicasFor(problem, load)) * problem.period;
   const sender = clustersOf[edge.from.index]!.reduce((a, b) => (cycleOf(b) > cycleOf(a) ? b : a));
   if (edge.time <= Math.min(cycleOf(sender), cycleOf(receiver))) return;
+  // `replicasFor` gives the replicas that a load needs to keep up with the rate.
   const fits = (load: number, hasOrdered: boolean): boolean => !hasOrdered || replicasFor(problem, load) === 1;
   const canMerge = fits(sender.load + receiver.load, sender.hasOrdered || receiver.hasOrdered);
   const copies = ancestorsToCopy(edge.from, sender, receiver);

@@ -1,5 +1,7 @@
 // Phase 3 of the heuristic in three-phases.ts. It removes transfers from the critical path, longest first, for as long
-// as that helps (hill climbing).
+// as that helps (hill climbing). A mapping says which tasks are in which clusters, and a solution is a mapping with its
+// times. A `PlacedCopy` is one task (`node`) in one cluster, and its `lastInput` is the producer whose value came last.
+// The budget is the effort that the search may spend.
 import { MappingDraft } from "../mapping-draft.ts";
 import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
@@ -14,11 +16,13 @@ export function shortenPath(problem: Problem, start: Solution, budget: number): 
     improved = false;
     for (const { producer, consumer } of criticalTransfers(problem, best)) {
       for (const { clustersOf, replicas } of waysToAvoidTransfer(best.mapping, producer, consumer)) {
+        // The tasks are sorted again for the new clusters, which counts as four visits to each task and edge. An empty
+        // `notBefore` means that no task is delayed.
         const mapping = { clustersOf, replicas, order: priorityOrder(problem.dag, clustersOf), notBefore: [] };
         problem.counter.spent += 4 * problem.dag.size;
         const trial = scheduleMapping(problem, mapping, best.latency);
         // If several paths are critical, shortening one of them leaves the latency unchanged, but still lowers
-        // `costOf`.
+        // `costOf`, which also counts the other paths. `epsilon` allows for rounding errors.
         if (!trial || costOf(trial) >= costOf(best) - problem.dag.epsilon) continue;
         best = trial;
         improved = true;
@@ -40,7 +44,7 @@ function criticalTransfers(problem: Problem, current: Solution): { producer: Pla
 
 /**
  * Returns the mappings that avoid a transfer. The first merges the two clusters, and the others duplicate the producer
- * with more and more of the ancestors that it waited for.
+ * with zero to three of the ancestors that it waited for.
  */
 function waysToAvoidTransfer(mapping: Mapping, producer: PlacedCopy, consumer: PlacedCopy): Mapping[] {
   const ways = [mergeClusters(mapping, [[producer.cluster, consumer.cluster]])];

@@ -1,5 +1,6 @@
-// Reads Pegasus DAX, an XML format, for `readGraph`. Each `<job>` has a run time and the files that it `<uses>`, and
-// each `<child>` lists its `<parent>` elements.
+// Reads DAX, the XML format of the Pegasus workflow system, for `readGraph`. Each `<job>` is a task. It has a run time
+// and the files that it `<uses>`, and each `<child>` lists its `<parent>` elements. In the parsed XML, a key that
+// starts with "@" is an attribute. `context` checks numbers and collects warnings.
 import { XMLParser, XMLValidator } from "fast-xml-parser";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
@@ -9,6 +10,7 @@ import { type RawObject, asName, type ReadContext } from "./fields.ts";
 import { graphOfFileTasks, type FileTask } from "./file-tasks.ts";
 
 const NESTING_MAX = 100;
+/** The values of a `<uses>` element's `link`, which says whether the task reads or writes the file. */
 const LINK_TYPES = ["input", "output", "inout", "none", "checkpoint"];
 
 type DaxFileSizes = ReadonlyMap<string, number | undefined>;
@@ -19,6 +21,7 @@ export function readDax(text: string, context: ReadContext): Graph {
   if (adag.dax ?? adag.dag) throw new InputError("sub-workflows (<dax> and <dag>) have no run time to plan with");
   const elements = children(adag, "job");
   checkSize(elements.length, "task");
+  // The edges of the graph, as pairs of parent and child.
   const links = children(adag, "child").flatMap((child) => {
     const to = asName(child["@ref"], "the ref of a <child>");
     const what = `the ref of a <parent> of ${quote(to)}`;
@@ -41,6 +44,7 @@ function parseXml(source: string): RawObject {
   if (text.includes("<!ENTITY")) throw new InputError("XML that declares entities is not read");
   const validity = XMLValidator.validate(text);
   if (validity !== true) {
+    // Add the lines that were trimmed from the start.
     const line = validity.err.line + source.slice(0, -text.length).split("\n").length - 1;
     throw new InputError(`not well-formed XML at line ${line}: ${printable(validity.err.msg, 160)}`);
   }
@@ -64,7 +68,8 @@ function parseXml(source: string): RawObject {
 /** `catalog` has the sizes that the `<file>` elements at the top of a DAX 3.6 state, by file name. */
 function readTask(element: RawObject, index: number, catalog: DaxFileSizes, context: ReadContext): FileTask {
   const id = asName(element["@id"], `the id of <job> number ${index + 1}`);
-  // DAX 2 has an attribute for the run time, and DAX 3 a profile. Pegasus's examples of DAX 3.6 use metadata.
+  // DAX 2 has an attribute for the run time, and DAX 3 has a `<profile>` element. Pegasus's examples of DAX 3.6 use
+  // metadata.
   const runtime = toNumber(
     element["@runtime"] ??
       textByKey(element, "profile", "runtime") ??

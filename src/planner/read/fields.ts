@@ -1,5 +1,5 @@
 // Checks the fields of a parsed graph file, and collects the warnings about it. The readers of all three file formats
-// use this.
+// use this. A parameter `what` names the field for the error message.
 import { InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
 import { invalid, quote } from "../format.ts";
@@ -35,6 +35,7 @@ export function asBoolean(value: unknown, what: string): boolean {
 export class ReadContext {
   private readonly negatives = { time: 0, size: 0 };
   private readonly unknownKeys = new Set<string>();
+  /** The speed of a transfer between two processors, in bytes a second. */
   private readonly bandwidth: number | undefined;
 
   constructor(bandwidth: number | undefined) {
@@ -60,7 +61,10 @@ export class ReadContext {
     throw new InputError("the edges have sizes and no times, so a bandwidth is needed, such as --bandwidth 125MB/s");
   }
 
-  /** Unknown keys get a warning, because a misspelt `ordered` would otherwise change the plan silently. */
+  /**
+   * Unknown keys get a warning, because a misspelt optional key, such as a task's `ordered`, would otherwise change the
+   * plan silently.
+   */
   noteUnknownKeys(rest: RawObject): void {
     for (const key of Object.keys(rest)) this.unknownKeys.add(key);
   }

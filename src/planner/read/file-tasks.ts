@@ -1,5 +1,5 @@
-// Builds a graph from tasks that exchange files, which is how WfFormat and DAX describe workflows. Their two readers
-// call this. File names are only compared, and no file is ever opened.
+// Builds a graph from tasks that exchange files, which is how the file formats WfFormat and Pegasus DAX describe
+// workflows. wfformat.ts and dax.ts call this. File names are only compared, and no file is ever opened.
 import { InputError } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
 import { edgeKey } from "../graph/edges.ts";
@@ -16,9 +16,9 @@ export interface FileTask {
 }
 
 /**
- * An edge carries the files that its parent writes and its child reads, at the size that the parent states. Files are
- * matched edge by edge, because in real workflows several tasks write the same name, and the tasks that read a file
- * often state a wrong size.
+ * Each link, a pair of parent and child ids, becomes an edge. The edge carries the files that its parent writes and its
+ * child reads, at the size that the parent states. Files are matched edge by edge, because in real workflows several
+ * tasks write the same name, and the tasks that read a file often state a wrong size.
  */
 export function graphOfFileTasks(tasks: FileTask[], links: [string, string][], context: ReadContext): Graph {
   const byId = new Map(tasks.map((task) => [task.id, task]));
@@ -35,6 +35,7 @@ export function graphOfFileTasks(tasks: FileTask[], links: [string, string][], c
   return { tasks: tasks.map(({ id, time }) => ({ id, time })), edges: [...edges.values()] };
 }
 
+/** The total size of the files that the first task writes and the second task reads. */
 function sharedBytes({ id, writes }: FileTask, { reads }: FileTask): number {
   let bytes = 0;
   // A task that splits or gathers has thousands of files and as many edges, so the loop takes the shorter list.

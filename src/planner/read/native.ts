@@ -1,5 +1,5 @@
 // Reads Flyball's own JSON format for `readGraph`. It has `tasks` and `edges` as in the `Graph` type, except that an
-// edge may give `bytes` in place of `time`.
+// edge may give `bytes` in place of `time`. `context` checks numbers and collects warnings.
 import { checkSize, edgeName } from "../graph/check.ts";
 import type { Edge, Graph, Task } from "../types.ts";
 import { quote } from "../format.ts";
@@ -19,6 +19,10 @@ export function readNative(document: RawObject, context: ReadContext): Graph {
   };
 }
 
+/**
+ * A task keeps a processor busy for `time`, and its result is ready after a further `wait`. An `ordered` task takes
+ * items one at a time and in order. A `duplicable` task may run in several clusters.
+ */
 function readTask(entry: unknown, path: string, context: ReadContext): Task {
   const { id: rawId, time, wait, duplicable, ordered, ...rest } = asObject(entry, path);
   const id = asName(rawId, `the id of ${path}`);
@@ -33,6 +37,10 @@ function readTask(entry: unknown, path: string, context: ReadContext): Task {
   };
 }
 
+/**
+ * An edge's `time` is the length of its transfer, of which `send` and `receive` are the encoding and decoding. Edges
+ * from one task that name the same `value` share one transfer.
+ */
 function readEdge(entry: unknown, path: string, context: ReadContext): Edge {
   const { from, to, time, bytes: size, send, receive, value, ...rest } = asObject(entry, path);
   const ends = { from: asName(from, `\`from\` of ${path}`), to: asName(to, `\`to\` of ${path}`) };

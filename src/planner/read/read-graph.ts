@@ -15,9 +15,13 @@ export interface ReadGraph {
   readonly warnings: readonly string[];
 }
 
-/** Reads Flyball's JSON, WfFormat or Pegasus DAX. `bandwidth` converts sizes in bytes into transfer times. */
+/**
+ * Reads Flyball's JSON, WfFormat (the JSON of the WfCommons project) or DAX (the XML of the Pegasus workflow system).
+ * `bandwidth`, in bytes a second, converts the sizes of values into transfer times.
+ */
 export function readGraph(text: string, { bandwidth }: { readonly bandwidth?: number } = {}): ReadGraph {
   checkFileSize(text.length);
+  // The context checks numbers and collects warnings.
   const context = new ReadContext(bandwidth);
   const graph = text.trimStart().startsWith("<") ? readDax(text, context) : readJson(text, context);
   checkGraph(graph);
@@ -39,6 +43,7 @@ function readJson(text: string, context: ReadContext): Graph {
 function parseJson(text: string): unknown {
   if (text.trim() === "") throw new InputError("the file is empty");
   try {
+    // `JSON.parse` refuses a byte order mark.
     return JSON.parse(text.replace(/^\uFEFF/, ""));
   } catch (error) {
     const { line, cause } = describeJsonError(text, error);

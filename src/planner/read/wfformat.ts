@@ -1,5 +1,6 @@
 // Reads WfFormat, the JSON format of the WfCommons project, for `readGraph`. Up to version 1.4 each task holds its own
-// run time and files. Later versions have separate tables for those.
+// run time and files. Later versions have separate tables for those. `context` checks numbers and collects warnings. A
+// `FileTask` is a task with the files that it reads and writes.
 import { inspect } from "node:util";
 import { InputError } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
@@ -57,13 +58,14 @@ function valuesById<T>(raw: unknown, path: string, valueOf: (entry: RawObject, i
 function readInline(workflow: RawObject, context: ReadContext): Graph {
   const tasks = readObjects(workflow.tasks, "workflow.tasks");
   checkSize(tasks.length, "task");
-  const labels = tasks.map((task, i) => asName(task.name, `the name of task ${i}`));
+  const names = tasks.map((task, i) => asName(task.name, `the name of task ${i}`));
   const [seen, repeated] = [new Set<string>(), new Set<string>()];
-  for (const label of labels) (seen.has(label) ? repeated : seen).add(label);
+  for (const name of names) (seen.has(name) ? repeated : seen).add(name);
   const fileTasks = tasks.map((task, i): FileTask => {
-    // Links refer to tasks by name, but Nextflow repeats names and tells such tasks apart by id.
-    const label = labels[i]!;
-    const id = repeated.has(label) && !isAbsent(task.id) ? `${label} ${asName(task.id, `the id of task ${i}`)}` : label;
+    // Parents and children are given by name, but the workflow system Nextflow repeats names and tells such tasks apart
+    // by id.
+    const name = names[i]!;
+    const id = repeated.has(name) && !isAbsent(task.id) ? `${name} ${asName(task.id, `the id of task ${i}`)}` : name;
     const time = context.readNumber("time", task.runtimeInSeconds ?? task.runtime, `the run time of task ${quote(id)}`);
     const fileTask: FileTask = { id, time, reads: new Set(), writes: new Map() };
     for (const file of readObjects(task.files ?? [], `workflow.tasks[${i}].files`)) {
@@ -78,12 +80,13 @@ function readInline(workflow: RawObject, context: ReadContext): Graph {
     return fileTask;
   });
   const links = linksOf(tasks, fileTasks);
-  const ambiguous = links.flat().find((label) => repeated.has(label));
+  const ambiguous = links.flat().find((name) => repeated.has(name));
   if (ambiguous !== undefined)
     throw new InputError(`several tasks are named ${quote(ambiguous)}, so a link to it is unclear`);
   return graphOfFileTasks(fileTasks, links, context);
 }
 
+/** The edges of the graph, as pairs of parent and child. */
 function linksOf(tasks: readonly RawObject[], fileTasks: readonly FileTask[]): [string, string][] {
   return fileTasks.flatMap(({ id }, i) => [
     ...readNames(tasks[i]!, "parents", id).map((parent): [string, string] => [parent, id]),

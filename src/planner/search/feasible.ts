@@ -1,6 +1,7 @@
-// Searches for any mapping that fits the machine. objectives/least-latency.ts calls this when no initial solution fits.
-// That happens only with ordered tasks, which cannot be replicated and so make the problem one of bin packing. The
-// search is simulated annealing at a fixed temperature.
+// Searches for any mapping (an assignment of tasks to clusters) for which there are enough processors.
+// objectives/least-latency.ts calls this when none of its starting points fits. That happens only with ordered tasks,
+// which take one item at a time. They cannot be replicated, and so make the problem one of bin packing. The search is
+// simulated annealing at a fixed temperature.
 import { sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
@@ -19,10 +20,12 @@ interface ScoredMapping {
   readonly cost: number;
 }
 
+/** Returns the first mapping that fits, with its times. `budget` is the effort that the search may spend. */
 export function findFeasible(problem: Problem, starts: readonly Mapping[], budget: number): Solution | undefined {
   const { dag, random } = problem;
   const spentShare = trackBudget(problem, budget);
   let current = starts.map((start) => scoreMapping(problem, start)).reduce((a, b) => (b.cost < a.cost ? b : a));
+  // Picks the task (`node`) that the next random change applies to, and one of its clusters.
   const pickFocus = (): MoveFocus => {
     const node = random.pick(dag.nodes);
     return { node, cluster: random.pick(current.mapping.clustersOf[node.index]!) };
@@ -31,6 +34,7 @@ export function findFeasible(problem: Problem, starts: readonly Mapping[], budge
     const trial = scoreMapping(problem, randomNeighbour(problem, current.mapping, pickFocus));
     const found = trial.excess === 0 ? scheduleMapping(problem, trial.mapping) : undefined;
     if (found) return found;
+    // The Metropolis rule: the logarithm is negative, so a slightly worse mapping is sometimes accepted.
     if (trial.cost <= current.cost - TEMPERATURE * Math.log(random.next())) current = trial;
   }
   return undefined;
@@ -40,7 +44,8 @@ function scoreMapping(problem: Problem, mapping: Mapping): ScoredMapping {
   const demands = demandsOf(problem, mapping);
   const excess = excessDemand(problem, demands);
   // Processors are whole numbers, so the excess changes in jumps. The cost therefore also counts work and transfers,
-  // which rewards progress between two jumps.
+  // which rewards progress between two jumps. `pressure` is the processor time (`load`) and transfer time (`traffic`)
+  // of one item, divided by the time between two items (`period`). A processor has up to `ports` transfers at once.
   const pressure = sum(demands, (demand) => demand.load + demand.traffic / problem.ports) / problem.period;
   const needs = demands.map((demand) => Math.min(demand.minReplicas(problem), problem.processors));
   return { mapping: { ...mapping, replicas: needs }, excess, cost: excess + 0.1 * pressure };

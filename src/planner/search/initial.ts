@@ -1,6 +1,7 @@
 // Builds the initial solutions that objectives/least-latency.ts improves: the whole graph in one cluster, the ordered
-// tasks (which cannot be replicated) in clusters of their own, and the results of list-schedule.ts with various
-// settings.
+// tasks (which take one item at a time, and so cannot be replicated) in clusters of their own, and the results of
+// list-schedule.ts with various settings. A mapping says which tasks (nodes) are in which clusters, and a solution is a
+// mapping with its times. The period is the time between two items, and `dag.work` is the sum of all tasks' times.
 import { byLongestPath, type Dag, type DagNode, sum } from "../graph/dag.ts";
 import { type Mapping, mappingOf } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
@@ -22,6 +23,7 @@ export function wholeGraph({ dag }: Problem): Mapping {
 export function packOrderedTasks(problem: Problem): Mapping {
   const { dag, period } = problem;
   const seen = new Set<DagNode>();
+  // Each group is an ordered task with the tasks that must stay with it. Its load is its processor time for one item.
   const groups = dag.nodes.flatMap((root) => {
     if (!root.ordered || seen.has(root)) return [];
     const nodes = [root];
@@ -37,14 +39,16 @@ export function packOrderedTasks(problem: Problem): Mapping {
     let bin = loads.findIndex((binLoad) => replicasFor(problem, binLoad + load) === 1);
     if (bin < 0) bin = loads.push(0) - 1;
     loads[bin]! += load;
+    // Cluster 0 is the replicated cluster.
     for (const node of nodes) clustersOf[node.index] = [bin + 1];
   }
   return mappingOf(dag, clustersOf);
 }
 
 /**
- * Tries list scheduling with several numbers of clusters, and varies the best settings while the budget lasts. Returns
- * the best solution first.
+ * Tries list scheduling with several numbers of clusters, and varies the best settings while the budget lasts. The
+ * budget is the effort that the search may spend, and `goal` is a latency that is good enough to stop at. Returns the
+ * best solution first.
  */
 export function listSchedules(problem: Problem, budget: number, goal = 0): Solution[] {
   const { dag, processors } = problem;
@@ -53,8 +57,10 @@ export function listSchedules(problem: Problem, budget: number, goal = 0): Solut
   const found: { options: ListScheduleOptions; result: Solution }[] = [];
   const localRoots = rootsToDuplicate(problem);
   let failures = 0;
+  // Does nothing once `share` of the budget is spent, except that up to eight failures are allowed for a first result.
   const tryOptions = (options: ListScheduleOptions, share: number): void => {
     const best = found[0]?.result.latency ?? Infinity;
+    // With so few clusters, even a perfect split of the work may be unable to beat the best latency.
     if (best <= goal + dag.epsilon || dag.work / options.clusters >= best) return;
     if (spentShare() >= share && (found.length > 0 || failures >= 8)) return;
     const mapping = new ListScheduler(problem, options).run();
@@ -65,6 +71,8 @@ export function listSchedules(problem: Problem, budget: number, goal = 0): Solut
     found.sort((a, b) => a.result.latency - b.result.latency).splice(6);
   };
   for (const clusters of clusterCounts(processors, Math.min(processors, dag.nodes.length))) {
+    // Try with the processors divided evenly among the clusters, and then with replicas given as they are needed. A
+    // higher `transferPenalty` keeps more tasks in the cluster of their inputs.
     const even = Array.from({ length: clusters }, (_, i) => Math.floor((processors + i) / clusters)).reverse();
     tryOptions({ order: orders[0]!, clusters, replicas: even, transferPenalty: 0.25, localRoots }, 0.5);
     tryOptions({ order: orders[0]!, clusters, transferPenalty: 0.25, localRoots }, 0.5);
@@ -84,7 +92,7 @@ export function listSchedules(problem: Problem, budget: number, goal = 0): Solut
 
 /**
  * Returns the tasks without inputs (roots) whose results take longer to send than to compute. Their duplicates may use
- * up to half of the machine's spare time.
+ * up to half of the processors' spare time.
  */
 function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagNode> {
   const roots = new Set<DagNode>();
@@ -93,6 +101,7 @@ function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagN
     const { inputs, outputs, duplicable, time } = node;
     if (inputs.length > 0 || outputs.length < 2 || !duplicable) continue;
     const extraWork = time * (Math.min(processors, outputs.length) - 1);
+    // A processor can send up to `ports` values at once.
     if (extraWork > spareWork || sum(outputs, (edge) => edge.time) / Math.min(ports, outputs.length) <= time) continue;
     spareWork -= extraWork;
     roots.add(node);

@@ -1,5 +1,7 @@
 // Greedy list scheduling in the style of HEFT (Heterogeneous Earliest Finish Time): each task in turn goes to the
-// cluster where it can start first. initial.ts runs it with several settings to get starting points for the search.
+// cluster where it can start first. initial.ts runs it with several settings to get starting points for the search. The
+// result is a mapping, which says which tasks (nodes) are in which clusters. The period is the time between two items,
+// and `counter` measures the search's effort.
 import type { DagNode } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -21,6 +23,7 @@ export class ListScheduler {
   private readonly problem: Problem;
   private readonly options: ListScheduleOptions;
   private readonly clustersOf: number[][];
+  /** The processor time (`load`) and transfer time that one item needs in each cluster so far. */
   private readonly demands: ClusterDemand[];
   /** The replicas that each cluster needs so far, and the processors that are left for more replicas. */
   private readonly needs: number[];
@@ -39,6 +42,7 @@ export class ListScheduler {
   run(): Mapping | undefined {
     const { builder, period } = this.problem;
     const { order, clusters, replicas, localRoots } = this.options;
+    // The builder books the times of one timetable. A cluster's bookings repeat after `replicas * period`.
     builder.clear();
     for (let cluster = 0; cluster < clusters; cluster++)
       builder.resourcesOf(cluster).reset((replicas?.[cluster] ?? Infinity) * period, 0);
@@ -57,9 +61,11 @@ export class ListScheduler {
     const { builder } = this.problem;
     const firstNew = builder.transfers.length;
     this.clustersOf[node.index]!.push(cluster);
+    // The 0 is the earliest allowed start.
     if (!builder.place(node, cluster, this.clustersOf, 0)) return false;
     this.demands[cluster]!.addTask(node);
     for (const { edge, source } of builder.transfers.slice(firstNew)) {
+      // `receive` and `send` are the processor time for decoding and encoding the value.
       this.demands[cluster]!.addTransfer(edge.time, edge.receive);
       this.demands[source.cluster]!.addTransfer(edge.time, edge.send);
       this.updateNeed(source.cluster);
@@ -98,6 +104,7 @@ export class ListScheduler {
     if (demand.taskCount === 0 && cluster > 0 && demands[cluster - 1]!.taskCount === 0)
       if (fixed?.[cluster] === fixed?.[cluster - 1]) return false;
     const needed = fixed?.[cluster] ?? Math.max(needs[cluster]!, replicasFor(this.problem, demand.load + node.time));
+    // An ordered task takes one item at a time, so its cluster can't be replicated.
     if (needed > 1 && (node.ordered || demand.hasOrdered)) return false;
     return fixed !== undefined || needed - needs[cluster]! <= Math.max(0, this.spare);
   }
@@ -111,11 +118,13 @@ export class ListScheduler {
     let firstSent = Infinity;
     for (const edge of node.inputs) {
       if (this.options.localRoots.has(edge.from)) {
+        // Use the root's result if the cluster already runs it, and otherwise find the first gap for it (`fitWork`).
         const { time, duration } = edge.from;
         ready = Math.max(ready, builder.copyIn(edge.from, cluster)?.end ?? resources.fitWork(0, time) + duration);
         continue;
       }
       const { cluster: sender, end } = builder.lastCopyOf(edge.from)!;
+      // Another task may already have had the same value sent into this cluster.
       const transfer = builder.findTransfer(edge, cluster);
       if (sender === cluster) ready = Math.max(ready, end);
       else if (transfer) ready = Math.max(ready, transfer.start + transfer.edge.time);
@@ -127,6 +136,7 @@ export class ListScheduler {
       }
     }
     counter.spent += 2 + node.inputs.length * (checkPorts ? 3 : 1);
+    // The new transfers share the ports, so they cannot all end sooner than this.
     if (traffic > 0) ready = Math.max(ready, firstSent + traffic / ports);
     return resources.fitWork(ready, node.time) + this.options.transferPenalty * traffic;
   }

@@ -1,5 +1,6 @@
 // The random moves of the local search, each of which makes a small change to a mapping. anneal.ts and feasible.ts call
-// `randomNeighbour`.
+// `randomNeighbour`. A mapping says which tasks (nodes) are in which clusters, and in what order they are given their
+// times. A draft is a mapping that can be edited.
 import { MappingDraft } from "../mapping-draft.ts";
 import type { DagNode } from "../graph/dag.ts";
 import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
@@ -14,7 +15,10 @@ export interface MoveFocus {
   readonly cluster: number;
 }
 
-/** Edits the draft, or returns false if the move does not apply to this copy. */
+/**
+ * Edits the draft, or returns false if the move does not apply to this task. After a task has left a cluster,
+ * `removeUnusedInputs` removes the duplicates that were there only to supply it.
+ */
 type SearchMove = (draft: MappingDraft, focus: MoveFocus, random: Random) => boolean;
 
 /** The most tasks that one move takes along. Larger moves cost more and are rarely accepted. */
@@ -53,7 +57,10 @@ const relocateBranch: SearchMove = (draft, { node, cluster }, random) => {
   return true;
 };
 
-/** Duplicates the producer of a remote input. Its old copy may be removed if no task in that cluster uses it. */
+/**
+ * Duplicates the producer of an input that comes from another cluster. The producer's old copy may be removed if no
+ * task in that cluster uses it.
+ */
 const makeInputLocal: SearchMove = (draft, { node, cluster }, random) => {
   const remote = node.inputs.filter(({ from }) => !draft.has(from, cluster));
   if (remote.length === 0) return false;
@@ -107,7 +114,7 @@ const reorder: SearchMove = (draft, { node }, random) => {
   return true;
 };
 
-/** Moves one replica from a random cluster to this one. */
+/** Moves one replica from a random cluster to the task's cluster. */
 const takeReplica: SearchMove = (draft, { cluster }, random) => {
   const donor = random.below(draft.replicas.length);
   if (donor === cluster || draft.replicas[donor]! < 2) return false;
@@ -134,17 +141,20 @@ const MOVES = MOVE_WEIGHTS.flatMap(([move, weight]) => new Array<SearchMove>(wei
  */
 export function randomNeighbour(problem: Problem, mapping: Mapping, pickFocus: () => MoveFocus): Mapping {
   const { dag, random, counter } = problem;
+  // The search measures its effort with this counter. One unit is about the work of looking at one task or edge.
   counter.spent += 30;
   const draft = new MappingDraft(mapping);
   let focus = pickFocus();
   if (random.chance(0.01)) return mergeClusters(mapping, [[focus.cluster, pickCluster(draft, random)]]);
   for (let tries = 0; tries < 20 && !random.pick(MOVES)(draft, focus, random); tries++) focus = pickFocus();
   if (random.chance(0.1)) reorder(draft, focus, random);
+  // Now and then, sort all tasks again by their longest path to the end of the graph.
   if (random.chance(0.03)) {
     draft.order = priorityOrder(dag, draft.clustersOf);
     counter.spent += 4 * dag.size;
   }
-  // A delay that helped the old timetable may only slow down the new one.
+  // `notBefore` has the earliest allowed start of each task. A delay that helped the old timetable may only slow down
+  // the new timetable.
   if (draft.notBefore.length > 0 && random.chance(0.5))
     draft.notBefore = random.chance(0.5) ? [] : draft.notBefore.with(focus.node.index, 0);
   // If no cluster requests replicas, the spare ones go to the clusters that are now busiest.
@@ -165,7 +175,7 @@ function copyAncestors(draft: MappingDraft, node: DagNode, source: number, targe
     }
 }
 
-/** Most often picks the cluster of a task that this task has an edge with. */
+/** Picks an empty cluster (15%), a random cluster (35%), or the cluster of an adjacent task (50%). */
 function pickTarget(draft: MappingDraft, { inputs, outputs }: DagNode, random: Random): number {
   const choice = random.next();
   if (choice < 0.15) return draft.getEmptyCluster();
@@ -175,6 +185,7 @@ function pickTarget(draft: MappingDraft, { inputs, outputs }: DagNode, random: R
   return random.pick(draft.clustersOf[adjacent.index]!);
 }
 
+/** Picks a random cluster that is not empty. */
 function pickCluster({ replicas, clustersOf }: MappingDraft, random: Random): number {
   const cluster = random.below(replicas.length);
   return replicas[cluster]! > 0 ? cluster : random.pick(random.pick(clustersOf));

@@ -1,6 +1,6 @@
 // Builds one timetable. Tasks are placed one by one, each with its transfers, as early as there is room. timetabler.ts
 // and search/list-schedule.ts share one builder, and reuse it to avoid allocations. A processor's ports bound how many
-// transfers it takes part in at once.
+// transfers it takes part in at once. A node is a task of the graph, and `counter` measures the search's effort.
 import type { DagEdge, Dag, DagNode } from "../graph/dag.ts";
 import { carrierEdge, type ClustersByNode } from "../mapping.ts";
 import { fitTransfer, bookTransfer, ClusterResources } from "./cluster-resources.ts";
@@ -22,6 +22,7 @@ export interface PlacedCopy {
   isUsed: boolean;
 }
 
+/** The sending of an edge's value from the copy `source` into `cluster`. */
 export interface TimedTransfer {
   readonly edge: DagEdge;
   readonly source: PlacedCopy;
@@ -34,9 +35,14 @@ export class TimetableBuilder {
   transfers: TimedTransfer[] = [];
   private readonly resources: ClusterResources[] = [];
   private readonly lastCopies: (PlacedCopy | undefined)[];
-  /** For each value that several edges share, its transfer into each cluster. */
+  /**
+   * For each value that several edges share, its transfer into each cluster. The key is the list of those edges, which
+   * each of them has as `sameValue`.
+   */
   private readonly sharedTransfers = new Map<DagEdge[], TimedTransfer[]>();
+  /** A reused list of the inputs that the current task must receive from other clusters. */
   private readonly remoteInputs: DagEdge[] = [];
+  /** Times that are closer than this count as equal. */
   private readonly epsilon: number;
   private readonly ports: number;
   private readonly counter: EffortCounter;
@@ -56,6 +62,7 @@ export class TimetableBuilder {
     if (this.sharedTransfers.size > 0) this.sharedTransfers.clear();
   }
 
+  /** The bookings of a cluster's processor and ports. */
   resourcesOf(cluster: number): ClusterResources {
     const { resources } = this;
     while (resources.length <= cluster) resources.push(new ClusterResources(this.ports, this.epsilon, this.counter));
@@ -97,6 +104,7 @@ export class TimetableBuilder {
     }
     if (remoteCount > this.ports) this.sortRemoteInputs(remoteCount);
     for (let i = 0; i < remoteCount; i++) {
+      // If several edges bring the same value into the cluster, only the quickest (`carrierEdge`) is sent.
       const edge = remoteInputs[i]!;
       const transfer =
         this.findTransfer(edge, cluster) ?? this.placeTransfer(carrierEdge(edge, cluster, clustersOf), cluster);
@@ -111,6 +119,7 @@ export class TimetableBuilder {
     if (start === Infinity) return undefined;
     resources.bookWork(start, node.time);
     const previous = this.lastCopies[node.index];
+    // `duration` is the task's time on the processor, plus any further wait for its result.
     const copy = { node, cluster, start, end: start + node.duration, readyAt, lastInput, previous, isUsed: false };
     this.copies.push(copy);
     return (this.lastCopies[node.index] = copy);

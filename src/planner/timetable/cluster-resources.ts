@@ -1,5 +1,6 @@
-// Books time on the processor and the ports of a cluster, for builder.ts. A transfer takes one port at each end. The
-// bookings repeat in every cycle, which is the time between two items of one replica.
+// Books time on the processor and the ports of a cluster, for builder.ts. A transfer takes one port at each end, so the
+// ports bound how many transfers a processor takes part in at once. The bookings repeat in every cycle, which is the
+// time between two items of one replica.
 import type { DagEdge } from "../graph/dag.ts";
 import { ReservationTable, type EffortCounter } from "./reservation-table.ts";
 
@@ -7,6 +8,7 @@ export class ClusterResources {
   readonly ports: ReservationTable;
   cycle = Infinity;
   private readonly processor: ReservationTable;
+  /** Times that are closer than this count as equal. */
   private readonly epsilon: number;
   /** The work that is still to be placed, for which one unbroken part of the cycle is kept free. */
   private reserved = 0;
@@ -22,8 +24,8 @@ export class ClusterResources {
 
   /**
    * Starting every task as early as possible may fragment a nearly full cycle into useless gaps. To prevent that, pass
-   * the cluster's whole load as `reserved`. Work that would leave too little room for the rest is then delayed. That
-   * adds latency, but every task finds room.
+   * the cluster's whole processor time for one item as `reserved`. Work that would leave too little room for the rest
+   * is then delayed. That adds latency, but every task finds room.
    */
   reset(cycle: number, reserved: number): void {
     this.cycle = cycle;
@@ -38,7 +40,10 @@ export class ClusterResources {
     const start = this.processor.fit(earliest, length);
     if (this.blockLength === 0 || length <= this.epsilon || start === Infinity) return start;
     const offset = this.offsetOf(start);
+    // The start is good if it is inside the block or right after it, or if the reserved work still fits after the
+    // start.
     if (offset <= this.blockLength + this.epsilon || offset + this.reserved <= this.cycle + this.epsilon) return start;
+    // Otherwise wait until the block begins again in the next cycle.
     return this.processor.fit(start + this.cycle - offset, length);
   }
 
@@ -51,6 +56,7 @@ export class ClusterResources {
     this.reserved -= length;
   }
 
+  /** How long after the block's start this time is, within one cycle. */
   private offsetOf(time: number): number {
     const since = time - this.blockStart;
     return since - Math.floor(since / this.cycle) * this.cycle;
@@ -59,7 +65,7 @@ export class ClusterResources {
 
 /**
  * The first time from `earliest` on at which both ends have a free port, and have the processor time to encode and
- * decode.
+ * decode. Encoding takes the first `send` of the transfer's time, and decoding takes the last `receive`.
  */
 export function fitTransfer(edge: DagEdge, from: ClusterResources, to: ClusterResources, earliest: number): number {
   const { time, send, receive } = edge;
@@ -74,6 +80,7 @@ export function fitTransfer(edge: DagEdge, from: ClusterResources, to: ClusterRe
       const free = to.fitWork(decodeAt, receive);
       if (free > decodeAt) next += free - decodeAt;
     }
+    // If no other resource delayed the start, all of them are free. Otherwise try again from the later time.
     if (next === sendAt) return next;
     start = next;
   }

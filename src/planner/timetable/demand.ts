@@ -1,6 +1,7 @@
 // Adds up the processor and port time that one item needs in each cluster, and from that the replicas that the cluster
-// needs. This is much cheaper than building a timetable, so the search uses it to reject mappings. Ports bound how many
-// transfers a processor takes part in at once. A cycle is the time between two items of one replica.
+// needs. This is much cheaper than building a timetable, so the search uses it to reject mappings (candidate plans
+// without times). Ports bound how many transfers a processor takes part in at once. A cycle is the time between two
+// items of one replica, and the period is the time between two items of the stream. A node is a task of the graph.
 import type { DagEdge, DagNode } from "../graph/dag.ts";
 import { carrierEdge, hasCluster, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -21,6 +22,9 @@ export class ClusterDemand {
     if (node.ordered) this.hasOrdered = true;
   }
 
+  /**
+   * `processorTime` is the part of the transfer in which this end encodes (`send`) or decodes (`receive`) the value.
+   */
   addTransfer(time: number, processorTime: number): void {
     this.load += processorTime;
     this.traffic += time;
@@ -38,11 +42,12 @@ export class ClusterDemand {
   }
 }
 
+/** The fewest replicas that give a cycle of at least this length. `epsilon` allows for rounding errors. */
 export function replicasFor({ dag, period }: Problem, cycle: number): number {
   return Math.max(1, Math.ceil((cycle - dag.epsilon) / period));
 }
 
-/** The demand on each cluster. If a producer has several copies, this guesses which one will send. */
+/** The demand on each cluster. If several clusters run a producer, this guesses which cluster will send. */
 export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): ClusterDemand[] {
   const { dag, counter } = problem;
   const demands = replicas.map(() => new ClusterDemand());
@@ -50,11 +55,13 @@ export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): 
   for (const edge of dag.edges) {
     const sources = clustersOf[edge.from.index]!;
     for (const cluster of clustersOf[edge.to.index]!) {
+      // No transfer is needed if the producer is in the cluster, or if another edge brings the same value there.
       if (hasCluster(sources, cluster) || (edge.sameValue && carrierEdge(edge, cluster, clustersOf) !== edge)) continue;
       demands[cluster]!.addTransfer(edge.time, edge.receive);
       likelySender(edge, sources, demands, problem.period).addTransfer(edge.time, edge.send);
     }
   }
+  // The search measures its effort with this counter.
   counter.spent += dag.size + replicas.length;
   return demands;
 }
@@ -68,6 +75,7 @@ function likelySender(edge: DagEdge, from: readonly number[], demands: ClusterDe
   let best = demands[from[0]!]!;
   for (let i = 1; i < from.length; i++) {
     const other = demands[from[i]!]!;
+    // A cluster with an ordered task can't lengthen its cycle with more replicas, so it is the last choice.
     if (other.hasOrdered && (edge.time > period || edge.send > 0)) continue;
     if (best.hasOrdered || other.load > best.load) best = other;
   }

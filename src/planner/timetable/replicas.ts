@@ -1,14 +1,18 @@
-// Decides whether the clusters' demands fit the machine, and divides the processors among them. timetabler.ts calls
-// this before it books any time.
+// Decides whether there are enough processors for the clusters' demands, and divides the processors among the clusters.
+// timetabler.ts calls this before it books any time. A demand is the processor time and transfer time that one item
+// needs in a cluster. Its `minCycle` is the shortest possible time between two items of one replica, and `period` is
+// the time between two items of the stream.
 import type { Problem } from "../problem.ts";
 import type { ClusterDemand } from "./demand.ts";
 
-/** How many processors are missing for these demands, or 0 if they fit the machine. */
+/** How many processors are missing for these demands, or 0 if there are enough. */
 export function excessDemand(problem: Problem, demands: readonly ClusterDemand[]): number {
   let needed = 0;
   let excess = 0;
   for (const demand of demands) {
     const replicas = demand.minReplicas(problem);
+    // A cluster with an ordered task, which takes one item at a time, can have only one replica. Its work beyond one
+    // processor counts as excess, even if other processors are free.
     needed += demand.hasOrdered ? 1 : replicas;
     if (demand.hasOrdered && replicas > 1) excess += demand.minCycle(problem.ports) / problem.period - 1;
   }
@@ -26,22 +30,24 @@ export function allocateReplicas(problem: Problem, demands: ClusterDemand[], req
   const replicas = needs.map((need, cluster) => (canReplicate(cluster) ? Math.max(need, requested[cluster]!) : need));
   let spare = replicas.reduce((left, taken) => left - taken, problem.processors);
   while (spare !== 0) {
-    // Processors are handed out in chunks, so that the cost doesn't grow with the size of the machine.
-    const chunk = Math.ceil(Math.abs(spare) / (2 * demands.length));
+    // Processors are handed out several at a time, so that a large number of processors doesn't make this loop slow.
+    const portion = Math.ceil(Math.abs(spare) / (2 * demands.length));
     let chosen = -1;
     let best = -Infinity;
     for (let cluster = 0; cluster < demands.length; cluster++) {
       if (!canReplicate(cluster) || (spare < 0 && replicas[cluster] === needs[cluster])) continue;
+      // `ports` is the number of transfers that a processor can take part in at once.
       const cycle = demands[cluster]!.minCycle(problem.ports);
-      // If the requests exceed the machine, `spare` is negative, and replicas are taken from the least busy cluster.
+      // If the requests exceed the processors, `spare` is negative, and replicas are taken from the least busy cluster.
       const priority = spare > 0 ? cycle / replicas[cluster]! : -cycle / (replicas[cluster]! - 1);
       if (priority <= best) continue;
       chosen = cluster;
       best = priority;
     }
+    // The search measures its effort with this counter. Four clusters count as one unit.
     problem.counter.spent += demands.length >> 2;
     if (chosen < 0) break;
-    const change = spare > 0 ? chunk : -Math.min(chunk, replicas[chosen]! - needs[chosen]!);
+    const change = spare > 0 ? portion : -Math.min(portion, replicas[chosen]! - needs[chosen]!);
     replicas[chosen]! += change;
     spare -= change;
   }

@@ -1,27 +1,29 @@
-// Holds the bookings of one resource in a schedule that repeats in every cycle. Times wrap around at the end of the
-// cycle, so a time that is free in the table is free for every item. Compilers call this a modulo reservation table.
-// `ClusterResources` uses it.
+// Holds the bookings of one resource in a timetable that repeats in every cycle, which is the time between two items of
+// one replica. Times wrap around at the end of the cycle, so a time that is free in the table is free for every item.
+// Compilers call this a modulo reservation table. `ClusterResources` uses it.
 
 /**
- * Counts the search steps that were spent. The planner uses this in place of a clock, so that plans are reproducible. A
- * search step is about the work of looking at one task or edge.
+ * Counts the effort that a search has spent. The planner uses this in place of a clock, so that plans are reproducible.
+ * One unit is about the work of looking at one task or edge.
  */
 export interface EffortCounter {
   spent: number;
 }
 
 /**
- * The table is a step function, with `counts[i]` bookings from `breakpoints[i]` up to the next breakpoint. A processor
- * has capacity 1, and the table of its transfers has the number of its ports. A phase is a time within the cycle. With
- * an infinite cycle, the table never wraps.
+ * The table is a list of segments. Segment `i` has `counts[i]` bookings, and lasts from `breakpoints[i]` to the next
+ * breakpoint. A processor has capacity 1, and the table of its transfers has the number of transfers that it can take
+ * part in at once. A phase is a time within the cycle. With an infinite cycle, the table never wraps.
  */
 export class ReservationTable {
   private readonly breakpoints = [0];
   private readonly counts = [0];
+  /** The number of segments. The arrays may be longer, because they are reused. */
   private size = 1;
   private cycle = Infinity;
   private hasFullSegment = false;
   private readonly capacity: number;
+  /** Times that are closer than this count as equal. */
   private readonly epsilon: number;
   private readonly counter: EffortCounter;
 
@@ -50,9 +52,11 @@ export class ReservationTable {
       const end = cycleStart + (i + 1 < size ? breakpoints[i + 1]! : cycle);
       if (counts[i]! >= capacity) start = Math.max(start, end);
       else if (end >= start + length - epsilon) {
+        // Eight segments count as one unit of effort.
         this.counter.spent += visited >> 3;
         return start;
       }
+      // Every possible start has been tried after one cycle, and a booking from there ends within the second.
       if (start - earliest >= cycle || visited > 2 * size) return Infinity;
       if (++i === size) {
         i = 0;
@@ -105,6 +109,7 @@ export class ReservationTable {
     const at = this.segmentAt(phase + this.epsilon);
     if (this.breakpoints[at]! >= phase - this.epsilon) return at;
     const { breakpoints, counts } = this;
+    // Shifting 32 segments counts as one unit of effort.
     this.counter.spent += (this.size - at) >> 5;
     for (let i = this.size++; i > at; i--) {
       breakpoints[i] = breakpoints[i - 1]!;

@@ -1,6 +1,7 @@
-// Turns a mapping into a solution, by giving each cluster its replicas and each task and transfer its time. The
-// timetable repeats for every item (modulo scheduling). Every part of the search calls this to evaluate a mapping, so
-// it is the planner's hot path.
+// Turns a mapping (which tasks are in which clusters, and in what order) into a solution, by giving each cluster its
+// replicas and each task and transfer its time. The timetable repeats for every item (modulo scheduling). Every part of
+// the search calls this to evaluate a mapping, so it is the planner's hot path. A node is a task of the graph, and a
+// copy is one task in one cluster. A `limit` is the highest latency that the caller accepts.
 import { sum } from "../graph/dag.ts";
 import { hasCluster, type ClustersByNode, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -23,17 +24,18 @@ export interface Solution {
 }
 
 /**
- * The value that the search minimises. Most moves leave the latency unchanged, so the mean path time is added to show
- * which of them make progress.
+ * The value that the search minimises. Most changes to a mapping leave the latency unchanged, so the mean path time is
+ * added to show which of them make progress.
  */
 export function costOf({ latency, meanPathTime }: Solution): number {
   return latency + meanPathTime;
 }
 
-/** Returns nothing if the mapping doesn't fit the machine or if its latency would exceed `limit`. */
+/** Returns nothing if the mapping needs more processors than there are, or if its latency would exceed `limit`. */
 export function scheduleMapping(problem: Problem, mapping: Mapping, limit = Infinity): Solution | undefined {
   const remaining = remainingTimes(problem, mapping.clustersOf, limit);
   if (!remaining) return undefined;
+  // A demand is the processor time (`load`) and the transfer time that one item needs in a cluster.
   const demands = demandsOf(problem, mapping);
   if (excessDemand(problem, demands) > 0) return undefined;
   const replicas = allocateReplicas(problem, demands, mapping.replicas);
@@ -51,8 +53,9 @@ export function scheduleWithReplicas(
 ): Solution | undefined {
   const { builder, period } = problem;
   const { replicas } = mapping;
-  // If a cluster runs out of room, the timetable is built again with that cluster's load reserved (see
-  // `ClusterResources.reset`). After the third such failure, the load of every cluster is reserved.
+  // A replica's timetable repeats after `replicas * period`. If a cluster finds no gap for a task in that time, the
+  // timetable is built again with the cluster's load reserved, which keeps its free time in one piece but adds latency.
+  // After the third such failure, the load of every cluster is reserved.
   const fullClusters: number[] = [];
   for (;;) {
     for (let cluster = 0; cluster < replicas.length; cluster++) {
@@ -67,8 +70,8 @@ export function scheduleWithReplicas(
 }
 
 /**
- * Schedules one item as if no other item came. This estimates the latency of a mapping that doesn't fit the machine
- * yet.
+ * Schedules one item as if no other item came. This estimates the latency of a mapping that still needs too many
+ * processors.
  */
 export function scheduleOneItem(problem: Problem, mapping: Mapping, limit = Infinity): Solution | undefined {
   const remaining = remainingTimes(problem, mapping.clustersOf, limit);
@@ -90,6 +93,7 @@ function placeAll(problem: Problem, mapping: Mapping, remaining: number[], limit
   for (const node of order) {
     let firstEnd = Infinity;
     for (const cluster of clustersOf[node.index]!) {
+      // `notBefore` has the earliest allowed start of each task, and is empty if no task is delayed.
       const copy = builder.place(node, cluster, clustersOf, notBefore.length > 0 ? notBefore[node.index]! : 0);
       if (copy === undefined) return cluster;
       if (copy.end < firstEnd) firstEnd = copy.end;
@@ -109,12 +113,14 @@ function placeAll(problem: Problem, mapping: Mapping, remaining: number[], limit
  */
 function remainingTimes({ dag, counter }: Problem, clustersOf: ClustersByNode, limit: number): number[] | undefined {
   const remaining = new Array<number>(dag.nodes.length);
+  // The search measures its effort with this counter.
   counter.spent += dag.size;
   for (let index = dag.nodes.length - 1; index >= 0; index--) {
     const node = dag.nodes[index]!;
     const clusters = clustersOf[index]!;
     let timeAfter = 0;
     for (const { to, time, sameValue } of node.outputs) {
+      // If several edges carry the value, `sameValue[0]` is the quickest of them.
       let transfer = sameValue ? sameValue[0]!.time : time;
       for (const cluster of clustersOf[to.index]!) if (hasCluster(clusters, cluster)) transfer = 0;
       timeAfter = Math.max(timeAfter, transfer + to.duration + remaining[to.index]!);
@@ -127,6 +133,7 @@ function remainingTimes({ dag, counter }: Problem, clustersOf: ClustersByNode, l
 
 /** The solution's mapping without the duplicates whose results no task uses. */
 export function withoutUnusedCopies({ mapping, copies }: Solution): Mapping {
+  // With one copy for each task, there are no duplicates.
   if (copies.length === mapping.clustersOf.length) return mapping;
   let clustersOf: (readonly number[])[] | undefined;
   for (const { node, cluster, isUsed } of copies) {

@@ -1,5 +1,6 @@
-// Converts a solution into the public `Plan`, with its rates, bottleneck and bounds. Every plan leaves the planner
-// through this file, so none is returned without being verified.
+// Converts a solution, which is the search's own form of a plan, into the public `Plan`, with its rates, bottleneck and
+// bounds. Every plan leaves the planner through this file, so none is returned without being verified. The period is
+// the time between two items. Ports bound how many transfers a processor takes part in at once.
 import { latencyBound, processorBound, throughputBound } from "../bounds.ts";
 import type { Problem } from "../problem.ts";
 import type { Bottleneck, Plan } from "../types.ts";
@@ -7,6 +8,7 @@ import { verify } from "../verify.ts";
 import { ClusterDemand } from "./demand.ts";
 import type { Solution } from "./timetabler.ts";
 
+/** A resource, with the throughput at which it would be full. */
 interface RatedBottleneck extends Bottleneck {
   readonly rate: number;
 }
@@ -21,12 +23,14 @@ export function toVerifiedPlan(problem: Problem, solution: Solution, throughput 
 /** The clusters are numbered in the order in which they start. */
 function toPlan(problem: Problem, solution: Solution, throughput: number): Plan {
   const { dag, ports } = problem;
+  // A copy is one task (`node`) in one cluster.
   const copies = solution.copies.toSorted((a, b) => a.start - b.start || a.end - b.end);
   const used = [...new Set(copies.map((copy) => copy.cluster))];
   const numbers = new Map(used.map((cluster, number) => [cluster, number]));
   const clusters = used.map((cluster) => ({
     replicas: solution.mapping.replicas[cluster]!,
     tasks: [] as { id: string; start: number }[],
+    // This adds up the processor time (`load`) and the transfer time (`traffic`) of one item.
     demand: new ClusterDemand(),
   }));
   const computation: RatedBottleneck[] = [];
@@ -35,6 +39,7 @@ function toPlan(problem: Problem, solution: Solution, throughput: number): Plan 
     const cluster = numbers.get(original)!;
     clusters[cluster]!.tasks.push({ id: node.id, start });
     clusters[cluster]!.demand.addTask(node);
+    // An ordered task takes one item at a time, so its duration limits the rate.
     if (node.ordered) computation.push({ kind: "ordered", cluster, tasks: [node.id], rate: 1 / node.duration });
   }
   const transfers = solution.transfers.map(({ edge, source, cluster: target, start }) => {
@@ -42,6 +47,7 @@ function toPlan(problem: Problem, solution: Solution, throughput: number): Plan 
     const [sender, receiver] = [clusters[fromCluster]!, clusters[toCluster]!];
     sender.demand.addTransfer(edge.time, edge.send);
     receiver.demand.addTransfer(edge.time, edge.receive);
+    // A transfer must fit between two items of one replica, so the end with fewer replicas limits the rate.
     const cluster = sender.replicas <= receiver.replicas ? fromCluster : toCluster;
     const rate = clusters[cluster]!.replicas / edge.time;
     communication.push({ kind: "transfer", cluster, tasks: [edge.from.id, edge.to.id], rate });
