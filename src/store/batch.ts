@@ -1,5 +1,8 @@
 // The batch, which holds all of a node's writes in one transaction, and the store's reply to it. runs/batcher.ts builds
 // batches, and each driver applies them.
+//
+// Here `run` is a run's numeric key, and a `TaskKey` names a task by its run, step and part. A poll is the last part of
+// a batch, in which the store reads the work that waits for the node.
 import { inlineValue } from "./records.ts";
 import type { Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "./records.ts";
@@ -9,17 +12,21 @@ import { outputColumns, type TaskKey } from "./row-codec.ts";
 export interface Changes {
   /** If two rows have the same key, the later one wins. */
   tasks: TaskRecord[];
-  /** Values above `inlineBytesMax` that are not results, such as a task's arguments. */
+  /** Values that are not results and are too large for an ordinary row, such as a task's arguments. */
   blobs: (TaskKey & { value: Buffer })[];
-  /** The runs whose input, as it was given, is to be deleted. */
+  /** The runs whose original input, from before the schema checked it, is to be deleted. */
   inputsToErase: { run: number }[];
   runs: RunUpdate[];
   jobs: NewJob[];
   events: NewEvent[];
   /** Each child run is started, or retried if it exists. */
   children: NewRun[];
+  /** Events for other runs, such as a parent, which are addressed by id. */
   postedEvents: PostedEvent[];
-  /** Each run's waiting jobs become `withdrawn` events, and nodes that hold its jobs are told. Undos are not affected. */
+  /**
+   * Each run's waiting jobs leave the queue, and a `withdrawn` event tells the navigator of each. Nodes that hold the
+   * run's other jobs get the request in their replies. Undos are not affected.
+   */
   stopRequests: StopRequest[];
   timersToDrop: { run: number; step: number }[];
   logs: LogLine[];
@@ -31,6 +38,7 @@ export interface StopRequest {
   abort: boolean;
 }
 
+/** A request to take up to `count` waiting tasks from one task queue. */
 export interface Claim {
   queueId: number;
   /** Whether to claim from the tasks that wait for a permit, or from the jobs that need none. */
@@ -39,17 +47,17 @@ export interface Claim {
 }
 
 /**
- * All of a node's writes at one moment, in one transaction and one round trip. A claimed job, a permit or a shard changes
- * its holder only in a batch of that holder, or when its lease is revoked. So checking the lease is enough to fence the
- * whole batch.
+ * All of a node's writes at one moment, in one transaction and one round trip. A claimed job, a permit or a shard
+ * changes its holder only in a batch of that holder, or when its lease is revoked. So checking the lease is enough to
+ * fence the whole batch.
  */
 export interface Batch extends Changes {
   pool: number;
   lease: number;
   /**
-   * One more than in the lease's last batch that wrote. A batch that is sent again changes nothing and gets the same
-   * claims, so it is safe to repeat. Any other number is refused, because a gap means that the store has lost a commit,
-   * as in a failover to a standby that was behind.
+   * The sequence number, one more than in the lease's last batch that wrote. A batch that is sent again changes nothing
+   * and gets the same claims, so it is safe to repeat. Any other number is refused, because a gap means that the store
+   * has lost a commit, as in a failover to a standby that was behind.
    */
   seq: number;
   /** The ids of the events that the navigator has handled. The store deletes these events. */
@@ -58,7 +66,7 @@ export interface Batch extends Changes {
   finished: TaskKey[];
   /** The permits that tasks of the node's streams begin to wait for. */
   streamPermits?: NewPermit[];
-  /** The streams' tasks that give up a held or requested permit, by serial number (see `StreamTaskKey`). */
+  /** The streams' tasks that give up a held or requested permit. Each is named by a serial number from its node. */
   releasedSerials?: number[];
   claims: Claim[];
   /** The shards to hold from now on. The lease releases all others, and takes those that no other lease holds. */
@@ -71,13 +79,14 @@ export interface Batch extends Changes {
 export interface QueueHead {
   queueId: number;
   isLimited: boolean;
+  /** Lower ranks are claimed first. */
   rank: number;
 }
 
 /** The state of the pool after a batch. */
 export interface BatchReply {
   now: number;
-  /** This number changes with the pool's members and desired state. */
+  /** This number changes whenever the pool's nodes, or the roles that the controller gave them, change. */
   version: number;
   /** The shards held, if the batch named any. */
   shards?: number[];
@@ -87,9 +96,9 @@ export interface BatchReply {
   /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
   events: StoredEvent[];
   queueHeads: QueueHead[];
-  /** The stop requests of the runs of which the lease holds a job. */
+  /** The stop requests of those runs that have a job which this lease holds. */
   stopRequests: StopRequest[];
-  /** When the next timer fires or the next rate limit opens. */
+  /** When the next timer fires, or a rate limit next lets a task start. */
   wakeAt: number | null;
   /** The store did not poll, so the reply says nothing about the pool. */
   pollSkipped?: boolean;
@@ -99,8 +108,8 @@ export interface BatchReply {
 export const pollLimits = { events: 4096, starts: 256, bytes: 32 * 2 ** 20 };
 
 /**
- * A rate limit saves up at most this much unused time, so that one batch can start several tasks. With none, no rate could
- * be higher than the rate of commits. With more, tasks would start in larger bursts.
+ * A rate limit saves up at most this much unused time, so that one batch can start several tasks. With none, no rate
+ * could be higher than the rate of commits. With more, tasks would start in larger bursts.
  */
 export const rateSlackMs = 10;
 
@@ -145,6 +154,7 @@ export function hasWrites(batch: Batch): boolean {
 export function blobsOf({ tasks, runs, blobs }: Pick<Changes, "tasks" | "runs" | "blobs">): Changes["blobs"] {
   const { step, part } = outputColumns;
   const outputs = runs.map(({ key, output }) => ({ run: key, step, part, value: output }));
+  // `inlineValue` returns undefined for a value that is too large for its row.
   const isLarge = (row: TaskKey & { value?: Buffer }): boolean => !!row.value && !inlineValue(row.value);
   return [...blobs, ...tasks.filter(isLarge), ...outputs.filter(isLarge)] as Changes["blobs"];
 }

@@ -3,7 +3,7 @@
 import { createRequire } from "node:module";
 import { FlyballError } from "../values/errors.ts";
 
-/** A native addon cannot be part of a bundle, so this loads one from node_modules in a way that bundlers do not follow. */
+/** A native addon cannot be bundled, so this loads it from node_modules in a way that bundlers do not follow. */
 export function requireAddon(name: string): unknown {
   const fromHere = createRequire((import.meta.url as string | undefined) ?? __filename);
   try {
@@ -17,8 +17,8 @@ export function requireAddon(name: string): unknown {
 }
 
 /**
- * `pg` is CommonJS. In an ESM bundle, esbuild replaces its `require` with a stand-in that calls the global `require`, and
- * throws if there is none. This defines that global, and only in such a bundle.
+ * `pg` is CommonJS. In an ESM bundle, esbuild replaces its `require` with a stand-in that calls the global `require`,
+ * and throws if there is none. This defines that global, and only in such a bundle.
  */
 export function allowBundledRequire(): void {
   if (typeof require === "undefined") return;

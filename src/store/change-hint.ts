@@ -11,7 +11,10 @@ export interface ChangeHint {
   queueIds?: number[];
   /** Some run has finished. */
   ended?: true;
-  /** The only change is a run that this process has just started, and no reply to a batch has had its event yet. */
+  /**
+   * Set if the only change is a run that this process has just started. No reply to a batch has held the run's start
+   * event yet, so this process's navigator can take the event from here without a poll.
+   */
   start?: { pool: number; event: StoredEvent };
 }
 
@@ -21,10 +24,13 @@ const queueIdsMax = 200;
 /** Returns what other processes must be told about a batch: nothing, a hint, or that anything may have changed. */
 export function changeHintOf(batch: Batch): ChangeHint | "nothing" | "anything" {
   const { jobs, events, children, postedEvents, stopRequests, runs, shards, streamPermits } = batch;
+  // A job that is stored already claimed is of no use to other nodes.
   const queueIds = new Set(jobs.flatMap((job) => (job.claimed ? [] : job.queueId)));
+  // A hint cannot describe these changes: child runs, events sent by run id, stops, moved shards and new permits.
   if (children.length + postedEvents.length + stopRequests.length > 0 || shards || queueIds.size > queueIdsMax)
     return "anything";
   if (streamPermits?.length || jobs.some((job) => job.limit)) return "anything";
+  // An `outcome` event carries an attempt's outcome to the navigator, which may be on another node.
   const eventShards = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
   const ended = runs.some((run) => isFinished(run.state)) || undefined;
   return queueIds.size + eventShards.size > 0 || ended

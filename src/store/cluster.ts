@@ -1,5 +1,5 @@
-// The store's record of the nodes: their leases and reports, each pool's controller, and the roles that it assigns. Lease
-// sessions and the controller write it, and status queries read it.
+// The store's record of the nodes: their leases, the load that they report, each pool's controller, and the roles that
+// it assigns. Each node writes its own lease, the controller writes the roles, and status queries read all of it.
 import { checkFormat, formatVersion, type Sql, type SqlStatement } from "./driver.ts";
 import { releasePermits } from "./permits.ts";
 import { Queries } from "./queries.ts";
@@ -18,6 +18,7 @@ export interface NodeInfo {
   /** The process's start time, which distinguishes it from a later process with the same id. */
   birth: string;
   slots: number;
+  /** The user's tags for the node, such as "gpu". A step that asks for labels runs only on nodes that have them. */
   labels: string[];
   /** The hashes of the graphs that it has the code for. */
   graphs: string[];
@@ -33,7 +34,7 @@ export interface TaskQueueReport {
   inFlight: number;
   /** How many of these tasks admission allows at once. */
   limit: number;
-  /** More of its tasks were waiting than the node took. */
+  /** Whether more tasks were waiting in the task queue than the node took. */
   held?: boolean;
   /** Whether its latency has risen, as it does when a service queues requests. */
   queued?: boolean;
@@ -44,21 +45,23 @@ export interface TaskQueueReport {
 /** A report has only the busiest task queues. */
 export const reportedQueuesMax = 16;
 
-/** What a node reports with each heartbeat. */
+/** The load and health that a node stores with each heartbeat. */
 export interface NodeReport {
+  /** The node is shutting down, and is finishing the work that it has. */
   draining: boolean;
   /** Set while the node cannot start workers. It says why, and how many workers remain for the tasks of runs. */
   unhealthy?: { cause: string; workers: number };
+  /** `shards` is a count, and `busy` is the fraction of time that the navigator spent working. */
   navigator: { shards: number; cachedRuns: number; eventsPerSecond: number; busy: number };
   dispatcher: {
     /** How many slots the dispatcher may use. `processes` is how many workers it has. */
     slots: number;
     processes: number;
     running: number;
-    /** Running tasks whose `effect` forbids killing them. */
+    /** How many running tasks are not safe to repeat, and so must not be killed. */
     unrepeatable: number;
     tasksPerSecond: number;
-    /** How many slots were busy on average since the last report. `slotsEach` is what one task takes now. */
+    /** How many slots were busy on average since the last report. `slotsEach` is the slots that one task uses now. */
     busy: number;
     slotsEach?: number;
     /** The task queues with waiting jobs that the node could run if it had more slots. */
@@ -76,6 +79,7 @@ export interface NodeReport {
   storeBusy: number;
 }
 
+/** A node that holds a lease. `id` is the number of the lease. */
 export interface Member {
   id: number;
   pool: number;
@@ -86,13 +90,13 @@ export interface Member {
   report?: NodeReport;
 }
 
-/** What the controller wants of one node. */
+/** The roles that the controller assigns to one node. */
 export interface NodeAssignment {
   /** A node with any shards is a navigator. */
   shards: number[];
-  /** The slots that its dispatcher may use. */
+  /** The number of slots that the node's dispatcher may use. */
   dispatchers: number;
-  /** The slots that its streams may use. Absent means none. */
+  /** The number of slots that the node's streams may use for processors. Absent means none. */
   processors?: number;
   /** If the node must give up workers, they first finish all their tasks, even tasks that are safe to kill. */
   drain?: boolean;
@@ -100,6 +104,7 @@ export interface NodeAssignment {
   inFlight?: number;
 }
 
+/** The roles that the controller wants a pool's nodes to have. `nodes` is keyed by lease. */
 export interface DesiredState {
   nodes: Record<number, NodeAssignment>;
   /** How many slots the pool could use, for an autoscaler. It may be more than it has. */
@@ -132,11 +137,13 @@ export interface PoolBacklog {
 
 /** The store keeps only this many of the latest decisions. */
 const decisionsMax = 1000;
+/** A pool's version counts changes of its nodes and roles. Nodes read the pool again when it goes up. */
 const raiseVersion = "UPDATE flyball.pools SET version = version + 1 WHERE id = $1";
 
 export class ClusterStore extends Queries<Sql> {
   /** `lease` is a number that was never used before. */
   async join(lease: number, pool: number, info: NodeInfo): Promise<void> {
+    // The table `format` has the oldest schema version that may use the store. An older node inserts no lease.
     const compatible = `FROM flyball.format WHERE version <= ${formatVersion}`;
     const insertNode = `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
       SELECT $1, $2, flyball.now_ms(), flyball.now_ms(), $3 ${compatible} ON CONFLICT DO NOTHING`;
@@ -150,7 +157,7 @@ export class ClusterStore extends Queries<Sql> {
     checkFormat((results.at(-1) as [{ version: number }])[0].version, "the store");
   }
 
-  /** Returns false if the lease was revoked. It throws once the store needs a newer release than this one. */
+  /** Returns false if the lease was revoked. It throws once the store needs a newer version of Flyball. */
   async renewLease(lease: number, report?: NodeReport): Promise<boolean> {
     const [row] = await this.sql.query<{ version: number }>(
       `UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1
@@ -162,9 +169,9 @@ export class ClusterStore extends Queries<Sql> {
   }
 
   /**
-   * Makes sure that the lease's batch `seq` is never stored, even if a copy of it is still on its way. The next batch
-   * is then `seq + 2`. This call stores `seq + 1`, so that when it is repeated it can see that the batch did not write it.
-   * Returns false if the batch is stored already, or if the lease is gone.
+   * Makes sure that the lease's batch number `seq` is never stored, even if a copy of it is still on its way. The call
+   * records `seq + 1` as the last number, which that batch cannot have written, so a repeated call recognizes its own
+   * write. The next batch is then `seq + 2`. Returns false if the batch is stored already, or if the lease is gone.
    */
   async voidBatch(lease: number, seq: number): Promise<boolean> {
     const skip = "UPDATE flyball.batches SET seq = $3 WHERE lease = $1 AND seq IN ($2, $3) RETURNING lease";
@@ -173,6 +180,7 @@ export class ClusterStore extends Queries<Sql> {
 
   /** Makes the pool's nodes read the pool's state now, and not at their next heartbeat. */
   async notifyPool(pool: number): Promise<void> {
+    // `wake` notifies the processes that watch the store.
     await this.write([raiseVersion, pool], { wake: true });
   }
 
@@ -241,6 +249,7 @@ export class ClusterStore extends Queries<Sql> {
 
   /** Stores decisions that changed no desired state. */
   async saveDecisions(pool: number, decisions: DecisionRecord[]): Promise<void> {
+    // The condition is always true. It is there because the statement must use `$2`.
     await this.sql.transact(decisions.flatMap((decision) => insertDecision(pool, decision, "$2 = 0", 0)));
   }
 

@@ -1,12 +1,13 @@
-// The order in which nodes first served the store's graphs. Nodes and the controller use it where versions do not tell
-// which of two graphs is newer. It is a counter and not a time, so a clock that is set back cannot change it.
+// The order in which nodes first served the store's graphs. Nodes and the controller use it to tell which of two graphs
+// is newer when the workflows' `version` options do not. It is a counter and not a time, so a clock that is set back
+// cannot change it.
 import { Queries } from "./queries.ts";
 
 export class DeployOrder extends Queries {
   /** A graph's position never changes once it has one. */
   readonly #positions = new Map<string, number>();
 
-  /** Gives each stored graph that has no position yet the next one. */
+  /** Gives the next position to each of these stored graphs that has none yet. */
   async append(hashes: readonly string[]): Promise<void> {
     const update = `UPDATE flyball.graphs SET deploy_order = (SELECT coalesce(max(deploy_order), 0) + 1 FROM flyball.graphs)
       WHERE hash = $1 AND deploy_order IS NULL`;

@@ -1,5 +1,8 @@
 // Reads single tasks, parts of maps and log lines, mostly for the client's views and for traces. No query reads a
 // whole map into memory.
+//
+// `run` is a run's numeric key. The columns `step` and `part` encode a task's address, and `taskSql` has the conditions
+// on them. A step's own row has a negative `part`, so `part < N` matches it as well as the first N parts of a map.
 import type { TaskAddress } from "../workflow/address.ts";
 import {
   logColumns,
@@ -51,7 +54,7 @@ export class DetailQueries extends Queries {
     return (await this.sql.query("SELECT 1 FROM flyball.graphs WHERE hash = $1", hash)).length > 0;
   }
 
-  /** The sizes of a run's input and output, without reading them. */
+  /** Returns the sizes of a run's input and output, without reading them. A large output is in the table `blobs`. */
   async valueBytes(run: number): Promise<{ input: number; output: number }> {
     const [row] = await this.sql.query<{ input: number; output: number }>(
       `SELECT (SELECT coalesce(max(size), 0) FROM flyball.tasks WHERE run = $1 AND step = 0) AS input,
@@ -84,7 +87,7 @@ export class DetailQueries extends Queries {
     return this.#selectTasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
   }
 
-  /** Returns when each of the maps began. Parts start in order, so it is enough to read the first few. */
+  /** Returns when each map began. Parts start in order, so the first 64 are enough. A part began `ms` before `at`. */
   async firstStarts(run: number, steps: readonly number[]): Promise<Map<number, number>> {
     const partRows = await this.sql.query<{ step: number; at: number }>(
       `SELECT step, min(at - ms) AS at FROM flyball.tasks
@@ -94,6 +97,7 @@ export class DetailQueries extends Queries {
     return new Map(partRows.map(({ step, at }) => [step, at]));
   }
 
+  /** If `claimed` is given, returns only the jobs that a node holds (true) or only those that wait (false). */
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
     const holder = claimed === undefined ? "" : `AND holder IS ${claimed ? "NOT " : ""}NULL`;
     return this.sql.query(
@@ -102,6 +106,7 @@ export class DetailQueries extends Queries {
     );
   }
 
+  /** During its delay, a job is stored as a `requeue` event. */
   pausedJobs({ run, step, from, to }: PartRange): Promise<PausedJob[]> {
     const select = `SELECT part, due, body FROM flyball.events WHERE ${inRange} AND type = 'requeue'`;
     return this.sql.query(select, run, step, from, to);

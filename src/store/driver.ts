@@ -1,12 +1,12 @@
-// What the store needs from a database. sqlite/driver.ts and postgres/driver.ts implement it, and the rest of this folder
-// uses nothing else, so its SQL is written once for both.
+// The interface between the store and a database. sqlite/driver.ts and postgres/driver.ts implement it, and the rest of
+// this folder uses nothing else, so its SQL is written once for both.
 import { FlyballError, InputError } from "../values/errors.ts";
 import type { Batch, BatchReply } from "./batch.ts";
 import type { ChangeHint } from "./change-hint.ts";
 import { migrations } from "./migrations/list.ts";
 import type { NewRun } from "./records.ts";
 
-/** The version of the tables and of all that is encoded in them. CONTRIBUTING.md says how to raise it. */
+/** The store's format: the version of the tables and of all data in them. CONTRIBUTING.md says how to raise it. */
 export const formatVersion = migrations.length;
 
 /**
@@ -20,7 +20,7 @@ export interface TransactOptions {
   wake?: boolean;
   /** Whether the transaction changes permits or limits. On PostgreSQL such transactions run one at a time. */
   locksLimits?: boolean;
-  /** Whether the transaction is part of a prune, which may use the disk space that the store holds back. */
+  /** Whether the transaction is part of a prune, which may use the reserve: disk space that SQLite stores set aside. */
   usesReserve?: boolean;
 }
 
@@ -30,11 +30,13 @@ export interface TransactOptions {
  */
 export interface Sql {
   query<Row>(...statement: SqlStatement): Promise<Row[]>;
-  /** Runs the statements as one transaction and returns the rows of each. All that it wrote or found is then durable. */
+  /**
+   * Runs the statements as one transaction and returns the rows of each. All that it wrote or found is then durable.
+   */
   transact(statements: SqlStatement[], options?: TransactOptions): Promise<unknown[][]>;
 }
 
-/** What differs between the databases. */
+/** The operations that each database implements in its own way. */
 export interface Driver extends Sql {
   /** The location for messages, without any password. */
   readonly location: string;
@@ -50,10 +52,13 @@ export interface Driver extends Sql {
   /** Returns null, and writes nothing, if the lease was revoked or the batch has the wrong sequence number. */
   commit(batch: Batch): Promise<BatchReply | null>;
 
-  /** Gives the space of deleted rows back to the file system. In the `background` it does only what is quick. */
+  /** Gives the space of deleted rows back to the file system. With `background`, it does only what is quick. */
   shrink(options: { background: boolean }): Promise<void>;
 
-  /** Calls the listener soon after someone else may have written. It is a hint, and may be lost. */
+  /**
+   * Calls the listener soon after someone else may have written. A call may be lost. `hint` says what changed, if that
+   * is known. Returns a function that removes the listener.
+   */
   watch(listener: (hint?: ChangeHint) => void): () => void;
 
   close(): Promise<void>;
@@ -72,7 +77,7 @@ export class StoreError extends FlyballError {
   override name = "StoreError";
 }
 
-/** Throws unless this release can use a store whose oldest compatible format is `version`. */
+/** Throws unless this Flyball can use the store. `version` is the oldest format that the store is compatible with. */
 export function checkFormat(version: number, location: string): void {
   if (version <= formatVersion) return;
   throw new InputError(

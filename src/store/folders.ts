@@ -1,5 +1,5 @@
-// Names the folders that attempts get as `ctx.dir`. Workers create them, and nodes and prunes remove them. The layout is:
-//   RUN/TASK/ATTEMPT-RANDOM   and   stream-KEY/SESSION/ITEM-REPLAY/TASK/ATTEMPT-RANDOM
+// Names the folders that attempts get as `ctx.dir`. Workers create them, and nodes and prunes remove them. The layout
+// is: RUN/TASK/ATTEMPT-RANDOM   and   stream-KEY/SESSION/ITEM-REPLAY/TASK/ATTEMPT-RANDOM
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { digest } from "../values/names.ts";
@@ -15,12 +15,17 @@ export function streamFolder(filesDir: string, streamKey: number): string {
   return join(filesDir, `stream-${streamKey}`);
 }
 
-/** Each session of a stream has a folder of its own, so an owner that was cut off cannot touch its successor's files. */
+/**
+ * Each session of a stream has a folder of its own, so an owner that was cut off cannot touch its successor's files.
+ */
 export function sessionFolder(filesDir: string, streamKey: number, session: string): string {
   return join(streamFolder(filesDir, streamKey), session);
 }
 
-/** Names a stream's session. The stream's random salt prevents a clash when two stores share a folder. */
+/**
+ * Names a stream's session from the count of its sessions. `salt` is a random text that is stored with the stream, and
+ * prevents a clash when two stores share a folder.
+ */
 export function sessionName({ sessions, salt = "" }: { sessions: number; salt?: string }): string {
   return `${sessions}-${salt}`;
 }
@@ -33,14 +38,17 @@ export function itemFolder(sessionDir: string, item: number, replay: number): st
 export interface TaskFolderKey {
   name: string;
   part: number | undefined;
-  /** See `TaskRecord.round`. */
+  /** Goes up each time that the task is undone, so that a retry of the run gives the task a new folder. */
   round: number;
   undo: boolean;
   /** The run's random salt prevents a clash when two stores share a folder. */
   salt?: string;
 }
 
-/** The folder of one task's attempts. In a stream `copy` is the worker's id, since duplicates count attempts separately. */
+/**
+ * The folder of one task's attempts. In a stream, several workers may run the same task as duplicates, and each numbers
+ * its own attempts. There `copy` is the worker's id, which keeps their folders apart.
+ */
 export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskFolderKey, copy = ""): string {
   const hash = digest(name, encodePart(part), round, undo, salt, copy).slice(0, 16);
   return join(parent, `${name.replace(/\W+/g, "-")}-${hash}`);

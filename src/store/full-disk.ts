@@ -1,5 +1,5 @@
-// What callers do when the disk of a SQLite store is full. A client gets the error, a node waits, and a prune goes on in
-// smaller transactions. PostgreSQL's driver treats a full disk as an outage, and never throws this error.
+// What callers do when the disk of a SQLite store is full. A client gets the error, a node waits, and a prune goes on
+// in smaller transactions. PostgreSQL's driver treats a full disk as an outage, and never throws this error.
 import { setTimeout as sleep } from "node:timers/promises";
 import { StoreError, type Driver, type DriverOptions } from "./driver.ts";
 
@@ -10,9 +10,14 @@ export class DiskFullError extends StoreError {
   }
 }
 
-/** Each try may write a whole batch for nothing. The longest pause must stay well below the time in which a lease ends. */
+/**
+ * The pause between tries. A failed try may waste the writing of a whole batch, so the pause grows. It must stay well
+ * below the time after which a silent node loses its lease.
+ */
 const pauseMs = { first: 50, max: 500 };
-/** A nearly full disk accepts some writes and refuses others, so an outage ends only after this long without a refusal. */
+/**
+ * A nearly full disk accepts some writes and refuses others, so an outage ends only after this long without a refusal.
+ */
 const recoveredAfterMs = 2000;
 
 /** Repeats calls until the disk has room. It reports the start and the end of an outage once for all its calls. */
@@ -72,6 +77,7 @@ export class DiskWaiter {
 export function waitingDriver(driver: Driver, waiter: DiskWaiter): Driver {
   const waiting: Driver = {
     location: driver.location,
+    // `control` is the connection for lease calls. SQLite has no separate one.
     get control() {
       return waiting;
     },
@@ -87,7 +93,10 @@ export function waitingDriver(driver: Driver, waiter: DiskWaiter): Driver {
   return waiting;
 }
 
-/** Calls `step` with the size `max`, and with ever smaller sizes while its transaction does not fit on the disk. */
+/**
+ * Calls `step` with the size `max`, and with ever smaller sizes while its transaction does not fit on the disk. A size
+ * is the number of things, such as rows or pages, that one transaction handles.
+ */
 export async function withSizeThatFits<T>(max: number, step: (size: number) => Promise<T>): Promise<T> {
   for (let size = max; ; size = Math.ceil(size / 4)) {
     try {

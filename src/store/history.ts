@@ -1,5 +1,8 @@
-// Reads lists and counts of runs, and the tasks, jobs, events and logs of one run. The client builds `status`, `show` and
-// `why` from these queries, and the controller and telemetry use the counts.
+// Reads lists and counts of runs, and the tasks, jobs, events and logs of one run. The client builds `status`, `show`
+// and `why` from these queries, and the controller and telemetry use the counts.
+//
+// `run` is a run's numeric key. The columns `step` and `part` encode a task's address: `taskSql.isWhole` matches the
+// row of a step itself, and `taskSql.isPart` the rows of a map's parts.
 import type { Failure } from "../values/failure.ts";
 import type { DecisionRecord } from "./cluster.ts";
 import type { Sql, SqlStatement } from "./driver.ts";
@@ -13,7 +16,7 @@ export interface RunFilter {
   states?: readonly RunState[];
   workflow?: string;
   idPrefix?: string;
-  /** The runs that were started together under this id. */
+  /** Only the runs that were started together, one for each of a list of inputs, under this id. */
   group?: string;
   pool?: number;
   parent?: string;
@@ -29,10 +32,14 @@ export interface TaskRow {
   part: number;
   state: TaskState;
   attempt: number;
+  /** Goes up each time that the task is undone, so that a retry of the run can give it a new result. */
   round: number;
+  /** The size of the result in bytes. */
   size: number;
+  /** In the row of a map step itself: how many parts the map has. */
   count: number | null;
   error?: Failure;
+  /** How long the attempt took. */
   ms: number | null;
   node: number | null;
   /** When the task came into this state. */
@@ -42,6 +49,7 @@ export interface TaskRow {
 export interface QueueRow {
   step: number;
   part: number;
+  /** The lease that has claimed the job, or null while the job waits. */
   holder: number | null;
   limitId: number | null;
   body: Buffer;
@@ -71,6 +79,7 @@ export interface PoolCounts {
   events: number;
   timers: number;
   waiting: number;
+  /** Tasks that wait for a permit. `waiting` counts the unclaimed jobs that need none. */
   limited: number;
   running: number;
 }
@@ -109,7 +118,9 @@ export class HistoryQueries extends Queries {
     return selectWithErrors(this.sql, all, run, partsMax);
   }
 
-  /** Counts the parts of the run's maps. A part with a job counts as that job, and not by the row of an earlier attempt. */
+  /**
+   * Counts the parts of the run's maps. A part with a job counts as that job, and not by the row of an earlier attempt.
+   */
   partCounts(run: number): Promise<PartCount[]> {
     return this.sql.query<PartCount>(
       `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND ${taskSql.isPart()}
@@ -139,7 +150,7 @@ export class HistoryQueries extends Queries {
     );
   }
 
-  /** Why the run is in quarantine, if it is. */
+  /** If the navigator threw on this run and set it aside (quarantine), returns the reason from its `fault` event. */
   async quarantineReason(run: number): Promise<string | undefined> {
     const select = "SELECT body FROM flyball.events WHERE run = $1 AND type = 'fault' LIMIT 1";
     return (await this.firstRow<{ body: Buffer }>(select, run))?.body.toString();
@@ -151,7 +162,9 @@ export class HistoryQueries extends Queries {
     const rows = (table: string, where: string): string =>
       `SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where}`;
     const count = (select: string): string => `(SELECT count(*) FROM (${select} LIMIT ${countMax}) capped)`;
+    // Only the permits of streams have a `lease`.
     const ofStreams = rows("permits", "holder IS NOT NULL AND lease IS NOT NULL");
+    // The events of a quarantined run are delayed by `parkedMs`, which is centuries, and do not count as timers.
     const [counts] = await this.sql.query<PoolCounts>(
       `SELECT ${count(rows("events", "due <= (SELECT flyball.now_ms())"))} AS events,
         ${count(rows("events", `due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`))} AS timers,
@@ -169,7 +182,7 @@ export class HistoryQueries extends Queries {
     return new Map(rows.map(({ shard, holder }) => [shard, holder]));
   }
 
-  /** Returns the latest decisions, oldest first. */
+  /** Returns the controllers' latest decisions, oldest first. */
   async decisions(count: number): Promise<(DecisionRecord & { pool: number; at: number })[]> {
     const select = "SELECT pool, at, decision FROM flyball.decisions ORDER BY id DESC LIMIT $1";
     const rows = await this.sql.query<{ pool: number; at: number; decision: string }>(select, count);

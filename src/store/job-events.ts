@@ -2,7 +2,10 @@
 // sqlite/writes.ts call it.
 import type { SqlStatement } from "./driver.ts";
 
-/** Replaces each job that matches `where` with an event for its navigator. `where` may use the parameters. */
+/**
+ * Replaces each job that matches `where` with an event for its navigator: `lost` if the job's lease was revoked, or
+ * `withdrawn` if its run is stopping. `where` may use the parameters.
+ */
 export function moveJobsToEvents(type: "lost" | "withdrawn", where: string, ...params: unknown[]): SqlStatement[] {
   return [
     [

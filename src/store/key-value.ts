@@ -1,5 +1,6 @@
-// Stores small JSON records by kind and key, such as schedules and task profiles, in the table `facts`. The last write
-// wins. `Store.keyValues` makes one `KeyValueStore` for each kind.
+// Stores small JSON records by kind and key in the table `facts`. Examples are the state of schedules, and the resource
+// use that nodes have measured for tasks. The last write wins. `Store.keyValues` makes one `KeyValueStore` for each
+// kind.
 import type { Driver } from "./driver.ts";
 import { Queries } from "./queries.ts";
 

@@ -1,5 +1,6 @@
-// The one mechanism behind users' limits. Each task under a limit, of a run or of a stream, has a row in `permits`. The row
-// waits until a batch claims it, and a claimed row is the permit, so none can leak. The drivers' batches use this file.
+// The one mechanism behind users' limits. Each task under a limit, of a run or of a stream, has a row in `permits`. The
+// row waits until a batch claims it, and a claimed row is the permit, so none can leak. The drivers' batches use this
+// file.
 //
 // `limit_queues` has a row for each limit and task queue in which permits wait. Its `open_at` is when a claim may next
 // succeed, or NULL while the limit is full. `rate_limits` has the time at which each rate allows its next task.
@@ -8,7 +9,10 @@ import { Queries } from "./queries.ts";
 import type { NewPermit, StreamTaskKey } from "./records.ts";
 import type { TaskKey } from "./row-codec.ts";
 
-/** The columns that name a permit's task. A run's task has no `lease` or `serial`, and a stream's has only those. */
+/**
+ * The columns that name a permit's task. A run's task has `run`, `step` and `part`. A stream's task has only its node's
+ * `lease`, and a `serial` number that the node gave it.
+ */
 export function ownerColumns({ owner }: NewPermit): Partial<TaskKey & StreamTaskKey> {
   return owner;
 }
@@ -22,7 +26,10 @@ export function newPermitsOf({ jobs, streamPermits = [] }: Batch): NewPermit[] {
   ];
 }
 
-/** The statements that delete the permits that match `where`, held or waiting, and let others take their place. */
+/**
+ * Returns the statements that delete the permits that match `where`, held or waiting, and let others take their place.
+ * A permit waits while its `holder` is NULL.
+ */
 export function releasePermits(where: string, now = "flyball.now_ms()"): [string, string, string] {
   // With an array in place of a join, PostgreSQL cannot choose a plan that reads every row.
   const ofTheirLimits = `limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM flyball.permits WHERE ${where}))`;
@@ -30,14 +37,18 @@ export function releasePermits(where: string, now = "flyball.now_ms()"): [string
     AND queue_id = limit_queues.queue_id AND holder IS NULL AND (${where}) IS NOT TRUE LIMIT 1`;
   return [
     `DELETE FROM flyball.limit_queues WHERE ${ofTheirLimits} AND (${otherWaiter}) IS NULL`,
-    // This is needed for a waiting permit too, because one with a large weight blocks the smaller ones behind it.
+    // A full limit is reopened even if the deleted permit was only waiting, because a task that needs a large share of
+    // the limit blocks the smaller tasks behind it.
     `UPDATE flyball.limit_queues SET open_at = ${now} WHERE ${ofTheirLimits} AND open_at IS NULL`,
     `DELETE FROM flyball.permits WHERE ${where}`,
   ];
 }
 
 export class PermitStore extends Queries {
-  /** Tells a stream whether another task queue, in a pool that has a node, waits for the same limit as one of its own. */
+  /**
+   * Whether another task queue, in a pool that has a node, waits for the same limit as one of these task queues of a
+   * stream.
+   */
   async isContended(queueIds: readonly number[]): Promise<boolean> {
     const otherWaiters = await this.sql.query(
       `SELECT 1 FROM flyball.limit_queues own JOIN flyball.limit_queues other ON other.limit_id = own.limit_id

@@ -1,10 +1,11 @@
-// Identifies this process in its lease, and tells whether another node's process on this machine still exists. Lease
-// sessions and migrations use that to avoid waiting for a lease to expire.
+// Identifies this process in its lease, and tells whether another node's process on this machine still exists. Nodes
+// and migrations use that to avoid waiting for a dead node's lease to expire.
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
 import type { NodeInfo } from "./cluster.ts";
 import { digest } from "../values/names.ts";
 
+/** `birth` is the process's start time, which distinguishes it from a later process with the same id. */
 type ProcessIdentity = Pick<NodeInfo, "name" | "machine" | "pid" | "birth">;
 
 /** Returns "" if the read fails, as it does for /proc on systems other than Linux. */
@@ -33,7 +34,8 @@ let cached: ProcessIdentity | undefined;
 export function ownIdentity(): ProcessIdentity {
   return (cached ??= {
     name: `${hostname()}:${process.pid}`,
-    // No single value is enough. Containers share a boot id, and cloned machines differ only in their network addresses.
+    // No single value is enough. Containers share a boot id, and cloned machines differ only in their network
+    // addresses.
     machine: digest(
       hostname(),
       tryRead(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")),
@@ -54,6 +56,7 @@ export function hasExited({ machine, pid, birth }: ProcessIdentity): boolean {
     return (error as NodeJS.ErrnoException).code === "ESRCH";
   }
   const stat = readProcessStat(pid);
+  // Another start time means that the id was reused. "Z" is a zombie, which has exited.
   return stat.birth !== undefined && (stat.birth !== birth || stat.state === "Z");
 }
 

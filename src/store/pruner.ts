@@ -1,5 +1,8 @@
 // The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that nobody sees it half deleted.
 // Its other rows are deleted afterwards. `client/prune.ts` calls this.
+//
+// A run has a numeric `key` and a text `id`. A root is a run that no other run called, and an orphan is a run whose
+// root is deleted already.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";
@@ -14,7 +17,7 @@ export interface RunFamily {
   keepReason?: "unfinished" | "owesUndo" | "inDoubt";
 }
 
-/** A condition on a row `child` of runs. The ids of a run's descendants begin with its own and "~". */
+/** SQL for whether the run `child` descends from `id`. Such ids begin with `id` and "~", and \x7f follows "~". */
 function descendsFrom(id: string): string {
   return `child.id > ${id} || '~' AND child.id < ${id} || '\x7f'`;
 }
@@ -24,6 +27,7 @@ function ofDescendants(aggregate: string, id = "runs.id"): string {
   return `(SELECT ${aggregate} FROM flyball.runs child WHERE ${descendsFrom(id)})`;
 }
 
+/** From the weakest reason to the strongest. `owesUndo` means that an undo has failed or waits for a person. */
 const keepReasons = [undefined, "inDoubt", "owesUndo", "unfinished"] as const;
 
 /** SQL for the index in `keepReasons` of the strongest reason that the row has. */
@@ -31,9 +35,10 @@ function keepReasonOf(row: string): string {
   return `CASE WHEN ${row}.ended_at IS NULL THEN 3 WHEN ${row}.owes_undo = 1 THEN 2 ELSE ${row}.in_doubt END`;
 }
 
+/** SQL for the strongest reason among a run's descendants. */
 const keepReasonBelow = `coalesce(${ofDescendants(`max(${keepReasonOf("child")})`)}, 0)`;
 const intoPruned = "INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs";
-/** A large value is stored apart, and frees about as many pages as this many rows of other tables. */
+/** A large value (a blob) frees about as many pages as this many rows of other tables. */
 const rowsPerBlob = 250;
 
 export class Pruner extends Queries {
@@ -52,15 +57,16 @@ export class Pruner extends Queries {
   }
 
   /**
-   * Deletes the families in one transaction, and returns how many. It checks the reasons to keep them again, and `force`
-   * overrides all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.
+   * Deletes the families in one transaction, and returns how many. It checks the reasons to keep them again, and
+   * `force` overrides all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.
    */
   async delete(families: readonly RunFamily[], { force = false, rootsOnly = false }): Promise<number> {
     const keys = families.map(({ key }) => key);
     const parents = rootsOnly ? [] : families.filter(({ descendants }) => descendants > 0);
     const allowed = keepReasons.indexOf(force ? "owesUndo" : undefined);
     const below = descendsFrom("CAST($1 AS text)");
-    // The root must still be there, because its id may belong to a new run by the time this transaction is sent again.
+    // Descendants are deleted only if the root is listed in `pruned` and still has its row in `runs`. Otherwise, a
+    // transaction that is sent again could delete the descendants of a new run with the same id.
     const isRootDeleted =
       "EXISTS (SELECT 1 FROM flyball.pruned p JOIN flyball.runs root ON root.key = p.key WHERE p.key = $2)";
     const results = await this.#transact([
@@ -83,8 +89,8 @@ export class Pruner extends Queries {
 
   /**
    * Deletes up to `count` descendants of a root that is deleted already, and returns how many. Parents go before their
-   * children, so each run that remains is whole. A new run may have reused the root's id, and its descendants, which have
-   * higher keys than it, are kept.
+   * children, so each run that remains is whole. A new run may have reused the root's id, and its descendants, which
+   * have higher keys than it, are kept.
    */
   async deleteOrphans(rootId: string, count: number): Promise<number> {
     const rows = await this.sql.query<{ key: number }>(
@@ -135,13 +141,17 @@ export class Pruner extends Queries {
     return true;
   }
 
-  /** Gives free space back to the file system, and deletes the rate limits, resume records and pools that are unused. */
+  /**
+   * Gives free space back to the file system, and deletes the rate limits, resume records and pools that are unused. A
+   * resume record says how to resume a `flyball run`. Rate limits and resume records are kept for at least a minute.
+   */
   async cleanUp(options: { background: boolean }): Promise<void> {
     // The space comes first, because the statements below may need some.
     await this.sql.shrink(options);
     const resumes = await this.sql.query<{ key: string; value: string }>(
       "SELECT key, value FROM flyball.facts WHERE kind = 'resume' AND at < flyball.now_ms() - 60000",
     );
+    // Runs that were started together have the ids ID/NUMBER, and "0" is the character after "/".
     const unused = `NOT EXISTS (SELECT 1 FROM flyball.runs WHERE id = $2 OR (id > $2 || '/' AND id < $2 || '0'))`;
     await this.#transact([
       ["DELETE FROM flyball.rate_limits WHERE next_at < flyball.now_ms() - 60000"],
@@ -157,6 +167,7 @@ export class Pruner extends Queries {
   }
 
   #transact(statements: SqlStatement[]): Promise<unknown[][]> {
+    // A prune may use the disk space that a SQLite store sets aside, so that it works on a full disk.
     return this.sql.transact(statements, { usesReserve: true });
   }
 }

@@ -1,5 +1,8 @@
 // The records that the store holds for runs: runs, tasks, jobs, events and log lines. The navigator, the dispatcher and
 // the client exchange them with the store.
+//
+// A run has a text `id`, which users see, and a numeric `key`, to which the field `run` of other records refers. A
+// `TaskKey` names a task by its run, step and part. `Encoded` is a user's value as bytes.
 import type { TaskLimit } from "../policy/limit.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
@@ -11,8 +14,8 @@ import type { AttemptSpec } from "../workflow/attempt.ts";
 import { givenInputColumns, inputColumns, type TaskColumns, type TaskKey } from "./row-codec.ts";
 
 /**
- * `flyball run` has a pool of its own for each `--id`, so that no other process picks its runs up. All other runs are in
- * this pool.
+ * `flyball run` has a pool of its own for each `--id`, so that no other process picks its runs up. All other runs are
+ * in this pool.
  */
 export const SHARED_POOL = 0;
 
@@ -56,18 +59,25 @@ export interface StopReason {
   undoError?: TaskFailure;
 }
 
+/**
+ * `StoredInput` adds `input` (after the schema has checked it), `given` (before), and `fingerprint` (a hash of
+ * `given`).
+ */
 export interface NewRun extends StoredInput {
   id: string;
   pool: number;
   workflow: string;
   /** The hash of a stored graph. */
   graph: string;
-  /** The whole input as it was given, to compare with an earlier run of this id. It is never stored, and a child has none. */
+  /**
+   * The whole input as it was given, to compare with an earlier run of this id. It is never stored, and a child run has
+   * none.
+   */
   original?: Encoded;
   parent?: { id: string } & TaskColumns;
   /** The W3C `traceparent` of whoever started the run. */
   trace?: string;
-  /** A random text that goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
+  /** A random text that goes into every idempotency key. A child has its parent's, and a run of 0.1.0 has none. */
   salt?: string;
 }
 
@@ -89,7 +99,7 @@ export function childRunId(parentId: string, task: string, part: number | undefi
   return `${parentId}~${task}${part === undefined ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
 }
 
-/** The digests of the code with which a run or a stream began and, if that differs, of the code that served it last. */
+/** Hashes of the source code with which a run or a stream began and, if it differs, of the code that ran it last. */
 export interface CodeDigests {
   code?: string;
   lastCode?: string;
@@ -136,8 +146,8 @@ export function owesUndo(update: RunUpdate): boolean {
 }
 
 /**
- * `done`, `skipped` and `fallback` have a value, and are replaced only by a row of a later round. A call is in `doubt`
- * while its child is. Only an undo is `owed`: its task may have had its effect, but there is no result to undo.
+ * `done`, `skipped` and `fallback` have a value, and are replaced only by a row with a higher `round`. A call is in
+ * `doubt` while its child is. Only an undo is `owed`: its task may have had its effect, but there is no result to undo.
  */
 export type TaskState =
   "waiting" | "done" | "skipped" | "fallback" | "failed" | "stopped" | "doubt" | "owed" | "undone";
@@ -159,7 +169,8 @@ export interface TaskRecord extends TaskKey {
 }
 
 /**
- * A task as a navigator loads it. It is `queued` from when its job is stored until the navigator has handled the outcome.
+ * A task as a navigator loads it. It is `queued` from when its job is stored until the navigator has handled the
+ * outcome.
  */
 export interface LoadedTask extends TaskKey {
   state: TaskState | "queued";
@@ -176,7 +187,7 @@ export interface Job extends TaskKey {
   shard: number;
   queueId: number;
   body: Buffer;
-  /** What the body holds, while the job has not left the process that made it. */
+  /** The decoded body. It is present only while the job has not left the process that made it. */
   decoded?: { spec: AttemptSpec; args: readonly Buffer[] };
 }
 
@@ -203,9 +214,17 @@ export interface NewPermit {
   limit: TaskLimit;
 }
 
-/** An event of these types stands for a job that has left the queue, until its navigator has handled it. */
+/**
+ * An event of these types replaces a job that has left the queue, until the run's navigator has handled it. The job's
+ * attempt has ended (`outcome`), its lease was revoked (`lost`), its run is stopping (`withdrawn`), or it waits for the
+ * delay before a retry (`requeue`).
+ */
 export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as const;
 
+/**
+ * `wake` makes the navigator continue a run. `child` and `child-doubt` tell a parent that its child has ended, or that
+ * the child's doubt has changed. `stop` and `undo` go from a parent to its child. `fault` marks a run in quarantine.
+ */
 export type EventType =
   | (typeof jobEventTypes)[number]
   | "start"
@@ -220,7 +239,10 @@ export type EventType =
   | "retry"
   | "fault";
 
-/** The events of a run in quarantine are parked, which means delayed by this long. No timer is ever due so late. */
+/**
+ * A run that makes the navigator throw is put in quarantine. Its events are then parked, which means delayed by this
+ * long. No timer is ever due so late.
+ */
 export const parkedMs = 1000 * 365 * 86_400_000;
 
 export interface RunEvent extends TaskKey {

@@ -1,4 +1,5 @@
-// The error for data that the database rejects. A node splits a refused batch, and a client reports a refused start.
+// The error for data that the database rejects. A node sends a refused batch again in two halves, and a client reports
+// a refused start to the user.
 import { StoreError } from "./driver.ts";
 
 /**

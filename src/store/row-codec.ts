@@ -1,8 +1,9 @@
-// Turns a task's address into the two numbers that rows store, `step` and `part`, and back. Stored JSON, idempotency keys
-// and span ids hold the same numbers. They are part of the store's format, and no other file may know what they mean:
+// Turns a task's address into the two numbers that rows store, `step` and `part`, and back. All code that reads or
+// writes rows of tasks calls this file. Stored JSON, idempotency keys and span ids hold the same numbers, so they must
+// not change, and no other file may know what they mean:
 //   step   the step's index, negated for an undo
-//   part   the part's index; -1 for a whole step; 0 for an unchecked input or signal; -2 for the output;
-//          -3 - part for a task's stored argument. All code that reads or writes rows of tasks calls this file.
+//   part   the part's index; -1 for a whole step; -2 for the run's output; -3 - part for a task's stored argument;
+//          0 for a "given" value, which is an input or a signal that its schema has not checked yet
 import { taskAddress, type TaskAddress, type AddressKind } from "../workflow/address.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 
@@ -26,7 +27,7 @@ export const inputColumns: TaskColumns = { step: INPUT, part: WHOLE };
 export const givenInputColumns: TaskColumns = { step: INPUT, part: GIVEN };
 export const outputColumns: TaskColumns = { step: INPUT, part: OUTPUT };
 
-/** A "fault" event is about no task. Its `part` counts how often the navigator has tried to step the run. */
+/** A "fault" event records that the navigator threw on a run. It has no task, so `part` counts the tries. */
 export function faultColumns(tries: number): TaskColumns {
   return { step: INPUT, part: tries };
 }
@@ -50,7 +51,7 @@ export function encodeAddress({ run, blocks, step, part, kind }: TaskAddress): T
   return { run, step: encodeStep(step, kind), part: encodePart(part, kind) };
 }
 
-/** Only the graph can tell a signal's value from the first part of a map. */
+/** A signal's unchecked value and the first part of a map both have part 0. The step's `verb` (its kind) says which. */
 export function decodeAddress(run: number, { step, part }: TaskColumns, { steps }: WorkflowGraph): TaskAddress {
   if (step < 0) return taskAddress(run, -step, decodePart(part), "undo");
   if (part === GIVEN && (step === INPUT || steps[step]?.verb === "signal"))
@@ -68,6 +69,7 @@ export function isUndoRow({ step }: TaskColumns): boolean {
   return step < 0;
 }
 
+/** Whether the row is of a step itself, and not of one part of a map. */
 export function isWholeRow({ part }: Pick<TaskColumns, "part">): boolean {
   return part === WHOLE;
 }
@@ -78,7 +80,9 @@ export const taskSql = {
   isNotUndo: (row = ""): string => `${row}step >= 0`,
   isWhole: (row = ""): string => `${row}part = ${WHOLE}`,
   isPart: (row = ""): string => `${row}part >= 0`,
-  /** This holds only among the rows of the input or of a signal. */
+  /**
+   * Matches a value as it was given, before its schema checked it. Use it only on the rows of the input or a signal.
+   */
   isGiven: (): string => `part = ${GIVEN}`,
   isOutput: (): string => `step = ${INPUT} AND part = ${OUTPUT}`,
   /** The index of the step, also for an undo. */

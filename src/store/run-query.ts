@@ -1,4 +1,6 @@
 // The filters for a search of runs, and their translation into SQL conditions for search.ts.
+//
+// A run has a text `id` and a numeric `key`. Keys rise as runs are created.
 import type { RunRecord, RunState } from "./records.ts";
 
 export interface RunQuery {
@@ -7,6 +9,7 @@ export interface RunQuery {
   idPrefix?: string;
   /** Text to find anywhere in the id, or in the error's task, name or message. ASCII letters match in either case. */
   text?: string;
+  /** Only runs that no other run called. */
   roots?: boolean;
   /** The time of creation is at least `since` and less than `until`. */
   since?: number;
@@ -31,7 +34,10 @@ function lowerAscii(text: string): string {
   return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
-/** This also matches the stack and the JSON around an error, so `matchesText` must check each row afterwards. */
+/**
+ * The column `trouble` holds the run's errors as JSON. The condition also matches stack traces and the JSON's own
+ * syntax, so `matchesText` must check each row afterwards.
+ */
 function textCondition(text: string, onPostgres: boolean): SqlCondition {
   return (bind) => {
     const contains = (column: string, part: string): string => {
@@ -78,9 +84,9 @@ export function conditionsOf(
 }
 
 /**
- * Keeps the database from using an index that would slow a search by key, by appending an empty text to its column. The
- * index of ids is in another order. The index of states is better than that of workflows, unless the states cover most
- * runs.
+ * Keeps the database from using an index that would slow a search in key order, by appending an empty text to its
+ * column. The index of ids is always avoided, because it is not in key order. Of the indexes of states and of
+ * workflows, only one is kept: that of states, unless the query includes "completed", which covers most runs.
  */
 export function avoidIndexes(condition: SqlCondition, { states, workflow }: RunQuery): SqlCondition {
   const other = states && !states.includes("completed") ? "|workflow" : workflow ? "|state" : "";

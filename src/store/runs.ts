@@ -1,5 +1,8 @@
-// Stores and reads runs, their graphs and their values. Clients start runs and post events through it, and navigators load
-// the runs that are not in their cache.
+// Stores and reads runs, their graphs and their values. Clients start runs and post events through it, and navigators
+// load the runs that are not in their cache.
+//
+// A run has a text `id` and a numeric `key`, and `run` is always the key. A value that is too large for its row is in
+// the table `blobs`. The columns of a run are explained at `RunRecord` in records.ts.
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
@@ -14,10 +17,13 @@ export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble
   created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
+  /** Why the run stopped without an output, as JSON. */
   trouble: string | null;
   in_doubt: number;
   owes_undo: number;
+  /** A random text that goes into the run's idempotency keys. */
   salt: string | null;
+  /** A hash of the input, for a run whose original input is not kept. */
   fingerprint: string | null;
   code: string | null;
   last_code: string | null;
@@ -32,7 +38,7 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
 export interface LoadedRun extends RunRow {
   /** The run's start event, if no navigator has handled it yet. */
   startEventId: number | null;
-  /** 1 if the run is in quarantine. */
+  /** 1 if the run is in quarantine: the navigator threw on it, and has set it aside. */
   faultCount: number;
 }
 
@@ -66,10 +72,11 @@ export async function selectRuns(sql: Sql, clauses: string, ...params: unknown[]
   return (await sql.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs ${clauses}`, ...params)).map(toRunRecord);
 }
 
+/** The types of event that replace a job that has left the queue, until the navigator has handled them. */
 const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
 
 export class RunStore extends Queries {
-  /** Graphs never change, and there are as many as there were deploys. */
+  /** A cache by hash. It needs no bound, because graphs never change and only a deploy adds one. */
   readonly #graphs = new Map<string, WorkflowGraph>();
 
   async saveGraphs(graphs: readonly { hash: string; graph: WorkflowGraph }[]): Promise<void> {
@@ -141,7 +148,7 @@ export class RunStore extends Queries {
     return { runs, tasks };
   }
 
-  /** The events that were parked when the run went into quarantine, with the event that says why. */
+  /** The events that quarantine has parked (delayed by `parkedMs`), and the `fault` event that says why. */
   parkedEvents(run: number): Promise<StoredEvent[]> {
     return this.sql.query(
       `SELECT id, type, run, shard, step, part, body FROM flyball.events
@@ -152,6 +159,7 @@ export class RunStore extends Queries {
 
   async unfinishedChildren(id: string): Promise<string[]> {
     const rows = await this.sql.query<{ id: string }>(
+      // A child's id begins with its parent's and "~", and \x7f is the character after "~".
       "SELECT id FROM flyball.runs WHERE id > $2 AND id < $3 AND parent = $1 AND ended_at IS NULL",
       ...[id, `${id}~`, `${id}\x7f`],
     );
@@ -161,7 +169,7 @@ export class RunStore extends Queries {
   /** The values of some parts of one step, by part. */
   async values(run: number, step: number, parts: readonly number[]): Promise<Map<number, Encoded>> {
     const where = "WHERE run = $1 AND step = $2 AND part = ANY($3)";
-    // A task's own row comes last: it wins over a blob that an earlier round left.
+    // A task that was undone and ran again may have left an old blob. The task's own row is sorted last, so it wins.
     const rows = await this.sql.query<{ part: number; value: Encoded; inline: number }>(
       `SELECT part, value, 0 AS inline FROM flyball.blobs ${where}
        UNION ALL SELECT part, value, 1 FROM flyball.tasks ${where} AND value IS NOT NULL`,
@@ -189,8 +197,8 @@ export class RunStore extends Queries {
   }
 
   /**
-   * Stores an event for each run that is in one of the states, and returns how many runs that was. A retried run changes its state
-   * in the same transaction, so that nobody reads its old result afterwards.
+   * Stores an event for each run that is in one of the states, and returns how many runs that was. A retried run
+   * changes its state in the same transaction, so that nobody reads its old result afterwards.
    */
   async postEvent(
     ids: readonly string[],

@@ -6,8 +6,8 @@ import { Queries } from "./queries.ts";
 export type MetricSample = Record<string, number>;
 
 /**
- * Each range is a ring buffer of rows, so the history cannot grow. The column `place` is the index in the
- * ring.
+ * Each time range has `count` samples, `stepMs` apart. Its rows are a ring buffer, so the history cannot grow. The
+ * column `place` is the index in the ring.
  */
 export const sampleRanges = {
   "5m": { stepMs: 1000, count: 300 },

@@ -1,9 +1,12 @@
-// What the store keeps about each schedule, by the name of its workflow. The scheduler writes it, and
-// `flyball schedules` and the API read it.
+// The stored state of each schedule, by the name of its workflow. The scheduler writes it, and `flyball schedules` and
+// the API read it. A "time" is a moment at which the schedule's cron expression asks for a run.
 
 /** Consecutive times of a schedule that got no run, for one reason. */
 export interface OmittedTimes {
-  /** `skipped`: the previous run was unfinished. `missed`: no node was up, and `catchUp` did not ask for a run. */
+  /**
+   * `skipped`: the previous run was unfinished. `missed`: no node was up, and the schedule's option `catchUp` did not
+   * ask for a late run.
+   */
   reason: "skipped" | "missed";
   first: number;
   last: number;
@@ -15,7 +18,7 @@ export interface OmittedTimes {
 }
 
 export interface ScheduleState {
-  /** The cron line and zone to which `through` applies. When they change, earlier times get no runs. */
+  /** The cron expression and time zone to which `through` applies. When they change, earlier times get no runs. */
   line: string;
   /** Every time up to this one has been dealt with. */
   through: number;
@@ -27,7 +30,7 @@ export interface ScheduleState {
   /** The last occasion on which the store's clock was set back. */
   setBack?: {
     byMs: number;
-    /** The clock passes the times up to this one for a second time. */
+    /** The clock had reached this time before it was set back, so the times up to here occur twice. */
     until: number;
     /** The key of the store's newest run at that moment. */
     runKey: number;

@@ -1,6 +1,6 @@
-// Searches runs for the dashboard and the API. It uses only the indexes that the engine needs anyway, because each further
-// index would slow every run. A filter with few matches is read from its index. Otherwise the keys are searched one window
-// at a time, newest first, until the page is full.
+// Searches runs for the dashboard and the API. It uses only the indexes that the engine needs anyway, because each
+// further index would slow every run. A filter with few matches is read from its index. Otherwise the keys are searched
+// one window at a time, newest first, until the page is full. A key is a run's number, which rises as runs are created.
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { countMax } from "./history.ts";
 import { isPostgres } from "./location.ts";
@@ -13,6 +13,7 @@ import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 export interface RunSearchPage {
   /** Newest first. A page is short only at the end of the search, or if the time ran out. */
   runs: RunRecord[];
+  /** Pass this as the query's `before` to get the next page. It is absent at the end of the search. */
   next?: number;
 }
 
@@ -30,7 +31,9 @@ const windowKeys = 100_000;
 const scanPageRuns = 2000;
 /** A search returns a short page after this long, which is enough to read about twenty million runs. */
 const defaultBudgetMs = 5000;
-/** Keys rise with the time of creation, except among starts that commit at the same time. This is the margin for those. */
+/**
+ * Keys rise with the time of creation, except among starts that commit at the same time. This is the margin for those.
+ */
 const skewKeys = 5000;
 
 export class RunSearch extends Queries {
@@ -39,11 +42,14 @@ export class RunSearch extends Queries {
     const [low, high] = await this.#keyRange(query);
     const { keys, select } = await this.#plan(query);
     const runs: RunRecord[] = [];
+    // Each turn searches the keys from `from` up to `to`. The one extra run shows whether there is another page.
     for (let to = high, max = count + 1; (to = await this.#skipRuledOutKeys(query, to)) > low; await yieldToIo()) {
       const from = Math.max(low, to - keys);
       const found = await select(from, to, max);
+      // The SQL condition for the text matches too much, so each run is checked again.
       runs.push(...found.filter((run) => matchesText(run, query.text)));
       if (runs.length > count) return { runs: runs.slice(0, count), next: runs[count - 1]?.key ?? high };
+      // If the window is used up, go on below it. Otherwise go on below the last run that was read, and read more.
       [to, max] = found.length < max ? [from, max] : [found.at(-1)!.key, scanPageRuns];
       if (to > low && performance.now() > deadline) return { runs, next: to };
     }
@@ -71,7 +77,7 @@ export class RunSearch extends Queries {
 
   /** Skips the keys below `to` that the index of states or of workflows rules out, and returns the new bound. */
   async #skipRuledOutKeys({ states, workflow }: RunQuery, to: number): Promise<number> {
-    // With a list and this order, PostgreSQL cannot take the primary key instead and hope for an early match.
+    // With `= ANY` and this ORDER BY, PostgreSQL cannot scan the primary key in the hope of an early match.
     const newest = async (column: string, value: string): Promise<number> => {
       const [run] = await this.sql.query<{ key: number }>(
         `SELECT key FROM flyball.runs WHERE ${column} = ANY($1) AND key < $2 ORDER BY ${column} DESC, key DESC LIMIT 1`,
@@ -93,6 +99,7 @@ export class RunSearch extends Queries {
       if (await this.#isRare(condition))
         return { keys: Infinity, select: (from, to, max) => this.#select([...all, within(from, to)], max, condition) };
     }
+    // No filter is rare. `avoidIndexes` keeps the database from using an index that would slow a search in key order.
     const conditions = all.map((condition) => avoidIndexes(condition, query));
     return {
       keys: windowKeys,
@@ -116,8 +123,8 @@ export class RunSearch extends Queries {
   async #select(conditions: SqlCondition[], count: number, rare?: SqlCondition): Promise<RunRecord[]> {
     const params: unknown[] = [];
     const bind = createBinder(params);
-    // Neither database merges a subquery with a limit into its plan. The limit has room for runs that were added
-    // meanwhile.
+    // A LIMIT makes both databases run the subquery on its own, so they use the index of the rare condition. The limit
+    // leaves room for runs that were added since the matches were counted.
     const source = rare
       ? `(SELECT ${runColumns} FROM flyball.runs WHERE ${rare(bind)} LIMIT ${10 * rareMatchesMax}) few`
       : "flyball.runs";

@@ -1,13 +1,15 @@
-// Records which code each pool serves, as the digest that the loader computed. A node writes this when it joins.
-// A run copies the digest when it is stored and when its state changes, so a client that has no code can start one.
+// Records which code each pool's nodes run, as a digest (a hash) of each workflow's source. A node writes this when it
+// joins. A run copies the digest when it is stored and when its state changes, so even a client that has no code starts
+// runs with the right digest.
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { unfinishedStates, type CodeDigests, type RunRecord } from "./records.ts";
 
 /**
- * A run that was stored before any node served its graph has only the last digest. That digest then counts as the first too,
- * except for a run or stream of format 1 (it has no salt), which may hold results of code that nobody recorded.
+ * Reads the digests of the first and the last code of a run or stream. A run that was stored before any node served its
+ * graph has only the last digest, which then counts as the first too. The exception is work from Flyball 0.1.0, which
+ * has no `salt`, and may hold results of code that nobody recorded.
  */
 export function toCodeDigests(code: string | null, lastCode: string | null, salt: string | null): CodeDigests {
   const first = code ?? (salt ? lastCode : null) ?? undefined;
@@ -27,6 +29,7 @@ export class ServedCode extends Queries {
     digests: Record<string, string>,
   ): Promise<boolean> {
     if (graphs.length === 0) return false;
+    // A graph with a higher position was deployed later.
     const positionOf = (hash: string): string =>
       `(SELECT coalesce(deploy_order, 0) FROM flyball.graphs WHERE hash = ${hash})`;
     // An old node that restarts must leave alone a newer graph that another node serves.

@@ -1,5 +1,5 @@
-// Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will accept it, so
-// that a sender is never told of success for a signal that is then ignored.
+// Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will accept it,
+// so that a sender is never told of success for a signal that is then ignored.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { jobEventTypes, type EventType } from "./records.ts";
@@ -12,9 +12,13 @@ export interface SignalRow {
   body: Buffer | null;
 }
 
+/** A worker may check a signal against its schema, so the signal can also be in a job or in that job's event. */
 const eventTypes = ["signal", ...jobEventTypes].map((type) => `'${type}'`).join(", ");
 
-/** The rows that keep a step from taking a new signal. A row of the whole step means that the wait is over. */
+/**
+ * The rows that keep a step from taking a new signal. The value that was sent is stored under a special `part`, called
+ * "given". A row with the `part` of the whole step (`isWholeRow`) means that the wait is over.
+ */
 const selectSignalRows = `
   SELECT type AS location, part, body FROM flyball.events WHERE run = $1 AND step = $2
     AND (type IN (${eventTypes}) OR (type = 'timer' AND due <= flyball.now_ms()))
@@ -28,7 +32,7 @@ export class SignalStore extends Queries {
     const insert = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
       SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${encodePart(undefined, "given")}, $3 FROM flyball.runs
       WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`;
-    // With this lock, the second of two senders sees the event of the first.
+    // This update only locks the run's row, so that the second of two senders sees the event of the first.
     const lock: SqlStatement = ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run];
     const [, stored] = await this.sql.transact([lock, [insert, run, step, body]], { wake: true });
     return stored!.length > 0;

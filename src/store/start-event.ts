@@ -1,5 +1,9 @@
 // The body of a `start` event holds all that a navigator needs of the new run, so the navigator need not read the run
 // from the store. The drivers encode it, and the navigator decodes it.
+//
+// A run's input has up to two forms: `given` as the caller sent it, and `input` after its schema has checked it. A size
+// of -1 means that the form is absent. A large value is left out of the event (`inlineValue`), and only its size is
+// sent.
 import { pack, unpack } from "../values/pack.ts";
 import { inlineValue, shardOf, type LoadedTask, type NewRun, type RunHeader, type StoredEvent } from "./records.ts";
 import { givenInputColumns, inputColumns, type TaskColumns } from "./row-codec.ts";
@@ -21,7 +25,9 @@ export function encodeStartBody({ id, workflow, graph, input, given, parent, sal
   return pack([JSON.stringify(fields), inlineValue(input) ?? empty, inlineValue(given) ?? empty]);
 }
 
-/** The event as a poll would give it. */
+/**
+ * Builds the start event with this id for the run with this key, as the store would return it in a reply to a batch.
+ */
 export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
   const { step, part } = inputColumns;
   return { id, type: "start", run: key, shard: shardOf(run.pool, run.id), step, part, body: encodeStartBody(run) };

@@ -31,7 +31,7 @@ import { UnsettledQueries } from "./unsettled.ts";
 export interface ResumeRecord {
   id: string;
   command: string;
-  /** With `--inputs`: how many runs it has, once all are stored. */
+  /** With `--inputs`, which starts a run for each input: how many runs there are, once all are stored. */
   count?: number;
 }
 
@@ -39,22 +39,27 @@ export class Store extends Queries {
   readonly runs = new RunStore(this.sql);
   readonly history = new HistoryQueries(this.sql);
   readonly search = new RunSearch(this.sql);
+  /** Tasks in doubt, and undos that are owed or have failed. */
   readonly unsettled = new UnsettledQueries(this.sql);
   readonly signals = new SignalStore(this.sql);
   readonly details = new DetailQueries(this.sql);
+  /** The history of metrics, for the dashboard's charts. */
   readonly samples = new SampleStore(this.sql);
+  /** How much of each run's trace has been exported. */
   readonly traceMarks = new TraceMarkStore(this.sql);
+  /** Leases and roles. They use the `control` connections, so that a heartbeat never queues behind other calls. */
   readonly cluster = new ClusterStore(this.sql.control);
   readonly pruner = new Pruner(this.sql);
   readonly streams = new StreamStore(this.sql);
   readonly permits = new PermitStore(this.sql);
+  /** The hashes of the source code that each pool's nodes run. */
   readonly servedCode = new ServedCode(this.sql);
   readonly stranded = new StrandedQueries(this.sql);
   readonly clock = new StoreClock(this.sql);
   readonly deployOrder = new DeployOrder(this.sql);
   /** By the workflow's name: the hash of the graph that new runs get while no node serves the workflow. */
   readonly workflows = this.keyValues<string>("workflow");
-  /** By the workflow's name. */
+  /** The state of each schedule, by the name of its workflow. */
   readonly schedules = this.keyValues<ScheduleState>("schedule");
   /** By pool: how to resume the `flyball run` that made the pool. */
   readonly resumes = this.keyValues<ResumeRecord>("resume");
@@ -64,7 +69,9 @@ export class Store extends Queries {
     return new KeyValueStore(this.sql, kind);
   }
 
-  /** The same store for a node, which must not lose its results to a full disk. Its writes wait for up to `maxWaitMs`. */
+  /**
+   * The same store for a node, which must not lose its results to a full disk. Its writes wait for up to `maxWaitMs`.
+   */
   withFullDiskRetry(notice: DriverOptions["notice"], maxWaitMs: () => number): Store {
     if (isPostgres(this.location)) return this;
     return new Store(waitingDriver(this.sql, new DiskWaiter(this.location, notice, maxWaitMs)));
@@ -74,6 +81,9 @@ export class Store extends Queries {
     return this.sql.commit(batch);
   }
 
+  /**
+   * Calls the listener soon after a write, with a hint of what changed if that is known. Returns a function to stop.
+   */
   watch(listener: (hint?: ChangeHint) => void): () => void {
     return this.sql.watch(listener);
   }

@@ -1,18 +1,22 @@
-// Finds the runs that need a person: those that are stranded without the code for a step, those in doubt, and those that
-// owe an undo. The controller and the client call it. No query reads the finished runs that need nothing.
+// Finds the runs that need a person: those that are stranded without the code for a step, those in doubt, and those
+// that owe an undo. The controller and the client call it. No query reads the finished runs that need nothing.
+//
+// A run's `key` is its number, which rises as runs are created. In the table `tasks`, `taskSql.isWhole` matches the row
+// of a step itself, `isPart` the rows of a map's parts, and `pairedStep` leads from a task to its undo and back.
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Queries } from "./queries.ts";
 import { unfinishedStates } from "./records.ts";
 import { taskSql } from "./row-codec.ts";
 import { createBinder } from "./run-query.ts";
 
-/** A step of a graph that no node can serve. */
+/** A step of a graph that no node can serve, because none has its code and labels. */
 export interface CoverageGap {
-  /** What cannot be served: the step itself, a child that it would start, or its undo. */
+  /** The thing that cannot be served: the step itself, a child run that it would start, or its undo. */
   kind: "task" | "child" | "undo";
   step: number;
   /** Whether the step has a part for each element of a list. */
   hasParts: boolean;
+  /** The gap in words, for the user. */
   text: string;
 }
 
@@ -45,11 +49,14 @@ function inScope(scope: RunScope): string {
 }
 
 const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
-/** The run may still start tasks, because it is not failing or being cancelled. */
+/**
+ * The run may still start tasks, because it is not failing or being cancelled. `trouble` says why a run is stopping.
+ */
 const isGoingForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
+/** SQL for how many of these steps meet the condition in the run `r`. */
 const countStepRows = (steps: string, condition: string): string =>
   `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${taskSql.isWhole("t.")} AND ${condition})`;
-/** A child that has started is a run of its own, and is judged by how far it has come. */
+/** SQL for whether the call `t` has started all its children. Each child is then checked as a run of its own. */
 const allChildrenStarted = `t.state IN ('waiting', 'doubt') AND coalesce(t.count, 0) <=
   (SELECT count(*) FROM flyball.tasks p WHERE p.run = t.run AND p.step = t.step AND ${taskSql.isPart("p.")} AND p.state <> 'stopped')`;
 /** SQL for whether a task of these steps may still need its undo: it has not been undone, or its undo is owed. */
@@ -69,6 +76,8 @@ function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
   const calls = stepsOf(({ kind }) => kind === "child");
   const undos = (ofParts: boolean): number[] =>
     stepsOf(({ kind, hasParts }) => kind === "undo" && hasParts === ofParts);
+  // The run needs a gap if one of these tasks has no value yet, one of these calls has children left to start, one of
+  // these undos may still be needed, or one of these tasks has a job.
   return [
     `((${isGoingForward} AND (${countStepRows("$1", hasValue)} < $2 OR ${countStepRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
       OR ${notUndone("$5", taskSql.isWhole("t."))} OR ${notUndone("$6", taskSql.isPart("t."))}
@@ -78,7 +87,9 @@ function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
 }
 
 export class StrandedQueries extends Queries {
-  /** All unfinished runs, and with `withUnsettled` the finished ones that need a person. The newest groups come first. */
+  /**
+   * All unfinished runs, and with `withUnsettled` the finished ones that need a person. The newest groups come first.
+   */
   async groups(withUnsettled: boolean): Promise<RunGroup[]> {
     const groups: RunGroup[] = [];
     for (const scope of withUnsettled ? [...unfinishedStates, "unsettled" as const] : unfinishedStates) {

@@ -1,5 +1,6 @@
-// The report that a stream's owner stores for `status` and the dashboard. Times are in seconds and rates in items a
-// second, as in the planner's files.
+// The plan and the measurements that a stream's owner stores for `flyball status` and the dashboard. Times are in
+// seconds and rates in items a second, as in the planner's files. An item's admission is the moment at which the owner
+// lets it into the stream, and its commit is when its result is stored.
 import type { Graph as CostGraph, Plan } from "../planner/types.ts";
 
 /** With neither figure, the stream runs as fast as it can. */
@@ -19,7 +20,7 @@ export interface PlanReport {
   graph: CostGraph;
   /** For each cluster, the names of the nodes on which its replicas are. */
   nodes: string[][];
-  /** What would limit the throughput first, in words. */
+  /** The bottleneck of the throughput, in words. */
   bottleneck: string;
 }
 
@@ -46,6 +47,6 @@ export interface StreamReport {
   measured: StreamMeasurements;
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
-  /** What the stream waits for, if it makes no progress. */
+  /** The reason for the wait, if the stream makes no progress. */
   waiting?: string;
 }

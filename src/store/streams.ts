@@ -1,5 +1,5 @@
-// Stores streams, with their items' inputs and results and their scans' state. A stream's owner commits through it under
-// its lease, and clients read, cancel and prune streams.
+// Stores streams, with their items' inputs and results and their scans' state. A stream's owner commits through it
+// under its lease, and clients read, cancel and prune streams.
 import type { Encoded } from "../values/codec.ts";
 import { newSalt } from "../values/names.ts";
 import type { SqlStatement } from "./driver.ts";
@@ -18,7 +18,7 @@ export interface NewStream {
   graph: string;
   live: boolean;
   objective: StreamObjective;
-  /** The digest of the workflow's code. */
+  /** A hash of the workflow's source code. */
   code?: string;
 }
 
@@ -32,14 +32,15 @@ export interface StreamCounts {
   dropped: number;
 }
 
+/** `CodeDigests` adds the hashes of the stream's first and last code. `report` has its plan and its measurements. */
 export interface StreamRecord extends NewStream, StreamCounts, CodeDigests {
   key: number;
-  /** The salt goes into every idempotency key. It is empty for a stream of format 1. */
+  /** A random text that goes into every idempotency key. It is empty for a stream that Flyball 0.1.0 made. */
   salt: string;
   state: StreamState;
   /** The lease that owns the stream. Null if none does, or if that lease is gone. */
   owner: number | null;
-  /** Counts its commits and its changes of owner. */
+  /** A sequence number, which goes up with each commit and each change of owner. */
   seq: number;
   /** How often an owner has acquired the stream. */
   sessions: number;
@@ -51,7 +52,10 @@ export interface StreamRecord extends NewStream, StreamCounts, CodeDigests {
   endedAt: number | null;
 }
 
-/** The inputs or the results of consecutive items. One row holds all that one commit has, which keeps small items cheap. */
+/**
+ * The inputs or the results of `count` consecutive items, from item `first` on. One commit stores them as one row,
+ * which keeps small items cheap.
+ */
 export interface StreamChunk {
   kind: "inputs" | "results";
   first: number;
@@ -67,9 +71,9 @@ export interface StreamCommit extends StreamCounts {
   seq: number;
   /** A chunk of inputs may replace one that is stored, with the same items. */
   chunks: StreamChunk[];
-  /** By the name of the scan, as of the last result. */
+  /** Each scan's name, and its state after the last result. */
   states: [string, Encoded][];
-  /** What the tasks have logged since the last commit. */
+  /** The tasks' log lines since the last commit. */
   log?: Buffer;
   total?: number;
   report?: StreamReport;
@@ -96,7 +100,10 @@ const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.
 /** The most that one transaction of a prune deletes. More would keep other writers waiting for longer. */
 const purgeBytesMax = 32 * 2 ** 20;
 
-/** A completed stream stays completed until it gets more inputs, so a process that only reads it and dies changes nothing. */
+/**
+ * SQL that makes the stream `running` again if the condition holds. A completed stream stays completed until it gets
+ * more inputs, so a process that only reads it and dies changes nothing.
+ */
 function reopenIf(condition: string): string {
   return `state = CASE WHEN ${condition} THEN 'running' ELSE state END,
     ended_at = CASE WHEN ${condition} THEN NULL ELSE ended_at END`;
@@ -138,7 +145,9 @@ export class StreamStore extends Queries {
     );
   }
 
-  /** Makes the lease the stream's owner, if the stream has none and is still at `seq`. Afterwards it is at `seq + 1`. */
+  /**
+   * Makes the lease the stream's owner, if the stream has none and is still at `seq`. Afterwards it is at `seq + 1`.
+   */
   async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, stream: NewStream): Promise<boolean> {
     // A repeated call finds `seq` raised already, and then adds 0 to `sessions`.
     const taken = await this.write([
@@ -197,7 +206,7 @@ export class StreamStore extends Queries {
     return (await this.firstRow<StreamChunk>(select, key, kind, item))!;
   }
 
-  /** What was logged with the first commit after `seq` that has any log. */
+  /** Returns the log lines of the first commit after `seq` that has any. */
   logAfter(key: number, seq: number): Promise<{ seq: number; data: Buffer } | undefined> {
     const select = `SELECT first AS seq, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = 'log' AND first > $2
       ORDER BY first LIMIT 1`;
@@ -219,6 +228,7 @@ export class StreamStore extends Queries {
 
   /**
    * Deletes the finished streams among these, and returns how many. Only their ids are cleared now, which hides them.
+   * `usesReserve` lets the write use the disk space that a SQLite store sets aside for prunes.
    */
   async delete(keys: readonly number[]): Promise<number> {
     const clearIds = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()

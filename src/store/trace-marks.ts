@@ -1,5 +1,5 @@
-// Records how much of each run's trace has been exported, so that one node can continue where another stopped. Telemetry
-// calls it. A run that completes before any of its spans is sent has no mark.
+// Records how much of each run's trace has been exported, so that one node can continue where another stopped.
+// Telemetry calls it. A run that completes before any of its spans is sent has no mark.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 

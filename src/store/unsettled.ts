@@ -1,5 +1,7 @@
-// Reads a run's unsettled tasks, which need a person: tasks in doubt, and undos that are owed or have failed. The client
-// builds `why`, `show` and the errors of failed runs from this.
+// Reads a run's unsettled tasks, which need a person: tasks in doubt, and undos that are owed or have failed. The
+// client builds `why`, `show` and the errors of failed runs from this.
+//
+// In the table `tasks`, an undo has a row of its own. `taskSql.pairedStep` leads from a task to its undo and back.
 import type { Failure } from "../values/failure.ts";
 import { selectWithErrors } from "./history.ts";
 import { Queries } from "./queries.ts";
@@ -11,7 +13,9 @@ export interface UnsettledRow {
   step: number;
   part: number;
   state: Extract<TaskState, "doubt" | "owed" | "failed">;
-  /** For an undo: the state of its task, and the node that made the task's result, which is null if a person gave it. */
+  /**
+   * For an undo: the state of its task, and the node that made the task's result, which is null if a person gave it.
+   */
   taskState?: TaskState;
   taskNode?: number | null;
   /** The row's own error, or else that of the undo's task. */
@@ -33,9 +37,12 @@ export class UnsettledQueries extends Queries {
     );
   }
 
-  /** The run's descendants that need a person, oldest first. With `inDoubt`, only those that have a doubt. */
+  /**
+   * The run's descendants that need a person, oldest first. With `inDoubt`, only those that have a doubt. A
+   * descendant's id begins with the run's id and "~".
+   */
   descendants(id: string, count: number, inDoubt = false): Promise<RunRecord[]> {
-    // Appending '' makes the database use the small index of such runs, and not the ids of all the children.
+    // Appending '' makes the database use the small index of unsettled runs, and not the index of all ids.
     const clauses = `WHERE (in_doubt = 1 OR owes_undo = 1) AND in_doubt >= $3
       AND substr(id || '', 1, length(CAST($1 AS text))) = $1 ORDER BY key LIMIT $2`;
     return selectRuns(this.sql, clauses, `${id}~`, count, Number(inDoubt));

@@ -1,12 +1,15 @@
-// The tables of Flyball 0.1.0. This format is released, so these statements must never change. list.ts runs them.
-// format-2.ts renames several: a `gate` is a limit, a `lane` is a task queue, `gates` holds rate limits, `turns` is now
-// `limit_queues`, and `halts` holds stop requests.
+// The tables of Flyball 0.1.0, which are format (schema version) 1. It is released, so these statements must never
+// change. list.ts runs them. format-2.ts renames several things: a `gate` is a limit, a `lane` is a task queue, `gates`
+// holds rate limits, `turns` is now `limit_queues`, and `halts` holds requests to stop a run.
 // Times are milliseconds on the store's clock, and structured text is JSON.
 import { SHARED_POOL } from "../records.ts";
 import type { Migration } from "./migration.ts";
 
 export const format1: Migration = {
+  // `breaking` means that earlier releases cannot use the store afterwards.
   breaking: true,
+  // These are each database's SQL for a key that counts up, for bytes, for text that sorts by its bytes, and for a
+  // table that is stored in the order of its key.
   statements: ({ serial, blob, id, clustered }) => [
     ...history(serial, blob, id, clustered),
     ...queues(serial, blob, clustered),
@@ -34,6 +37,7 @@ const taskKey = "run bigint NOT NULL, step integer NOT NULL, part integer NOT NU
 function history(serial: string, blob: string, id: string, clustered: string): string[] {
   return [
     `CREATE TABLE flyball.graphs (hash text PRIMARY KEY, graph text NOT NULL)`,
+    // `trouble` says why the run stopped, and `trace` is the W3C trace context of whoever started it.
     `CREATE TABLE flyball.runs (
       key ${serial}, id ${id} NOT NULL UNIQUE, pool bigint NOT NULL, shard integer NOT NULL,
       workflow text NOT NULL, graph text NOT NULL, state text NOT NULL, trouble text, output ${blob},
@@ -41,6 +45,7 @@ function history(serial: string, blob: string, id: string, clustered: string): s
       trace text)`,
     `CREATE INDEX runs_by_state ON flyball.runs (state, key)`,
     `CREATE INDEX runs_by_workflow ON flyball.runs (workflow, key)`,
+    // `round` goes up each time that the task is undone. A large value is in `blobs` and not in this table.
     `CREATE TABLE flyball.tasks (
       ${taskKey}, state text NOT NULL, attempt integer NOT NULL, round integer NOT NULL,
       size integer NOT NULL, value ${blob}, count integer, error text, ms double precision, node bigint, at bigint NOT NULL,
@@ -49,6 +54,7 @@ function history(serial: string, blob: string, id: string, clustered: string): s
     `CREATE TABLE flyball.logs (
       id ${serial}, ${taskKey}, attempt integer NOT NULL, source text NOT NULL, text text NOT NULL, at bigint NOT NULL)`,
     `CREATE INDEX logs_by_run ON flyball.logs (run, id)`,
+    // How much of each run's trace has been exported.
     `CREATE TABLE flyball.traced (run bigint PRIMARY KEY, sent_until bigint NOT NULL, endings integer NOT NULL) ${clustered}`,
     // Runs that are deleted, while their rows and folders are being cleared away.
     `CREATE TABLE flyball.pruned (key bigint PRIMARY KEY, id text NOT NULL)`,
@@ -58,7 +64,9 @@ function history(serial: string, blob: string, id: string, clustered: string): s
 /** These small tables are separate from the history, so that a claim does not get slower as more runs finish. */
 function queues(serial: string, blob: string, clustered: string): string[] {
   return [
-    // `seq` is the holder's batch that claimed the job; it is null if the job entered the queue claimed.
+    // `seq` is the holder's batch that claimed the job; it is null if the job entered the queue claimed. Lower ranks
+    // are claimed first. Under a limit, the `weight` of all running tasks adds up to at most `capacity`, and `gap_ms`
+    // must pass between two starts.
     `CREATE TABLE flyball.queue (
       ${taskKey}, pool bigint NOT NULL, shard integer NOT NULL, lane bigint NOT NULL, rank bigint NOT NULL,
       holder bigint, seq bigint,
@@ -88,19 +96,22 @@ function cluster(serial: string, id: string, clustered: string): string[] {
     `CREATE TABLE flyball.pools (
       id bigint PRIMARY KEY, controller bigint, desired text, version bigint NOT NULL DEFAULT 0)`,
     `INSERT INTO flyball.pools (id) VALUES (${SHARED_POOL})`,
-    // A row is a lease.
+    // A row is a lease, and `beat` counts its heartbeats.
     `CREATE TABLE flyball.nodes (
       id bigint PRIMARY KEY, pool bigint NOT NULL, beat bigint NOT NULL DEFAULT 0,
       joined_at bigint NOT NULL, seen_at bigint NOT NULL, info text NOT NULL, report text)`,
-    // The last batch of each lease. A batch locks this row, which keeps the lease from ending but not from being renewed.
+    // The last batch of each lease. A batch locks this row, which keeps the lease from ending but not from being
+    // renewed.
     `CREATE TABLE flyball.batches (lease bigint PRIMARY KEY, seq bigint NOT NULL)`,
     // Which lease holds each shard. A shard without a row is free.
     `CREATE TABLE flyball.shards (
       pool bigint NOT NULL, shard integer NOT NULL, holder bigint NOT NULL, PRIMARY KEY (pool, shard)) ${clustered}`,
     `CREATE TABLE flyball.decisions (id ${serial}, pool bigint NOT NULL, at bigint NOT NULL, decision text NOT NULL)`,
+    // The dashboard's metrics. Each interval `step_ms` has a ring buffer, in which `place` is the index.
     `CREATE TABLE flyball.samples (
       step_ms integer NOT NULL, place integer NOT NULL, at bigint NOT NULL, sample text NOT NULL,
       PRIMARY KEY (step_ms, place))`,
+    // Small key-value records.
     `CREATE TABLE flyball.facts (
       kind text NOT NULL, key ${id} NOT NULL, value text NOT NULL, at bigint NOT NULL, PRIMARY KEY (kind, key))`,
   ];
@@ -114,6 +125,7 @@ function streams(serial: string, blob: string, id: string): string[] {
       key ${serial}, id ${id} UNIQUE, workflow text NOT NULL, graph text NOT NULL, live integer NOT NULL,
       state text NOT NULL DEFAULT 'running', owner bigint, ${counts.map((name) => `${name} bigint NOT NULL DEFAULT 0`).join(", ")},
       total bigint, created_at bigint NOT NULL, updated_at bigint NOT NULL, ended_at bigint, objective text NOT NULL, report text)`,
+    // A chunk holds the inputs or the results of `count` consecutive items.
     `CREATE TABLE flyball.stream_chunks (
       stream bigint NOT NULL, kind text NOT NULL, first bigint NOT NULL, count bigint NOT NULL, data ${blob} NOT NULL,
       PRIMARY KEY (stream, kind, first))`,

@@ -1,19 +1,25 @@
-// The migration from Flyball 0.1.0 to 0.2.0. Until 0.2.0 is released, a change of the tables is added to this list.
-// list.ts runs it.
+// The migration from format (schema version) 1, of Flyball 0.1.0, to format 2, of 0.2.0. Until 0.2.0 is released, a
+// change of the tables is added to this list. list.ts runs it.
+//
+// In the table `tasks`, an undo has the negated `step` of its task. A fence is a trigger, function or constraint that
+// makes the writes of a 0.1.0 process fail if it is still connected.
 import type { Migration, MigrationStatement } from "./migration.ts";
 
 const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON caller.id = child.parent
       WHERE child.state = 'in-doubt' AND caller.ended_at IS NULL`;
 
 export const format2: Migration = {
+  // Earlier releases cannot use the store afterwards.
   breaking: true,
   statements: () => [
     "CREATE TABLE flyball.migrations (number integer PRIMARY KEY)",
 
+    // A salt is a random text that goes into idempotency keys.
     "ALTER TABLE flyball.runs ADD COLUMN salt text",
     "ALTER TABLE flyball.streams ADD COLUMN salt text",
     "UPDATE flyball.streams SET salt = '' WHERE id IS NOT NULL",
 
+    // A hash of the input, for a run whose original input is not kept.
     "ALTER TABLE flyball.runs ADD COLUMN fingerprint text",
 
     "ALTER TABLE flyball.runs ADD COLUMN in_doubt integer NOT NULL DEFAULT 0",
@@ -42,6 +48,7 @@ export const format2: Migration = {
     "UPDATE flyball.events SET set_at = 0 WHERE due > 0",
     "ALTER TABLE flyball.gates ADD COLUMN set_at bigint",
 
+    // `digest`, `code` and `last_code` are hashes of a workflow's source code.
     `CREATE TABLE flyball.served_code (
       pool bigint NOT NULL, graph text NOT NULL, workflow text NOT NULL, version text NOT NULL, digest text NOT NULL,
       PRIMARY KEY (pool, graph))`,
@@ -62,8 +69,9 @@ export const format2: Migration = {
 };
 
 /**
- * Four names stay: `runs.trouble` (why a run stops), `nodes.beat` (its heartbeats), `samples.place` (an index in a ring)
- * and `facts` (the key-value table). Flyball 0.1.0 needs them to get as far as the message that tells it to upgrade.
+ * Replaces format 1's names with those of the glossary. Four names stay: `runs.trouble` (why a run stops), `nodes.beat`
+ * (a node's heartbeats), `samples.place` (an index in a ring buffer) and `facts` (the key-value table). Flyball 0.1.0
+ * needs them to get as far as the message that tells it to upgrade.
  */
 function renameTerms(): MigrationStatement[] {
   const tables = { gates: "rate_limits", turns: "limit_queues", halts: "stop_requests", traced: "trace_marks" };
@@ -90,7 +98,8 @@ function separatePermits(): MigrationStatement[] {
       pool bigint NOT NULL, queue_id bigint NOT NULL, rank bigint NOT NULL, limit_id bigint NOT NULL,
       weight double precision NOT NULL, capacity double precision NOT NULL, gap_ms double precision NOT NULL,
       holder bigint, seq bigint, CONSTRAINT permits_one_owner CHECK ((run IS NULL) <> (lease IS NULL)))`,
-    // In a database that publishes its changes, a table without a primary key can be updated only with a replica identity.
+    // In a database that publishes its changes, a table without a primary key can be updated only with a replica
+    // identity.
     { postgres: ["ALTER TABLE flyball.permits SET (vacuum_truncate = false), REPLICA IDENTITY FULL"] },
     "DROP INDEX flyball.queue_gated",
     "DROP INDEX flyball.queue_permits",
@@ -105,11 +114,13 @@ function separatePermits(): MigrationStatement[] {
         "CREATE UNIQUE INDEX permits_of_runs ON flyball.permits (run, step, part) WHERE run IS NOT NULL",
         "CREATE INDEX permits_held ON flyball.permits (limit_id) WHERE holder IS NOT NULL",
       ],
-      // PostgreSQL writes to every index again when a row is claimed, so there a job's permit is in only one at a time.
+      // PostgreSQL writes to every index again when a row is claimed. So it gets no `permits_of_runs`, and a job's
+      // permit is in only one index at a time.
       postgres: ["CREATE INDEX permits_held ON flyball.permits (limit_id, run, step, part) WHERE holder IS NOT NULL"],
     },
     `DELETE FROM flyball.limit_queues WHERE NOT EXISTS (SELECT 1 FROM flyball.permits p
       WHERE p.limit_id = limit_queues.limit_id AND p.queue_id = limit_queues.queue_id AND holder IS NULL)`,
+    // NULL marks a limit as full. With 0, the next claim checks the limit again.
     "UPDATE flyball.limit_queues SET open_at = 0 WHERE open_at IS NULL",
   ];
 }
@@ -133,6 +144,7 @@ function postgresStepField(step: string, field: string): string {
  * logs say which attempts those were, so the tasks are put in doubt and their undos are marked as owed.
  */
 function markUnknownOutcomes(stepField: StepField): string[] {
+  // These are the beginnings of the log lines that 0.1.0 wrote for such attempts.
   const unknown = [
     "cut short: ",
     "its slot died: ",

@@ -1,5 +1,6 @@
-// Decides whether a breaking migration may run, which requires that no node of an older release is alive. Both drivers
-// call it while they open a store. Every `flyball run` and every stream's owner has a node's lease too.
+// Decides whether a breaking migration may run. That is a migration after which older releases cannot use the store, so
+// none of their nodes may be alive. Both drivers call this file while they open a store. Every `flyball run` and every
+// stream's owner has a node's lease too.
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../values/errors.ts";
 import type { NodeInfo } from "../cluster.ts";
@@ -8,7 +9,7 @@ import { hasExited, isRunningHere } from "../process-identity.ts";
 
 /**
  * A node counts as dead once it has not renewed its lease for this long. That is twice what other nodes allow it. A
- * longer time would delay the upgrade after a crash, and a shorter one would take a busy node for a dead one.
+ * longer time would delay the upgrade after a crash, and a shorter time would mistake a busy node for a dead node.
  */
 export const deadAfterMs = 10_000;
 const retryEveryMs = 100;
@@ -41,6 +42,7 @@ export class LeaseCheck {
     let isUndecided = false;
     for (const { id, heartbeats, seenAt, info } of leases) {
       const node = JSON.parse(info) as NodeInfo;
+      // `hasExited` and `isRunningHere` can be true only for a process on this machine.
       if (hasExited(node)) continue;
       const first = this.#firstSeen.get(id) ?? { heartbeats, atMs: monotonicMs };
       this.#firstSeen.set(id, first);
@@ -55,7 +57,10 @@ export class LeaseCheck {
   }
 }
 
-/** Repeats `attempt` until it returns the format that it found, which it does once the store is up to date. */
+/**
+ * Repeats `attempt` until the store is up to date. `attempt` returns undefined if it must be tried again, and otherwise
+ * the format (schema version) that the store had before, which is 0 for a new store.
+ */
 export async function migrateWhenSafe(
   location: string,
   notice: (message: string) => void,

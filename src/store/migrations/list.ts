@@ -1,5 +1,7 @@
-// The numbered migrations, and the SQL that takes a store through those it lacks. A new store runs all of them.
-// Each driver wraps that SQL in one transaction, and `flyball migrate --sql` prints it.
+// The numbered migrations, and the SQL that applies those that a store lacks. A new store runs all of them. Each driver
+// wraps that SQL in one transaction, and `flyball migrate --sql` prints it.
+//
+// A format is a version of the store's schema. After a `breaking` migration, earlier releases cannot use the store.
 import { format1 } from "./format-1.ts";
 import { format2 } from "./format-2.ts";
 import type { Backend, Dialect, Migration } from "./migration.ts";
@@ -33,18 +35,20 @@ export function pendingStatements(format: number, backend: Backend): string[] {
     const all = statements(dialects[backend]).flatMap((statement) =>
       typeof statement === "string" ? statement : (statement[backend] ?? []),
     );
+    // Format 1 has no table `migrations`.
     if (number > 1) all.push(`INSERT INTO flyball.migrations (number) VALUES (${number})`);
     if (!breaking) return all;
     return [
       ...all,
-      // Without its row here, a frozen node that wakes up can commit nothing. The new nodes recover its work.
+      // A batch needs its lease's row in this table, so an old node that was frozen can commit nothing when it wakes
+      // up. The new nodes recover its work.
       "DELETE FROM flyball.batches",
       backend === "sqlite" ? `PRAGMA user_version = ${number}` : `UPDATE flyball.format SET version = ${number}`,
     ];
   });
 }
 
-/** What a store lacks, as `flyball migrate` shows it. */
+/** A store's present format and the SQL that would upgrade it, as `flyball migrate` shows them. */
 export interface MigrationPlan {
   format: number;
   /** One transaction for the database's own shell. The list is empty if the store is up to date. */

@@ -1,8 +1,9 @@
-// The shape of a migration, which takes a store from one format to the next. Each file format-N.ts holds one.
+// The type of a migration, which takes a store from one format (schema version) to the next. Each file format-N.ts
+// holds one migration, and list.ts runs them.
 
 export type Backend = "sqlite" | "postgres";
 
-/** The words in which the two databases' schemas differ. */
+/** The SQL types and clauses that differ between the two databases. */
 export interface Dialect {
   /** A primary key that counts up and never gives a number twice. */
   serial: string;
@@ -22,6 +23,6 @@ export interface Migration {
    * alive. Any other migration may run while older nodes work, which allows a rolling upgrade.
    */
   breaking: boolean;
-  /** They must also work in psql and sqlite3, so they can call none of Flyball's functions, such as `flyball.now_ms()`. */
+  /** The statements must also work in psql and sqlite3, so they cannot call functions such as `flyball.now_ms()`. */
   statements: (dialect: Dialect) => MigrationStatement[];
 }

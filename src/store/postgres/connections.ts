@@ -1,5 +1,5 @@
-// A pool of connections to PostgreSQL whose calls are repeated through outages, failovers and silent networks. The driver
-// makes all its calls through one, and errors.ts says which failures are worth another try.
+// A pool of connections to PostgreSQL whose calls are repeated through outages, failovers and silent networks. The
+// driver makes all its calls through one, and errors.ts says which failures are worth another try.
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
@@ -9,16 +9,17 @@ import { RefusedError } from "../refused-error.ts";
 import { Connector, socketOf } from "./connector.ts";
 import { codeOf, describeError, classifyError, mayBeTimeLimit, NotReplicatedError, NoResponseError } from "./errors.ts";
 
-/** A connection that is silent for this long is given up, early enough for a heartbeat to get through on another. */
+/** A connection that is silent for this long is dropped, early enough to send a heartbeat on another connection. */
 const silenceMs = 2000;
 /** A large call gets extra time, as if it were sent at this speed. */
 const bytesPerMs = 5000;
 const pauseMs = { first: 25, max: 500 };
 
 /**
- * A process that is frozen or cut off inside a transaction keeps its locks, which would block the revoking of its lease.
- * So a call that times out on a lock ends Flyball's own transactions that have long been waiting for their client. Only
- * the role that logged in may see and end its sessions, so this statement undoes any `ALTER ROLE … SET role`.
+ * A process that is frozen or cut off inside a transaction keeps its locks, which would block the revoking of its
+ * lease. So a call that times out on a lock ends Flyball's own transactions that have long been waiting for their
+ * client. Only the role that logged in may see and end its sessions, so this statement undoes any `ALTER ROLE … SET
+ * role`.
  */
 const terminateStalled = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
   SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -34,8 +35,9 @@ const enableClientCheck = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET clie
   EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN NULL; END $$`;
 
 /**
- * A time limit that is set for the role or the server would cancel a large call on every try, so a transaction lifts it.
- * Only PostgreSQL 17 and later have `transaction_timeout`. The settings are local, since a pooler may share the session.
+ * A time limit that is set for the role or the server would cancel a large call on every try, so a transaction lifts
+ * it. Only PostgreSQL 17 and later have `transaction_timeout`. The settings are local, since a pooler may share the
+ * session.
  */
 export const liftTimeouts = `SET LOCAL statement_timeout = 0;
   SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0'`;
@@ -51,7 +53,7 @@ const callBytesMax = 1000 * 2 ** 20;
  */
 const largeCall = { bytes: 2 ** 20, interruptionsMax: 8 };
 
-/** `timedOut` says that an earlier try may have run into one of the server's time limits. */
+/** One try of a call. `timedOut` says that an earlier try may have run into one of the server's time limits. */
 export type ClientCall<T> = (client: pg.PoolClient, timedOut: boolean) => Promise<T>;
 
 /** Reports an outage once, however many calls run into it. */
@@ -80,7 +82,9 @@ export class ConnectionPool {
   readonly #connector: Connector;
   readonly #outage: OutageReporter;
   readonly #closed = new AbortController();
-  /** Goes up when the server is silent or read-only. Older connections probably have the same fault, and are discarded. */
+  /**
+   * Goes up when the server is silent or read-only. Older connections probably have the same fault, and are discarded.
+   */
   #generation = 0;
   readonly #generations = new WeakMap<pg.PoolClient, number>();
   /** New connections, which have not yet run `enableClientCheck`. */
@@ -115,6 +119,8 @@ export class ConnectionPool {
         return result;
       } catch (error) {
         if (signal.aborted) break;
+        // A call is "interrupted" if it was cut short, "refused" if its data is at fault, and "fatal" if no call can
+        // work, as when a privilege is missing.
         const kind = classifyError(error);
         timedOut ||= mayBeTimeLimit(error);
         if (codeOf(error) === lockTimeoutCode)
@@ -128,7 +134,9 @@ export class ConnectionPool {
           throw new StoreError(`the database ${location} refused: ${describeError(error)}`, { cause: error });
         }
         if (error instanceof NoResponseError) silences++;
+        // One or two failures are not reported as an outage.
         if (++failures === 3) this.#outage.beginWait(error);
+        // This is exponential backoff with jitter.
         const pause = Math.min(pauseMs.max, pauseMs.first * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
         await sleep(pause, undefined, { signal }).catch(() => {});
       }
@@ -161,6 +169,7 @@ export class ConnectionPool {
       client.release();
       return result;
     } catch (error) {
+      // 25006 means that the server is read-only, as an old primary is after a failover.
       if (error instanceof NoResponseError || codeOf(error) === "25006") this.#generation++;
       // Closing the connection also ends its transaction.
       discard(client);
@@ -171,7 +180,9 @@ export class ConnectionPool {
     }
   }
 
-  /** A refused connection may be temporary, so its error is wrapped and does not count as the database's final answer. */
+  /**
+   * A refused connection may be temporary, so its error is wrapped and does not count as the database's final answer.
+   */
   async #connect(): Promise<pg.PoolClient> {
     for (;;) {
       const client = await this.#connector

@@ -4,12 +4,16 @@ import { isIP, type Socket } from "node:net";
 import pg from "pg";
 import { dial } from "./dial.ts";
 
-/** The first timeout allows for a database that has to wake up. Later timeouts begin shorter than a lease. */
+/**
+ * The timeout for connecting. The first allows for a database that has to wake up. After a success it is `min`, which
+ * is less than the time in which a silent node loses its lease, and it doubles up to `max` each time that it expires.
+ */
 const connectMs = { first: 20_000, min: 3000, max: 12_000 };
 /** After the server has declined TLS, new connections do not ask for it for this long. */
 const plaintextMs = 1000;
 const tlsParameters = ["sslmode", "ssl", "sslcert", "sslkey", "sslrootcert", "sslnegotiation"];
 
+/** `pg` would return `bigint` and `numeric` values as strings. */
 const types = {
   getTypeParser: (oid: number) =>
     oid === pg.types.builtins.INT8 || oid === pg.types.builtins.NUMERIC
@@ -21,6 +25,7 @@ export function socketOf(client: pg.ClientBase): Socket {
   return (client as pg.Client).connection.stream as Socket;
 }
 
+/** Whether the user has said how to use TLS. If not, TLS is tried and is optional. */
 function choosesTls(url: string): boolean {
   const params = new URLSearchParams(url.split(/\?(.*)/s)[1]);
   return tlsParameters.some((name) => params.get(name)) || !!process.env.PGSSLMODE || !!pg.defaults.ssl;
@@ -70,6 +75,7 @@ class PostgresClient extends pg.Client {
   async #connect(): Promise<pg.Client> {
     const timer = setTimeout(() => socketOf(this).destroy(new Error("timeout expired")), this.#timeoutMs);
     try {
+      // Only a host name can have several addresses. A host that begins with "/" is a Unix socket.
       if (!isIP(this.host) && !this.host.startsWith("/")) await this.#dial();
       return await super.connect();
     } catch (error) {
@@ -90,7 +96,7 @@ class PostgresClient extends pg.Client {
       stream.destroy();
       throw unused.errored ?? new Error("the connection was closed");
     }
-    // `pg` calls this method and then waits for the event.
+    // `pg` calls `connect` and waits for the event "connect". The socket is connected already, so both are imitated.
     stream.connect = () => (process.nextTick(() => stream.emit("connect")), stream);
     Object.assign(this.connection, { stream });
   }
@@ -129,6 +135,7 @@ export class Connector {
           this.#plaintextUntil = performance.now() + plaintextMs;
           continue;
         }
+        // A failure that took about as long as the timeout counts as a timeout.
         if (performance.now() - startedAt > 0.9 * this.#timeoutMs)
           this.#timeoutMs = Math.min(connectMs.max, 2 * this.#timeoutMs);
         if (!(declined instanceof pg.DatabaseError) || declined.message === (error as Error).message) throw error;

@@ -1,5 +1,7 @@
 // The driver for a store in PostgreSQL, which `openStore` loads. A batch or a start is one call of a function in
 // functions/, and all other SQL is shared with SQLite.
+//
+// A hint is a `ChangeHint`: a short note on what a commit changed, which goes to other processes through NOTIFY.
 import { randomUUID } from "node:crypto";
 import { FlyballError, InputError } from "../../values/errors.ts";
 import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
@@ -36,7 +38,7 @@ export async function openPostgres(store: string, options: DriverOptions): Promi
   }
 }
 
-/** Reads what the store lacks, and changes nothing. */
+/** Reads which migrations and functions the store lacks, and changes nothing. */
 export async function planPostgres(store: string): Promise<MigrationPlan> {
   const location = describeStore(store);
   const { url, schema } = readPostgresUrl(store);
@@ -67,10 +69,11 @@ function bytesOf(params: readonly unknown[]): number {
   return large.reduce((sum, param) => sum + param.length, 0);
 }
 
+/** `liftTimeouts` turns off the server's own limits on the time of a statement or a transaction. */
 const begin = `BEGIN; ${liftTimeouts};
   SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '3s'`;
 
-/** Shared SQL over one set of connections. */
+/** Runs the SQL that both databases share, over one pool of connections. */
 class SqlSession implements Sql {
   readonly connections: ConnectionPool;
   protected readonly schema: string;
@@ -83,6 +86,9 @@ class SqlSession implements Sql {
     this.notifier = notifier ?? new PostgresNotifier(url, `${schema}.`, this);
   }
 
+  /**
+   * Replaces the prefix `flyball.` with the store's schema, and gives functions the names of this release's versions.
+   */
   protected translate(sql: string): string {
     return inSchema(withVersionedNames(sql), this.schema);
   }
@@ -98,6 +104,8 @@ class SqlSession implements Sql {
   }
 
   async transact(statements: SqlStatement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
+    // `be_durable` turns synchronous commit on, `lock_limits` lets one transaction at a time change users' limits, and
+    // `await_standby` makes the commit wait for a synchronous standby even if it wrote nothing.
     const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_limits()" : ""}`;
     const notify = wake ? `, pg_notify('flyball.', '${this.notifier.sender}')` : "";
     const commitSql = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
@@ -126,6 +134,7 @@ interface ReplyRow {
 
 class PostgresDriver extends SqlSession implements Driver {
   readonly location: string;
+  /** Separate connections for lease calls, which must not queue behind other calls. */
   readonly control: SqlSession;
   readonly #commits = { sent: 0, answered: 0 };
   #deletedRows = 0;
@@ -136,7 +145,7 @@ class PostgresDriver extends SqlSession implements Driver {
     this.control = new SqlSession(url, schema, new ConnectionPool(url, 2, outage), this.notifier);
   }
 
-  /** The read and the wait are one statement, so no failover can come between them. */
+  /** Reads rows, and waits until the standby has them too. That is one statement, so no failover can come between. */
   queryDurable<Row>(...[sql, ...params]: SqlStatement): Promise<Row[]> {
     const wait = `SELECT flyball.await_standby($${params.length + 1}) WHERE EXISTS (SELECT FROM found)`;
     return this.query(`WITH found AS (${sql}) SELECT * FROM found WHERE (${wait})`, ...params, randomUUID());
@@ -151,6 +160,7 @@ class PostgresDriver extends SqlSession implements Driver {
       encodeRuns(runs),
       payload,
     );
+    // `start` returns a row with a NULL `run` for each id that existed. It returns a new run only if that was alone.
     const { run = null, event: id = 0 } = rows[0] ?? {};
     // The hint may carry the event only if no commit overlapped with the start, because that commit's reply may
     // already have delivered the event.
@@ -170,7 +180,10 @@ class PostgresDriver extends SqlSession implements Driver {
     return rows.length > 0 ? toReply(rows, batch) : null;
   }
 
-  /** A plain VACUUM returns the empty pages at the end of each table. VACUUM FULL would stop every node, so it is not used. */
+  /**
+   * A plain VACUUM returns the empty pages at the end of each table. VACUUM FULL would stop every node, so it is not
+   * used.
+   */
   async shrink({ background }: { background: boolean }): Promise<void> {
     if (background) return;
     const tables = ["runs", "tasks", "blobs", "logs", "stream_chunks"].map((table) => `flyball.${table}`);
@@ -203,6 +216,7 @@ function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
   for (const { kind, id, run, step, part, shard, body } of rows) {
     if (kind === "job") reply.claimed.push({ run, step, part, shard, queueId: id, body: body! });
     else if (kind === "permit") reply.grantedSerials.push(id);
+    // A head is the first waiting task of a task queue. It is "limited" if it needs a permit.
     else if (kind === "head" || kind === "limited-head")
       reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "limited-head" });
     else if (kind === "stop-request") reply.stopRequests.push({ run, abort: id > 0 });

@@ -1,5 +1,5 @@
-// Turns a batch into the arguments of the function `commit_batch`, for the driver. The same tables of columns declare that
-// function's parameters and row types, so the two cannot disagree.
+// Turns a batch into the arguments of the function `commit_batch`, for the driver. The same tables of columns declare
+// that function's parameters and row types, so the two cannot disagree.
 import { blobsOf, hasWrites, type Batch } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
 import { newPermitsOf, ownerColumns } from "../permits.ts";
@@ -18,7 +18,11 @@ const taskKeyColumns: Columns<TaskKey> = {
 
 type BatchLists = Omit<Batch, "pool" | "lease" | "seq" | "skipPoll" | "streamPermits"> & { permits: NewPermit[] };
 
-/** The lists of a batch. Each is a parameter of `commit_batch` under its name in snake case, and has a type of its own. */
+/**
+ * The columns of each list in a batch; ../batch.ts describes the lists. Each list is a parameter of `commit_batch`
+ * under its name in snake case, and has a row type of its own. `inlineValue` gives undefined for a large value, which
+ * goes into `blobs` instead.
+ */
 const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name]>[number]> } = {
   consumed: { id: ["bigint", (id) => id] },
   finished: taskKeyColumns,
@@ -56,6 +60,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     body: ["bytea", (job) => job.body],
   },
   permits: {
+    // A run's task has the first three of these columns. A stream's task has its node's lease and a serial number.
     run: ["bigint", (permit) => ownerColumns(permit).run],
     step: ["integer", (permit) => ownerColumns(permit).step],
     part: ["integer", (permit) => ownerColumns(permit).part],
@@ -106,6 +111,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     ...taskKeyColumns,
     attempt: ["integer", (line) => line.attempt],
     source: ["text", (line) => line.source],
+    // PostgreSQL's text cannot hold a NUL.
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
   },
   claims: {
@@ -136,6 +142,7 @@ export function encodeBatch(batch: Batch, sender: string): unknown[] {
   const permits = newPermitsOf(batch);
   const touchesLimits =
     stopRequests.length + permits.length + releasedSerials.length > 0 || claims.some((claim) => claim.isLimited);
+  // The hint is the notification that tells other processes what changed. `sender` identifies this process in it.
   const change = changeHintOf(batch);
   const hint = change === "nothing" ? null : encodeNotification(sender, change === "anything" ? undefined : change);
   const rows = { ...batch, permits, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch) };
@@ -149,7 +156,10 @@ export function encodeRuns(runs: readonly NewRun[]): Buffer | null {
   return encodeRows(lists.children, runs);
 }
 
-/** One statement cannot write a row twice. Only a row without a value can be followed by another for its key. */
+/**
+ * Keeps the last row of each task, because one statement cannot write a row twice. A row with a result is never
+ * followed by another for the same task, so the search is skipped if all rows have one.
+ */
 function lastRowPerTask(tasks: TaskRecord[]): TaskRecord[] {
   if (tasks.every(({ value }) => value)) return tasks;
   return [...new Map(tasks.map((task) => [`${task.run}/${task.step}/${task.part}`, task])).values()];

@@ -24,9 +24,13 @@ export function classifyError(error: unknown): PostgresErrorKind {
   // Proxies refuse with codes of their own choosing.
   if (!(error instanceof pg.DatabaseError) || error.severity === "FATAL") return "interrupted";
   const code = error.code ?? "08";
+  // The codes are: serialization failure, deadlock, lock timeout.
   if (/^(40001|40P01|55P03)/.test(code)) return "conflict";
+  // Invalid data, a broken constraint, a configured or built-in limit, a RAISE in a function, an internal error.
   if (/^(22|23|53400|54|P0|XX000)/.test(code)) return "refused";
+  // A broken connection, a transaction's timeout, no memory, a cancel or a shutdown.
   if (/^(08|25P0[34]|53200|57)/.test(code)) return "interrupted";
+  // A refused login, no such database, no resources, a system error, a read-only server, an object that is not ready.
   return /^(28|3D|53|58|25006|55000)/.test(code) ? "outage" : "fatal";
 }
 
@@ -41,7 +45,8 @@ export function mayBeTimeLimit(error: unknown): boolean {
 
 export function describeError(error: unknown): string {
   const message = messageOf(error) || String(codeOf(error));
-  // A breaking migration drops the functions and types of all earlier releases.
+  // An incompatible migration drops the functions and types of all earlier releases, whose names begin with "v" and a
+  // hash. The codes mean an undefined function and an undefined object.
   if (/^(42883|42704)$/.test(codeOf(error) ?? "") && /v[\da-f]{8}_/.test(message))
     return "a newer Flyball has migrated the store and removed this release's functions. Upgrade Flyball";
   const idTooLong = error instanceof pg.DatabaseError && error.code === "54000" && error.table === "runs";

@@ -1,5 +1,5 @@
-// Checks that a PostgreSQL server and schema can hold a store, and reads how far the store is set up. It changes nothing.
-// setup.ts and `flyball migrate` call it.
+// Checks that a PostgreSQL server and schema can hold a store, and reads how far the store is set up. It changes
+// nothing. setup.ts and `flyball migrate` call it.
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
@@ -8,7 +8,7 @@ import { functionPrefix, inSchema } from "./names.ts";
 
 export interface SchemaState {
   hasSchema: boolean;
-  /** The format is 0 while the schema has no tables. */
+  /** The version of the store's tables. It is 0 while the schema has none. */
   format: number;
   /** Whether this release's functions are installed. */
   hasFunctions: boolean;
@@ -39,6 +39,7 @@ export function readSchemaState(connections: ConnectionPool, schema: string, loc
 }
 
 export async function inspectSchema(client: pg.ClientBase, schema: string, location: string): Promise<SchemaState> {
+  // The names of this release's functions begin with `functionPrefix`.
   const { rows } = await client.query<ServerInfo>(
     `SELECT current_setting('server_version_num')::int AS version, current_setting('server_encoding') AS encoding,
        current_setting('default_transaction_isolation') AS isolation,
@@ -58,6 +59,8 @@ export async function inspectSchema(client: pg.ClientBase, schema: string, locat
   }
   const read = async (sql: string): Promise<number> =>
     (await client.query<{ number: number }>(inSchema(sql, schema))).rows[0]!.number;
+  // This is the oldest format that the store is compatible with. The store's own format is in the table `migrations`,
+  // which format 1 does not have.
   const oldest = await read("SELECT version AS number FROM flyball.format");
   checkFormat(oldest, location);
   const format = oldest === 1 ? 1 : await read("SELECT max(number) AS number FROM flyball.migrations");

@@ -1,4 +1,7 @@
 // The SQL that brings a PostgreSQL store up to date. setup.ts runs it, and `flyball migrate --sql` prints it.
+//
+// A format is a version of the store's tables. After a breaking migration, earlier releases cannot use the store. Each
+// release has its own SQL functions, whose names begin with a hash that `anyFunctionPrefix` matches.
 import pg from "pg";
 import { nodeAliveMessage, deadAfterMs } from "../migrations/lease-check.ts";
 import { breaksNodesOf, pendingStatements, staleScriptMessage } from "../migrations/list.ts";
@@ -31,11 +34,12 @@ const dropFunctionsOfFormat1 = [
   "DROP FUNCTION flyball.now_ms(), flyball.be_durable(), flyball.lock_gates()",
 ];
 
-/** Flyball 0.1.0 takes the same lock to create a store. */
+/** SQL for the lock that lets one process at a time set up the schema. Flyball 0.1.0 takes the same lock. */
 export function lockSchema(schema: string): string {
   return `DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('${schema}'), 1); END $$`;
 }
 
+/** Returns the statements that create or migrate the store, and install this release's functions. */
 export function statementsFrom({ hasSchema, format, hasFunctions, owner }: SchemaState, schema: string): string[] {
   const breaking = breaksNodesOf(format);
   const changes = [

@@ -21,7 +21,10 @@ export function withVersionedNames(sql: string): string {
   );
 }
 
-/** Replaces the prefix `flyball.` with the store's schema. On its own in quotes, the prefix names the schema's channel. */
+/**
+ * Replaces the prefix `flyball.` with the store's schema. The string `'flyball.'` on its own is the name of the channel
+ * for LISTEN and NOTIFY, which becomes the schema's name with a dot.
+ */
 export function inSchema(sql: string, schema: string): string {
   return sql.replace(/('?)flyball\.('?)/g, (_, open: string, close: string) =>
     close ? `'${schema}.'` : `${open}"${schema}".`,

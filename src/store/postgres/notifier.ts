@@ -1,5 +1,7 @@
 // Tells the driver's watchers when another process has written to a PostgreSQL store. It uses LISTEN where a test
 // notification arrives, and a timer where none does.
+//
+// A hint says what a commit changed. A watcher that is called without a hint must assume that anything has changed.
 import { randomUUID } from "node:crypto";
 import type pg from "pg";
 import type { Sql } from "../driver.ts";
@@ -7,6 +9,7 @@ import type { ChangeHint } from "../change-hint.ts";
 import { Connector, socketOf } from "./connector.ts";
 
 const selectBackendPid = "SELECT pg_backend_pid() AS pid";
+/** How long to wait for a test notification (a probe), and before connecting again after a failure. */
 const probeMs = 1000;
 /**
  * Behind a connection pooler, each LISTEN stays on a server connection that other clients then use. So the pause before
@@ -17,8 +20,8 @@ const recheckMs = { first: 30_000, factor: 8, max: 86_400_000 };
 const fallbackPollMs = 100;
 
 /**
- * The payload has four words: the sender, the shards, the task queues, and whether a run has ended. Without a hint it has
- * only the sender.
+ * The payload has four words: the sender, the shards, the task queues, and whether a run has ended. Without a hint it
+ * has only the sender.
  */
 export function encodeNotification(sender: string, hint?: ChangeHint): string {
   return hint ? [sender, hint.shards ?? "", hint.queueIds ?? "", hint.ended ? "ended" : ""].join(" ") : sender;
@@ -102,13 +105,14 @@ export class PostgresNotifier {
     client.on("notification", ({ payload = "" }) => {
       this.#hasReceived = true;
       const { sender, hint } = decodeNotification(payload);
-      // Notifications may have been missed while it was polling, so anything may have changed.
+      // Notifications may have been missed while the timer was in use, so anything may have changed.
       if (this.#poller) this.wake();
       else if (sender !== this.sender) this.wake(hint);
       this.#poller = void clearInterval(this.#poller);
     });
     socketOf(client).unref();
-    // Two connections with one server process show that there is a pooler, which would log each notification as unexpected.
+    // Two connections with one server process show that there is a pooler, which would log each notification as
+    // unexpected.
     const { rows } = await client.query<{ pid: number }>(selectBackendPid);
     const [other] = await this.#sql.query<{ pid: number }>(selectBackendPid);
     if (other!.pid !== rows[0]!.pid) await client.query(`LISTEN "${this.#channel}"`);

@@ -1,5 +1,7 @@
 // Brings a PostgreSQL store up to date when the driver opens it: creates it, migrates it, and installs this release's
 // functions. All of that is one transaction, and any number of processes may attempt it at once.
+//
+// The store's format is the version of its tables, and is 0 before they exist.
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import type { DriverOptions } from "../driver.ts";
@@ -20,6 +22,7 @@ export function setUp(
   location: string,
   { create, notice }: DriverOptions,
 ): Promise<void> {
+  // The callback is repeated for as long as it returns undefined.
   return migrateWhenSafe(location, notice, async (leases) => {
     const state = await readSchemaState(connections, schema, location);
     if (state.format === 0 && !create)
@@ -49,6 +52,7 @@ async function migrate(
     ${liftTimeouts}`);
   await client.query(lockSchema(schema));
   const state = await inspectSchema(client, schema, location);
+  // Older releases cannot use the store after such a migration, so all their nodes must be dead first.
   if (breaksNodesOf(state.format)) {
     await client.query(inSchema(lockNodes, schema));
     const { rows } = await client.query<LeaseRow & { now: number }>(

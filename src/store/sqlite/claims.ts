@@ -1,4 +1,8 @@
 // Claims jobs and permits for a batch on SQLite, and finds the task queues that have work. commit.ts calls it.
+//
+// To claim a row is to set its `holder` to the lease and its `seq` to the batch's number. Lower ranks go first. Under a
+// limit, the `weight` of the held permits adds up to at most `capacity`, and `gapMs` must pass between two starts. In
+// `limit_queues`, `open_at` is when a task queue may next claim under a limit, or NULL while the limit is full.
 import type { TaskLimit } from "../../policy/limit.ts";
 import { rateSlackMs, type Batch, type BatchReply, type Claim, type QueueHead } from "../batch.ts";
 import type { Job } from "../records.ts";
@@ -22,10 +26,10 @@ const ofLimitQueue = "WHERE limit_id = ? AND queue_id = ?";
 const upsertRate = `INSERT INTO rate_limits (id, next_at, set_at) VALUES (?, ?, ?)
   ON CONFLICT DO UPDATE SET next_at = excluded.next_at, set_at = excluded.set_at`;
 
-/** `serial` is null for a run's task, and the job's fields are null for a stream's. */
+/** A stream's task has a `serial` number and null in the job's fields. For a run's task, `serial` is null. */
 type WaitingPermit = Omit<Job, "queueId"> & Omit<TaskLimit, "id"> & { rowid: number; serial: number | null };
 
-/** Adds what it claims to the reply. */
+/** Claims up to `count` tasks and adds them to the reply. With `isLimited`, it takes tasks that need a permit. */
 export function claim(db: Database, batch: Batch, { queueId, isLimited, count }: Claim, reply: BatchReply): void {
   const { pool, lease, seq } = batch;
   const claimJob = (job: Job): void => {
@@ -49,7 +53,9 @@ export function claim(db: Database, batch: Batch, { queueId, isLimited, count }:
 function admitPermits(db: Database, limitId: number, queueId: number, count: number, now: number): WaitingPermit[] {
   let heldWeight = db.sql<number>(selectHeldWeight).pluck().get(limitId)!;
   const rateAt = db.sql<number>("SELECT next_at FROM rate_limits WHERE id = ?").pluck().get(limitId) ?? 0;
+  // A rate may save up `rateSlackMs` of unused time, so that one batch can start several tasks.
   let nextAt = Math.max(now - rateSlackMs, rateAt);
+  // The one extra row shows whether any permit is left waiting.
   const waiting = db.sql<WaitingPermit>(selectWaiting).all(limitId, queueId, count + 1);
   const admitted: WaitingPermit[] = [];
   for (const permit of waiting) {
@@ -74,7 +80,10 @@ const selectReadyHead = `SELECT queue_id AS queueId, rank FROM ${readyJobs} AND 
 const selectLimitedHead = `SELECT queue_id AS queueId, limit_id AS limitId, open_at AS openAt FROM limit_queues
   WHERE pool = ? AND queue_id > ? AND open_at IS NOT NULL ORDER BY queue_id, open_at LIMIT 1`;
 
-/** Skips from one task queue to the next in the indexes, so it costs the same however long the queues are. */
+/**
+ * Returns the first waiting task (the head) of each task queue, and when a rate limit next allows a task. It skips from
+ * one task queue to the next in the indexes, so it costs the same however long the queues are.
+ */
 export function readQueueHeads(db: Database, pool: number, now: number): { queueHeads: QueueHead[]; opensAt: number } {
   const queueHeads: QueueHead[] = [];
   const nextReady = db.sql<QueueHead>(selectReadyHead);

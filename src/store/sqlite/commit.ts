@@ -10,7 +10,10 @@ import { applyWrites } from "./writes.ts";
 const selectStopRequests = `SELECT run, abort FROM stop_requests
   WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = stop_requests.run AND holder = ?)`;
 
-/** Returns null, and writes nothing, if the lease is gone or the batch's number is not the next or the last. */
+/**
+ * `seq` is the batch's sequence number. Returns null, and writes nothing, if the lease is gone or if `seq` is neither
+ * the lease's next number nor its last.
+ */
 export function commit(db: Database, batch: Batch, isWriting: boolean): BatchReply | null {
   const { lease, pool, seq } = batch;
   const last = db.sql<number>("SELECT seq FROM batches WHERE lease = ?").pluck().get(lease);
@@ -20,6 +23,7 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
   let { skipPoll } = batch;
 
   if (isWriting && seq === last) {
+    // The batch was sent again, so it gets the same claims. A serial number names a stream's task that has a permit.
     reply.claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
     const serials = db.sql<number>("SELECT serial FROM permits WHERE lease = ? AND seq = ?");
     reply.grantedSerials = serials.pluck().all(lease, seq);
@@ -31,9 +35,11 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
     for (const request of batch.claims) claim(db, batch, request, reply);
   }
 
+  // The poll reads the work that waits: due events, the first task (head) of each task queue, and requests to stop.
   if (skipPoll) return { ...reply, pollSkipped: true };
   const { events, dueAt } = pollEvents(db, batch, now);
   const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
+  // The node must poll again when the next event is due, or when a rate limit next allows a task.
   const wakeAt = Math.min(dueAt, opensAt);
   const stopRequests = db.sql<{ run: number; abort: number }>(selectStopRequests).all(lease);
   return {

@@ -1,11 +1,13 @@
 // The only file that calls the SQLite library. `Database` uses it, and gets plain rows, Buffers and named errors.
-// Version 1 of the library is the last for Node 20. The comments below name the faults of it that this file avoids.
+// Version 1 of the library is the last for Node 20, and the comments below name the faults in it that this file avoids.
 import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
 import { requireAddon } from "../bundling.ts";
 
 const sqlite = requireAddon("@photostructure/sqlite") as { DatabaseSync: typeof DatabaseSync };
 
-/** Matches where a statement needs the prefix `store.`. Other statements find the attached database's tables without it. */
+/**
+ * Matches where a statement needs the prefix `store.`. Other statements find the attached database's tables without it.
+ */
 const needsSchema =
   /^\s*(?:PRAGMA |CREATE (?:UNIQUE )?(?:TABLE|INDEX|TRIGGER|VIEW) (?:IF NOT EXISTS )?)|\b(?=sqlite_schema\b)/g;
 
@@ -67,7 +69,7 @@ export class SqliteConnection {
   }
 }
 
-/** A closure in its place would keep the connection from being garbage collected. */
+/** This is at the top level, because a closure would keep the connection from being garbage collected. */
 function doNothing(): null {
   return null;
 }

@@ -1,5 +1,8 @@
-// One connection to a SQLite store: its prepared statements, its transactions, and the size of its write-ahead log ("the
-// log") and disk reserve. The driver calls it, and retries the calls that fail.
+// One connection to a SQLite store: its prepared statements, its transactions, and the size of its write-ahead log
+// ("the log") and disk reserve. The driver calls it, and retries the calls that fail.
+//
+// The reserve is a file that sets disk space aside for the next checkpoint, and `pruneBytes` more so that a prune works
+// on a full disk. A write with `usesReserve` may use that extra space. A format is a version of the store's tables.
 import { closeSync, existsSync, fsyncSync, openSync, statfsSync, statSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { InputError, messageOf } from "../../values/errors.ts";
@@ -13,12 +16,17 @@ import { isOutOfSpace, DiskReserve } from "./reserve.ts";
 import { isSmall, type FileUsage } from "./shrink.ts";
 
 const walBytesMax = 32 * 2 ** 20;
-/** How long a trim of the log waits for readers. A longer wait succeeds more often, but blocks the event loop. */
+/**
+ * How long a trim (emptying the log) waits for readers. A longer wait succeeds more often, but blocks the event loop.
+ */
 const trimWaitMs = { min: 100, max: 400 };
 const trimPauseMsMax = 10_000;
-/** Other writers wait while pages are moved, so the clock is read after each few pages. */
+/** Other writers wait while `movePages` runs, so it stops after `ms`, and checks the time after every `pages` pages. */
 const moveStep = { ms: 30, pages: 32 };
-/** The numbers of rows that `runForRows` writes at once. Each needs a prepared statement, and more than 32 was no faster. */
+/**
+ * The numbers of rows that `runForRows` writes at once. Each needs a prepared statement, and more than 32 was no
+ * faster.
+ */
 const rowsPerCall = [32, 6, 1];
 
 /** Every call returns at once, or throws SQLITE_BUSY. */
@@ -41,6 +49,7 @@ export class Database {
     this.#clock = now;
     this.#db = new SqliteConnection(path);
     this.#reserve = new DiskReserve(path);
+    // Triggers name this function so that Flyball 0.1.0, which does not define it, can no longer write to the store.
     this.#db.declareFunction(sqliteFenceFunction);
   }
 
@@ -73,12 +82,13 @@ export class Database {
       `journal_size_limit = ${walBytesMax}`,
     ];
     for (const setting of settings) this.#db.pragma(setting);
-    // The log is made by the first read after that.
+    // SQLite creates the log at the first read in WAL mode, so this read makes sure that it exists.
     this.#db.pragma("user_version");
     this.#logInode = this.#statLog()?.ino;
     this.#isSetUp = !this.inMemory;
     if (format >= formatVersion) return format;
-    // The leases are first checked without the write lock, because an older node may be frozen while it holds that lock.
+    // The leases are first checked without the write lock, because an older node may be frozen while it holds that
+    // lock.
     if (!this.read(() => mayMigrate(this.#db, readFormat(this.#db), leases, this.now()))) return undefined;
     return this.write(() => migrate(this.#db, leases, this.now()), true);
   }
@@ -130,7 +140,8 @@ export class Database {
   }
 
   /**
-   * Other connections see this write at once, but it is on disk only after `flush` or a later `write` that changes a row.
+   * Other connections see this write at once, but it is on disk only after `flush` or a later `write` that changes a
+   * row.
    */
   writeUnflushed<T>(body: () => T): T {
     // This pragma acts when it is prepared, so its statement cannot be kept.
@@ -142,7 +153,9 @@ export class Database {
     }
   }
 
-  /** Closing a descriptor drops the process's locks on that file, but SQLite takes none on its log. */
+  /**
+   * Syncs the log to disk. Closing a descriptor drops the process's locks on that file, but SQLite has none on its log.
+   */
   flush(): void {
     const log = openSync(`${this.#db.path}-wal`, "r+");
     try {
@@ -174,8 +187,8 @@ export class Database {
   }
 
   /**
-   * New pages go to the log first, and need their space a second time when a checkpoint copies them to the database. A log
-   * that cannot be copied can never be reused, so a transaction commits only if the reserve holds that space.
+   * New pages go to the log first, and need their space a second time when a checkpoint copies them to the database. A
+   * log that cannot be copied can never be reused, so a transaction commits only if the reserve holds that space.
    */
   #ensureReserve(usesReserve: boolean): void {
     const pages = this.#readPragma("page_count");
@@ -185,6 +198,7 @@ export class Database {
     this.#reservedForPages = usesReserve ? 0 : pages;
   }
 
+  /** By how much the database file will grow at the next checkpoint. */
   #uncopiedBytes(): number {
     return Math.max(0, this.#readPragma("page_count") * this.#readPragma("page_size") - statSync(this.#db.path).size);
   }
@@ -199,20 +213,24 @@ export class Database {
     return (code === "SQLITE_IOERR" || code === "SQLITE_CANTOPEN") && this.#reserve.isDiskFull();
   }
 
-  /** Frees a little of the reserve for the files that SQLite makes when it opens a store. Returns false if none is left. */
+  /**
+   * Frees a little of the reserve for the files that SQLite makes when it opens a store. Returns false if none is left.
+   */
   makeRoomToOpen(): boolean {
     return this.#reserve.releaseSome();
   }
 
   /**
-   * Empties the log for a write that has found the disk full. A short log keeps its space, because a program that is filling
-   * the disk would take it, and leases could then not be renewed.
+   * Empties the log for a write that has found the disk full. A short log keeps its space, because a program that is
+   * filling the disk would take it, and leases could then not be renewed.
    */
   makeRoom(): void {
     this.#emptyLog(this.#checkLog() > 2 * this.#reserve.pruneBytes ? "TRUNCATE" : "RESTART", this.#reserve.pruneBytes);
   }
 
-  /** Empties the log and gives it most of the reserve. The rest is for the few pages that a prune adds to the database. */
+  /**
+   * Empties the log and gives it most of the reserve. A sixteenth is kept for pages that a prune adds to the database.
+   */
   makeRoomFromReserve(): void {
     // A temporary file might be on the full disk too.
     this.#db.pragma("temp_store = MEMORY");
@@ -225,7 +243,10 @@ export class Database {
     this.#emptyLog("TRUNCATE", this.#reserve.pruneBytes);
   }
 
-  /** Releases all but `keptBytes` of the reserve, for a checkpoint to use. */
+  /**
+   * Releases all but `keptBytes` of the reserve, for a checkpoint to use. RESTART lets the log be written again from
+   * its start, and TRUNCATE also gives its space back to the file system.
+   */
   #emptyLog(mode: "RESTART" | "TRUNCATE", keptBytes: number): void {
     this.#reservedForPages = 0;
     this.#reserve.shrinkTo(keptBytes);
@@ -279,7 +300,8 @@ export class Database {
     if (excess <= 1) return void (this.#trimFailures = 0);
     const waitMs = Math.round(Math.min(trimWaitMs.max, trimWaitMs.min * excess ** 2));
     const { busy, log } = this.#checkpoint("TRUNCATE", waitMs);
-    // Another process is trimming the log, and would wait in vain for the write lock if this one went on writing.
+    // A negative `log` means that another process is in a checkpoint, which needs the write lock. This process must
+    // pause its writes, or the other would wait in vain.
     if (busy && log < 0) throw Object.assign(new Error("the log is being trimmed"), { code: "SQLITE_BUSY" });
     // Another program may read for hours, so the tries become rarer and leave most of the time for work.
     this.#trimFailures = busy ? this.#trimFailures + 1 : 0;
@@ -296,9 +318,9 @@ export class Database {
   }
 
   /**
-   * Returns the log's size, and throws if the log has been deleted, since later writes would be lost. That happens when a
-   * process opens and closes the store's files: it loses its locks, and the next process to close the store
-   * deletes the log.
+   * Returns the log's size, and throws if the log has been deleted, since later writes would be lost. That happens when
+   * a process opens and closes the store's files: it loses its locks, and the next process to close the store deletes
+   * the log.
    */
   #checkLog(): number {
     const log = this.#statLog();

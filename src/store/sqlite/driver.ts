@@ -1,5 +1,8 @@
-// The driver for a store in a SQLite file, which `openStore` loads. It wraps the synchronous `Database`, waits for other
-// processes' locks, makes room on a full disk, and polls for other processes' writes.
+// The driver for a store in a SQLite file, which `openStore` loads. It wraps the synchronous `Database`, waits for
+// other processes' locks, makes room on a full disk, and polls for other processes' writes.
+//
+// "The log" is SQLite's write-ahead log. The reserve is disk space that the store sets aside, and a write with
+// `usesReserve` may use it, as a prune does. A hint tells the listeners of `watch` what has changed.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
@@ -20,6 +23,7 @@ import { claimForHost } from "./host-lock.ts";
 import { chooseShrinkMethod, roomToRebuild } from "./shrink.ts";
 import { insertRun } from "./writes.ts";
 
+/** The user is told after a call has waited this long for a lock. */
 const lockNoticeMs = 5000;
 /** The most pages to move in one transaction. Each moved page takes room in the log. */
 const pagesPerMove = 2000;
@@ -33,6 +37,7 @@ export async function openSqlite(store: string, options: DriverOptions): Promise
   try {
     // SQLite names its log after the real path.
     const realPath = realpathSync(path);
+    // This throws if another machine is using the store through a network file system.
     claimForHost(realPath);
     db = new Database(realPath, Date.now);
   } catch (error) {
@@ -46,6 +51,7 @@ export async function openSqlite(store: string, options: DriverOptions): Promise
 
 export class SqliteDriver implements Driver {
   readonly location: string;
+  /** The connection for lease calls. SQLite needs no separate one. */
   readonly control: Sql = this;
   readonly #db: Database;
   readonly #notice: DriverOptions["notice"];
@@ -92,14 +98,17 @@ export class SqliteDriver implements Driver {
     return rows;
   }
 
-  /** If this process's navigator takes the runs' first step at once, that commit's flush serves both. */
+  /**
+   * Stores new runs, and returns the ids that were taken already. The write is flushed to disk later, so that if this
+   * process's navigator commits a batch for the runs at once, one flush serves both.
+   */
   async start(runs: NewRun[]): Promise<string[]> {
     const { taken, flushes } = await this.#withRetries(() => {
       const insert = (): (StoredEvent | undefined)[] => runs.map((run) => insertRun(this.#db, run, this.#db.now()));
       this.#db.trimLog();
       const events = this.#db.writeUnflushed(insert);
       const event = runs.length === 1 && events[0];
-      // The hint must come now, before the reply to any batch can have the event.
+      // The hint carries the start event. It must be sent now, before the reply to a batch can deliver the event too.
       this.#wake(event ? { shards: [event.shard], start: { pool: runs[0]!.pool, event } } : undefined);
       return { taken: runs.flatMap((run, index) => (events[index] ? [] : run.id)), flushes: this.#flushes };
     });
@@ -122,6 +131,7 @@ export class SqliteDriver implements Driver {
   async shrink({ background }: { background: boolean }): Promise<void> {
     if (this.#db.inMemory) return;
     const usage = await this.#withRetries(() => this.#db.usage);
+    // A rebuild is a VACUUM. An incremental file can instead move its pages, a few at a time, to shorten itself.
     const method = chooseShrinkMethod(usage, background);
     if (method === "nothing" && background) return;
     const rebuilt = method === "rebuild" && (await this.#rebuild());
@@ -175,6 +185,7 @@ export class SqliteDriver implements Driver {
     return this.#db.write(body, usesReserve);
   }
 
+  /** Returns a function that frees disk space and returns true on its first call, and returns false after that. */
   #makeRoomOnce(usesReserve: boolean): () => boolean {
     let hasTried = false;
     return () => {
@@ -233,7 +244,9 @@ export class SqliteDriver implements Driver {
     for (const listener of this.#listeners) listener(hint);
   }
 
-  /** SQLite has no notification of another process's commit, but polling is cheap. It slows down while nothing changes. */
+  /**
+   * SQLite has no notification of another process's commit, but polling is cheap. It slows down while nothing changes.
+   */
   #poll(afterMs: number): void {
     this.#poller = setTimeout(() => {
       if (this.#listeners.size === 0) return void (this.#poller = undefined);

@@ -1,10 +1,11 @@
-// Keeps two machines from using one SQLite store. SQLite's log needs shared memory, so two machines would damage the store
-// without any error. On a network file system, the driver therefore writes its machine's name to a file beside the store.
+// Keeps two machines from using one SQLite store. SQLite's write-ahead log needs shared memory, so two machines would
+// damage the store without any error. On a network file system, the driver therefore writes its machine's name to a
+// file beside the store. In this file a "host" is a machine.
 import { existsSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { InputError } from "../../values/errors.ts";
 
-/** Linux's numbers for NFS, the three SMBs, Lustre, GPFS, Ceph and BeeGFS. */
+/** Linux's `statfs` type numbers for NFS, SMB, CIFS, SMB2, Lustre, GPFS, Ceph and BeeGFS. */
 const networkTypes = [0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400, 0x19830326];
 
 export function claimForHost(path: string, type = statfsSync(path).type, host = hostname()): void {

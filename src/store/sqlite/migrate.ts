@@ -1,5 +1,5 @@
-// Reads a SQLite store's format and applies the migrations that it lacks. `Database` calls it inside its transactions,
-// and `flyball migrate` calls it for the same statements as a script.
+// Reads a SQLite store's format (the version of its tables) and applies the migrations that it lacks. `Database` calls
+// it inside its transactions, and `flyball migrate` calls it for the same statements as a script.
 import { existsSync, realpathSync } from "node:fs";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
@@ -18,12 +18,17 @@ export function readFormat(db: SqliteConnection): number {
   const id = db.pragma("application_id");
   if (id === 0 && !db.prepare("SELECT 1 FROM sqlite_schema").get()) return 0;
   if (id !== applicationId) throw new InputError(`${db.path} is a SQLite database, but not a Flyball store`);
+  // This is the oldest format that the store is compatible with. The store's own format is in the table `migrations`,
+  // which format 1 does not have.
   const oldest = db.pragma("user_version") as number;
   checkFormat(oldest, db.path);
   return oldest === 1 ? 1 : (db.prepare("SELECT max(number) FROM migrations").pluck().get() as number);
 }
 
-/** Returns whether no older node stands in the way of migrating from this format. It throws if one is alive. */
+/**
+ * Returns whether the store may be migrated from this format now. If older releases cannot use the store afterwards
+ * (`breaksNodesOf`), all their nodes must be dead, and it throws if one is alive.
+ */
 export function mayMigrate(db: SqliteConnection, format: number, leases: LeaseCheck, now: number): boolean {
   return !breaksNodesOf(format) || leases.areAllDead(db.prepare<LeaseRow>(withoutSchema(selectLeases)).all(), now);
 }
@@ -39,7 +44,7 @@ export function migrate(db: SqliteConnection, leases: LeaseCheck, now: number): 
   return format;
 }
 
-/** Reads what the store lacks, and changes nothing. */
+/** Reads which migrations the store lacks, and changes nothing. */
 export function planSqlite(path: string): MigrationPlan {
   checkIsPath(path);
   const format = existsSync(path) ? readFormatAt(realpathSync(path)) : 0;
@@ -47,6 +52,7 @@ export function planSqlite(path: string): MigrationPlan {
 }
 
 function readFormatAt(path: string): number {
+  // This throws if another machine is using the store through a network file system.
   claimForHost(path);
   const db = new SqliteConnection(path, 5000);
   try {

@@ -1,4 +1,5 @@
-// Reads the due events of a lease's shards for the reply to a batch. commit.ts calls it. A start event is due at 0.
+// Reads the due events of a lease's shards for the reply to a batch. commit.ts calls it. A run's start event is due at
+// 0, which separates it from other events. Start events come last, so that runs under way finish first.
 import { pollLimits, type Batch } from "../batch.ts";
 import type { StoredEvent } from "../records.ts";
 import type { Database } from "./database.ts";
@@ -8,7 +9,9 @@ const selectShards = `SELECT shard, (SELECT min(due) FROM events e WHERE e.pool 
 const select =
   "SELECT id, type, run, shard, step, part, coalesce(body, x'') AS body FROM events WHERE pool = ? AND shard = ?";
 
-/** Returns an even share of events from each shard, and the time at which the next event is due. */
+/**
+ * Divides `pollLimits`, the most that one reply holds, evenly among the shards. `dueAt` is when the next event is due.
+ */
 export function pollEvents(
   db: Database,
   { pool, lease }: Batch,

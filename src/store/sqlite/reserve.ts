@@ -1,11 +1,13 @@
-// The reserve is a file beside the store that keeps some disk space for later, because SQLite needs free space even to delete rows. `Database`
-// keeps it large enough for a checkpoint of the log and for a prune, and shortens it when the disk is full.
+// The reserve is a file beside the store that keeps some disk space for later, because SQLite needs free space even to
+// delete rows. `Database` keeps it large enough for a checkpoint of the write-ahead log ("the log") and for a prune,
+// and shortens it when the disk is full.
 import { randomBytes } from "node:crypto";
 import { appendFileSync, closeSync, constants, openSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs";
 import { dirname } from "node:path";
 
 /** The space for a prune's transactions. With less, a prune takes more and smaller steps. */
 const pruneSpace = { bytes: 2 * 2 ** 20, shareOfDiskMax: 1 / 16 };
+/** The file grows and shrinks in steps of this size. */
 const chunkBytes = 128 * 2 ** 10;
 let chunk: Buffer | undefined;
 
@@ -40,7 +42,9 @@ export class DiskReserve {
     return (this.#pruneBytes = Math.floor(Math.min(pruneSpace.bytes, pruneSpace.shareOfDiskMax * diskBytes)));
   }
 
-  /** Returns false if the disk has too little room. The file then keeps no more than it had or a prune needs. */
+  /**
+   * Returns false if the disk has too little room. The file then keeps only its old size, or a prune's space if larger.
+   */
   growTo(bytes: number): boolean {
     const before = this.bytes;
     try {
@@ -72,8 +76,8 @@ export class DiskReserve {
   }
 
   /**
-   * Moves all but `keptBytes` to the end of the log, where SQLite ignores the bytes and later writes over them. It goes a
-   * chunk at a time, so that a program which is filling the disk has little chance to take the space.
+   * Moves all but `keptBytes` to the end of the log, where SQLite ignores the bytes and later writes over them. It goes
+   * a chunk at a time, so that a program which is filling the disk has little chance to take the space.
    */
   moveInto(logPath: string, keptBytes: number): void {
     const log = openSync(logPath, constants.O_WRONLY | constants.O_APPEND);

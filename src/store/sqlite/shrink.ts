@@ -4,9 +4,11 @@ export interface FileUsage {
   usedBytes: number;
   /** The size of the pages inside the file that hold nothing. */
   unusedBytes: number;
-  /** The free space of the disk, with what the log and the reserve can give. */
+  /** The free space of the disk, plus the write-ahead log and the reserve file, whose space can be reused. */
   roomBytes: number;
-  /** Whether the file can move single pages (`auto_vacuum`). One that Flyball 0.1.0 made cannot, until it is rebuilt. */
+  /**
+   * Whether the file can move single pages (`auto_vacuum`). One that Flyball 0.1.0 made cannot, until it is rebuilt.
+   */
   isIncremental: boolean;
   /** Whether any node has a lease, and would have to wait for a rebuild. */
   hasNodes: boolean;
@@ -25,12 +27,15 @@ export function isSmall(usedBytes: number): boolean {
   return usedBytes <= smallBytesMax;
 }
 
-/** A rebuild copies the data twice: to memory or a temporary file, and from there to the log. */
+/**
+ * A rebuild copies the data twice: to memory or a temporary file, and from there to the write-ahead log. So a small
+ * store needs disk space for one copy and a large store for two, with a margin.
+ */
 export function roomToRebuild(usedBytes: number): number {
   return (isSmall(usedBytes) ? 1.1 : 2.1) * usedBytes;
 }
 
-/** In the `background`, a node's own work waits for each step. */
+/** `background` means that a node is pruning. Its own work waits meanwhile, so it avoids slow steps and small gains. */
 export function chooseShrinkMethod(usage: FileUsage, background: boolean): ShrinkMethod {
   const { usedBytes, unusedBytes, roomBytes, isIncremental, hasNodes } = usage;
   if (unusedBytes === 0) return "nothing";

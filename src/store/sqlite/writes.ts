@@ -1,5 +1,9 @@
 // Writes new runs and the changes in a batch to a SQLite store. The driver and commit.ts call it inside a transaction.
 // ../postgres/functions/writes.ts does the same for PostgreSQL.
+//
+// ../batch.ts describes the lists of a batch. `inlineValue` gives undefined for a large value, which goes to the table
+// `blobs`. A task's `round` goes up when it is undone, and only a later round may replace a result. A "limited" job
+// needs a permit. A stream's task has no job, and its permit is named by a lease and a `serial` number.
 import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts";
 import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
@@ -41,6 +45,7 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
     node = excluded.node, at = excluded.at
   WHERE state NOT IN ('done', 'skipped', 'fallback') OR round < excluded.round`;
 
+/** `servedDigestSql` gives the hash of the code that the pool's nodes serve for the run's graph. */
 const insertRunSql = `INSERT INTO runs
   (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint, code)
   VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
@@ -76,6 +81,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
   for (const { run } of batch.inputsToErase) {
+    // This deletes the input as it was given, from before its schema checked it.
     for (const table of ["tasks", "blobs"])
       db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND ${taskSql.isGiven()}`).run(run);
   }
@@ -83,10 +89,12 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   enqueueJobs(db, batch);
   enqueuePermits(db, batch, now);
   for (const { shard, delayMs, waitsForDate, type, run, step, part, body } of batch.events) {
+    // `set_at` is when the wait began. It is 0 for a wait until a date, which must not move if the clock is set back.
     const due = now + Math.ceil(delayMs);
     db.sql(insertDelayedEvent).run(batch.pool, shard, due, waitsForDate ? 0 : now, type, run, step, part, body);
   }
   for (const child of batch.children) {
+    // A child that exists already is retried, unless a prune left it behind.
     if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
       postEvent(db, { runId: child.id, type: "retry", ...inputColumns, body: Buffer.alloc(0) }, now);
   }
@@ -102,8 +110,9 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
 }
 
 /**
- * On a full disk a run is pruned before its descendants, and an interruption leaves children behind. A new run with
- * the root's id has another salt, and must not take their results for its own. Returns whether the id is free now.
+ * On a full disk a run is pruned before its descendants, and an interruption leaves children behind. A new run with the
+ * same id must not take their results for its own. Its children have another `salt`, a random text that a run shares
+ * with its descendants. Returns whether the id is free now.
  */
 function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
   const orphan = "FROM runs WHERE id = ? AND salt IS NOT ? AND ended_at IS NOT NULL";
@@ -184,6 +193,7 @@ function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent,
   db.sql(insertPostedEvent).run(now, type, step, part, body, runId);
 }
 
+/** Takes the run's waiting jobs out of the queue and ends its retry delays. With `abort`, running tasks stop too. */
 function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number): void {
   db.sql(
     "INSERT INTO stop_requests (run, abort) VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",

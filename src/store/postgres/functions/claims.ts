@@ -1,4 +1,11 @@
-// The functions with which `commit_batch` claims jobs and permits. ../../sqlite/claims.ts has the same rules for SQLite.
+// The functions with which `commit_batch` claims jobs and permits. ../../sqlite/claims.ts has the same rules for
+// SQLite.
+//
+// To claim a row is to set its `holder` to the lease and its `seq` to the batch's number. Lower ranks go first. `claim`
+// takes jobs that have no limit. `claim_limited` takes permits while their `weight` adds up to at most `capacity`, and
+// while the rate allows: each start moves the limit's `next_at` on by `gap_ms`, and `rateSlackMs` is how much unused
+// time a rate may save up. In `limit_queues`, `open_at` is when to try again, or NULL while the limit is full. A permit
+// with a `serial` number is for a stream's task, which has no job.
 import { rateSlackMs } from "../../batch.ts";
 import { claimedJobRow, replyRow } from "./fragments.ts";
 

@@ -1,5 +1,11 @@
 // The function that applies a whole batch in one round trip, and the list of all functions that setup.ts installs. The
-// driver calls them. Like their counterparts in ../../sqlite, they only store and fetch, and decide nothing about a run.
+// driver calls them. Like their counterparts in ../../sqlite, they only store and fetch, and decide nothing about a
+// run.
+//
+// `the_seq` is the batch's sequence number. A batch is `fresh` if it has its lease's next number. A batch that is sent
+// again writes nothing, waits for the standby, and gets the same claims back. Any other batch gets no rows. The poll at
+// the end reads the work that waits for the node, and `hint` tells other processes what changed. `be_durable` turns
+// synchronous commit on, which is needed only if `hasWeakSettings`.
 import { batchParameters, listTypes } from "../encode.ts";
 import { replyRow, claimedJobRow, entryPointSettings } from "./fragments.ts";
 import { claims } from "./claims.ts";

@@ -5,10 +5,11 @@
 // and writes nothing itself, must also wait for the standby before anyone acts on its answer.
 import { SHARED_POOL } from "../../records.ts";
 
-/** Whether `be_durable` has anything to do. Testing this first saves a batch the call. */
+/** SQL for whether `be_durable` has any setting to change. A batch tests this first, to avoid the call. */
 export const hasWeakSettings =
   "current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error'";
 
+// `await_standby` locks the row of pool 0 (`SHARED_POOL`), which always exists.
 export const durability = `
 -- An acknowledgement must be true even on a server that has synchronous_commit off. The client must also get warnings,
 -- since a cancelled wait for the standby is reported as one.

@@ -2,8 +2,9 @@
 import type { EventType } from "../../records.ts";
 
 /**
- * The queue tables change quickly between empty and huge, so their statistics are always wrong, and every plan is forced to use the
- * indexes. A batch is in the server's memory anyway, so a large `work_mem` avoids temporary files, which may be limited.
+ * The settings of the functions that the driver calls. The queue tables change quickly between empty and huge, so their
+ * statistics are always wrong, and every query plan is forced to use the indexes. A batch is in the server's memory
+ * anyway, so a large `work_mem` avoids temporary files, which may be limited.
  */
 export const entryPointSettings = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
   SET enable_mergejoin = off SET enable_sort = off SET enable_material = off
@@ -11,14 +12,20 @@ export const entryPointSettings = `LANGUAGE plpgsql SET enable_seqscan = off SET
 
 export const insertEvent = "INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)";
 
+/** The columns of the reply row for a claimed job. `q` is the job's row in the table `queue`. */
 export const claimedJobRow = "'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body";
 
-/** The row of an event has the event's type as its kind, so `Exclude` keeps any other row from using such a name. */
+/**
+ * The kinds of row in the reply to a batch. A head is the first waiting task of a task queue, and is "limited" if it
+ * needs a permit. The row of an event has the event's type as its kind, so `Exclude` keeps other rows from using such a
+ * name.
+ */
 export type ReplyKind = Exclude<
   "job" | "permit" | "head" | "limited-head" | "stop-request" | "shard" | "wake-at" | "now" | "poll-skipped",
   EventType
 >;
 
+/** SQL for one row of the reply. `id` and `run` are SQL for two numbers, whose meaning depends on `kind`. */
 export function replyRow(kind: ReplyKind, id: string, run = "NULL"): string {
   return `ROW('${kind}', ${id}, ${run}, NULL, NULL, NULL, NULL)::flyball.reply_row`;
 }

@@ -1,5 +1,10 @@
-// The function that `commit_batch` calls last. It returns a lease's due events, the first job of each task queue, the stop
-// requests, and the time at which to poll again.
+// The function that `commit_batch` calls last. It returns the due events of a lease's shards, the first waiting task
+// (the head) of each task queue, the requests to stop runs, and the time at which to poll again.
+//
+// A run's start event is due at 0, which separates it from other events in the index. `pollLimits` caps the reply, and
+// its counts are divided evenly among the shards. Lower ranks are claimed first. A "limited-head" needs a permit, and
+// `open_at` is when its limit may next give one. `replyRow` builds a row of the reply from a kind and one or two
+// numbers.
 import { pollLimits } from "../../batch.ts";
 import { replyRow } from "./fragments.ts";
 

@@ -1,11 +1,19 @@
-// The SQL that stores new runs and the changes in a batch, for commit.ts. ../../sqlite/writes.ts does the same for SQLite.
+// The SQL that stores new runs and the changes in a batch, for commit.ts. ../../sqlite/writes.ts does the same for
+// SQLite.
+//
+// Each list of the batch is a parameter `the_NAME`, which is NULL if the list is empty; ../../batch.ts describes the
+// lists. A run's input is stored as the result of step 0: `input` after its schema has checked it, and `given` before.
+// A value above `inlineBytesMax` goes to the table `blobs`. A task's `round` goes up when it is undone, and only a
+// later round may replace a result. `servedDigestSql` gives the hash of the code that the pool's nodes serve.
 import { releasePermits } from "../../permits.ts";
 import { inlineBytesMax } from "../../records.ts";
 import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
 
-/** Returns the ids that already existed, each with a NULL key. A single new run comes back with its key and its event. */
+/**
+ * Returns the ids that already existed, each with a NULL key. A single new run comes back with its key and its event.
+ */
 export const start = `
 CREATE FUNCTION flyball.start(wanted flyball.children_row[], hint text)
 RETURNS TABLE (run_id text, run_key bigint, event_id bigint) ${entryPointSettings} AS $$
@@ -47,6 +55,7 @@ const taskColumns = "run, step, part, state, attempt, round, size, value, count,
 const taskRows = `(${taskColumns}, at) SELECT ${taskColumns}, now FROM unnest(the_tasks)`;
 
 const permitColumns = "run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms";
+/** These statements delete the permits in `released`, and mark their limits as having room again. */
 const [deleteEmptyQueues, reopenQueues, deletePermits] = releasePermits("ctid = ANY(released)", "now");
 const isPermitOfJob = "(p.limit_id, p.run, p.step, p.part) = (q.limit_id, q.run, q.step, q.part)";
 const waitingJobs = `run = ANY(stopped) AND ${taskSql.isNotUndo()} AND holder IS NULL`;
