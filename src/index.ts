@@ -13,6 +13,7 @@ export type { Effect } from "./workflow/graph.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";
 export type { TelemetryOptions } from "./telemetry/settings.ts";
+// A strategy is a part of the controller that users may replace with their own.
 export { strategyNames } from "./values/strategy-names.ts";
 export type * from "./controller/strategies.ts";
 export type { TuningOptions } from "./node/tuning.ts";

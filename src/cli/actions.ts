@@ -1,5 +1,5 @@
-// The commands that act on a run: `flyball cancel`, `flyball retry` and `flyball signal`. program.ts loads this file when
-// one of them is used.
+// The commands that act on a run: `flyball cancel`, `flyball retry` and `flyball signal`. program.ts loads this file
+// when one of them is used.
 import type { Client } from "../client/client.ts";
 import type { RunRecord } from "../client/records.ts";
 import type { RetryOptions, RetryResult } from "../client/retry.ts";
@@ -17,16 +17,19 @@ const cancelNoticeMs = 3000;
 
 /** If no node serves the run, returns a sentence that says so and tells the user what to do. */
 async function unservedAdvice(client: Client, { pool }: RunRecord): Promise<string | undefined> {
+  // The hint is the command that starts a node for the run's pool. It is undefined if a node is serving that pool.
   const hint = await client.unservedHint(pool);
   return hint && `No node is serving it; ${hint}`;
 }
 
+/** Prints the text, or `fields` with `--json`. `next` tells the user what to do next. */
 function printDone(options: CommonOptions, fields: object, text: string, next?: string): Promise<void> {
   return printReport(options, { ...fields, next }, next ? `${text} ${next}` : text);
 }
 
 export async function cancel(id: string, options: CommonOptions): Promise<void> {
-  // A run that has filled the disk must be cancelled before it can be pruned.
+  // A run that has filled the disk must be cancelled before it can be pruned, so the cancel may use the disk space that
+  // the store keeps in reserve.
   const client = await openExisting(options, { usesReserve: true });
   if (await client.isStream(id)) {
     const { state } = await client.cancelStream(id);
@@ -54,6 +57,7 @@ interface RetryFlags extends CommonOptions, Omit<RetryOptions, "assume"> {
   value?: string;
 }
 
+/** Completes the sentence "Run ID …" with what the retry makes the run do. */
 function describeRetry({ record, action }: RetryResult): string {
   if (action === "decide") return "goes on with your decision.";
   if (action === "go forward") return "goes on from where it stopped.";
@@ -61,6 +65,10 @@ function describeRetry({ record, action }: RetryResult): string {
   return `runs its remaining undos and then ends.${record.parent ? "" : " To run it again after that, retry it once more."}`;
 }
 
+/**
+ * Continues a run that has stopped. Three flags settle a task in doubt or an owed undo: `--assume` says that the task
+ * had its effect, `--repeat` runs it again, and `--dismiss` says that there is nothing to undo.
+ */
 export async function retry(id: string, options: RetryFlags): Promise<void> {
   const { assume: task, repeat, dismiss } = options;
   if (options.value !== undefined && task === undefined) throw new InputError("--value goes with --assume TASK");
@@ -68,6 +76,7 @@ export async function retry(id: string, options: RetryFlags): Promise<void> {
   const assume = task === undefined ? undefined : { task, value };
   const client = await openExisting(options);
   const report = async (record: RunRecord, fields: object, text: string): Promise<void> => {
+    // The user gets a warning if the workflow's code has changed since the run began.
     const change = await client.findCodeChange(record);
     if (change) notice(change);
     return printDone(options, fields, text, await unservedAdvice(client, record));
@@ -86,6 +95,7 @@ export async function retry(id: string, options: RetryFlags): Promise<void> {
 
 type SignalFlags = CommonOptions & { value?: string };
 
+/** `last` is the command's last argument, which holds the value as JSON. */
 export async function signal(id: string, name: string, last: string | undefined, options: SignalFlags): Promise<void> {
   if (last !== undefined && options.value !== undefined)
     throw new InputError("give the signal's value as the last argument or with --value, not both");

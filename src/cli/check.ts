@@ -1,4 +1,5 @@
-// `flyball check`: says whether a run or a stream would be stranded if the nodes had only these files. It starts no node.
+// `flyball check`: says whether a run or a stream would be stranded if the nodes had only these files. It starts no
+// node.
 import { formatRunCount, type RunList } from "../controller/attention.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { checkName } from "../values/names.ts";
@@ -12,7 +13,10 @@ interface CheckOptions extends CommonOptions {
   limit: string;
 }
 
-/** The worker is already loading the files. */
+/**
+ * The worker is already loading the files. `--label` gives the labels that the nodes will have: names such as "gpu",
+ * which a step can require of its node. Returns the exit code.
+ */
 export async function check(worker: WorkerProcess, options: CheckOptions): Promise<number> {
   const limit = parseCount(options.limit, "--limit");
   const labels = options.label?.map((label) => checkName(label, "--label"));
@@ -25,6 +29,7 @@ export async function check(worker: WorkerProcess, options: CheckOptions): Promi
   return lines.length > 0 ? 1 : 0;
 }
 
+/** `list` has the number of stranded runs or streams, and in `runs` the first few of them. */
 function describeStranded(noun: string, list: RunList): string[] {
   if (list.count === 0) return [];
   return [

@@ -5,7 +5,10 @@ import { suggestName } from "../values/names.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
 
-/** Returns the workflow with the name. Without a name it returns the default export, or else the only export. */
+/**
+ * Returns the newest version of the workflow with the name. Without a name it returns the default export, or else the
+ * only export. The `Catalog` lists the file's `exports`, and the `graphs` of those and of the workflows that they call.
+ */
 export function chooseWorkflow({ graphs, exports }: Catalog, name: string | undefined, file: string): StoredGraph {
   const names = graphs.map(({ graph }) => graph.name);
   const exported = new Set(exports.map(({ hash }) => hash));

@@ -7,7 +7,7 @@ const waitMsMin = 30_000;
 
 /** `ranMs` is how long the command had run when the disk filled up. */
 export function fullDiskWaitMs(graphs: readonly { graph: WorkflowGraph }[], ranMs: number): number {
-  // The result of an at-most-once task cannot be computed again, and losing it would put the run in doubt.
+  // A task with the effect "at-most-once" must not be repeated, so losing its result would put the task in doubt.
   const hasAtMostOnce = graphs.some(({ graph }) => graph.steps.some(({ effect }) => effect === "at-most-once"));
   return hasAtMostOnce ? Infinity : Math.max(waitMsMin, ranMs);
 }

@@ -25,7 +25,7 @@ export function drainOnSignal(
         node.stop(signal === "SIGINT" ? Infinity : drainMs).then(() => resolve(signal), reject);
       } else if (performance.now() - signalledAt > duplicateSignalMs) {
         void node.kill();
-        // The store may not answer. Other nodes recover whatever this one cannot hand back now.
+        // The store may not answer, so the node gets only a second to hand its jobs back. Other nodes recover the rest.
         setTimeout(resolve, 1000, "SIGINT");
       }
     };

@@ -8,6 +8,7 @@ export async function migrate(options: CommonOptions & { sql?: boolean }): Promi
     const script = await migrationSql(options.store);
     return options.json ? printJson(script) : print(script.sql);
   }
+  // `from` and `to` are formats: version numbers of the store's tables. Format 0 means that there were no tables.
   const { store, from, to } = await migrateStore(options.store, notice);
   const outcome = from === 0 ? "was created with" : "is up to date, with";
   return printReport(options, { from, to }, `${store} ${outcome} format ${to}`);

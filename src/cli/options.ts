@@ -15,29 +15,38 @@ export interface CommonOptions {
 }
 
 export interface InputOptions {
+  /** The input of one run, as JSON. */
   input?: string;
+  /** A file with one input in each record. */
   inputs?: string;
+  /** The line number of a CSV file's header, or "none". */
   header?: string;
   id?: string;
 }
 
 export interface NodeFlags extends CommonOptions, TuningFlags {
   slots?: string;
+  /** Names such as "gpu", which a step can require of the node that runs it. */
   label?: string[];
+  /** The folder in which tasks keep their files. */
   files?: string;
+  /** How long a node that is stopping waits for its running tasks. */
   drain?: string;
+  /** The URL of the NATS message server, over which a stream can use several nodes. */
   nats?: string;
   metrics?: string;
   traces?: string;
   logs?: string;
 }
 
+/** Parses a whole number of at least 1. `what` names the flag in the error. */
 export function parseCount(text: string, what: string): number {
   return checkInteger(/^\d+$/.test(text) ? Number(text) : text, 1, what);
 }
 
 type NodeSettings = Omit<NodeOptions, "store" | "pool" | "notice">;
 
+/** `firstWorker` is the worker that is loading the workflow files. */
 export async function readNodeFlags(options: NodeFlags, firstWorker: WorkerProcess): Promise<NodeSettings> {
   const { metrics, traces, logs } = options;
   const telemetry = readTelemetry({ metrics, traces, logs }, "--");

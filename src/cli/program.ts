@@ -27,6 +27,7 @@ function collect(value: string, all: string[] = []): string[] {
   return [...all, value];
 }
 
+/** Adds the flags that every command in this file takes. */
 function withCommon(command: Command): Command {
   return command
     .option("--store <path|url>", "a SQLite file or a postgres:// URL (default: $FLYBALL_STORE or .flyball/store.db)")
@@ -35,6 +36,7 @@ function withCommon(command: Command): Command {
 
 const headerOption = ["--header <line|none>", "the line of a CSV file's header; none: each line is a value"] as const;
 
+/** Adds the flags that give the inputs and the id of new runs. */
 function withInputs(command: Command): Command {
   return command
     .option("--input <json>", "the input of one run")
@@ -43,6 +45,10 @@ function withInputs(command: Command): Command {
     .option("--id <id>", "the same id again gives the same run");
 }
 
+/**
+ * Adds the flags of the commands that start a node. The last three each name a strategy, which is a replaceable part of
+ * the controller's decision on roles. `ctx.dir` is the folder that a task gets for its files.
+ */
 function withNodeFlags(command: Command): Command {
   return command
     .option("--slots <count>", "how many cores to use (default: all that are available)")
@@ -68,6 +74,7 @@ function withNodeFlags(command: Command): Command {
     .option("--selection <name|file>", "which slots change their role (default: cheapest)");
 }
 
+/** Adds the commands that start or serve runs and streams. */
 function registerWork(program: Command): void {
   withCommon(withNodeFlags(withInputs(program.command("run <file>"))))
     .description("run a workflow here and print its output")

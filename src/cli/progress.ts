@@ -7,6 +7,7 @@ import { formatCounts, setStatusLine, printInfo } from "./terminal.ts";
 /** The rate is the mean over this long. A longer time gives a steadier line that follows changes more slowly. */
 const rateWindowMs = 10_000;
 
+/** `unit` is the word for the things that are counted, such as "runs" or "tasks". */
 function describeProgress({ unit, total, done, running, failed }: ProgressCounts, perSecond: number): string {
   const counts = `${formatCount(done)}/${formatCount(total)} ${unit} done, ${formatCounts({ running, failed })}`;
   if (!(perSecond > 0)) return counts;
@@ -31,7 +32,7 @@ export async function showLine(read: () => Promise<ProgressLine>, signal: AbortS
     const { line, changeKey } = await read();
     if (signal.aborted) return;
     const at = performance.now();
-    // Counting a huge run is slow, so the pause grows with the time that it took.
+    // Counting a huge run is slow, so the pause is 50 times the time of the read. Reads then take 2% of the time.
     pauseMs = Math.min(5000, Math.max(isTerminal ? 200 : 1000, 50 * (at - readStartedAt)));
     if (isTerminal) {
       setStatusLine(line);
@@ -51,7 +52,8 @@ export function showProgress(read: () => Promise<ProgressCounts>, signal: AbortS
     const at = performance.now();
     const ended = counts.done + counts.failed;
     history.push({ at, ended });
-    // The window reaches back at least to the last change. Otherwise slow tasks would show no rate between their ends.
+    // Samples older than `rateWindowMs` are dropped, but one from before the last change of the count is always kept.
+    // Otherwise the rate would be zero while slow tasks run.
     while (history.length > 2 && at - history[1]!.at > rateWindowMs && history[1]!.ended < ended) history.shift();
     const line = describeProgress(counts, (1000 * (ended - history[0]!.ended)) / (at - history[0]!.at));
     return { line, changeKey: describeProgress(counts, 0) };

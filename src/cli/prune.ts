@@ -20,6 +20,7 @@ export async function prune(id: string | undefined, options: PruneFlags): Promis
   const ageMs = parseDuration(olderThan ?? 0, "--older-than");
   const state = optional(options.state, (text) => checkOneOf(text, finishedStates, "--state"));
   const client = await openExisting(options).catch(explainFullDisk);
+  // `deleted` and `streams` count the deleted runs and streams. `kept` counts the runs that had to stay, by reason.
   const { deleted, streams, kept } = await client
     .pruneMatching({ ...options, id, ageMs, state })
     .catch(explainFullDisk);
@@ -30,6 +31,7 @@ export async function prune(id: string | undefined, options: PruneFlags): Promis
   const text = `${dryRun ? "Would delete" : "Deleted"} ${plural(deleted, "finished run")}${andStreams}.`;
   const fields = { runs: deleted, streams: streams || undefined, kept: keptAny ? kept : undefined, dryRun };
   await printReport(options, fields, [text, ...describeKept(kept, dryRun ? "Would keep" : "Kept")].join("\n"));
+  // The exit code is 1 if the user named a run and it was kept.
   return id !== undefined && keptAny ? 1 : 0;
 }
 
@@ -38,14 +40,14 @@ function explainFullDisk(error: unknown): never {
   throw new FlyballError("the disk is full, and the store has no space in reserve. Free 2 MB, and prune again");
 }
 
-function describeKept({ owesUndo, inDoubt, unfinished }: PruneCounts["kept"], verb: string): string[] {
+function describeKept({ owesUndo, inDoubt, unfinished }: PruneCounts["kept"], prefix: string): string[] {
   const reasons = {
     "an undo that is owed": owesUndo,
     "a task in doubt": inDoubt,
     "an unfinished child run": unfinished,
   };
   const lines = Object.entries(reasons).flatMap(([reason, count]) =>
-    count > 0 ? `${verb} ${plural(count, "run")} with ${reason}.` : [],
+    count > 0 ? `${prefix} ${plural(count, "run")} with ${reason}.` : [],
   );
   if (owesUndo + inDoubt > 0)
     lines.push("To list what needs a person: flyball status. To delete such a run anyway: flyball prune ID --force");

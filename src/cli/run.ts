@@ -1,5 +1,5 @@
-// `flyball run`: stores the runs for a workflow file, serves them with a node in this process, and prints their results.
-// The runs have a pool of their own, so no other node picks them up, and the same `--id` resumes them.
+// `flyball run`: stores the runs for a workflow file, serves them with a node in this process, and prints their
+// results. The runs have a pool of their own, so no other node picks them up, and the same `--id` resumes them.
 import { DiskFullError } from "../client/records.ts";
 import { newId } from "../client/run-starter.ts";
 import { formatCommand } from "../client/shell-quote.ts";
@@ -24,21 +24,26 @@ type RunOptions = InputOptions & NodeFlags & { workflow?: string };
 export async function run(worker: WorkerProcess, options: RunOptions, file: string): Promise<number> {
   const settings = await readNodeFlags(options, worker);
   const id = options.id === undefined ? newId() : checkId(options.id);
+  // The catalog lists the workflows that the worker has found in the file.
   const catalog = await worker.ready;
   const workflow = chooseWorkflow(catalog, options.workflow, file);
   const { name } = workflow.graph;
+  // This refuses a workflow that can only be a stream.
   checkRunnable(workflow.graph);
 
   // Bad input is refused before the store is touched. With an id and no input, the run may be stored already.
   const hasOnlyId = options.id !== undefined && options.input === undefined && options.inputs === undefined;
   let inputs = hasOnlyId ? undefined : await readInputs(options, workflow, worker);
+  // The launcher holds the open store. The submission stores the runs of this id, and waits for their results.
   const launcher = await openLauncher(options.store, notice);
   const submission = launcher.newSubmission(id);
   if (hasOnlyId && !(await submission.findStored(name))) inputs = await readInputs(options, workflow, worker);
   const workflowFlag = options.workflow === undefined ? [] : ["--workflow", options.workflow];
   const resumeCommand = formatCommand(["run", file, "--id", id, ...workflowFlag], options);
+  // Besides the runs, this stores hashes of the code, so that a later command can warn that the code has changed.
   for (const warning of await submission.storeWithCode(catalog, resumeCommand, workflow, inputs)) notice(warning);
 
+  // `groupSize` is the number of runs that `--inputs` has made. It is undefined for a single run.
   const { pool, groupSize } = submission;
   const node = await launcher.startNode({
     ...settings,
@@ -46,10 +51,12 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
     fullDiskWaitMs: () => fullDiskWaitMs(catalog.graphs, performance.now()),
     onCommit: ({ runs }) => submission.onCommit(runs),
   });
+  // On Ctrl-C or SIGTERM the node drains: it finishes its running tasks and stops.
   const interrupts = drainOnSignal(node, settings.drainMs);
   printInfo(`Run ${id} of "${name}"${groupSize === undefined ? "" : `, for ${plural(groupSize, "input")}`}`);
 
   const finished = new AbortController();
+  // Stop waiting for runs that cannot finish until a person acts.
   submission.giveUpOnStall({ hasWork: () => node.hasWork, notice, signal: finished.signal });
   try {
     const exitCode = await Promise.race([
@@ -71,10 +78,11 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
   }
 }
 
-/** Reads the records, and has the worker check each against the workflow's schema. */
+/** Reads the inputs into a temporary file, and has the worker check each against the workflow's schema. */
 function readInputs(options: RunOptions, workflow: StoredGraph, worker: WorkerProcess): Promise<SubmittedInputs> {
   const { schema } = workflow.graph.steps[INPUT]!;
   return spoolInputs(options, schema, async (records, given) => {
+    // `where` names a record in errors, and `given` holds the records' encoded values.
     const names = records.map(({ where }) => where);
     return schema && worker.validateInputs(workflow.hash, names, given);
   });

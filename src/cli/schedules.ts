@@ -1,4 +1,5 @@
-// `flyball schedules`: lists the schedules, and the times that they skipped or missed.
+// `flyball schedules`: lists the cron schedules, and the times at which they started no run. A time is "skipped" if an
+// earlier run was unfinished, and "missed" if no node started the run in time.
 import type { ApiSchedule } from "../client/schemas/workflows.ts";
 import { InputError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
@@ -25,6 +26,7 @@ function scheduleRow({ workflow, cron, timezone, nextAt = "-", lastRun = "-" }: 
   return [workflow, cron, timezone, nextAt, lastRun];
 }
 
+/** Makes a row for each span of times that got no run. `more` says that there were more times than `count`. */
 function omittedRows({ workflow, omitted }: ApiSchedule): string[][] {
   return omitted.map(({ reason, first, last, count, more, run }) => {
     const cause = reason === "skipped" ? `${run} was unfinished` : "no node started them in time";

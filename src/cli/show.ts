@@ -16,6 +16,7 @@ function preview(value: unknown): string {
   return json.length > previewChars ? `${json.slice(0, previewChars)}… (--json gives all of it)` : json;
 }
 
+/** For a map, `parts` counts its parts in each state. `undo` is the state of the task's undo. */
 function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskStatus): string[] {
   const { total, ...counts } = parts ?? {};
   const notes = [
@@ -39,6 +40,8 @@ export async function show(id: string, options: CommonOptions): Promise<void> {
   }
   const record = await client.resolveId(id);
   if (!record) {
+    // The id names a group: the runs that were started together as `ID/0`, `ID/1` and so on. `troubled` lists the
+    // latest of them that have failed or are in doubt.
     const { counts, troubled } = await client.readGroup(id);
     const lines = [`Runs ${id}/…: ${formatCounts(counts)}`, ...troubled.map(failureLine)];
     return printReport(options, { id, counts, troubled }, lines.join("\n"));
@@ -51,6 +54,7 @@ export async function show(id: string, options: CommonOptions): Promise<void> {
   const lines = [
     `Run ${id} of "${workflow}"${version ? ` version ${version}` : ""}${parent ? `, called by ${parent}` : ""}: ${state}`,
     `Started ${createdAt.toISOString()}${took}`,
+    // This line identifies the version of the workflow's code that the run has used.
     describeCode(run),
     `Input: ${preview(run.input)}`,
     output !== undefined && `Output: ${preview(output)}`,

@@ -16,6 +16,7 @@ import { formatCounts, printReport, table } from "./terminal.ts";
 export async function status(options: CommonOptions & ListFilter & { limit: string }): Promise<void> {
   const states = options.state === undefined ? undefined : [checkOneOf(options.state, runStates, "--state")];
   const limit = parseCount(options.limit, "--limit");
+  // If the user named no store and this folder has none, the status is empty, which is not an error.
   const client = lacksDefaultStore(options.store) ? undefined : await openExisting(options);
   const overview = (await client?.readOverview({ states, workflow: options.workflow }, limit)) ?? emptyOverview;
   const streams = (await client?.findStreams(options, limit)) ?? [];
@@ -30,7 +31,10 @@ function whyCommand(id: string): string {
   return `flyball why ${shellQuote(id)}`;
 }
 
-/** Adds to each run the command that explains it, for --json. */
+/**
+ * `attention` lists the runs that need a person, by kind: stranded, in doubt, or owing an undo. This adds to each run
+ * the command that explains it, for --json.
+ */
 function withCommands(attention: Attention): object {
   return Object.fromEntries(
     (Object.entries(attention) as [string, RunList][]).map(([kind, { count, runs }]) => [
@@ -54,11 +58,14 @@ function describeAttention(attention: Attention): string[] {
 
 /** `spaces` holds the numbers of tasks and events in the store, by state. */
 function describeNodes({ nodes, spaces }: Overview): string {
+  // The store stops counting at `countMax`.
   const size = (amount: number): string => formatCappedCount(amount, countMax);
   const tasks = `${size(spaces.running)} running, ${size(spaces.waiting)} queued, ${size(spaces.limited)} waiting for a limit`;
   const sizes = `Tasks: ${tasks}. Events: ${size(spaces.events)} to handle now, ${size(spaces.timers)} due later.`;
   if (nodes.length === 0) return `No node is up.\n${sizes}`;
   const rows = nodes.map((node) => {
+    // Runs are divided into shards, and a node that holds any shard is a navigator. `dispatchers` and `processors`
+    // count the node's slots that run the tasks of runs and of streams.
     const roles = [
       node.controller && "controller",
       node.shards > 0 && `navigator (${plural(node.shards, "shard")})`,
@@ -66,6 +73,7 @@ function describeNodes({ nodes, spaces }: Overview): string {
       node.processors > 0 && plural(node.processors, "processor"),
     ];
     const roleText = roles.filter(Boolean).join(", ") || "idle";
+    // `node.run` is set for the node of a `flyball run`, which serves nothing else.
     const serves = node.run ? `run ${node.run}` : node.workflows.join(", ");
     return [node.name, node.state, String(node.slots), roleText, String(node.running), node.labels.join(", "), serves];
   });

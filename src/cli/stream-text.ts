@@ -9,11 +9,13 @@ import { table } from "./terminal.ts";
 
 const formatSeconds = (seconds: number): string => formatDuration(1000 * seconds);
 
+/** `committed` counts the items whose results are stored, including those that failed or were dropped. */
 function itemsText({ items: { committed, failed, dropped } }: StreamSummary): string {
   const count = (amount: number, what: string): string | false => amount > 0 && `${formatCount(amount)} ${what}`;
   return [plural(committed, "item"), count(failed, "failed"), count(dropped, "dropped")].filter(Boolean).join(", ");
 }
 
+/** The measured rate and the 95th percentile of the latency, each followed by its objective if there is one. */
 function speedText({ measured, objective }: StreamSummary): string {
   if (!measured?.latency) return "";
   const rate =
@@ -29,6 +31,8 @@ function queueText({ measured }: StreamSummary): string {
 /** The counts of items, the rate and the latency with their objectives, and what the plan predicts. */
 export function progressLine(status: StreamStatus | undefined): ProgressLine {
   if (!status) return { line: "waiting for the stream's previous owner to stop", changeKey: "" };
+  // `planned` is absent until the first plan is made. `unmet` says in words why the objective is not met, and `waiting`
+  // says what a stream that makes no progress waits for.
   const { planned, processors, measured, unmet, waiting, state } = status;
   const parts = [
     itemsText(status),
@@ -39,6 +43,7 @@ export function progressLine(status: StreamStatus | undefined): ProgressLine {
     (measured?.queueing ?? 0) > (measured?.latency?.p95 ?? 0) && queueText(status),
     unmet ? "objective not met" : waiting,
   ];
+  // A log that is not a terminal gets a new line only when `changeKey` has changed.
   return { line: parts.filter(Boolean).join(", "), changeKey: `${itemsText(status)} ${unmet ? "" : waiting}` };
 }
 
@@ -55,10 +60,12 @@ export function streamText(status: StreamStatus): string {
   const lines = [
     `Stream ${id} of "${workflow}": ${state}${live ? ", live" : ""}${node && state === "running" ? `, on ${node}` : ""}`,
     [itemsText(status), speedText(status), queueText(status)].filter(Boolean).join(", "),
+    // This line identifies the version of the workflow's code that the stream has used.
     ...(status.code ? [describeCode(status)] : []),
     ...streamReasons(status).map((reason) => `- ${reason}`),
   ];
   if (!planned) return lines.join("\n");
+  // `nodes` names the nodes of each cluster's replicas. `replans` counts the plans so far, and so numbers this plan.
   const { plan, nodes, bottleneck } = planned;
   const rows = plan.clusters.map(({ replicas, utilisation, tasks }, cluster) => [
     String(cluster),

@@ -1,5 +1,5 @@
-// `flyball stream`: sends the records of a file through one pipeline, with a node in this process as the stream's owner,
-// and prints the results in order.
+// `flyball stream`: sends the records of a file through one pipeline, with a node in this process as the stream's
+// owner, and prints the results in order.
 import { describeFailure, failureFields } from "../client/errors.ts";
 import { newId } from "../client/run-starter.ts";
 import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
@@ -48,11 +48,14 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
   const { hash, graph } = chooseWorkflow(await worker.ready, flags.workflow, file);
   checkStreamable(graph);
 
+  // The launcher holds the open store, which the code in cli/ may not use directly.
   const launcher = await openLauncher(flags.store, notice);
   const existing = flags.id === undefined ? undefined : await launcher.findStream(id);
   if (flags.inputs === undefined && !existing)
     throw new InputError(`there is no stream ${id} in ${launcher.location}; give its items with --inputs FILE`);
+  // The node gets a pool of its own, from a hash of the id. With `streams: "only"` it runs nothing but this stream.
   const node = await launcher.startNode({ ...settings, pool: digestNumber("stream", id), streams: "only" });
+  // On Ctrl-C or SIGTERM the node drains: it finishes the work that it has begun, and stops.
   const interrupts = drainOnSignal(node, drainMs);
   const finished = new AbortController();
   try {
@@ -68,12 +71,14 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
       drainMs,
     });
     printInfo(`Stream ${id} of "${graph.name}"`);
+    // `committed` is the number of items whose results are stored.
     if (existing?.committed && !existing.live)
       notice(`the stream has ${plural(existing.committed, "stored result")}, and those items do not run again`);
     void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), finished.signal);
     await Promise.race([
       printResults(session),
-      // After a drain, a stream that has released its owner still prints its last results.
+      // If the drain has ended with the stream released (it has no owner), `printResults` prints the last results and
+      // ends by itself. Otherwise the command stops waiting for results.
       interrupts.drained.then(() => (session.record?.owner ? undefined : forever)),
       node.done.then(() => forever),
     ]);
@@ -97,6 +102,7 @@ async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<un
   for await (const { value } of records) yield value;
 }
 
+/** A result is one item's value, one item's failure, or a number of consecutive items that a live stream dropped. */
 function* resultLines(result: ItemResult): Generator<string> {
   const { item } = result;
   if ("value" in result) yield toJson({ item, output: decode(result.value) ?? null });
@@ -108,9 +114,9 @@ function* resultLines(result: ItemResult): Generator<string> {
 
 async function printResults(session: StreamSession): Promise<void> {
   let failures = 0;
-  for await (const batch of session.results()) {
+  for await (const results of session.results()) {
     let text = "";
-    for (const result of batch) {
+    for (const result of results) {
       if ("failure" in result && ++failures <= failuresShownMax) {
         const { item, failure } = result;
         notice([`item ${item}: ${describeFailure(failure)}`, failure.stack].filter(Boolean).join("\n"));
@@ -126,10 +132,12 @@ async function printResults(session: StreamSession): Promise<void> {
   }
 }
 
+/** Returns the exit code. */
 function printSummary(session: StreamSession): number {
   const status = statusOfSession(session)!;
   const { committed, failed } = status.items;
   printInfo(progressLine(status).line);
+  // `stopCause` is set only if the stream was told to stop, as by a cancel.
   const isIncomplete = status.state !== "completed" && !status.live && !session.stopCause;
   if (isIncomplete) notice("its inputs had not all been read; give --inputs again to go on");
   if (session.stopCause === "cancelled") notice("the stream was cancelled; the same --id resumes it");

@@ -1,5 +1,5 @@
-// What `flyball run` and `flyball start` share: reading their inputs, and printing the results of their runs.
-// client/submission.ts stores those runs and waits for them.
+// Reads the inputs of `flyball run` and `flyball start`, and prints the results of their runs. A submission is the run
+// of one such command, or its group of runs if it has `--inputs`. client/submission.ts stores them and waits for them.
 import { describeFailure, describeStop, failureFields } from "../client/errors.ts";
 import { formatCommand, shellQuote } from "../client/shell-quote.ts";
 import type { Submission, SubmittedInputs, SubmittedResult } from "../client/submission.ts";
@@ -18,8 +18,8 @@ import { notice, print, printInfo, printJson } from "./terminal.ts";
 const failuresShownMax = 10;
 
 /**
- * Reads and checks all the inputs, and keeps (spools) them until they are stored. Skipped lines are reported afterwards,
- * so that a refusal is the only message.
+ * Reads and checks all the inputs, and keeps (spools) them until they are stored. Skipped lines are reported
+ * afterwards, so that a refusal is the only message.
  */
 export async function spoolInputs(
   options: InputOptions,
@@ -30,9 +30,11 @@ export async function spoolInputs(
   const records = recordsOf(options, schema, (message) => warnings.push(message));
   const { count, chunks } = await spool(records, check);
   for (const message of warnings) notice(message);
+  // `groupSize` is undefined for a single run. `chunks` reads the inputs back, many at a time.
   return { groupSize: options.inputs === undefined ? undefined : count, chunks };
 }
 
+/** Each record has an input's `value`, and in `where` the words that name the input in errors. */
 function recordsOf(
   { input, inputs, header }: InputOptions,
   schema: JsonSchema | undefined,
@@ -71,6 +73,7 @@ async function printOnlyResult(result: SubmittedResult, json: boolean | undefine
   return 1;
 }
 
+/** The run has either `stopped`, by failing or being cancelled, or is `unfinished` and cannot go on for that reason. */
 type FailedResult = Exclude<SubmittedResult, { output: unknown }>;
 
 async function explainFailure(result: FailedResult, prefix: string): Promise<void> {
@@ -78,6 +81,7 @@ async function explainFailure(result: FailedResult, prefix: string): Promise<voi
   const { error, undoError } = result.stopped.stopReason;
   const undoLines = undoError ? [describeFailure(undoError, "then the undo of"), undoError.stack] : [];
   notice([prefix + describeStop(result.stopped), error?.stack, ...undoLines].filter(Boolean).join("\n"));
+  // The unsettled tasks are those that need a person: tasks in doubt, and owed or failed undos.
   for (const { text } of await result.readUnsettled()) notice(prefix + text);
 }
 

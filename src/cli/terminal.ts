@@ -27,6 +27,7 @@ function printJsonLog(level: JsonLogEntry["level"], text: string): void {
   printLogEntry({ at: Date.now(), level, message: text.trimEnd(), fields: { source: "node" } });
 }
 
+/** The ANSI codes that erase the status line, which is the line of progress at the bottom of the terminal. */
 function eraseSequence(): string {
   return statusLine ? "\r\x1b[2K" : "";
 }

@@ -5,6 +5,7 @@ import type stringWidth from "string-width";
 
 // string-width takes about 40 ms to load, so it loads only for text that may not have one column for each character.
 const require = createRequire(import.meta.url);
+/** Whether the text has only printable ASCII characters and "…", each of which takes one column. */
 const isNarrow = (text: string): boolean => /^[ -~…]*$/.test(text);
 
 export function textWidth(text: string): number {

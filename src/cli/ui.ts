@@ -14,6 +14,7 @@ export interface UiOptions extends CommonOptions {
   allowHost?: string;
 }
 
+/** The token is the secret that every request to the API must carry. */
 function readToken(): string | undefined {
   const token = process.env.FLYBALL_TOKEN?.trim() || undefined;
   if (token && !/^[!-~]+$/.test(token))
@@ -21,6 +22,7 @@ function readToken(): string | undefined {
   return token;
 }
 
+/** Reads `--allow-host`: the other DNS names by which browsers may reach this server. */
 function readHosts(given: string | undefined): string[] {
   const names = given?.split(",").map((name) => name.trim()) ?? [];
   const bad = names.find((name) => !/^([\w.-]+|\[[\da-f:]+\])$/i.test(name));
@@ -41,6 +43,7 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
 
   const client = await openClient(options.store, { create: true, notice });
   const server = await serve({ client, host, port, token, allowedHosts, version, notice });
+  // This gives the exit code. 130 is the usual code after Ctrl-C.
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
   // A token that the user chose outlives this process, and must stay out of its logs. A new token goes
   // into the fragment of the link, which browsers never send.

@@ -15,6 +15,7 @@ export async function why(id: string | undefined, options: CommonOptions): Promi
     return printReport(options, { decisions }, lines.join("\n") || "The controller has decided nothing yet.");
   }
   if (await client.isStream(id)) return whyStream(await client.readStream(id), options);
+  // The id names one run, or the runs that were started together as `ID/0`, `ID/1` and so on.
   const runs = await client.explainRuns(id);
   if (runs.length === 0 && !options.json) await print(sanitize(`All runs ${id}/… have finished.`));
   for (const { id, state, error, undoError, reasons } of runs) {

@@ -9,6 +9,7 @@ export type ErrorStatus = 400 | 401 | 403 | 404 | 405 | 409 | 413 | 429 | 500 | 
 /** The status and the message with which the server refuses a request. */
 export class ApiError extends Error {
   readonly status: ErrorStatus;
+  /** The part of the request that is at fault. */
   readonly field: string | undefined;
 
   constructor(status: ErrorStatus, message: string, field?: string) {
@@ -22,11 +23,14 @@ export class ApiError extends Error {
   }
 }
 
-/** Makes a `catch` handler that gives an InputError this status. An error from a schema gets 400 and names its field. */
+/**
+ * Makes a `catch` handler that gives an InputError this status. An error from a schema gets 400 and names its field.
+ */
 export function rethrowAs(status: ErrorStatus, field?: string): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof InputError)) throw error;
     const [issue] = (error as { issues?: Issue[] }).issues ?? [];
+    // A ValueError means that the value cannot be stored, which is always a bad request.
     if (!issue) throw new ApiError(error.name === "ValueError" ? 400 : status, error.message, field);
     // JSON Schema reports a missing field at the path of its object, so the field's name is taken from the message.
     const missing = /^does not have required property "(.*)"$/s.exec(issue.message)?.slice(1) ?? [];

@@ -25,11 +25,15 @@ function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
     const hint = known ? `; ${suggestName(field, Object.keys(known))}` : "";
     throw new ApiError(400, `${what} takes no "${field}"${hint}`, field);
   }
+  // For the query only the parameter is named, and not an index in its list of values.
   const field = formatPath("", what === "the query" ? issue.path.slice(0, 1) : issue.path) || undefined;
   throw new ApiError(400, `${field ?? what}: ${issue.message}`, field);
 }
 
-/** A repeated parameter becomes a list. An empty parameter, which forms and scripts send, is ignored unless it is `wait`. */
+/**
+ * The values of a repeated parameter are joined with commas. An empty parameter, which forms and scripts send, is
+ * ignored. The exception is `?wait`, which asks to wait for a run's end and needs no value.
+ */
 function readQuery(context: Context): Record<string, string> {
   const entries = Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")] as const);
   return Object.fromEntries(entries.filter(([name, value]) => value !== "" || name === "wait"));
@@ -62,6 +66,7 @@ async function handleRequest(context: Context, route: Route, client: Client, tim
       for (const [name, value] of Object.entries(headers)) context.header(name, value);
     },
   };
+  // A handler calls `pauseTimeout` while it waits for something other than the store.
   const value = await timeout.run((pauseTimeout) => route.handle({ ...request, pauseTimeout }));
   context.header("content-type", "application/json");
   return context.body(toJson(value));

@@ -1,5 +1,5 @@
-// Finds the trade-off between a stream's throughput and its latency, for the API's curve route. A search takes a core for
-// a while, so searches run in a thread, one at a time, and their results are cached.
+// Finds the trade-off between a stream's throughput and its latency, for the API's curve route. A search takes a core
+// for a while, so searches run in a thread, one at a time, and their results are cached.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import type { Graph } from "../planner/types.ts";
@@ -30,6 +30,9 @@ async function search(graph: Graph, processors: number): Promise<ApiCurve["plans
   }
 }
 
+/**
+ * Returns the plans with the least latency at each throughput. `graph` holds the measured costs of the stream's steps.
+ */
 export function findCurve(graph: Graph, processors: number): Promise<ApiCurve["plans"]> {
   const key = digest(graph, processors);
   if (!curves.has(key)) {

@@ -9,6 +9,7 @@ import { ApiError } from "./api-error.ts";
 
 export const eventLimits = { paths: 16, connections: 256 };
 export const defaultPaths = ["/api/runs", "/api/cluster"];
+/** An event is sent at least this often, so that a quiet connection stays open. */
 const keepAliveMs = 15_000;
 /** Responses that come within this time are sent in one write. */
 const coalesceMs = 25;
@@ -18,6 +19,7 @@ function checkPaths(given: string[] = defaultPaths): string[] {
   if (paths.length > eventLimits.paths)
     throw new ApiError(400, `at most ${eventLimits.paths} paths can be watched`, "watch");
   for (const path of paths) {
+    // The parameter `wait` holds a request until its run ends, so such a path cannot be polled.
     if (path.startsWith("/api/") && !new URL(path, "http://localhost").searchParams.has("wait")) continue;
     throw new ApiError(400, "each path to watch must begin with /api/ and must not wait", "watch");
   }
@@ -49,6 +51,8 @@ export function eventsHandler(watcher: PathWatcher): Handler {
       try {
         for (; !stream.aborted && !context.req.raw.signal.aborted; await notifier.wait(keepAliveMs)) {
           await sleep(coalesceMs);
+          // Every write ends with a "clock" event, which has the server's time and the current interval between
+          // updates.
           const clock = JSON.stringify({ now: new Date(), everyMs: watcher.refreshRate.measureIntervalMs() });
           const messages = [...unsent].map(
             ([path, { status, body }]) =>

@@ -28,7 +28,7 @@ const allowNewFields: CreateDocumentOptions["override"] = ({ jsonSchema, io }) =
   if (io === "output" && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
 };
 
-/** Describes each status. A status from 400 on has a problem as its body. */
+/** Describes each status. From 400 on, the body is an `ApiProblem`. */
 function describeResponses(statuses: Partial<Record<number, string>>, response?: Schema): Operation["responses"] {
   const entries = Object.entries(statuses).map(([status, description]) => [
     status,
@@ -61,6 +61,7 @@ function describeOperation({ name, summary, path, query, headers = {}, body, res
   };
 }
 
+/** /api/events streams its response and is not in the table of routes, so it is described by hand. */
 const watchOperation: Operation = {
   operationId: "watch",
   summary: "Follow the answers to other paths as server-sent events",
@@ -97,6 +98,7 @@ export async function buildOpenApi(routes: readonly Route[], client: Client, ver
     schemas[`input-${slug}`] = JSON.parse(JSON.stringify(input).replaceAll('"$ref":"#', `"$ref":"${$ref}`)) as Schema;
     const path = `/workflows/${encodeURIComponent(name)}/runs`;
     const summary = `Start a run of "${name}"`;
+    // `callWorkflow` is the general route that starts a run with the request's body as its input.
     const post = describeOperation({ ...callWorkflow, path, name: `call-${slug}`, summary });
     paths[`/api${path}`] = { post: { ...post, requestBody: jsonContent({ $ref }) } };
   }

@@ -11,12 +11,14 @@ export const textParam = z
   .max(4000)
   .regex(/^\P{Cc}*$/u, "must hold no control character");
 
+/** The index of an element in a map's list. */
 export const indexParam = z.coerce
   .number()
   .int()
   .min(0)
   .max(2 ** 31 - 2);
 
+/** The position at which a page of a list starts. Each response gives it as `next` for the following page. */
 export const cursorParam = z.coerce.number().int().min(0).optional().describe("The `next` of the page before");
 
 export function pageSize(defaultSize: number, max: number): z.ZodDefault<z.ZodCoercedNumber> {
@@ -30,11 +32,13 @@ export const timeParam = z
   .pipe(z.union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a time such as 2030-01-31T12:00:00Z"))
   .transform((given) => Date.parse(given));
 
+/** How long a request waits for its run to finish. It is parsed to milliseconds, or to undefined for no wait. */
 export const waitParam = z
   .union([z.boolean(), z.string()], 'must be true or a duration such as "30s"')
   .transform((given, context) => {
     if (String(given) === "false") return undefined;
     try {
+      // `parseDuration` starts its message with the name "it", which is removed below, since the API names the field.
       const ms = String(given) === "true" || given === "" ? 60_000 : parseDuration(given, "it");
       if (ms <= waitMsMax) return ms;
       context.addIssue('must be at most "10m"; ask again for a run that takes longer');

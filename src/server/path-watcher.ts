@@ -1,5 +1,5 @@
-// Polls the API's paths that callers of /api/events watch, and tells them when a response has changed. Each path is read
-// once for all its watchers. events.ts calls it.
+// Polls the API's paths that callers of /api/events watch, and tells them when a response has changed. Each path is
+// read once for all its watchers. events.ts calls it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Notifier } from "../runtime/notifier.ts";
 import { RefreshRate, pauseAfterMs } from "./refresh-rate.ts";
@@ -15,6 +15,7 @@ type PathListener = (response: PathResponse) => void;
 interface WatchedPath {
   /** Each listener with the body that it last received. */
   listeners: Map<PathListener, string | undefined>;
+  /** Wakes the loop that polls this path before its pause is over. */
   notifier: Notifier;
   /** The last response, and the time from which it is too old for a new listener. */
   last?: { response: PathResponse; staleAt: number };
@@ -22,9 +23,14 @@ interface WatchedPath {
   expiry?: NodeJS.Timeout;
 }
 
-/** A page reconnects whenever its list of paths changes, so a path is kept this long after its last listener has left. */
+/**
+ * A page reconnects whenever its list of paths changes, so a path is kept this long after its last listener has left.
+ */
 const lingerMs = 1000;
-/** A new listener may have just changed something, so a response is reused only for this many times its read time. */
+/**
+ * A new listener gets the last response only if its age is less than this multiple of the time that it took to read.
+ * The listener may have just changed something, so a cheap path is read again.
+ */
 const freshFactor = 4;
 /** After an action on a run, its navigator needs about this long to store the effect. */
 const refreshDelayMs = 100;
@@ -46,6 +52,7 @@ export class PathWatcher {
     this.#read = read;
   }
 
+  /** Returns the function that stops the watching. */
   watch(path: string, listener: PathListener): () => void {
     const existing = this.#watched.get(path);
     const watched: WatchedPath = existing ?? { listeners: new Map(), notifier: new Notifier() };
@@ -75,11 +82,13 @@ export class PathWatcher {
       const startedAt = performance.now();
       const response = await this.#read(path);
       const tookMs = response.status < 500 ? performance.now() - startedAt : 0;
-      // One slow read may be due to a cold cache or a stalled machine, so it counts only if the previous read was slow too.
+      // A slower read earns a longer pause. One slow read may be due to a cold cache or a stalled machine, so the
+      // faster of the last two reads counts.
       const pauseMs = pauseAfterMs(Math.min(lastMs, tookMs), this.#watched.size);
       lastMs = tookMs;
       watched.last = { response, staleAt: performance.now() + freshFactor * tookMs };
       notifyListeners(watched, response);
+      // The pause is rounded up, so that all paths are read at the same moments. `wait` is true if it was woken early.
       if (await watched.notifier.wait(this.refreshRate.untilTickMs(pauseMs))) await sleep(refreshDelayMs);
     }
   }

@@ -5,7 +5,10 @@ import type { ApiPreview } from "../client/schemas/runs.ts";
 /** The most characters for one value, and for all the values of one response. */
 const charsMax = { perValue: 20_000, total: 400_000 };
 
-/** Gives the start of a value as JSON. The rest is dropped before encoding, so a huge value costs no more than a small one. */
+/**
+ * Gives the start of a value as JSON. The rest is dropped before encoding, so a huge value costs no more than a small
+ * one. `valueCount` is the number of values in the same response.
+ */
 export function preview(value: unknown, valueCount = 1): ApiPreview {
   const previewChars = Math.min(charsMax.perValue, Math.floor(charsMax.total / valueCount));
   // `charsLeft` never counts more characters than the JSON will have, so only text beyond the cut is dropped.

@@ -1,14 +1,18 @@
-// Decides how often path-watcher.ts reads the watched paths again, so that an open dashboard slows neither the engine nor
-// the server.
+// Decides how often path-watcher.ts reads the watched paths again, so that an open dashboard slows neither the engine
+// nor the server.
 import { cpus } from "node:os";
 
+/** The time between live updates: normally, and while the machine has no idle core. */
 const intervalsMs = { normal: 1000, busy: 3000 };
 
 const pauseMs = { min: 100, max: 30_000 };
 /** The largest share of the server's time that goes to reading one watched path, and to reading all of them. */
 const timeShares = { perPath: 0.02, total: 0.25 };
 
-/** The pause after a read that took `tookMs`, while `paths` paths are watched. */
+/**
+ * The pause after a read that took `tookMs`, while `paths` paths are watched. Dividing by the share of time that the
+ * path may use keeps it within that share: at 2%, a read of 10 ms is followed by a pause of 500 ms.
+ */
 export function pauseAfterMs(tookMs: number, paths: number): number {
   return Math.min(pauseMs.max, Math.max(pauseMs.min, tookMs / Math.min(timeShares.perPath, timeShares.total / paths)));
 }
@@ -37,7 +41,10 @@ export class RefreshRate {
     return this.#isMachineBusy ? intervalsMs.busy : intervalsMs.normal;
   }
 
-  /** The pause, rounded up to the next tick of the interval. All paths share the ticks, so a page is drawn once for all. */
+  /**
+   * Lengthens the pause so that it ends on a tick, which is a multiple of the interval. All paths share the ticks, so
+   * the browser draws their updates together.
+   */
   untilTickMs(afterMs: number): number {
     const period = this.measureIntervalMs();
     return afterMs + period - ((performance.now() + afterMs) % period);

@@ -13,6 +13,7 @@ export interface RouteRequest<Query = unknown, Body = unknown> {
   body: Body;
   /** Aborted if the sender goes away. */
   signal: AbortSignal;
+  /** A request fails if the store is too slow. This stops that clock while the handler waits for something else. */
   pauseTimeout: PauseTimeout;
   /** Sets a status other than 200, and headers. */
   setStatus: (status: 200 | 201 | 202, headers?: Record<string, string>) => void;

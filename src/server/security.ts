@@ -1,4 +1,5 @@
-// The checks that server.ts puts in front of every request: the response headers, the host and the origin, and the token.
+// The middleware that server.ts puts in front of requests. It sets the security headers of the response, and checks the
+// request's Host header, its Origin header and its bearer token.
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
@@ -29,12 +30,14 @@ function hostnameOf(host: string): string | undefined {
 }
 
 /**
- * Refuses an unknown Host (DNS rebinding) and an Origin of another site (cross-site requests). Any port is allowed in the
- * Host, for tunnels. `proxyNames` are the names of proxies, which may replace the Host with their own.
+ * Refuses an unknown Host (DNS rebinding) and an Origin of another site (cross-site requests). Any port is allowed in
+ * the Host, for tunnels. `names` are the server's own names. `proxyNames` are the names of proxies, which may replace
+ * the Host with their own.
  */
 export function requireOwnOrigin(names: readonly string[], proxyNames: readonly string[]): MiddlewareHandler {
   return (context, next) => {
     const host = context.req.header("host")?.toLowerCase() ?? "";
+    // No name is "/", so a malformed Host is refused.
     if (![...names, ...proxyNames].includes(hostnameOf(host) ?? "/"))
       throw new ApiError(
         403,

@@ -27,13 +27,16 @@ import { workflowRoutes } from "./routes/workflows.ts";
 
 export interface ServerOptions {
   client: Client;
+  /** The address to listen on. */
   host: string;
   /** With 0, the system chooses a free port. */
   port: number;
+  /** The secret that every request to the API must carry. */
   token: string;
   /** Other host names under which the server is reached, such as that of a proxy. */
   allowedHosts: readonly string[];
   version: string;
+  /** Prints a warning for the person who runs the server. */
   notice: (message: string) => void;
 }
 
@@ -61,6 +64,7 @@ function ownHostNames(host: string): string[] {
 
 function buildApp({ client, host, token, allowedHosts, version, notice }: ServerOptions): Hono {
   const api = buildApi(allRoutes(version), client, notice);
+  // For live updates, the watcher repeats GET requests to the API inside this process, and reports changed responses.
   const watcher = new PathWatcher(async (path) => {
     const response = await api.request(path);
     const isJson = response.headers.get("content-type")?.startsWith("application/json");
@@ -78,6 +82,7 @@ function buildApp({ client, host, token, allowedHosts, version, notice }: Server
     })
     .post("/api/runs/:id/*", async (context, next) => {
       await next();
+      // The request has acted on a run, so the dashboard's views of that run are refreshed early.
       watcher.refreshSoon(`/api/runs/${encodeURIComponent(context.req.param("id"))}`);
     })
     .get("/api/events", eventsHandler(watcher))

@@ -9,13 +9,14 @@ const overdueMax = 32;
 export type PauseTimeout = <T>(wait: () => Promise<T>) => Promise<T>;
 
 /**
- * A call to the store keeps trying through an outage, but the caller of the API should be told. A call that has timed out
- * keeps running, so new requests are refused while many calls are overdue.
+ * A call to the store keeps trying through an outage, but the caller of the API should be told. A call that has timed
+ * out keeps running, so new requests are refused while many calls are overdue.
  */
 export class StoreTimeout {
   readonly #location: string;
   #overdue = 0;
 
+  /** `location` is the store's path or URL, for the error message. */
   constructor(location: string) {
     this.#location = location;
   }

@@ -9,7 +9,7 @@ import type { Step, WorkflowGraph } from "../workflow/graph.ts";
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
 export type Fake = (...args: any[]) => unknown;
 
-/** Keyed by a task's name, or by `workflow/task` where a child has a task of the same name. */
+/** The keys are names of tasks. `workflow/task` tells them apart when a called workflow has a task of the same name. */
 export type Fakes = Readonly<Record<string, Fake>>;
 
 /** Looks the step up in a table of fakes or signals, first as `workflow/task` and then by its name alone. */
@@ -34,6 +34,7 @@ export function checkNames(
 }
 
 export function checkFakes(graphs: WorkflowGraph[], tasks: Fakes, undos: Fakes): void {
+  // A step's `verb` is its kind, such as "task", "map" or "signal".
   checkNames(tasks, graphs, ({ verb }) => verb === "task" || verb === "map", "task");
   checkNames(undos, graphs, ({ undo }) => undo, "undo of");
   for (const [name, fake] of [tasks, undos].flatMap(Object.entries<Fake>))

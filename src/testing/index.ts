@@ -23,7 +23,9 @@ export async function testRun<I, O>(
   if (!definition) throw badValue("testRun: the workflow", "what workflow(…) returned", workflow);
   checkKeys(options, ["tasks", "undos", "signals", "cancelAt", "observe"], "testRun");
   const { schema } = definition.code[INPUT]!;
+  // `checked` is the schema's output for the input. The run keeps it as well as the input as it was given.
   const checked = schema && encode(await validate(schema, input, "the input"), "the input");
+  // The descendants are the workflows that this workflow calls, directly or not.
   const runner = new TestRunner(withDescendants([definition]), options);
   await runner.checkSignals();
   return (await runner.run(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;

@@ -11,16 +11,20 @@ import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { workOf } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 
+/** `run` is the run's key: the number by which rows refer to it. Here it is the run's index in `#byKey`. */
 const keyOf = ({ run, step, part }: TaskKey): string => `${run}/${step}/${part}`;
 
+/** Called after each call of the navigator's `step`, with the writes that the navigator wants to store. */
 type StepListener = (run: CachedRun, changes: Changes) => void;
 
 export class MemoryEngine {
   now: number;
+  /** The navigator's state of each run, by the run's id. */
   readonly runs = new Map<string, CachedRun>();
   readonly outputs = new Map<string, Encoded>();
   /** Jobs that wait to be run. */
   jobs: Job[] = [];
+  /** Large values that are stored apart from their rows, such as a task's arguments. */
   readonly #blobs = new Map<string, Encoded>();
   /** The latest row of each task. */
   readonly #rows = new Map<string, TaskRecord>();
@@ -40,6 +44,7 @@ export class MemoryEngine {
     return this.#byKey[key]!;
   }
 
+  /** Reads a large value, of which a job holds only a pointer. */
   value(key: TaskKey): Promise<Encoded> {
     const run = this.runOf(key.run);
     return Promise.resolve(this.#blobs.get(keyOf(key)) ?? run.taskOf(run.addressOf(key))!.value!);
@@ -50,12 +55,14 @@ export class MemoryEngine {
    * from a store.
    */
   unsettledRows(run: CachedRun): UnsettledRow[] {
+    // The undos and the tasks of each step are listed by part. The task for the whole step has no part, and is first.
     const addresses = run.compiled.graph.steps.flatMap((_, step) =>
       [...run.tasksOf(step, "undo"), ...run.tasksOf(step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
     );
     return addresses.flatMap((address): UnsettledRow[] => {
       const { state, error } = this.#rows.get(keyOf(encodeAddress(address))) ?? {};
       if (!(state === "doubt" || state === "owed" || (state === "failed" && address.kind === "undo"))) return [];
+      // For an owed undo, `workOf` gives the address of the task that is to be undone.
       const task = state === "owed" ? this.#rows.get(keyOf(encodeAddress(workOf(address)))) : undefined;
       return [{ ...encodeAddress(address), state, taskState: task?.state, error: error ?? task?.error }];
     });
@@ -65,6 +72,7 @@ export class MemoryEngine {
     const key = this.#byKey.length;
     const flags = { stopReason: {}, inDoubt: false, owesUndo: false };
     const header: RunHeader = { ...newRun, ...flags, key, shard: 0, state: "running" };
+    // A run's input is stored as the result of its step 0.
     const rows = inputRows(key, newRun).map((row) => ({
       ...row,
       value: row.value!,
@@ -80,6 +88,7 @@ export class MemoryEngine {
 
   post(event: Pick<RunEvent, "run" | "type"> & Partial<RunEvent>, due = this.now): void {
     const at = this.#events.findLastIndex((other) => other.due <= due) + 1;
+    // By default an event is about the whole run (`inputColumns`), and its body is the encoding of `undefined`.
     this.#events.splice(at, 0, { ...inputColumns, body: UNDEFINED, ...event, due });
   }
 
@@ -98,7 +107,7 @@ export class MemoryEngine {
 
   applyEvents(run: CachedRun, events: NavigatorEvent[]): void {
     const changes = emptyChanges();
-    // No value is ever dropped from memory here, so the step never asks for one.
+    // All values stay in memory here, so `step` adds none to `missing`. There is no batch whose bytes could run out.
     step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
     this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
@@ -107,6 +116,7 @@ export class MemoryEngine {
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);
+    // A posted event names its run by id, as when a child run reports to its parent.
     for (const { runId, ...event } of changes.postedEvents) this.post({ ...event, run: this.runs.get(runId)!.key });
     if (changes.stopRequests.length > 0) this.#stopJobs(run.key);
     for (const { step } of changes.timersToDrop)
@@ -121,6 +131,7 @@ export class MemoryEngine {
     const isWork = (key: TaskKey): boolean => key.run === run && !isUndoRow(key);
     for (const job of this.jobs.filter(isWork)) this.post({ ...job, type: "withdrawn" });
     this.jobs = this.jobs.filter((job) => !isWork(job));
+    // A "requeue" event ends the pause before a retry, so it is made due now.
     for (const event of this.#takeEvents((event) => isWork(event) && event.type === "requeue")) this.post(event);
   }
 

@@ -1,5 +1,6 @@
 // Carries out one `testRun`, for index.ts. It runs the jobs of a `MemoryEngine` in this thread, sends the test's
-// signals, and reports what happens to the test's observer.
+// signals, and reports what happens to the test's observer. The `MemoryEngine` replaces the store, and has a virtual
+// clock that jumps over every wait. A step's `verb` is its kind, such as "task" or "signal".
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -57,7 +58,9 @@ function signalTimeMs({ name, at = 0 }: TimedSignal): number {
   return parseDuration(at, `testRun: the time of the signal "${name}"`);
 }
 
-/** A test may look into `ctx.dir` after the run, so the folders stay until the process ends. */
+/**
+ * Tasks keep their files (`ctx.dir`) in here. A test may read them after the run, so they stay until the process ends.
+ */
 const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
 process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
 
@@ -72,6 +75,7 @@ export class TestRunner {
     (hash) => this.#definitions.get(hash)!.graph,
     (run, changes) => this.#onStep(run, changes),
   );
+  /** Reads a job's large arguments, of which the job holds only pointers. */
   readonly #fetcher = new Fetcher(this.#engine);
   readonly #signalledRuns = new Set<CachedRun>();
 
@@ -106,10 +110,13 @@ export class TestRunner {
     if (cancelAt !== undefined)
       engine.post({ run: root.key, type: "cancel" }, this.#startedAt + parseDuration(cancelAt, "testRun: cancelAt"));
     while (!isFinished(root.state)) {
+      // Events that are due come first, and then jobs. Only when there are neither does the clock jump to the next
+      // event.
       if (engine.deliverNext(false)) continue;
       const jobs = engine.jobs.splice(0);
       if (jobs.length === 0 && !engine.deliverNext(true)) throw this.#stuckError();
       const results = await Promise.all(jobs.map((job) => this.#runAttempt(job)));
+      // `job.decoded` has the attempt's spec and arguments. It is always set, since no job leaves this process.
       jobs.forEach((job, index) =>
         engine.applyEvents(engine.runOf(job.run), [{ job, ...job.decoded!, result: results[index]! }]),
       );
@@ -124,21 +131,24 @@ export class TestRunner {
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.header.graph)!, address.step, tasks, undos);
     const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...job.decoded! }));
-    const host = {
+    const attemptOptions = {
       workflow: run.header.workflow,
       filesDir,
+      // A worker extends a timeout by the time for which other tasks blocked the thread. A test does not measure that.
       stalledMs: () => 0,
       log: (_: string, log: string) => this.#report(run, address, { log }),
     };
     const call = { step: run.stepOf(address.step), code, part: decodePart(job.part), ...jobBody };
-    return new Promise((onEnd) => new Attempt(call, { ...host, onEnd }).start());
+    return new Promise((onEnd) => new Attempt(call, { ...attemptOptions, onEnd }).start());
   }
 
+  /** Called with the writes of each call of the navigator. `tasks` holds the rows of the tasks that have changed. */
   #onStep(run: CachedRun, { tasks }: Changes): void {
     for (const { state, ...row } of tasks) {
       const address = run.addressOf(row);
       // An owed undo becomes "undone" when its task gives a result after all, which is not worth reporting.
       if (address.kind === "undo" && state === "undone") continue;
+      // A "given" row is not a task. It holds an input or a signal's value as it was sent, before its schema's check.
       if (address.step !== INPUT && address.kind !== "given") this.#report(run, address, { state });
     }
     // The first time that a run or a child run is seen, the test's signals are scheduled for it.
@@ -148,6 +158,7 @@ export class TestRunner {
       const signal = definition.verb === "signal" && findForStep(this.#signals, run.header.workflow, definition);
       if (!signal) return;
       const value = encode(signal.value, `the signal "${signal.name}"`);
+      // A value with no schema counts as checked already. Any other value is checked by the run.
       const body = encodeMessage("signal", { checked: !definition.schema }, value);
       const due = this.#startedAt + signalTimeMs(signal);
       const given = encodeAddress(taskAddress(run.key, step, undefined, "given"));
@@ -171,6 +182,7 @@ export class TestRunner {
   #stuckError(): FlyballError {
     const [doubt] = this.#listUnsettled();
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
+    // `wholeOf` gives the task that holds the state of the whole step.
     const waiting = [...this.#engine.runs.values()].flatMap((run) =>
       run.compiled.graph.steps.filter(({ verb }, step) => verb === "signal" && run.wholeOf(step)?.state === "waiting"),
     );

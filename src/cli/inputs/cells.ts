@@ -14,10 +14,15 @@ type CellReader = (text: string, what: string) => unknown;
 /** A missing value, as R, pandas, SQL tools and PostgreSQL's text format write it. */
 const nullPattern = /^(null|n\/?a|none|nan|\\N)$/i;
 
-/** With `optional`, an empty cell stands for a missing field. */
+/**
+ * Makes the reader for a column. `schema` is the column's JSON Schema, and `root` is the whole input's, in which
+ * references are resolved. With `optional`, an empty cell means that the field is missing.
+ */
 export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: string, optional = false): CellReader {
   // A union has several options, and any other schema has one.
   const options = alternatives(schema, root);
+  // A kind is a JSON type, or else "x-kind": Flyball's keyword for a type that JSON lacks, such as "date", or for a
+  // schema that converts values itself.
   const kindsOf = (option: JsonSchema): string[] => [option["x-kind"] ?? option.type ?? "any"].flat();
   const valuesOf = (option: JsonSchema): unknown[] => option.enum ?? ("const" in option ? [option.const] : []);
   const enumValues = options.flatMap(valuesOf);
@@ -34,6 +39,7 @@ export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: stri
     if (enumValues.includes(text)) return text;
     const enumMatches = enumValues.filter((value) => String(value).toLowerCase() === text.toLowerCase());
     if (enumMatches.length === 1 && typeof enumMatches[0] !== "string") return enumMatches[0];
+    // `textMismatch` returns undefined if the text may pass the option's checks, such as its length and its pattern.
     for (const option of textOptions) {
       const match = textCandidates(text, option, what).find((one) => textMismatch(option, one, true) === undefined);
       if (match !== undefined) return match;
@@ -55,6 +61,7 @@ export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: stri
 /** The ways to write the cell for a schema that wants text, the most likely first. Only dates have more than one. */
 function textCandidates(text: string, { format, pattern }: JsonSchema, what: string): string[] {
   const iso = format === "date" || format === "date-time" ? readIsoDate(text, format, what) : undefined;
+  // `utcSpellings` writes the same moment in UTC, for a schema that accepts no offset.
   if (iso) return [iso, text, ...(format === "date" ? [] : utcSpellings(iso))];
   // Zod names no format for a time without a zone, which databases write with a space in place of the T.
   return pattern ? [text, text.replace(/(?<=^\d{4}-\d\d-\d\d) (?=\d\d:\d\d)/, "T")] : [text];

@@ -8,6 +8,7 @@ import { cellReader } from "./cells.ts";
 
 /** The schema's requirements for an input file. */
 export interface InputShape {
+  /** The schema of the whole input. */
   root: JsonSchema;
   /** The objects that a row may become: one, or several for a union. */
   objects: JsonSchema[];
@@ -23,13 +24,15 @@ export function normalizeName(name: string): string {
 }
 
 export function inputShapeOf(root: JsonSchema = {}): InputShape {
+  // A union has several alternatives, and any other schema has one.
   const options = alternatives(root, root);
   const objects = options.filter(({ type, properties }) => type === "object" || properties);
   const names = objects.flatMap(({ properties = {} }) => Object.keys(properties));
   // Later entries of a Map win. So an exact spelling beats a normalized one, and the first of two similar fields wins.
   const normalized = names.map((name) => [normalizeName(name), name] as const).reverse();
   const fields = new Map([...normalized, ...names.map((name) => [name, name] as const)]);
-  // A schema that accepts anything, or that converts its input first, might also take an object.
+  // A schema that accepts anything might also take an object. So might one that converts its input first, which
+  // Flyball's keyword "x-kind" marks as "preprocess".
   const hasKnownType = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
     kind === undefined ? type !== undefined || "enum" in rest || "const" in rest : kind !== "preprocess";
   return { root, objects, fields, isList: objects.length === 0 && options.every(hasKnownType) };
@@ -46,7 +49,7 @@ export function missingFields(header: readonly string[], shape: InputShape): str
   return missing.sort((a, b) => a.length - b.length)[0] ?? [];
 }
 
-/** Returns the field of each column, spelled as in the schema. A column with no name gets "". */
+/** Returns the field of each column, spelled as in the schema, or "" if it has no name. `name` is the file's name. */
 export function fieldsOf(header: readonly string[], shape: InputShape, name: string): string[] {
   const fields = header.map((cell) => (cell && fieldFor(cell, shape)) ?? cell);
   const duplicate = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
@@ -70,20 +73,22 @@ export function unmatchedWarning(fields: readonly string[], shape: InputShape, n
   return `no field of the input schema matches ${quoteNames(unmatched)} in the header of ${name}${hint}`;
 }
 
+/** Turns the cells of a row into a record. `where` names the row in errors. */
 type RecordReader = (cells: readonly string[], where: string) => unknown;
 
 export function recordReader(fields: string[], shape: InputShape, delimiter: string): RecordReader {
   const objects = shape.objects.length > 0 ? shape.objects : [{}];
   const readers = objects.map((object) => objectReader(object, fields, shape, delimiter));
   if (readers.length === 1) return readers[0]!;
-  // A column may have another type in each object of a union, so the row is read as each until one reading fits.
+  // A column's type may differ between the objects of a union. The row is read as each of them, and the result with
+  // the fewest mismatches wins.
   return (cells, where) => {
     const results = readers.map((read) => {
       try {
         const value = read(cells, where);
         return { value, issueCount: findMismatches(shape.root, value).length };
       } catch (error) {
-        // An ambiguous cell ranks between a fit and a mismatch, because its error explains more than a mismatch does.
+        // An ambiguous cell ranks between no mismatch (0) and one (1), because its error explains more than a mismatch.
         return { error: error as Error, issueCount: 0.5 };
       }
     });

@@ -15,6 +15,10 @@ import { describePosition, peek, prepend, type Records, type TextChunks } from "
 const headChars = 2 ** 16;
 const headerCharsMax = 2 ** 20;
 
+/**
+ * `file` has the file's `name`, the value of `--header`, and in `shape` the fields that the input schema wants. If
+ * `shape.isList`, the schema takes single values instead of objects.
+ */
 export async function* readCsv(source: TextChunks, file: CsvFile, skipped: SkippedLines): Records {
   const { name } = file;
   const head = await peek(source, ({ length }) => length >= headChars);
@@ -22,6 +26,7 @@ export async function* readCsv(source: TextChunks, file: CsvFile, skipped: Skipp
     throw new InputError(`the first row of ${name} is longer than ${formatBytes(headerCharsMax)}; it must be a header`);
   // A row that the end of the head cuts short would make its separator look like a bad fit.
   const wholeLines = head.length < headChars ? head : head.slice(0, head.lastIndexOf("\n") + 1) || head;
+  // The layout here is the file's separator, its header row, and the rows `above` the header, such as titles.
   const layout = await findLayout(wholeLines, file);
   const { delimiter, header, above } = layout;
   const firstLine = header?.line ?? layout.firstLine;
@@ -45,6 +50,7 @@ export async function* readCsv(source: TextChunks, file: CsvFile, skipped: Skipp
     if (next.done) return;
     const row = next.value;
     nextLine = row.lastLine + 1;
+    // This refuses a row in which stray quotes may have joined several lines.
     checkNotJoined(row, options);
     if (row.line === header?.line) continue;
     isOtherSection = hasLeftSection(row);
@@ -81,6 +87,7 @@ function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, wa
   const fields = fieldsOf(header.cells, shape, name);
   const unmatched = unmatchedWarning(fields, shape, name);
   if (unmatched) warn(unmatched);
+  // A column with no name has the field "". A row must reach the last column that has a name.
   const firstNamed = fields.findIndex((field) => field !== "");
   const cellsMin = fields.findLastIndex((field) => field !== "") + 1;
   const readValue = cellReader(shape.root, shape.root, delimiter);
@@ -99,6 +106,7 @@ function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, wa
         `one cell more than the header; if the rows start with their numbers, as R's write.table writes them, save the file with row.names = FALSE; otherwise put quotes around the cell that contains the separator`,
       );
     isFirst = false;
+    // This finds a value in a column with no name. Columns before the first named one are dealt with further down.
     const unnamedColumn = cells.findIndex((cell, column) => cell !== "" && column > firstNamed && !fields[column]);
     if (cells.length < cellsMin || unnamedColumn >= fields.length)
       throw refuse(`${plural(cells.length, "cell")}, and the header has ${fields.length}; ${advice}`);
@@ -120,7 +128,7 @@ function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile)
   const names = new Set(spellings.filter((spelling) => spelling !== ""));
   return (row) => {
     if (!header || !row.cells.every((cell) => cell === "" || names.has(normalizeName(cell)))) return false;
-    // The row is a record if it lacks one of the names, or if the only column has a header that `--header` confirms.
+    // The row is a record if it lacks one of the names, or if there is one column and the user has given `--header`.
     if (new Set(filledCells(row).map(normalizeName)).size < names.size || (names.size === 1 && option)) return false;
     if (names.size > 1 && row.cells.every((cell, column) => normalizeName(cell) === (spellings[column] ?? "")))
       return true;
@@ -138,6 +146,7 @@ function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile)
  */
 function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile): (row: CsvRow) => boolean {
   const { name, shape, header: option, warn } = file;
+  // Without `--header`, a row outside the records' section that names all required fields makes the header ambiguous.
   const checkNoOtherHeader = (row: CsvRow): void => {
     if (option || countKnownFields(row, shape) === 0 || missingFields(row.cells, shape).length > 0) return;
     const lines = [row.line, header!.line].sort((a, b) => a - b).join(" and ");
@@ -153,6 +162,7 @@ function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile):
     const isBelowGap = lastFilledLine !== undefined && lastFilledLine + 1 < row.line;
     if (filledCells(row).length > 0) lastFilledLine = row.lastLine;
     if (hasEnded || option === "none" || !sectionOf(row)) return hasEnded;
+    // `inSection` says that the header is itself inside a section, which the start of another section ends.
     if (inSection) return (hasEnded = true);
     const rowText = `${row.cells[0]} on line ${row.line} of ${name}`;
     const advice = "if it starts another section, put a line such as [Data] above the header";

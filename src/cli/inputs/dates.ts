@@ -9,7 +9,10 @@ const months = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 const timePattern =
   /(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(?:Z|UTC|GMT)?(?:([+-]\d\d)(?::?(\d\d))?)?$/i;
 
-/** Returns the year, month and day. Throws if the day and the month could be swapped. */
+/**
+ * Returns the year, month and day in `text`, which is the cell without its time. Throws if the day and the month could
+ * be swapped. `what` names the cell in that error.
+ */
 function readDay(text: string, cell: string, what: string): number[] | undefined {
   const parts = text
     .replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3")
@@ -22,6 +25,7 @@ function readDay(text: string, cell: string, what: string): number[] | undefined
   ) as [number, number, number];
   if (parts[0]!.length === 4 && monthNameAt !== 0) return [a, b, c];
   if (parts[2]!.length !== 4) return undefined;
+  // The year is last. A number above 12 must be the day.
   if (monthNameAt === 0 || b > 12) return [c, a, b];
   // Dates with dots, such as 1.2.2026, put the day first.
   if (monthNameAt === 1 || a > 12 || a === b || text.includes(".")) return [c, b, a];
@@ -30,12 +34,13 @@ function readDay(text: string, cell: string, what: string): number[] | undefined
 
 /**
  * Returns undefined if the cell is not a date. A time without a zone is UTC, so that one file means the same on every
- * machine.
+ * machine. `format` is JSON Schema's "date" or "date-time". A "date" may have no time other than midnight.
  */
 export function readIsoDate(cell: string, format: string, what: string): string | undefined {
   if (cell.length > charsMax) return undefined;
   const time = timePattern.exec(cell);
   const day = readDay(cell.slice(0, time?.index).replace(/^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+/i, ""), cell, what);
+  // JavaScript moves a day such as 30 February into the next month, which shows that the day does not exist.
   if (!day || new Date(Date.UTC(day[0]!, day[1]! - 1, day[2])).getUTCDate() !== day[2] || day[1]! > 12)
     return undefined;
   const date = day.map((part) => String(part).padStart(2, "0")).join("-");
@@ -47,7 +52,7 @@ export function readIsoDate(cell: string, format: string, what: string): string 
 
 /**
  * Spellings of the same moment in UTC, for a schema that accepts no offset. The first keeps the fraction of a second as
- * it was written, and the second has exactly three digits there.
+ * it was written. The other has exactly three digits there, and is left out if that would lose digits.
  */
 export function utcSpellings(iso: string): string[] {
   const date = new Date(iso);

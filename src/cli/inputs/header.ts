@@ -1,6 +1,7 @@
 // Decides from the look of its cells whether a row is a header or a record. `layout.ts` uses this when no schema names
 // the columns. Each function answers yes only on clear evidence. Without evidence the file is refused, and the user
-// must say where the header is. `body` always means the rows below the row in question.
+// must say where the header is. `body` always means the rows below the row in question, and a filled cell is one that
+// is not empty.
 import { filledCells, type CsvRow } from "./rows.ts";
 
 /** Whether the cell holds only words, as in "File name" or "sample_id". */
@@ -13,6 +14,7 @@ function isValue(cell: string): boolean {
   return (/\d/.test(cell) && !/\p{L}{2}/u.test(cell) && !/^\p{L}/u.test(cell)) || /\S@\S|:\/\/|^\.{0,2}\//.test(cell);
 }
 
+/** The file extension at the end of the cell, such as ".png". */
 function extension(cell: string): string | undefined {
   return /\.[a-z\d]{2,5}$/.exec(cell)?.[0];
 }
@@ -37,6 +39,7 @@ export function findDataLikeCell(row: CsvRow, body: readonly CsvRow[]): string |
   if (hasNamedColumn(row, body, isValue)) return undefined;
   // The same header again, as in files that were joined, says nothing about the data.
   const below = body.find(({ cells }) => cells.join() !== row.cells.join())?.cells ?? [];
+  // With their numbers masked, cells such as "S1" and "S20" are equal.
   const masked = (cell: string): string => cell.replace(/\d+/g, "0");
   return row.cells.find((cell, column) => {
     const other = below[column] ?? "";
@@ -80,6 +83,7 @@ export function headerIndex(rows: readonly CsvRow[]): number {
   if (index <= 0) return 0;
   const [header, body] = [rows[index]!, rows.slice(index + 1)];
   if (filledCells(header).some(isValue)) return 0;
+  // Titles are set apart from a header by an empty line, or by starting with "# " as comments do.
   const isBelowGap = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
   const isSetApart = isBelowGap || rows.slice(0, index).every(({ cells }) => cells[0]!.startsWith("# "));
   const allNames = filledCells(header).every(isName) && findDataLikeCell(header, body) === undefined;

@@ -6,6 +6,7 @@ import { formatBytes } from "../../values/units.ts";
 import type { SkippedLines } from "./skipped.ts";
 import { describePosition, splitLines, type Records, type TextChunks } from "./text.ts";
 
+/** `name` is the file's name. `skipped` warns the user of empty lines, and a record's `where` names it in errors. */
 export async function* readJsonLines(text: TextChunks, name: string, skipped: SkippedLines): Records {
   let index = 0;
   for await (const [line, number] of splitLines(text, name)) {
@@ -25,6 +26,7 @@ export async function* readJsonDocument(text: TextChunks, name: string): Records
   let whole = "";
   for await (const chunk of text) {
     whole += chunk;
+    // The whole text must be in memory, so it may be no larger than the largest value that Flyball accepts.
     if (whole.length <= limits.valueBytes) continue;
     const size = formatBytes(limits.valueBytes);
     throw new InputError(

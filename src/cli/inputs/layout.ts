@@ -1,5 +1,6 @@
 // Finds the separator and the header of a CSV file from its first rows, for `csv.ts`. Where a wrong choice would lose
-// or invent a record, it refuses the file and names the option that settles the matter.
+// or invent a record, it refuses the file and names the option that settles the matter. "Layout" here means that
+// separator and header, and has nothing to do with a stream's layout.
 import { listsAllFields } from "../../values/description/json-schema.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
@@ -14,6 +15,7 @@ export type HeaderOption = number | "none";
 export interface CsvFile {
   name: string;
   extension: string;
+  /** The fields that the workflow's input schema has. If `isList`, it takes single values instead of objects. */
   shape: InputShape;
   header: HeaderOption | undefined;
   warn: Warn;
@@ -36,6 +38,7 @@ interface LayoutCandidate {
   delimiter: string;
   above: CsvRow[];
   header: CsvRow;
+  /** The rows below the header. */
   body: CsvRow[];
 }
 
@@ -52,12 +55,14 @@ export function fromLine(text: string, line: number): string {
   return text.slice(lineBreak.lastIndex);
 }
 
+/** `head` is the text at the start of the file. */
 export async function findLayout(head: string, file: CsvFile): Promise<CsvLayout> {
   const { name, extension, shape, header: option } = file;
   // Excel lets a file name its separator in a first line such as `sep=;`.
   const declared = /^"?sep=([^"\r\n])"?\1*(?:[\r\n]|$)/i.exec(head)?.[1];
   const firstLine = declared ? 2 : 1;
   const preferred = declared ?? (extension === ".tsv" ? "\t" : ",");
+  // With `NO_DELIMITER`, each whole line is one cell.
   if (option === "none") return { delimiter: NO_DELIMITER, firstLine, above: [] };
 
   const isCertain = declared ?? (extension === ".tsv" && head.includes("\t"));
@@ -66,6 +71,7 @@ export async function findLayout(head: string, file: CsvFile): Promise<CsvLayout
   const candidates: LayoutCandidate[] = [];
   for (const delimiter of isCertain ? [preferred] : new Set([preferred, ...delimiters])) {
     const rows = await firstRows(text, { name, delimiter, firstLine: startLine });
+    // The header is on the line that `--header` gives, or is found by the schema's fields, or else by its look alone.
     const index = option ? 0 : shape.fields.size > 0 ? headerIndexByFields(rows, shape) : headerIndex(rows);
     if (rows[index])
       candidates.push({ delimiter, above: rows.slice(0, index), header: rows[index], body: rows.slice(index + 1) });
@@ -88,7 +94,9 @@ export async function findLayout(head: string, file: CsvFile): Promise<CsvLayout
   checkFields(best, file);
   if (!option && !hasKnownField) checkIsHeader(best, file);
   checkNoRecordAbove(best, name);
+  // If the user has confirmed a header with one column, a separator in a later line is part of the value.
   const delimiter = option && best.header.cells.length === 1 ? NO_DELIMITER : best.delimiter;
+  // With `--header` the rows above it have not been read yet. `sectionOf` recognizes a row such as `[Data]`.
   const textAbove = head.slice(0, head.length - fromLine(head, best.header.line).length);
   const rowsAbove = await firstRows(fromLine(textAbove, firstLine), { name, delimiter: best.delimiter, firstLine });
   return { delimiter, firstLine, header: best.header, above: best.above, inSection: rowsAbove.some(sectionOf) };
@@ -109,6 +117,7 @@ async function firstRows(head: string, options: CsvRowOptions): Promise<CsvRow[]
   return rows;
 }
 
+/** Counts the fields of the schema that the row's cells name. */
 export function countKnownFields({ cells }: CsvRow, shape: InputShape): number {
   return new Set(cells.flatMap((cell) => fieldFor(cell, shape) ?? [])).size;
 }
@@ -129,7 +138,7 @@ function headerIndexByFields(rows: readonly CsvRow[], shape: InputShape): number
 function fitOf({ delimiter, header, body }: LayoutCandidate): number {
   if (header.cells.length === 1) return -1;
   const regular = body.filter(({ cells }) => cells.length === header.cells.length).length;
-  // Text rarely holds a tab, so tabs that fit every row are the separator.
+  // Text rarely holds a tab, so tabs that fit every row score 2, above the best score of any other separator.
   return regular < body.length ? regular / body.length : delimiter === "\t" ? 2 : 1;
 }
 
@@ -176,12 +185,13 @@ function ambiguousHeaderError(rowText: string): InputError {
   );
 }
 
+/** Refuses a header that lacks a column which the schema requires. */
 function checkFields({ header }: LayoutCandidate, { name, shape }: CsvFile): void {
   const columns = filledCells(header).length;
   if (shape.isList && columns > 1)
     throw new InputError(`the workflow takes a single value, and ${name} has ${plural(columns, "column")}`);
   let missing = missingFields(header.cells, shape);
-  // With only optional fields, every record would be empty.
+  // If the header names none of the optional fields and the schema takes no others, every record would be empty.
   if (missing.length === 0 && countKnownFields(header, shape) === 0 && shape.objects.every(listsAllFields))
     missing = [...new Set(shape.fields.values())].reverse();
   if (missing.length === 0) return;

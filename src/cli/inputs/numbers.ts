@@ -7,13 +7,14 @@ const charsMax = 100;
 
 /**
  * Returns undefined if the cell is not a number. The delimiter is a hint, since files with semicolons often have
- * decimal commas.
+ * decimal commas. `what` names the cell in errors.
  */
 export function readNumber(cell: string, what: string, delimiter: string): number | undefined {
   if (cell.length > charsMax) return undefined;
   // Accept the Unicode minus sign, and spaces or apostrophes between thousands, as in "1 234" and "1'234".
   const text = cell.replace(/^\u2212/, "-").replace(/(?<=\d)[\s'’](?=\d{3}(?!\d))/g, "");
   if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text) || (delimiter === ";" && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))) {
+    // The mark may separate thousands or decimals. The advice adds a fourth decimal, which leaves only one meaning.
     const [whole, fraction] = [text.replace(/[.,]/, ""), text.replace(",", ".")];
     const advice = `write ${whole} or ${fraction}0`;
     throw new InputError(`${what} is "${cell}", which may mean ${whole} or ${fraction}; ${advice}`);

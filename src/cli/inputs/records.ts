@@ -31,7 +31,8 @@ function firstLine(head: string): { line: string; ended: boolean; more: boolean 
 
 /**
  * Chooses CSV, JSON Lines ("lines") or one JSON text ("document"). The extension decides between CSV and JSON where it
- * can. The content decides between the two kinds of JSON, because people mix up their extensions.
+ * can. The content decides between the two kinds of JSON, because people mix up their extensions. `head` is the start
+ * of the text. `shape` has the input's schema as its `root`, and the kinds of object that it accepts as `objects`.
  */
 function detectFormat(extension: string, head: string, shape: InputShape): "csv" | "lines" | "document" {
   if (extension === ".csv" || extension === ".tsv") return "csv";
@@ -41,7 +42,8 @@ function detectFormat(extension: string, head: string, shape: InputShape): "csv"
   if (!jsonExtensions.includes(extension)) {
     // Text that does not start like JSON is CSV. So is a first line that names a section, such as [Header].
     if (!isLineJson && (!/^[[{]/.test(line) || /^\[[a-z][\w -]*]/i.test(line))) return "csv";
-    // A quoted header and a list of numeric ids are valid JSON too, but not of the type that the schema takes.
+    // A quoted header and a list of numeric ids are valid JSON too, but not of a type that the schema takes. A union
+    // schema has several alternatives, and any other schema has one.
     const options = alternatives(shape.root, shape.root);
     const takesOnly = (kind: string): boolean => options.every(({ type }) => type === kind);
     if ((line.startsWith('"') && takesOnly("object")) || (/^\d/.test(line) && takesOnly("string"))) return "csv";
@@ -85,6 +87,7 @@ export async function* readRecords(
     if (start.length > 65_536 && start.length < 2 * inspectedChars) return false;
     inspectedChars = start.length;
     const { line, ended, more } = firstLine(start);
+    // No record may be larger than `limits.valueBytes`, so there is no use in reading further.
     return start.length > limits.valueBytes || (ended && (more || !line.startsWith("[")));
   });
 

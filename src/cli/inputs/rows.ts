@@ -13,6 +13,7 @@ export interface CsvRow {
 }
 
 export interface CsvRowOptions {
+  /** The file's name, for errors. */
   name: string;
   delimiter: string;
   /** The number of the text's first line in the file. */
@@ -21,9 +22,9 @@ export interface CsvRowOptions {
 
 /** The most columns that a file may have, which is as many as a spreadsheet has. */
 export const columnsMax = 16_384;
-/** A delimiter that makes each line one cell, since `readText` lets no NUL through. */
+/** A delimiter that makes each line one cell. It never occurs, because text.ts refuses a file with a NUL character. */
 export const NO_DELIMITER = "\0";
-/** The parser gets small pieces, because it parses all of a piece before a bad row can be refused. */
+/** The parser gets this many bytes at a time. A bad row is refused only after the whole piece has been parsed. */
 const pieceBytes = 2 ** 13;
 
 const errorTexts: Record<string, string> = {
@@ -108,6 +109,7 @@ export function filledCells({ cells }: CsvRow): string[] {
 /** The name of the section that the row opens, such as `[Data]` in an Illumina sample sheet. */
 export function sectionOf(row: CsvRow): string | undefined {
   const first = row.cells[0]!;
+  // `[true]`, `[false]` and `[null]` are JSON values, and not sections.
   const isName = /^\[(?!true]|false]|null])[a-z][\w -]{0,60}]$/i.test(first);
   return isName && filledCells(row).length === 1 ? first : undefined;
 }

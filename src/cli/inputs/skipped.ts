@@ -9,8 +9,10 @@ const messagesMax = 10;
 export class SkippedLines {
   readonly #name: string;
   readonly #warn: Warn;
+  /** The adjacent lines that were skipped last, and that have not been reported yet. */
   #range: { first: number; last: number; reason: string } | undefined;
   #messages = 0;
+  /** The number of lines skipped after `messagesMax` was reached, by reason. */
   readonly #unreported = new Map<string, number>();
 
   constructor(name: string, warn: Warn) {

@@ -7,7 +7,10 @@ import { FlyballError, messageOf } from "../../values/errors.ts";
 import { pack, unpack } from "../../values/pack.ts";
 import type { InputRecord } from "./text.ts";
 
-/** Returns the schema's output for each input, or nothing if a node will check them later. Throws at a bad input. */
+/**
+ * Returns the schema's output for each input, or nothing if a node will check them later. Throws at a bad input.
+ * `given` holds the values of the same records, encoded as bytes.
+ */
 export type InputChecker = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined> | undefined;
 
 /** One input as it was given, and the schema's output for it if it has been checked. */
@@ -22,7 +25,7 @@ export interface Spool {
   chunks: () => Iterable<SpooledInput[]>;
 }
 
-/** Larger chunks need fewer checks and writes, but more memory. */
+/** A chunk is the records that are checked and written together. Larger chunks are faster, but need more memory. */
 const chunkLimits = { records: 1000, bytes: 4 * 2 ** 20 };
 
 export async function spool(
@@ -35,6 +38,7 @@ export async function spool(
   let given: Encoded[] = [];
   let bytes = 0;
   const flush = async (): Promise<void> => {
+    // `pack` joins the encoded values into one buffer, and `unpack` splits them again.
     const packed = pack([...given, ...((await check(records, given)) ?? [])]);
     try {
       writeFileSync(fd, packed);

@@ -20,7 +20,7 @@ export function describePosition(name: string, index: number, line?: number): st
   return line === undefined ? `record ${index + 1} of ${name}` : `record ${index + 1} (line ${line} of ${name})`;
 }
 
-/** "-" stands for stdin. */
+/** Refuses a path that is missing or is a folder. "-" means stdin. */
 export function checkFile(path: string): void {
   if (path === "-") return;
   const stats = statSync(path, { throwIfNoEntry: false });
@@ -83,6 +83,7 @@ export async function* prepend(head: string, rest: TextChunks): TextChunks {
 export async function* splitLines(text: TextChunks, name: string): AsyncGenerator<[line: string, number: number]> {
   let rest = "";
   let number = 0;
+  // A CRLF may be split between two chunks, so this says whether the previous chunk ended with CR.
   let afterReturn = false;
   for await (const chunk of text) {
     const lines = (afterReturn && chunk.startsWith("\n") ? chunk.slice(1) : chunk).split(/\r\n|\r|\n/);

@@ -1,5 +1,5 @@
-// The routes that change runs: start, cancel, retry and signal. The route that waits for a result is here too, because a
-// start can wait in the same way.
+// The routes that change runs: start, cancel, retry and signal. The route that waits for a result is here too, because
+// a start can wait in the same way.
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
@@ -31,6 +31,7 @@ const startStatuses = {
   409: "The id is taken by a run with another input",
 };
 
+/** `pauseTimeout` keeps the wait from counting towards the time within which the store must answer a request. */
 async function waitForResult(request: RouteRequest, id: string, waitMs: number | undefined): Promise<ApiRunResult> {
   const { client } = request;
   if (waitMs && !request.signal.aborted) {
@@ -45,6 +46,7 @@ async function waitForResult(request: RouteRequest, id: string, waitMs: number |
   }
   const record = await client.findRun(id).catch(rethrowAs(404));
   if (!isFinished(record.state)) request.setStatus(202);
+  // `presentRun` gives the run's summary in the API's form.
   return { ...presentRun(record), output: await client.readRunOutput(record) };
 }
 
@@ -58,11 +60,13 @@ async function chooseRunId(request: RouteRequest, bodyId: string | undefined): P
     throw new ApiError(400, "the id and the Idempotency-Key differ; give one of them", "id");
   const id = key ?? bodyId ?? newId();
   if (id === "." || id === "..") throw new ApiError(400, `no URL could name a run with the id "${id}"`, field);
-  // The promise turns the check's exception into a rejection, for `rethrowAs`.
+  // The promise turns the check's exception into a rejection, to which `rethrowAs` gives an HTTP status and a field.
   return Promise.resolve(id).then(checkId).catch(rethrowAs(400, field));
 }
 
-/** `field` is where the request holds the input. */
+/**
+ * `field` is the field of the body that holds the input, for errors. It is undefined if the whole body is the input.
+ */
 async function start(
   request: RouteRequest,
   options: { workflow: string; input?: unknown; id?: string; wait?: number },
@@ -72,6 +76,7 @@ async function start(
   const workflow = await request.client.findWorkflow(options.workflow).catch(rethrowAs(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
+    // The server lacks the workflow's code, so it checks against the stored JSON Schema. A node checks again later.
     if (schema) prevalidateWithTimeout(schema, options.input, "the input");
     return encode(options.input, "the input");
   };
@@ -145,6 +150,7 @@ const cancel = route({
   },
 });
 
+/** A task's name, or `true` for all tasks that need the decision. */
 const taskSelector = z.union([textParam, z.literal(true)]).optional();
 
 const retry = route({

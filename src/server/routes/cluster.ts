@@ -5,6 +5,7 @@ import { ApiCluster, ApiDecisionList, ApiHealth, ApiHistory } from "../../client
 import { pageSize } from "../params.ts";
 import { route } from "../route.ts";
 
+/** The most runs that are listed for each reason to need a person: stranded, in doubt, or owing an undo. */
 const attentionListedMax = 20;
 
 const getCluster = route({
@@ -33,6 +34,7 @@ const getHistory = route({
   method: "get",
   path: "/cluster/history",
   summary: "Get the cluster's measurements over time",
+  // A range is how far back the history goes, such as "5m" for five minutes.
   query: z.strictObject({ range: z.enum(Object.keys(sampleRanges) as SampleRange[]).default("5m") }),
   response: ApiHistory,
   handle: ({ client, query }) => client.readHistory(query.range),

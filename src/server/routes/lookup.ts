@@ -8,10 +8,11 @@ export function requestedRun({ client, param }: RouteRequest): Promise<RunRecord
   return client.findRun(param("id")).catch(rethrowAs(404));
 }
 
-/** Finds a step of the requested run. With `element`, the result also has the part that holds that element. */
+/** Finds a step of the requested run. `element` is an index into a map's list, and the result then has its part too. */
 export async function findTask(request: RouteRequest, name: string, element?: number): Promise<RunStep> {
   const task = await request.client.findStep(await requestedRun(request), name).catch(rethrowAs(404));
   if (element === undefined) return task;
+  // Only a step that runs for each element of a list has `list`. `batch` is the number of elements in one part.
   if (!task.step.list) throw new ApiError(400, `"${name}" has no elements`, "element");
   return { ...task, part: Math.floor(element / (task.step.batch ?? 1)) };
 }

@@ -8,7 +8,10 @@ import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
 import { route } from "../route.ts";
 import { requestedRun } from "./lookup.ts";
 
-/** A search checks the time only between ranges of keys, so this leaves room for one more range within 200 ms. */
+/**
+ * How long a search with `quick` goes on. The search reads the runs one range at a time and checks the clock only in
+ * between, so this leaves time for one more range before 200 ms have passed.
+ */
 const quickSearchMs = 100;
 
 const listRuns = route({
@@ -49,6 +52,7 @@ const countRuns = route({
   name: "countRuns",
   method: "get",
   path: "/counts",
+  // The store stops counting at `countMax`.
   summary: `Count the runs in each state, up to ${formatCount(countMax)}`,
   response: ApiRunCounts,
   handle: ({ client }) => client.countByState(),

@@ -1,4 +1,6 @@
-// The routes that show streams: their list, one stream with its plan and timetable, and its trade-off curve.
+// The routes that show streams: their list, one stream with its plan and timetable, and its trade-off curve, which
+// gives the least latency at each throughput. server.ts serves them. A `present…` function puts a record into the API's
+// form.
 import { z } from "zod";
 import type { StreamSummary } from "../../client/stored-streams.ts";
 import { unroll } from "../../planner/unroll.ts";
@@ -11,17 +13,23 @@ import { ApiCurve, ApiStream, ApiStreamList } from "../../client/schemas/streams
 import type { ApiStreamPlan, ApiStreamSummary } from "../../client/schemas/streams.ts";
 import { presentGraph } from "./workflows.ts";
 
-/** The most bars in a timetable. More would slow the dashboard and could not be told apart. */
+/**
+ * The dashboard draws a timetable as a Gantt chart, with a bar for each thing that a processor does. More bars than
+ * this would slow the dashboard and could not be told apart.
+ */
 const barsMax = 2000;
 
 function presentStream({ createdAt, updatedAt: _, endedAt, ...stream }: StreamSummary): ApiStreamSummary {
   return { ...stream, createdAt: createdAt.toISOString(), endedAt: endedAt?.toISOString() };
 }
 
+/** `graph` holds the measured costs of the steps, and `nodes` names the nodes of each cluster's replicas. */
 function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): ApiStreamPlan {
   const { throughput, latency, processors, clusters } = plan;
-  // The timetable shows enough items to fill the pipeline and to give every replica a turn.
+  // The timetable shows enough items to fill the pipeline, which holds latency × throughput items (Little's law), and
+  // to give every replica a turn.
   const itemsWanted = Math.max(3, Math.ceil(latency * throughput) + 1, ...clusters.map(({ replicas }) => replicas));
+  // `unroll` lists the bars for a number of items.
   const items = Math.max(1, Math.min(itemsWanted, 32, Math.floor(barsMax / unroll(graph, plan, 1).length)));
   return {
     throughput,
@@ -33,6 +41,7 @@ function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): ApiStreamP
       tasks: tasks.map(({ id }) => id),
       nodes: nodes[index] ?? [],
     })),
+    // `time` keeps a processor busy. `wait` is further time until the result is ready, in which the processor is free.
     costs: graph.tasks.map(({ id, time, wait = 0 }) => ({ task: id, time, wait })),
     bottleneck: { text: bottleneck, cluster: plan.bottleneck?.cluster },
     timetable: unroll(graph, plan, items).flatMap(({ kind, tasks, ...bar }) =>
@@ -61,6 +70,7 @@ const getStream = route({
   summary: "Get a stream with its plan, and what is asked, predicted and measured",
   response: ApiStream,
   async handle({ client, param }) {
+    // `planned` is absent until the first plan is made, and `replans` counts the plans so far.
     const { graph, planned, replans, ...stream } = await client.readStream(param("id")).catch(rethrowAs(404));
     return { ...presentStream(stream), graph: presentGraph(graph), replans, plan: planned && presentPlan(planned) };
   },
@@ -83,6 +93,7 @@ const getCurve = route({
     const { planned, processors: current } = await client.readStream(param("id")).catch(rethrowAs(404));
     if (!planned) throw new ApiError(409, "the stream is still measuring its tasks");
     const processors = query.processors ?? Math.max(current, planned.plan.processors);
+    // The search must not count towards the time within which the store must answer a request.
     return { processors, plans: await pauseTimeout(() => findCurve(planned.graph, processors)) };
   },
 });

@@ -13,11 +13,16 @@ import { findTask, requestedRun } from "./lookup.ts";
 const element = indexParam.optional().describe("For a map: the index of one element");
 const elementQuery = z.strictObject({ element });
 
+/**
+ * Finds the task that the request names. The result has the run's `record`, the `step` with its `index` in the graph,
+ * and the `part` if the request names an element of a map.
+ */
 async function requestedTask(request: RouteRequest<{ element?: number }>): Promise<RunStep> {
   const task = await findTask(request, request.param("task"), request.query.element);
   if (task.part === undefined) return task;
   const count = await request.client.countParts(task);
   if (task.part < count) return task;
+  // A map with the option `batch` has several elements in each part, and the message calls such a part a batch.
   const size = task.step.batch ? `${count} ${count === 1 ? "batch" : "batches"}` : plural(count, "element");
   throw new ApiError(404, `"${task.step.name}" has ${size}, so there is no element ${request.query.element}`);
 }
@@ -46,6 +51,7 @@ const getTaskValues = route({
   async handle(request) {
     const task = await requestedTask(request);
     const found = await request.client.readInputs(task);
+    // `preview` shortens a value to text. The more inputs there are, the less text each of them gets.
     const inputs = found.map((input) => ({
       ...input,
       value: input.value && preview(input.value.decoded, found.length),

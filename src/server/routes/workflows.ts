@@ -13,6 +13,8 @@ function joinPresent(...words: unknown[]): string {
 
 /** Describes the options that the step has, in words. */
 function settingsOf(step: Step): Record<string, string> {
+  // `verb` is the kind of step. `via` names its built-in action, if it has one. `batch` is the number of a map's
+  // elements in one task, and `on` lists the labels, such as "gpu", that a node must have to run the step.
   const { verb, effect, via, retries, timeoutMs, sleepMs, batch, limit, resources, on } = step;
   const settings = {
     effect: ["task", "map", "scan"].includes(verb) && effect,
@@ -32,6 +34,7 @@ function settingsOf(step: Step): Record<string, string> {
   return Object.fromEntries(Object.entries(settings).filter((entry): entry is [string, string] => !!entry[1]));
 }
 
+/** Puts a graph into the API's form. */
 export function presentGraph({ name, version, steps }: WorkflowGraph): ApiGraph {
   return {
     name,
@@ -39,10 +42,13 @@ export function presentGraph({ name, version, steps }: WorkflowGraph): ApiGraph 
     steps: steps.map((step) => ({
       name: step.name,
       verb: step.verb,
+      // A step receives the values of its `sources`, and only waits for the steps in `after`.
       sources: sourcesOf(step),
       after: step.after,
+      // Whether the step runs for each element of a list.
       each: !!step.list,
       batch: step.batch,
+      // The workflow that the step calls.
       child: step.child?.name,
       schema: step.schema,
       settings: settingsOf(step),
