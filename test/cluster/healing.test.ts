@@ -1,4 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import { listDecisions } from "../../dist/client/overview.js";
+import { explainRuns } from "../../dist/client/run-views.js";
 import { describeStores, describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { isBatchWith, startProxy } from "../support/proxy.ts";
@@ -10,6 +12,8 @@ const held = (name) => async (_, ctx) => { note(name, ctx.attempt, process.ppid)
 export default workflow("w", (flow) => { const a = flow.task("a", {}, held("a")); return flow.task("b", { a }, ({ a }) => a); });
 export const once = workflow("once", (flow) => flow.task("pay", {}, held("pay"), { effect: "at-most-once" }));
 export const nap = workflow("nap", (flow) => flow.task("after", {}, () => {}, { after: [flow.sleep("nap", "1s")] }));`;
+
+const oneSlot = ["flow.ts", "--slots", "1"];
 
 /** Stops the node between two of its writes. On SQLite nothing else can write while a stopped process holds the lock. */
 async function freeze(node, client) {
@@ -25,20 +29,20 @@ async function freeze(node, client) {
 describeStores("healing", (store) => {
   test("a killed controller's work goes on elsewhere, and an at-most-once task in doubt waits for a person", async () => {
     const p = project(flows, { store: store() });
-    const first = await p.node();
+    const first = await p.node(oneSlot);
     const client = await p.connect();
     const [run, once] = [await client.start("w"), await client.start("once")];
     await Promise.all([p.noted("a"), p.noted("pay")]);
-    const second = await p.node();
+    const second = await p.node(oneSlot);
     await first.kill();
     p.release("go");
     expect(await run.result()).toBe(second.pid);
     await until("the doubt", async () => (await once.status()).state === "in-doubt");
 
-    const [status, why, { decisions }] = await Promise.all([
+    const [status, [why], decisions] = await Promise.all([
       p.json(["status"]),
-      p.json(["why", once.id]),
-      p.json(["why"]),
+      explainRuns(client.store, once.id),
+      listDecisions(client.store, 50),
     ]);
     expect(status.nodes).toMatchObject([{ pid: second.pid, state: "up", controller: true, shards: 64 }]);
     expect(why.reasons).toMatchObject([{ kind: "in-doubt", task: "pay" }]);
@@ -68,7 +72,7 @@ describeStores("healing", (store) => {
 
   test("a run whose node was killed can be cancelled with no node alive", async () => {
     const p = project(flows, { store: store() });
-    const node = await p.node();
+    const node = await p.node(oneSlot);
     const run = await (await p.connect()).start("w");
     await p.noted("a");
     await node.kill();
@@ -121,7 +125,7 @@ describeWith(postgres, "healing across machines", () => {
     const p = project(flows, { store: postgresStore() });
     const cli = p.spawn(["run", "flow.ts", "--id", "r", "--store", p.store]);
     await p.noted("a");
-    const node = await p.node();
+    const node = await p.node(oneSlot);
     const [status] = [await p.cli(["status"]), await cli.kill("SIGKILL")];
     const why = await p.cli(["why", "r"]);
     expect(why.stdout).toContain("--store 'postgres://flyball@127.0.0.1");

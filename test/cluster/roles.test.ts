@@ -1,7 +1,11 @@
 import { expect, test } from "vitest";
+import { listDecisions, readCluster } from "../../dist/client/overview.js";
 import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
+
+/** Returns the nodes as `flyball status` shows them, without the cost of starting a process. */
+const nodesOf = async (client) => (await readCluster(client.store, 1)).nodes;
 
 describeStores("a cluster", (store) => {
   test("labels and versions decide where a task runs, and why names what is missing", slow, async () => {
@@ -36,14 +40,14 @@ describeStores("a cluster", (store) => {
     const waiting = p.spawn(["start", "w", "--inputs", "-", "--id", "job", "--wait"], { stdin: inputs.join("\n") });
     await p.noted("");
     await Promise.all([p.node(args), p.node(args)]);
+    const client = await p.connect();
     const roles = async () =>
-      (await p.json(["status"])).nodes
+      (await nodesOf(client))
         .map(({ shards, dispatchers }) => `${shards}/${dispatchers}`)
         .sort()
         .join(" ");
     await until("two navigators and a dispatcher", async () => (await roles()) === "0/1 32/0 32/0");
 
-    const client = await p.connect();
     const [{ code }] = await Promise.all([
       first.kill("SIGTERM"),
       ...inputs.map((n) => client.run("w", `job/${n}`).signal("go")),
@@ -52,7 +56,7 @@ describeStores("a cluster", (store) => {
     expect(jsonLines((await waiting.ended).stdout)).toEqual(inputs.map((item) => ({ item, output: item + 3 })));
     expect(new Set(p.journal().map((line) => line.split(" ", 2).join())).size).toBe(120);
     expect(p.journal()).toHaveLength(120);
-    const kinds = new Set((await p.json(["why"])).decisions.map(({ kind }) => kind));
+    const kinds = new Set((await listDecisions(client.store, 50)).map(({ kind }) => kind));
     expect([...kinds]).toEqual(
       expect.arrayContaining(["start-navigator", "move-shards", "start-dispatcher", "stop-dispatcher"]),
     );
@@ -68,12 +72,13 @@ test.each([
     flow.task("t", {}, async (_, ctx) => { note(ctx.attempt); await gate("go"); return ctx.attempt; }, { effect: "${effect}" }));`);
   const args = ["flow.ts", "--slots", "1", "--split", "1:1"];
   const first = await p.node(args);
-  const run = await (await p.connect()).start("w");
+  const client = await p.connect();
+  const run = await client.start("w");
   await p.noted("1");
   await p.node(args);
   await until(
     "the first node to stop dispatching",
-    async () => (await p.json(["status"])).nodes.find(({ pid }) => pid === first.pid).dispatchers === 0,
+    async () => (await nodesOf(client)).find(({ pid }) => pid === first.pid).dispatchers === 0,
   );
   await p.noted(String(attempts));
   p.release("go");

@@ -6,20 +6,28 @@ async function runSeeds(simulator, seeds, first = 0) {
   for (let seed = first; seed < first + seeds; seed++) await simulator.runSeed(seed);
 }
 
-async function holdsFrom(first) {
+const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
+/** Each kind of event must happen more often than this, or the seeds have proved too little. */
+const countsToExceed = [
+  ...[...faults, "timeout", "local start"].map((kind) => [kind, 15]),
+  ["skipped poll", 5],
+  ...["owed-undo", "assume", "repeat", "prune"].map((kind) => [kind, 0]),
+];
+const tooRare = ({ counts }) => countsToExceed.filter(([kind, count]) => (counts.get(kind) ?? 0) <= count);
+
+const title = "the promises hold through crashes, freezes, lost replies, outages and reconfigurations";
+test(`${title}, until each has happened often`, async () => {
+  const simulator = new Simulator();
+  // The seeds count down, because the rarest event first happens in a late seed.
+  for (let seed = 99; seed >= 0 && tooRare(simulator).length > 0; seed--) await simulator.runSeed(seed);
+  expect(tooRare(simulator)).toEqual([]);
+});
+
+test.each([0, 100, 200])(`${title}, from seed %i`, slow, async (first) => {
   const simulator = new Simulator();
   await runSeeds(simulator, 100, first);
-  const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
-  for (const kind of [...faults, "timeout", "local start", "skipped poll"]) {
-    expect(simulator.counts.get(kind), kind).toBeGreaterThan(kind === "skipped poll" ? 5 : 15);
-  }
-  for (const kind of ["owed-undo", "assume", "repeat", "prune"])
-    expect(simulator.counts.get(kind), kind).toBeGreaterThan(0);
-}
-
-const title = "the promises hold through crashes, freezes, lost replies, outages and reconfigurations, from seed %i";
-test.each([0])(title, holdsFrom);
-test.each([100, 200])(title, slow, holdsFrom);
+  expect(tooRare(simulator)).toEqual([]);
+});
 
 test("a seed gives the same simulation each time", async () => {
   const [first, second] = [new Simulator(), new Simulator()];
@@ -33,6 +41,8 @@ test.each([
     "the check of the lease",
     "SELECT seq FROM batches WHERE lease = ?",
     "SELECT coalesce(max(seq), 0) FROM batches WHERE lease = ?",
+    // Earlier seeds don't show this fault, so skipping them only saves time.
+    19,
   ],
   [
     "the count of batches",
@@ -44,10 +54,10 @@ test.each([
     "INSERT INTO shards (pool, shard, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
     "REPLACE INTO shards (pool, shard, holder) VALUES (?, ?, ?)",
   ],
-])("the simulator fails without %s", async (_, check, without) => {
+])("the simulator fails without %s", async (_, check, without, firstSeed = 0) => {
   let tampered = false;
   const simulator = new Simulator((sql) => (sql === check ? ((tampered = true), without) : sql));
-  await expect(runSeeds(simulator, 300)).rejects.toThrow(/^seed \d+: /);
+  await expect(runSeeds(simulator, 300, firstSeed)).rejects.toThrow(/^seed \d+: /);
   expect(tampered).toBe(true);
 });
 

@@ -7,6 +7,7 @@ import { choosePlan } from "../../dist/streams/replanning/choose.js";
 import { costGraph } from "../../dist/streams/replanning/costs.js";
 import { testRun } from "../../dist/testing/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
+import { slow } from "../support/needs.ts";
 import { streamInThread } from "./in-thread.ts";
 
 const step = fc.record({
@@ -123,10 +124,7 @@ function deterministic(shapes) {
   });
 }
 
-test.each([
-  ["random valid plans", 0, 40],
-  ["plans that change, and processors that are lost", 0.03, 30],
-])("random workflows give the same results as runs and as streams under %s", async (_, lossChance, numRuns) => {
+async function compareRunsWithStreams(lossChance, numRuns) {
   let duplicated = 0;
   const property = fc.asyncProperty(steps.map(deterministic), fc.nat(), async (shapes, seed) => {
     const random = new Random(seed);
@@ -163,9 +161,18 @@ test.each([
   });
   await fc.assert(property, { seed: 6, numRuns });
   if (lossChance === 0) expect(duplicated).toBeGreaterThan(0);
-});
+}
 
-test('the plans that a stream chooses duplicate tasks, and only those with the effect "none"', () => {
+for (const [plans, lossChance, few, many] of [
+  ["random valid plans", 0, 20, 40],
+  ["plans that change, and processors that are lost", 0.03, 15, 30],
+]) {
+  const title = `random workflows give the same results as runs and as streams under ${plans}`;
+  test(`${few} ${title}`, () => compareRunsWithStreams(lossChance, few));
+  test(`${many} ${title}`, slow, () => compareRunsWithStreams(lossChance, many));
+}
+
+function checkDuplicates(numRuns) {
   let duplicated = 0;
   const property = fc.property(steps, fc.nat(), (shapes, seed) => {
     const flow = build(shapes);
@@ -178,9 +185,13 @@ test('the plans that a stream chooses duplicate tasks, and only those with the e
       expect([effect, verb]).toEqual(["none", expect.not.stringMatching("scan")]);
     }
   });
-  fc.assert(property, { seed: 6, numRuns: 8 });
+  fc.assert(property, { seed: 6, numRuns });
   expect(duplicated).toBeGreaterThan(0);
-});
+}
+
+const duplicatesTitle = 'the plans of %i streams duplicate tasks, and only those with the effect "none"';
+test.each([4])(duplicatesTitle, checkDuplicates);
+test.each([8])(duplicatesTitle, slow, checkDuplicates);
 
 test("a scan counts an item that fails beside it or after it, and not one that fails before it or in it", async () => {
   const failAt =

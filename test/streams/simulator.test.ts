@@ -1,27 +1,29 @@
 import { expect, test } from "vitest";
 import { StreamSimulator } from "../../sim/streams/simulator.ts";
 import { step } from "../../src/streams/core/step.ts";
+import { slow } from "../support/needs.ts";
 
-async function runSeeds(simulator, seeds) {
-  for (let seed = 0; seed < seeds; seed++) await simulator.runSeed(seed);
+async function runSeeds(simulator, seeds, first = 0) {
+  for (let seed = first; seed < first + seeds; seed++) await simulator.runSeed(seed);
 }
 
-test("a stream keeps its promises through lost processors, links and owners, bad commits and new plans", async () => {
+const faults = ["lost processor", "hung task", "cut link", "lost owner", "new lease", "plan change", "drain", "abort"];
+const commits = ["late commit", "failed commit", "repeated commit", "fenced commit"];
+const paths = ["restart", "scan hand-over", "slow consumer", "source paused", "memory pause", "drop"];
+/** Each kind of event must happen more than five times, or the seeds have proved too little. */
+const tooRare = ({ counts }) => [...faults, ...commits, ...paths].filter((kind) => (counts.get(kind) ?? 0) <= 5);
+
+const title = "a stream keeps its promises through lost processors, links and owners, bad commits and new plans";
+test(`${title}, until each has happened often`, async () => {
+  const simulator = new StreamSimulator();
+  for (let seed = 0; seed < 100 && tooRare(simulator).length > 0; seed++) await simulator.runSeed(seed);
+  expect(tooRare(simulator)).toEqual([]);
+});
+
+test(`${title}, for 100 seeds`, slow, async () => {
   const simulator = new StreamSimulator();
   await runSeeds(simulator, 100);
-  const faults = [
-    "lost processor",
-    "hung task",
-    "cut link",
-    "lost owner",
-    "new lease",
-    "plan change",
-    "drain",
-    "abort",
-  ];
-  const commits = ["late commit", "failed commit", "repeated commit", "fenced commit"];
-  const paths = ["restart", "scan hand-over", "slow consumer", "source paused", "memory pause", "drop"];
-  for (const kind of [...faults, ...commits, ...paths]) expect(simulator.counts.get(kind), kind).toBeGreaterThan(5);
+  expect(tooRare(simulator)).toEqual([]);
 });
 
 test("a seed plays out alike each time", async () => {
@@ -59,12 +61,14 @@ test.each([
     "the wait for a slow consumer",
     { step: stepAfter(({ buffer }) => (buffer.unconsumed.length = 0)) },
     /results were not consumed/,
+    // Earlier seeds don't show this fault, so skipping them only saves time.
+    86,
   ],
   [
     "the store's check of the owner",
     { sql: (sql) => sql.replace(/AND owner = \S+ AND seq \+ 1 = \S+/, "") },
     /results are counted|input was lost/,
   ],
-])("taking out %s is caught", async (_, tampered, violation) => {
-  await expect(runSeeds(new StreamSimulator(tampered), 300)).rejects.toThrow(violation);
+])("taking out %s is caught", async (_, tampered, violation, firstSeed = 0) => {
+  await expect(runSeeds(new StreamSimulator(tampered), 300, firstSeed)).rejects.toThrow(violation);
 });

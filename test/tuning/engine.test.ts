@@ -93,7 +93,7 @@ test("a node holds no more tasks that compute than it has slots, even if they be
 describe.runIf(linux)("work outside the worker's thread", () => {
   test("commands that sleep run side by side", async () => {
     const p = project(map(`command(() => ({ argv: ["sh", "-c", "echo + >> " + here + "/journal; sleep 600"] }))`));
-    await (await p.open()).start("w", 10);
+    await (await p.open({ slots: 1 })).start("w", 10);
     expect(await p.noted("+", 10)).toHaveLength(10);
   });
 
@@ -175,6 +175,7 @@ describe("strategies", () => {
     const selection = { cost: ({ role }) => (asked.add(role), 0) };
     const engine = await project(map("(n) => n")).open({
       optimization: strategyNames.optimization[1],
+      slots: 1,
       information: "measured",
       selection,
     });

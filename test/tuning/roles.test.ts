@@ -6,6 +6,7 @@ import { logNormal } from "../../sim/tuning/service.ts";
 import { balanceStrategy } from "../../src/controller/balance.ts";
 import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.ts";
 import { decideRoles } from "../../src/controller/decide.ts";
+import { slow } from "../support/needs.ts";
 
 /** A pool whose reports the test writes. Each `tick` is one decision, a second after the last. */
 function pool(nodes, optimization = defaultStrategies.optimization) {
@@ -176,7 +177,7 @@ describe("in the simulator", () => {
     expect(dispatchers(sim)).toBeGreaterThanOrEqual(2500 / 64);
   });
 
-  test.each([1, 2])("bursts and heavy tails at a constant mean cause few reversals (seed %i)", (seed) => {
+  function expectFewReversals(seed) {
     const random = new SeededRandom(seed);
     const sim = cluster(16, () => logNormal(1000, 1.2, random));
     sim.clock.every(500, () => random.chance(0.15) && sim.start(random.between(5, 40)));
@@ -185,7 +186,10 @@ describe("in the simulator", () => {
     const moves = counts.map((count, at) => Math.sign(count - counts[at - 1])).filter(Boolean);
     expect(moves.filter((move, at) => move === -moves[at - 1]).length).toBeLessThanOrEqual(4);
     expect(sim.waiting).toBeLessThan(2000);
-  });
+  }
+  const title = "bursts and heavy tails at a constant mean cause few reversals (seed %i)";
+  test.each([1])(title, expectFewReversals);
+  test.each([2])(title, slow, expectFewReversals);
 });
 
 test("balance moves slots towards the larger backlog, and releases them when both are empty", () => {
