@@ -1,19 +1,21 @@
-import { expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { z } from "zod";
 import { readRecords } from "../../src/cli/inputs/records.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
 import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+import { outputOf } from "./in-process.ts";
+
+const folder = project(undefined, { atEnd: afterAll });
 
 /** The records' values and where each was found, and the warnings, with the file's folder left out of all text. */
 async function readAll(name, content, schema = undefined, header = undefined) {
-  const p = project();
-  const short = (text) => text.replaceAll(`${p.dir}/`, "");
+  const short = (text) => text.replaceAll(`${folder.dir}/`, "");
   const [values, places, warnings] = [[], [], []];
   const options = { header, warn: (message) => warnings.push(short(message)) };
   try {
     for await (const { value, where } of readRecords(
-      p.write(name, content),
+      folder.write(name, content),
       schema && describeSchema(schema),
       options,
     )) {
@@ -375,21 +377,20 @@ test("run, stream and start read a file alike, and start, which lacks the code, 
     const input = z.object({ code: z.string().trim().regex(/^[a-z]{2}$/i), list: z.preprocess((text) => text.split("+"), z.array(z.string())) });
     export default workflow("w", { input }, (flow, input) => flow.task("t", { input }, ({ input }) => input));`);
   p.write("list.csv", 'code,list\nno,no\ncode,list\n"CH ",a+b\n');
-  p.write("bad.csv", "code,list\nCH,a\nSwiss,b\n");
-  await p.open();
+  const bad = p.write("bad.csv", "code,list\nCH,a\nSwiss,b\n");
+  await p.open({ slots: 1 });
   for (const command of [
-    ["run", "flow.ts"],
-    ["stream", "flow.ts"],
+    ["run", "flow.ts", "--slots", "1"],
+    ["stream", "flow.ts", "--slots", "1"],
     ["start", "w", "--wait"],
   ]) {
     const { code, stdout, stderr } = await p.cli([...command, "--inputs", "list.csv", "--header", "3"]);
     expect([code, stdout], stderr).toEqual([0, '{"item":0,"output":{"code":"CH","list":["a","b"]}}\n']);
     expect(stderr).toContain("flyball: skipped lines 1 to 2 of list.csv: above the header");
   }
-  expect(await p.cli(["start", "w", "--inputs", "bad.csv"])).toMatchObject({
-    code: 2,
-    stderr:
-      "flyball: record 2 (line 3 of bad.csv) does not fit its schema: code: does not match the pattern /^[a-z]{2}$/i\n",
+  await expect(outputOf(p, ["start", "w", "--inputs", bad])).rejects.toMatchObject({
+    name: "InputError",
+    message: `record 2 (line 3 of ${bad}) does not fit its schema: code: does not match the pattern /^[a-z]{2}$/i`,
   });
 });
 

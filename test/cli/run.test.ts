@@ -3,6 +3,7 @@ import { existsSync, rmSync } from "node:fs";
 import { relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { readNodeFlags } from "../../dist/cli/options.js";
+import { run as runCommand } from "../../dist/cli/run.js";
 import { spoolInputs } from "../../dist/cli/submission.js";
 import { InputError } from "../../dist/index.js";
 import { loadFiles } from "../../dist/node/load-files.js";
@@ -10,6 +11,7 @@ import { leaseMs } from "../../src/store/cluster.ts";
 import { describeWith, slow } from "../support/needs.ts";
 import { bin, isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
+import { closingStores, jsonOf, outputOf } from "./in-process.ts";
 
 const flow = (name: string) =>
   `workflow("${name}", (flow, input) => flow.task("t", { input }, ({ input }) => input + 1))`;
@@ -139,19 +141,17 @@ test("results go to stdout in order, tasks' output goes to stderr, and status, s
   expect(first.stderr).toContain("[t] printed 2\n");
   expect(first.stderr).toMatch(/item 1: task "t" failed on attempt 1: not one\n +at .*flow\.ts:3:/);
 
-  const [status, shown, logs] = await Promise.all([
-    p.json(["status"]),
-    p.cli(["show", "job/1"]),
-    p.cli(["logs", "job/1"]),
-  ]);
+  const status = await jsonOf(p, ["status"]);
+  const shown = await outputOf(p, ["show", "job/1"]);
+  const logs = await outputOf(p, ["logs", "job/1"]);
   expect(status).toMatchObject({ nodes: [], counts: { completed: 2, failed: 1 } });
-  expect(shown.stdout).toMatch(/job\/1 of "w": failed[^]*Input: 1[^]*t +failed +1[^]*not one\n +at .*flow\.ts:3:/);
-  expect(logs.stdout.replace(/^\S+ /gm, "")).toBe(
+  expect(shown).toMatch(/job\/1 of "w": failed[^]*Input: 1[^]*t +failed +1[^]*not one\n +at .*flow\.ts:3:/);
+  expect(logs.replace(/^\S+ /gm, "")).toBe(
     "[t] printed 1\n[t] logged \\x1b[2J { input: 1 }\n[t] failed: Error: not one\n",
   );
 
   p.release("fixed");
-  expect((await p.cli(["retry", "job"])).stdout).toBe(
+  expect(await outputOf(p, ["retry", "job"])).toBe(
     "Retrying 1 run. No node is serving it; resume with: flyball run flow.ts --id job\n",
   );
   const second = await p.cli(["run", "flow.ts", "--id", "job"]);
@@ -160,25 +160,25 @@ test("results go to stdout in order, tasks' output goes to stderr, and status, s
     ["0", "1", "2"],
     ["0", "1", "1", "2"],
   ]);
-  expect(await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 7, 2, 3]" })).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining("job/1 exists with another input"),
-  });
-  const refusals = await Promise.all([
-    p.cli(["run", "flow.ts", "--input", "0", "--id", "job"]),
-    p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job/1"], { stdin: "[0]" }),
-    p.cli(["signal", "job/1", "go", "1", "--value", "2"]),
-  ]);
-  expect(refusals.map(({ code, stderr }) => `${code} ${stderr}`)).toEqual([
-    "2 flyball: the id job stands for the runs of --inputs; choose another\n",
-    "2 flyball: the id job/1 stands for a single run; choose another\n",
-    "2 flyball: give the signal's value as the last argument or with --value, not both\n",
-  ]);
-  expect(await p.cli(["show", "job/3"])).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining("there is no run job/3"),
-  });
-  await p.cli(["prune", "job/0"]);
+  const worker = loadFiles([p.path("flow.ts")], p);
+  onTestFinished(() => worker.kill());
+  const run = (flags) => closingStores(() => runCommand(worker, { ...flags, store: p.store }, "flow.ts"));
+  const expectRefusal = (command, message) => expect(command).rejects.toMatchObject({ name: "InputError", message });
+  await expectRefusal(
+    run({ id: "job", inputs: p.write("other.json", "[0, 7, 2, 3]") }),
+    expect.stringContaining("job/1 exists with another input"),
+  );
+  await expectRefusal(run({ id: "job", input: "0" }), "the id job stands for the runs of --inputs; choose another");
+  await expectRefusal(
+    run({ id: "job/1", inputs: p.write("one.json", "[0]") }),
+    "the id job/1 stands for a single run; choose another",
+  );
+  await expectRefusal(
+    outputOf(p, ["signal", "job/1", "go", "1", "--value", "2"]),
+    "give the signal's value as the last argument or with --value, not both",
+  );
+  await expectRefusal(outputOf(p, ["show", "job/3"]), expect.stringContaining("there is no run job/3"));
+  await outputOf(p, ["prune", "job/0"]);
   const third = await p.cli(["run", "flow.ts", "--id", "job", "--store", p.store]);
   expect(third.stderr).toContain(`flyball retry job --store ${p.store}\n`);
   expect(jsonLines(third.stdout).map(({ output, error }) => output?.n ?? error.message)).toEqual([
@@ -195,7 +195,7 @@ const twoSteps = (options = "{}") => `export default workflow("w", (flow) => {
 
 test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resume", async () => {
   const p = project(twoSteps());
-  const cli = p.spawn(["run", "flow.ts"]);
+  const cli = p.spawn(["run", "flow.ts", "--slots", "1"]);
   const id = (await p.noted("first"))[0].split(" ")[1];
   await cli.says("0/2 tasks done, 1 running, 0 failed\n");
   void cli.kill("SIGINT");
@@ -214,21 +214,21 @@ test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resum
 
 test("a second Ctrl-C kills the tasks, no other process takes the run, and it can be cancelled with no node", async () => {
   const p = project(twoSteps());
-  const cli = p.spawn(["run", "flow.ts", "--id", "left"]);
+  const cli = p.spawn(["run", "flow.ts", "--id", "left", "--slots", "1"]);
   const worker = Number((await p.noted("first"))[0].split(" ")[3]);
   await until("it to exit", () => (cli.child.kill("SIGINT"), cli.child.exitCode !== null));
   expect((await cli.ended).code).toBe(130);
   await until("its worker to end", () => !isAlive(worker));
 
   p.release("first");
-  const engine = await p.open();
-  expect((await p.cli(["run", "flow.ts", "--id", "other"])).code).toBe(0);
+  const engine = await p.open({ slots: 1 });
+  expect((await p.cli(["run", "flow.ts", "--id", "other", "--slots", "1"])).code).toBe(0);
   expect(await (await engine.start("w")).result()).toBe(2);
   expect(p.journal("first left")).toHaveLength(1);
-  expect((await p.cli(["why", "left"])).stdout).toContain(
+  expect(await outputOf(p, ["why", "left"])).toContain(
     "no node is serving it; resume with: flyball run flow.ts --id left",
   );
-  expect(await p.json(["cancel", "left"])).toEqual({ id: "left", state: "cancelled" });
+  expect(await jsonOf(p, ["cancel", "left"])).toEqual({ id: "left", state: "cancelled" });
 });
 
 test(
@@ -254,15 +254,15 @@ test(
 
 test("an at-most-once task that a kill left in doubt waits for a person", async () => {
   const p = project(twoSteps('{ effect: "at-most-once" }'));
-  const cli = p.spawn(["run", "flow.ts", "--id", "r"]);
+  const cli = p.spawn(["run", "flow.ts", "--id", "r", "--slots", "1"]);
   await p.noted("first");
   await cli.kill();
-  expect(await p.cli(["run", "flow.ts", "--id", "r"])).toMatchObject({
+  expect(await p.cli(["run", "flow.ts", "--id", "r", "--slots", "1"])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('"first" waits for a person'),
   });
   expect((await p.cli(["retry", "r", "--assume", "first", "--value", "10"])).code).toBe(0);
-  expect(await p.cli(["run", "flow.ts", "--id", "r"])).toMatchObject({ code: 0, stdout: "11\n" });
+  expect(await p.cli(["run", "flow.ts", "--id", "r", "--slots", "1"])).toMatchObject({ code: 0, stdout: "11\n" });
   expect(p.journal("first")).toHaveLength(1);
 });
 

@@ -26,7 +26,7 @@ async function storedTasks(store) {
 }
 
 describeStores("SIGKILL at random points of random graphs", (location) => {
-  test.each([1, 2, 3])("seed %i resumes, repeats no stored task and gives the sequential result", async (number) => {
+  async function killAndResume(number) {
     const random = new SeededRandom(number + (location() ? 100 : 0));
     const recipe = randomRecipe(random, "w", {
       longLived: number > 1,
@@ -92,7 +92,11 @@ describeStores("SIGKILL at random points of random graphs", (location) => {
     const heals = (await store.history.decisions(100)).filter(({ kind }) => kind === "heal");
     expect(heals.filter(({ text }) => !text.includes("has exited"))).toEqual([]);
     await store.close();
-  });
+  }
+
+  const title = "seed %i resumes, repeats no stored task and gives the sequential result";
+  test.each([1])(title, killAndResume);
+  test.each([2, 3])(title, slow, killAndResume);
 
   test("each effect is undone or shown as owed, also through timeouts, cancels and prunes", slow, async () => {
     expect((await runSagaScenario(105, location(), 3)).undone).toBeGreaterThan(0);

@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { outputOf } from "../cli/in-process.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { startUi } from "../ui/support.ts";
@@ -81,7 +82,7 @@ describeStores("under changed code", (store) => {
 
 test("flyball run says that it resumes under changed code, and that nothing ran for a finished run", async () => {
   const p = project(scaling(2));
-  const run = () => p.cli(["run", "flow.ts", "--id", "a", "--input", "1"]);
+  const run = () => p.cli(["run", "flow.ts", "--id", "a", "--input", "1", "--slots", "1"]);
   expect((await run()).stderr).not.toContain("changed");
   p.flow(scaling(10));
   expect((await run()).stderr).toMatch(/nothing ran[^]*changed since the run a/);
@@ -92,5 +93,5 @@ test("flyball run says that it resumes under changed code, and that nothing ran 
     [2, 10],
     expect.stringMatching(/nothing ran[^]*older code/),
   ]);
-  expect((await p.cli(["show", "a"])).stdout).toMatch(/^Code: \w{12} at the start, and \w{12} later$/m);
+  expect(await outputOf(p, ["show", "a"])).toMatch(/^Code: \w{12} at the start, and \w{12} later$/m);
 });

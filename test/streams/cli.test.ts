@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { open } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { stream as streamCommand } from "../../dist/cli/stream.js";
+import { jsonOf, outputOf } from "../cli/in-process.ts";
 import { isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -38,8 +40,8 @@ test("flyball stream is interrupted and resumed, says why an objective is out of
   expect(code).toBe(1);
   expect(user.journal("held")).toHaveLength(1);
 
-  expect((await user.cli(["stream", "flow.ts", "--id", "s"])).stdout).toBe(stdout);
-  const shown = await user.json(["show", "s"]);
+  expect((await user.cli(["stream", "flow.ts", "--id", "s", "--slots", "1"])).stdout).toBe(stdout);
+  const shown = await jsonOf(user, ["show", "s"]);
   expect(shown).toMatchObject({
     measured: { latency: { p95: expect.any(Number) } },
     state: "completed",
@@ -47,9 +49,9 @@ test("flyball stream is interrupted and resumed, says why an objective is out of
     unmet: expect.stringContaining("can't reach"),
   });
   // No link carried this edge, since there was one processor.
-  const { graph, clusters } = await user.json([
+  const { graph, clusters } = await jsonOf(user, [
     "plan",
-    "flow.ts",
+    user.path("flow.ts"),
     "--processors",
     "64",
     "--throughput",
@@ -77,14 +79,14 @@ test("status, why, logs and cancel reach a stream that is stuck in another proce
   await until("it to say what it waits for", async () =>
     (await store.streams.get("s")).report?.waiting?.includes("item"),
   );
-  const [status, why, typo] = await Promise.all(
-    [["status"], ["why", "s"], ["logs", "s", "--task", "sai"]].map((args) => user.cli(args)),
-  );
-  expect(status.stdout).toMatch(/s +stuck +running +1 item/);
-  expect(why.stdout).toBe('Stream s: running\n- it waits for item 1, which is in "hang"\n');
-  expect(typo).toMatchObject({ code: 2, stderr: expect.stringContaining('did you mean "say"') });
+  expect(await outputOf(user, ["status"])).toMatch(/s +stuck +running +1 item/);
+  expect(await outputOf(user, ["why", "s"])).toBe('Stream s: running\n- it waits for item 1, which is in "hang"\n');
+  await expect(outputOf(user, ["logs", "s", "--task", "sai"])).rejects.toMatchObject({
+    name: "InputError",
+    message: expect.stringContaining('did you mean "say"'),
+  });
 
-  expect((await user.cli(["cancel", "s"])).stdout).toBe("Stream s is stopped.\n");
+  expect(await outputOf(user, ["cancel", "s"])).toBe("Stream s is stopped.\n");
   expect(await stream.ended).toMatchObject({
     code: 1,
     stdout: '{"item":0,"output":0}\n',
@@ -106,18 +108,17 @@ test("a stream from a named pipe takes what comes, and can be interrupted while 
   await until("its result", () => stream.stdout === '{"item":0,"output":7}\n');
   expect((await stream.kill("SIGINT")).code).toBe(130);
   // The rest of its inputs is not in the store, so a script must not take this for the whole.
-  const again = () => user.cli(["stream", "flow.ts", "--id", "s"]);
+  const again = () => user.cli(["stream", "flow.ts", "--id", "s", "--slots", "1"]);
   expect(await again()).toMatchObject({ code: 1, stdout: stream.stdout });
-  await user.json(["cancel", "s"]);
+  await jsonOf(user, ["cancel", "s"]);
   expect((await again()).code).toBe(1);
 });
 
 test("bad usage ends with 2, and a bad line comes after the results before it", async () => {
   const user = project(`export default workflow("echo", (flow, input) => input);`);
-  const rate = await user.cli(["stream", "flow.ts", "--inputs", "-", "--throughput", "fast"]);
-  expect(rate).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('--throughput must be a rate such as "30/s"'),
+  await expect(streamCommand(undefined, { inputs: "-", throughput: "fast" }, "flow.ts")).rejects.toMatchObject({
+    name: "InputError",
+    message: expect.stringContaining('--throughput must be a rate such as "30/s"'),
   });
   const line = await user.cli(["stream", "flow.ts", "--inputs", "-", "--slots", "1"], { stdin: '{"a":1}\n{"a":\n' });
   expect(line).toMatchObject({
@@ -130,7 +131,7 @@ test("bad usage ends with 2, and a bad line comes after the results before it", 
 test("a stream whose inputs were all stored completes without them, and stays so when its reader goes away", async () => {
   const user = project(`export default workflow("w", (flow, input) =>
     flow.task("t", { input }, async () => (await gate("go"), "x".repeat(200_000))));`);
-  const again = ["stream", "flow.ts", "--id", "s"];
+  const again = ["stream", "flow.ts", "--id", "s", "--slots", "1"];
   const first = user.spawn([...again, "--inputs", "-"], { stdin: "1\n2\n3\n" });
   await first.says("Stream s");
   const { store } = await user.connect();
@@ -143,5 +144,5 @@ test("a stream whose inputs were all stored completes without them, and stays so
   const reader = user.spawn(again);
   reader.child.stdout.destroy();
   expect((await reader.ended).code).toBe(141);
-  expect(await user.json(["show", "s"])).toMatchObject({ state: "completed" });
+  expect(await jsonOf(user, ["show", "s"])).toMatchObject({ state: "completed" });
 });
