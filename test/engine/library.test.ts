@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { rmSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { definitionOf } from "../../dist/workflow/definition.js";
 import { openClient } from "../../src/client/client.ts";
 import { findWorkflow } from "../../src/client/find-workflow.ts";
 import { newRun } from "../../src/store/records.ts";
@@ -21,7 +22,7 @@ describeStores("the library", (store) => {
   test("the same id gives the same run, and with another input or workflow an error", async () => {
     const p = project(flows, { store: store() });
     const { default: greet } = await import(p.flow(flows, "flow.mjs"));
-    const engine = await p.open();
+    const engine = await p.open({ slots: 1 });
     p.release("go");
     const runs = await Promise.all(
       [
@@ -52,13 +53,13 @@ describeStores("the library", (store) => {
 
   test("connect runs no task; by name, the schema's description refuses at once and its code on a node", async () => {
     const p = project(flows, { store: store() });
-    await (await p.open()).close();
+    await (await p.open({ slots: 1 })).close();
     const client = await p.connect();
     await expect(client.start("greet", { name: 5 })).rejects.toThrow(/does not fit its schema: name: .*string/);
     const [good, bad] = await client.startMany("greet", [{ name: "a" }, { name: "nobody" }]);
     expect(await good.status()).toMatchObject({ state: "running", tasks: [{ name: "say", state: "pending" }] });
     p.release("go");
-    await p.open();
+    await p.open({ slots: 1 });
     expect(await good.result()).toBe("a");
     await expect(bad.result()).rejects.toThrow("the input does not fit its schema: name: who?");
     expect(p.journal()).toEqual(["a"]);
@@ -67,18 +68,21 @@ describeStores("the library", (store) => {
 
 test("close rejects those who wait, and the next engine finishes the run", async () => {
   const p = project(flows);
-  const engine = await p.open();
+  const engine = await p.open({ slots: 1 });
   const waiting = (await engine.start("greet", { name: "a" }, { id: "x" })).result().catch((error) => error.message);
   await p.noted("a");
   await engine.close();
   expect(await waiting).toContain("the engine was closed");
   p.release("go");
-  expect(await (await p.open()).run("greet", "x").result()).toBe("a");
+  expect(await (await p.open({ slots: 1 })).run("greet", "x").result()).toBe("a");
 });
 
 test("connect loads no node, worker, dispatcher or stream code, and a cancel adds only the navigator", async () => {
   const p = project(flows);
-  await (await p.open()).close();
+  const { store } = await p.connect();
+  const definition = definitionOf((await import(p.flow(flows, "flow.mjs"))).default);
+  await store.runs.saveGraphs([definition]);
+  await store.workflows.put([["greet", definition.hash]]);
   p.write(
     "main.mjs",
     `import { Session } from "node:inspector"; import { connect } from "flyball";
@@ -117,7 +121,7 @@ test("a program ends by itself after close", async () => {
   p.release("go");
   p.write(
     "main.mjs",
-    `import { open } from "flyball"; const engine = await open({ workflows: ["./flow.ts"] });
+    `import { open } from "flyball"; const engine = await open({ workflows: ["./flow.ts"], slots: 1 });
     console.log(await (await engine.start("greet", { name: "a" })).result()); await engine.close();`,
   );
   expect(await node(p, "main.mjs")).toEqual({ stdout: "a\n", stderr: "" });
@@ -141,7 +145,7 @@ test.each([
 test("a run of a pool of its own is served when it is asked for again, after its node failed to start", async () => {
   const p = project(`if (fs.existsSync(here + "/broken")) throw new Error("not now");
     export default workflow("w", (flow) => flow.task("t", {}, () => 7));`);
-  const engine = await p.open();
+  const engine = await p.open({ slots: 1 });
   await engine.starter.start(newRun("apart", 5, await findWorkflow(engine.store, "w"), UNDEFINED));
   p.write("broken", "");
   await expect(engine.run("w", "apart").result()).rejects.toThrow("not now");
@@ -152,7 +156,7 @@ test("a run of a pool of its own is served when it is asked for again, after its
 test("a pool of its own has a node only while it has runs to finish, and again for a retry", async () => {
   const p = project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }) => {
     note(input, process.pid); await gate(input); if (!fs.existsSync(here + "/mended")) throw new Error("no"); }, { retries: 0 }));`);
-  const engine = await p.open();
+  const engine = await p.open({ slots: 1 });
   const target = await findWorkflow(engine.store, "w");
   for (const id of ["a", "b"]) await engine.starter.start(newRun(id, 5, target, encode(id)));
   const nodes = async () => (await engine.store.cluster.view(5)).members.filter(({ pool }) => pool === 5).length;

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { whyWaiting } from "../../dist/client/why.js";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -33,11 +34,14 @@ describeStores("limits", (store) => {
       return [run, Number((await p.noted(`hold ${id}`))[0].split(" ")[2])];
     };
     // Its process is killed, in a pool of its own that nobody resumes.
-    const abandoned = p.spawn(["run", "flow.ts", "--workflow", "holder", "--id", "killed"]);
+    const abandoned = p.spawn(["run", "flow.ts", "--workflow", "holder", "--id", "killed", "--slots", "1"]);
     await p.noted("hold killed");
     const queued = await engine.start("holder", undefined, { id: "queued" });
+    const [record] = await engine.store.runs.get(["queued"]);
     await until("the wait", async () =>
-      (await p.cli(["why", "queued"])).stdout.includes('waits for the limit "one" (1 at a time)'),
+      (await whyWaiting(engine.store, record)).some(({ text }) =>
+        text.includes('waits for the limit "one" (1 at a time)'),
+      ),
     );
     await queued.cancel();
     await abandoned.kill();
@@ -62,7 +66,7 @@ describeStores("limits", (store) => {
   test("each key has its own concurrency, and a task counts for its cost", async () => {
     const p = project(flows, { store: store() });
     const items = Array.from({ length: 24 }, (_, n) => [n % 2 ? "x" : "y", 1 + (n % 3 === 0)]);
-    const run = await (await p.open()).start("keyed", items);
+    const run = await (await p.open({ slots: 1 })).start("keyed", items);
     await p.noted("in", 4);
     p.release("full");
     await run.result();
@@ -80,7 +84,7 @@ describeStores("limits", (store) => {
 
   test("three workflows on three nodes share one rate", async () => {
     const p = project(flows, { store: store() });
-    await Promise.all(["a", "b", "c"].map((label) => p.node(["flow.ts", "--label", label])));
+    await Promise.all(["a", "b", "c"].map((label) => p.open({ slots: 1, labels: [label] })));
     const client = await p.connect();
     const began = Date.now();
     const runs = await Promise.all(["a", "b", "c"].map((name) => client.startMany(name, [0, 1, 2, 3, 4, 5, 6, 7])));
@@ -96,7 +100,7 @@ describeStores("limits", (store) => {
 
   test("behind a limit, runs that have started go first", async () => {
     const p = project(flows, { store: store() });
-    const runs = await (await p.open()).startMany("twice", [0, 1, 2, 3]);
+    const runs = await (await p.open({ slots: 1 })).startMany("twice", [0, 1, 2, 3]);
     await Promise.all(runs.map((run) => run.result()));
     expect(p.journal().map((line) => line.split(" ")[1])).toEqual(runs.flatMap(() => ["first", "second"]));
   });

@@ -1,6 +1,9 @@
 import { existsSync } from "node:fs";
-import { expect, onTestFinished, test } from "vitest";
-import { openStore } from "../../src/store/store.ts";
+import { expect, test, vi } from "vitest";
+import { prune } from "../../dist/cli/prune.js";
+import { readOverview } from "../../dist/client/overview.js";
+import { pruneMatching } from "../../dist/client/prune-matching.js";
+import { InputError } from "../../dist/values/errors.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -13,33 +16,39 @@ export default workflow("w", (flow, input) => {
   return children;
 });`;
 
+/** Runs `flyball prune` without an id in this process, and returns its exit code and what it printed. */
+async function pruneHere(p, flags) {
+  let stdout = "";
+  const write = vi.spyOn(process.stdout, "write").mockImplementation((text) => {
+    stdout += text;
+    return true;
+  });
+  try {
+    return [await prune(undefined, { store: p.store, files: p.path("files"), ...flags }), stdout];
+  } finally {
+    write.mockRestore();
+  }
+}
+
 describeStores("prune", (location) => {
   test("deletes finished runs with all their rows and files, and never touches an unfinished run or its children", async () => {
     const p = project(flows, { store: location() });
-    const engine = await p.open();
+    const engine = await p.open({ slots: 1 });
     const [old, open] = await engine.startMany("w", [[1, 2], [3]], { id: "r" });
     await old.signal("go");
     const dirs = (await old.result()).map(({ dir }) => dir);
     await until("the open run's child", async () => (await open.status()).tasks[1].state === "waiting");
-    const store = await openStore(p.store);
-    onTestFinished(() => store.close());
+    const { store } = engine;
     const keys = (await store.history.runs({ idPrefix: "r/0" }, 9)).map(({ key }) => key);
 
-    const prune = (...args) => p.cli(["prune", "--files", "files", ...args]);
-    const answers = await Promise.all([
-      prune(),
-      prune("r/1"),
-      prune("--older-than", "1h"),
-      prune("--older-than", "0s", "--dry-run"),
-    ]);
-    expect(answers.map(({ code, stdout }) => [code, stdout])).toEqual([
-      [2, ""],
-      [2, ""],
-      [0, "Deleted 0 finished runs.\n"],
-      [0, "Would delete 1 finished run.\n"],
-    ]);
+    await expect(pruneHere(p, {})).rejects.toThrow(InputError);
+    const request = { id: "r/1", ageMs: 0, store: p.store, files: p.path("files") };
+    await expect(pruneMatching(store, request)).rejects.toThrow(InputError);
+    expect(await pruneHere(p, { olderThan: "1h" })).toEqual([0, "Deleted 0 finished runs.\n"]);
+    const args = ["prune", "--files", "files", "--older-than", "0s"];
+    expect(await p.cli([...args, "--dry-run"])).toMatchObject({ code: 0, stdout: "Would delete 1 finished run.\n" });
     expect([keys.length, dirs.map((dir) => existsSync(dir))]).toEqual([3, [true, true]]);
-    expect((await prune("--older-than", "0s")).stdout).toBe("Deleted 1 finished run.\n");
+    expect((await p.cli(args)).stdout).toBe("Deleted 1 finished run.\n");
 
     expect(dirs.map((dir) => existsSync(dir))).toEqual([false, false]);
     expect(await store.runs.load(keys)).toEqual({ runs: [], tasks: [] });
@@ -57,14 +66,15 @@ describeStores("prune", (location) => {
       { store: location() },
     );
     const inputs = [[], [Array(300).fill(0), Array(300).fill(0)], ...Array(8).fill([[0], []])];
-    await Promise.all((await (await p.open()).startMany("w", inputs)).map((run) => run.result()));
-    expect((await p.cli(["prune", "--older-than", "0s"])).stdout).toBe("Deleted 10 finished runs.\n");
-    expect((await p.json(["status"])).counts).toEqual({});
+    const engine = await p.open({ slots: 1 });
+    await Promise.all((await engine.startMany("w", inputs)).map((run) => run.result()));
+    expect(await pruneHere(p, { olderThan: "0s" })).toEqual([0, "Deleted 10 finished runs.\n"]);
+    expect((await readOverview(engine.store, {}, 9)).counts).toEqual({});
   });
 
   test("is automatic on a node with retention", async () => {
     const p = project(flows, { store: location() });
-    const run = await (await p.open({ retain: "500ms" })).start("w", [1]);
+    const run = await (await p.open({ slots: 1, retain: "500ms" })).start("w", [1]);
     await run.signal("go");
     const [{ dir }] = await run.result();
     await until("the folder to go", () => !existsSync(dir));

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { InputError } from "../../dist/values/errors.js";
+import { readOverview } from "../../src/client/overview.ts";
 import { dueTimes } from "../../src/controller/catch-up.ts";
 import { listSchedules } from "../../src/client/workflows.ts";
 import { Scheduler } from "../../src/controller/scheduler.ts";
@@ -86,12 +88,11 @@ test("by default a time is skipped while the last run is unfinished, and why say
   const p = project(
     `export default workflow("tick", { schedule: { cron: "* * * * * *" } }, (flow) => flow.signal("never"));`,
   );
-  await p.node();
-  const { store } = await p.connect();
+  const { store } = await p.open({ slots: 1 });
   await until("a skip", async () => (await store.history.decisions(9)).some(({ kind }) => kind === "skip-schedule"));
   const [why, status, schedules] = await Promise.all([
     p.cli(["why"]),
-    p.json(["status"]),
+    readOverview(store, {}, 9),
     p.cli(["schedules", "tick"]),
   ]);
   expect(why.stdout).toContain('"tick" skips a scheduled run');
@@ -135,10 +136,9 @@ test("a scheduled input that does not fit is refused at load", async () => {
   const p = project(
     `import { z } from "zod"; export default workflow("w", { input: z.number(), schedule: { cron: "@daily", input: "x" } }, () => {});`,
   );
-  expect(await p.cli(["node", "flow.ts"])).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('the scheduled input of "w" does not fit'),
-  });
+  const opened = p.open();
+  await expect(opened).rejects.toThrow(InputError);
+  await expect(opened).rejects.toThrow('the scheduled input of "w" does not fit');
 });
 
 test("a schedule is that of a node's highest version, and outlasts a deploy that is rolled back", async () => {

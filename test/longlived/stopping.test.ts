@@ -1,6 +1,7 @@
 // What real workers do with tasks that are cut short: undos, doubts and permits.
 import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { whyWaiting } from "../../dist/client/why.js";
 import { workflow } from "../../dist/index.js";
 import { testRun } from "../../dist/testing/index.js";
 import { describeStores } from "../support/needs.ts";
@@ -30,7 +31,7 @@ export const neighbour = workflow("neighbour", (flow) => flow.task("wait", {}, a
 describeStores("a kill -9", (store) => {
   test("while the run is failing is followed by a refund for each charge", async () => {
     const p = project(source, { store: store() });
-    const args = ["run", "flow.ts", "--workflow", "order", "--id", "x"];
+    const args = ["run", "flow.ts", "--workflow", "order", "--id", "x", "--slots", "1"];
     const first = p.spawn(args);
     await p.noted("charge", 8);
     p.release("fail");
@@ -46,12 +47,16 @@ describeStores("a kill -9", (store) => {
 
 test("one crash puts at most 16 tasks in doubt, and why names the bound", async () => {
   const p = project(source);
-  const first = p.spawn(["run", "flow.ts", "--workflow", "mail", "--id", "x"]);
+  const first = p.spawn(["run", "flow.ts", "--workflow", "mail", "--id", "x", "--slots", "1"]);
   await p.noted("send", 116);
-  await until("the reason", async () => (await p.cli(["why", "x"])).stdout.includes("--max-in-doubt"));
+  const { store } = await p.connect();
+  const [record] = await store.runs.get(["x"]);
+  await until("the reason", async () =>
+    (await whyWaiting(store, record)).some(({ text }) => text.includes("--max-in-doubt")),
+  );
   await first.kill();
   p.release("sent");
-  const run = (await p.open()).run("mail", "x");
+  const run = (await p.open({ slots: 1 })).run("mail", "x");
   const result = run.result();
   await until("the doubt", async () => (await run.status()).state === "in-doubt");
   expect((await run.status()).unsettled).toHaveLength(16);
@@ -66,7 +71,7 @@ test("a cancel waits for results to undo, and a task that throws owes nothing", 
   const server = createServer((_, response) => answers.push(response)).listen(0, "127.0.0.1");
   onTestFinished(() => server.close().closeAllConnections());
   const p = project(source);
-  const engine = await p.open({ drain: "1m" });
+  const engine = await p.open({ slots: 1, drain: "1m" });
   const run = await engine.start("slow", `http://127.0.0.1:${server.address().port}/`);
   await p.noted("begun", 2);
   await until("the request", () => answers.length > 0);
@@ -82,7 +87,7 @@ test("a cancel waits for results to undo, and a task that throws owes nothing", 
 
 test("a cancel kills a task that outlasts drain and shows it as owed, and a result that cannot be stored is a doubt", async () => {
   const p = project(source);
-  const engine = await p.open({ drain: "100ms" });
+  const engine = await p.open({ slots: 1, drain: "100ms" });
   const run = await engine.start("deaf", undefined, { id: "d" });
   const [line] = await p.noted("pid");
   await run.cancel();

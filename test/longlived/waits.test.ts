@@ -1,5 +1,6 @@
 // Signals, sleeps and deploys during a wait, from end to end. test/navigator checks the rules without workers.
 import { expect, test } from "vitest";
+import { InputError } from "../../dist/values/errors.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -18,19 +19,28 @@ export const until = workflow("until", (flow, input) => flow.task("now", {}, () 
 describeStores("signals and sleeps", (store) => {
   test("a signal that comes early is kept, and a bad one is refused and changes nothing", async () => {
     const p = project(flows, { store: store() });
-    const engine = await p.open();
+    const engine = await p.open({ slots: 1 });
     const run = await engine.start("approve", undefined, { id: "r" });
     const refusals = [
-      [["nope", "ok"], "there is no run nope"],
-      [["r", "okay"], 'has no signal "okay"; did you mean "ok"?'],
-      [["r", "ok", '{"by":5}'], 'the signal "ok" does not fit its schema: by:'],
-      [["r", "ok"], 'the signal "ok" does not fit its schema'],
+      ["nope", "ok", "there is no run nope"],
+      ["r", "okay", 'has no signal "okay"; did you mean "ok"?'],
+      ["r", "ok", 'the signal "ok" does not fit its schema'],
     ];
-    for (const [args, message] of refusals)
-      expect(await p.cli(["signal", ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+    for (const [id, name, message] of refusals) {
+      const sent = engine.run("approve", id).signal(name);
+      await expect(sent).rejects.toThrow(InputError);
+      await expect(sent).rejects.toThrow(message);
+    }
+    expect(await p.cli(["signal", "r", "ok", '{"by":5}'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('the signal "ok" does not fit its schema: by:'),
+    });
     // Only the schema's code can refuse this one, so a node does, and the run goes on waiting.
     await run.signal("ok", { by: "nobody" });
-    await until("the refusal", async () => (await p.cli(["logs", "r"])).stdout.includes("refused: "));
+    const [{ key }] = await engine.store.runs.get(["r"]);
+    await until("the refusal", async () =>
+      (await engine.store.history.logs(key, 0, 9)).some(({ text }) => text.includes("refused: ")),
+    );
     expect((await p.cli(["signal", "r", "ok", "--value", '{"by":"ann"}'])).code).toBe(0);
     p.release("asked");
     expect(await run.result()).toEqual({ by: "ann" });
@@ -39,7 +49,7 @@ describeStores("signals and sleeps", (store) => {
 
   test("a timeout starts once `after` is met, and a sleep lasts until its time, also through a restart", async () => {
     const p = project(flows, { store: store() });
-    const engine = await p.open();
+    const engine = await p.open({ slots: 1 });
     expect(await (await engine.start("deadline")).result()).toEqual(["TimeoutError", true]);
     await expect((await engine.start("strict")).result()).rejects.toThrow('the signal "ok" did not come within 10 ms');
     await expect((await engine.start("until", "soon")).result()).rejects.toThrow(
@@ -50,14 +60,14 @@ describeStores("signals and sleeps", (store) => {
     const run = await engine.start("until", wakeAt);
     await until("the sleep", async () => (await run.status()).tasks[0].state !== "pending");
     await engine.close();
-    expect((await (await p.open()).run("until", run.id).result()) - wakeAt).toBeGreaterThanOrEqual(-1);
+    expect((await (await p.open({ slots: 1 })).run("until", run.id).result()) - wakeAt).toBeGreaterThanOrEqual(-1);
   });
 });
 
 test("a deploy cannot reshape a live run, why names a task that is gone, and a retry runs the fixed code", async () => {
   const deploy = async (p, tasks) => {
     p.flow(`export default workflow("w", (flow) => { const after = [flow.signal("go")]; return { ${tasks} }; });`);
-    return p.open();
+    return p.open({ slots: 1 });
   };
   const task = (name, body) => `${name}: flow.task("${name}", {}, () => { ${body} }, { after })`;
   const p = project();

@@ -54,7 +54,7 @@ describeWith(postgres, "a trace", () => {
       { store: postgresStore() },
     );
     const collector = await startCollector();
-    const args = ["flow.ts", "--traces", collector.url, "--logs", collector.url];
+    const args = ["flow.ts", "--slots", "1", "--traces", collector.url, "--logs", collector.url];
     const [first, ui] = await Promise.all([app.node(args, { env: { OTEL_BSP_SCHEDULE_DELAY: "50" } }), startUi(app)]);
     await ui.post(
       "/runs",
@@ -147,7 +147,7 @@ test("a node serves metrics and its health, and each line that it writes is JSON
   lock.exec("BEGIN IMMEDIATE");
   // Meanwhile, a run in another project ends before its exporter times out, and must still warn about the collector.
   const [brief] = await Promise.all([
-    project(simple).cli(["run", "flow.ts", "--traces", `http://127.0.0.1:${nobody}`]),
+    project(simple).cli(["run", "flow.ts", "--slots", "1", "--traces", `http://127.0.0.1:${nobody}`]),
     healthIs(503),
   ]);
   expect(brief.stderr).toContain("is the collector up?");
@@ -174,7 +174,9 @@ test("a node serves metrics and its health, and each line that it writes is JSON
 test("flyball run continues TRACEPARENT and marks a failure, and a bad setting is refused", async () => {
   const app = project(simple);
   const { url, spans } = await startCollector();
-  await app.cli(["run", "flow.ts", "--input", '"bad"'], { env: { TRACEPARENT: traceparent, FLYBALL_TRACES: url } });
+  await app.cli(["run", "flow.ts", "--slots", "1", "--input", '"bad"'], {
+    env: { TRACEPARENT: traceparent, FLYBALL_TRACES: url },
+  });
   expect(spans).toMatchObject([
     { name: "run simple", traceId: caller.traceId, parentSpanId: caller.spanId, status: { code: 2 } },
     { name: "greet", status: { code: 2, message: "no greeting" } },
@@ -229,7 +231,7 @@ test("the library loads no telemetry unless it is turned on, and continues the a
     `import { createRequire } from "node:module";
     import { open } from "flyball";
     const runOnce = async (telemetry) => {
-      const engine = await open({ workflows: ["flow.ts"], telemetry });
+      const engine = await open({ workflows: ["flow.ts"], slots: 1, telemetry });
       await (await engine.start("simple", "a")).result();
       await engine.close();
       console.log(Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes("@opentelemetry")));
