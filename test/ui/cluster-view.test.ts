@@ -112,7 +112,8 @@ describeInBrowser("the dashboard's cluster and streams", (open) => {
       await shows(page, ".slice.first", "Item 0: right");
       await shows(page, ".foot", plan.bottleneck.text.slice(1, 12));
       await page.locator("[aria-label=Trade-off] .dot.plain").first().waitFor();
-      const { plans } = await ui.read("/streams/s/curve?processors=4");
+      // With an even number of processors, one plan can have both the least latency and the most throughput.
+      const { plans } = await ui.read("/streams/s/curve?processors=3");
       expect(plans.at(-1).throughput).toBeGreaterThan(plans[0].throughput);
       expect((await ui.read("/streams")).streams).toMatchObject([{ id: "s", state: "interrupted" }]);
     },
