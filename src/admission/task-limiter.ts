@@ -35,7 +35,10 @@ export interface LimiterContext {
   recordFirstUsage(isHeavy: boolean): void;
 }
 
-/** The adaptive limit does not time tasks that compute, nor auxiliary attempts (prechecks and fallbacks). */
+/**
+ * The adaptive limit does not time tasks that compute, nor auxiliary attempts (prechecks and fallbacks). It therefore
+ * never reads these fields, which record the load and the count of cuts for timeouts when an attempt began.
+ */
 const untimedGrant: Grant = { inFlight: 1, timeoutCuts: 0 };
 const auxiliaryGrant: Grant = { ...untimedGrant };
 
@@ -125,7 +128,7 @@ export class TaskLimiter {
 
   end(grant: Grant, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">): void {
     const inFlight = this.inFlight--;
-    // A grant has a `cohort` if the adaptive limit is timing the attempt.
+    // A cohort is a group of attempts that the adaptive limit times together. An untimed grant has none.
     if (grant === auxiliaryGrant || (outcome.kind === "done" && this.#isUnlimited && !grant.cohort)) return;
     const [adaptive, now] = [this.#adaptive, this.#context.now()];
     if (outcome.kind === "done") adaptive.recordSuccess(grant, ms, now);
@@ -170,10 +173,10 @@ export class TaskLimiter {
     const { peak, last } = this.#concurrency;
     // `#learned` is the profile that an earlier run stored.
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
-    // `found` is the concurrency that this run reached. `tight` says that the service's capacity set the limit.
+    // `found` is the concurrency that this node reached. `tight` says that the service's capacity set the limit.
     const found = this.lastCut ? last : Math.min(peak, last || peak);
-    // A small run is no evidence against what a large run found, so the old limit stays unless this run had to lower
-    // it. A run starts from only `learnedShare` of the stored limit, so the division undoes that.
+    // A small workload says nothing against what a large one found, so the stored limit stays unless this node had to
+    // lower it. A node starts from only `learnedShare` of the stored limit, so the division undoes that.
     const kept = Math.min((this.#adaptive.steadyLimit * this.#context.sharedLoadOf(this).nodes) / learnedShare, before);
     const limit = Math.max(1, found, this.lastCut ? 0 : kept);
     // An old `tight` stays unless this run went well past the old limit.

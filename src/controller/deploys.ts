@@ -1,5 +1,6 @@
-// Decides which graph a new run of a workflow gets: the newest that a live node serves. Starts by name, schedules and
-// the API all ask here. While no node serves a workflow, a new run gets the graph that was last recorded in the store.
+// Decides which graph a new run of a workflow gets: the newest that a live node serves. The client and scheduler.ts
+// call `currentGraphs` when they know only a workflow's name. While no node serves a workflow, a new run gets the graph
+// that was last recorded in the store.
 import { leaseMs, type Member, type PoolView } from "../store/cluster.ts";
 import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL } from "../store/records.ts";

@@ -44,7 +44,8 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
     throw badValue("the store's schema", "a name of small letters, digits and _", schema);
   // Flyball sets `application_name` itself, to tell its own stalled transactions from those of other programs.
   for (const name of ["schema", "application_name"]) params.delete(name);
-  // With `query_timeout`, `pg` would cancel a large call on every try. The driver has its own timeout for silence.
+  // With `query_timeout`, `pg` would cancel a large call on every try. The driver has its own timeout for a server that
+  // does not answer.
   params.delete("query_timeout");
   // `pg` checks the certificate in these modes too, and prints a long warning on every start unless the mode is
   // `verify-full`.
@@ -58,7 +59,7 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
   return { url: params.size > 0 ? `${address}?${params}` : address, schema };
 }
 
-/** The folder under which attempts get their `ctx.dir`. */
+/** The folder under which each attempt gets a working folder, which the task sees as `ctx.dir`. */
 export function filesLocation(store: string, given?: string): string {
   return resolve(given || process.env.FLYBALL_FILES || (isPostgres(store) ? ".flyball/files" : `${store}-files`));
 }

@@ -37,9 +37,9 @@ const firstPlan = { items: 6, ms: 1000 };
  * For a few thousand brief tasks, starting a worker costs more than it gains. So a stream with no objective and no scan
  * begins with a trial, in which it uses only the workers that are idle. The trial ends after `ms`, which is about the
  * time to start a worker. It ends sooner if the mean task takes more than `briefTaskMs`, or if some step has no
- * measurement after `trialMs`.
+ * measurement after `measureMs`.
  */
-const workerTrial = { ms: 500, trialMs: 40, briefTaskMs: 0.2 };
+const workerTrial = { ms: 500, measureMs: 40, briefTaskMs: 0.2 };
 /** The costs are stored this often, so that a crash loses few of them. */
 const saveMs = 10_000;
 
@@ -148,7 +148,7 @@ export class Supervisor {
   #needsMoreWorkers(now: number, { firstLayoutAt }: StreamSnapshot): boolean {
     if (now - this.#startedAt > workerTrial.ms) return true;
     const costs = this.#costTracker.read();
-    if (costs.length < this.#options.graph.steps.length) return now - firstLayoutAt > workerTrial.trialMs;
+    if (costs.length < this.#options.graph.steps.length) return now - firstLayoutAt > workerTrial.measureMs;
     const totalMs = costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0);
     return totalMs > workerTrial.briefTaskMs * costs.length;
   }
@@ -173,6 +173,7 @@ export class Supervisor {
     const { node, storedCosts } = this.#options;
     return {
       steps: this.#costTracker.read(),
+      // The probe times messages through the pipes to a worker.
       link: node.localHosts.probe.cost ?? storedCosts?.link ?? defaultLinkCost,
     };
   }

@@ -13,7 +13,7 @@ export const stopGraceMs = { failed: 100, other: 1000, command: 2000 };
 export const exitGraceMs = 3000;
 
 /**
- * Whether the call runs the main function of a step that has an undo. `spec.mode` is set only if the call runs other
+ * Whether the attempt runs the main function of a step that has an undo. `spec.mode` is set only if it runs other
  * code of the step, such as its `when`, fallback or undo.
  */
 export function hasResultToUndo({ step, spec }: Pick<TaskCall, "step" | "spec">): boolean {
