@@ -31,7 +31,10 @@ export class SimulatedNode {
     this.#cluster = cluster;
     const info = { name: `node-${id}`, machine: "", pid: id, birth: "", slots: 1, labels: [], graphs: [] };
     this.member = { id, pool: 0, heartbeats: 0, joinedAt: 0, seenAt: 0, info };
-    const admission = new Admission(new Map(), () => cluster.clock.now);
+    const admission = new Admission(new Map(), {
+      now: () => cluster.clock.now,
+      after: (ms, action) => cluster.clock.after(ms, action),
+    });
     admission.setPeers(cluster.setup.nodes, []);
     this.#limiter = admission.limiter({ signature: "work", step });
     cluster.asleep.add(this);

@@ -45,7 +45,10 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
   const [clock, random] = [new Clock(), new SeededRandom(scenario.seed ?? 1)];
   const step: Step = { name: "call", verb: "task", needs: [], after: [], effect: "none", via };
   const admissions = Array.from({ length: nodes }, () => {
-    const admission = new Admission(new Map(profile && [["0", profile]]), () => clock.now);
+    const admission = new Admission(new Map(profile && [["0", profile]]), {
+      now: () => clock.now,
+      after: (ms, action) => clock.after(ms, action),
+    });
     admission.setPeers(nodes, []);
     return admission;
   });

@@ -9,10 +9,18 @@ import type { Step } from "../workflow/graph.ts";
 import type { SharedLoad } from "./adaptive-limit.ts";
 import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
 
+/** Admission's only view of time, so that a simulator can replace it. */
+export interface AdmissionClock {
+  /** The time in milliseconds, on a clock that other nodes roughly share. */
+  now(): number;
+  after(delayMs: number, action: () => void): void;
+}
+
 export class Admission implements LimiterContext {
   /** Whether the machine has no idle core. The dispatcher sets this. */
   isSaturated = false;
-  readonly now: () => number;
+  readonly now: AdmissionClock["now"];
+  readonly after: AdmissionClock["after"];
   /** The limiters whose calls have had no reply yet. */
   readonly unanswered = new Set<TaskLimiter>();
   /** The limiters whose latency shows a queue at their service. */
@@ -30,9 +38,10 @@ export class Admission implements LimiterContext {
   #peersQueued = 0;
 
   /** `profiles` are what earlier runs learned, by signature. */
-  constructor(profiles: ReadonlyMap<string, TaskProfile>, now: () => number) {
+  constructor(profiles: ReadonlyMap<string, TaskProfile>, clock: AdmissionClock) {
     this.#profiles = profiles;
-    this.now = now;
+    this.now = () => clock.now();
+    this.after = (delayMs, action) => clock.after(delayMs, action);
   }
 
   get limiters(): Iterable<TaskLimiter> {

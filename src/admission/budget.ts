@@ -109,8 +109,15 @@ export class Budget {
     return this.admission.limiter(queue).begin(isAuxiliary);
   }
 
-  end(account: Account, queue: BudgetQueue, grant: Grant, result: Pick<AttemptResult, "outcome" | "ms">): void {
-    this.admission.limiter(queue).end(grant, result);
+  /** See `TaskLimiter.end` for `onVerdict`. */
+  end(
+    account: Account,
+    queue: BudgetQueue,
+    grant: Grant,
+    result: Pick<AttemptResult, "outcome" | "ms">,
+    onVerdict?: (isExcused: boolean) => void,
+  ): void {
+    this.admission.limiter(queue).end(grant, result, onVerdict);
     if (--queue.inFlight === 0) account.active.delete(queue);
     if (account.active.size === 0) this.#accounts.delete(account);
   }

@@ -18,6 +18,14 @@ export interface TaskProfile extends LearnedResources, LearnedLimit {
   calls?: boolean;
 }
 
+/** The request that an `http` task is about to send. */
+export interface CallRequest {
+  /** The origin of the URL. */
+  destination: string;
+  /** Whether the request may be sent again if its outcome is unknown. */
+  mayRepeat: boolean;
+}
+
 /** The state that the limiters of one node share. */
 export interface LimiterContext {
   /** The time in milliseconds, on a clock that other nodes roughly share. */
@@ -126,7 +134,26 @@ export class TaskLimiter {
     return this.#isUnlimited ? untimedGrant : this.#adaptive.begin(this.#context.now(), this.inFlight);
   }
 
-  end(grant: Grant, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">): void {
+  /**
+   * An `http` task knows its request, and waits to send it until `onAllowed` is called, which may be at once. If the
+   * attempt ends first, `onAllowed` is never called.
+   */
+  admitCall(_grant: Grant, _call: CallRequest, onAllowed: () => void): void {
+    onAllowed();
+  }
+
+  /**
+   * `ms` leaves out any wait for `admitCall`. For a failure that has an `overload` sign, the caller passes `onVerdict`,
+   * which is called once, now or within a second, with whether the failure is excused.
+   */
+  end(
+    grant: Grant,
+    { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">,
+    onVerdict?: (isExcused: boolean) => void,
+  ): void {
+    onVerdict?.(
+      outcome.kind === "failed" && !!outcome.overload?.mayRepeat && isOverloadSign(outcome.error) && this.inFlight > 1,
+    );
     const inFlight = this.inFlight--;
     // A cohort is a group of attempts that the adaptive limit times together. An untimed grant has none.
     if (grant === auxiliaryGrant || (outcome.kind === "done" && this.#isUnlimited && !grant.cohort)) return;

@@ -53,7 +53,10 @@ export class TaskProfiles {
     this.#stored = new Map(stored.map((entry) => [entry.key, entry]));
     const { timeOrigin } = performance;
     const profiles = new Map(stored.map(({ key, value }) => [key, value]));
-    this.admission = new Admission(profiles, () => timeOrigin + performance.now());
+    this.admission = new Admission(profiles, {
+      now: () => timeOrigin + performance.now(),
+      after: (delayMs, action) => void setTimeout(action, delayMs).unref(),
+    });
   }
 
   /**

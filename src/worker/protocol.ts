@@ -89,6 +89,8 @@ export interface TaskUsage {
   peakBytesMax?: number;
   /** The tasks open connections. */
   opensConnections?: true;
+  /** The tasks are functions that have sent an HTTP request other than a GET or HEAD, most recently to this origin. */
+  writesTo?: string;
   /** The worker's main thread was almost never idle. */
   isThreadFull?: true;
   /** The event loop's lag: how late the timer for this measurement fired. */

@@ -113,6 +113,21 @@ export function decodeJobBody(body: Buffer): { spec: AttemptSpec; args: Buffer[]
   return { spec: { ...rest, precheck } as AttemptSpec, args };
 }
 
+/** What a failure shows about whether too many tasks were running. A failure that is the task's own has no sign. */
+export interface OverloadSign {
+  /**
+   * - "busy": the service answered that it is unavailable, as with a 503.
+   * - "refused": the work never began, because no connection, file descriptor or the like was to be had.
+   * - "dropped": the connection broke, or a gateway gave up. The service may have done the work.
+   * - "timeout": no answer came in time. The service may have done the work.
+   * - "unrecognized": any other error. Only its pattern over many tasks can show that the load caused it.
+   */
+  kind: "busy" | "refused" | "dropped" | "timeout" | "unrecognized";
+  /** Whether another attempt is safe although the user has not asked for one. */
+  mayRepeat: boolean;
+  retryAfterMs?: number;
+}
+
 /** How an attempt ended. */
 export type AttemptOutcome =
   /** `stripped`: the attempt was a check, and the schema dropped fields of the value. */
@@ -122,9 +137,18 @@ export type AttemptOutcome =
   | ({ kind: "precheck" } & PrecheckResult)
   /**
    * `final`: another attempt would fail in the same way. `timedOut`: the attempt was stopped midway. `unknown`: it may have
-   * had its effect although it has no result, as when the result could not be stored.
+   * had its effect although it has no result, as when the result could not be stored. `excused`: admission has judged
+   * that its own concurrency probably caused the failure, so the next attempt does not spend a retry.
    */
-  | { kind: "failed"; error: Failure; final?: true; timedOut?: true; unknown?: true }
+  | {
+      kind: "failed";
+      error: Failure;
+      final?: true;
+      timedOut?: true;
+      unknown?: true;
+      overload?: OverloadSign;
+      excused?: true;
+    }
   | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
   /**
    * The worker died. `blame` is "alone" if it had no other task. Otherwise it is "running" if this task's code was

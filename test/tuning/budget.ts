@@ -6,5 +6,9 @@ export function createBudget({ freeBytes = 1e12, externalCores = 0, profiles, no
   const readFree = typeof freeBytes === "function" ? freeBytes : () => freeBytes;
   const totalBytes = readFree();
   const machine = { externalCores, memory: () => ({ totalBytes, freeBytes: readFree() }) };
-  return new Budget(new Admission(new Map(profiles), now), machine, { slots: 4, hasFixedSlots: false, ...caps });
+  return new Budget(
+    new Admission(new Map(profiles), { now, after: (ms, action) => void setTimeout(action, ms) }),
+    machine,
+    { slots: 4, hasFixedSlots: false, ...caps },
+  );
 }
