@@ -42,7 +42,7 @@ export class MemoryEstimator {
   }
 
   /** The estimate once a task has ended. */
-  get knownBytes(): number {
+  get measuredBytes(): number {
     return this.peakBytes >= largeBytes ? this.peakBytes : this.#typical;
   }
 

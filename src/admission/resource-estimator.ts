@@ -101,7 +101,7 @@ export class ResourceEstimator {
   #watchedMs: number | undefined = 0;
   #worksOffThread: boolean;
   #blocksThread = false;
-  readonly #memory = new MemoryEstimator();
+  readonly memory = new MemoryEstimator();
 
   constructor(step: Step, learned?: LearnedResources) {
     this.#step = step;
@@ -129,19 +129,15 @@ export class ResourceEstimator {
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
     if (this.#watchedMs !== undefined) this.#watchedMs = endedCount > 0 ? undefined : this.#watchedMs + elapsedMs;
-    this.#memory.recordUsage(usage, elapsedMs);
+    this.memory.recordUsage(usage, elapsedMs);
   }
 
   /**
    * Records the memory of a task that blocks its worker's thread, which the node has measured from outside the worker.
    */
   recordBlocked(ms: number, bytes: number): void {
-    this.#memory.recordSize(ms, bytes);
+    this.memory.recordSize(ms, bytes);
     this.#blocksThread = true;
-  }
-
-  recordOutOfMemory(): void {
-    this.#memory.recordOutOfMemory();
   }
 
   get isMeasured(): boolean {
@@ -226,16 +222,17 @@ export class ResourceEstimator {
   }
 
   get #bytes(): number {
-    const { knownBytes, peakBytes } = this.#memory;
-    const measured = this.isMemoryKnown ? knownBytes : Math.max(peakBytes, this.#learned?.bytes ?? 0);
+    const { measuredBytes, peakBytes } = this.memory;
+    const measured = this.isMemoryKnown ? measuredBytes : Math.max(peakBytes, this.#learned?.bytes ?? 0);
     return Math.max(measured, this.#step.resources?.memoryBytes ?? 0);
   }
 
-  /** The memory to reserve for each task, when `count` are in flight and each takes `cores`. */
-  reservedBytesEach(count: number, cores: number): number {
+  /** The memory to reserve for `count` tasks. */
+  reservedBytes(count: number): number {
     const { via, resources } = this.#step;
-    if (this.isMemoryKnown || resources?.memoryBytes || via === "http" || !this.#runsTaskCode) return this.#bytes;
-    return Math.max(this.#bytes, this.#memory.guessBytes(count, cores > 0.2, !!this.#learned));
+    if (this.isMemoryKnown || resources?.memoryBytes || via === "http" || !this.#runsTaskCode)
+      return count * this.#bytes;
+    return count * Math.max(this.#bytes, this.memory.guessBytes(count, this.estimate(1).cores > 0.2, !!this.#learned));
   }
 
   /** The fraction of the time from its claim to its end in which a task runs, if it is claimed `aheadMs` early. */

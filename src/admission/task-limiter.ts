@@ -9,6 +9,7 @@ import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
 import { AdaptiveLimit, type SharedLoad, type Grant, type LimitCut, type LimitState } from "./adaptive-limit.ts";
+import type { MemoryEstimator } from "./memory-estimator.ts";
 import { ResourceEstimator, type LearnedResources, type ResourceEstimate } from "./resource-estimator.ts";
 import { growthByKind, learnedShare, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
 
@@ -109,9 +110,14 @@ export class TaskLimiter {
     return this.#estimator.isMemoryKnown;
   }
 
+  /** The budget asks it what to reserve, and tells it when memory has run out. */
+  get memory(): MemoryEstimator {
+    return this.#estimator.memory;
+  }
+
   /** The memory to reserve for `count` tasks. */
   reservedBytes(count: number): number {
-    return count * this.#estimator.reservedBytesEach(count, this.estimate.cores);
+    return this.#estimator.reservedBytes(count);
   }
 
   /**
@@ -165,10 +171,6 @@ export class TaskLimiter {
       adaptive.recordTimeout(grant, now);
     else adaptive.recordEnd(grant, undefined, now);
     this.#updateSharedLoad(inFlight);
-    if ("error" in outcome && /out of memory|killed by SIGKILL/.test(outcome.error.message)) {
-      this.#estimator.recordOutOfMemory();
-      this.#estimate = this.#computeEstimate();
-    }
   }
 
   /** Records the CPU time and memory that a worker has measured. */
@@ -196,7 +198,8 @@ export class TaskLimiter {
   /** The profile to store. There is none until a task has ended. */
   get profile(): TaskProfile | undefined {
     if (!this.isMemoryKnown) return undefined;
-    const { cores, threadShare: thread, bytes } = this.estimate;
+    const { cores, threadShare: thread } = this.estimate;
+    const bytes = this.memory.measuredBytes;
     const { peak, last } = this.#concurrency;
     // `#learned` is the profile that an earlier run stored.
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};

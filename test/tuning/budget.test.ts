@@ -180,7 +180,7 @@ describe("memory", () => {
     const { fill, measure, admission } = node([{}], { memoryBytes: 1000 * MB });
     measure(0, { endedCount: 1, peakBytesSum: 200 * MB, peakBytesMax: 200 * MB });
     const [limiter] = admission.limiters;
-    limiter.end(limiter.begin(), { outcome: { kind: "failed", error: { name: "", message: "out of memory" } }, ms: 1 });
+    limiter.memory.recordOutOfMemory();
     expect(fill()).toEqual([3]);
   });
 
