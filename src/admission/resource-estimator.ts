@@ -11,6 +11,8 @@ import { MemoryEstimator } from "./memory-estimator.ts";
 export interface ResourceEstimate {
   /** How many cores the task takes. This is usually a fraction. */
   cores: number;
+  /** The same, but without regard to the cores that the step reserves. */
+  measuredCores: number;
   /** The fraction, from 0 to 1, of a worker's thread and thread pool that the task takes. */
   threadShare: number;
   /** The memory that was measured or reserved. */
@@ -189,6 +191,7 @@ export class ResourceEstimator {
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
       cores: resources?.cpus ?? Math.max(together, this.isMemoryKnown ? 0 : (this.#learned?.cores ?? 0)),
+      measuredCores: together,
       // Node's thread pool has four threads. Counting only two leaves a thread free when there is a worker for each
       // core.
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),

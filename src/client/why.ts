@@ -223,7 +223,8 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
     const [note = ""] = admissionNotes(served, isUndoRow(row) ? undoSignature(stepSignature) : stepSignature);
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
     const until = context.nodes.length === 0 ? "is started" : "has room";
-    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}` };
+    const killed = spec.preempted ? `; an earlier attempt was killed, because ${spec.preempted}` : "";
+    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}${killed}` };
   }
   // A limit with a key applies to each key separately. A precheck computes the key if it depends on the task's input.
   const limitKey = spec.precheck?.key || step.limit!.key;

@@ -97,7 +97,9 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
     // With `drain`, a worker that the node gives up finishes its tasks and is not killed. `inFlight`, if set, fixes how
     // many tasks the node runs at once.
     const drain = !target.kill || processors > 0 || undefined;
-    nodes[id] = { shards: routing.get(id) ?? [], dispatchers, processors, drain, inFlight: target.inFlight };
+    // With a fixed number in flight, a node would at once start another task in place of one that it killed.
+    const preempt = (target.preempt && processors > 0 && !target.inFlight) || undefined;
+    nodes[id] = { shards: routing.get(id) ?? [], dispatchers, processors, drain, preempt, inFlight: target.inFlight };
     streamSlots += requested;
   }
 

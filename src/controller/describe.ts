@@ -1,5 +1,5 @@
 // Writes the messages about the controller's decisions, for `flyball why`, the dashboard and the logs. Each message
-// says what happened, and then why. Exact numbers go into the decision's `figures`. decide.ts and dead-nodes.ts call
+// says what happened, and then why. Exact numbers go into the decision's `figures`. The other files here call
 // this. A node's assignment has its `shards` (the sets of runs that it navigates), its slots for the tasks of runs
 // (`dispatchers`) and its slots for streams (`processors`). `target` has the pool's totals and the reasons for them. A
 // node's `report` is the status that came with its last heartbeat, in which `draining` means that it is shutting down.
@@ -24,6 +24,15 @@ export function describeRevocation(name: string, wasSilent: boolean, tasks: numb
   const cause = wasSilent ? `sent no heartbeat for ${formatDuration(leaseMs)}` : "has exited";
   const held = [tasks && plural(tasks, "task"), shards && plural(shards, "shard")].filter(Boolean).join(" and ");
   return `${name} lost its lease${held && ` with ${held}`}, because it ${cause}`;
+}
+
+/** `tasks` names the tasks that one kill has ended. */
+export function describePreemption(node: string, tasks: string[], lostMs: number, savedMs: number): DecisionRecord {
+  const others = tasks.length > 1 ? ` and ${plural(tasks.length - 1, "other task")} in its worker` : "";
+  const trade = `that loses ${formatDuration(lostMs)} of work and frees a slot about ${formatDuration(savedMs)} sooner`;
+  const text = `${node} killed ${tasks[0]}${others} to run again later, because streams need the slot: ${trade}`;
+  const figures = { tasks: tasks.length, lostMs: Math.round(lostMs), savedMs: Math.round(savedMs) };
+  return { kind: "preempt", text, figures };
 }
 
 /** Returns a decision for each way in which the desired state changes. */
@@ -105,8 +114,11 @@ function describeDispatchers({ from, to, report }: NodeChange, target: Target, i
   if (isStopping && report?.unhealthy) reason = `it cannot start workers: ${report.unhealthy.cause}`;
   // With `drain`, all running tasks finish. Otherwise only those finish that are not safe to kill (`unrepeatable`).
   const kept = to.drain ? running : unrepeatable;
+  const exception = to.preempt && running > unrepeatable ? ", unless a kill repays the lost work" : "";
   const tasksNote =
-    kept > 0 ? `${plural(kept, "running task")} will finish first` : "running tasks may be killed and repeated";
+    kept > 0
+      ? `${plural(kept, "running task")} will finish first${exception}`
+      : "running tasks may be killed and repeated";
   const change = describeSlots("tasks", from.dispatchers, to.dispatchers);
   const text = change + (isStopping && running > 0 ? ` (${tasksNote})` : "") + because(reason);
   const figures = { slotsBefore: from.dispatchers, slots: to.dispatchers, running, unrepeatable };

@@ -136,7 +136,7 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
     if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node may bring more work";
     if (!memory) reasons.dispatchers = "the load is not known yet";
     const split = { navigators: Math.max(navigators.count, standby), dispatchers: dispatchers.count };
-    const target = { ...split, wanted: Math.max(1, high.count), reasons };
+    const target = { ...split, preempt: true, wanted: Math.max(1, high.count), reasons };
     return { target, memory: { navigators, dispatchers, wanted, slots, delaySeconds } };
   },
 };

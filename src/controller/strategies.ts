@@ -56,6 +56,8 @@ export interface Target extends Split {
   exclusive?: boolean;
   /** Whether a dispatcher that stops kills those of its tasks that may be repeated. Otherwise all of them finish. */
   kill?: boolean;
+  /** Whether a node may kill repeatable tasks that hold the slots of streams, where that repays the lost work. */
+  preempt?: boolean;
   /**
    * Whether the counts hold even if no node that has the right code and labels for some task is left with a dispatcher.
    */

@@ -14,6 +14,7 @@ import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/clu
 import type { Store } from "../store/store.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { Batcher } from "../runs/batcher.ts";
+import { freeSlotsForStreams } from "./preemption.ts";
 import { NodeReporter, type ReportSources } from "./reporter.ts";
 
 export interface LeaseSessionOptions extends ReportSources {
@@ -180,7 +181,7 @@ export class LeaseSession {
   }
 
   async #heartbeatLoop(): Promise<void> {
-    const { store, pool, dispatcher, streaming } = this.#options;
+    const { store, pool, info, dispatcher, streaming } = this.#options;
     let liveness = initialLiveness;
     let hasAnnouncedDrain = false;
     while (!this.#endReason) {
@@ -211,6 +212,9 @@ export class LeaseSession {
         streaming?.localHosts.assign(assignment.processors ?? 0);
         const resized = dispatcher?.applyAssignment(assignment);
         if (this.batcher.requestShards(assignment.shards) || resized) this.wake();
+        const kills = dispatcher && streaming ? freeSlotsForStreams(info, assignment, dispatcher, streaming) : [];
+        // A record is only an explanation, so it must not delay the next heartbeat, which will meet any error too.
+        if (kills.length > 0) store.cluster.saveDecisions(pool, kills).catch(() => {});
       }
       const isPoolBusy = dispatcher?.inFlight || view.members.some(isBusy);
       await this.#notifiers.heartbeat.wait(isPoolBusy ? heartbeatMs : idleHeartbeatMs);

@@ -105,6 +105,7 @@ export function nextAttempt(
     }
     // The attempt was interrupted for a reason outside the task, such as the death of its node.
     case "lost": {
+      if (outcome.preempted) return retry(`killed, because ${outcome.reason}`, { preempted: outcome.reason });
       const losses = (spec.losses ?? 0) + 1;
       if (losses < limits.lostAttempts) return retry(`cut short: ${outcome.reason}`, { losses });
       return fail({ name: "Crash", message: `it was cut short ${losses} times, last because ${outcome.reason}` }, true);

@@ -100,6 +100,8 @@ export interface NodeAssignment {
   processors?: number;
   /** If the node must give up workers, they first finish all their tasks, even tasks that are safe to kill. */
   drain?: boolean;
+  /** In spite of `drain`, the node may kill tasks that hold the slots of streams, where that repays the lost work. */
+  preempt?: boolean;
   /** A fixed number of tasks in flight, in place of what admission would choose. */
   inFlight?: number;
 }

@@ -93,6 +93,7 @@ export class StreamOwner {
       ...core,
       grantWaitReason: this.#pool.grants.waitReason,
       hostProblem: this.#discovery.problem,
+      totalItems: this.#options.source.expectedTotal,
       hasFoundHosts: this.#discovery.isComplete,
       oldestSteps: oldest?.processors.flatMap((id) => this.#pool.runningSteps(id, oldest.item)) ?? [],
     };
@@ -192,7 +193,9 @@ export class StreamOwner {
       // The planner needs the speed of the pipes to the workers, which is measured on an idle processor.
       this.#pool.probeLink(now, snapshotOf(this.#state).idleLocalProcessor);
       this.supervisor.tick(now);
+      this.#discovery.reportBacklog(this.supervisor.usableMs);
     }
+    this.#discovery.reportBacklog(0);
     await stopped;
     clearTimeout(this.#wakeTimer);
     if (!this.#failure) await this.supervisor.finish().catch((error: unknown) => (this.#failure ??= { error }));

@@ -13,12 +13,16 @@ export interface StreamSnapshot extends CoreSnapshot {
   /** Why tasks wait for grants, and why no host has a slot, if that is so. */
   grantWaitReason: string | undefined;
   hostProblem: string | undefined;
+  /** How many items the stream has in all, if that is known. */
+  totalItems: number | undefined;
   /** Whether node discovery has reached every node that it found. */
   hasFoundHosts: boolean;
   /** The steps in which the oldest unfinished item has a task. */
   oldestSteps: number[];
 }
 
+/** A throughput of this share of the objective counts as meeting it, because the measurement is noisy. */
+export const nearObjective = 0.9;
 /** A new plan runs for this long before a throughput below the objective is reported. */
 const settleMs = 3000;
 /** A shorter wait for an item or for the store is normal, and is not reported. */
@@ -29,12 +33,13 @@ const waitReasonTtlMs = 1000;
 export class StreamReporter {
   /** Why tasks have recently had to wait for grants. */
   waitReason: string | undefined;
+  /** The last time at which no item waited for a processor. */
+  caughtUpAt = performance.now();
   readonly #graph: WorkflowGraph;
   readonly #objective: StreamObjective;
   readonly #meter: StreamMeter;
   readonly #replanner: Replanner;
-  /** The last times at which no item waited for a processor, and at which a task waited for a grant. */
-  #caughtUpAt = performance.now();
+  /** The last time at which a task waited for a grant. */
   #waitedAt = 0;
   /** The message that the throughput is too low, if the cause is that tasks wait for grants. */
   #shortfall: string | undefined;
@@ -56,7 +61,7 @@ export class StreamReporter {
 
   /** `backlogSince` is when the oldest item that is not yet admitted arrived. */
   tick(now: number, { backlogSince, isConsumerBehind, isSourceEnded, grantWaitReason }: StreamSnapshot): void {
-    if (backlogSince === undefined || isConsumerBehind) this.#caughtUpAt = now;
+    if (backlogSince === undefined || isConsumerBehind) this.caughtUpAt = now;
     if (grantWaitReason) this.#waitedAt = now;
     if (grantWaitReason || now - this.#waitedAt > waitReasonTtlMs) this.waitReason = grantWaitReason;
     // After the source has ended, even a slow stream runs out of waiting items. That must not count as catching up.
@@ -99,9 +104,8 @@ export class StreamReporter {
     const { throughput = 0 } = this.#objective;
     const measured = this.#meter.read().throughput;
     // `steadySince` is when the latest plan began to run.
-    const since = Math.max(this.#caughtUpAt, this.waitReason ? 0 : this.#replanner.steadySince);
-    // A throughput within a tenth of the objective is not reported.
-    if (measured >= 0.9 * throughput || performance.now() - since < settleMs) return undefined;
+    const since = Math.max(this.caughtUpAt, this.waitReason ? 0 : this.#replanner.steadySince);
+    if (measured >= nearObjective * throughput || performance.now() - since < settleMs) return undefined;
     const cause =
       this.waitReason ?? "its processors are slower than planned; the machine may be busy, or the store slow";
     return `reaches only ${formatRate(measured)} of ${formatRate(throughput)}: ${cause}`;

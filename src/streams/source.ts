@@ -46,6 +46,14 @@ export class StreamSource {
     return !!this.#inputs && !this.#record.live;
   }
 
+  /** How many items there will be. Before the end of the inputs, that is known only of a list or of stored inputs. */
+  get expectedTotal(): number | undefined {
+    const { live, committed, stored } = this.#record;
+    if (!this.#inputs) return stored;
+    // A live stream numbers its new items after the earlier ones.
+    return Array.isArray(this.#inputs) ? this.#inputs.length + (live ? committed : 0) : this.total;
+  }
+
   /** Null at the end. To save time, the result is a promise only if the source must wait. */
   next(): Encoded | null | Promise<Encoded | null> {
     const item = this.#nextItem++;

@@ -5,13 +5,14 @@ import type { DecisionRecord } from "../store/cluster.ts";
 import { hasObjective, type StreamObjective, type StreamReport } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+import { usableMsOf } from "./backlog.ts";
 import type { OwnerEvent } from "./core/events.ts";
 import { StreamMeter } from "./meter.ts";
 import type { NodeServices } from "./node-services.ts";
 import { CostTracker, costsKey, costStore, type StreamCosts } from "./replanning/costs.ts";
 import type { PlanningMeasurements } from "./replanning/planning-request.ts";
 import { Replanner } from "./replanning/replanner.ts";
-import { StreamReporter, type StreamSnapshot } from "./reporter.ts";
+import { nearObjective, StreamReporter, type StreamSnapshot } from "./reporter.ts";
 import type { LinkCost } from "./transport/host.ts";
 import type { CostSample } from "./transport/protocol.ts";
 
@@ -45,6 +46,8 @@ const saveMs = 10_000;
 
 export class Supervisor {
   readonly meter = new StreamMeter();
+  /** For how long the stream could keep its slots busy, as of the last tick. */
+  usableMs = 0;
   readonly #options: SupervisorOptions;
   readonly #costTracker: CostTracker;
   readonly #replanner: Replanner;
@@ -82,6 +85,7 @@ export class Supervisor {
     this.meter.tick(now, stream.readingSince > this.#lastTickAt ? undefined : stream.readItems);
     this.#lastTickAt = now;
     this.#reporter.tick(now, stream);
+    this.#measureBacklog(now, stream);
     this.#replanIfDue(now, stream);
     // The pace is the steady rate at which the plan admits items.
     const { pace } = this.#replanner;
@@ -122,6 +126,18 @@ export class Supervisor {
 
   close(): void {
     this.#replanner.close();
+  }
+
+  #measureBacklog(now: number, { waitingItems, readItems, totalItems, clusters = [] }: StreamSnapshot): void {
+    const { throughput } = this.meter.read();
+    this.usableMs = usableMsOf({
+      waitingItems: waitingItems + (totalItems ?? readItems) - readItems,
+      openEndedMs: totalItems === undefined ? now - this.#reporter.caughtUpAt : undefined,
+      throughput,
+      itemMs: this.#costTracker.read().reduce((sum, [, { timeMs }]) => sum + timeMs, 0),
+      processors: clusters.flat().length,
+      isFastEnough: throughput >= nearObjective * (this.#options.objective.throughput ?? Infinity),
+    });
   }
 
   #replanIfDue(now: number, stream: StreamSnapshot): void {

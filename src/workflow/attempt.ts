@@ -35,6 +35,8 @@ export interface AttemptSpec {
   crashes?: number;
   /** How many attempts ended as "lost". */
   losses?: number;
+  /** Why an earlier attempt was killed to free its slot. That happens to a task at most once. */
+  preempted?: string;
   /** How many attempts ended as "overloaded" since the last failure, and the time of the first of them. */
   overloads?: number;
   overloadedSince?: number;
@@ -155,8 +157,11 @@ export type AttemptOutcome =
    * executing, and "bystander" if this task had started but its code was not executing.
    */
   | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }
-  /** The attempt may have begun, and was interrupted for a reason outside the task, such as the death of its node. */
-  | { kind: "lost"; reason: string }
+  /**
+   * The attempt may have begun, and was interrupted for a reason outside the task, such as the death of its node.
+   * `preempted`: its node killed it to free its slot.
+   */
+  | { kind: "lost"; reason: string; preempted?: true }
   /** The attempt never began. `unknown`: the worker's code has no such task. */
   | { kind: "returned"; delayMs?: number; unknown?: true };
 

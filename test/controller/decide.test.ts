@@ -3,6 +3,8 @@
 //   die NAME                 a node's lease is revoked
 //   report NAME PATH=JSON…   changes fields of a node's report, such as dispatcher.running=2
 //   strategy model | balance | fixed [NAVIGATORS:DISPATCHERS or -] [IN-FLIGHT]
+//   task NODE NAME [age=S] [usual=S] [slots=N] [mayKill=false]   a computing task runs on the node, and never ends
+//   backlog NODE SECONDS…    the node's streams could keep their slots busy for these times, one for each slot
 //   wait SECONDS [tasks=N] [events=N]   decides once a second with that backlog, and prints the decisions
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -10,6 +12,8 @@ import { builtInStrategies, defaultStrategies, fixedStrategy } from "../../src/c
 import { decideRoles } from "../../src/controller/decide.ts";
 import { describeRevocation } from "../../src/controller/describe.ts";
 import { initialSize, resizeRole } from "../../src/controller/sizing.ts";
+import { preemptForStreams } from "../../src/controller/stream-slots.ts";
+import { expectedRemainingMs } from "../../src/policy/preemption.ts";
 import { testTranscripts } from "../support/transcript.ts";
 
 const idleReport = () => ({
@@ -31,13 +35,35 @@ testTranscripts(join(import.meta.dirname, "transcripts"), () => {
   const members = new Map();
   const strategies = { ...defaultStrategies };
   let [now, lastId, desired, memory] = [0, 0, { nodes: {} }, {}];
+  /** Does what a node does with its assignment, and returns the records of its kills. */
+  const preempt = (member) => {
+    const holders = member.tasks.map((task) => {
+      const { name, startedAt, usual, slots, mayKill } = task;
+      const remainingMs = expectedRemainingMs(now - startedAt, 1000 * usual);
+      return { task, names: [name], slots, mayKill, lostMs: slots * (now - startedAt), remainingMs };
+    });
+    const kills = preemptForStreams(member.info, desired.nodes[member.id], holders, { ...member, startMs: 200 });
+    member.tasks = member.tasks.filter((task) => !kills.some(({ holder }) => holder.task === task));
+    return kills.map(({ decision }) => decision);
+  };
   const commands = {
     join: (name, slots) =>
       void members.set(name, {
         id: ++lastId,
         info: { name, slots: Number(slots), labels: [], graphs: [] },
         report: idleReport(),
+        tasks: [],
+        usableMs: [],
       }),
+    task(node, name, ...settings) {
+      const task = assign({ name, age: 0, usual: 0, slots: 1, mayKill: true }, settings);
+      const { tasks, report } = members.get(node);
+      tasks.push({ ...task, startedAt: now - 1000 * task.age });
+      report.dispatcher.running++;
+      report.dispatcher.unrepeatable += Number(!task.mayKill);
+      report.dispatcher.busy += task.slots;
+    },
+    backlog: (node, ...seconds) => void (members.get(node).usableMs = seconds.map((text) => 1000 * Number(text))),
     die: (name) => void members.delete(name),
     report: (name, ...settings) => void assign(members.get(name).report, settings),
     strategy(name, split = "-", inFlight) {
@@ -54,7 +80,8 @@ testTranscripts(join(import.meta.dirname, "transcripts"), () => {
         const snapshot = { now: (now += 1000), shards: 64, members: [...members.values()], desired, backlog };
         const result = decideRoles(snapshot, memory, strategies);
         ({ desired, memory } = result);
-        return result.decisions.map(({ kind, text }) => `${now / 1000} s, ${kind}: ${text}`);
+        const decisions = [...result.decisions, ...[...members.values()].flatMap(preempt)];
+        return decisions.map(({ kind, text }) => `${now / 1000} s, ${kind}: ${text}`);
       }).flat();
     },
   };

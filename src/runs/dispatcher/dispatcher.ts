@@ -21,6 +21,7 @@ import { Account, type Budget } from "../../admission/budget.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
+import { slotHoldersIn, type SlotHolderContext, type TaskSlotHolder } from "./slot-holders.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
 import { TaskPlacer } from "./task-placer.ts";
@@ -139,6 +140,16 @@ export class Dispatcher {
     return this.placer.workers.flatMap((worker) => worker.tasks).filter((task) => !isRepeatable(task)).length;
   }
 
+  /** The running tasks that hold slots, each with what it would cost to kill. */
+  get slotHolders(): TaskSlotHolder[] {
+    const context: SlotHolderContext = {
+      now: performance.now(),
+      estimateOf: (queue) => this.#options.budget.admission.limiter(queue).estimate,
+      isStopping: (run) => this.#sentStops.has(run),
+    };
+    return this.placer.workers.flatMap((worker) => slotHoldersIn(worker, context));
+  }
+
   /**
    * Applies the controller's assignment, and returns whether anything changed. `dispatchers` is the number of slots
    * that this dispatcher may use. With `drain`, surplus workers finish their tasks and are not killed. `inFlight` is a
@@ -208,6 +219,7 @@ export class Dispatcher {
         body: job.body,
         timeoutMs: timeoutOf(queue),
         hasResultToUndo: hasResultToUndo({ step: queue.step, spec }),
+        sentAt: 0,
         // An auxiliary attempt is a precheck or a fallback, whose costs do not count as the task's.
         grant: this.#options.budget.begin(this.#account, queue, isAuxiliary(spec)),
       };
@@ -333,6 +345,11 @@ export class Dispatcher {
     const { job, queue, spec, args, body } = task;
     this.#options.budget.end(this.#account, queue, task.grant, result);
     this.#inFlight--;
+    // The newest duration has a weight of a quarter.
+    if (result.outcome.kind === "done" && !spec.mode)
+      queue.usualMs = result.ms + 0.75 * ((queue.usualMs ?? result.ms) - result.ms);
+    if (task.preemptedFor && result.outcome.kind === "lost")
+      result = { ...result, outcome: { kind: "lost", reason: task.preemptedFor, preempted: true } };
     // The body differs from the job's only if large inputs were fetched into it.
     if (body !== job.body) this.#inputBytes -= body.length;
     // `unknown` says that the worker's code has no such task.

@@ -183,6 +183,8 @@ export class TaskPlacer {
     if (assigned.some(([{ queue }]) => this.#isMemoryUnknown(queue)))
       held.baseBytes = readPrivateBytes(held.worker.process.pid!);
     for (const [{ queue }] of assigned) held.queues.set(queue, (held.queues.get(queue) ?? 0) + 1);
+    const now = performance.now();
+    for (const [task] of assigned) task.sentAt = now;
     held.worker.start(assigned);
   }
 

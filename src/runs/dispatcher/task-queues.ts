@@ -19,6 +19,8 @@ export interface TaskQueue extends BudgetQueue {
   id: number;
   /** The queue's name in the node's status reports. */
   task: string;
+  /** A moving average of how long the tasks that succeeded on this node took. */
+  usualMs: number | undefined;
 }
 
 /** A claimed job, from its claim to its end. */
@@ -28,13 +30,18 @@ export interface ClaimedTask extends WorkerTask {
   spec: AttemptSpec;
   args: readonly Buffer[];
   grant: Grant;
+  /** When the task was sent to its worker. */
+  sentAt: number;
+  /** Set, with the reason, once the node has begun to kill the task to free its slot. */
+  preemptedFor?: string;
 }
 
 /** `graphs` are the workflows whose code this node has loaded. */
 export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): TaskQueue[] {
   return graphs.flatMap(({ graph }) => {
     const queueOf = (signature: string, task: string, step: Step): TaskQueue => {
-      return { id: queueIdOf(pool, signature), signature, workflow: graph.name, task, step, inFlight: 0 };
+      const id = queueIdOf(pool, signature);
+      return { id, signature, workflow: graph.name, task, step, inFlight: 0, usualMs: undefined };
     };
     return graph.steps.flatMap((step) => {
       if (!hasLabels(step, labels)) return [];

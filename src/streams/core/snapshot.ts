@@ -24,6 +24,8 @@ export function snapshotOf(owner: OwnerState) {
     /** How many items the source has given, and since when it has been read without a pause. */
     readItems: source.nextItem,
     readingSince: isPaused ? Infinity : source.resumedAt,
+    /** How many items have been read and are not yet admitted. */
+    waitingItems: source.waiting.length,
     /** When the oldest item that is not yet admitted arrived. */
     backlogSince: source.waiting[0]?.arrivedAt,
     /** The unfinished item that all later results wait for, with the processors that hold it. */

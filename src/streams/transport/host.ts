@@ -63,6 +63,8 @@ export interface HostOffer extends HostCapacity {
 export interface ProcessorHost extends HostCapacity {
   /** Asks for this many slots. The host's `share` follows when its controller agrees. */
   request(processors: number): void;
+  /** Says for how long the stream could keep its slots busy, so that the host can weigh killing tasks for it. */
+  reportBacklog(usableMs: number): void;
   open(listener: ChannelListener): ProcessorChannel;
   /** Kills the processors that are still open. */
   close(): void;

@@ -25,6 +25,8 @@ export function divideSlots(slots: number, demands: readonly number[]): number[]
 interface StreamShare {
   wanted: number;
   share: number;
+  /** For how long the stream could keep its slots busy. */
+  usableMs: number;
   channels: Set<LocalChannel>;
   onChange: () => void;
 }
@@ -55,6 +57,13 @@ export class LocalHosts {
     return Math.min(this.#slots, total);
   }
 
+  /** For each slot in which a stream with a backlog has a processor, how long the stream could keep that slot busy. */
+  get usableMs(): number[] {
+    return this.#streams.flatMap(({ share, channels, usableMs }) =>
+      usableMs > 0 ? Array<number>(Math.min(share, channels.size)).fill(usableMs) : [],
+    );
+  }
+
   /** Sets how many slots the controller gives this node for streams. */
   assign(processors: number): void {
     this.#assigned = processors;
@@ -69,7 +78,7 @@ export class LocalHosts {
   /** `onChange` is called when the host's `slots` (the most that it could supply) or its `share` may have changed. */
   createHost(setup: ProcessorSetup, steps: readonly Step[], onChange: () => void): ProcessorHost {
     const channels = new Set<LocalChannel>();
-    const stream: StreamShare = { wanted: 0, share: 0, channels, onChange };
+    const stream: StreamShare = { wanted: 0, share: 0, usableMs: 0, channels, onChange };
     const hasTimeouts = steps.some(({ timeoutMs }) => timeoutMs);
     const context = { workers: this.#workers, probe: this.probe, setup, hasTimeouts, channels };
     this.#streams.push(stream);
@@ -89,6 +98,7 @@ export class LocalHosts {
         return stream.share;
       },
       request,
+      reportBacklog: (usableMs) => void (stream.usableMs = usableMs),
       open: (listener) => new LocalChannel(context, listener),
       close: () => {
         for (const channel of channels) channel.close(false);

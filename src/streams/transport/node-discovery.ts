@@ -83,6 +83,11 @@ export class NodeDiscovery {
     this.#onEvent({ type: "hosts", hosts });
   };
 
+  /** Tells every host for how long the stream could keep its slots busy. */
+  reportBacklog(usableMs: number): void {
+    for (const host of this.#hosts.values()) host.reportBacklog(usableMs);
+  }
+
   tick(now: number): void {
     this.announceHosts();
     if (!this.#node.bus || now < this.#pollAt) return;

@@ -15,6 +15,7 @@ export type RemoteSetup = Omit<ProcessorSetup, "filesDir"> & { key: number; sess
 export type ToHost =
   | { type: "hello"; remoteSetup: RemoteSetup }
   | { type: "request"; processors: number }
+  | { type: "backlog"; usableMs: number }
   | { type: "open"; channelId: number }
   /** The worker of a reusable processor may serve again. Any other worker is killed. */
   | { type: "close"; channelId: number; isReusable: boolean }
@@ -50,6 +51,7 @@ export class RemoteHost implements ProcessorHost {
   #probeMs = probeMs.first;
   #lastChannelId = 0;
   #wanted = 0;
+  #usableMs = 0;
 
   constructor(
     bus: Bus,
@@ -79,6 +81,12 @@ export class RemoteHost implements ProcessorHost {
 
   request(processors: number): void {
     if (processors !== this.#wanted) this.#link.send({ type: "request", processors: (this.#wanted = processors) });
+  }
+
+  reportBacklog(usableMs: number): void {
+    // A node that has no processor of the stream has no use for the figure.
+    const relevantMs = this.#listeners.size > 0 ? Math.round(usableMs) : 0;
+    if (relevantMs !== this.#usableMs) this.#link.send({ type: "backlog", usableMs: (this.#usableMs = relevantMs) });
   }
 
   open(listener: ChannelListener): ProcessorChannel {

@@ -51,6 +51,8 @@ export class RemoteProcessors {
         return this.#link.send(message, blobs);
       case "request":
         return this.#host?.request(message.processors);
+      case "backlog":
+        return this.#host?.reportBacklog(message.usableMs);
       case "open":
         return this.#open(message.channelId);
       case "messages":
