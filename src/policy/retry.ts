@@ -22,12 +22,22 @@ export interface NextAttempt {
   error?: Failure;
   /** The start of the line for the task's log. It is absent after a precheck, or an attempt that never began. */
   reason?: string;
+  /** The attempt failed, but admission has excused the failure, so the next attempt does not use a retry. */
+  isExcused?: true;
 }
 
 /**
+ * The pause after an excused failure. It lets the lowered limit take effect, and it grows in case the limit must fall
+ * again. A longer pause would delay the last tasks of a run.
+ */
+const excusedBackOff = { delayMs: 25, factor: 2, delayMsMax: 1000 };
+/** An excused timeout counts as this many excused failures, because a task that always hangs would take long to fail. */
+const timeoutExcuses = 4;
+
+/**
  * A fallback runs different code than its task, so nothing that happened to the task counts against the fallback. These
- * fields count crashes (`strikes` are those in a shared worker), lost attempts and overloads. The last three say that
- * the task needs its own worker, is at-most-once, and may have had its effect.
+ * fields count crashes (`strikes` are those in a shared worker), lost attempts, overloads and excused failures. The last
+ * three say that the task needs its own worker, is at-most-once, and may have had its effect.
  */
 const clearedForFallback: Partial<AttemptSpec> = {
   strikes: undefined,
@@ -35,6 +45,7 @@ const clearedForFallback: Partial<AttemptSpec> = {
   losses: undefined,
   overloads: undefined,
   overloadedSince: undefined,
+  excuses: undefined,
   alone: undefined,
   once: undefined,
   unsure: undefined,
@@ -57,13 +68,13 @@ export function nextAttempt(
   const retry = (reason: string, counts: Partial<AttemptSpec>, delayMs = 0, error?: Failure): NextAttempt => {
     return { action: "retry", spec: { ...spec, ...counts, attempt: spec.attempt + 1 }, delayMs, error, reason };
   };
-  const fail = (error: Failure, isFinal = false): NextAttempt => {
+  const fail = (error: Failure, isFinal = false, delayMsMin = 0): NextAttempt => {
     const reason = `${spec.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
     const failures = (spec.failures ?? 0) + 1;
     const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
     if (isRetryable && !isFinal && step.retries && failures <= step.retries.count) {
       const counts = { failures, overloads: undefined, overloadedSince: undefined };
-      return retry(reason, counts, backOffMs(step.retries, failures), error);
+      return retry(reason, counts, Math.max(delayMsMin, backOffMs(step.retries, failures)), error);
     }
     if (!isRetryable || !step.fallback || spec.mode === "undo")
       return { action: "fail", spec, delayMs: 0, error, reason };
@@ -80,9 +91,17 @@ export function nextAttempt(
     // The attempt was given back before it began, so it does not count.
     case "returned":
       return { action: "retry", spec, delayMs: outcome.delayMs ?? 0 };
-    case "failed":
+    case "failed": {
+      const { error, overload } = outcome;
+      const retryAfterMs = Math.ceil(overload?.retryAfterMs ?? 0);
       // `final` says that another attempt would fail in the same way.
-      return fail(outcome.error, outcome.final);
+      if (retryAfterMs > limits.overloadedMs) return fail(error, outcome.final);
+      const excuses = (spec.excuses ?? 0) + (overload?.kind === "timeout" ? timeoutExcuses : 1);
+      if (!outcome.excused || excuses > limits.excusedAttempts) return fail(error, outcome.final, retryAfterMs);
+      // The decision has no `error`, so a run that starts no further attempt does not count the task as failed.
+      const delayMs = Math.max(retryAfterMs, backOffMs(excusedBackOff, (spec.excuses ?? 0) + 1));
+      return { ...retry(`failed: ${error.name}: ${error.message}`, { excuses }, delayMs), isExcused: true };
+    }
     case "overloaded": {
       // The service has refused the call because it is busy. An overload does not count against `retries`, but an
       // overload that lasts too long becomes a failure.
@@ -116,7 +135,9 @@ export function nextAttempt(
 /**
  * The line for the task's log. `willRun` is false if the caller will not start the next attempt, as in a failing run.
  */
-export function logLineOf({ action, delayMs, reason }: NextAttempt, willRun: boolean): string | undefined {
+export function logLineOf({ action, delayMs, reason, isExcused }: NextAttempt, willRun: boolean): string | undefined {
   if (!reason || action !== "retry" || !willRun) return reason;
-  return `${reason}; trying again${delayMs > 0 ? ` in ${formatDuration(delayMs)}` : ""}`;
+  const again = `trying again${delayMs > 0 ? ` in ${formatDuration(delayMs)}` : ""}`;
+  if (!isExcused) return `${reason}; ${again}`;
+  return `${reason}; too many tasks were probably running, so Flyball lowered the concurrency and is ${again} without using a retry`;
 }

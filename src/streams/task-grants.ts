@@ -9,7 +9,7 @@ import { reasonFor } from "../admission/reasons.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { limitOf } from "../policy/limit.ts";
 import { signature, type WorkflowGraph } from "../workflow/graph.ts";
-import type { AttemptOutcome } from "../workflow/attempt.ts";
+import { needsVerdict, type AttemptOutcome } from "../workflow/attempt.ts";
 import type { ProcessorHandle } from "./transport/host.ts";
 import type { NodeServices } from "./node-services.ts";
 import type { ToOwner } from "./transport/protocol.ts";
@@ -217,10 +217,12 @@ export class TaskGrants {
   }
 
   #end(request: GrantRequest, outcome: AttemptOutcome, ms: number): void {
-    const { queue, permit, grant } = request;
+    const { processor, id, queue, permit, grant } = request;
     if (permit) this.#permits.release(permit);
     if (!grant) return this.#dequeue(request);
-    this.#budget.end(this.#account, queue, grant, { outcome, ms });
+    // If the processor is lost before the verdict comes, its outbox drops the message.
+    const onVerdict = (isExcused: boolean): void => processor.outbox.add(["verdict", id, isExcused]);
+    this.#budget.end(this.#account, queue, grant, { outcome, ms }, needsVerdict(outcome) ? onVerdict : undefined);
     if (request.waits) addCount(this.#waitingItems, request.item, -1);
   }
 }

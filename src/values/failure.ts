@@ -92,8 +92,10 @@ function messageOfThrown(thrown: unknown): string {
 
 function fieldsOf(thrown: unknown, charsMax: number): FailureCause["fields"] {
   if (thrown === null || typeof thrown !== "object" || Symbol.iterator in thrown) return undefined;
-  // fetch says only "fetch failed", and keeps the code in the cause.
-  const all: Record<string, unknown> = { code: (thrown as { cause?: { code?: unknown } }).cause?.code, ...thrown };
+  // fetch says only "fetch failed", and keeps the code in the cause. Axios, Got and AWS's SDK nest the HTTP status.
+  const { cause, response, $metadata } = thrown as Record<string, Record<string, unknown> | undefined>;
+  const status = response?.status ?? response?.statusCode ?? $metadata?.httpStatusCode;
+  const all: Record<string, unknown> = { code: cause?.code, status, ...thrown };
   if (all.code === "ERR_INVALID_URL" && typeof all.input === "string") all.input = hideInvalidUrl(all.input);
   const fields = Object.entries(all)
     .filter(([key, value]) => !/^(name|message|stack|cause)$/.test(key) && /string|number|boolean/.test(typeof value))

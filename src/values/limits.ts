@@ -44,4 +44,9 @@ export const limits = {
    * How long a task is retried while its service says that it is overloaded. After that, the attempt counts as failed.
    */
   overloadedMs: 15 * 60_000,
+  /**
+   * How many attempts of a task may fail without using a retry, because the node's concurrency probably caused the
+   * failure. More would outlast a limit that falls slowly, but a task that fails at any concurrency would fail later.
+   */
+  excusedAttempts: 10,
 } as const;

@@ -40,6 +40,8 @@ export interface AttemptSpec {
   /** How many attempts ended as "overloaded" since the last failure, and the time of the first of them. */
   overloads?: number;
   overloadedSince?: number;
+  /** How much of `limits.excusedAttempts` the task's excused failures have used. */
+  excuses?: number;
   /** The task is suspected of a crash, and must have a worker to itself. */
   alone?: true;
   /** The task's effect is "at-most-once" in the run's stored graph, whatever the deployed code says. */
@@ -166,6 +168,16 @@ export type AttemptOutcome =
   | { kind: "returned"; delayMs?: number; unknown?: true };
 
 export type OutcomeOf<K extends AttemptOutcome["kind"]> = Extract<AttemptOutcome, { kind: K }>;
+
+/** Whether the outcome must wait for admission's verdict, which says whether the failure is excused. */
+export function needsVerdict(outcome: AttemptOutcome): outcome is OutcomeOf<"failed"> & { overload: OverloadSign } {
+  return outcome.kind === "failed" && !!outcome.overload;
+}
+
+/** A failure that is not safe to repeat is never excused, whatever the verdict. */
+export function withVerdict(outcome: AttemptOutcome, isExcused: boolean): AttemptOutcome {
+  return isExcused && needsVerdict(outcome) && outcome.overload.mayRepeat ? { ...outcome, excused: true } : outcome;
+}
 
 /** The reason that the dispatcher gives when it stops an attempt because of a cancel. */
 export const cancelReason = "the run was cancelled";

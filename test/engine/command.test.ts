@@ -153,13 +153,13 @@ test("output is decoded exactly, or the outcome is unknown", async () => {
     expect(hasUnknownOutcome(await run(argv))).toBe(false);
 });
 
-test("a file that cannot be written stops the command", async () => {
+test("a command does not start if the file for its output cannot be made", async () => {
   const dir = mkdtempSync(join(tmpdir(), "flyball-test-"));
   onTestFinished(() => rmSync(dir, { recursive: true }));
   writeFileSync(join(dir, "stdout"), "");
   const host = { secrets: new SecretFilter(), signal: new AbortController().signal, dir: () => dir, log() {} };
   const error = await runCommand({ argv: ["yes"] }, { stdout: "file", okExitCodes: [] }, host).catch((e) => e);
-  expect([error.cause.code, hasUnknownOutcome(error)]).toEqual(["EEXIST", true]);
+  expect([error.code, hasUnknownOutcome(error)]).toEqual(["EEXIST", false]);
 });
 
 describe.each(["text", "file"])("a failed command's stdout, with stdout: %s", (stdout) => {

@@ -17,6 +17,7 @@ import type { RunStore } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import { cancelReason, decodeJobBody, isAuxiliary, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
+import { needsVerdict, withVerdict } from "../../workflow/attempt.ts";
 import { Account, type Budget } from "../../admission/budget.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
@@ -68,6 +69,8 @@ export class Dispatcher {
   #unassigned: ClaimedTask[] = [];
   #isFetching = false;
   #inputBytes = 0;
+  /** The failed attempts that wait for admission's verdict. They count as in flight, since their jobs are still claimed. */
+  readonly #awaitingVerdict = new Map<ClaimedTask, AttemptResult>();
   #finished: FinishedAttempt[] = [];
   #logs: LogLine[] = [];
   readonly #logTails = new Map<ClaimedTask, LogTail<LogLine>>();
@@ -253,6 +256,7 @@ export class Dispatcher {
   async abandon(): Promise<void> {
     this.#release(() => true);
     await this.placer.close("its lease was lost");
+    for (const task of this.#awaitingVerdict.keys()) this.#onVerdict(task, false);
     this.takeFinished();
     this.claimer.backlog = "none";
   }
@@ -342,8 +346,28 @@ export class Dispatcher {
   }
 
   #onEnd(task: ClaimedTask, result: AttemptResult): void {
+    const { budget } = this.#options;
+    // If the user has fixed the number of tasks in flight, admission cannot lower it and has nothing to excuse.
+    if (needsVerdict(result.outcome) && !this.claimer.pinned) {
+      this.#awaitingVerdict.set(task, result);
+      return budget.end(this.#account, task.queue, task.grant, result, (isExcused) => this.#onVerdict(task, isExcused));
+    }
+    budget.end(this.#account, task.queue, task.grant, result);
+    this.#finish(task, result);
+  }
+
+  #onVerdict(task: ClaimedTask, isExcused: boolean): void {
+    const result = this.#awaitingVerdict.get(task);
+    // The task has been abandoned meanwhile.
+    if (!result) return;
+    this.#awaitingVerdict.delete(task);
+    this.#finish(task, { ...result, outcome: withVerdict(result.outcome, isExcused) });
+    this.#options.wake();
+  }
+
+  /** Hands the outcome to the next commit. */
+  #finish(task: ClaimedTask, result: AttemptResult): void {
     const { job, queue, spec, args, body } = task;
-    this.#options.budget.end(this.#account, queue, task.grant, result);
     this.#inFlight--;
     // The newest duration has a weight of a quarter.
     if (result.outcome.kind === "done" && !spec.mode)

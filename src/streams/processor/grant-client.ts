@@ -1,7 +1,7 @@
 // A processor's side of admission. It asks the stream's owner for grants, and says when a task waits or ends.
 // processor.ts calls it, and streams/task-grants.ts answers. A task waits if it leaves the processor free, for example
 // during a network call. The messages are described in ../transport/protocol.ts.
-import type { AttemptOutcome } from "../../workflow/attempt.ts";
+import { needsVerdict, withVerdict, type AttemptOutcome } from "../../workflow/attempt.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import type { ToOwner } from "../transport/protocol.ts";
 import type { ProcessorTask } from "./state.ts";
@@ -11,6 +11,8 @@ export class GrantClient {
   /** The tasks that have asked for a grant and not got it, by the id of the request. */
   readonly #pending = new Map<number, ProcessorTask>();
   readonly #unanswered = new Set<number>();
+  /** The callbacks for the verdicts that the owner has yet to send, by the id of the request. */
+  readonly #verdictListeners = new Map<number, (isExcused: boolean) => void>();
   #lastId = 0;
 
   constructor(outbox: Outbox<ToOwner>) {
@@ -48,6 +50,21 @@ export class GrantClient {
     this.#unanswered.delete(id);
     if (task) this.#pending.delete(id);
     return task;
+  }
+
+  /**
+   * If the owner will judge the failure, this returns true and later calls `onJudged` with the outcome. Call it before
+   * `release`. The owner does not know of a task that has no grant.
+   */
+  awaitVerdict(task: ProcessorTask, outcome: AttemptOutcome, onJudged: (outcome: AttemptOutcome) => void): boolean {
+    if (!task.grant || !needsVerdict(outcome)) return false;
+    this.#verdictListeners.set(task.grant.id, (isExcused) => onJudged(withVerdict(outcome, isExcused)));
+    return true;
+  }
+
+  receiveVerdict(id: number, isExcused: boolean): void {
+    this.#verdictListeners.get(id)!(isExcused);
+    this.#verdictListeners.delete(id);
   }
 
   /** Gives up the task's grant or request. `ms` is how long the attempt took. */

@@ -9,6 +9,8 @@ import { firstMode } from "../../policy/limit.ts";
 import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
+import type { Encoded } from "../../values/codec.ts";
+import { needsVerdict, type AttemptOutcome } from "../../workflow/attempt.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { taskLabel, type Step } from "../../workflow/graph.ts";
 import { Outbox } from "../transport/outbox.ts";
@@ -116,6 +118,8 @@ class Processor implements WorkerPlugin {
         const task = this.#grants.receiveReply(message[1], message[0] === "grant");
         return task && this.#ready.push(task);
       }
+      case "verdict":
+        return this.#grants.receiveVerdict(message[1], message[2]);
       // A halted item has failed. A discarded item will restart, because another processor was lost.
       case "halt":
       case "discard":
@@ -249,12 +253,20 @@ class Processor implements WorkerPlugin {
   }
 
   #onAttemptEnd(task: ProcessorTask, { outcome, value, ms }: MeasuredResult): void {
+    // After an error that is typical of overload, the step's tasks need grants, so that admission can limit them.
+    if (outcome.kind === "overloaded" || (needsVerdict(outcome) && outcome.overload.kind !== "unrecognized"))
+      this.#runner.stepStats[task.group.planned.step]!.recordWait();
+    const isHeld = this.#grants.awaitVerdict(task, outcome, (judged) => this.#applyOutcome(task, judged, value));
+    this.#grants.release(task, outcome, ms);
+    if (isHeld) task.state = "judging";
+    else this.#applyOutcome(task, outcome, value);
+    this.#wake();
+  }
+
+  #applyOutcome(task: ProcessorTask, outcome: AttemptOutcome, value: Encoded): void {
     const { group } = task;
     const index = group.planned.step;
     const step = this.#steps[index]!;
-    this.#grants.release(task, outcome, ms);
-    // "overloaded" means that a service refused the call, so the step's tasks need grants from now on.
-    if (outcome.kind === "overloaded") this.#runner.stepStats[index]!.recordWait();
     if (outcome.kind === "done" || outcome.kind === "skipped") {
       const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
       this.#tracker.finishTask(task, hasNewState ? this.#tracker.takeScanState(group, value) : value);
@@ -265,7 +277,6 @@ class Processor implements WorkerPlugin {
       const columns = { step: index, part: encodePart(task.part) };
       this.#applyDecision(task, nextAttempt(step, columns, task.spec!, outcome, performance.now()));
     }
-    this.#wake();
   }
 
   /** Does what the retry policy has decided, unless the task is no longer wanted. */
@@ -293,6 +304,8 @@ class Processor implements WorkerPlugin {
    * Ends a task that is no longer wanted. A running task may finish, unless its item restarts and it is safe to stop.
    */
   #drop(task: ProcessorTask): void {
+    // The verdict comes within a second, and ends the task.
+    if (task.state === "judging") return;
     if (task.state === "running") {
       const { effect } = this.#steps[task.group.planned.step]!;
       if (task.group.item.isDiscarded && effect !== "at-least-once")

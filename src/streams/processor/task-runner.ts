@@ -72,6 +72,10 @@ export class TaskRunner {
         outbox.flush();
       },
       onOverdue: (task, outcome) => this.#onOverdue(task, outcome),
+      onFirstWrite: () => {
+        clearTimeout(this.#reportTimer);
+        this.#reportTimer = setTimeout(() => this.report());
+      },
       onEnd: (task, result) => {
         if (task.timer) {
           clearTimeout(task.timer);

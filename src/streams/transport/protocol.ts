@@ -77,6 +77,8 @@ export type ToProcessor =
   /** The item will start again, once every processor is done with it. */
   | [kind: "discard", item: number]
   | [kind: "grant" | "queued", requestId: number]
+  /** Answers the "release" of an attempt whose failure has a sign of overload. */
+  | [kind: "verdict", requestId: number, isExcused: boolean]
   /** Memory is short, so no item after this one may start a task. Null ends the pause. */
   | [kind: "pause-after", item: number | null]
   /** Asks for the costs that the processor has not sent yet. */

@@ -1,6 +1,6 @@
 // Collects the stdout of a command, in memory or in a file, and keeps its start and its end to explain a failure.
 // `command.ts` creates the collector, and `pipeline.ts` feeds it.
-import { createWriteStream, type WriteStream } from "node:fs";
+import { createWriteStream, openSync, type WriteStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { tooLargeError } from "../../values/storable.ts";
@@ -35,8 +35,10 @@ export class CommandOutput {
   /** With a path, the output goes into a new file there. */
   constructor(path: string | undefined) {
     if (path === undefined) return;
+    // The file is opened at once, so that no program starts if the worker has run out of file descriptors.
+    const fd = openSync(path, "wx");
     // The path will be stored as the task's result, so the file must be flushed to the disk too.
-    this.#file = createWriteStream(path, { flags: "wx", flush: true })
+    this.#file = createWriteStream(path, { fd, flush: true })
       .on("drain", () => this.#stdout?.resume())
       .on("error", (cause) => this.#fail(new Error("the command's output cannot be written to its file", { cause })));
   }

@@ -3,6 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { promisify } from "node:util";
 import * as zlib from "node:zlib";
+import { normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
 import { tooLargeError } from "../../values/storable.ts";
 import { messageOf } from "../../values/errors.ts";
 import { parseExactJson } from "../../values/json.ts";
@@ -56,12 +57,12 @@ export async function decompress(sent: Buffer, headers: Headers, label: string):
 }
 
 /** Decodes a response by its Content-Type: as JSON, as text, or not at all. */
-export async function parseBody(bytes: Buffer, type: string | null, label: string): Promise<unknown> {
+export function parseBody(bytes: Buffer, type: string | null, label: string): unknown {
   if (type === null) return isUtf8(bytes) ? bytes.toString() : bytes;
   const mediaType = type.split(";")[0]!.trim().toLowerCase();
   const isJson = /[/+]json$/.test(mediaType);
   if (!isJson && !/^text\/|[/+]xml$|(ndjson|javascript|urlencoded|yaml)$/.test(mediaType)) return bytes;
-  const text = await decodeText(bytes, type, label);
+  const text = decodeText(bytes, type, label);
   if (!isJson) return text;
   try {
     return text === "" ? undefined : parseExactJson(text);
@@ -74,9 +75,8 @@ export async function parseBody(bytes: Buffer, type: string | null, label: strin
   }
 }
 
-async function decodeText(bytes: Buffer, type: string, label: string): Promise<string> {
+function decodeText(bytes: Buffer, type: string, label: string): string {
   // Node's own decoder silently misreads windows-1252 in some versions, and this one follows the standard in all.
-  const { TextDecoder, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
   const declared = normalizeEncoding(/;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(type)?.[1] ?? "") ?? "utf-8";
   // The name "utf-16" leaves the byte order to the text's first two bytes, but the decoder always takes it as
   // little-endian.

@@ -3,6 +3,7 @@
 // happened would look successful.
 import { subscribe } from "node:diagnostics_channel";
 import type { Socket } from "node:net";
+import type { LoggedRequest, RequestLog } from "../request-log.ts";
 import { observingDispatcher } from "./fetch-dispatcher.ts";
 
 export interface HttpRequest {
@@ -25,6 +26,9 @@ export interface RequestProgress {
    * The server may have carried out the request. For example, a 303 often means "done, and the result is at this URL".
    */
   mayHaveActed: boolean;
+  /** The attempt's log of requests, and its entry for the latest request. */
+  log: RequestLog;
+  logged?: LoggedRequest;
 }
 
 const redirectsMax = 20;
@@ -47,15 +51,18 @@ subscribe("undici:client:connected", (message) => {
 export async function sendRequest(request: HttpRequest, progress: RequestProgress): Promise<Response> {
   const { url, ...init } = request;
   progress.urls.push(url);
+  const logged = (progress.logged = progress.log.begin(request.method));
   // This "dispatcher" is an option of `fetch`, and not Flyball's role. It calls back when the request has a connection.
-  const dispatcher = observingDispatcher(() => (progress.awaitsResponse = true));
+  const dispatcher = observingDispatcher(() => (logged.wasSent = progress.awaitsResponse = true));
   const response = await fetch(url, { ...init, dispatcher, redirect: "manual" });
   progress.awaitsResponse = false;
   const { status } = response;
+  progress.log.recordStatus(logged, status, () => response.headers.get("retry-after"));
   const location = response.headers.get("location");
   if (location === null || !redirectStatuses.includes(status)) return response;
   // The redirect is followed even if its body is broken.
   await response.body?.cancel().catch(() => {});
+  progress.log.recordEnd(logged);
 
   // `fetch` reads a header's bytes as Latin-1, but servers write this one in UTF-8.
   const address = Buffer.from(location, "latin1").toString();

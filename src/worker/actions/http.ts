@@ -2,6 +2,7 @@
 // `http-body.ts`, and writes the error messages. Errors are stored, and a URL's path or query often holds a secret, so
 // errors name only the server. An error is marked `withUnknownOutcome` if the server may have carried out the request.
 import { unescape } from "node:querystring";
+import { isWrite, parseRetryAfter } from "../../policy/overload.ts";
 import { InputError } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
@@ -11,6 +12,7 @@ import { Overloaded, type HttpSpec, type ResponseFormat } from "../../workflow/a
 import { checkKeys } from "../../workflow/options.ts";
 import { decompress, parseBody, readBody } from "./http-body.ts";
 import { sendRequest, crossOriginHeaders, type HttpRequest, type RequestProgress } from "./http-send.ts";
+import { RequestLog } from "../request-log.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 /** More of an error's body is read than is shown, so that a secret in it is hidden before the text is cut. */
@@ -18,20 +20,24 @@ const errorBodySize = { readBytes: 16 * 1024, shownChars: 500 };
 
 /**
  * `spec` is the user's request. With the `format` "auto", the response's Content-Type decides how the body is decoded.
+ * `beforeSend` is awaited once the request is checked, and gives the log in which the request is recorded.
  */
 export async function runHttp(
   spec: HttpSpec,
   schema: Schema | undefined,
   signal: AbortSignal,
   format: ResponseFormat = "auto",
+  beforeSend: (request: HttpRequest) => RequestLog | Promise<RequestLog> = () => new RequestLog(),
 ): Promise<unknown> {
   const request = parseRequest(spec, signal);
+  const log = await beforeSend(request);
   // `sendRequest` fills this in: the URLs that it has visited, whether a request is sent and unanswered, and whether a
   // server may have carried out the request.
-  const progress: RequestProgress = { urls: [], awaitsResponse: false, mayHaveActed: false };
+  const progress: RequestProgress = { urls: [], awaitsResponse: false, mayHaveActed: false, log };
   // A response may repeat the request's path, query or headers. This removes those from a text.
   const hide = (text: string): string => hideRequestParts(text, progress.urls, [...request.headers.values()]);
   const fail = (error: Error, advice = ""): never => {
+    log.recordError(progress.logged!, error);
     signal.throwIfAborted();
     const cause = rootCause(error);
     const message = `${describeRequest(request, progress)} failed: ${explainCause(cause)}${advice}`;
@@ -45,7 +51,7 @@ export async function runHttp(
     const label = describeRequest(request, progress);
     // A 429 is normally retried without using up the task's retries. That must not repeat a write that was made before
     // a redirect.
-    const mayHaveWritten = progress.mayHaveActed && !["GET", "HEAD"].includes(request.method);
+    const mayHaveWritten = progress.mayHaveActed && isWrite(request.method);
     // A gateway may answer 502 or 504 even though the service behind it has received the request.
     progress.mayHaveActed ||= response.ok || response.status === 502 || response.status === 504;
     if (!response.ok)
@@ -54,7 +60,7 @@ export async function runHttp(
     const bodyLabel = `the answer to ${label}`;
     const sent = await readBody(response, limits.valueBytes).catch(fail);
     const bytes = await decompress(sent, response.headers, bodyLabel);
-    const value = format === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), bodyLabel);
+    const value = format === "bytes" ? bytes : parseBody(bytes, response.headers.get("content-type"), bodyLabel);
     if (!schema) return value;
     return await validate(schema, value, bodyLabel).catch((error: unknown) => {
       // A schema's error quotes keys and values of the response, which may repeat a secret.
@@ -152,12 +158,6 @@ async function describeResponse(response: Response, hide: (text: string) => stri
 /** A 429 becomes `Overloaded`, which lowers the concurrency and retries the task, if the request is safe to repeat. */
 function statusError(message: string, { status, headers }: Response, mayRepeat: boolean): Error {
   if (status !== 429 || !mayRepeat) return Object.assign(new Error(message), { name: "HttpError", status });
-
-  const header = headers.get("retry-after") ?? "";
-  // The header holds a number of seconds or a date.
-  const ms = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  // Any wait longer than `limits.overloadedMs` makes the attempt fail, so capping the wait above that changes no
-  // decision.
-  const retryAfter = Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), 2 * limits.overloadedMs);
+  const retryAfter = parseRetryAfter(headers.get("retry-after"), Date.now());
   return Object.assign(new Overloaded(message, { retryAfter }), { status });
 }

@@ -14,6 +14,7 @@ import { looksLikeBrokenPipe, type Program, type ProgramEnd } from "./exit-statu
 import { killGroup, signalGroup, spawnGroup } from "../reaper.ts";
 import { takePipes, type Pipe } from "./pipes.ts";
 import { canReadProcesses } from "../process-stats.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 /** The time between SIGTERM and SIGKILL, and the time that leftover processes get to close the command's output. */
 const graceMs = 500;
@@ -40,6 +41,9 @@ export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
   try {
     spec.signal.throwIfAborted();
     return await pipeline.run();
+  } catch (error) {
+    // The worker may run out of file descriptors after some of the programs have started.
+    throw pipeline.hasStarted ? withUnknownOutcome(error) : error;
   } finally {
     spec.signal.removeEventListener("abort", stop);
     pipeline.close();
@@ -60,6 +64,10 @@ class CommandPipeline {
   constructor(spec: PipelineSpec, pipes: Pipe[]) {
     this.#spec = spec;
     this.#unusedPipes = pipes;
+  }
+
+  get hasStarted(): boolean {
+    return this.#children.length > 0;
   }
 
   async run(): Promise<ProgramEnd[]> {

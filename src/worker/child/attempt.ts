@@ -4,14 +4,16 @@
 //
 // `call.spec.mode` is set if the attempt runs other code than the task's main function, such as its fallback or its
 // undo. The outcome "lost" means that the attempt was stopped from outside, for example by a cancel.
+import { overloadSignOf } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { digest } from "../../values/names.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
-import { timeoutOutcome, type AttemptOutcome } from "../../workflow/attempt.ts";
+import { timeoutOutcome, type AttemptOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
 import { actionModules } from "../actions/lazy-modules.ts";
 import { hasResultToUndo, stopGraceMs, timeoutOf } from "../deadlines.ts";
+import { RequestLog } from "../request-log.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
 import { createContext } from "./context.ts";
@@ -49,6 +51,8 @@ export class Attempt {
   /** Why the attempt was told to stop, if it was. */
   stopOutcome: AttemptOutcome | undefined;
   hasEnded = false;
+  /** The attempt has begun to send the request of an `http` task, which records itself in `requests`. */
+  isSending = false;
   readonly #options: AttemptOptions;
   readonly #timeoutMs: number | undefined;
   #startedAt = 0;
@@ -59,6 +63,7 @@ export class Attempt {
   /** The run was cancelled, and the task may still give a result for its undo. */
   #awaitsResult = false;
   #log: AttemptLog | undefined;
+  #requests: RequestLog | undefined;
 
   constructor(call: TaskCall, options: AttemptOptions) {
     this.call = call;
@@ -157,6 +162,11 @@ export class Attempt {
     return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }
 
+  /** The HTTP requests that the attempt has made. */
+  get requests(): RequestLog {
+    return (this.#requests ??= new RequestLog());
+  }
+
   /** Returns the path for `ctx.dir`. `isRequested` is false if the task has only copied its context. */
   openFolder(isRequested: boolean): string {
     return this.#lazyFolder.open(isRequested);
@@ -177,15 +187,29 @@ export class Attempt {
 
   #checkTimeout(): void {
     const { timeLeftMs } = this;
-    if (timeLeftMs <= 0) this.stop(timeoutOutcome(this.#timeoutMs!));
+    if (timeLeftMs <= 0) this.stop(this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!)));
     else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(timeLeftMs, timerMsMax));
+  }
+
+  #withOverloadSign(outcome: OutcomeOf<"failed">): OutcomeOf<"failed"> {
+    const overload = overloadSignOf(this.call, outcome, this.#requests?.summary);
+    // The repeat is safe because nothing was written. But code that still waits for a read might write once it has the
+    // answer, so such reads are aborted. The delay lets a timeout abort `ctx.signal` first.
+    if (overload?.mayRepeat && this.call.step.effect === "at-least-once")
+      queueMicrotask(() => this.#requests?.abortOpen(new DOMException("the attempt has failed", "AbortError")));
+    return overload ? { ...outcome, overload } : outcome;
+  }
+
+  #beforeSend(): RequestLog {
+    this.isSending = true;
+    return this.requests;
   }
 
   async #runAction(action: Action, args: unknown[]): Promise<unknown> {
     const signal = this.untrackedSignal;
     if (action.via === "http") {
       const { runHttp } = await actionModules.http();
-      return runHttp(await action.describe(...args), action.schema, signal, action.response);
+      return runHttp(await action.describe(...args), action.schema, signal, action.response, () => this.#beforeSend());
     }
     const { runCommand } = await actionModules.command();
     const { secrets } = this.#lazyLog;
@@ -195,8 +219,9 @@ export class Attempt {
   }
 
   #onReturn(result: CallResult): void {
+    if (result.outcome.kind === "failed") result = { ...result, outcome: this.#withOverloadSign(result.outcome) };
     // A task that holds the thread past its timeout returns before any timer can fire.
-    if (this.timeLeftMs < 0) this.stopOutcome ??= timeoutOutcome(this.#timeoutMs!);
+    if (this.timeLeftMs < 0) this.stopOutcome ??= this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!));
     const { stopOutcome } = this;
     if (!stopOutcome || this.#acceptsResult(result, stopOutcome)) this.#end(result, false);
     else this.#end({ outcome: stopOutcome, value: UNDEFINED }, false);

@@ -66,6 +66,7 @@ export class JobRunner {
       },
       // A task is overdue if it holds a permit, was told to stop, and has not returned in time.
       onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }),
+      onFirstWrite: () => this.#sampleAfter(0),
       onEnd: (id, { outcome, value, ms, mayStillRun }) =>
         this.#reportEnd({ id, outcome, ms, mayStillRun: mayStillRun || undefined }, value),
     });

@@ -19,7 +19,7 @@ export interface TaskMemory {
 const gcThresholdBytes = 64 * 2 ** 20;
 
 export class MemoryTracker {
-  #rss = process.memoryUsage.rss();
+  #rss = readRss();
   #gc: (() => void) | undefined;
   #needsGc = false;
 
@@ -56,13 +56,17 @@ export class MemoryTracker {
 
   #readGrowth(): number {
     const before = this.#rss;
-    try {
-      this.#rss = process.memoryUsage.rss();
-    } catch {
-      // Reading opens a file, and a task may have used up the file descriptors. A throw in an async hook would end the
-      // worker.
-    }
-    return this.#rss - before;
+    this.#rss = readRss() ?? before;
+    return before === undefined ? 0 : this.#rss! - before;
+  }
+}
+
+/** Reading opens a file, and a task may have used up the file descriptors. A throw in an async hook would end the worker. */
+function readRss(): number | undefined {
+  try {
+    return process.memoryUsage.rss();
+  } catch {
+    return undefined;
   }
 }
 

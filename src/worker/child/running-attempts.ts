@@ -6,12 +6,15 @@
 // which one task blocks the thread. `Key` is whatever the caller uses to identify an attempt.
 import { constants } from "node:os";
 import { inspect } from "node:util";
+import { isWrite } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { Attempt, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
 import { writeRawStderr } from "../stderr.ts";
+import type { RequestLog } from "../request-log.ts";
+import { observeRequests } from "./request-observer.ts";
 import { MemoryTracker } from "./memory-tracker.ts";
 import { UsageMeter, type MeteredTask } from "./usage-meter.ts";
 import type { ThreadStatus } from "../thread-status.ts";
@@ -41,6 +44,8 @@ export interface RunningAttemptsOptions<Key> {
    * tasks.
    */
   onOverdue(key: Key, outcome: AttemptOutcome): void;
+  /** The tasks of a signature have sent their first write. The node should get a sample soon, to learn of that. */
+  onFirstWrite(): void;
   /** This may be called before `start` returns. */
   onEnd(key: Key, result: MeasuredResult): void;
 }
@@ -66,10 +71,12 @@ export class RunningAttempts<Key> {
   /** How many of the running attempts `ThreadTracker` must follow, which is all but the brief ones. */
   #trackedCount = 0;
   #hasWarned = false;
+  readonly #writingSignatures = new Set<string>();
 
   constructor(options: RunningAttemptsOptions<Key>) {
     this.#options = options;
     this.#tracker = new ThreadTracker((status) => options.onStatus(status, this.#tracker.current?.key), this.#memory);
+    observeRequests((method, origin) => this.#onRequest(method, origin));
   }
 
   get size(): number {
@@ -169,6 +176,31 @@ export class RunningAttempts<Key> {
   /** No attempt is running, and the worker is needed for other work. */
   close(): void {
     this.#tracker.setTracking(false);
+  }
+
+  /** Returns the log of the attempt that is making an HTTP request, if the request must be recorded there. */
+  #onRequest(method: string, origin: string): RequestLog | undefined {
+    const running = this.#tracker.current;
+    if (running?.attempt.isSending) return undefined;
+    // A library's pool may send a request from the callback of a shared connection, and a brief attempt is not followed
+    // across its awaits. Any running attempt may then be the one that writes.
+    if (running ? this.#tracker.isOwnerUncertain : this.briefCount > 0) {
+      if (isWrite(method)) for (const { attempt } of this.#running.values()) attempt.requests.recordPossibleWrite();
+      return undefined;
+    }
+    if (!running || running.attempt.hasEnded) return undefined;
+    // A request on a connection that was kept alive creates nothing that `ThreadTracker` would notice.
+    running.opensConnections = true;
+    const { step, spec } = running.attempt.call;
+    if (isWrite(method) && (spec.mode ? spec.mode === "undo" : !step.via)) this.#recordWrite(running, origin);
+    return running.attempt.requests;
+  }
+
+  #recordWrite(running: RunningAttempt<Key>, origin: string): void {
+    running.writesTo = origin;
+    if (this.#writingSignatures.has(running.signature)) return;
+    this.#writingSignatures.add(running.signature);
+    this.#options.onFirstWrite();
   }
 
   /**

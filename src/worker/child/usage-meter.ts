@@ -19,6 +19,8 @@ export interface MeteredTask extends TrackedTask {
   /** The task's memory together with that of its processes: at its peak, and at the last sample. */
   totalPeakBytes?: number;
   heldBytes?: number;
+  /** The origin of the last write that the task has sent since it was measured. */
+  writesTo?: string;
 }
 
 /** The thread's utilization is measured over at least this long, which smooths out single tasks. */
@@ -115,6 +117,7 @@ export class UsageMeter {
     task.meteredAt = now;
     task.threadMs = 0;
     if (task.opensConnections) usage.opensConnections = true;
+    if (task.writesTo) [usage.writesTo, task.writesTo] = [task.writesTo, undefined];
     if (task.usesThreadPool && ms > 0) this.#threadPoolMs.set(usage, (this.#threadPoolMs.get(usage) ?? 0) + ms);
     // On a system without Linux's /proc, each task that has child processes counts as using one core.
     if (task.processes) usage.offThreadMs = (usage.offThreadMs ?? 0) + (canReadProcesses ? 0 : ms);
