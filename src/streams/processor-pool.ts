@@ -110,6 +110,10 @@ export class ProcessorPool {
       case "waiting":
       case "release":
         return this.grants.receive(handle, message);
+      case "call":
+        return this.grants.admitCall(handle, message[1], { destination: message[2], mayRepeat: message[3] });
+      case "paused":
+        return this.grants.setPaused(handle, message[1], message[2]);
       case "log": {
         const [, { step, part, ...fields }, isHead] = message;
         const line = { ...fields, task: taskLabel(steps[step]!, part), at: Date.now() };

@@ -6,6 +6,7 @@ import type { Grant } from "../admission/adaptive-limit.ts";
 import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
 import { Account, type Budget } from "../admission/budget.ts";
 import { reasonFor } from "../admission/reasons.ts";
+import type { CallRequest } from "../admission/task-limiter.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { limitOf } from "../policy/limit.ts";
 import { signature, type WorkflowGraph } from "../workflow/graph.ts";
@@ -54,6 +55,8 @@ export class TaskGrants {
   readonly #processors: () => readonly ProcessorHandle[];
   readonly #requests = new WeakMap<ProcessorHandle, Map<number, GrantRequest>>();
   readonly #heldBytes = new WeakMap<ProcessorHandle, number>();
+  /** For each processor, by item: how many tasks are paused. They count among the waiting tasks. */
+  readonly #pausedItems = new WeakMap<ProcessorHandle, Map<number, number>>();
   /** By item: how many of its tasks have begun and are waiting, and how many are queued for a grant. */
   readonly #waitingItems = new Map<number, number>();
   readonly #queuedItems = new Map<number, number>();
@@ -152,6 +155,19 @@ export class TaskGrants {
     for (const { processor, id, grant } of this.#unanswered.splice(0)) if (!grant) processor.outbox.add(["queued", id]);
   }
 
+  /** Tells the processor when the task may send its request. */
+  admitCall(processor: ProcessorHandle, id: number, call: CallRequest): void {
+    const { queue, grant } = this.#requests.get(processor)!.get(id)!;
+    this.#budget.admission.limiter(queue).admitCall(grant!, call, () => processor.outbox.add(["allow", id]));
+  }
+
+  /** A task that pauses after an overload has no grant. Its item counts as waiting, so that another takes its place. */
+  setPaused(processor: ProcessorHandle, item: number, isPaused: boolean): void {
+    if (!this.#pausedItems.has(processor)) this.#pausedItems.set(processor, new Map());
+    for (const counts of [this.#pausedItems.get(processor)!, this.#waitingItems])
+      addCount(counts, item, isPaused ? 1 : -1);
+  }
+
   /** `heldBytes` is the memory that the processor's running tasks hold. It counts only for a processor on this node. */
   recordUsage(processor: ProcessorHandle, usages: readonly TaskUsage[], heldBytes: number): void {
     for (const usage of usages)
@@ -165,6 +181,8 @@ export class TaskGrants {
     for (const request of this.#requests.get(processor)?.values() ?? [])
       this.#end(request, { kind: "lost", reason: "" }, 0);
     this.#requests.delete(processor);
+    for (const [item, count] of this.#pausedItems.get(processor) ?? []) addCount(this.#waitingItems, item, -count);
+    this.#pausedItems.delete(processor);
   }
 
   /** Asks the budget how many of the queue's requests may start now. */

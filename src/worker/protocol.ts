@@ -38,6 +38,8 @@ export type ToWorker =
    * after a cancel, and is how long a task with an undo may still take to return its result.
    */
   | { type: "recall"; ids: number[]; reason?: string; undoWaitMs?: number }
+  /** These tasks may send the requests that they announced in `calls`. */
+  | { type: "allow"; ids: number[] }
   /**
    * Checks inputs, one in each blob, against a workflow's schema. `graph` is the workflow's hash, and `names` label the
    * inputs in errors.
@@ -99,6 +101,12 @@ export interface TaskUsage {
   wasNotBrief?: true;
 }
 
+/**
+ * An `http` task has built its request, and waits until the node allows it. `destination` is the URL's origin, and
+ * `mayRepeat` says whether the request may be sent again if its outcome is unknown.
+ */
+export type PendingCall = [destination: string, mayRepeat: boolean];
+
 /** A line that a task printed. `isHead` says that it is one of the first lines of the log; see log.ts. */
 export type PrintedLine = [id: number, source: LogLine["source"], text: string, isHead: boolean];
 
@@ -120,6 +128,7 @@ export interface ProgressMessage {
   type: "progress";
   ends: TaskEnd[];
   lines: PrintedLine[];
+  calls: [id: number, ...PendingCall][];
   usage: TaskUsage[];
   /** The memory that the running tasks hold. */
   heldBytes: number;

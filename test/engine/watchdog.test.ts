@@ -47,7 +47,7 @@ describe("a worker's handle", () => {
       handle,
       outcomes,
       endAfter: (ms) => (vi.advanceTimersByTime(ms), process.end),
-      report: (end) => process.onProgress({ ends: [end], lines: [], usage: [], heldBytes: 0 }, []),
+      report: (end) => process.onProgress({ ends: [end], lines: [], calls: [], usage: [], heldBytes: 0 }, []),
       exit: () => (process.onExit({ cause: "exited with code 7", status: process.status }), outcomes),
     };
   }

@@ -100,6 +100,8 @@ export class Dispatcher {
       onLine: (task, source, text, isHead) => this.#onOutput(task, source, text, isHead),
       onUsage: (usages) =>
         usages.forEach((usage) => admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
+      onCall: ({ queue, grant }, [destination, mayRepeat], allow) =>
+        this.claimer.pinned ? allow() : admission.limiter(queue).admitCall(grant, { destination, mayRepeat }, allow),
       onChange: () => {
         this.#startTasks();
         options.wake();

@@ -2,6 +2,7 @@
 // processor.ts calls it, and streams/task-grants.ts answers. A task waits if it leaves the processor free, for example
 // during a network call. The messages are described in ../transport/protocol.ts.
 import { needsVerdict, withVerdict, type AttemptOutcome } from "../../workflow/attempt.ts";
+import type { PendingCall } from "../../worker/protocol.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import type { ToOwner } from "../transport/protocol.ts";
 import type { ProcessorTask } from "./state.ts";
@@ -13,6 +14,9 @@ export class GrantClient {
   readonly #unanswered = new Set<number>();
   /** The callbacks for the verdicts that the owner has yet to send, by the id of the request. */
   readonly #verdictListeners = new Map<number, (isExcused: boolean) => void>();
+  /** The tasks that wait to send their requests, by the id of their grant. */
+  readonly #calling = new Map<number, ProcessorTask>();
+  readonly #paused = new Set<ProcessorTask>();
   #lastId = 0;
 
   constructor(outbox: Outbox<ToOwner>) {
@@ -52,6 +56,28 @@ export class GrantClient {
     return task;
   }
 
+  /** Asks the owner whether an `http` task may send its request. */
+  requestCall(task: ProcessorTask, call: PendingCall): void {
+    this.reportWaiting(task);
+    this.#calling.set(task.grant!.id, task);
+    this.#outbox.add(["call", task.grant!.id, ...call]);
+  }
+
+  /** Returns the task that may now send its request, unless it has ended meanwhile. */
+  receiveAllow(id: number): ProcessorTask | undefined {
+    const task = this.#calling.get(id);
+    this.#calling.delete(id);
+    return task;
+  }
+
+  /** Tells the owner whether the task is pausing because of an overload. */
+  setPaused(task: ProcessorTask, isPaused: boolean): void {
+    if (isPaused === this.#paused.has(task)) return;
+    if (isPaused) this.#paused.add(task);
+    else this.#paused.delete(task);
+    this.#outbox.add(["paused", task.group.item.number, isPaused]);
+  }
+
   /**
    * If the owner will judge the failure, this returns true and later calls `onJudged` with the outcome. Call it before
    * `release`. The owner does not know of a task that has no grant.
@@ -59,6 +85,7 @@ export class GrantClient {
   awaitVerdict(task: ProcessorTask, outcome: AttemptOutcome, onJudged: (outcome: AttemptOutcome) => void): boolean {
     if (!task.grant || !needsVerdict(outcome)) return false;
     this.#verdictListeners.set(task.grant.id, (isExcused) => onJudged(withVerdict(outcome, isExcused)));
+    this.setPaused(task, true);
     return true;
   }
 
@@ -72,6 +99,7 @@ export class GrantClient {
     if (!task.grant) return;
     this.#outbox.add(["release", task.grant.id, outcome, ms]);
     this.#pending.delete(task.grant.id);
+    this.#calling.delete(task.grant.id);
     task.grant = undefined;
   }
 }

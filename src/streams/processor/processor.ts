@@ -69,8 +69,13 @@ class Processor implements WorkerPlugin {
     this.#steps = definition.graph.steps;
     this.#outbox = new Outbox<ToOwner>(send);
     this.#grants = new GrantClient(this.#outbox);
-    this.#runner = new TaskRunner(definition, setup.filesDir, this.#outbox, writeStatus, (task, result) =>
-      this.#onAttemptEnd(task, result),
+    this.#runner = new TaskRunner(
+      definition,
+      setup.filesDir,
+      this.#outbox,
+      writeStatus,
+      (task, result) => this.#onAttemptEnd(task, result),
+      (task, call) => this.#grants.requestCall(task, call),
     );
     this.#tracker = new TaskTracker(definition, {
       send: (message, blob) => this.#outbox.add(message, blob),
@@ -117,6 +122,10 @@ class Processor implements WorkerPlugin {
       case "queued": {
         const task = this.#grants.receiveReply(message[1], message[0] === "grant");
         return task && this.#ready.push(task);
+      }
+      case "allow": {
+        const task = this.#grants.receiveAllow(message[1]);
+        return task && this.#runner.attempts.allowCall(task);
       }
       case "verdict":
         return this.#grants.receiveVerdict(message[1], message[2]);
@@ -271,7 +280,7 @@ class Processor implements WorkerPlugin {
       const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
       this.#tracker.finishTask(task, hasNewState ? this.#tracker.takeScanState(group, value) : value);
     } else if (outcome.kind === "lost" || outcome.kind === "returned") {
-      // `#drop` has stopped the task, because its item restarts.
+      // `#drop` has stopped or recalled the task, because it is no longer wanted.
       this.#tracker.finishTask(task, null);
     } else {
       const columns = { step: index, part: encodePart(task.part) };
@@ -282,6 +291,8 @@ class Processor implements WorkerPlugin {
   /** Does what the retry policy has decided, unless the task is no longer wanted. */
   #applyDecision(task: ProcessorTask, next: NextAttempt): void {
     const isWanted = this.#tracker.isWanted(task.group);
+    // A retry that has a delay and no error follows an overload or an excused failure.
+    this.#grants.setPaused(task, isWanted && next.delayMs > 0 && !next.error);
     const line = logLineOf(next, isWanted);
     if (line) this.#runner.log(task, "engine", line, true);
     if (next.action === "fail") {
@@ -291,6 +302,7 @@ class Processor implements WorkerPlugin {
     if (!isWanted) return this.#tracker.finishTask(task, null);
     task.spec = next.spec;
     const resume = (): void => {
+      this.#grants.setPaused(task, false);
       this.#ready.push(task);
       this.#wake();
     };
@@ -308,11 +320,13 @@ class Processor implements WorkerPlugin {
     if (task.state === "judging") return;
     if (task.state === "running") {
       const { effect } = this.#steps[task.group.planned.step]!;
+      this.#runner.attempts.recall(task);
       if (task.group.item.isDiscarded && effect !== "at-least-once")
         this.#runner.attempts.stop(task, "its item starts again");
       return;
     }
     clearTimeout(task.timer);
+    this.#grants.setPaused(task, false);
     // "returned" means that the attempt never began.
     this.#grants.release(task, { kind: "returned" }, 0);
     this.#tracker.finishTask(task, null);

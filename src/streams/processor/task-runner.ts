@@ -3,6 +3,7 @@
 // entry in the plan.
 import { encodePart } from "../../store/row-codec.ts";
 import { RunningAttempts, type MeasuredResult } from "../../worker/child/running-attempts.ts";
+import type { PendingCall } from "../../worker/protocol.ts";
 import type { ThreadStatus } from "../../worker/thread-status.ts";
 import type { LogLine } from "../../store/records.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
@@ -51,6 +52,7 @@ export class TaskRunner {
     outbox: Outbox<ToOwner>,
     writeStatus: (status: ThreadStatus) => void,
     onEnd: (task: ProcessorTask, result: MeasuredResult) => void,
+    onCall: (task: ProcessorTask, call: PendingCall) => void,
   ) {
     const { graph, code } = definition;
     this.#definition = definition;
@@ -72,6 +74,7 @@ export class TaskRunner {
         outbox.flush();
       },
       onOverdue: (task, outcome) => this.#onOverdue(task, outcome),
+      onCall,
       onFirstWrite: () => {
         clearTimeout(this.#reportTimer);
         this.#reportTimer = setTimeout(() => this.report());

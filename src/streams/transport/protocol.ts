@@ -2,7 +2,7 @@
 // item before it gets any value for it. A message may come with one blob of bytes. A `layout` is the id of a plan on
 // particular processors (see core/layouts.ts). A task waits if it leaves its processor free, for example during a
 // network call.
-import type { TaskUsage } from "../../worker/protocol.ts";
+import type { PendingCall, TaskUsage } from "../../worker/protocol.ts";
 import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
 import type { AttemptOutcome, PrecheckResult } from "../../workflow/attempt.ts";
@@ -77,6 +77,8 @@ export type ToProcessor =
   /** The item will start again, once every processor is done with it. */
   | [kind: "discard", item: number]
   | [kind: "grant" | "queued", requestId: number]
+  /** Answers a "call": the task may send its request. */
+  | [kind: "allow", requestId: number]
   /** Answers the "release" of an attempt whose failure has a sign of overload. */
   | [kind: "verdict", requestId: number, isExcused: boolean]
   /** Memory is short, so no item after this one may start a task. Null ends the pause. */
@@ -121,6 +123,10 @@ export type ToOwner =
   | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: PrecheckResult | null]
   /** A task that has started, with or without a grant, turns out to wait without using its processor. */
   | [kind: "waiting", requestId: number, item: number, step: number]
+  /** An `http` task that has a grant waits to send its request. */
+  | [kind: "call", requestId: number, ...call: PendingCall]
+  /** A task of the item begins or ends a pause that overload has caused, in which it leaves its processor free. */
+  | [kind: "paused", item: number, isPaused: boolean]
   /** The attempt has ended after `ms`, and gives up its grant. */
   | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
   /** The head of a log is its first lines, which are always stored. The tail is its last lines. */

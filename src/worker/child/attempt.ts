@@ -4,7 +4,7 @@
 //
 // `call.spec.mode` is set if the attempt runs other code than the task's main function, such as its fallback or its
 // undo. The outcome "lost" means that the attempt was stopped from outside, for example by a cancel.
-import { overloadSignOf } from "../../policy/overload.ts";
+import { mayRepeatCall, overloadSignOf } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
@@ -13,6 +13,8 @@ import { actionOf, type Action } from "../../workflow/actions.ts";
 import { timeoutOutcome, type AttemptOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
 import { actionModules } from "../actions/lazy-modules.ts";
 import { hasResultToUndo, stopGraceMs, timeoutOf } from "../deadlines.ts";
+import type { HttpRequest } from "../actions/http-send.ts";
+import type { PendingCall } from "../protocol.ts";
 import { RequestLog } from "../request-log.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
@@ -35,6 +37,8 @@ export interface AttemptOptions {
    * `outcome` only when it returns or its worker is killed.
    */
   onOverdue?: (outcome: AttemptOutcome) => void;
+  /** If this is given, an `http` task announces its request here, and sends it only after `allowCall`. */
+  onCall?: (call: PendingCall) => void;
   onEnd: (result: TimedResult) => void;
 }
 
@@ -54,7 +58,9 @@ export class Attempt {
   /** The attempt has begun to send the request of an `http` task, which records itself in `requests`. */
   isSending = false;
   readonly #options: AttemptOptions;
+  /** The step's timeout, and a correction to it that makes up for the wait in `#callWait`. */
   readonly #timeoutMs: number | undefined;
+  #extraMs = 0;
   #startedAt = 0;
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -64,6 +70,9 @@ export class Attempt {
   #awaitsResult = false;
   #log: AttemptLog | undefined;
   #requests: RequestLog | undefined;
+  /** Set while an `http` task waits for `allowCall`. Its timeout stands still at `timeLeftMs` meanwhile. */
+  #callWait: { since: number; timeLeftMs: number; resolve: () => void } | undefined;
+  #wasRecalled = false;
 
   constructor(call: TaskCall, options: AttemptOptions) {
     this.call = call;
@@ -96,6 +105,8 @@ export class Attempt {
     // possibility.
     this.stopOutcome = outcome.kind === "failed" && !outcome.timedOut ? { ...outcome, unknown: true } : outcome;
     clearTimeout(this.#timer);
+    // No code of a task that waits for `allowCall` is running, so there is nothing to abort.
+    if (this.#callWait) return this.#end({ outcome, value: UNDEFINED }, false);
     if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopOutcome);
 
     this.#awaitsResult = true;
@@ -107,6 +118,22 @@ export class Attempt {
       this.#awaitsResult = false;
       this.#interrupt(outcome);
     }, waitMs);
+  }
+
+  /** Lets an `http` task send its request. The wait counts neither towards its duration nor towards its timeout. */
+  allowCall(): void {
+    const wait = this.#callWait;
+    if (!wait) return;
+    this.#callWait = undefined;
+    this.#startedAt += performance.now() - wait.since;
+    if (this.#timeoutMs) this.#extraMs += wait.timeLeftMs - this.timeLeftMs;
+    wait.resolve();
+  }
+
+  /** An `http` task that has not been allowed to send its request has done nothing, and ends as "returned". */
+  recall(): void {
+    this.#wasRecalled = true;
+    if (this.#callWait) this.#end({ outcome: { kind: "returned" }, value: UNDEFINED }, false);
   }
 
   /** Aborts the signal and starts the grace period. */
@@ -136,7 +163,8 @@ export class Attempt {
   get timeLeftMs(): number {
     if (!this.#timeoutMs) return Infinity;
     if (this.#startedAt === 0 || this.hasEnded) return this.#timeoutMs;
-    return this.#timeoutMs - (performance.now() - this.#startedAt - this.#options.stalledMs());
+    if (this.#callWait) return this.#callWait.timeLeftMs;
+    return this.#timeoutMs + this.#extraMs - (performance.now() - this.#startedAt - this.#options.stalledMs());
   }
 
   get signal(): AbortSignal {
@@ -200,7 +228,17 @@ export class Attempt {
     return overload ? { ...outcome, overload } : outcome;
   }
 
-  #beforeSend(): RequestLog {
+  /** The promise never settles if the attempt ends during the wait. */
+  async #beforeSend({ url, method, signal }: HttpRequest): Promise<RequestLog> {
+    const { onCall } = this.#options;
+    if (!this.#wasRecalled) signal.throwIfAborted();
+    if (onCall) {
+      await new Promise<void>((resolve) => {
+        this.#callWait = { since: performance.now(), timeLeftMs: this.timeLeftMs, resolve };
+        if (this.#wasRecalled) this.recall();
+        else onCall([url.origin, mayRepeatCall(this.call, method, this.#requests?.summary)]);
+      });
+    }
     this.isSending = true;
     return this.requests;
   }
@@ -209,7 +247,9 @@ export class Attempt {
     const signal = this.untrackedSignal;
     if (action.via === "http") {
       const { runHttp } = await actionModules.http();
-      return runHttp(await action.describe(...args), action.schema, signal, action.response, () => this.#beforeSend());
+      return runHttp(await action.describe(...args), action.schema, signal, action.response, (request) =>
+        this.#beforeSend(request),
+      );
     }
     const { runCommand } = await actionModules.command();
     const { secrets } = this.#lazyLog;

@@ -10,7 +10,14 @@ import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import { decodeJobBody, isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { RunningAttempts } from "./running-attempts.ts";
 import { reserveUpTo, writeStatus } from "../thread-status.ts";
-import { fds, type TaskEnd, type ToNode, type PrintedLine, type TaskRequest } from "../protocol.ts";
+import {
+  fds,
+  type TaskEnd,
+  type ToNode,
+  type PrintedLine,
+  type ProgressMessage,
+  type TaskRequest,
+} from "../protocol.ts";
 
 /** The results of brief tasks are sent together after this long. A longer time saves messages, but delays results. */
 const sliceMs = 1;
@@ -34,6 +41,7 @@ export class JobRunner {
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
   #lines: PrintedLine[] = [];
+  #calls: ProgressMessage["calls"] = [];
   /**
    * The node can take queued tasks back from a blocked worker through a shared status file. So the worker reserves
    * tasks in that file before it begins them. These are the last id that it has reserved, and the last that the node
@@ -66,6 +74,10 @@ export class JobRunner {
       },
       // A task is overdue if it holds a permit, was told to stop, and has not returned in time.
       onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }),
+      onCall: (id, call) => {
+        this.#calls.push([id, ...call]);
+        this.#flushSoon();
+      },
       onFirstWrite: () => this.#sampleAfter(0),
       onEnd: (id, { outcome, value, ms, mayStillRun }) =>
         this.#reportEnd({ id, outcome, ms, mayStillRun: mayStillRun || undefined }, value),
@@ -84,8 +96,13 @@ export class JobRunner {
   recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
       if (this.#queue.delete(id)) this.#giveBack(id);
+      this.#attempts.recall(id);
       if (reason !== undefined) this.#attempts.stop(id, reason, undoWaitMs);
     }
+  }
+
+  allowCalls(ids: number[]): void {
+    for (const id of ids) this.#attempts.allowCall(id);
   }
 
   /** Adds the text to the log of the task that printed it. Returns false if no running task did. */
@@ -180,10 +197,10 @@ export class JobRunner {
   #flush(): void {
     const { meter } = this.#attempts;
     const usage = meter.takeUsage();
-    if (this.#ends.length + this.#lines.length + usage.length === 0) return;
-    const [ends, lines, values] = [this.#ends, this.#lines, this.#values];
-    [this.#ends, this.#lines, this.#values] = [[], [], []];
-    this.#send({ type: "progress", ends, lines, usage, heldBytes: meter.heldBytes }, values);
+    if (this.#ends.length + this.#lines.length + this.#calls.length + usage.length === 0) return;
+    const [ends, lines, calls, values] = [this.#ends, this.#lines, this.#calls, this.#values];
+    [this.#ends, this.#lines, this.#calls, this.#values] = [[], [], [], []];
+    this.#send({ type: "progress", ends, lines, calls, usage, heldBytes: meter.heldBytes }, values);
   }
 
   /**

@@ -112,6 +112,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   else if (message.type === "unload-plugin") unloadPlugin();
   else if (message.type === "plugin") plugin?.onMessages(message.messages, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
+  else if (message.type === "allow") runner!.allowCalls(message.ids);
   else if (message.type === "exit") exit();
   else runner!.recall(message.ids, message.reason, message.undoWaitMs);
 }

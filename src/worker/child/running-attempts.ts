@@ -13,6 +13,7 @@ import { Attempt, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
 import { writeRawStderr } from "../stderr.ts";
+import type { PendingCall } from "../protocol.ts";
 import type { RequestLog } from "../request-log.ts";
 import { observeRequests } from "./request-observer.ts";
 import { MemoryTracker } from "./memory-tracker.ts";
@@ -44,6 +45,8 @@ export interface RunningAttemptsOptions<Key> {
    * tasks.
    */
   onOverdue(key: Key, outcome: AttemptOutcome): void;
+  /** An `http` task waits to send its request until `allowCall` is called. */
+  onCall(key: Key, call: PendingCall): void;
   /** The tasks of a signature have sent their first write. The node should get a sample soon, to learn of that. */
   onFirstWrite(): void;
   /** This may be called before `start` returns. */
@@ -97,6 +100,7 @@ export class RunningAttempts<Key> {
         killProcesses(running);
         this.#options.onOverdue(key, outcome);
       },
+      onCall: call.step.via && ((pending) => this.#options.onCall(key, pending)),
       onEnd: (result) => this.#onEnd(running, result),
     });
     const running: RunningAttempt<Key> = {
@@ -134,6 +138,15 @@ export class RunningAttempts<Key> {
     this.#tracker.switchTo(running);
     running.attempt.stop({ kind: "lost", reason }, undoWaitMs);
     this.#tracker.switchTo(undefined);
+  }
+
+  allowCall(key: Key): void {
+    this.#running.get(key)?.attempt.allowCall();
+  }
+
+  /** Ends the attempt as "returned" if it is an `http` task that has not been allowed to send its request yet. */
+  recall(key: Key): void {
+    this.#running.get(key)?.attempt.recall();
   }
 
   /** Called when no task's code is on the stack. */

@@ -8,7 +8,7 @@ import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
 import { stopGraceMs } from "../deadlines.ts";
-import type { PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
+import type { PendingCall, PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
 import { Watchdog, type Overrun } from "./watchdog.ts";
 import type { WorkerExit, WorkerProcess } from "./worker-process.ts";
 
@@ -30,6 +30,8 @@ export interface WorkerListener<T> {
    */
   onLine(task: T | undefined, source: PrintedLine[1], text: string, isHead: boolean): void;
   onUsage(usage: TaskUsage[]): void;
+  /** An `http` task waits to send its request until `allow` is called, which may be at once. */
+  onCall(task: T, call: PendingCall, allow: () => void): void;
   /** Called after each group of calls to the other methods, and after the worker's exit. */
   onChange(): void;
 }
@@ -46,6 +48,8 @@ export interface RecallOptions {
 interface SentTask<T> {
   task: T;
   wasRecalled?: true;
+  /** The task is known not to have sent its request, because it has not been allowed to. */
+  isAwaitingCall?: boolean;
   /** The task was told to stop. If it blocks the worker past the deadline, it ends with this outcome. */
   stop?: { deadline: number; outcome: AttemptOutcome };
   /**
@@ -71,6 +75,8 @@ export class WorkerHandle<T extends WorkerTask> {
    * deadline by which it had to stop.
    */
   readonly #watchdog: Watchdog;
+  /** The tasks that have just been allowed to send their requests. They share one message. */
+  readonly #allowedIds: number[] = [];
   /** Set if this handle killed the worker. A task that blocked the worker has an outcome of its own. */
   #killCause: { reason: string; culpritId?: number; outcome?: AttemptOutcome } | undefined;
 
@@ -185,7 +191,21 @@ export class WorkerHandle<T extends WorkerTask> {
     this.retire();
   }
 
-  #onProgress({ ends, lines, usage, heldBytes }: ProgressMessage, values: Encoded[]): void {
+  #onCall(id: number, call: PendingCall): void {
+    const sent = this.#sent.get(id);
+    if (!sent) return;
+    sent.isAwaitingCall = true;
+    // The worker gives a recalled task back as soon as it reads the recall.
+    if (sent.wasRecalled) return;
+    this.#listener.onCall(sent.task, call, () => {
+      if (sent.wasRecalled || !this.#sent.has(id) || this.#killCause) return;
+      sent.isAwaitingCall = false;
+      if (this.#allowedIds.push(id) > 1) return;
+      queueMicrotask(() => this.process.send({ type: "allow", ids: this.#allowedIds.splice(0) }));
+    });
+  }
+
+  #onProgress({ ends, lines, calls, usage, heldBytes }: ProgressMessage, values: Encoded[]): void {
     this.heldBytes = heldBytes;
     if (ends.length > 0) this.isStuck = false;
     for (const [id, source, text, isHead] of lines)
@@ -203,6 +223,7 @@ export class WorkerHandle<T extends WorkerTask> {
       }
       this.#listener.onEnd(task, { outcome, ms, value: values[index]! });
     });
+    for (const [id, ...call] of calls) this.#onCall(id, call);
     if (this.size === 0) this.#watchdog.stop();
     if (this.isRetiring && this.#isDrained) this.retire();
     this.#listener.onChange();
@@ -224,10 +245,14 @@ export class WorkerHandle<T extends WorkerTask> {
     this.#watchdog.stop();
     const killCause = this.#killCause;
     const remaining = [...this.#sent];
-    const startedCount = remaining.filter(([id]) => id <= status.lastStartedId).length;
-    const outcomeOf = (id: number, { isOverdue, stop }: SentTask<T>): AttemptOutcome => {
+    // A task that waits to send its request has not begun, unless some leftover code of the task had the thread.
+    const hasBegun = (id: number, { isAwaitingCall }: SentTask<T>): boolean =>
+      id <= status.lastStartedId && (!isAwaitingCall || id === status.activeId);
+    const startedCount = remaining.filter(([id, sent]) => hasBegun(id, sent)).length;
+    const outcomeOf = (id: number, sent: SentTask<T>): AttemptOutcome => {
+      const { isOverdue, stop } = sent;
       // This task never began. The delay avoids a busy loop if workers keep dying before they begin any task.
-      if (id > status.lastStartedId) return { kind: "returned", delayMs: killCause || startedCount > 0 ? 0 : 100 };
+      if (!hasBegun(id, sent)) return { kind: "returned", delayMs: killCause || startedCount > 0 ? 0 : 100 };
       if (isOverdue) return stop!.outcome;
       // The worker crashed. The blame depends on whether the task was alone, and on whether it had the thread.
       if (!killCause) return crashOutcome(cause, startedCount, id === status.activeId);
