@@ -4,6 +4,7 @@
 // Each queue's `TaskLimiter` estimates the cores and memory of one task, and limits how many may call their service at
 // once.
 import type { Step } from "../workflow/graph.ts";
+import type { MemoryEstimator } from "./memory-estimator.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
 
 /** The tasks of one signature that the dispatcher or a stream runs. */
@@ -35,6 +36,17 @@ export interface Resources {
   atMostOnce: number;
 }
 
+export interface FreeResources extends Resources {
+  /**
+   * `bytes` counts the guesses about other tasks in full. Less of them counts against tasks of a known size, and hardly
+   * any against the first task of a queue.
+   */
+  bytesIfKnown: number;
+  bytesIfFirst: number;
+  /** The memory that tasks really take on this node and on its neighbours. It is Infinity if another's turn is due. */
+  takenBytes: { node: number; neighbours: number };
+}
+
 export interface ResourcesInUse extends Resources {
   coresByWorkflow: Map<string, number>;
 }
@@ -64,6 +76,7 @@ type SizedOffer<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; ne
  * overcommit more.
  */
 export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
+const noMemory = { bytes: 0, bytesIfKnown: 0, bytesIfFirst: 0, takenBytes: { node: Infinity, neighbours: 0 } };
 
 /**
  * Says how many tasks of each offer may start, in the order of `demands`. `used` is what the caller's tasks in flight
@@ -75,7 +88,7 @@ export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
  */
 export function allocate<Offer extends QueueOffer>(
   demands: readonly SizedOffer<Offer>[],
-  free: Resources,
+  free: FreeResources,
   used: ResourcesInUse,
 ): QueueAllocation<Offer>[] {
   const coresOf = ({ offer }: SizedOffer<Offer>): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
@@ -89,6 +102,8 @@ export function allocate<Offer extends QueueOffer>(
   // The tasks that this call has allowed so far.
   const added = new Map<TaskLimiter, number>();
   const left = { ...free };
+  // The memory that this call has given out, without the part that is a lasting guess.
+  let firmBytes = 0;
   // A queue of tasks that mostly wait is guaranteed half of an even share of `ioCores`. Without this minimum, a queue
   // of very short tasks would at once reuse all the cores that it frees, and keep the other queues at one task each.
   const ioCoresMin = (free.ioCores + used.ioCores) / ordered.length / 2;
@@ -129,17 +144,25 @@ export function allocate<Offer extends QueueOffer>(
         left[kind] = 0;
         continue;
       }
+      const { memory } = limiter;
       // If the queue has nothing in flight and hardly any memory is in use, one task may start even if it does not fit.
-      const isAlone = inFlight === 0 && used.bytes + free.bytes - left.bytes < 4 * negligible.bytes;
-      if (!capAt(Math.max(fitInMemory(limiter, inFlight, count, left.bytes), Number(isAlone)), "memory")) {
+      // A node never waits for its neighbours because of a guess.
+      const { node, neighbours } = left.takenBytes;
+      const isAlone = node + firmBytes + (memory.bytes > negligible.bytes ? neighbours : 0) < 4 * negligible.bytes;
+      const mayStartFirst = inFlight === 0 && (isAlone || memory.reservedBytes(1) <= left.bytesIfFirst - firmBytes);
+      const fit = fitInMemory(memory, inFlight, count, memory.isKnown ? left.bytesIfKnown : left.bytes);
+      if (!capAt(Math.max(fit, Number(mayStartFirst)), "memory")) {
         // A queue that has nothing in flight keeps the later offers from taking the memory that it waits for.
-        if (inFlight === 0) left.bytes = Math.min(left.bytes, 0);
+        if (inFlight === 0) Object.assign(left, noMemory);
         continue;
       }
       allocation.count += count;
       added.set(limiter, (added.get(limiter) ?? 0) + count);
       left[kind] -= count * coresEach;
-      left.bytes -= limiter.reservedBytes(inFlight + count) - limiter.reservedBytes(inFlight);
+      const bytes = memory.reservedBytes(inFlight + count) - memory.reservedBytes(inFlight);
+      left.bytes -= bytes;
+      left.bytesIfKnown -= bytes;
+      firmBytes += memory.firmBytes(inFlight + count) - memory.firmBytes(inFlight);
       left.tasks -= count;
       if (isAtMostOnce) left.atMostOnce -= count;
     }
@@ -148,11 +171,10 @@ export function allocate<Offer extends QueueOffer>(
 }
 
 /** How many more tasks, up to `count`, fit in `bytes` beside those in flight. */
-function fitInMemory(limiter: TaskLimiter, inFlight: number, count: number, bytes: number): number {
-  const held = limiter.reservedBytes(inFlight);
-  if (limiter.reservedBytes(inFlight + count) - held <= Math.max(0, bytes)) return count;
+function fitInMemory(memory: MemoryEstimator, inFlight: number, count: number, bytes: number): number {
+  // The tasks of a queue may always take a negligible amount together.
+  const total = Math.max(memory.reservedBytes(inFlight) + Math.max(0, bytes), negligible.bytes);
+  if (memory.reservedBytes(inFlight + count) <= total) return count;
   // Until their memory is known, each of several tasks reserves more than a single task does.
-  const ifSeveral = Math.floor((held + bytes) / (limiter.reservedBytes(2) / 2)) - inFlight;
-  const ifSingle = inFlight === 0 && limiter.reservedBytes(1) <= Math.max(bytes, negligible.bytes) ? 1 : 0;
-  return Math.min(count, Math.max(ifSeveral || 0, ifSingle));
+  return Math.min(count, Math.floor(total / (memory.reservedBytes(2) / 2)) - inFlight);
 }

@@ -6,12 +6,17 @@
 // limit on the tasks in flight. Cores are counted in two groups: `computeCores` for tasks that compute, and `ioCores`
 // for tasks that mostly wait.
 import { limits } from "../values/limits.ts";
-import type { AttemptResult } from "../workflow/attempt.ts";
+import type { AttemptOutcome, AttemptResult } from "../workflow/attempt.ts";
+import { addHolding, nextBytes, type Account, type AccountLoad } from "./account.ts";
 import type { Grant } from "./adaptive-limit.ts";
 import type { Admission } from "./admission.ts";
-import { allocate, negligible } from "./allocate.ts";
-import type { BudgetQueue, CoreNeed, QueueAllocation, QueueOffer, Resources, ResourcesInUse } from "./allocate.ts";
-import type { MachineMonitor } from "./machine.ts";
+import { allocate, negligible, type FreeResources } from "./allocate.ts";
+import type { BudgetQueue, CoreNeed, QueueAllocation, QueueOffer, ResourcesInUse } from "./allocate.ts";
+import { fairRoom, hasTurn, type Contender } from "./fair-share.ts";
+import { MachineShare, readingTtlMs, type Machine, type NodeUse } from "./machine-share.ts";
+import { OutOfMemoryDetector } from "./out-of-memory.ts";
+
+export { Account, type AccountLoad } from "./account.ts";
 
 /** The user's settings for one node. */
 export interface NodeCaps {
@@ -24,80 +29,49 @@ export interface NodeCaps {
   inDoubtMax?: number;
 }
 
-/** The state of the dispatcher's workers, or of a stream's workers, at one moment. */
-export interface AccountLoad {
-  /** The dispatcher's slots, or the stream's processors. */
-  slots: number;
-  /** The memory that its running tasks were last seen to hold on this node. */
-  heldBytes: number;
-  /**
-   * The number of nodes on which a stream has processors. All are assumed to be like this node and to have equal
-   * shares.
-   */
-  hosts?: number;
-  /** The cores taken by tasks that were expected to be short and are not. */
-  stuckCores?: number;
-  /** How many at-most-once tasks a crash would put in doubt now. */
-  atMostOnce?: number;
-  /** The number of tasks in flight that the user has fixed (`--in-flight`). It overrides all measurements. */
-  pinned?: number;
-}
-
-/** The budget's record of the dispatcher or of one stream. Only the budget changes it. */
-export class Account<Queue extends BudgetQueue = BudgetQueue> {
-  /** The queues that have tasks in flight. */
-  readonly active = new Set<Queue>();
-  /** The load and the free memory at the last allocation. */
-  load: AccountLoad = { slots: 0, heldBytes: 0 };
-  freeBytes = Infinity;
-  readonly isStream: boolean;
-
-  constructor(holder: "runs" | "stream") {
-    this.isStream = holder === "stream";
-  }
-}
-
 /** The default maximum of tasks in flight. More would serve more waiting tasks, but each takes memory in the node. */
 const inFlightMax = 16_384;
 /** The most tasks in one allocation. More would need fewer commits, but make each commit longer. */
 const allocationMax = 8192;
-/**
- * How long a reading of the free memory is reused. Reading costs system calls, so it is frequent only when memory is
- * tight.
- */
-const readingTtlMs = { usual: 100, tight: 5 };
-/**
- * How often memory readings are recorded, and for how long. A longer span evens out more noise, but follows other
- * programs more slowly.
- */
-const history = { everyMs: 100, spanMs: 2000 };
-/**
- * The memory that stays free. A larger margin absorbs worse estimates, but runs fewer tasks. It is `share` of the total
- * memory, but at most `bytesMax`.
- */
-const margin = { share: 1 / 20, bytesMax: 512 * 2 ** 20 };
-
+/** Tasks may be killed once they hold this many times the user's setting. A lower factor loses work more often. */
+const toleratedUse = 1.25;
 export class Budget {
   readonly admission: Admission;
-  readonly #machine: Pick<MachineMonitor, "memory" | "externalCores">;
+  readonly #share: MachineShare;
+  readonly #outOfMemory: OutOfMemoryDetector;
+  readonly #hasNeighbours: boolean;
   readonly #caps: Required<NodeCaps>;
-  /** The accounts that have tasks in flight. */
+  /** The accounts that may have tasks in flight or waiting. */
   readonly #accounts = new Set<Account>();
-  /** The last reading, minus the margin. `capacityBytes` is what would be free if no task ran. */
-  #memory = { at: -Infinity, freeBytes: Infinity, capacityBytes: Infinity };
-  #capacities: { at: number; bytes: number }[] = [];
+  /** Whether the machine, and not the user's setting, was the tighter bound on memory at the last allocation. */
+  #isMachineTighter = true;
+  #isPublishing = false;
+  /** The memory that the running tasks of all accounts held at the last update. */
+  #heldBytes = 0;
 
-  constructor(admission: Admission, machine: Pick<MachineMonitor, "memory" | "externalCores">, caps: NodeCaps) {
+  constructor(admission: Admission, machine: Machine, caps: NodeCaps) {
     this.admission = admission;
-    this.#machine = machine;
+    this.#share = new MachineShare(machine);
+    this.#outOfMemory = new OutOfMemoryDetector(() => machine.oomKills?.() ?? NaN);
+    this.#hasNeighbours = !!machine.neighbours;
     const { memoryBytes = Infinity, inDoubtMax = limits.inDoubt } = caps;
     this.#caps = { ...caps, memoryBytes, inDoubtMax, inFlightMax: caps.inFlightMax ?? inFlightMax };
   }
 
-  /** The whole cores that other programs leave to this node. A core that is over 40% free is still worth using. */
+  /** The whole cores that others leave to this node. A core that is over 40% free is still worth using. */
   get cores(): number {
     const { slots, hasFixedSlots } = this.#caps;
-    return hasFixedSlots ? slots : Math.max(1, Math.ceil(slots - this.#machine.externalCores - 0.4));
+    return hasFixedSlots ? slots : Math.max(1, Math.ceil(this.#share.coresLeft(slots) - 0.4));
+  }
+
+  /**
+   * How much memory the running tasks should give up, because they hold far more than the user allows, or because the
+   * machine is about to run out.
+   */
+  get excessBytes(): number {
+    const { memoryBytes } = this.#caps;
+    const overSetting = this.#heldBytes > toleratedUse * memoryBytes ? this.#heldBytes - memoryBytes : 0;
+    return Math.max(overSetting, -this.#share.freeBytes);
   }
 
   /** Records that a task begins. An auxiliary attempt does not run the task's function, such as a fallback. */
@@ -117,15 +91,42 @@ export class Budget {
     result: Pick<AttemptResult, "outcome" | "ms">,
     onVerdict?: (isExcused: boolean) => void,
   ): void {
-    this.admission.limiter(queue).end(grant, result, onVerdict);
+    // A task that was killed for lack of memory may pass with fewer beside it, and the higher estimate sees to that.
+    const isExcused = "error" in result.outcome && this.recordDeath(queue, result.outcome) && this.#tasksInFlight > 1;
+    this.admission.limiter(queue).end(grant, result, isExcused ? undefined : onVerdict);
+    if (isExcused) onVerdict?.(true);
     if (--queue.inFlight === 0) account.active.delete(queue);
-    if (account.active.size === 0) this.#accounts.delete(account);
+  }
+
+  /** Returns whether the outcome of a task that is still in flight says that its process died for lack of memory. */
+  recordDeath(queue: BudgetQueue, outcome: AttemptOutcome): boolean {
+    return this.#outOfMemory.recordEnd(this.admission.limiter(queue), outcome, this.admission.now());
+  }
+
+  /** Records the memory that the account's running tasks hold. Other accounts and nodes need it between allocations. */
+  recordHeld(account: Account, heldBytes: number): void {
+    account.load.heldBytes = heldBytes;
+    this.#update(account);
+  }
+
+  /** Keeps room for tasks that the account is claiming from the store, so that no other account takes it meanwhile. */
+  claim(account: Account, queue: BudgetQueue, count: number): void {
+    if (count > 0) account.claiming.set(queue, (account.claiming.get(queue) ?? 0) + count);
+  }
+
+  /** The store has answered the account's claims. Call this before the claimed tasks begin. */
+  endClaims(account: Account): void {
+    account.claiming.clear();
   }
 
   /** Says how many tasks of each offer may start now, and what holds the rest back. */
   allocate<Offer extends QueueOffer>(account: Account, load: AccountLoad, offers: Offer[]): QueueAllocation<Offer>[] {
     account.load = load;
+    // The dispatcher offers all its queues at once, and a stream offers one at a time.
+    if (!account.isStream) account.clearWaits();
     if (offers.length === 0) return [];
+    this.#accounts.add(account);
+    this.#update(account);
     const demands = offers.map((offer) => {
       const limiter = this.admission.limiter(offer.queue);
       const limit = limiter.updateLimit();
@@ -133,10 +134,18 @@ export class Budget {
     });
     const used = this.usedBy(account);
     const atMostOnce = this.#caps.inDoubtMax - used.atMostOnce;
-    const free = load.pinned
-      ? { computeCores: Infinity, ioCores: Infinity, bytes: Infinity, tasks: load.pinned - used.tasks }
-      : this.#measureFree(account, used);
-    return allocate(demands, { ...free, atMostOnce }, used);
+    const decide = (): QueueAllocation<Offer>[] => {
+      const free = load.pinned ? unlimited(load.pinned - used.tasks) : this.#measureFree(account, used, offers);
+      return allocate(demands, { ...free, atMostOnce }, used);
+    };
+    let allocations = decide();
+    // A neighbour may have reserved the same memory at the same moment.
+    if (this.#publishAhead(account, allocations) && this.#share.hasLostRoom()) {
+      allocations = decide();
+      this.#share.publish(this.#nodeUse(account, allocations));
+    }
+    account.recordWaits(this.admission, allocations);
+    return allocations;
   }
 
   usedBy(account: Account): ResourcesInUse {
@@ -186,53 +195,129 @@ export class Budget {
     return { cores, kind: via !== "http" && (cores >= negligible.cores || prefetchMs) ? "computeCores" : "ioCores" };
   }
 
-  /**
-   * Works out what the account may still use. A stream's figures are divided by its number of hosts, to get this node's
-   * share.
-   */
-  #measureFree(account: Account, used: ResourcesInUse): Omit<Resources, "atMostOnce"> {
-    const { slots, heldBytes, hosts = 1 } = account.load;
-    let bytes = Math.max(used.bytes / hosts, heldBytes);
-    let tasks = used.tasks / hosts;
-    let othersHeldBytes = 0;
+  /** Works out what the account may still use, for the tasks that it offers. */
+  #measureFree(
+    account: Account,
+    used: ResourcesInUse,
+    offers: readonly QueueOffer[],
+  ): Omit<FreeResources, "atMostOnce"> {
+    const { slots, hosts = 1 } = account.load;
+    const now = this.admission.now();
+    const own = account.holding(this.admission);
+    const node = { ...own };
+    const waiting = { tasks: [] as Contender[], memory: [] as Contender[] };
     for (const other of this.#accounts) {
       if (other === account) continue;
-      othersHeldBytes += other.load.heldBytes;
-      // Runs have priority over streams. A stream starts a task as soon as another ends, but the dispatcher only at its
-      // next commit, so runs would starve if they waited for what streams have reserved. For runs, only the memory that
-      // streams really use is subtracted.
-      if (!account.isStream) continue;
-      const theirs = this.usedBy(other);
-      bytes += Math.max(theirs.bytes / (other.load.hosts ?? 1), other.load.heldBytes);
-      tasks += theirs.tasks / (other.load.hosts ?? 1);
+      const theirs = other.holding(this.admission);
+      addHolding(node, theirs);
+      for (const resource of ["tasks", "memory"] as const) {
+        const [need, held] = [
+          other.waitingNeed(resource, now),
+          resource === "tasks" ? theirs.tasks : theirs.reservedBytes,
+        ];
+        if (need !== undefined) waiting[resource].push({ held, need, since: other.servedAt });
+      }
     }
-    this.#readMemory(heldBytes + othersHeldBytes, account.freeBytes < used.bytes);
-    const capacityBytes = this.#memory.capacityBytes - (account.isStream ? 0 : othersHeldBytes);
-    account.freeBytes = Math.min(this.#memory.freeBytes, capacityBytes - bytes, this.#caps.memoryBytes - bytes);
-    const freeTasks = Math.min(allocationMax, Math.round(hosts * (this.#caps.inFlightMax - tasks)));
+    const since = account.servedAt;
+    const tasks = fairRoom(this.#caps.inFlightMax - node.tasks, { held: own.tasks, need: 1, since }, waiting.tasks);
+
+    const need = offers.reduce((most, { queue }) => Math.max(most, nextBytes(this.admission, queue)), 0);
+    const ofMachine = this.#share.memoryRoom({ held: node.reservedBytes, need, since });
+    const ofSetting = this.#caps.memoryBytes - node.reservedBytes;
+    this.#isMachineTighter = ofMachine.bytes < ofSetting;
+    const nodeRoom = Math.min(ofMachine.bytes, ofSetting);
+    const contender = { held: own.reservedBytes, need, since };
+    const room = fairRoom(nodeRoom, contender, waiting.memory);
+    const roomWith = (moreBytes: number): number => hosts * Math.min(this.#share.freeBytes, room + moreBytes);
+    account.freeBytes = roomWith(0) / hosts;
+    const guessedBytes = node.reservedBytes - node.firmBytes;
+
     const cores = account.isStream ? slots : Math.min(slots, this.cores);
     return {
       // Tasks that wait can take at most half of the cores away from tasks that compute.
       computeCores: Math.max(cores - used.ioCores, cores / 2) - used.computeCores,
       ioCores: slots - used.ioCores,
-      bytes: hosts * account.freeBytes,
-      // An account with nothing in flight may always start one task, so that it cannot starve.
-      tasks: Math.max(freeTasks, used.tasks === 0 ? 1 : 0),
+      tasks: Math.min(allocationMax, Math.floor(hosts * tasks + 1e-6)),
+      bytes: roomWith(0),
+      // Guesses may stand for hours, so they take at most half of the memory away from tasks of a known size.
+      bytesIfKnown: roomWith(Math.max(0, guessedBytes - (nodeRoom + node.reservedBytes) / 2)),
+      bytesIfFirst: roomWith(guessedBytes),
+      takenBytes: {
+        node: hasTurn(contender, waiting.memory) ? node.firmBytes : Infinity,
+        neighbours: ofMachine.hasTurn ? this.#share.neighboursBytes : Infinity,
+      },
     };
   }
 
-  #readMemory(heldBytes: number, isTight: boolean): void {
-    const at = this.admission.now();
-    if (at - this.#memory.at < (isTight ? readingTtlMs.tight : readingTtlMs.usual)) return;
-    const reading = this.#machine.memory();
-    const freeBytes = reading.freeBytes - Math.min(reading.totalBytes * margin.share, margin.bytesMax);
-    if (at - (this.#capacities.at(-1)?.at ?? -Infinity) >= history.everyMs) {
-      this.#capacities = this.#capacities.filter((earlier) => at - earlier.at < history.spanMs);
-      this.#capacities.push({ at, bytes: freeBytes + heldBytes });
-    }
-    // Workers report their memory later than the machine shows it, so a single sum of free and held memory may be too
-    // high or too low. The 70th percentile of the recent sums is steadier.
-    const sorted = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
-    this.#memory = { at, freeBytes, capacityBytes: sorted[Math.floor(0.7 * sorted.length)]! };
+  get #tasksInFlight(): number {
+    return [...this.#accounts].flatMap(({ active }) => [...active]).reduce((sum, { inFlight }) => sum + inFlight, 0);
   }
+
+  /** Brings the readings and the estimates up to date. */
+  #update(account: Account): void {
+    const now = this.admission.now();
+    let heldBytes = 0;
+    for (const other of this.#accounts) {
+      if (other.active.size > 0) heldBytes += other.load.heldBytes;
+      else if (other !== account && other.isIdle(now)) this.#accounts.delete(other);
+    }
+    this.#heldBytes = heldBytes;
+    this.#share.update(
+      now,
+      heldBytes,
+      account.freeBytes < heldBytes || account.waitingNeed("memory", now) !== undefined,
+    );
+    this.#outOfMemory.update(now, this.#share.capacityBytes);
+    if (this.#hasNeighbours && !this.#isPublishing) this.#publishLater();
+  }
+
+  /** Tells the neighbours of a large new reservation before its tasks start. Returns whether it did. */
+  #publishAhead(account: Account, allocations: readonly QueueAllocation[]): boolean {
+    if (!this.#hasNeighbours || allocations.every(({ count }) => count === 0)) return false;
+    const use = this.#nodeUse(account, allocations);
+    if (!this.#share.isUnpublished(use.reservedBytes)) return false;
+    this.#share.publish(use);
+    return true;
+  }
+
+  /** Reservations also change with time and when tasks end, so a busy node publishes them regularly. */
+  #publishLater(): void {
+    this.#isPublishing = true;
+    this.admission.after(readingTtlMs.usual, () => {
+      this.#isPublishing = [...this.#accounts].some((account) => !account.isIdle(this.admission.now()));
+      const use = this.#nodeUse();
+      const matters = use.reservedBytes >= negligible.bytes || use.cores >= negligible.cores || use.waiting;
+      this.#share.publish(this.#isPublishing && matters ? use : undefined);
+      if (this.#isPublishing) this.#publishLater();
+    });
+  }
+
+  /** What all accounts use together, once `allocating` has begun its `allocations`. */
+  #nodeUse(allocating?: Account, allocations?: readonly QueueAllocation[]): NodeUse {
+    const node = { tasks: 0, reservedBytes: 0, firmBytes: 0, knownBytes: 0, heldBytes: 0 };
+    let [cores, wantsCores, since] = [0, false, 0];
+    let need: number | undefined;
+    const now = this.admission.now();
+    for (const account of this.#accounts) {
+      addHolding(node, account.holding(this.admission, account === allocating ? allocations : []));
+      need ??= account.waitingNeed("memory", now);
+      since = Math.max(since, account.servedAt);
+      // Streams and nodes with fixed slots do not give way, so the neighbours measure them like any other program.
+      if (account.isStream || account.load.pinned || this.#caps.hasFixedSlots) continue;
+      wantsCores ||= account.waitingNeed("cores", now) !== undefined;
+      for (const queue of account.active) {
+        const { estimate } = this.admission.limiter(queue);
+        if (!estimate.isGuess) cores += queue.inFlight * estimate.cores;
+      }
+    }
+    const { reservedBytes, knownBytes, heldBytes } = node;
+    const waiting = need !== undefined && this.#isMachineTighter ? { need, since } : undefined;
+    return { reservedBytes, knownBytes, heldBytes, waiting, cores: Math.min(cores, this.cores), wantsCores };
+  }
+}
+
+/** The free resources of a node on which only the number of tasks counts. */
+function unlimited(tasks: number): Omit<FreeResources, "atMostOnce"> {
+  const memory = { bytes: Infinity, bytesIfKnown: Infinity, bytesIfFirst: Infinity };
+  return { ...memory, tasks, computeCores: Infinity, ioCores: Infinity, takenBytes: { node: 0, neighbours: 0 } };
 }

@@ -4,6 +4,7 @@
 import { availableParallelism, freemem, totalmem } from "node:os";
 import { canReadProcesses, Descendants, readSystemFile, readProcessStat } from "../worker/process-stats.ts";
 import { Cgroup, type MemoryReading } from "./cgroup.ts";
+import { Neighbours } from "./neighbours.ts";
 
 interface CpuReading {
   at: number;
@@ -34,6 +35,11 @@ export class MachineMonitor {
   /** The cores that this process may use. A quota can make it a fraction. */
   readonly cores = Math.min(availableParallelism(), this.#cgroup.cpu()?.cores ?? Infinity);
   readonly #allowed = allowedCores();
+  /** Processes with the same value compete for the same cores. */
+  readonly coreScope = `${[...this.#allowed].join()} ${this.#cgroup.cpu()?.scope ?? ""}`;
+  /** The cgroups whose memory limits apply to this process. */
+  readonly memoryScopes = this.#cgroup.memoryScopes;
+  readonly neighbours = new Neighbours();
   readonly #descendants = new Descendants();
   #last: CpuReading | undefined;
   /** The reading at the last update of `externalCores`. `ownMs` is the CPU time of this process and its descendants. */
@@ -41,10 +47,16 @@ export class MachineMonitor {
 
   memory(): MemoryReading {
     const totalBytes = totalmem();
-    // Other systems count the file cache as used, so assume that at least half of their memory can be freed.
+    // On Linux, `freemem` is MemAvailable, which includes what the kernel can reclaim. Other systems count the file
+    // cache as used, so assume that at least half of their memory can be freed.
     const freeBytes = process.platform === "linux" ? freemem() : Math.max(freemem(), totalBytes / 2);
     const group = this.#cgroup.memory();
     return group && group.freeBytes < freeBytes ? group : { totalBytes, freeBytes };
+  }
+
+  /** How many processes the kernel has killed for lack of memory, or NaN if the system does not say. */
+  oomKills(): number {
+    return this.#cgroup.oomKills();
   }
 
   /** Updates `isSaturated` and `externalCores`. Call it often while tasks run. */

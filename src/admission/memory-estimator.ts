@@ -1,90 +1,158 @@
-// Estimates the memory that one task of a signature takes, and guesses it until a task has ended.
-// `ResourceEstimator` calls it.
-import type { TaskUsage } from "../worker/protocol.ts";
+// Estimates the memory that one task of a signature takes. `ResourceEstimator` gives it the workers' measurements, and
+// `Budget` asks it how much to reserve.
+//
+// A task's peak is known only when the task has succeeded. Until the first has, the estimator guesses. Guesses and
+// other indirect evidence are kept apart from measurements, because only measurements are stored for later runs.
+import { collectedAfter, type TaskUsage } from "../worker/protocol.ts";
 
 const MiB = 2 ** 20;
 /**
- * From this size on, the estimate is the largest recent task and not the typical task. A lower size is safer, but a
- * heap that happens to grow would then inflate the estimate for too long.
+ * The guess for a task whose peak is unknown. It falls in inverse proportion to the time for which the first tasks have
+ * run, so tasks start at a steady rate, and tasks that grow late do not all grow at once. It never falls below `min`,
+ * because a task may wait for any time before it grows. Larger guesses are safer for large tasks, but start small tasks
+ * more slowly.
  */
-const largeBytes = 64 * MiB;
+const guess = { max: 512 * MiB, min: 32 * MiB, fallsAfterMs: 500 };
+/** The guess is this many times larger while memory is growing, and this many times smaller for a single task. */
+const riskFactor = 4;
+/** Memory has stopped growing after this long. Longer is safer for uneven growth, but delays the second task. */
+const quietMsMin = 100;
 /**
- * For how many finished tasks a large task is remembered. More is safer, but lets one outlier lower the concurrency for
- * longer.
+ * For how many finished tasks a size is remembered, at least and at most. More is safer for sizes that vary, but lets
+ * an outlier lower the concurrency for longer.
  */
-const endsRemembered = 32;
+const rememberedEnds = { min: 4, max: 64 };
+
 /**
- * The memory that is reserved for each task until the first task has ended. `filling` applies while the memory may
- * still be growing, and `settled` once it has not grown for `quietMs`. After `graceMs` without growth, the reservation
- * shrinks. `alone` is for a single task in flight. Larger guesses are safer for large tasks, but start small tasks more
- * slowly.
+ * The largest of the recent sizes. A size that was seen once is forgotten after a few tasks. A size that comes again is
+ * remembered for twice the interval at which it came, so a large task among every ten keeps its room.
  */
-const firstGuess = {
-  filling: { alone: 512 * MiB, several: 2048 * MiB },
-  settled: { alone: 64 * MiB, several: 512 * MiB },
-  quietMs: { min: 100, max: 2000 },
-  graceMs: 1000,
-};
+class RecentPeak {
+  bytes = 0;
+  /** `at` and `until` count finished tasks. */
+  #sizes: { bytes: number; at: number; until: number }[] = [];
+  #ends = 0;
+
+  record(bytes: number, endsMin = rememberedEnds.min): void {
+    const at = this.#ends;
+    const interval = at - (this.#sizes.findLast((size) => 2 * size.bytes >= bytes)?.at ?? at);
+    const until = at + Math.min(endsMin + 2 * interval, rememberedEnds.max);
+    // Dropping the sizes that the new one covers keeps the list short while a task grows.
+    this.#sizes = this.#sizes.filter((size) => size.bytes > bytes || size.until > until);
+    this.#sizes.push({ bytes, at, until });
+    this.bytes = Math.max(this.bytes, bytes);
+  }
+
+  recordEnds(count: number): void {
+    const ends = (this.#ends += count);
+    if (this.#sizes.length === 0) return;
+    this.#sizes = this.#sizes.filter(({ at }) => ends - at <= rememberedEnds.max);
+    this.bytes = this.#sizes.reduce((max, { bytes, until }) => (ends <= until ? Math.max(max, bytes) : max), 0);
+  }
+}
 
 export class MemoryEstimator {
-  /** The mean peak memory of recent tasks. It rises at once and falls slowly. */
-  #typical = 0;
-  /**
-   * The largest task in the current and the previous group of `endsRemembered` tasks, and the size of the current
-   * group.
-   */
-  #largest = { current: 0, before: 0, ends: 0 };
-  /** For how long the first tasks' memory grew, for how long it has not grown since, and its size when it last grew. */
-  #growth = { ms: 0, quietMs: 0, bytes: 0 };
+  /** Whether a task has succeeded, so that its peak is known. */
+  isKnown = false;
+  /** Whether the tasks use the CPU, which they must do to fill memory. `ResourceEstimator` sets this. */
+  isWorking = false;
+  /** The peaks of tasks that have succeeded. */
+  readonly #measured = new RecentPeak();
+  /** The sizes of large tasks that are still running or have failed, and the guesses after memory ran out. */
+  readonly #suspected = new RecentPeak();
+  readonly #declaredBytes: number;
+  readonly #storedBytes: number | undefined;
+  readonly #needsGuess: boolean;
+  /** Until the peak is known: for how long tasks have run, their largest size, and when that size last grew. */
+  readonly #first = { ms: 0, bytes: 0, grewAtMs: 0, grewToBytes: 0 };
+  #hasRunOut = false;
 
-  get peakBytes(): number {
-    return Math.max(this.#largest.current, this.#largest.before);
+  /**
+   * `declaredBytes` comes from the step's `resources`, and `storedBytes` from an earlier run. `canBeLarge` is false for
+   * steps that run no code of the user that could take much memory.
+   */
+  constructor(canBeLarge: boolean, declaredBytes = 0, storedBytes?: number) {
+    this.#declaredBytes = declaredBytes;
+    this.#storedBytes = storedBytes;
+    this.#needsGuess = canBeLarge && declaredBytes === 0;
   }
 
-  /** The estimate once a task has ended. */
+  /** The figure to store for later runs. */
   get measuredBytes(): number {
-    return this.peakBytes >= largeBytes ? this.peakBytes : this.#typical;
+    return this.#measured.bytes;
   }
 
-  /**
-   * Records a worker's measurement: how many tasks ended, the sum of their peak memory, and the highest peak of any
-   * task.
-   */
-  recordUsage({ endedCount, peakBytesSum: bytes = 0, peakBytesMax = 0 }: TaskUsage, elapsedMs: number): void {
-    // A task that reuses the memory that the previous task freed seems to take nothing, so the estimate falls slowly.
-    if (endedCount > 0) this.#typical = Math.max(bytes / endedCount, this.#typical * Math.exp(-endedCount / 64));
-    const largest = this.#largest;
-    if ((largest.ends += endedCount) >= endsRemembered)
-      this.#largest = { current: 0, before: largest.current, ends: 0 };
-    this.recordSize(elapsedMs, peakBytesMax);
+  /** What a task takes, by all the evidence so far. */
+  get bytes(): number {
+    const seen = this.isKnown ? this.#measured.bytes : Math.max(this.#first.bytes, this.#storedBytes ?? 0);
+    return Math.max(seen, this.#suspected.bytes, this.#declaredBytes);
   }
 
-  /** Records a task's memory, `ms` after the last measurement. */
+  /** Whether `bytes` is a guess that was made because memory ran out. */
+  get hasRunOut(): boolean {
+    return this.#hasRunOut;
+  }
+
+  /** `taskMs` is the usual duration of a task. */
+  recordUsage(usage: TaskUsage, elapsedMs: number, taskMs: number): void {
+    const { endedCount, failedCount = 0, peakBytesSum = 0, peakBytesMax = 0 } = usage;
+    const count = endedCount - failedCount;
+    if (count > 0) {
+      this.isKnown = true;
+      this.#measured.recordEnds(count);
+      this.#suspected.recordEnds(count);
+      // A heap that happens to grow is charged to one task, so among small tasks the mean counts and not the largest.
+      const largest = Math.min(peakBytesMax, peakBytesSum);
+      const isLarge = largest >= collectedAfter.bytes;
+      // If the worker has not collected the garbage, the next tasks reuse this memory and seem to take none.
+      const isCollected = isLarge || taskMs >= collectedAfter.ms;
+      const endsMin = isCollected ? rememberedEnds.min : rememberedEnds.max;
+      if (largest > 0) this.#measured.record(isLarge ? largest : peakBytesSum / count, endsMin);
+      this.#hasRunOut &&= this.#suspected.bytes > this.#measured.bytes;
+    }
+    // A peak above the sum belongs to a task that has not succeeded.
+    this.recordSize(elapsedMs, peakBytesMax > peakBytesSum ? peakBytesMax : 0);
+  }
+
+  /** Records the memory of a task that has not succeeded, `ms` after the last measurement. */
   recordSize(ms: number, bytes: number): void {
-    const growth = this.#growth;
-    growth.quietMs += ms;
-    // A rise of up to 1% plus 4 MiB does not count as growth.
-    if (bytes > 1.01 * growth.bytes + 4 * MiB) this.#growth = { ms: growth.ms + growth.quietMs, quietMs: 0, bytes };
-    this.#largest.current = Math.max(this.#largest.current, bytes);
+    if (bytes >= collectedAfter.bytes) this.#suspected.record(bytes);
+    if (this.isKnown) return;
+    const first = this.#first;
+    first.ms += ms;
+    first.bytes = Math.max(first.bytes, bytes);
+    // A rise of up to 4 MiB is noise.
+    if (bytes > first.grewToBytes + 4 * MiB) Object.assign(first, { grewAtMs: first.ms, grewToBytes: bytes });
   }
 
-  /** A task seems to have been killed for lack of memory, so the tasks take more than was measured. */
-  recordOutOfMemory(): void {
-    this.#largest.current = Math.max(1.5 * this.peakBytes, 4 * largeBytes);
+  /** Memory has run out while these tasks ran, and each is now suspected of taking `bytes`. */
+  recordOutOfMemory(bytes: number): void {
+    this.#hasRunOut ||= bytes > this.bytes;
+    this.#suspected.record(bytes);
+  }
+
+  /** The memory to reserve for `count` tasks. */
+  reservedBytes(count: number): number {
+    if (this.isKnown || !this.#needsGuess) return count * this.bytes;
+    const guessed = this.#guessBytes / (count > 1 ? 1 : riskFactor);
+    return count * Math.max(this.bytes, guessed, this.#storedBytes === undefined ? guess.min : 0);
   }
 
   /**
-   * The memory that each of `count` tasks may turn out to need. `isWorking` says that the tasks use the CPU. A small
-   * task that only waits is assumed not to be growing. `hasProfile` says that an earlier run has stored a measurement,
-   * which the caller then uses.
+   * The part of `reservedBytes` that also keeps the first task of another signature waiting. It has no lasting guess,
+   * so tasks that only wait cannot shut all others out.
    */
-  guessBytes(count: number, isWorking: boolean, hasProfile: boolean): number {
-    const which = count > 1 ? "several" : "alone";
-    const { ms, quietMs } = this.#growth;
+  firmBytes(count: number): number {
+    const isGuessing = count > 0 && !this.isKnown && this.#needsGuess;
+    return Math.max(count * this.bytes, isGuessing ? this.#guessBytes / riskFactor : 0);
+  }
+
+  get #guessBytes(): number {
+    const { ms, bytes, grewAtMs } = this.#first;
     // On a busy machine memory grows slowly and unevenly, so a longer growth needs a longer quiet time to count as
-    // over.
-    const isGrowing = quietMs < Math.max(firstGuess.quietMs.min, Math.min(firstGuess.quietMs.max, ms / 4));
-    if (isGrowing && (isWorking || this.peakBytes >= largeBytes)) return firstGuess.filling[which];
-    return hasProfile ? 0 : firstGuess.settled[which] * Math.min(1, (firstGuess.graceMs / quietMs) ** 2);
+    // over. A small task that only waits is not growing.
+    const hasGrownLately = ms - grewAtMs < Math.max(quietMsMin, grewAtMs / 4);
+    if (hasGrownLately && (this.isWorking || bytes >= collectedAfter.bytes)) return riskFactor * guess.max;
+    return this.#storedBytes === undefined ? guess.max * Math.min(1, guess.fallsAfterMs / ms) : 0;
   }
 }

@@ -25,6 +25,7 @@ function nodeReason(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionB
   if (bottleneck !== "memory") return inFlight >= limits.max ? "that is a node's maximum for one task name" : undefined;
   // Until a task has ended, more memory may be reserved for each task than was measured (`estimate.bytes`).
   const each = limiter.reservedBytes(inFlight + 1) / (inFlight + 1);
+  if (limiter.memory.hasRunOut) return `memory ran out, so ${formatBytes(each)} is reserved for each task for now`;
   return isMemoryKnown || each <= estimate.bytes
     ? `each task takes ${formatBytes(each)} of memory, and no more fit`
     : `no task has ended yet, so ${formatBytes(each)} of memory is reserved for each`;

@@ -87,7 +87,7 @@ class CoreShare {
 export interface LearnedResources {
   cores: number;
   thread: number;
-  bytes: number;
+  bytes?: number;
 }
 
 export class ResourceEstimator {
@@ -103,12 +103,15 @@ export class ResourceEstimator {
   #watchedMs: number | undefined = 0;
   #worksOffThread: boolean;
   #blocksThread = false;
-  readonly memory = new MemoryEstimator();
+  readonly memory: MemoryEstimator;
 
   constructor(step: Step, learned?: LearnedResources) {
     this.#step = step;
     this.#learned = learned;
     this.#worksOffThread = step.via === "command";
+    const canBeLarge = step.via !== "http" && this.#runsTaskCode;
+    this.memory = new MemoryEstimator(canBeLarge, step.resources?.memoryBytes, learned?.bytes);
+    this.memory.isWorking = this.estimate(1).cores > 0.2;
   }
 
   /** `isSaturated` says that the machine has no idle core. */
@@ -131,7 +134,8 @@ export class ResourceEstimator {
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
     if (this.#watchedMs !== undefined) this.#watchedMs = endedCount > 0 ? undefined : this.#watchedMs + elapsedMs;
-    this.memory.recordUsage(usage, elapsedMs);
+    this.memory.isWorking = this.#unseenCores + (this.#thread.ms + this.#offThread.ms) / this.#activeMs > 0.2;
+    this.memory.recordUsage(usage, elapsedMs, this.#activeMs / this.#endedCount);
   }
 
   /**
@@ -139,7 +143,7 @@ export class ResourceEstimator {
    */
   recordBlocked(ms: number, bytes: number): void {
     this.memory.recordSize(ms, bytes);
-    this.#blocksThread = true;
+    this.memory.isWorking = this.#blocksThread = true;
   }
 
   get isMeasured(): boolean {
@@ -147,6 +151,10 @@ export class ResourceEstimator {
   }
 
   get isMemoryKnown(): boolean {
+    return this.memory.isKnown;
+  }
+
+  get #hasEnded(): boolean {
     return this.#watchedMs === undefined;
   }
 
@@ -190,12 +198,12 @@ export class ResourceEstimator {
     // The sum is capped at one core, unless the work off the thread alone takes more.
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
-      cores: resources?.cpus ?? Math.max(together, this.isMemoryKnown ? 0 : (this.#learned?.cores ?? 0)),
+      cores: resources?.cpus ?? Math.max(together, this.#hasEnded ? 0 : (this.#learned?.cores ?? 0)),
       measuredCores: together,
       // Node's thread pool has four threads. Counting only two leaves a thread free when there is a worker for each
       // core.
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
-      bytes: this.#bytes,
+      bytes: this.memory.bytes,
       // Only a function can be heavy. A command or an HTTP call (`via`) does its work elsewhere.
       isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > 0.2,
       isGuess: !this.isMeasured && !this.#learned && !this.#blocksThread,
@@ -221,21 +229,12 @@ export class ResourceEstimator {
   /** The cores that the first tasks may be using off the thread without the system having counted them yet. */
   get #unseenCores(): number {
     const tickMs = cpuTickMs[this.#step.via === "command" ? "command" : "function"];
-    return this.#worksOffThread && !this.isMemoryKnown ? Math.min(1, tickMs / this.#watchedMs!) : 0;
-  }
-
-  get #bytes(): number {
-    const { measuredBytes, peakBytes } = this.memory;
-    const measured = this.isMemoryKnown ? measuredBytes : Math.max(peakBytes, this.#learned?.bytes ?? 0);
-    return Math.max(measured, this.#step.resources?.memoryBytes ?? 0);
+    return this.#worksOffThread && !this.#hasEnded ? Math.min(1, tickMs / this.#watchedMs!) : 0;
   }
 
   /** The memory to reserve for `count` tasks. */
   reservedBytes(count: number): number {
-    const { via, resources } = this.#step;
-    if (this.isMemoryKnown || resources?.memoryBytes || via === "http" || !this.#runsTaskCode)
-      return count * this.#bytes;
-    return count * Math.max(this.#bytes, this.memory.guessBytes(count, this.estimate(1).cores > 0.2, !!this.#learned));
+    return this.memory.reservedBytes(count);
   }
 
   /** The fraction of the time from its claim to its end in which a task runs, if it is claimed `aheadMs` early. */

@@ -47,6 +47,7 @@ export class NodeComponents {
     const onOutput = (text: string): void => print({ source: "stderr", text, stored: false });
     const workers = new WorkerPool(node.firstWorker, { slots, notice, onOutput });
     this.#node = node;
+    this.#closed.signal.addEventListener("abort", () => machine.neighbours.close());
     this.#workers = workers;
 
     // These functions look up the session on each call, because it changes with the lease. `wake` makes it commit a

@@ -1,6 +1,7 @@
 // A task profile is what admission has learned about one signature: its adaptive limit, its CPU and its memory. This
 // file loads the stored profiles and saves the new ones. It also records each large change of a limit as a decision,
 // for `flyball why`. The node runs it beside its dispatcher.
+import { totalmem } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Admission } from "../admission/admission.ts";
 import type { TaskProfile } from "../admission/task-limiter.ts";
@@ -29,6 +30,14 @@ const checksPerSave = 2;
  */
 const noise = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
 
+/** `bytesMeasured` is absent if Flyball 0.1.0 stored the profile. Its `bytes` may then be a guess of any size. */
+type StoredProfile = TaskProfile & { bytesMeasured?: true };
+
+/** Leaves out a size that is no measurement, or that cannot hold on this machine. */
+function trusted({ bytesMeasured, bytes, ...rest }: StoredProfile): TaskProfile {
+  return bytesMeasured && bytes! <= totalmem() ? { ...rest, bytes } : rest;
+}
+
 /** Whether one number is at least `factor` times the other. */
 function differs(a: number, b: number, factor: number): boolean {
   return a !== b && !(a < factor * b && b < factor * a);
@@ -52,7 +61,7 @@ export class TaskProfiles {
     this.#store = store;
     this.#stored = new Map(stored.map((entry) => [entry.key, entry]));
     const { timeOrigin } = performance;
-    const profiles = new Map(stored.map(({ key, value }) => [key, value]));
+    const profiles = new Map(stored.map(({ key, value }) => [key, trusted(value)]));
     this.admission = new Admission(profiles, {
       now: () => timeOrigin + performance.now(),
       after: (delayMs, action) => void setTimeout(action, delayMs).unref(),
@@ -96,9 +105,10 @@ export class TaskProfiles {
     const changed: [string, TaskProfile][] = [];
     for (const { signature, profile } of this.admission.limiters) {
       const old = this.#stored.get(signature);
-      if (!profile || (old && Date.now() - old.at < renewMs && isSimilar(profile, old.value))) continue;
-      this.#stored.set(signature, { key: signature, value: profile, at: Date.now() });
-      changed.push([signature, profile]);
+      if (!profile || (old && Date.now() - old.at < renewMs && isSimilar(profile, trusted(old.value)))) continue;
+      const value: StoredProfile = { ...profile, bytesMeasured: true };
+      this.#stored.set(signature, { key: signature, value, at: Date.now() });
+      changed.push([signature, value]);
     }
     await this.#store.keyValues<TaskProfile>("admission").put(changed);
   }
@@ -129,5 +139,5 @@ export class TaskProfiles {
 function isSimilar(a: TaskProfile, b: TaskProfile): boolean {
   const keys = Object.keys(noise) as (keyof typeof noise)[];
   const hasChanged = keys.some((key) => differs((a[key] ?? 0) + noise[key], (b[key] ?? 0) + noise[key], 1.2));
-  return a.tight === b.tight && a.calls === b.calls && !hasChanged;
+  return a.tight === b.tight && "bytes" in b && a.calls === b.calls && !hasChanged;
 }

@@ -8,8 +8,9 @@ import type { NewPermit } from "../store/records.ts";
 /** The task queue of one step of one stream. */
 export interface PermitQueue {
   queueId: number;
-  /** How many more of its tasks could start now. */
+  /** Returns how many more of its tasks could start now, and keeps their room until `endClaim` is called. */
   capacity(): number;
+  endClaim(): void;
 }
 
 /** Requests with a lower `rank` get their permits first. */
@@ -35,6 +36,8 @@ export class PermitClient {
   /** By serial number. */
   readonly #waiting = new Map<number, PermitRequest>();
   readonly #waitingCounts = new Map<PermitQueue, number>();
+  /** The queues that keep room for the claims of the last batch. */
+  #claiming: PermitQueue[] = [];
   #releasedSerials: number[] = [];
   #lease = 0;
   #lastSerial = 0;
@@ -73,6 +76,7 @@ export class PermitClient {
    * queue that has waiting rows in the store.
    */
   async addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
+    this.#endClaims();
     if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
     if (this.#releasedSerials.length > 0 && this.#waiting.size > 0) await this.#pauseIfContended();
     batch.releasedSerials = this.#releasedSerials.splice(0);
@@ -82,6 +86,7 @@ export class PermitClient {
     this.#unsent.clear();
     if (performance.now() < this.#fairness.pausedUntil) return;
     const nonEmptyQueues = new Set([...heads, ...batch.streamPermits].map(({ queueId }) => queueId));
+    this.#claiming = [...this.#waitingCounts.keys()];
     const claims = [...this.#waitingCounts]
       .map(([queue, count]) => ({ queueId: queue.queueId, isLimited: true, count: Math.min(count, queue.capacity()) }))
       .filter(({ queueId, count }) => count > 0 && nonEmptyQueues.has(queueId));
@@ -96,8 +101,13 @@ export class PermitClient {
    * skipped, and the next batch frees its permit.
    */
   acceptGrants(serials: readonly number[]): void {
+    this.#endClaims();
     this.#wasLastGranted ||= serials.length > 0;
     for (const serial of serials) this.#stopWaiting(serial)?.onGrant();
+  }
+
+  #endClaims(): void {
+    for (const queue of this.#claiming.splice(0)) queue.endClaim();
   }
 
   #startWaiting(permit: PermitRequest): NewPermit {

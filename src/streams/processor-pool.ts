@@ -47,7 +47,10 @@ export class ProcessorPool {
   open(processor: number, host: ProcessorHost): void {
     const channel = host.open({
       onReady: () => this.#onEvent({ type: "processor-ready", processor }),
-      onLoss: (loss) => this.#onEvent({ type: "processor-lost", processor, loss }),
+      onLoss: (loss) => {
+        if (loss.kind === "crash") this.grants.recordCrash(handle, loss.cause);
+        this.#onEvent({ type: "processor-lost", processor, loss });
+      },
       onMessages: (messages, payloads) => {
         for (const message of messages) this.#receive(handle, message);
         this.grants.answer();

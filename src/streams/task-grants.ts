@@ -8,6 +8,7 @@ import { Account, type Budget } from "../admission/budget.ts";
 import { reasonFor } from "../admission/reasons.ts";
 import type { CallRequest } from "../admission/task-limiter.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
+import { crashOutcome } from "../policy/crash.ts";
 import { limitOf } from "../policy/limit.ts";
 import { signature, type WorkflowGraph } from "../workflow/graph.ts";
 import { needsVerdict, type AttemptOutcome } from "../workflow/attempt.ts";
@@ -81,7 +82,12 @@ export class TaskGrants {
       requests: new Set(),
       // The id names this queue in the store's table of permits. It is random so that it is unique across streams.
       queueId: randomInt(2 ** 47),
-      capacity: () => this.#allocate(this.#queues[index]!),
+      capacity: () => {
+        const count = this.#allocate(this.#queues[index]!);
+        budget.claim(this.#account, this.#queues[index]!, count);
+        return count;
+      },
+      endClaim: () => budget.endClaims(this.#account),
     }));
     this.#bySignature = new Map(this.#queues.map((queue) => [queue.signature, queue]));
   }
@@ -174,6 +180,14 @@ export class TaskGrants {
       this.#budget.admission.limiter(this.#bySignature.get(usage.signature)!).recordUsage(usage);
     // Only another node has a `linkCost`.
     if (!processor.host.linkCost) this.#heldBytes.set(processor, heldBytes);
+    this.#budget.recordHeld(this.#account, this.#totalHeldBytes);
+  }
+
+  /** Tells the budget why the tasks of a processor on this node have died, since memory may have run out. */
+  recordCrash(processor: ProcessorHandle, cause: string): void {
+    const running = [...(this.#requests.get(processor)?.values() ?? [])].filter(({ grant }) => grant);
+    const outcome = crashOutcome(cause, running.length, false);
+    if (!processor.host.linkCost) for (const { queue } of running) this.#budget.recordDeath(queue, outcome);
   }
 
   /** Ends all grants and requests of a processor that is gone. */
@@ -185,19 +199,21 @@ export class TaskGrants {
     this.#pausedItems.delete(processor);
   }
 
+  get #totalHeldBytes(): number {
+    return this.#processors().reduce((sum, processor) => sum + (this.#heldBytes.get(processor) ?? 0), 0);
+  }
+
   /** Asks the budget how many of the queue's requests may start now. */
   #allocate(queue: StepQueue): number {
     const processors = this.#processors();
     const load = {
       slots: processors.length || 1,
       hosts: new Set(processors.map(({ host }) => host)).size || 1,
-      heldBytes: processors.reduce((sum, processor) => sum + (this.#heldBytes.get(processor) ?? 0), 0),
+      heldBytes: this.#totalHeldBytes,
     };
     const allocation = this.#budget.allocate(this.#account, load, [
       { queue, rank: 0, available: queue.requests.size },
     ])[0]!;
-    // Runs or another stream of the same workflow could keep all the memory for ever, so one task may always start.
-    if (allocation.bottleneck === "memory" && this.#account.active.size === 0) allocation.count ||= 1;
     queue.allocation = allocation;
     return allocation.count;
   }

@@ -76,6 +76,12 @@ export interface TaskEnd {
   mayStillRun?: true;
 }
 
+/**
+ * A worker collects its garbage after a task that took this much memory or time, so that the next task's memory can be
+ * measured. Lower values measure more tasks exactly, but each collection takes many milliseconds.
+ */
+export const collectedAfter = { bytes: 64 * 2 ** 20, ms: 1000 };
+
 /** The resources that the tasks of one signature used since the last "progress" message. */
 export interface TaskUsage {
   signature: string;
@@ -84,9 +90,11 @@ export interface TaskUsage {
   /** The time for which their code ran on the worker's main thread. */
   threadMs: number;
   endedCount: number;
+  /** How many of the tasks that ended have no result. They may have ended before their memory reached its peak. */
+  failedCount?: number;
   /** Their CPU time in Node's thread pool and in their child processes, if they use either. */
   offThreadMs?: number;
-  /** The sum of the peak memory of the tasks that ended, and the highest peak of any task. */
+  /** The sum of the peak memory of the tasks that succeeded, and the highest peak of any task that grew or ended. */
   peakBytesSum?: number;
   peakBytesMax?: number;
   /** The tasks open connections. */

@@ -47,6 +47,7 @@ test("a task with a limit starts only with a permit, and permits are claimed onl
   const { grants, request, release } = openGrants({ limit }, node, (id) => granted.push(id));
   range(3).forEach(request);
   expect([granted, asked[0].queue.capacity(), grants.waitReason]).toEqual([[], 2, '"call" waits for the limit "api"']);
+  asked[0].queue.endClaim();
   for (const permit of asked.slice(0, 2)) permit.onGrant();
   expect([granted, asked[0].queue.capacity()]).toEqual([[0, 1], 0]);
   expect(grants.waitReason).toMatch(/^"call" runs 2 at a time, because .*--max-in-flight/);
@@ -54,14 +55,17 @@ test("a task with a limit starts only with a permit, and permits are claimed onl
   expect([permits.release.mock.calls, asked[0].queue.capacity()]).toEqual([[[asked[0]]], 1]);
 });
 
-test("a stream runs one task while another stream of the same workflow has reserved all the memory", () => {
+test("a stream waits while another has reserved all the memory, and gets the next room that is freed", async () => {
   const node = { budget: createBudget({ memoryBytes: 2 ** 31 }) };
   const granted = [[], []];
-  for (const ids of granted) {
-    const { request } = openGrants({ resources: { memoryBytes: 2 ** 30 } }, node, (id) => ids.push(id));
-    range(4).forEach(request);
-  }
-  expect(granted).toEqual([[0, 1], [0]]);
+  const [first] = granted.map((ids) => {
+    const stream = openGrants({ resources: { memoryBytes: 2 ** 30 } }, node, (id) => ids.push(id));
+    range(4).forEach(stream.request);
+    return stream;
+  });
+  expect(granted).toEqual([[0, 1], []]);
+  first.release(0, { kind: "done" }, 1);
+  await vi.waitFor(() => expect(granted).toEqual([[0, 1], [0]]));
 });
 
 test.each([

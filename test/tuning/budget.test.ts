@@ -172,16 +172,8 @@ describe("memory", () => {
   test("a smaller task counts in full from its first end, also while the next ones reuse its memory", () => {
     const { fill, measure } = node([{}], { freeBytes: 500 * MB });
     measure(0, { endedCount: 1, peakBytesSum: 60 * MB, peakBytesMax: 60 * MB });
-    measure(0, { endedCount: 4 });
-    expect(fill()).toEqual([8]);
-  });
-
-  test("a task that was killed for lack of memory is given more", () => {
-    const { fill, measure, admission } = node([{}], { memoryBytes: 1000 * MB });
-    measure(0, { endedCount: 1, peakBytesSum: 200 * MB, peakBytesMax: 200 * MB });
-    const [limiter] = admission.limiters;
-    limiter.memory.recordOutOfMemory();
-    expect(fill()).toEqual([3]);
+    measure(0, { endedCount: 16 });
+    expect(fill()).toEqual([7]);
   });
 
   test("a task that blocks its worker is measured from outside", () => {
@@ -323,8 +315,8 @@ describe("cgroups", () => {
       "/sys/fs/cgroup/pod/cpu.max": "150000 100000\n",
       "/sys/fs/cgroup/pod/cpu.stat": "usage_usec 42000\nuser_usec 40000\n",
     });
-    expect(group.memory()).toEqual({ totalBytes: 2000, freeBytes: 1300 });
-    expect(group.cpu()).toEqual({ cores: 1.5, usedMs: 42 });
+    expect(group.memory()).toEqual({ totalBytes: 2000, freeBytes: 1300, scope: "/sys/fs/cgroup/pod" });
+    expect(group.cpu()).toEqual({ cores: 1.5, usedMs: 42, scope: "/sys/fs/cgroup/pod" });
   });
 
   test("version 1, in a container that has its own group as the root", () => {
@@ -341,8 +333,50 @@ describe("cgroups", () => {
       "/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
       "/sys/fs/cgroup/cpu,cpuacct/cpuacct.usage": "7000000\n",
     });
-    expect(group.memory()).toEqual({ totalBytes: 2000, freeBytes: 1200 });
-    expect(group.cpu()).toEqual({ cores: 0.5, usedMs: 7 });
+    expect(group.memory()).toEqual({ totalBytes: 2000, freeBytes: 1200, scope: "/sys/fs/cgroup/memory" });
+    expect(group.cpu()).toEqual({ cores: 0.5, usedMs: 7, scope: "/sys/fs/cgroup/cpu,cpuacct" });
+  });
+
+  const version2 = {
+    "/proc/self/cgroup": "0::/\n",
+    "/proc/self/mountinfo": "30 23 0:26 / /cg rw - cgroup2 cgroup2 rw\n",
+    "/cg/memory.current": "1500\n",
+    "/cg/memory.stat": "file 900\nshmem 400\ninactive_file 500\nslab_reclaimable 100\nslab_unreclaimable 50\n",
+  };
+  test.each([
+    ["max", "1800", 1800],
+    ["3000", "1800", 1800],
+    ["1700", "1800", 1700],
+    ["1700", "max", 1700],
+  ])(
+    "version 2: of memory.max %s and memory.high %s the lower counts, and shared memory is used",
+    (max, high, total) => {
+      const group = cgroup({ ...version2, "/cg/memory.max": max, "/cg/memory.high": high });
+      expect(group.memory()).toMatchObject({ totalBytes: total, freeBytes: total - 900 });
+    },
+  );
+
+  test("version 1: a limit above the container counts, and so does its share of the kernel's caches", () => {
+    const group = cgroup({
+      "/proc/self/cgroup": "4:memory:/pod/app\n",
+      "/proc/self/mountinfo": "40 36 0:36 /pod/app /cg ro - cgroup cgroup rw,memory",
+      "/proc/meminfo": "Slab:  80 kB\nSReclaimable:  75 kB\nKernelStack:  5 kB\nPageTables:  15 kB\n",
+      "/cg/memory.limit_in_bytes": "9223372036854771712\n",
+      "/cg/memory.usage_in_bytes": "900\n",
+      "/cg/memory.kmem.usage_in_bytes": "400\n",
+      "/cg/memory.stat": "hierarchical_memory_limit 2000\ntotal_shmem 50\ntotal_active_file 100\n",
+    });
+    expect(group.memory()).toMatchObject({ totalBytes: 2000, freeBytes: 1500 });
+  });
+
+  test("the kills of the process's own group count, and those of the machine only if it has none", () => {
+    const machine = { "/proc/vmstat": "pgfault 1\noom_kill 9\n" };
+    const events = { "/cg/memory.events": "oom 4\noom_kill 0\n" };
+    expect([{ ...version2, ...machine, ...events }, machine, {}].map((files) => cgroup(files).oomKills())).toEqual([
+      0,
+      9,
+      NaN,
+    ]);
   });
 
   test("a system without them has no limits", () => {

@@ -90,7 +90,9 @@ testTranscripts(`${import.meta.dirname}/transcripts`, () => {
     },
     claim() {
       const heads = [...queues].map(([queueId, { rank }]) => ({ queueId, rank, isLimited: false }));
-      for (const { queueId, count } of claimer.chooseClaims(emptyChanges(), heads, { slots, heldBytes: 0 })) {
+      const claims = claimer.chooseClaims(emptyChanges(), heads, { slots, heldBytes: 0 });
+      budget.endClaims(account);
+      for (const { queueId, count } of claims) {
         const queue = queues.get(queueId);
         for (let left = count; left > 0; left--) {
           const grant = budget.begin(account, queue);

@@ -22,6 +22,7 @@ import { Account, type Budget } from "../../admission/budget.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
+import { relieveMemory } from "./memory-relief.ts";
 import { slotHoldersIn, type SlotHolderContext, type TaskSlotHolder } from "./slot-holders.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
@@ -211,6 +212,7 @@ export class Dispatcher {
    * Starts jobs whose claims are committed. `stopRequests` are all current requests for the runs that have jobs here.
    */
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
+    this.#options.budget.endClaims(this.#account);
     for (const job of jobs) {
       const queue = this.#queues.get(job.queueId)!;
       const { spec, args } = job.decoded ?? decodeJobBody(job.body);
@@ -260,6 +262,7 @@ export class Dispatcher {
     await this.placer.close("its lease was lost");
     for (const task of this.#awaitingVerdict.keys()) this.#onVerdict(task, false);
     this.takeFinished();
+    this.#options.budget.endClaims(this.#account);
     this.claimer.backlog = "none";
   }
 
@@ -285,9 +288,12 @@ export class Dispatcher {
     machine.sampleCores(performance.now());
     budget.admission.isSaturated = machine.isSaturated;
     this.placer.measureFirstTasks(tickMs);
+    budget.recordHeld(this.#account, this.placer.heldBytes);
     if (!this.claimer.pinned) {
       for (const queue of this.#account.active) this.#releaseExcess(queue);
       this.placer.checkStuck();
+      const { excessBytes } = budget;
+      if (excessBytes > 0) relieveMemory(this.placer.workers, excessBytes, (run) => this.#sentStops.has(run));
     }
     if (this.claimer.backlog !== "none") wake();
   }

@@ -51,6 +51,8 @@ export class JobClaimer {
   /** Marks the new jobs that this node claims as they are stored, and returns its claims on the jobs in the store. */
   chooseClaims(changes: Changes, heads: readonly QueueHead[], load: AccountLoad): Claim[] {
     const offers = load.slots > 0 ? this.#offers(changes, heads) : [];
+    // The store may have refused the last batch, whose claims then got no answer.
+    this.#budget.endClaims(this.#account);
     const allocations = this.#budget.allocate(this.#account, { ...load, pinned: this.pinned }, offers);
     this.#heads = heads;
     this.#recordBusy();
@@ -59,6 +61,7 @@ export class JobClaimer {
     const claims: Claim[] = [];
     for (const { offer, count, bottleneck } of allocations.sort((a, b) => a.offer.rank - b.offer.rank)) {
       const { jobs, queue, isLimited } = offer;
+      this.#budget.claim(this.#account, queue, count);
       if (jobs) for (const job of jobs.slice(0, count)) job.claimed = true;
       else if (count > 0) claims.push({ queueId: queue.id, isLimited: isLimited!, count });
       if (!bottleneck) continue;

@@ -63,7 +63,7 @@ function slotsHeldBy({ step }: TaskQueue, { cores, measuredCores }: ResourceEsti
  * A task is preempted at most once, so that it always finishes. An attempt with a `mode`, such as an undo or a
  * fallback, runs other code than the task's `effect` describes. An attempt `forUndo` is what an undo waits for.
  */
-function mayPreempt(task: ClaimedTask): boolean {
+export function mayPreempt(task: ClaimedTask): boolean {
   const { preempted, mode, forUndo } = task.spec;
   return isRepeatable(task) && !preempted && !mode && !forUndo;
 }

@@ -1,63 +1,85 @@
 // Attributes the changes in a worker's resident memory to its tasks, for `ThreadTracker` and `UsageMeter`. Node cannot
 // say which task allocated what, so growth goes to the task that had the thread (whose code was executing) while it
 // happened.
-import { setFlagsFromString } from "node:v8";
+//
+// The allocator keeps the memory of freed buffers, so a task that reuses it does not make the process grow. The size of
+// the live buffers is therefore followed too, and the larger of the two figures counts.
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { collectedAfter } from "../protocol.ts";
 
 export interface TaskMemory {
-  /** How much the process has grown because of the task, now and at most. */
+  /** How much memory the task takes, now and at most. */
   bytes: number;
   peakBytes: number;
+  /** How much the process, and its buffers, have grown because of the task. */
+  residentBytes?: number;
+  bufferBytes?: number;
   /** The task has work done on other threads. */
   usesThreadPool?: boolean;
 }
 
 /**
- * After a task that used this much, garbage is collected at once. Otherwise the next task's memory would come on top of
- * the garbage.
+ * A long task causes a collection only if it took at least `bytesMin`, and such collections take at most `timeShare` of
+ * the time. More collections measure small tasks better, but pause the worker.
  */
-const gcThresholdBytes = 64 * 2 ** 20;
+const afterLongTasks = { bytesMin: 4 * 2 ** 20, timeShare: 0.02 };
 
 export class MemoryTracker {
   #rss = readRss();
+  #external = getHeapStatistics().external_memory;
   #gc: (() => void) | undefined;
-  #needsGc = false;
+  /** When the garbage of ended tasks is to be collected, and the earliest time for that after a small task. */
+  #gcDueAt = Infinity;
+  #gcAllowedAt = 0;
 
   /** Attributes the growth since the last reading to the task, which has just had the thread. */
   chargeGrowth(task: TaskMemory): void {
-    addBytes(task, this.#readGrowth());
+    this.#divideGrowth([task]);
   }
 
   /** Divides the growth that is not yet attributed among the tasks that use other threads, or else among all tasks. */
   shareGrowth(tasks: readonly TaskMemory[]): void {
     const poolUsers = tasks.filter((task) => task.usesThreadPool);
-    const charged = poolUsers.length > 0 ? poolUsers : tasks;
-    const bytesEach = Math.round(this.#readGrowth() / charged.length);
-    for (const task of charged) addBytes(task, bytesEach);
+    this.#divideGrowth(poolUsers.length > 0 ? poolUsers : tasks);
   }
 
-  recordEnd(task: TaskMemory): void {
-    this.#needsGc ||= task.peakBytes >= gcThresholdBytes;
+  /** `ms` is how long the task took. */
+  recordEnd({ peakBytes }: TaskMemory, ms: number): void {
+    if (peakBytes >= collectedAfter.bytes) this.#gcDueAt = 0;
+    else if (peakBytes >= afterLongTasks.bytesMin && ms >= collectedAfter.ms)
+      this.#gcDueAt = Math.min(this.#gcDueAt, this.#gcAllowedAt);
   }
 
-  /** Collects garbage if a large task has ended. Call this only when no task's code is on the stack. */
+  /** Collects the garbage of large and long tasks that have ended. Call this only when no task's code is on the stack. */
   collectGarbage(): void {
-    if (!this.#needsGc) return;
-    this.#needsGc = false;
+    if (this.#gcDueAt === Infinity || performance.now() < this.#gcDueAt) return;
     if (!this.#gc) {
       setFlagsFromString("--expose-gc");
       this.#gc = runInNewContext("gc") as () => void;
     }
+    const beganAt = performance.now();
     // Buffers are freed in the background, and the second collection waits for that.
     this.#gc();
     this.#gc();
-    this.#readGrowth();
+    this.#gcDueAt = Infinity;
+    this.#gcAllowedAt = beganAt + (performance.now() - beganAt) / afterLongTasks.timeShare;
+    this.#divideGrowth([]);
   }
 
-  #readGrowth(): number {
-    const before = this.#rss;
-    this.#rss = readRss() ?? before;
-    return before === undefined ? 0 : this.#rss! - before;
+  #divideGrowth(tasks: readonly TaskMemory[]): void {
+    const [rss, external] = [this.#rss, this.#external];
+    this.#external = getHeapStatistics().external_memory;
+    this.#rss = readRss() ?? rss;
+    const residentEach = rss === undefined ? 0 : Math.round((this.#rss! - rss) / tasks.length);
+    const buffersEach = Math.round((this.#external - external) / tasks.length);
+    for (const task of tasks) {
+      task.residentBytes = Math.max(0, (task.residentBytes ?? 0) + residentEach);
+      task.bufferBytes = Math.max(0, (task.bufferBytes ?? 0) + buffersEach);
+      // A buffer that was never written to takes no memory, so a task cannot take more than the whole process does.
+      task.bytes = Math.max(task.residentBytes, Math.min(task.bufferBytes, this.#rss ?? 0));
+      task.peakBytes = Math.max(task.peakBytes, task.bytes);
+    }
   }
 }
 
@@ -68,9 +90,4 @@ function readRss(): number | undefined {
   } catch {
     return undefined;
   }
-}
-
-function addBytes(task: TaskMemory, bytes: number): void {
-  task.bytes = Math.max(0, task.bytes + bytes);
-  task.peakBytes = Math.max(task.peakBytes, task.bytes);
 }

@@ -238,8 +238,8 @@ export class RunningAttempts<Key> {
     if (!running.isBrief) this.#trackedCount--;
     const now = this.#tracker.chargeTime();
     const threadMs = running.sampledMs + running.threadMs;
-    if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now);
-    this.#memory.recordEnd(running);
+    if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
+    this.#memory.recordEnd(running, ms);
     const mayStillRun = killProcesses(running) || wasAbandoned;
     this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), mayStillRun });
   }

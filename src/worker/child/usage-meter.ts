@@ -69,7 +69,7 @@ export class UsageMeter {
     }
   }
 
-  recordEnd(task: MeteredTask, now: number): void {
+  recordEnd(task: MeteredTask, now: number, hasSucceeded: boolean): void {
     if (task.usesThreadPool) this.#memory.chargeGrowth(task);
     // Linux adds the CPU time of an exited child to its parent's figures. The read fails if no file descriptor is free.
     const reapedCpuMs = task.processes && readProcessStat("self")?.reapedCpuMs;
@@ -79,7 +79,11 @@ export class UsageMeter {
     }
     const usage = this.#addUsage(task, now);
     usage.endedCount++;
-    if (task.totalPeakBytes) usage.peakBytesSum = (usage.peakBytesSum ?? 0) + task.totalPeakBytes;
+    if (!hasSucceeded) usage.failedCount = (usage.failedCount ?? 0) + 1;
+    else if (task.totalPeakBytes) {
+      usage.peakBytesSum = (usage.peakBytesSum ?? 0) + task.totalPeakBytes;
+      usage.peakBytesMax = Math.max(usage.peakBytesMax ?? 0, task.totalPeakBytes);
+    }
     this.heldBytes -= task.heldBytes ?? 0;
   }
 
@@ -121,8 +125,9 @@ export class UsageMeter {
     if (task.usesThreadPool && ms > 0) this.#threadPoolMs.set(usage, (this.#threadPoolMs.get(usage) ?? 0) + ms);
     // On a system without Linux's /proc, each task that has child processes counts as using one core.
     if (task.processes) usage.offThreadMs = (usage.offThreadMs ?? 0) + (canReadProcesses ? 0 : ms);
-    const bytes = Math.max(task.peakBytes, task.bytes + (task.processBytes ?? 0), task.totalPeakBytes ?? 0);
-    if (bytes > 0) usage.peakBytesMax = Math.max(usage.peakBytesMax ?? 0, (task.totalPeakBytes = bytes));
+    const bytes = Math.max(task.peakBytes, task.bytes + (task.processBytes ?? 0));
+    if (bytes > (task.totalPeakBytes ?? 0))
+      usage.peakBytesMax = Math.max(usage.peakBytesMax ?? 0, (task.totalPeakBytes = bytes));
     return usage;
   }
 

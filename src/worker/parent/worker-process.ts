@@ -35,6 +35,9 @@ export const workerProgram = (import.meta.url as string | undefined)?.endsWith("
   ? fileURLToPath(new URL("../child/main.js", import.meta.url))
   : undefined;
 
+/** The start of `WorkerExit.cause` for a worker that V8 has aborted. */
+export const fullHeapCause = "ran out of memory (the JavaScript heap was full)";
+
 export class WorkerProcess {
   /** Resolves with the workflows that the worker found. Rejects with an InputError if the files do not load. */
   readonly ready: Promise<Catalog>;
@@ -209,7 +212,9 @@ function spawnWorker(): [ChildProcess, statusFd: number] {
 }
 
 function explainExit(reason: string, stderr: string): string {
-  if (/heap out of memory/.test(stderr)) return `ran out of memory (the JavaScript heap was full) and ${reason}`;
+  // V8 aborts the process. Without an abort, the text is only something that a task has printed.
+  if (/heap out of memory/.test(stderr) && /SIG(ABRT|TRAP|ILL)|code 134/.test(reason))
+    return `${fullHeapCause} and ${reason}`;
   if (reason.endsWith("SIGKILL")) return `${reason}, as happens when the machine runs out of memory`;
   const uncaught = /^uncaught (.*)/m.exec(stderr)?.[1];
   return uncaught ? `${reason} after an uncaught ${hideUrlSecrets(uncaught)}` : reason;
