@@ -39,7 +39,8 @@ export function findCurve(graph: Graph, processors: number): Promise<ApiCurve["p
     if (pendingSearches >= searchesMax) throw new ApiError(429, "other curves are being found; ask again in a moment");
     pendingSearches++;
     const found = lastSearch.then(() => search(graph, processors));
-    lastSearch = found.catch(() => {}).then(() => pendingSearches--);
+    // A search may have failed only because the machine was busy, so a failure is not cached.
+    lastSearch = found.catch(() => curves.delete(key)).then(() => pendingSearches--);
     curves.set(key, found);
     if (curves.size > cacheSizeMax) curves.delete(curves.keys().next().value!);
   }
