@@ -190,3 +190,8 @@ it.each([
   expect(() => read(text)).toThrow(InputError);
   expect(() => read(text)).toThrow(message);
 });
+
+it("counts the size of a text in bytes", () => {
+  // Each of these characters is one UTF-16 unit and three bytes.
+  expect(() => read("€".repeat(LIMITS.fileBytes / 3 + 1))).toThrow("larger than 64 MiB");
+});

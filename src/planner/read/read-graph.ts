@@ -20,7 +20,7 @@ export interface ReadGraph {
  * `bandwidth`, in bytes a second, converts the sizes of values into transfer times.
  */
 export function readGraph(text: string, { bandwidth }: { readonly bandwidth?: number } = {}): ReadGraph {
-  checkFileSize(text.length);
+  checkFileSize(Buffer.byteLength(text));
   // The context checks numbers and collects warnings.
   const context = new ReadContext(bandwidth);
   const graph = text.trimStart().startsWith("<") ? readDax(text, context) : readJson(text, context);
