@@ -322,12 +322,18 @@ export class Dispatcher {
   }
 
   #startTasks(): void {
-    if (this.#unassigned.length > 0) this.#unassigned = this.placer.assignTasks(this.#unassigned);
+    if (this.#unassigned.length > 0) this.#assign(this.#unassigned);
     if (this.#unassigned.length > 0 && this.#options.workers.health.problem !== undefined) {
       this.#hasNoRoom = true;
       this.#release(() => true);
     }
     if (!this.#isFetching && this.#unfetched.length > 0) this.#fetch().catch(this.#options.fail);
+  }
+
+  #assign(tasks: ClaimedTask[]): void {
+    this.#unassigned = this.placer.assignTasks(tasks);
+    // A worker that comes from the pool is being read, even if it was paused before it was released.
+    this.#applyBackpressure();
   }
 
   async #fetch(): Promise<void> {
@@ -343,7 +349,7 @@ export class Dispatcher {
       if (Buffer.isBuffer(body)) {
         task.body = body;
         this.#inputBytes += body.length;
-        this.#unassigned = this.placer.assignTasks([...this.#unassigned, task]);
+        this.#assign([...this.#unassigned, task]);
       } else {
         // The task's arguments are damaged in the store, which must end the task and not the node.
         this.#onEnd(task, emptyResult({ kind: "failed", error: body, final: true }));
@@ -418,9 +424,13 @@ export class Dispatcher {
     this.#addUnsent(line.text.length + 100);
   }
 
-  /** Backpressure: while the store is slow or unreachable, the workers wait so that the memory does not fill. */
   #addUnsent(bytes: number): void {
     this.#unsentBytes += bytes;
+    this.#applyBackpressure();
+  }
+
+  /** While the store is slow or unreachable, the workers wait so that the memory does not fill. */
+  #applyBackpressure(): void {
     if (this.#unsentBytes > max.unsentBytes) for (const worker of this.placer.workers) worker.process.setReading(false);
   }
 }
