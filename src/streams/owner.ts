@@ -202,7 +202,7 @@ export class StreamOwner {
     this.supervisor.close();
     this.#discovery.close();
     // A commit that seemed to fail may have been stored, and storing more lines could then overwrite its lines.
-    const log = this.#failure ? undefined : this.#pool.log.take();
+    const log = snapshotOf(this.#state).hasCommitFailed ? undefined : this.#pool.log.take();
     return { failure: this.#failure ?? this.#reader.failure, log };
   }
 }

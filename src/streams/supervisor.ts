@@ -128,10 +128,11 @@ export class Supervisor {
     this.#replanner.close();
   }
 
-  #measureBacklog(now: number, { waitingItems, readItems, totalItems, clusters = [] }: StreamSnapshot): void {
+  #measureBacklog(now: number, stream: StreamSnapshot): void {
+    const { isStopping, waitingItems, readItems, totalItems, clusters = [] } = stream;
     const { throughput } = this.meter.read();
     this.usableMs = usableMsOf({
-      waitingItems: waitingItems + (totalItems ?? readItems) - readItems,
+      waitingItems: isStopping ? 0 : waitingItems + (totalItems ?? readItems) - readItems,
       openEndedMs: totalItems === undefined ? now - this.#reporter.caughtUpAt : undefined,
       throughput,
       itemMs: this.#costTracker.read().reduce((sum, [, { timeMs }]) => sum + timeMs, 0),

@@ -20,6 +20,8 @@ export function snapshotOf(owner: OwnerState) {
     inFlight: pipeline.passes.size,
     /** Whether the stream stopped by itself, at the end of its source. */
     isExhausted: owner.isExhausted,
+    /** Whether the stream has been told to stop, or has ended, so that it admits no more items. */
+    isStopping: owner.state !== "running",
     isSourceEnded: source.state === "ended",
     /** How many items the source has given, and since when it has been read without a pause. */
     readItems: source.nextItem,
@@ -30,6 +32,7 @@ export function snapshotOf(owner: OwnerState) {
     backlogSince: source.waiting[0]?.arrivedAt,
     /** The unfinished item that all later results wait for, with the processors that hold it. */
     oldest: oldest && !oldest.result ? { ...oldest, processors: holders.map(({ id }) => id) } : undefined,
+    hasCommitFailed: buffer.hasFailed,
     commitSentAt: buffer.pending ? buffer.sentAt : Infinity,
     /** Also true if unread results take over half of the stream's memory. */
     isConsumerBehind: isConsumerBehind(owner) || 2 * buffer.unconsumedBytes > limits.streamBytes,

@@ -71,18 +71,18 @@ export class LocalChannel implements ProcessorChannel {
   }
 
   async #startProcessor(worker: WorkerProcess): Promise<void> {
-    const { workers, probe, setup, hasTimeouts } = this.#context;
+    const { probe, setup, hasTimeouts } = this.#context;
     this.worker = worker;
     try {
       await worker.loadPlugin(processorUrl, setup);
     } catch (error) {
       worker.kill();
-      if (this.#isOpen && !this.#killReason) workers.health.recordFailure(error);
-      // A loss is external if no task caused it.
-      return this.#reportLoss(externalLoss(`could not start: ${messageOf(error)}`));
+      return this.#reportFailedStart(error);
     }
-    worker.onExit = ({ cause, status: { activeId, lastStartedId } }) =>
-      this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId });
+    worker.onExit = ({ cause, status: { activeId, lastStartedId } }) => {
+      if (this.#isReady) this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId });
+      else this.#reportFailedStart(new Error(`the process ${cause}`));
+    };
     await probe.measure((blob) => {
       worker.send({ type: "plugin", messages: [["echo"] satisfies ToProcessor] }, [blob]);
       return new Promise((resolve) => (worker.onPluginMessages = resolve));
@@ -104,6 +104,13 @@ export class LocalChannel implements ProcessorChannel {
   #release(worker: WorkerProcess): void {
     worker.send({ type: "unload-plugin" });
     this.#context.workers.release(worker);
+  }
+
+  /** The owner opens another processor at once, so the pool must learn of the failure and pause before its next start. */
+  #reportFailedStart(error: unknown): void {
+    if (this.#isOpen && !this.#killReason) this.#context.workers.health.recordFailure(error);
+    // A loss is external if no task caused it.
+    this.#reportLoss(this.#killReason ?? externalLoss(`could not start: ${messageOf(error)}`));
   }
 
   #reportLoss(loss: ProcessorLoss): void {
