@@ -1,26 +1,25 @@
 // The virtual clock of the stream simulator and of the models in tuning/. Time jumps from one timer to the next, so a
 // simulation never really waits.
 
-interface Timer {
-  at: number;
-  order: number;
-  action: () => void;
-}
-
-const isBefore = (a: Timer, b: Timer): boolean => a.at < b.at || (a.at === b.at && a.order < b.order);
-
-/** The timers are kept in a binary heap. Times are in milliseconds. */
+/**
+ * The timers are kept in a binary heap, ordered by their time and then by the order in which they were set. The heap is
+ * three parallel arrays, because an object for each timer would take most of a simulation's time. Times are in
+ * milliseconds.
+ */
 export class Clock {
   now = 0;
-  readonly #heap: Timer[] = [];
+  readonly #times: number[] = [];
+  readonly #orders: number[] = [];
+  readonly #actions: (() => void)[] = [];
   #timerCount = 0;
 
   after(delayMs: number, action: () => void): void {
-    const heap = this.#heap;
-    const entry = { at: this.now + delayMs, order: this.#timerCount++, action };
-    let at = heap.length;
-    for (; at > 0 && isBefore(entry, heap[(at - 1) >> 1]!); at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1]!;
-    heap[at] = entry;
+    const time = this.now + delayMs;
+    let at = this.#times.length;
+    for (; at > 0 && time < this.#times[(at - 1) >> 1]!; at = (at - 1) >> 1) this.#move((at - 1) >> 1, at);
+    this.#times[at] = time;
+    this.#orders[at] = this.#timerCount++;
+    this.#actions[at] = action;
   }
 
   every(periodMs: number, action: () => void): void {
@@ -31,23 +30,36 @@ export class Clock {
   }
 
   runUntil(isDone: () => boolean): void {
-    while (!isDone() && this.#heap.length > 0) {
-      const { at, action } = this.#pop();
-      this.now = at;
+    while (!isDone() && this.#times.length > 0) {
+      const action = this.#actions[0]!;
+      this.now = this.#times[0]!;
+      this.#removeFirst();
       action();
     }
   }
 
-  #pop(): Timer {
-    const heap = this.#heap;
-    const [first, last] = [heap[0]!, heap.pop()!];
+  #removeFirst(): void {
+    const last = this.#times.length - 1;
     let at = 0;
-    for (let child = 1; child < heap.length; at = child, child = 2 * child + 1) {
-      if (heap[child + 1] && isBefore(heap[child + 1]!, heap[child]!)) child++;
-      if (isBefore(last, heap[child]!)) break;
-      heap[at] = heap[child]!;
+    for (let child = 1; child < last; at = child, child = 2 * child + 1) {
+      if (this.#isBefore(child + 1, child)) child++;
+      if (!this.#isBefore(child, last)) break;
+      this.#move(child, at);
     }
-    if (heap.length > 0) heap[at] = last;
-    return first;
+    this.#move(last, at);
+    this.#times.pop();
+    this.#orders.pop();
+    this.#actions.pop();
+  }
+
+  #isBefore(a: number, b: number): boolean {
+    const times = this.#times;
+    return times[a]! < times[b]! || (times[a] === times[b] && this.#orders[a]! < this.#orders[b]!);
+  }
+
+  #move(from: number, to: number): void {
+    this.#times[to] = this.#times[from]!;
+    this.#orders[to] = this.#orders[from]!;
+    this.#actions[to] = this.#actions[from]!;
   }
 }

@@ -1,6 +1,7 @@
 // npm run bench:tuning [-- PART [NAME…]]. With no part it runs them all. See docs/tuning-experiments.md.
 import { reportAdmission, sweepAdmission } from "./admission.ts";
 import { followChanges, reportChanges, timeChanges } from "./changing.ts";
+import { reportGenerated, scoreGenerated } from "./generated.ts";
 import { heal, reportHealing } from "./healing.ts";
 import { calibrate, reportSimulated, simulate } from "./simulated.ts";
 import { reportSplits, sweepSplits } from "./splits.ts";
@@ -13,8 +14,11 @@ const parts: Record<string, (names: string[]) => unknown> = {
   healing: heal,
   calibrate,
   simulate,
+  generated: scoreGenerated,
   report: () =>
-    [reportAdmission, reportSplits, reportChanges, reportHealing, reportSimulated].forEach((print) => print()),
+    [reportAdmission, reportSplits, reportChanges, reportHealing, reportSimulated, reportGenerated].forEach((print) =>
+      print(),
+    ),
 };
 
 const [chosen, ...names] = process.argv.slice(2);

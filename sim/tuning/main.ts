@@ -1,6 +1,6 @@
 // Compares self-tuning with the best fixed setting on generated workloads. See docs/tuning-experiments.md.
 import { parseArgs } from "node:util";
-import { describeScore, summarizeByKind, summaryHead, summaryRow } from "./report.ts";
+import { describeScore, summarizeByKind, summaryHead, summaryRow, worstFirst } from "./report.ts";
 import { Suite, workloadsOf } from "./suite.ts";
 import { kinds, unsafeKinds } from "./workloads.ts";
 
@@ -57,10 +57,7 @@ const scores = workloadsOf(first, count, chosen).map((workload) => {
   return score;
 });
 
-// Seeds with failures are the worst. An unsafe workload without any has nothing more to show.
-const worst = scores
-  .filter(({ share, failures }) => share !== undefined || failures > 0 || values.trace)
-  .sort((a, b) => Math.sign(b.failures) - Math.sign(a.failures) || (a.share ?? 0) - (b.share ?? 0));
-for (const score of worst.slice(0, Number(values.worst))) console.log(describeScore(score));
+for (const score of values.trace ? scores : worstFirst(scores).slice(0, Number(values.worst)))
+  console.log(describeScore(score));
 console.log();
 if (!values.trace) printColumns([summaryHead, ...summarizeByKind(scores).map(summaryRow)]);

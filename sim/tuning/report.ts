@@ -51,6 +51,13 @@ export function summarizeByKind(scores: Score[]): [string, Summary][] {
   return present.map((kind) => [kind, summarize(ofKind(kind))]);
 }
 
+/** The seeds with failures come first. An unsafe workload without any has nothing to show, and is left out. */
+export function worstFirst(scores: Score[]): Score[] {
+  return scores
+    .filter(({ share, failures }) => share !== undefined || failures > 0)
+    .sort((a, b) => Math.sign(b.failures) - Math.sign(a.failures) || (a.share ?? 1) - (b.share ?? 1));
+}
+
 const percent = (share: number | undefined): string => (share === undefined ? "" : `${(100 * share).toFixed(1)}%`);
 const rounded = (value: number): number => Number(value.toPrecision(3));
 const time = (ms: number): string => (ms < 1000 ? `${rounded(ms)} ms` : `${rounded(ms / 1000)} s`);

@@ -38,7 +38,7 @@ export function scoreWorkload(workload: Workload, best: BestFixed | undefined, o
   const { ms, failures, firstFailure, refusedShare, peakLoad } = trial.run({
     ms: patience * (best?.ms ?? workload.durationMs),
     failures: Infinity,
-    attempts: 20 * trial.counts.tasks + 1e6,
+    attemptsPerTask: 30,
   });
   const share = best && best.ms / ms;
   return { workload, best, share, ms, failures, firstFailure, refusedShare, peakShare: peakLoad / workload.capacity };

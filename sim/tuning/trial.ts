@@ -3,7 +3,7 @@
 //
 // A `Claimer` says how many jobs to claim. It is either a fixed `--in-flight` (best-fixed.ts) or the real admission
 // (tuned-claimer.ts).
-import { nextAttempt } from "../../src/policy/retry.ts";
+import type { nextAttempt } from "../../src/policy/retry.ts";
 import type { AttemptSpec } from "../../src/workflow/attempt.ts";
 import { Clock } from "../clock.ts";
 import { GroupState, type Attempt } from "./attempts.ts";
@@ -13,6 +13,8 @@ import { SimulatedWorkers } from "./workers.ts";
 import { widthOf, type Workload } from "./workloads.ts";
 
 export interface Claimer {
+  /** What follows an attempt that gave no result. */
+  readonly nextAttempt: typeof nextAttempt;
   /** Sets each group's `claimCount`, which is at most its `readyCount`. */
   chooseClaims(): void;
   begin(attempt: Attempt): void;
@@ -26,8 +28,12 @@ export interface Claimer {
 export interface TrialLimits {
   ms: number;
   failures: number;
-  attempts: number;
+  /** The most attempts for each task that has finished, beyond the first `freeAttempts`. */
+  attemptsPerTask: number;
 }
+
+/** A trial that is almost all refusals takes long to simulate, but may begin with this many. */
+const freeAttempts = 300_000;
 
 export interface TrialResult {
   isComplete: boolean;
@@ -36,6 +42,7 @@ export interface TrialResult {
   /** The tasks that failed, and the times that a task took memory that was not to be had. */
   failures: number;
   firstFailure?: string;
+  attempts: number;
   /** The share of attempts that were refused, dropped or timed out. */
   refusedShare: number;
   /** The most calls that were open at the first service, or else the most tasks that held their memory. */
@@ -78,7 +85,9 @@ export class Trial {
   run(limits: TrialLimits): TrialResult {
     const { clock, counts, groups } = this;
     const isGivenUp = (): boolean =>
-      clock.now > limits.ms || counts.failures >= limits.failures || counts.attempts > limits.attempts;
+      clock.now > limits.ms ||
+      counts.failures >= limits.failures ||
+      counts.attempts > freeAttempts + limits.attemptsPerTask * counts.finished;
     this.wake();
     clock.runUntil(() => counts.finished === counts.tasks || isGivenUp());
     const service = groups.find(({ services }) => services.length > 0)?.services[0];
@@ -87,6 +96,7 @@ export class Trial {
       ms: (clock.now * counts.tasks) / Math.max(1, counts.finished - this.#failedTaskCount),
       failures: counts.failures,
       firstFailure: this.#firstFailure,
+      attempts: counts.attempts,
       refusedShare: counts.refused / Math.max(1, counts.attempts),
       peakLoad: service?.openPeak ?? groups[0]!.meter.holdingPeak,
     };
@@ -135,7 +145,13 @@ export class Trial {
       // The errors of a task that has a fallback are its own.
       if (outcome.kind === "overloaded" || (outcome.kind === "failed" && !state.group.hasFallback))
         this.counts.refused++;
-      const next = nextAttempt(state.step, { step: state.id, part: index }, spec, outcome, this.clock.now);
+      const next = this.#claimer.nextAttempt(
+        state.step,
+        { step: state.id, part: index },
+        spec,
+        outcome,
+        this.clock.now,
+      );
       if (next.action !== "fail") return this.#retry(state, { index, spec: next.spec }, next.delayMs);
       // A real run would stop here. The trial goes on, to count the failures.
       this.#recordFailure(next.error!.message);

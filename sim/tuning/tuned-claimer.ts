@@ -5,7 +5,8 @@ import { Admission } from "../../src/admission/admission.ts";
 import type { QueueOffer } from "../../src/admission/allocate.ts";
 import { Account, Budget } from "../../src/admission/budget.ts";
 import type { TaskLimiter } from "../../src/admission/task-limiter.ts";
-import { isAuxiliary } from "../../src/workflow/attempt.ts";
+import { nextAttempt } from "../../src/policy/retry.ts";
+import { isAuxiliary, needsVerdict, withVerdict } from "../../src/workflow/attempt.ts";
 import type { Attempt, GroupState } from "./attempts.ts";
 import { rankOf } from "./best-fixed.ts";
 import { isSafeToRepeat } from "./services.ts";
@@ -23,6 +24,7 @@ const periodShare = 1 / 50;
 const otherBytes = 300e6;
 
 export class TunedClaimer implements Claimer {
+  readonly nextAttempt = nextAttempt;
   /** By group. */
   readonly limiters: TaskLimiter[];
   readonly bottlenecks: (string | undefined)[] = [];
@@ -102,13 +104,13 @@ export class TunedClaimer implements Claimer {
     const trial = this.#trial;
     const { state, outcome, ms } = attempt;
     const grant = attempt.grant as Grant;
-    if (outcome.kind !== "failed" || !outcome.overload) {
+    if (!needsVerdict(outcome)) {
       this.#budget.end(this.#account, state, grant, { outcome, ms });
       return trial.finish(attempt);
     }
     let isLate = false;
     this.#budget.end(this.#account, state, grant, { outcome, ms }, (isExcused) => {
-      if (isExcused) attempt.outcome = { ...outcome, excused: true };
+      attempt.outcome = withVerdict(outcome, isExcused);
       trial.finish(attempt);
       // The verdict may come from deep inside the limiter, which must return before the next allocation.
       if (isLate) trial.clock.after(0, () => trial.wake());

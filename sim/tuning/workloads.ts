@@ -80,6 +80,8 @@ export interface Workload {
   groups: TaskGroup[];
   /** The fixed settings from which the search for the best one starts, apart from the capacity. */
   candidates: number[];
+  /** A fixed setting that keeps the service busy, so that a higher one can only add refusals. */
+  saturatingSetting?: number;
 }
 
 export const ranges = {
@@ -172,12 +174,15 @@ export function roomOf(capacity: number, queueShare: number): number {
   return capacity + Math.round(capacity * queueShare);
 }
 
+/** For how long a call takes up a place at the service. Without a queue to hide it, the time between calls is lost. */
+function cycleMsOf({ capacity, workMs, queueShare, roundTripMs }: ServiceSpec): number {
+  return Math.max(workMs, ((workMs + roundTripMs + turnaroundMs) * capacity) / roomOf(capacity, queueShare));
+}
+
 function calls(service: ServiceSpec, caller: Caller, durationMs: number): TaskGroup {
-  const { capacity, workMs, queueShare, roundTripMs } = service;
-  // Without a queue to hide it, the time between two calls is lost.
-  const eachMs = Math.max(workMs, ((workMs + roundTripMs + turnaroundMs) * capacity) / roomOf(capacity, queueShare));
-  const count = countFor(durationMs, capacity, eachMs, caller.opensConnections ? costs.callMs : costs.taskMs);
-  return { name: "call", work: "call", ms: workMs, count, services: [service], ...caller };
+  const nodeMs = caller.opensConnections ? costs.callMs : costs.taskMs;
+  const count = countFor(durationMs, service.capacity, cycleMsOf(service), nodeMs);
+  return { name: "call", work: "call", ms: service.workMs, count, services: [service], ...caller };
 }
 
 /** A wait has no capacity of its own, so the width of the workflow is what bounds the best setting. */
@@ -204,8 +209,9 @@ function queueingService(draft: Draft): ServiceSpec {
 }
 
 function oneService(draft: Draft, service: ServiceSpec, caller: Caller): ReturnType<Recipe> {
-  const candidates = [roomOf(service.capacity, Math.min(10, service.queueShare))];
-  return { groups: [calls(service, caller, draft.durationMs)], candidates };
+  const room = roomOf(service.capacity, service.queueShare);
+  const saturatingSetting = cycleMsOf(service) < 1.002 * service.workMs ? room : undefined;
+  return { groups: [calls(service, caller, draft.durationMs)], candidates: [room], saturatingSetting };
 }
 
 function sheddingService(draft: Draft, refusal: "503" | "reset"): ServiceSpec {
@@ -258,8 +264,8 @@ const recipes = {
 
   mix: (draft) => {
     const { capacity, cores, serviceMs, durationMs } = draft;
-    // One fixed number cannot suit all the groups, so it runs them mostly in turn. Each gets a part of the duration.
-    const partMs = (): number => durationMs * draft.uniform(0.25, 0.4);
+    // The calls take the whole duration, and the other groups could run beside them.
+    const partMs = (): number => durationMs * draft.uniform(0.2, 0.8);
     const ms = (): number => Math.max(1, serviceMs * draft.logUniform(0.25, 1));
     const service = queueingService(draft);
     const groups: TaskGroup[] = [
@@ -267,7 +273,7 @@ const recipes = {
       computations("thread", cores, ms(), partMs() / 2),
       computations("process", cores, ms(), partMs() / 2),
       waits(draft.wholeNumber(...ranges.capacity), ms(), partMs()),
-      calls(service, draft.caller(), partMs()),
+      calls(service, draft.caller(), durationMs),
     ];
     const room = roomOf(capacity, service.queueShare);
     return { groups, candidates: [room, room + groups[3]!.width! + 2 * cores, 16_384] };
@@ -315,7 +321,7 @@ const recipes = {
     // The first window's calls are allowed at once.
     group.count = countFor(durationMs + windowMs, allowed, windowMs, costs.callMs);
     const sustained = (allowed / windowMs) * (serviceMs + roundTripMs + turnaroundMs);
-    return { durationMs, groups: [group], candidates: [0.9 * sustained, sustained, sustained + 1, 2 * sustained] };
+    return { durationMs, groups: [group], candidates: [0.95 * sustained, Math.ceil(sustained)] };
   },
 
   "false-alarm": (draft) => {
