@@ -1,5 +1,6 @@
 // A simulated processor with its link to the owner. The real task tracker decides what is ready and what to send, and
 // each task takes a random time on the virtual clock. The link delays messages but keeps their order.
+import { passToTracker } from "../../src/streams/processor/item-messages.ts";
 import { TaskTracker } from "../../src/streams/processor/task-tracker.ts";
 import type { ProcessorTask } from "../../src/streams/processor/state.ts";
 import type { ProcessorLoss } from "../../src/streams/transport/host.ts";
@@ -73,27 +74,10 @@ export class SimulatedProcessor {
   }
 
   #handle(message: ToProcessor, blob: Encoded): void {
-    const tracker = this.#tracker;
-    switch (message[0]) {
-      case "assign":
-        return tracker.assign(message[1], message[2]);
-      case "unassign":
-        return tracker.unassign(message[1]);
-      case "state":
-        return tracker.setScanState(message[1], message[2], message[3] ? blob : undefined);
-      case "admit":
-        if (message[1] === this.#world.recipe.poisonItem && blob.length > 0) return this.crash();
-        return tracker.admit(message[1], message[2], message[3], message[4], blob);
-      case "value":
-      case "no-value":
-        return tracker.receive(message[1], message[2], message[0] === "value" ? blob : null);
-      case "halt":
-      case "discard":
-        return tracker.halt(message[1], message[0] === "halt" ? "isHalted" : "isDiscarded");
-      case "pause-after":
-        if (message[1] !== null) this.#world.count("memory pause");
-        this.#pauseAfter = message[1] ?? Infinity;
-    }
+    if (message[0] === "admit" && message[1] === this.#world.recipe.poisonItem && blob.length > 0) return this.crash();
+    if (message[0] !== "pause-after") return passToTracker(this.#tracker, message, blob);
+    if (message[1] !== null) this.#world.count("memory pause");
+    this.#pauseAfter = message[1] ?? Infinity;
   }
 
   #startTasks(): void {

@@ -17,6 +17,7 @@ import { Outbox } from "../transport/outbox.ts";
 import type { ToProcessor, ProcessorSetup, ToOwner } from "../transport/protocol.ts";
 import { TaskTracker } from "./task-tracker.ts";
 import { GrantClient } from "./grant-client.ts";
+import { passToTracker } from "./item-messages.ts";
 import { ReadyQueue } from "./ready-queue.ts";
 import { TaskRunner } from "./task-runner.ts";
 import type { ProcessorTask } from "./state.ts";
@@ -111,13 +112,7 @@ class Processor implements WorkerPlugin {
   }
 
   #handle(message: ToProcessor, blob: Buffer): void {
-    const tracker = this.#tracker;
     switch (message[0]) {
-      case "admit":
-        return tracker.admit(message[1], message[2], message[3], message[4], blob);
-      case "value":
-      case "no-value":
-        return tracker.receive(message[1], message[2], message[0] === "value" ? blob : null);
       case "grant":
       case "queued": {
         const task = this.#grants.receiveReply(message[1], message[0] === "grant");
@@ -129,22 +124,14 @@ class Processor implements WorkerPlugin {
       }
       case "verdict":
         return this.#grants.receiveVerdict(message[1], message[2]);
-      // A halted item has failed. A discarded item will restart, because another processor was lost.
-      case "halt":
-      case "discard":
-        return tracker.halt(message[1], message[0] === "halt" ? "isHalted" : "isDiscarded");
-      case "assign":
-        return tracker.assign(message[1], message[2]);
-      case "unassign":
-        return tracker.unassign(message[1]);
-      case "state":
-        return tracker.setScanState(message[1], message[2], message[3] ? blob : undefined);
       case "pause-after":
         return void (this.#pauseAfter = message[1] ?? Infinity);
       case "report":
         return this.#runner.report();
       case "echo":
         return this.#outbox.add(["echo"], blob);
+      default:
+        return passToTracker(this.#tracker, message, blob);
     }
   }
 
