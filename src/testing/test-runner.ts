@@ -134,8 +134,6 @@ export class TestRunner {
     const attemptOptions = {
       workflow: run.header.workflow,
       filesDir,
-      // A worker extends a timeout by the time for which other tasks blocked the thread. A test does not measure that.
-      stalledMs: () => 0,
       log: (_: string, log: string) => this.#report(run, address, { log }),
     };
     const call = { step: run.stepOf(address.step), code, part: decodePart(job.part), ...jobBody };

@@ -14,6 +14,7 @@ export function readSystemFile(path: string): string {
 export interface ProcessUsage {
   cpuMs: number;
   bytes: number;
+  pids: number[];
 }
 
 /** Linux gives CPU times in ticks of this length. */
@@ -43,10 +44,59 @@ export function readPrivateBytes(pid: number): number {
   return 1024 * (Number(anonymous) + Number(shared));
 }
 
-/** The list is empty while this process has run out of file descriptors. */
-function listProcesses(): number[] {
+/** The times for which threads have run, and have been ready to run but have waited for a core. */
+export interface ThreadTimes {
+  runMs: number;
+  waitMs: number;
+}
+
+/** A process's main thread has the id of the process. Linux gives the times in nanoseconds. */
+function readThreadTimes(pid: number, thread: number): ThreadTimes {
+  const [runNs = 0, waitNs = 0] = readSystemFile(`/proc/${pid}/task/${thread}/schedstat`).split(" ").map(Number);
+  return { runMs: runNs / 1e6, waitMs: waitNs / 1e6 };
+}
+
+/** How long the main thread of the process has waited for a core. */
+export function readCoreWaitMs(pid: number): number {
+  return readThreadTimes(pid, pid).waitMs;
+}
+
+/** Reads how the times of threads have grown since the last reading. */
+export class ThreadTimesReader {
+  #before = new Map<number, ThreadTimes>();
+  #latest = new Map<number, ThreadTimes>();
+
+  /** Adds up the threads of the processes, except for the thread `skipped`. */
+  read(pids: readonly number[], skipped?: number): ThreadTimes {
+    const sum = { runMs: 0, waitMs: 0 };
+    for (const pid of pids) {
+      for (const thread of listIds(`/proc/${pid}/task`)) {
+        const times = readThreadTimes(pid, thread);
+        this.#latest.set(thread, times);
+        if (thread === skipped) continue;
+        sum.runMs += Math.max(0, times.runMs - (this.#before.get(thread)?.runMs ?? 0));
+        sum.waitMs += Math.max(0, times.waitMs - (this.#before.get(thread)?.waitMs ?? 0));
+      }
+    }
+    return sum;
+  }
+
+  /** Whether the last round has read the process. */
+  hasRead(pid: number): boolean {
+    return this.#before.has(pid);
+  }
+
+  /** Ends a round of readings. The next round is compared with this one. */
+  endRound(): void {
+    this.#before = this.#latest;
+    this.#latest = new Map();
+  }
+}
+
+/** Lists the processes or the threads in a folder of /proc. The list is empty while no file descriptor is free. */
+function listIds(folder: string): number[] {
   try {
-    return readdirSync("/proc").map(Number).filter(Number.isInteger);
+    return readdirSync(folder).map(Number).filter(Number.isInteger);
   } catch {
     return [];
   }
@@ -71,14 +121,15 @@ export class Descendants {
       }
       return known.get(pid)!;
     };
-    const pids = listProcesses();
+    const pids = listIds("/proc");
     this.#rootByPid = new Map(pids.map((pid) => [pid, rootOf(pid)]));
 
     const usageByChild = new Map<number, ProcessUsage>();
     for (const [pid, root] of this.#rootByPid) {
       const stat = root > 0 && readProcessStat(pid);
       if (!stat) continue;
-      const usage = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0 };
+      const usage = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0, pids: [] };
+      usage.pids.push(pid);
       usage.cpuMs += stat.ownCpuMs + stat.reapedCpuMs;
       if (withMemory) usage.bytes += readPrivateBytes(pid);
       usageByChild.set(root, usage);

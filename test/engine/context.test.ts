@@ -18,7 +18,7 @@ async function attempt(fn, stop = false) {
     args: [],
   };
   const lines = [];
-  const options = { workflow: "w", filesDir, log: (_, line) => lines.push(line), stalledMs: () => 0 };
+  const options = { workflow: "w", filesDir, log: (_, line) => lines.push(line) };
   const { outcome, value } = await new Promise((onEnd) => {
     const running = new Attempt(call, { ...options, onEnd });
     running.start();
@@ -58,17 +58,17 @@ test.each([
   expect((await attempt((ctx) => use({ ...ctx }), true)).kind).toBe(kind);
 });
 
-test("the time left to an attempt leaves out the time in which other tasks blocked it, and is whole after its end", () => {
+test("the time left to an attempt leaves out its queue time, and is whole after its end", () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   const step = { name: "t", verb: "task", needs: [], timeoutMs: 1000 };
   const call = { step, code: { fn: () => new Promise(() => {}) }, spec: { runId: "r", attempt: 1 }, args: [] };
-  let stalledMs = 0;
-  const running = new Attempt(call, { stalledMs: () => stalledMs, onEnd() {} });
+  let queuedMs = 0;
+  const running = new Attempt(call, { clock: { queuedMs: () => queuedMs, enterTask() {} }, onEnd() {} });
   const leftAfter = (ms) => (vi.advanceTimersByTime(ms), running.timeLeftMs);
   expect(leftAfter(5000)).toBe(1000);
   running.start();
   expect(leftAfter(400)).toBe(600);
-  stalledMs = 300;
+  queuedMs = 300;
   expect([leftAfter(0), leftAfter(950), leftAfter(50), running.hasEnded]).toEqual([900, -50, 1000, true]);
 });

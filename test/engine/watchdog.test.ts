@@ -22,6 +22,13 @@ test.for([
   expect(overrun ?? (isStuck ? "stuck" : "fine")).toBe(verdict);
 });
 
+test("the watchdog leaves out the time in which the thread has waited for a core", () => {
+  const status = { ...initialStatus, activeId: 1, switchCount: 1, timeLeftMs: 200 };
+  const first = checkThread(undefined, status, 0, Infinity, 5000);
+  const overrunAt = (now) => checkThread(first, status, now, Infinity, 5300).overrun;
+  expect([overrunAt(500), overrunAt(501)]).toEqual([undefined, "timeout"]);
+});
+
 describe("a worker's handle", () => {
   beforeEach(() => {
     vi.useFakeTimers();

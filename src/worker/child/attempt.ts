@@ -25,13 +25,23 @@ import { invoke } from "./invoke.ts";
 /** The longest delay that `setTimeout` accepts. */
 const timerMsMax = 2 ** 31 - 1;
 
+/** Connects an attempt's timeout to the worker, in which other tasks may delay the attempt. */
+export interface AttemptClock {
+  /** How long the attempt has waited for the thread, the thread pool or a core. That does not count towards the timeout. */
+  queuedMs(): number;
+  /** Like `setTimeout`, but `queuedMs` is up to date when `action` is called. */
+  setTimer: (action: () => void, ms: number) => NodeJS.Timeout;
+  /** Attributes the code that runs next, such as abort listeners, to the attempt. */
+  enterTask(): void;
+}
+
 export interface AttemptOptions {
   workflow: string;
   /** The folder under which attempts get folders for their files (`ctx.dir`). */
   filesDir: string;
   log: LineListener;
-  /** How long other tasks have blocked the thread during this attempt. That time does not count towards the timeout. */
-  stalledMs: () => number;
+  /** Without this, all the time since the start counts towards the timeout. */
+  clock?: AttemptClock;
   /**
    * Called if the attempt holds a permit and has not returned in time after it was told to stop. The attempt ends with
    * `outcome` only when it returns or its worker is killed.
@@ -164,7 +174,8 @@ export class Attempt {
     if (!this.#timeoutMs) return Infinity;
     if (this.#startedAt === 0 || this.hasEnded) return this.#timeoutMs;
     if (this.#callWait) return this.#callWait.timeLeftMs;
-    return this.#timeoutMs + this.#extraMs - (performance.now() - this.#startedAt - this.#options.stalledMs());
+    const queuedMs = this.#options.clock?.queuedMs() ?? 0;
+    return this.#timeoutMs + this.#extraMs - (performance.now() - this.#startedAt - queuedMs);
   }
 
   get signal(): AbortSignal {
@@ -214,9 +225,15 @@ export class Attempt {
   }
 
   #checkTimeout(): void {
+    if (this.hasEnded || this.stopOutcome) return;
+    const { clock } = this.#options;
     const { timeLeftMs } = this;
-    if (timeLeftMs <= 0) this.stop(this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!)));
-    else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(timeLeftMs, timerMsMax));
+    if (timeLeftMs > 0) {
+      this.#timer = (clock?.setTimer ?? setTimeout)(() => this.#checkTimeout(), Math.min(timeLeftMs, timerMsMax));
+      return;
+    }
+    clock?.enterTask();
+    this.stop(this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!)));
   }
 
   #withOverloadSign(outcome: OutcomeOf<"failed">): OutcomeOf<"failed"> {

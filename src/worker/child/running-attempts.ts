@@ -9,7 +9,8 @@ import { inspect } from "node:util";
 import { isWrite } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
-import { Attempt, type TimedResult } from "./attempt.ts";
+import { timeoutOf } from "../deadlines.ts";
+import { Attempt, type AttemptClock, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
 import { writeRawStderr } from "../stderr.ts";
@@ -17,6 +18,7 @@ import type { PendingCall } from "../protocol.ts";
 import type { RequestLog } from "../request-log.ts";
 import { observeRequests } from "./request-observer.ts";
 import { MemoryTracker } from "./memory-tracker.ts";
+import { QueueMeter } from "./queue-meter.ts";
 import { UsageMeter, type MeteredTask } from "./usage-meter.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 import { ThreadTracker, type TrackedTask } from "./thread-tracker.ts";
@@ -69,6 +71,7 @@ export class RunningAttempts<Key> {
   readonly #options: RunningAttemptsOptions<Key>;
   readonly #memory = new MemoryTracker();
   readonly meter = new UsageMeter(this.#memory);
+  readonly #queues = new QueueMeter();
   readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
   readonly #running = new Map<Key, RunningAttempt<Key>>();
   /** How many of the running attempts `ThreadTracker` must follow, which is all but the brief ones. */
@@ -78,7 +81,11 @@ export class RunningAttempts<Key> {
 
   constructor(options: RunningAttemptsOptions<Key>) {
     this.#options = options;
-    this.#tracker = new ThreadTracker((status) => options.onStatus(status, this.#tracker.current?.key), this.#memory);
+    this.#tracker = new ThreadTracker(
+      (status) => options.onStatus(status, this.#tracker.current?.key),
+      this.#memory,
+      this.#queues,
+    );
     observeRequests((method, origin) => this.#onRequest(method, origin));
   }
 
@@ -95,7 +102,7 @@ export class RunningAttempts<Key> {
       workflow,
       filesDir: this.#options.filesDir,
       log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
-      stalledMs: () => this.#stalledMs(running),
+      clock: timeoutOf(call) ? this.#clockOf(() => running) : undefined,
       onOverdue: (outcome) => {
         killProcesses(running);
         this.#options.onOverdue(key, outcome);
@@ -122,6 +129,7 @@ export class RunningAttempts<Key> {
     this.#tracker.setTracking(this.#trackedCount > 0);
     running.meteredAt = this.#tracker.start(running);
     running.stalledMsAtStart = this.#tracker.stalledMs;
+    if (timeoutOf(call)) this.#queues.add(running, running.meteredAt);
     attempt.start(running.meteredAt);
     // Most attempts have ended by now. Adding and deleting each of those would keep the garbage collector busy.
     if (!attempt.hasEnded) this.#running.set(key, running);
@@ -162,6 +170,7 @@ export class RunningAttempts<Key> {
     const metered = [...this.#running.values()].filter(({ attempt }) => !isAuxiliary(attempt.call.spec));
     for (const running of metered) running.sampledMs += running.threadMs;
     this.meter.sample(metered, now, lagMs);
+    this.#queues.sample(now);
   }
 
   /** Adds the text to the log of the task that printed it. Returns false if that task is unknown or has ended. */
@@ -227,6 +236,27 @@ export class RunningAttempts<Key> {
     process.exit(1);
   }
 
+  #clockOf(getRunning: () => RunningAttempt<Key>): AttemptClock {
+    const tracker = this.#tracker;
+    return {
+      queuedMs: () => {
+        const running = getRunning();
+        const now = running === tracker.current ? tracker.chargeTime() : performance.now();
+        return running.queueing?.time.totalMs(now) ?? 0;
+      },
+      // The timer belongs to no task, because its firing does not show that the task was ready. `setImmediate` lets the
+      // event loop first deliver what has arrived for the task.
+      setTimer: (action, ms) => {
+        const measureFirst = (): void => {
+          this.#queues.sample(performance.now());
+          action();
+        };
+        return tracker.outsideTasks(() => setTimeout(() => setImmediate(measureFirst), ms));
+      },
+      enterTask: () => tracker.switchTo(getRunning()),
+    };
+  }
+
   /** For how long other tasks have blocked the thread: all stalls since the attempt began, minus its own. */
   #stalledMs({ stalledMsAtStart, stalledMs }: RunningAttempt<Key>): number {
     return this.#tracker.stalledMs - stalledMsAtStart - stalledMs;
@@ -240,6 +270,7 @@ export class RunningAttempts<Key> {
     const threadMs = running.sampledMs + running.threadMs;
     if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
     this.#memory.recordEnd(running, ms);
+    this.#queues.remove(running);
     const mayStillRun = killProcesses(running) || wasAbandoned;
     this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), mayStillRun });
   }

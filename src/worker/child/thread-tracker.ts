@@ -3,15 +3,16 @@
 // or crashed the worker, and whether a task computes or waits.
 import { createHook, executionAsyncResource } from "node:async_hooks";
 import type { MemoryTracker, TaskMemory } from "./memory-tracker.ts";
+import type { QueuedTask, QueueMeter } from "./queue-meter.ts";
 import { canBeShared, OriginDetector, type CallbackOrigin } from "./callback-origin.ts";
 import { initialStatus, type ThreadStatus } from "../thread-status.ts";
 
 type ProcessHandle = { pid?: number; kill(signal: number): void };
 
 /** The tracker's record of one task. */
-export interface TrackedTask extends TaskMemory {
+export interface TrackedTask extends TaskMemory, QueuedTask {
   id: number;
-  attempt: { timeLeftMs: number };
+  attempt: { timeLeftMs: number; hasEnded: boolean };
   /** The task is expected to end soon and to take little, so it is not followed across its awaits. */
   isBrief: boolean;
   /** The time for which the task has had the thread. */
@@ -25,10 +26,7 @@ export interface TrackedTask extends TaskMemory {
   processes?: ProcessHandle[];
 }
 
-/**
- * A task that keeps the thread for this long at a time causes a stall, which does not count towards other tasks'
- * timeouts.
- */
+/** A task that keeps the thread for this long at a time causes a stall, which distorts other tasks' durations. */
 const stallMs = 20;
 
 /**
@@ -43,6 +41,9 @@ const memoryCheckMs = 2;
 const waitingTypes =
   /^(Timeout|Immediate|TickObject|Microtask|TCP|TLS|PIPE|UDP|HTTP|UNDICI|WRITEWRAP|SHUTDOWNWRAP|GETADDR|GETNAME|QUERY|DNS|FS|FILEHANDLE|DIRHANDLE|SIGNAL|RANDOMBYTES)/;
 
+/** The resource types that only wait, but do so in Node's thread pool. */
+const waitingInPoolTypes = /^(FSREQ|GETADDRINFO|GETNAMEINFO|RANDOMBYTES)/;
+
 /** The resource types which show that a task opens connections. */
 const connectingTypes = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
 
@@ -53,8 +54,19 @@ const ownerKey = Symbol("task");
  * origin.
  */
 const originKey = Symbol("origin");
+/** Set on a timer of a task that has a timeout, to the time at which the timer is due. */
+const dueKey = Symbol("due");
+/** Set on a zlib stream, which gives the thread pool job after job and makes no new resource for them. */
+const zlibKey = Symbol("zlib");
 
-type Tagged<T> = { [ownerKey]?: T; [originKey]?: CallbackOrigin };
+/** `_idleTimeout` is the delay of one of Node's timers. */
+type Tagged<T> = {
+  [ownerKey]?: T;
+  [originKey]?: CallbackOrigin;
+  [dueKey]?: number;
+  [zlibKey]?: true;
+  _idleTimeout?: number;
+};
 
 export class ThreadTracker<T extends TrackedTask> {
   current: T | undefined;
@@ -71,6 +83,7 @@ export class ThreadTracker<T extends TrackedTask> {
   readonly #status = { ...initialStatus };
   readonly #onStatus: (status: ThreadStatus) => void;
   readonly #memory: MemoryTracker;
+  readonly #queues: QueueMeter;
 
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
@@ -84,17 +97,26 @@ export class ThreadTracker<T extends TrackedTask> {
       if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
       if (type === "PROCESSWRAP") (this.current.processes ??= []).push(resource as ProcessHandle);
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
-      else if (!waitingTypes.test(type)) this.current.usesThreadPool = true;
+      else if (!waitingTypes.test(type)) this.#onPoolJob(this.current, type, tagged);
+      else if (!this.current.queueing) return;
+      else if (type === "Timeout") tagged[dueKey] = performance.now() + tagged._idleTimeout!;
+      else if (waitingInPoolTypes.test(type)) this.#probePool(this.current);
     },
     // There is no `after` hook, so that a chain of awaits within one task causes no calls to `onStatus`.
     before: () => {
       const resource = executionAsyncResource() as Tagged<T>;
-      this.switchTo(resource[ownerKey]);
+      const { [ownerKey]: task, [dueKey]: dueAt } = resource;
+      this.switchTo(task, dueAt);
       this.#origin = resource[originKey];
+      if (!task?.queueing) return;
+      // The timer may be an interval, which is due again after the same delay.
+      if (dueAt) resource[dueKey] = performance.now() + resource._idleTimeout!;
+      else if (resource[zlibKey]) this.#probePool(task);
     },
   });
 
-  constructor(onStatus: (status: ThreadStatus) => void, memory: MemoryTracker) {
+  constructor(onStatus: (status: ThreadStatus) => void, memory: MemoryTracker, queues: QueueMeter) {
+    this.#queues = queues;
     this.#memory = memory;
     this.#onStatus = onStatus;
   }
@@ -133,22 +155,35 @@ export class ThreadTracker<T extends TrackedTask> {
     return this.#chargedAt;
   }
 
-  switchTo(next: T | undefined): void {
+  /** Runs the engine's own code, so that its timers and other async resources belong to no task. */
+  outsideTasks<R>(action: () => R): R {
+    const { current } = this;
+    this.current = undefined;
+    const result = action();
+    this.current = current;
+    return result;
+  }
+
+  /** `readyAt` is the time at which the next task became ready, if that is known. */
+  switchTo(next: T | undefined, readyAt?: number): void {
     this.#origin = undefined;
     if (next === this.current) return;
-    this.chargeTime();
+    const now = this.chargeTime();
+    this.current?.queueing?.time.leave(now);
     this.current = undefined;
+    if (next?.queueing) this.#queues.resume(next, now, readyAt);
     // No hook says when a task's code has returned, so the thread is marked as free in the next turn of the event loop.
     if (next && !this.#isFreeingScheduled) {
       this.#isFreeingScheduled = true;
       setImmediate(() => {
         this.#isFreeingScheduled = false;
         this.switchTo(undefined);
+        this.#queues.lag.endTurn();
       });
     }
-    this.current = next;
     this.#status.activeId = next?.id ?? 0;
     this.#status.timeLeftMs = next?.attempt.timeLeftMs ?? Infinity;
+    this.current = next;
     this.#status.switchCount++;
     this.#onStatus(this.#status);
   }
@@ -160,10 +195,23 @@ export class ThreadTracker<T extends TrackedTask> {
     this.#chargedAt = now;
     if (!this.current) return now;
     this.current.threadMs += ms;
+    this.#queues.recordRun(this.current, ms, now);
     if (ms >= (this.current.isBrief ? stallMs : memoryCheckMs)) this.#memory.chargeGrowth(this.current);
     if (ms < stallMs) return now;
     this.current.stalledMs += ms;
     this.stalledMs += ms;
     return now;
+  }
+
+  #onPoolJob(task: T, type: string, resource: Tagged<T>): void {
+    if (!task.usesThreadPool && !task.attempt.hasEnded) this.#queues.addPoolUser(task);
+    task.usesThreadPool = true;
+    if (!task.queueing) return;
+    if (type === "ZLIB") resource[zlibKey] = true;
+    this.#probePool(task);
+  }
+
+  #probePool(task: T): void {
+    this.outsideTasks(() => this.#queues.probePool(task));
   }
 }

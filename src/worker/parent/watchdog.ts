@@ -2,6 +2,7 @@
 // streams (`LocalChannel`) both use it, and kill the worker when it reports an overrun, which means that the task has
 // passed its deadline. It polls the worker's `status`, in which the worker notes which task's code is executing (the
 // active task).
+import { readCoreWaitMs } from "../process-stats.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 
 /** A shorter period ends a blocking task nearer to its timeout, and reads the status file more often. */
@@ -26,6 +27,8 @@ export interface ThreadCheck {
   /** How often the worker has switched between tasks, and the time at which this count was first seen. */
   switchCount: number;
   since: number;
+  /** How long the thread had waited for a core at that time. */
+  coreWaitMs: number;
   /** One task has had the thread for so long that tasks queued behind it should run elsewhere. */
   isStuck: boolean;
   overrun?: Overrun;
@@ -34,17 +37,21 @@ export interface ThreadCheck {
 /**
  * Judges a new reading of the status. `activeId` is 0 if no task is active, and `timeLeftMs` is what was left of the
  * task's timeout when it became active. `stopAt` is the time by which the active task must stop, if it was told to.
+ * `coreWaitMs` is how long the thread has waited for a core in all its life. As in the worker's own clock, that wait does
+ * not count towards a timeout.
  */
 export function checkThread(
   last: ThreadCheck | undefined,
   { activeId, switchCount, timeLeftMs }: ThreadStatus,
   now: number,
   stopAt = Infinity,
+  coreWaitMs = 0,
 ): ThreadCheck {
-  const since = activeId !== 0 && switchCount === last?.switchCount ? last.since : now;
-  const heldMs = now - since;
-  const overrun = heldMs > timeLeftMs ? "timeout" : now > stopAt ? "stop" : undefined;
-  return { switchCount, since, isStuck: heldMs >= stuckMs, overrun: heldMs >= blockedMs ? overrun : undefined };
+  const first = activeId !== 0 && switchCount === last?.switchCount ? last : { since: now, coreWaitMs };
+  const heldMs = now - first.since;
+  const ranMs = heldMs - Math.max(0, coreWaitMs - first.coreWaitMs);
+  const overrun = ranMs > timeLeftMs ? "timeout" : now > stopAt ? "stop" : undefined;
+  return { ...first, switchCount, isStuck: heldMs >= stuckMs, overrun: ranMs >= blockedMs ? overrun : undefined };
 }
 
 export interface WatchdogOptions {
@@ -53,13 +60,15 @@ export interface WatchdogOptions {
   stopAtOf?(taskId: number): number | undefined;
 }
 
+type WatchedWorker = { status: ThreadStatus; pid: number | undefined };
+
 export class Watchdog {
-  readonly #worker: { status: ThreadStatus };
+  readonly #worker: WatchedWorker;
   readonly #options: WatchdogOptions;
   #last: ThreadCheck | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(worker: { status: ThreadStatus }, options: WatchdogOptions) {
+  constructor(worker: WatchedWorker, options: WatchdogOptions) {
     this.#worker = worker;
     this.#options = options;
   }
@@ -74,8 +83,10 @@ export class Watchdog {
   }
 
   check(): ThreadCheck {
-    const { status } = this.#worker;
-    this.#last = checkThread(this.#last, status, performance.now(), this.#options.stopAtOf?.(status.activeId));
+    const { status, pid } = this.#worker;
+    const stopAt = this.#options.stopAtOf?.(status.activeId);
+    const coreWaitMs = pid && status.timeLeftMs < Infinity ? readCoreWaitMs(pid) : 0;
+    this.#last = checkThread(this.#last, status, performance.now(), stopAt, coreWaitMs);
     if (this.#last.overrun) this.#options.onOverrun(this.#last.overrun, status);
     return this.#last;
   }
