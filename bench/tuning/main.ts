@@ -1,5 +1,6 @@
-// npm run bench:tuning [-- PART [NAME…]]. With no part it runs them all. See docs/tuning-experiments.md.
-import { reportAdmission, sweepAdmission } from "./admission.ts";
+// npm run bench:tuning [-- PART [NAME…] [OPTION…]]. With no part it runs them all. See docs/tuning-experiments.md.
+import { reportAdmission } from "./admission/report.ts";
+import { sweepAdmission } from "./admission/sweep.ts";
 import { followChanges, reportChanges, timeChanges } from "./changing.ts";
 import { reportGenerated, scoreGenerated } from "./generated.ts";
 import { heal, reportHealing } from "./healing.ts";

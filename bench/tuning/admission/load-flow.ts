@@ -1,20 +1,15 @@
-// The workflows of the tuning benchmarks. None has an option that affects how many tasks run at once.
+// The workflow of the workloads that measure throughput alone. No task has an option that affects how many tasks run at once.
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { command, http, workflow, type Flow, type Handle } from "flyball";
+import { compute } from "./compute.ts";
 
 /** How many tasks of each kind, and the address of the service. */
 export type Job = Partial<Record<"noop" | "compute" | "command" | "zlib" | "wait" | "call" | "large", number>> & {
   url?: string;
 };
-
-function compute(rounds: number): number {
-  let state = 1;
-  for (let round = 0; round < rounds; round++) state = (Math.imul(state, 1103515245) + 12345) ^ (state >>> 7);
-  return state;
-}
 
 let noise: Buffer | undefined;
 
