@@ -1,5 +1,6 @@
 // Stands in for a dispatcher and its workers on a simulated node. It calls the tasks' real functions, and draws at
-// random when each attempt ends and whether it times out.
+// random when each attempt ends whether it times out, and whether admission excuses its failure.
+import { overloadSignOf } from "../../src/policy/overload.ts";
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isStoppedBy } from "../../src/runs/dispatcher/task-queues.ts";
 import { hasResultToUndo } from "../../src/worker/deadlines.ts";
@@ -9,7 +10,13 @@ import type { BatchDispatcher } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
-import { timeoutOutcome, decodeJobBody, emptyResult, type AttemptResult } from "../../src/workflow/attempt.ts";
+import {
+  timeoutOutcome,
+  decodeJobBody,
+  emptyResult,
+  withVerdict,
+  type AttemptResult,
+} from "../../src/workflow/attempt.ts";
 import type { World } from "./world.ts";
 
 interface HeldJob {
@@ -89,6 +96,11 @@ export class SimulatedDispatcher implements BatchDispatcher {
         if (spec.mode === undefined || spec.mode === "undo") this.#world.checker.recordResult(job, spec, held.result);
       }
       if (timesOut) held.result = emptyResult(timeoutOutcome(1000));
+      const { outcome } = held.result!;
+      if (outcome.kind !== "failed") continue;
+      const overload = overloadSignOf({ step, spec }, outcome);
+      const isExcused = !!overload?.mayRepeat && this.#world.injectFault("excused failure", 0.4);
+      held.result!.outcome = withVerdict({ ...outcome, overload }, isExcused);
     }
   }
 

@@ -9,7 +9,7 @@ async function runSeeds(simulator, seeds, first = 0) {
 const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
 /** Each kind of event must happen more often than this, or the seeds have proved too little. */
 const countsToExceed = [
-  ...[...faults, "timeout", "local start"].map((kind) => [kind, 15]),
+  ...[...faults, "timeout", "excused failure", "local start"].map((kind) => [kind, 15]),
   ["skipped poll", 5],
   ...["owed-undo", "assume", "repeat", "prune"].map((kind) => [kind, 0]),
 ];

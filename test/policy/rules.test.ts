@@ -44,7 +44,7 @@ describe("after a failure", () => {
   });
 
   test("the fallback keeps the attempt's number, and none of the task's setbacks", () => {
-    const setbacks = { strikes: 1, crashes: 2, losses: 3, overloads: 4, overloadedSince: 5 };
+    const setbacks = { strikes: 1, crashes: 2, losses: 3, overloads: 4, overloadedSince: 5, excuses: 6 };
     const { spec } = next(
       { fallback: true },
       { attempt: 7, ...setbacks, alone: true, once: true, unsure: true },
@@ -59,6 +59,57 @@ describe("after a failure", () => {
     expect(logLineOf(retry, false)).toBe("failed: Error: no");
     expect(logLineOf(next({ fallback: true }, {}, threw), true)).toBe("failed: Error: no");
     expect(logLineOf(next({}, { mode: "fallback" }, threw), true)).toBe("the fallback failed: Error: no");
+  });
+});
+
+describe("an excused failure", () => {
+  const excused = (overload) => ({ ...threw, excused: true, overload: { kind: "busy", mayRepeat: true, ...overload } });
+
+  /** The decisions for a task that always ends in the same way. */
+  function decisionsFor(step, outcome) {
+    const all = [next(step, {}, outcome)];
+    while (all.at(-1).action === "retry") all.push(next(step, all.at(-1).spec, outcome));
+    return all;
+  }
+
+  test("is tried again ten times after growing pauses, and then fails with its own error", () => {
+    const all = decisionsFor({}, excused());
+    expect(all.pop()).toMatchObject({ action: "fail", error, spec: { attempt: 11 } });
+    all.forEach(({ delayMs, spec, error }, index) => {
+      expect([spec.failures, error]).toEqual([undefined, undefined]);
+      expect(delayMs).toBeGreaterThanOrEqual(Math.min(1000, 25 * 2 ** index));
+      expect(delayMs).toBeLessThanOrEqual(Math.min(1000, 32 * 2 ** index));
+    });
+  });
+
+  test("leaves the task all its retries, and has one bound for all of them", () => {
+    const failures = decisionsFor({ retries }, excused()).map(({ spec }) => spec.failures ?? 0);
+    expect(failures).toEqual([...Array(10).fill(0), 1, 2, 2]);
+  });
+
+  test("is tried again only twice if it is a timeout", () => {
+    expect(decisionsFor({}, excused({ kind: "timeout" })).map(({ action }) => action)).toEqual([
+      "retry",
+      "retry",
+      "fail",
+    ]);
+  });
+
+  test("waits for Retry-After, as an ordinary retry does, unless that is too far off", () => {
+    const asks = (retryAfterMs, isExcused) => ({ ...excused({ retryAfterMs }), excused: isExcused });
+    expect(next({}, {}, asks(5000, true))).toMatchObject({ action: "retry", delayMs: 5000 });
+    expect(next({ retries }, {}, asks(5000))).toMatchObject({ delayMs: 5000, spec: { failures: 1 } });
+    expect(next({}, {}, asks(5000)).action).toBe("fail");
+    expect(next({}, {}, asks(limits.overloadedMs + 1, true)).action).toBe("fail");
+    expect(next({ retries }, {}, asks(limits.overloadedMs + 1, true)).delayMs).toBeLessThanOrEqual(1250);
+  });
+
+  test("is explained in the log, unless no attempt will follow", () => {
+    const retry = next({}, {}, excused({ retryAfterMs: 1000 }));
+    expect(logLineOf(retry, true)).toBe(
+      "failed: Error: no; too many tasks were probably running, so Flyball lowered the concurrency and is trying again in 1 s without using a retry",
+    );
+    expect(logLineOf(retry, false)).toBe("failed: Error: no");
   });
 });
 
