@@ -213,8 +213,19 @@ describeWith({ curl: "curl" }, "the sign of a command", () => {
   });
 });
 
-describeWith({ prlimit: "util-linux" }, "a worker that has run out of file descriptors", () => {
-  test("reports its tasks as refused, and works again once they are free", async () => {
+describeWith({ prlimit: "util-linux" }, "a worker", () => {
+  test("stops a command whose output cannot be written to its file, and does not let it be repeated", async () => {
+    const { run, worker } = await startWorker();
+    await shared.run("command", ["prlimit", "--fsize=100000", `--pid=${worker.pid}`]);
+    const { outcome } = await run("command-to-file", ["yes"]);
+    expect(outcome).toMatchObject({
+      unknown: true,
+      error: { fields: { code: "EFBIG" } },
+      overload: { mayRepeat: false },
+    });
+  });
+
+  test("that has run out of file descriptors reports its tasks as refused, and works again once they are free", async () => {
     const { run, worker } = await startWorker();
     await shared.run("command", ["prlimit", "--nofile=200", `--pid=${worker.pid}`]);
     const tasks = [

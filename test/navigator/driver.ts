@@ -51,6 +51,8 @@ const outcomes = {
   precheck: ([key = "", cost = 1]) => ({ kind: "precheck", key, cost: Number(cost) }),
   throw: (words) => ({ kind: "failed", error: error(words.join(" ")) }),
   timeout: () => timeoutOutcome(1000),
+  "excused-throw": (words) => ({ ...outcomes.throw(words), excused: true, overload: { kind: "busy" } }),
+  "excused-timeout": () => ({ ...outcomes.timeout(), excused: true, overload: { kind: "timeout" } }),
   overload: ([ms]) => ({ kind: "overloaded", error: error("busy"), retryAfterMs: Number(ms) }),
   crash: ([blame]) => ({ kind: "crashed", error: { name: "Crash", message: "the process exited" }, blame }),
   lose: () => ({ kind: "lost", reason: "its node was lost" }),
