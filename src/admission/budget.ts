@@ -6,12 +6,20 @@
 // limit on the tasks in flight. Cores are counted in two groups: `computeCores` for tasks that compute, and `ioCores`
 // for tasks that mostly wait.
 import { limits } from "../values/limits.ts";
-import type { AttemptOutcome, AttemptResult } from "../workflow/attempt.ts";
+import { plural } from "../values/units.ts";
+import type { AttemptResult } from "../workflow/attempt.ts";
 import { addHolding, nextBytes, type Account, type AccountLoad } from "./account.ts";
 import type { Grant } from "./adaptive-limit.ts";
 import type { Admission } from "./admission.ts";
 import { allocate, negligible, type FreeResources } from "./allocate.ts";
-import type { BudgetQueue, CoreNeed, QueueAllocation, QueueOffer, ResourcesInUse } from "./allocate.ts";
+import type {
+  AdmissionBottleneck,
+  BudgetQueue,
+  CoreNeed,
+  QueueAllocation,
+  QueueOffer,
+  ResourcesInUse,
+} from "./allocate.ts";
 import { fairRoom, hasTurn, type Contender } from "./fair-share.ts";
 import { MachineShare, readingTtlMs, type Machine, type NodeUse } from "./machine-share.ts";
 import { OutOfMemoryDetector } from "./out-of-memory.ts";
@@ -92,15 +100,15 @@ export class Budget {
     onVerdict?: (isExcused: boolean) => void,
   ): void {
     // A task that was killed for lack of memory may pass with fewer beside it, and the higher estimate sees to that.
-    const isExcused = "error" in result.outcome && this.recordDeath(queue, result.outcome) && this.#tasksInFlight > 1;
+    const isExcused = "error" in result.outcome && this.recordDeath(queue, result) && this.#tasksInFlight > 1;
     this.admission.limiter(queue).end(grant, result, isExcused ? undefined : onVerdict);
     if (isExcused) onVerdict?.(true);
     if (--queue.inFlight === 0) account.active.delete(queue);
   }
 
   /** Returns whether the outcome of a task that is still in flight says that its process died for lack of memory. */
-  recordDeath(queue: BudgetQueue, outcome: AttemptOutcome): boolean {
-    return this.#outOfMemory.recordEnd(this.admission.limiter(queue), outcome, this.admission.now());
+  recordDeath(queue: BudgetQueue, result: Pick<AttemptResult, "outcome" | "ms">): boolean {
+    return this.#outOfMemory.recordEnd(this.admission.limiter(queue), result, this.admission.now());
   }
 
   /** Records the memory that the account's running tasks hold. Other accounts and nodes need it between allocations. */
@@ -160,6 +168,21 @@ export class Budget {
       used.coresByWorkflow.set(workflow, (used.coresByWorkflow.get(workflow) ?? 0) + inFlight * cores);
     }
     return used;
+  }
+
+  /** Words for `flyball why`, to follow those for the bottleneck, if others take part of that resource. */
+  sharingNote(account: Account, bottleneck?: AdmissionBottleneck): string {
+    const nodes = this.#share.countNeighbours(bottleneck);
+    const isOfMachine =
+      bottleneck === "memory" ? this.#isMachineTighter : !account.isStream && !this.#caps.hasFixedSlots;
+    const sharers = nodes > 0 && isOfMachine ? [`${plural(nodes, "other node")} on this machine`] : [];
+    const others = [...this.#accounts].filter((other) => other !== account && other.active.size > 0);
+    if (bottleneck === "memory" || bottleneck === "tasks") {
+      const streams = others.filter(({ isStream }) => isStream).length;
+      if (streams > 0) sharers.unshift(plural(streams, account.isStream ? "other stream" : "stream"));
+      if (streams < others.length) sharers.unshift("the node's runs");
+    }
+    return sharers.length > 0 ? ` (shared with ${sharers.join(" and ")})` : "";
   }
 
   /** How many slots the account's tasks keep busy. A node is as busy as its scarcest resource is. */

@@ -87,9 +87,8 @@ export class MachineShare {
    * that share if it wants more.
    */
   coresLeft(cores: number): number {
-    const { externalCores, coreScope } = this.#machine;
-    const sharing = this.#neighbours.filter((other) => other.coreScope === coreScope && other.cores > 0);
-    const ofPrograms = sharing.reduce((rest, other) => rest - other.cores, externalCores);
+    const sharing = this.#sharingCores;
+    const ofPrograms = sharing.reduce((rest, other) => rest - other.cores, this.#machine.externalCores);
     const ofNodes = cores - Math.max(0, ofPrograms);
     const equal = ofNodes / (sharing.length + 1);
     return sharing.reduce((left, other) => left - (other.wantsCores ? equal : Math.min(other.cores, equal)), ofNodes);
@@ -115,6 +114,15 @@ export class MachineShare {
     const before = reserved();
     this.#neighbours = this.#machine.neighbours?.read() ?? [];
     return reserved() > before;
+  }
+
+  /** How many neighbours take part of the resource. */
+  countNeighbours(resource: string | undefined): number {
+    return resource === "memory" ? this.#sharingMemory.length : resource === "cores" ? this.#sharingCores.length : 0;
+  }
+
+  get #sharingCores(): Reservation[] {
+    return this.#neighbours.filter(({ coreScope, cores }) => coreScope === this.#machine.coreScope && cores > 0);
   }
 
   /** The neighbours that are under the limit which leaves this node the least memory. "" names the machine. */

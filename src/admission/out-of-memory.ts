@@ -3,7 +3,7 @@
 // since anyone can send one. The evidence is the kernel's count of its own kills, or V8's abort of a worker.
 import { getHeapStatistics } from "node:v8";
 import { fullHeapCause } from "../worker/parent/worker-process.ts";
-import type { AttemptOutcome } from "../workflow/attempt.ts";
+import type { AttemptResult } from "../workflow/attempt.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
 
 /**
@@ -28,12 +28,12 @@ export class OutOfMemoryDetector {
   }
 
   /** Call this before the limiter hears of the end. Returns whether the task's process died for lack of memory. */
-  recordEnd(limiter: TaskLimiter, outcome: AttemptOutcome, now: number): boolean {
+  recordEnd(limiter: TaskLimiter, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">, now: number): boolean {
     if (outcome.kind !== "crashed" && outcome.kind !== "failed") return false;
     const { message } = outcome.error;
     const isHeapFull = outcome.kind === "crashed" && message.includes(fullHeapCause);
     if (isHeapFull) this.#limitBytes = getHeapStatistics().heap_size_limit;
-    else if (!killedPattern.test(message) || !this.#hasKernelKilled(now)) return false;
+    else if (!killedPattern.test(message) || !this.#hasKernelKilled(now, ms)) return false;
     const { count, inFlight } = this.#deaths.get(limiter) ?? { count: 0, inFlight: limiter.inFlight };
     this.#deaths.set(limiter, { count: count + 1, inFlight });
     return true;
@@ -58,10 +58,11 @@ export class OutOfMemoryDetector {
     this.#limitBytes = Infinity;
   }
 
-  #hasKernelKilled(now: number): boolean {
+  /** A pipeline may end long after one of its programs was killed, so all of the attempt's `ms` count. */
+  #hasKernelKilled(now: number, ms: number): boolean {
     // One reading serves all the tasks of a dead worker.
-    if (now - this.#kills.readAt >= 1) this.#readKills(now);
-    return now - this.#kills.roseAt < evidenceMs;
+    if (now > this.#kills.readAt + 1) this.#readKills(now);
+    return now - this.#kills.roseAt < ms + evidenceMs;
   }
 
   #readKills(now: number): void {

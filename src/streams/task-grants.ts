@@ -109,7 +109,10 @@ export class TaskGrants {
     const { step, inFlight, allocation: { count = 0, bottleneck } = {} } = queue;
     if (step.limit && count > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
     const reason = reasonFor(this.#budget.admission.limiter(queue), this.#account.load.slots, bottleneck);
-    return `"${step.name}" runs ${inFlight} at a time, because ${reason ?? "the node raises that number gradually"}`;
+    const because = reason
+      ? reason + this.#budget.sharingNote(this.#account, bottleneck)
+      : "the node raises that number gradually";
+    return `"${step.name}" runs ${inFlight} at a time, because ${because}`;
   }
 
   /** The steps in which the item has a task that holds a grant or is queued for one. */
@@ -187,7 +190,7 @@ export class TaskGrants {
   recordCrash(processor: ProcessorHandle, cause: string): void {
     const running = [...(this.#requests.get(processor)?.values() ?? [])].filter(({ grant }) => grant);
     const outcome = crashOutcome(cause, running.length, false);
-    if (!processor.host.linkCost) for (const { queue } of running) this.#budget.recordDeath(queue, outcome);
+    if (!processor.host.linkCost) for (const { queue } of running) this.#budget.recordDeath(queue, { outcome, ms: 0 });
   }
 
   /** Ends all grants and requests of a processor that is gone. */

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
+import { parseEntry } from "../../dist/admission/neighbours.js";
 import { readRecords } from "../../dist/cli/inputs/records.js";
 import { parseRequest } from "../../dist/cli/plan/request.js";
 import { prevalidate } from "../../dist/client/prevalidate.js";
@@ -195,6 +196,15 @@ export const readers: Record<string, Reader> = {
     samples: samples.json,
     read: (input, random) =>
       readFile(input, random.pick(["list", "list.json", "list.txt"]), random.chance(0.5) ? schema : undefined),
+  },
+  reservation: {
+    samples: [
+      '{"reservedBytes":9,"knownBytes":5,"heldBytes":2,"waiting":{"need":3,"since":1,"scope":""},"cores":1.5,"memoryScopes":[""],"at":7,"process":{"pid":12}}',
+    ],
+    read(input) {
+      const entry = parseEntry(String(input));
+      if (entry) assert.ok(entry.reservedBytes + entry.knownBytes + entry.heldBytes + entry.cores >= 0);
+    },
   },
   "exact-json": {
     samples: ['{"id":-12345678901234567890,"a\\"":["\\\\",1234567890123456789.5,1e300,"12345678901234567890"]}'],

@@ -6,13 +6,7 @@ import { strategyNames } from "../../dist/index.js";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
-import { map } from "./flows.ts";
-
-/** The most tasks that were between a "+" and a "-" of the journal at once. */
-function widest(journal) {
-  let open = 0;
-  return Math.max(...journal.map((line) => (open += line.startsWith("+") ? 1 : line.startsWith("-") ? -1 : 0)));
-}
+import { map, widest } from "./flows.ts";
 
 const queueReports = async (client) =>
   (await client.store.cluster.view(0)).members.flatMap(({ report }) => report?.dispatcher.lanes ?? []);

@@ -116,7 +116,9 @@ export class JobClaimer {
       // If the node is full, the limit is what is in flight now. Otherwise it is what the queue could have if it were
       // alone on the node. `held` says that jobs were left waiting.
       const limit = bottleneck && bottleneck !== "limiter" ? inFlight : this.#budget.limitAlone(queue);
-      return { ...report, limit, held: bottleneck && true, reason: reasonFor(limiter, this.#budget.cores, bottleneck) };
+      const reason = reasonFor(limiter, this.#budget.cores, bottleneck);
+      const note = this.#budget.sharingNote(this.#account, bottleneck);
+      return { ...report, limit, held: bottleneck && true, reason: reason && reason + note };
     });
   }
 
