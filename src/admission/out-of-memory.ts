@@ -2,7 +2,7 @@
 // it. The text of a task's error is no evidence, since it may come from another machine, and neither is a SIGKILL,
 // since anyone can send one. The evidence is the kernel's count of its own kills, or V8's abort of a worker.
 import { getHeapStatistics } from "node:v8";
-import { fullHeapCause } from "../worker/parent/worker-process.ts";
+import { fullHeapCause } from "../policy/crash.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
 

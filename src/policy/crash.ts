@@ -11,6 +11,9 @@ import type { AttemptSpec, OutcomeOf } from "../workflow/attempt.ts";
  */
 export type CrashCounts = Pick<AttemptSpec, "strikes" | "crashes" | "alone">;
 
+/** The start of the cause of death of a worker that V8 has aborted. */
+export const fullHeapCause = "ran out of memory (the JavaScript heap was full)";
+
 /**
  * The outcome for one of the `startedCount` tasks that were running in a process when it died. `hadThread` says whether
  * this task's code was executing at that moment. A "bystander" had started, but was waiting.

@@ -22,7 +22,7 @@ test("runs and a stream stay within maxInFlight together, and both go on", async
     while (!haveRunsEnded) yield 1;
   }
   const streamed = (async () => {
-    for await (const _ of engine.stream("s", items())) if (haveRunsEnded) break;
+    for await (const result of engine.stream("s", items())) if (haveRunsEnded) return result;
   })();
   await p.noted("+ s", 2);
   const runs = await engine.startMany("r", [...Array(8).keys()]);

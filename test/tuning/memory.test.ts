@@ -4,9 +4,8 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Account } from "../../src/admission/budget.ts";
 import { Neighbours } from "../../src/admission/neighbours.ts";
 import { TaskProfiles } from "../../src/node/task-profiles.ts";
-import { crashOutcome } from "../../src/policy/crash.ts";
+import { crashOutcome, fullHeapCause } from "../../src/policy/crash.ts";
 import { chooseForMemory } from "../../src/runs/dispatcher/memory-relief.ts";
-import { fullHeapCause } from "../../src/worker/parent/worker-process.ts";
 import { project } from "../support/project.ts";
 import { createBudget } from "./budget.ts";
 
@@ -141,7 +140,10 @@ describe("when a process dies", () => {
   test("an earlier kill of another process is no evidence", () => {
     const { end, fill, kernel } = full();
     kernel.kills++;
-    for (let count = 0; count < 3; count++) (vi.advanceTimersByTime(1000), fill());
+    for (let count = 0; count < 3; count++) {
+      vi.advanceTimersByTime(1000);
+      fill();
+    }
     end(20, killed);
     expect(fill()).toBe(20);
   });

@@ -7,6 +7,7 @@ import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { fileURLToPath } from "node:url";
+import { fullHeapCause } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
@@ -34,9 +35,6 @@ export interface WorkerExit {
 export const workerProgram = (import.meta.url as string | undefined)?.endsWith("/parent/worker-process.js")
   ? fileURLToPath(new URL("../child/main.js", import.meta.url))
   : undefined;
-
-/** The start of `WorkerExit.cause` for a worker that V8 has aborted. */
-export const fullHeapCause = "ran out of memory (the JavaScript heap was full)";
 
 export class WorkerProcess {
   /** Resolves with the workflows that the worker found. Rejects with an InputError if the files do not load. */
