@@ -1,4 +1,4 @@
-// Compares self-tuning with the best fixed setting on generated workloads. See docs/tuning-experiments.md.
+// Compares self-tuning with the best fixed setting on generated workloads. Run it with no arguments for help.
 import { parseArgs } from "node:util";
 import { describeScore, summarizeByKind, summaryHead, summaryRow, worstFirst } from "./report.ts";
 import { Suite, workloadsOf } from "./suite.ts";
@@ -10,11 +10,12 @@ const usage = `Usage: npx jiti sim/tuning/main.ts FIRST COUNT [KINDâ€¦] [OPTIONâ
 Runs the seeds from FIRST on, and only those of the named kinds if there are any. Seeds from 1,000,000 up are kept for
 the benchmark, so do not tune on them.
 
-  --worst N     how many of the worst seeds to describe (default 12)
-  --trace       print the state of each run at regular times; use it with a COUNT of 1
-  --until S     trace only the first S seconds
-  --rows N      how many times to print in a trace (default 60)
-  --exact       keep the 50 ms tick and the 100 ms samples in long jobs, which is much slower
+  --worst N         how many of the worst seeds to describe (default 12)
+  --trace           print the state of each run at regular times; use it with a COUNT of 1
+  --until S         trace only the first S seconds
+  --rows N          how many times to print in a trace (default 60)
+  --exact           keep the 50 ms tick and the 100 ms samples in long jobs, which is much slower
+  --strict-memory   compare with the best fixed setting that stays within --memory, and not within 1.5 times it
 
 Kinds: ${allKinds.join(", ")}`;
 
@@ -33,6 +34,7 @@ const { values, positionals } = parseArgs({
     until: { type: "string" },
     rows: { type: "string", default: "60" },
     exact: { type: "boolean" },
+    "strict-memory": { type: "boolean" },
   },
 });
 const [first = NaN, count = NaN] = positionals.slice(0, 2).map(Number);
@@ -46,7 +48,7 @@ if (!isValid) {
   process.exit(2);
 }
 
-const suite = new Suite();
+const suite = new Suite(values["strict-memory"]);
 const scores = workloadsOf(first, count, chosen).map((workload) => {
   const rows: Record<string, string | number>[] = [];
   const untilMs = 1000 * Number(values.until ?? Infinity);

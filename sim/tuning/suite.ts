@@ -10,11 +10,12 @@ import { buildSync } from "esbuild";
 import { nextAttempt } from "../../src/policy/retry.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import type { BestFixed } from "./best-fixed.ts";
+import { costs } from "./costs.ts";
 import type * as Simulator from "./score.ts";
 import { generateUnsafeWorkload, generateWorkload, kinds, type Workload } from "./workloads.ts";
 
 /** The files that decide how long a fixed setting takes, apart from the generator and the retry policy. */
-const modelFiles = ["attempts", "best-fixed", "cores", "costs", "fifo", "services", "trial", "usage", "workers"];
+const modelFiles = ["attempts", "best-fixed", "cores", "costs", "fifo", "services", "trial", "workers"];
 
 const pathOf = (name: string): string => fileURLToPath(new URL(`${name}.ts`, import.meta.url));
 const hashOf = (value: unknown): string =>
@@ -28,6 +29,7 @@ function loadSimulator(): typeof Simulator {
     write: false,
     platform: "node",
     format: "cjs",
+    define: { "import.meta.url": JSON.stringify(import.meta.url) },
   });
   const module = { exports: {} };
   const source = `(function (module, require) {"use strict";${outputFiles[0]!.text}\n})`;
@@ -61,7 +63,11 @@ export class Suite {
   /** By the hash of the workload. */
   readonly #bestFixed: Map<string, BestFixed>;
 
-  constructor() {
+  readonly #isMemoryStrict: boolean;
+
+  /** With `isMemoryStrict`, a fixed setting must stay within `--memory` itself, and only self-tuning has a tolerance. */
+  constructor(isMemoryStrict = false) {
+    this.#isMemoryStrict = isMemoryStrict;
     const model = hashOf([modelFiles.map((name) => readFileSync(pathOf(name), "utf8")), retryDelays()]);
     this.#cachePath = join(tmpdir(), `flyball-best-fixed-${model}.jsonl`);
     const lines = existsSync(this.#cachePath) ? readFileSync(this.#cachePath, "utf8").split("\n").slice(0, -1) : [];
@@ -74,6 +80,8 @@ export class Suite {
   }
 
   #findBest(workload: Workload): BestFixed {
+    if (this.#isMemoryStrict && workload.memoryOptionBytes)
+      workload = { ...workload, memoryOptionBytes: workload.memoryOptionBytes / costs.memoryTolerance };
     const key = hashOf(workload);
     let best = this.#bestFixed.get(key);
     if (!best) {

@@ -17,7 +17,10 @@ export interface Claimer {
   readonly nextAttempt: typeof nextAttempt;
   /** Sets each group's `claimCount`, which is at most its `readyCount`. */
   chooseClaims(): void;
+  /** The commit is over, and the claimed attempts are about to begin. */
+  endClaims?(): void;
   begin(attempt: Attempt): void;
+  onLateGrowth?(): void;
   /** Calls `attempt.advance` when the `http` task may send its request. */
   admitCall(attempt: Attempt): void;
   /** A "progress" message has come. The claimer calls `Trial.finish` for each of the ends, now or later. */
@@ -77,6 +80,7 @@ export class Trial {
         this.#claimer.onProgress(ends);
         this.wake();
       },
+      onLateGrowth: () => this.#claimer.onLateGrowth?.(),
       onMemoryExceeded: () => this.#recordFailure("the tasks took too much memory"),
     });
     this.#claimer = createClaimer(this);
@@ -122,6 +126,7 @@ export class Trial {
   }
 
   readonly #onCommitted = (): void => {
+    this.#claimer.endClaims?.();
     for (const state of this.groups) {
       for (; state.claimCount > 0; state.claimCount--) {
         const attempt = this.workers.newAttempt();

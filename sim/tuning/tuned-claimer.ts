@@ -6,6 +6,7 @@ import type { QueueOffer } from "../../src/admission/allocate.ts";
 import { Account, Budget } from "../../src/admission/budget.ts";
 import type { TaskLimiter } from "../../src/admission/task-limiter.ts";
 import { nextAttempt } from "../../src/policy/retry.ts";
+import { chooseForMemory } from "../../src/runs/dispatcher/memory-relief.ts";
 import { isAuxiliary, needsVerdict, withVerdict } from "../../src/workflow/attempt.ts";
 import type { Attempt, GroupState } from "./attempts.ts";
 import { rankOf } from "./best-fixed.ts";
@@ -34,6 +35,7 @@ export class TunedClaimer implements Claimer {
   readonly #timeScaleMs: number;
   #hasBacklog = false;
   #heldBytes = 0;
+  #isWatchingGrowth = false;
   /** Each new period of samples has a number, so that the timer of the last one can be ignored. */
   #sampling = { serial: 0, isOn: false, seen: [] as boolean[] };
   #coreReading = { at: 0, busyMs: 0 };
@@ -52,7 +54,7 @@ export class TunedClaimer implements Claimer {
     });
     const caps = { slots: cores, hasFixedSlots: false, memoryBytes: memoryOptionBytes };
     this.#trial = trial;
-    this.#budget = new Budget(admission, { externalCores: 0, memory }, caps);
+    this.#budget = new Budget(admission, { externalCores: 0, memory, oomKills: () => workers.oomKills }, caps);
     this.#timeScaleMs = isExact ? 0 : Math.min(serviceMs, groups[0]!.services?.[0]!.quota?.windowMs ?? Infinity);
     this.limiters = trial.groups.map((state) => admission.limiter(state));
     clock.after(periodMs.tick, this.#tick);
@@ -68,11 +70,29 @@ export class TunedClaimer implements Claimer {
     const load = { slots: this.#trial.workload.cores, heldBytes: this.#heldBytes, atMostOnce: 0 };
     for (const state of this.#trial.groups) if (state.step.effect === "at-most-once") load.atMostOnce += state.inFlight;
     this.#hasBacklog = false;
+    this.endClaims();
     for (const { offer, count, bottleneck } of this.#budget.allocate(this.#account, load, offers)) {
       offer.queue.claimCount = count;
+      this.#budget.claim(this.#account, offer.queue, count);
       this.bottlenecks[offer.queue.id] = bottleneck;
       if (bottleneck) this.#hasBacklog = true;
     }
+  }
+
+  endClaims(): void {
+    this.#budget.endClaims(this.#account);
+  }
+
+  /** Memory that grows is urgent, so the node sees it as soon as a real node would, however long the periods are. */
+  onLateGrowth(): void {
+    const { clock } = this.#trial;
+    if (this.#isWatchingGrowth || this.#stretch(periodMs.tick) === periodMs.tick) return;
+    this.#isWatchingGrowth = true;
+    clock.after(periodMs.sample / 2, () => this.#sample());
+    clock.after(periodMs.sample, () => {
+      this.#isWatchingGrowth = false;
+      this.#checkMemory();
+    });
   }
 
   begin(attempt: Attempt): void {
@@ -122,13 +142,18 @@ export class TunedClaimer implements Claimer {
     return Math.max(realMs, periodShare * Math.min(this.#trial.clock.now, this.#timeScaleMs));
   }
 
-  #sampleAfter(delayMs: number): void {
+  #sample(): void {
     const { clock, groups, workers } = this.#trial;
+    for (const { meter } of groups) if (meter.sample(clock.now, workers.cores.progressMs)) workers.send();
+  }
+
+  #sampleAfter(delayMs: number): void {
+    const { clock } = this.#trial;
     const serial = ++this.#sampling.serial;
     this.#sampling.isOn = true;
     clock.after(this.#stretch(delayMs), () => {
       if (serial !== this.#sampling.serial) return;
-      for (const { meter } of groups) if (meter.sample(clock.now, workers.cores.progressMs)) workers.send();
+      this.#sample();
       if (this.#account.active.size > 0) this.#sampleAfter(Math.min(2 * delayMs, periodMs.sample));
       else this.#sampling.isOn = false;
     });
@@ -144,9 +169,24 @@ export class TunedClaimer implements Claimer {
       this.#coreReading = { at: clock.now, busyMs: workers.cores.busyMs };
     }
     if (workers.blockedCount > 0) for (const state of this.#account.active) this.#checkBlocked(state, tickMs);
+    this.#checkMemory();
     if (this.#hasBacklog) this.#trial.wake();
     clock.after(tickMs, this.#tick);
   };
+
+  /** The node kills the worker of the waiting tasks if they have outgrown its memory. */
+  #checkMemory(): void {
+    this.#budget.recordHeld(this.#account, this.#heldBytes);
+    const { excessBytes } = this.#budget;
+    if (excessBytes <= 0) return;
+    const waiting = this.#trial.groups.filter(({ group }) => group.work === "wait");
+    const holder = { bytes: 0, count: 0, sentAt: 0, mayKill: true };
+    for (const { meter, inFlight } of waiting) {
+      holder.bytes += meter.sampledHoldingCount * meter.bytesEach;
+      holder.count += inFlight;
+    }
+    if (chooseForMemory([holder], excessBytes).length > 0) this.#trial.workers.killWaiting("memory was short");
+  }
 
   /** The node measures a task that blocks its worker, and takes back the tasks that are far too many for the threads. */
   #checkBlocked(state: GroupState, tickMs: number): void {

@@ -84,7 +84,7 @@ export class GroupMeter {
     if (hasGrown) this.holdingCount--;
     if (isSampled && attempt.grewAt <= this.#active.sampledAt && this.sampledHoldingCount > 0)
       this.sampledHoldingCount--;
-    if (attempt.outcome.kind === "crashed") return;
+    if (attempt.outcome.kind === "crashed" || attempt.outcome.kind === "lost") return;
 
     const usage = this.#report;
     const threadMs = isOnThread ? ms : isSampled ? 0 : this.threadMsEach;
@@ -92,9 +92,11 @@ export class GroupMeter {
     usage.threadMs += threadMs;
     usage.endedCount++;
     if (isThreadFull) usage.isThreadFull = true;
+    const hasSucceeded = attempt.outcome.kind === "done";
+    if (!hasSucceeded) usage.failedCount = (usage.failedCount ?? 0) + 1;
     if (!hasGrown || this.bytesEach === 0) return;
-    usage.peakBytesSum = (usage.peakBytesSum ?? 0) + this.bytesEach;
-    usage.peakBytesMax = this.bytesEach;
+    if (hasSucceeded) usage.peakBytesSum = (usage.peakBytesSum ?? 0) + this.bytesEach;
+    if (hasSucceeded || !isSampled) usage.peakBytesMax = this.bytesEach;
   }
 
   /** Returns whether any task is running. */
@@ -106,7 +108,7 @@ export class GroupMeter {
     usage.threadMs += threadMs;
     usage.lagMs = lagMs;
     if (usage.offThreadMs !== undefined) usage.offThreadMs += this.#offThread.sample(progressMs);
-    if (this.holdingCount > 0 && this.bytesEach > 0) usage.peakBytesMax = this.bytesEach;
+    if (this.holdingCount > this.sampledHoldingCount && this.bytesEach > 0) usage.peakBytesMax = this.bytesEach;
     this.#unreportedStarts = 0;
     this.sampledHoldingCount = this.holdingCount;
     return true;
@@ -125,6 +127,7 @@ export class GroupMeter {
       activeMs: 0,
       threadMs: 0,
       endedCount: 0,
+      failedCount: undefined,
       offThreadMs: work === "pool" || work === "process" ? 0 : undefined,
       peakBytesSum: undefined,
       peakBytesMax: undefined,

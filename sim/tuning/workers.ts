@@ -17,6 +17,8 @@ export interface WorkersListener {
   onCall(attempt: Attempt): void;
   /** The usage that goes with the message is in each group's meter. */
   onProgress(ends: readonly Attempt[]): void;
+  /** A task that was small has taken its memory. */
+  onLateGrowth(): void;
   /** The tasks have passed the machine's memory, or the tolerance of `--memory`. */
   onMemoryExceeded(): void;
 }
@@ -38,6 +40,8 @@ export class SimulatedWorkers {
   readonly cores: Cores;
   /** The memory that the running tasks hold. */
   usedBytes = 0;
+  /** How many tasks the kernel has killed for lack of memory. */
+  oomKills = 0;
   readonly #clock: Clock;
   readonly #workload: Workload;
   readonly #listener: WorkersListener;
@@ -62,7 +66,7 @@ export class SimulatedWorkers {
     this.cores = new Cores(clock, workload.cores);
     this.#mainThreads = { freeCount: workload.cores, queue: new Fifo() };
     this.#poolThreads = { freeCount: poolThreads * workload.cores, queue: new Fifo() };
-    if (workload.killAtMs !== undefined) clock.after(workload.killAtMs, () => this.#killRunning());
+    if (workload.killAtMs !== undefined) clock.after(workload.killAtMs, () => this.killWaiting());
   }
 
   /** How many workers have a task that blocks their thread. */
@@ -112,6 +116,19 @@ export class SimulatedWorkers {
     }
   }
 
+  /** Tasks that wait stay together in one worker, so they all die with it. `reason` is given if the node kills it. */
+  killWaiting(reason?: string): void {
+    const running = this.#attempts.filter(({ phase }) => phase === "waiting" || phase === "small");
+    // The node kills a task only once.
+    if (reason && running.some(({ spec }) => spec.preempted)) return;
+    const crash = crashOutcome(killCause, running.length, false);
+    const outcome: AttemptOutcome = reason ? { kind: "lost", reason, preempted: true } : crash;
+    for (const attempt of running) {
+      attempt.isAbandoned = true;
+      this.#end(attempt, outcome);
+    }
+  }
+
   /** Sends a "progress" message. What ends while it is on its way goes with it. */
   send(): void {
     if (!this.#isSendDue) this.#clock.after(costs.messageMs, this.#deliver);
@@ -155,6 +172,7 @@ export class SimulatedWorkers {
       }
       case "small":
         attempt.phase = "waiting";
+        this.#listener.onLateGrowth();
         if (this.#grow(attempt)) this.#clock.after(attempt.beganAt + attempt.workMs - attempt.grewAt, attempt.advance);
         return;
       case "waiting":
@@ -210,8 +228,10 @@ export class SimulatedWorkers {
     this.usedBytes += meter.bytesEach;
     const isKilled = this.usedBytes > freeBytes;
     if (isKilled || this.usedBytes > costs.memoryTolerance * memoryOptionBytes) this.#listener.onMemoryExceeded();
-    if (isKilled) this.#end(attempt, crashOutcome(killCause, meter.holdingCount, true));
-    return !isKilled;
+    if (!isKilled) return true;
+    this.oomKills++;
+    this.#end(attempt, crashOutcome(killCause, meter.holdingCount, true));
+    return false;
   }
 
   #takeThread(threads: Threads, attempt: Attempt): void {
@@ -262,22 +282,16 @@ export class SimulatedWorkers {
     }
   };
 
-  /** Tasks that wait stay together in one worker, so they all die with it. */
-  #killRunning(): void {
-    const running = this.#attempts.filter(({ phase }) => phase === "waiting");
-    const outcome = crashOutcome(killCause, running.length, false);
-    for (const attempt of running) {
-      attempt.isAbandoned = true;
-      this.#end(attempt, outcome);
-    }
-  }
-
   #end(attempt: Attempt, outcome: AttemptOutcome, isThreadFull = false): void {
     const { now } = this.#clock;
     const { meter } = attempt.state;
     if (attempt.service) attempt.service.openCount--;
     if (attempt.grewAt <= now) this.usedBytes -= meter.bytesEach;
-    this.#report(attempt, outcome, outcome.kind === "crashed" ? 0 : Math.max(now - attempt.timedFrom, costs.noopMs));
+    this.#report(
+      attempt,
+      outcome,
+      outcome.kind === "crashed" || outcome.kind === "lost" ? 0 : Math.max(now - attempt.timedFrom, costs.noopMs),
+    );
     meter.recordEnd(attempt, now, isThreadFull);
   }
 

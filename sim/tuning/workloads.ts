@@ -224,14 +224,22 @@ function patientService(draft: Draft): ServiceSpec {
   return { ...draft.service("503", Infinity), skipsAbandoned: draft.random.chance(0.5) };
 }
 
-/** Tasks of which `capacity` fit in the memory that is returned with them. That memory is from 0.5 to 256 GB. */
-function largeTasks(draft: Draft, atOnce: number): { group: TaskGroup; fitBytes: number } {
+/**
+ * Tasks of which `capacity` fit in `fitBytes`, which is from 0.5 to 256 GB. `atOnce` of them fit in `tolerance` times
+ * as much.
+ */
+function largeTasks(draft: Draft, tolerance: number): { group: TaskGroup; fitBytes: number; atOnce: number } {
   const { capacity, serviceMs, durationMs } = draft;
   const bytes = Math.round(
     draft.logUniform(Math.max(16 * MB, GB / 2 / capacity), Math.min(4 * GB, (256 * GB) / capacity)),
   );
-  const group = { ...waits(atOnce, serviceMs, durationMs), name: "large", width: undefined, bytes };
-  return { group, fitBytes: Math.round(bytes * (capacity + draft.uniform(0.1, 0.9))) };
+  const fitBytes = Math.round(bytes * (capacity + draft.uniform(0.1, 0.9)));
+  const atOnce = Math.floor((tolerance * fitBytes) / bytes);
+  return {
+    group: { ...waits(atOnce, serviceMs, durationMs), name: "large", width: undefined, bytes },
+    fitBytes,
+    atOnce,
+  };
 }
 
 const recipes = {
@@ -258,7 +266,7 @@ const recipes = {
   },
 
   memory: (draft) => {
-    const { group, fitBytes } = largeTasks(draft, draft.capacity);
+    const { group, fitBytes } = largeTasks(draft, 1);
     return { groups: [group], freeBytes: fitBytes };
   },
 
@@ -347,8 +355,7 @@ const recipes = {
   },
 
   "late-memory": (draft) => {
-    const atOnce = Math.floor(draft.capacity * costs.memoryTolerance);
-    const { group, fitBytes } = largeTasks(draft, atOnce);
+    const { group, fitBytes, atOnce } = largeTasks(draft, costs.memoryTolerance);
     const groups = [{ ...group, growsAt: draft.uniform(0.3, 0.9) }];
     return { groups, memoryOptionBytes: fitBytes, freeBytes: Math.max(16 * GB, 4 * fitBytes), candidates: [atOnce] };
   },
