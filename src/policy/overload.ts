@@ -5,7 +5,8 @@
 // A "read" is an HTTP request with the method GET or HEAD, and a "write" is any other request.
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
-import type { AttemptSpec, OutcomeOf, OverloadSign } from "../workflow/attempt.ts";
+import { needsVerdict } from "../workflow/attempt.ts";
+import type { AttemptOutcome, AttemptSpec, OutcomeOf, OverloadSign } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
 import { kindOfError, kindOfStatus, type ErrorKind } from "./error-kinds.ts";
 
@@ -60,6 +61,22 @@ export function overloadSignOf(
   const mayRepeat = repeatableByEffect(task) ?? isHarmless(task, kind, !!outcome.unknown, requests);
   const retryAfterMs = kind === "busy" && failed && "status" in failed ? failed.retryAfterMs : undefined;
   return { kind, mayRepeat, ...(retryAfterMs !== undefined && { retryAfterMs }) };
+}
+
+/**
+ * A timeout gets its sign when the time is up, but a function may catch the abort and go on. This returns the outcome
+ * as it stands once the function has returned, or has been given up while it `isStillRunning`.
+ */
+export function reviseAfterStop(
+  task: AttemptedTask,
+  outcome: AttemptOutcome,
+  isStillRunning: boolean,
+  { mayHaveWritten } = noRequests,
+): AttemptOutcome {
+  if (!needsVerdict(outcome) || repeatableByEffect(task) || task.step.via) return outcome;
+  return isStillRunning || mayHaveWritten
+    ? { ...outcome, overload: { ...outcome.overload, mayRepeat: false } }
+    : outcome;
 }
 
 /** Whether the request that an `http` task is about to send may be sent again if its outcome is unknown. */

@@ -40,6 +40,7 @@ const source = `import { request } from "node:http"; import { text } from "node:
     add("idempotent", ({ input }) => chain("fetch", input), { effect: "idempotent" });
     add("once", call, { effect: "at-most-once" });
     add("then-hangs", async ({ input }) => { await chain("fetch", input); await new Promise(() => {}); }, { timeout: "500ms" });
+    add("goes-on", async ({ input: [first, ...rest] }) => { await chain("fetch", [first]).catch(() => {}); await chain("fetch", rest); }, { timeout: "500ms" });
     add("uncaught", () => new Promise(() => setTimeout(() => { throw new Error("connect ECONNREFUSED"); })));
     add("command", command(({ input }) => ({ argv: input })));
     add("command-to-file", command(({ input }) => ({ argv: input }), { stdout: "file" }));
@@ -170,6 +171,8 @@ test("a timeout allows a repeat only if a read was unanswered and nothing was wr
     ["node-timed", "GET hold, POST 200/after-timeout", "timeout, repeat"],
     ["fetch-timed", "POST hold", "timeout, no repeat"],
     ["node-timed", "POST 200, GET hold", "timeout, no repeat"],
+    ["goes-on", "GET hold, GET hold", "timeout, no repeat"],
+    ["goes-on", "GET hold, POST 200", "timeout, no repeat"],
     ["then-hangs", "GET 200", "timeout, no repeat"],
   ];
   const results = await Promise.all(cases.map(([name, requests]) => run(name, requestsOf(requests))));

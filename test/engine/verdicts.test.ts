@@ -137,3 +137,16 @@ test("a stream goes on when its processor dies while a verdict or a call is awai
   allow();
   expect(await result).toBe("text");
 });
+
+test("a node that loses its lease drops a failure that awaits its verdict, and the task runs again", slow, async () => {
+  const { engine, nextCall, nextVerdict } = await start();
+  const result = ways.run(engine, "one");
+  (await nextCall()).allow();
+  const giveVerdict = await nextVerdict();
+  const [member] = (await engine.store.cluster.view(0)).members;
+  await engine.store.cluster.revokeLease(member, null);
+  const { allow } = await nextCall();
+  giveVerdict(false);
+  allow();
+  expect(await result).toBe("text");
+});

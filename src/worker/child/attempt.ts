@@ -4,7 +4,7 @@
 //
 // `call.spec.mode` is set if the attempt runs other code than the task's main function, such as its fallback or its
 // undo. The outcome "lost" means that the attempt was stopped from outside, for example by a cancel.
-import { mayRepeatCall, overloadSignOf } from "../../policy/overload.ts";
+import { mayRepeatCall, overloadSignOf, reviseAfterStop } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
@@ -160,7 +160,8 @@ export class Attempt {
   }
 
   /** The task has not returned in time. Its permit must stay taken for as long as its code may be running. */
-  #giveUp(outcome: AttemptOutcome): void {
+  #giveUp(stopOutcome: AttemptOutcome): void {
+    const outcome = (this.stopOutcome = reviseAfterStop(this.call, stopOutcome, true));
     const holdsPermit = this.call.step.limit?.concurrency && !this.call.spec.mode;
     if (this.#options.onOverdue && holdsPermit) this.#options.onOverdue(outcome);
     else this.#end({ outcome, value: UNDEFINED }, true);
@@ -280,8 +281,9 @@ export class Attempt {
     // A task that holds the thread past its timeout returns before any timer can fire.
     if (this.timeLeftMs < 0) this.stopOutcome ??= this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!));
     const { stopOutcome } = this;
-    if (!stopOutcome || this.#acceptsResult(result, stopOutcome)) this.#end(result, false);
-    else this.#end({ outcome: stopOutcome, value: UNDEFINED }, false);
+    if (!stopOutcome || this.#acceptsResult(result, stopOutcome)) return this.#end(result, false);
+    const outcome = reviseAfterStop(this.call, stopOutcome, false, this.#requests?.summary);
+    this.#end({ outcome, value: UNDEFINED }, false);
   }
 
   /**

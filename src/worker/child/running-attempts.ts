@@ -205,9 +205,11 @@ export class RunningAttempts<Key> {
     const running = this.#tracker.current;
     if (running?.attempt.isSending) return undefined;
     // A library's pool may send a request from the callback of a shared connection, and a brief attempt is not followed
-    // across its awaits. Any running attempt may then be the one that writes.
+    // across its awaits. Any function that is running, or any brief one, may then be the one that writes.
     if (running ? this.#tracker.isOwnerUncertain : this.briefCount > 0) {
-      if (isWrite(method)) for (const { attempt } of this.#running.values()) attempt.requests.recordPossibleWrite();
+      if (!isWrite(method)) return undefined;
+      for (const { attempt, isBrief } of this.#running.values())
+        if (!attempt.isSending && (running || isBrief)) attempt.requests.recordPossibleWrite();
       return undefined;
     }
     if (!running || running.attempt.hasEnded) return undefined;
