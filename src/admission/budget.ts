@@ -45,6 +45,8 @@ const allocationMax = 8192;
 const toleratedUse = 1.25;
 export class Budget {
   readonly admission: Admission;
+  /** The node's workers, whose own memory comes out of the user's setting before the tasks' does. */
+  workers = { bytes: 0 };
   readonly #share: MachineShare;
   readonly #outOfMemory: OutOfMemoryDetector;
   readonly #hasNeighbours: boolean;
@@ -80,6 +82,12 @@ export class Budget {
     const { memoryBytes } = this.#caps;
     const overSetting = this.#heldBytes > toleratedUse * memoryBytes ? this.#heldBytes - memoryBytes : 0;
     return Math.max(overSetting, -this.#share.freeBytes);
+  }
+
+  /** The memory that is left for more workers. */
+  get bytesForWorkers(): number {
+    const heldBytes = [...this.#accounts].reduce((sum, { active, load }) => sum + (active.size && load.heldBytes), 0);
+    return Math.min(this.#share.freeBytes, this.#caps.memoryBytes - this.workers.bytes - heldBytes);
   }
 
   /** Records that a task begins. An auxiliary attempt does not run the task's function, such as a fallback. */
@@ -246,7 +254,7 @@ export class Budget {
 
     const need = offers.reduce((most, { queue }) => Math.max(most, nextBytes(this.admission, queue)), 0);
     const ofMachine = this.#share.memoryRoom({ held: node.reservedBytes, need, since });
-    const ofSetting = this.#caps.memoryBytes - node.reservedBytes;
+    const ofSetting = this.#caps.memoryBytes - this.workers.bytes - node.reservedBytes;
     this.#isMachineTighter = ofMachine.bytes < ofSetting;
     const nodeRoom = Math.min(ofMachine.bytes, ofSetting);
     const contender = { held: own.reservedBytes, need, since };

@@ -199,18 +199,26 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
   const { spec } = decodeJobBody(body);
   const others = countInState(context, row.step, holder === null ? "queued" : "running") - 1;
   const subjects = others > 0 ? `${subject}, like ${plural(others, "other task")},` : subject;
+  const stepSignature = signature(context.graph, step);
+  const queueSignature = isUndoRow(row) ? undoSignature(stepSignature) : stepSignature;
   if (holder !== null) {
-    const name = context.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
+    const member = context.view.members.find(({ id }) => id === holder);
+    const name = member?.info.name ?? "a node";
     const isAlive = context.nodes.some(({ id }) => id === holder);
     const where = isAlive ? `is running on ${name}` : `was running on ${name}, which has stopped or does not respond`;
     // An attempt with a `mode` does not run the task's own code: it is a precheck, for example.
     const willBeUndone = !isUndoRow(row) && step.undo && !spec.mode && !activeStates.includes(context.record.state);
     const purpose = willBeUndone && isAlive ? "; its result will be undone" : "";
-    const text = `${subjects} ${where}, attempt ${spec.attempt}${purpose}`;
+    const report = isAlive
+      ? member?.report?.dispatcher.lanes?.find((queue) => queue.signature === queueSignature)
+      : undefined;
+    const wait = report?.unplaced
+      ? `; the node has no worker yet for ${plural(report.unplaced, "such task")}, because ${report.reason}`
+      : "";
+    const text = `${subjects} ${where}, attempt ${spec.attempt}${purpose}${wait}`;
     return { kind: isAlive ? "running" : "lost", task, text };
   }
 
-  const stepSignature = signature(context.graph, step);
   const served = (context.servedSteps.get(step.name) ?? []).filter(
     (candidate) => signature(candidate.graph, candidate.step) === stepSignature,
   );
@@ -220,7 +228,7 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
     return { kind: "unserved", task, text };
   }
   if (limitId === null) {
-    const [note = ""] = admissionNotes(served, isUndoRow(row) ? undoSignature(stepSignature) : stepSignature);
+    const [note = ""] = admissionNotes(served, queueSignature);
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
     const until = context.nodes.length === 0 ? "is started" : "has room";
     const killed = spec.preempted ? `; an earlier attempt was killed, because ${spec.preempted}` : "";

@@ -45,7 +45,13 @@ export class NodeComponents {
     const caps = { ...tuning, slots, hasFixedSlots: node.slots !== undefined };
     const budget = new Budget(profiles.admission, machine, caps);
     const onOutput = (text: string): void => print({ source: "stderr", text, stored: false });
-    const workers = new WorkerPool(node.firstWorker, { slots, notice, onOutput });
+    const workers = new WorkerPool(node.firstWorker, {
+      slots,
+      notice,
+      onOutput,
+      freeBytes: () => budget.bytesForWorkers,
+    });
+    budget.workers = workers;
     this.#node = node;
     this.#closed.signal.addEventListener("abort", () => machine.neighbours.close());
     this.#workers = workers;

@@ -85,7 +85,7 @@ export class NodeReporter {
         // This is how long a worker takes to start.
         startMs: Math.round(dispatcher?.placer.pool.startMs ?? 0),
         // `lanes` is the stored name for the load of each task queue.
-        lanes: dispatcher?.claimer.queueReports,
+        lanes: dispatcher?.queueReports,
       },
       // `wanted` is the number of slots that streams could use on this node.
       streams: streaming?.localHosts.wanted ? { wanted: streaming.localHosts.wanted } : undefined,

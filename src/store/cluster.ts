@@ -40,6 +40,8 @@ export interface TaskQueueReport {
   queued?: boolean;
   /** Why `limit` has its value, as words that can follow "because". It is absent while the limit is still growing. */
   reason?: string;
+  /** How many of the tasks in flight wait for a worker. `reason` then says why the node starts no more workers. */
+  unplaced?: number;
 }
 
 /** A report has only the busiest task queues. */

@@ -23,15 +23,15 @@ const tickMs = 10;
 /** `reapedCpuMs` is the CPU time of the process's children that have exited and been waited for. */
 export function readProcessStat(
   pid: number | "self",
-): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
+): { parentPid: number; groupId: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
   // The name of the program comes first, and may hold spaces and parentheses. The fields after it are listed in
-  // proc(5): index 1 is ppid, 11 and 12 are utime and stime, and 13 and 14 are cutime and cstime.
+  // proc(5): index 1 is ppid, 2 is pgrp, 11 and 12 are utime and stime, and 13 and 14 are cutime and cstime.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 15);
   // Each CPU time is two fields: the time in user mode and the time in the kernel.
   const cpuMsAt = (index: number): number => (Number(fields[index]) + Number(fields[index + 1])) * tickMs;
-  return { parentPid: Number(fields[1]), ownCpuMs: cpuMsAt(11), reapedCpuMs: cpuMsAt(13) };
+  return { parentPid: Number(fields[1]), groupId: Number(fields[2]), ownCpuMs: cpuMsAt(11), reapedCpuMs: cpuMsAt(13) };
 }
 
 /**

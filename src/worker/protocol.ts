@@ -68,12 +68,17 @@ export interface Catalog {
   codeDigests: Record<string, string>;
 }
 
+/**
+ * What stopped tasks have left in a worker, which only killing the worker can end. "code" may still be running, which
+ * costs only memory. "urgent" is for a task that still holds a permit, or whose processes may have survived it.
+ */
+export type Leftover = "code" | "urgent";
+
 export interface TaskEnd {
   id: number;
   outcome: AttemptOutcome;
   ms: number;
-  /** Some of the task's code may still be running, so the worker must exit once its other tasks have ended. */
-  mayStillRun?: true;
+  leftover?: Leftover;
 }
 
 /**

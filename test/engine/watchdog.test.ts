@@ -42,6 +42,7 @@ describe("a worker's handle", () => {
       send: (message) => process.sent.push(message),
       kill: () => (process.end = "killed"),
       shutDown: () => (process.end = "shut down"),
+      measureOwnBytes() {},
       withdrawTasks: () => process.status.lastStartedId,
     });
     const outcomes = {};
@@ -91,16 +92,16 @@ describe("a worker's handle", () => {
 
   test("kills a worker in which a stopped task may still run once the other tasks have ended", () => {
     const { handle, report, endAfter, outcomes } = send({ stopped: {}, other: {} }, { lastStartedId: 2 });
-    report({ id: 1, outcome: cancelled, mayStillRun: true });
-    expect([outcomes, handle.isRetiring, endAfter(60_000)]).toEqual([{ stopped: cancelled }, true, "none"]);
+    report({ id: 1, outcome: cancelled, leftover: "code" });
+    expect([outcomes, handle.leftover, endAfter(60_000)]).toEqual([{ stopped: cancelled }, "code", "none"]);
     report({ id: 2, outcome: done });
     expect(endAfter(0)).toBe("killed");
   });
 
-  test("kills it at once if the stopped task blocks it", () => {
+  test("kills it sooner if the stopped task blocks it for a second", () => {
     const { report, endAfter, exit } = send({ stopped: {}, other: {} }, { activeId: 1, lastStartedId: 2 });
-    report({ id: 1, outcome: cancelled, mayStillRun: true });
-    expect([endAfter(100), exit()]).toEqual(["killed", { stopped: cancelled, other: blocked }]);
+    report({ id: 1, outcome: cancelled, leftover: "code" });
+    expect([endAfter(1000), endAfter(50), exit()]).toEqual(["none", "killed", { stopped: cancelled, other: blocked }]);
   });
 
   test("reports a stopped task that holds a permit only when its worker has exited", () => {
@@ -110,6 +111,15 @@ describe("a worker's handle", () => {
     report({ id: 2, outcome: done });
     expect([process.end, { ...outcomes }]).toEqual(["killed", { other: done }]);
     expect(exit()).toEqual({ holder: cancelled, other: done });
+  });
+
+  test("keeps a worker whose stopped task has returned its permit after all", () => {
+    const { process, handle, report } = send({ holder: {}, other: {} }, { lastStartedId: 2 });
+    process.onOverdue(1, cancelled);
+    expect(handle.leftover).toBe("urgent");
+    report({ id: 1, outcome: cancelled });
+    report({ id: 2, outcome: done });
+    expect([handle.leftover, process.end]).toEqual([undefined, "none"]);
   });
 
   test("gives back the tasks that are queued behind one which keeps the thread", () => {

@@ -18,9 +18,11 @@ async function openPool(slots = 2, timers = []) {
   first.startMs = 100;
   if (timers.length > 0) vi.useFakeTimers({ toFake: timers });
   const notices = [];
-  const pool = new WorkerPool(first, { slots, notice: (text) => notices.push(text), onOutput() {} });
+  const memory = { capBytes: Infinity };
+  const freeBytes = () => memory.capBytes - pool.bytes;
+  const pool = new WorkerPool(first, { slots, freeBytes, notice: (text) => notices.push(text), onOutput() {} });
   onTestFinished(() => (vi.useRealTimers(), pool.close()));
-  return { p, pool, first, notices };
+  return { p, pool, first, notices, memory };
 }
 
 test("requests are served in order by released workers, and start no more workers at once than the slots", async () => {
@@ -36,6 +38,34 @@ test("requests are served in order by released workers, and start no more worker
   await undefined;
   expect(served).toEqual([[2, first.pid]]);
 });
+
+test("only a stream's first worker starts above the maximum, and the surplus ends when it is released", async () => {
+  const { pool } = await openPool(1);
+  const served = [];
+  for (let count = 0; count < 5; count++) pool.request((worker) => served.push(worker));
+  await until("four workers", () => served.length === 4);
+  expect([pool.starting, pool.room]).toEqual([0, 0]);
+  expect(pool.shortage).toBe("no more worker processes may start (a node has at most 4 for 1 slot)");
+  const essential = await new Promise((resolve) => pool.request(resolve, () => true));
+  pool.release(essential);
+  await essential.exited;
+  expect(served).toHaveLength(4);
+  served[0].kill();
+  await until("the fifth request", () => served.length === 5);
+});
+
+test.runIf(process.platform === "linux")(
+  "workers start only while their own memory fits, unless they are essential",
+  async () => {
+    const { pool, first, memory } = await openPool(4);
+    memory.capBytes = 2.5 * first.loadedBytes;
+    pool.grow(4);
+    expect([pool.starting, pool.bytes]).toEqual([1, 2 * first.loadedBytes]);
+    expect(pool.shortage).toMatch(/^each worker process takes .* MiB of memory, and no more fit$/);
+    pool.grow(4, 2);
+    expect(pool.starting).toBe(2);
+  },
+);
 
 test("an idle worker that dies leaves the pool", async () => {
   const { pool, first } = await openPool();

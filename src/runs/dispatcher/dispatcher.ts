@@ -10,7 +10,7 @@ import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { FinishedAttempt } from "../navigator/inbox.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
-import type { NodeAssignment } from "../../store/cluster.ts";
+import type { NodeAssignment, TaskQueueReport } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
 import type { RunStore } from "../../store/runs.ts";
@@ -139,6 +139,15 @@ export class Dispatcher {
     // `prefetch.ms` of work is claimed in advance for each slot. The commit can wait while over a third of that is
     // left.
     return queuedMs > (this.placer.slots * prefetch.ms) / 3;
+  }
+
+  /** The claimer's reports on the busiest queues, with the tasks that wait because there is no room for a worker. */
+  get queueReports(): TaskQueueReport[] {
+    const crowdedOut = this.#unassigned.length > 0 ? this.placer.crowdedOut : [];
+    return this.claimer.queueReports.map((report) => {
+      const unplaced = crowdedOut.filter(({ signature }) => signature === report.signature).length;
+      return unplaced > 0 ? { ...report, unplaced, reason: this.placer.pool.shortage } : report;
+    });
   }
 
   /** How many tasks in workers must not be killed, because their `effect` does not allow a repeat. */

@@ -1,38 +1,68 @@
 // Decides which worker gets each task of a run, and how many more workers would help. It is a kind of bin packing, with
 // a bin for each worker. The functions are pure, and `TaskPlacer` carries out their decisions.
+//
+// Tasks of one kind and one timeout class form a group, and each group has workers of its own while the node has room
+// for them. Without room, groups share workers where that is safe.
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { ResourceEstimate } from "../../admission/resource-estimator.ts";
+import type { Leftover } from "../../worker/protocol.ts";
 
 /**
- * Tasks share a worker only with tasks of their own kind:
  * - "light" tasks mostly wait.
  * - "heavy" tasks compute, and would delay the tasks that wait.
  * - "large" tasks take so much memory that a few of them could fill a worker's heap.
- * - "once" tasks run at most once, and another task's crash would put them in doubt.
+ * - "once" tasks run at most once, and another task's crash would put them in doubt. They share with no other kind.
  * - An "alone" task is suspected of a crash. It gets a worker to itself, so that its next crash is clearly its own.
- * - A "timed" task has a permit and a timeout. If it hangs, it keeps the permit until the worker's other tasks have
- *   ended and the worker can be killed, so those tasks must have timeouts too.
  */
-export type WorkerKind = "light" | "timed" | "heavy" | "large" | "once" | "alone";
+export type WorkerKind = "light" | "heavy" | "large" | "once" | "alone";
 
 export interface WorkerNeed {
   kind: WorkerKind;
+  /**
+   * The power of ten of the task's timeout. A task that ignores its timeout can be ended only with its worker. The other
+   * tasks there should therefore end at about the same time, and not be long ones that would have to start again.
+   */
+  timeoutClass: number;
   /** The task's share of a worker's thread or heap. A worker is full at a load of 1. */
   load: number;
   /** The task is expected to take only microseconds. */
   isBrief: boolean;
   /** The task counts as heavy only because it has not been measured. */
   isGuess: boolean;
+  /** An earlier attempt may have left something behind in its worker that would make this one hang too. */
+  isRetry: boolean;
 }
 
 /** A worker during one call of `assignTasks`. It has no kind while it is idle. */
 export interface WorkerBin<T> {
   kind: WorkerKind | undefined;
+  timeoutClass?: number;
   load: number;
   /** One task has blocked the worker's thread for a long time, so no more tasks are queued behind it. */
   isStuck?: boolean;
+  /** What stopped tasks have left in the worker. Such a worker is killed as soon as it has no task. */
+  leftover?: Leftover;
   assigned: [T, isBrief: boolean][];
 }
+
+/** How many workers the dispatcher could get beside those that it has, counting those that are starting. */
+export interface WorkerRoom {
+  /** Within both the node's memory and its maximum of workers. */
+  wanted: number;
+  /** Within the maximum alone. This room is for tasks that could otherwise not run at all. */
+  essential: number;
+}
+
+export interface Placement<T> {
+  unassigned: T[];
+  /** Those of `unassigned` that wait because the node has no room for another worker. */
+  crowdedOut: T[];
+  /** How many more workers would help, and how many of those are essential. */
+  workersNeeded: WorkerRoom;
+}
+
+/** This is above the class of the longest timeout, which is 100 years. */
+const noTimeoutClass = 13;
 
 /**
  * Works out the kind of worker and the load for one task. `threadShare` and `bytes` are the task's estimated fraction
@@ -42,68 +72,160 @@ export function needOf(
   { threadShare, isHeavy, bytes, isBrief, isGuess }: ResourceEstimate,
   heapBytes: number,
   spec?: AttemptSpec,
-  isTimed = false,
+  timeoutMs?: number,
 ): WorkerNeed {
   // A task counts with twice its estimated memory, and is large if fewer than eight such tasks fit in a heap.
   const heapShare = Math.min(1, (2 * bytes) / heapBytes);
   const isLarge = heapShare > 0.125;
-  const byUse = isLarge ? "large" : isHeavy ? "heavy" : isTimed ? "timed" : "light";
+  const byUse = isLarge ? "large" : isHeavy ? "heavy" : "light";
   const kind = spec?.alone ? "alone" : spec?.once ? "once" : byUse;
-  const load = isLarge ? Math.max(threadShare, heapShare) : threadShare;
-  return { kind, load, isBrief: isBrief && kind === "light", isGuess: !!isGuess && kind === "heavy" };
+  return {
+    kind,
+    timeoutClass: timeoutMs && kind !== "alone" ? Math.floor(Math.log10(timeoutMs)) : noTimeoutClass,
+    load: isLarge ? Math.max(threadShare, heapShare) : threadShare,
+    isBrief: isBrief && kind === "light",
+    isGuess: !!isGuess && kind === "heavy",
+    isRetry: !!spec && spec.attempt > 1,
+  };
+}
+
+/** The workers of one group. */
+interface Group<T> {
+  /** The workers that take tasks. */
+  open: WorkerBin<T>[];
+  /** The workers that should get no more tasks, so that they can be killed. The oldest comes first. */
+  draining: WorkerBin<T>[];
+  count: number;
+  /** How many more workers the group may have. It is negative if the group has too many. */
+  allowed: number;
+}
+
+function groupOf<T>(bins: readonly WorkerBin<T>[], kind: WorkerKind, timeoutClass: number, slots: number): Group<T> {
+  const own = bins.filter((bin) => bin.kind === kind && bin.timeoutClass === timeoutClass);
+  const count = own.length;
+  if (kind === "alone") return { open: [], draining: [], count, allowed: slots + 2 - count };
+  // A draining worker may have tasks that take hours. So workers with only leftover code drain one after another, and
+  // timeouts or cancels cost the group one more worker and not one each.
+  const oldest = own.find((bin) => bin.leftover);
+  const draining = own.filter((bin) => bin === oldest || bin.leftover === "urgent");
+  const staying = own.filter((bin) => !draining.includes(bin));
+  const open = staying.filter((bin) => !bin.isStuck);
+  // Large tasks may have more workers than slots, since the node's memory budget has already bounded their number.
+  if (kind === "large") return { open, draining, count, allowed: Infinity };
+  // Tasks that wait need no core, so a stuck worker of theirs is replaced.
+  let allowed = Math.min(slots - (kind === "light" ? open : staying).length, slots + 1 - count);
+  // Tasks that wait may keep their workers for hours, so they leave as many workers as there are slots to other kinds.
+  if (kind === "light" && count > 0)
+    allowed = Math.min(allowed, Math.max(0, slots + 2 - bins.filter((bin) => bin.kind === kind).length));
+  return { open: open.slice(0, slots), draining, count, allowed };
+}
+
+function emptiestOf<T>(bins: readonly WorkerBin<T>[]): WorkerBin<T> | undefined {
+  return bins.reduce<WorkerBin<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
+}
+
+/** Tasks that wait may fill a worker beyond a load of 1, if there is no other worker for them. */
+function canSqueeze(bin: WorkerBin<unknown>, { kind, load }: WorkerNeed): boolean {
+  return !bin.isStuck && (kind === "light" || bin.load + load <= 1 || (bin.kind === "light" && bin.load <= 1));
+}
+
+/** Chooses a draining worker for a task whose group has no open one. `canGrow` says that a new worker will come. */
+function chooseDraining<T>({ draining }: Group<T>, need: WorkerNeed, canGrow: boolean): WorkerBin<T> | undefined {
+  const youngest = draining.at(-1);
+  if (!youngest || !canSqueeze(youngest, need)) return undefined;
+  // An urgent worker may be put off only while an older one drains, whose replacement will then take its tasks.
+  if (youngest.leftover === "urgent") return !canGrow && draining.length > 1 ? youngest : undefined;
+  return canGrow && need.isRetry ? undefined : youngest;
+}
+
+/** Returns the workers of other groups that a task may share, the most alike first. */
+function sharableBins<T>(bins: readonly WorkerBin<T>[], { kind, timeoutClass }: WorkerNeed): WorkerBin<T>[] {
+  if (kind === "alone") return [];
+  const distance = (bin: WorkerBin<T>): number =>
+    Math.abs(bin.timeoutClass! - timeoutClass) + (bin.kind === kind ? 0 : noTimeoutClass);
+  return bins
+    .filter((bin) => bin.kind && bin.kind !== "alone" && (bin.kind === "once") === (kind === "once"))
+    .filter((bin) => bin.leftover !== "urgent")
+    .sort((a, b) => distance(a) - distance(b));
+}
+
+/** Adds the tasks, in order, to the bins, which come in the order in which their workers were acquired. */
+export function assignTasks<T>(
+  tasks: readonly T[],
+  allBins: readonly WorkerBin<T>[],
+  slots: number,
+  room: WorkerRoom,
+  needs: (task: T) => WorkerNeed,
+): Placement<T> {
+  const placement: Placement<T> = { unassigned: [], crowdedOut: [], workersNeeded: { wanted: 0, essential: 0 } };
+  const bins = [...allBins];
+  /** By group: the load that would be better placed in new workers, and whether the tasks can run nowhere else. */
+  const unmet = new Map<string, { need: WorkerNeed; load: number; isEssential: boolean }>();
+  /** The group of the previous task. The cache is dropped when a bin changes its group, which is rare. */
+  let cached: { need: WorkerNeed; group: Group<T> } | undefined;
+  let hasClosedBin = false;
+
+  for (const task of tasks) {
+    const need = needs(task);
+    const { kind, timeoutClass, load } = need;
+    if (cached?.need.kind !== kind || cached.need.timeoutClass !== timeoutClass)
+      cached = { need, group: groupOf(bins, kind, timeoutClass, slots) };
+    const { group } = cached;
+    const idle = group.allowed > 0 ? (bins.find((bin) => !bin.kind) ?? surplusFor(need, bins, slots)) : undefined;
+    const canGrow = group.allowed > 0 && (!!idle || room.wanted > 0);
+    const emptiest = emptiestOf(group.open);
+    // Light tasks stay together while they can, since one large message costs less than two small ones.
+    const fits = emptiest && (canGrow ? emptiest.load + load <= 1 : canSqueeze(emptiest, need));
+    const own = fits && (kind === "light" || !idle) ? emptiest : idle;
+    let chosen = own ?? (emptiest ? undefined : chooseDraining(group, need, canGrow));
+    // A worker whose tasks have timeouts will soon have drained, so waiting for it is better than sharing.
+    const mustShare =
+      !chosen && !canGrow && group.count === (timeoutClass < noTimeoutClass ? 0 : group.draining.length);
+    const sharable = mustShare ? sharableBins(bins, need) : [];
+    chosen ??= sharable.find((bin) => canSqueeze(bin, need));
+    const isEssential = mustShare && sharable.length === 0 && group.count === 0;
+
+    // Heavy tasks run faster with a core each, so a heavy task that has to share a worker also counts as unmet.
+    if (group.allowed > 0 && (!own || (own === emptiest && kind === "heavy"))) {
+      const key = `${kind} ${timeoutClass}`;
+      const before = unmet.get(key)?.load ?? 0;
+      unmet.set(key, { need, load: before + (kind === "alone" ? 1 : Math.max(load, 0.01)), isEssential });
+    }
+    if (chosen) {
+      // The worker's group changes if it was idle, or if it no longer has only tasks that wait.
+      if (chosen === idle || (chosen.kind === "light" && kind !== "light")) [chosen.kind, cached] = [kind, undefined];
+      if (chosen === idle) chosen.timeoutClass = timeoutClass;
+      chosen.load += load;
+      chosen.assigned.push([task, need.isBrief && chosen.kind === "light"]);
+      continue;
+    }
+    placement.unassigned.push(task);
+    if (canGrow || (isEssential && room.essential > 0)) continue;
+    if (group.allowed > 0 || !emptiest) placement.crowdedOut.push(task);
+    // A busy worker might never become idle by itself, so the one that is likely to finish first gets no later task.
+    if (!isEssential || hasClosedBin || bins.length === 0) continue;
+    const donor = emptiestOf(bins.filter((bin) => bin.kind === "heavy")) ?? emptiestOf(bins)!;
+    bins.splice(bins.indexOf(donor), 1);
+    [hasClosedBin, cached] = [true, undefined];
+  }
+
+  for (const { need, load, isEssential } of unmet.values()) {
+    const { allowed } = groupOf(allBins, need.kind, need.timeoutClass, slots);
+    placement.workersNeeded.wanted += Math.max(0, Math.min(Math.ceil(load), allowed));
+    if (isEssential && placement.workersNeeded.essential < room.essential) placement.workersNeeded.essential++;
+  }
+  return placement;
 }
 
 /**
- * Adds the tasks, in order, to the bins. A kind gets about as many workers as there are `slots`; see `workersAllowed`.
+ * An unmeasured task gets a heavy worker, which becomes light if the task turns out to wait. Reusing such surplus workers
+ * saves starting processes.
  */
-export function assignTasks<T>(
-  tasks: readonly T[],
-  bins: WorkerBin<T>[],
-  slots: number,
-  needs: (task: T) => WorkerNeed,
-): { unassigned: T[]; workersNeeded: number } {
-  const unassigned: T[] = [];
-  const usable = bins.filter((bin) => !bin.isStuck);
-  // For each kind, the load that would be better placed in new workers.
-  const unmet = new Map<WorkerKind, number>();
-  // How many more workers the kind may have. The result is negative if it has too many.
-  const workersAllowed = (kind: WorkerKind): number => {
-    const countIn = (some: WorkerBin<T>[]): number => some.filter((bin) => bin.kind === kind).length;
-    // Tasks that wait need no core, so each of their workers may be replaced once while it is stuck.
-    if (kind === "light") return Math.min(slots - countIn(usable), 2 * slots - countIn(bins));
-    // Large tasks may have more workers than slots, since the node's memory budget has already bounded their number.
-    return (kind === "alone" ? Math.max(4, slots) : kind === "large" ? 4 * slots : slots) - countIn(bins);
-  };
-  /** The bins of the previous task's kind. The cache is dropped when a bin changes its kind, which is rare. */
-  let cached: { kind: WorkerKind; ofKind: WorkerBin<T>[]; mayGrow: boolean } | undefined;
-  const binsOf = (kind: WorkerKind): WorkerBin<T>[] =>
-    kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots);
-  for (const task of tasks) {
-    const { kind, load, isBrief, isGuess } = needs(task);
-    if (cached?.kind !== kind) cached = { kind, ofKind: binsOf(kind), mayGrow: workersAllowed(kind) > 0 };
-    const { ofKind, mayGrow } = cached;
-    const emptiest = ofKind.reduce<WorkerBin<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
-    // An unmeasured task gets a heavy worker, which becomes light if the task turns out to wait. Reusing such surplus
-    // workers saves starting processes.
-    const surplus = isGuess && workersAllowed("light") < 0 ? usable.findLast((bin) => bin.kind === "light") : undefined;
-    const idle = mayGrow ? (usable.find((bin) => !bin.kind) ?? surplus) : undefined;
-    // Light tasks stay together while they can, since one large message costs less than two small ones. A light worker
-    // is filled beyond a load of 1 only if the kind may have no more workers.
-    const fits = emptiest && emptiest.load + load <= (kind === "light" && !mayGrow ? Infinity : 1);
-    const chosen = fits && (kind === "light" || !idle) ? emptiest : idle;
-    // Heavy tasks run faster with a core each, so a heavy task that has to share a worker also counts as unmet.
-    if (!chosen || (chosen === emptiest && kind === "heavy"))
-      unmet.set(kind, (unmet.get(kind) ?? 0) + (kind === "alone" ? 1 : Math.max(load, 0.01)));
-    if (!chosen) {
-      unassigned.push(task);
-      continue;
-    }
-    if (chosen.kind !== kind) cached = undefined;
-    chosen.kind = kind;
-    chosen.load += load;
-    chosen.assigned.push([task, isBrief]);
-  }
-  let workersNeeded = 0;
-  for (const [kind, load] of unmet) workersNeeded += Math.max(0, Math.min(Math.ceil(load), workersAllowed(kind)));
-  return { unassigned, workersNeeded };
+function surplusFor<T>(need: WorkerNeed, bins: readonly WorkerBin<T>[], slots: number): WorkerBin<T> | undefined {
+  if (!need.isGuess) return undefined;
+  const { timeoutClass } = need;
+  const light = bins.filter(
+    (bin) => bin.kind === "light" && bin.timeoutClass === timeoutClass && !bin.isStuck && !bin.leftover,
+  );
+  return light.length > slots ? light.at(-1) : undefined;
 }

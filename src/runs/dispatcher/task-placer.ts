@@ -1,11 +1,12 @@
 // Puts the dispatcher's tasks into workers, as placement.ts decides. It acquires workers from the node's worker pool,
 // and releases each as soon as it has no task, so every worker that it holds is at work or is about to exit.
 //
-// Tasks share a worker only with tasks of the same kind, such as "light" (they mostly wait) or "heavy" (they compute).
+// Tasks share a worker with tasks of the same kind, such as "light" (they mostly wait) or "heavy" (they compute).
 // placement.ts sees each worker as a bin, which is full at a load of 1. The estimate of what a task takes comes from
 // its queue's limiter in `Admission`.
 import { getHeapStatistics } from "node:v8";
 import type { Admission } from "../../admission/admission.ts";
+import { timeoutOf } from "../../worker/deadlines.ts";
 import { WorkerHandle, type WorkerListener } from "../../worker/parent/worker-handle.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import { readPrivateBytes } from "../../worker/process-stats.ts";
@@ -21,21 +22,20 @@ interface HeldWorker {
    * kinds come from the attempts, so `queues` does not show them.
    */
   exclusiveKind?: WorkerKind;
+  /** The class of the timeouts of the tasks for which the worker was acquired. */
+  timeoutClass?: number;
   /** The worker's memory before it was given tasks of unknown size, for as long as it has such tasks. */
   baseBytes?: number;
 }
 
-/**
- * A worker retires when one of its tasks does not stop: it takes no new tasks, and exits when its other tasks have
- * ended. With more than this many retiring workers, the oldest is killed to save memory.
- */
-const retiringMax = 16;
 const heapBytes = getHeapStatistics().heap_size_limit;
 
 export class TaskPlacer {
   /** How many workers of each kind may be at work. */
   slots = 0;
   readonly pool: WorkerPool;
+  /** The tasks that wait because the node has no room for another worker. */
+  crowdedOut: readonly ClaimedTask[] = [];
   #held: HeldWorker[] = [];
   readonly #admission: Admission;
   readonly #listener: WorkerListener<ClaimedTask>;
@@ -101,10 +101,14 @@ export class TaskPlacer {
     const bins = usable.map((held) => this.#binOf(held));
     for (let count = this.pool.idle; count > 0; count--) bins.push({ kind: undefined, load: 0, assigned: [] });
     const needs = ({ queue, spec }: ClaimedTask): WorkerNeed => this.#needOf(queue, spec);
-    const { unassigned, workersNeeded } = assignTasks(tasks, bins, this.slots, needs);
+    const { pool } = this;
+    // The dispatcher may always have one worker, however many the streams hold.
+    const essential = Math.max(pool.roomInCount + pool.starting, this.#held.length === 0 ? 1 : 0);
+    const room = { wanted: pool.room + pool.starting, essential };
+    const { unassigned, crowdedOut, workersNeeded } = assignTasks(tasks, bins, this.slots, room, needs);
+    this.crowdedOut = crowdedOut;
     bins.forEach((bin, index) => bin.assigned.length > 0 && this.#start(usable[index] ?? this.#acquire(), bin));
-    if (this.slots > 0) this.pool.grow(workersNeeded);
-    if (this.#held.length > retiringMax) this.#limitRetiring();
+    if (this.slots > 0) pool.grow(workersNeeded.wanted, workersNeeded.essential);
     return unassigned;
   }
 
@@ -159,14 +163,12 @@ export class TaskPlacer {
   readonly #isMemoryUnknown = (queue: TaskQueue): boolean => !this.#admission.limiter(queue).isMemoryKnown;
 
   #needOf(queue: TaskQueue, spec?: ClaimedTask["spec"]): WorkerNeed {
-    const { via, limit, timeoutMs } = queue.step;
-    // A "timed" task is a function that holds a permit and has a timeout. A command or an HTTP call (`via`) is never
-    // timed, and is not limited by the worker's heap.
-    const isTimed = !!limit?.concurrency && !!timeoutMs && !via;
-    return needOf(this.#admission.limiter(queue).estimate, via ? Infinity : heapBytes, spec, isTimed);
+    const { estimate } = this.#admission.limiter(queue);
+    // A command or an HTTP call (`via`) is not limited by the worker's heap, and its timeout leaves nothing in the worker.
+    return queue.step.via ? needOf(estimate, Infinity, spec) : needOf(estimate, heapBytes, spec, timeoutOf(queue));
   }
 
-  #binOf({ worker, queues, exclusiveKind }: HeldWorker): WorkerBin<ClaimedTask> {
+  #binOf({ worker, queues, exclusiveKind, timeoutClass }: HeldWorker): WorkerBin<ClaimedTask> {
     let load = 0;
     let kind: WorkerKind | undefined;
     for (const [queue, count] of queues) {
@@ -175,10 +177,11 @@ export class TaskPlacer {
       // If the worker's tasks now differ in kind, the first kind other than "light" counts.
       kind = exclusiveKind ?? (kind && kind !== "light" ? kind : need.kind);
     }
-    return { kind, load, isStuck: worker.isStuck, assigned: [] };
+    return { kind, timeoutClass, load, isStuck: worker.isStuck, leftover: worker.leftover, assigned: [] };
   }
 
-  #start(held: HeldWorker, { kind, assigned }: WorkerBin<ClaimedTask>): void {
+  #start(held: HeldWorker, { kind, timeoutClass, assigned }: WorkerBin<ClaimedTask>): void {
+    held.timeoutClass = timeoutClass;
     held.exclusiveKind = kind === "once" || kind === "alone" ? kind : undefined;
     if (assigned.some(([{ queue }]) => this.#isMemoryUnknown(queue)))
       held.baseBytes = readPrivateBytes(held.worker.process.pid!);
@@ -186,12 +189,6 @@ export class TaskPlacer {
     const now = performance.now();
     for (const [task] of assigned) task.sentAt = now;
     held.worker.start(assigned);
-  }
-
-  #limitRetiring(): void {
-    const retiring = this.workers.filter((worker) => worker.isRetiring);
-    if (retiring.length > retiringMax)
-      retiring.find((worker) => worker.tasks.every(isRepeatable))?.kill("another task in its worker did not stop");
   }
 
   #acquire(): HeldWorker {

@@ -24,7 +24,7 @@ const reportMs = { first: 10, max: 250 };
  * be a noticeable part of its time. The node reads that file to find the cause of a crash or a timeout.
  */
 const untrackedMsMax = 2;
-/** How long a stopped task may keep a permit before its processor is killed, which makes other items start again. */
+/** How long a stopped task may keep a permit before its processor is killed, which makes its other items start again. */
 const overdueMs = 5000;
 
 export class TaskRunner {
@@ -39,8 +39,10 @@ export class TaskRunner {
   readonly #withLongLog = new Set<ProcessorTask>();
   readonly #signatures: string[];
   readonly #bySignature: Map<string, StepStats>;
-  /** The tasks that have timed out and still run. */
-  readonly #timedOut = new Set<ProcessorTask>();
+  /** The tasks that were told to stop and still hold their permits, each with whether it has timed out. */
+  readonly #overdue = new Map<ProcessorTask, boolean>();
+  /** Those of `#overdue` that have been so for `overdueMs`. */
+  readonly #longOverdue = new Set<ProcessorTask>();
   /** Whether the status file names a task at present. */
   #isTracked = false;
   #reportMs = reportMs.first;
@@ -82,13 +84,14 @@ export class TaskRunner {
       onEnd: (task, result) => {
         if (task.timer) {
           clearTimeout(task.timer);
-          this.#timedOut.delete(task);
+          this.#overdue.delete(task);
+          this.#longOverdue.delete(task);
         }
         this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
           outbox.add(["log-ended", task.group.item.number, task.group.planned.step, encodePart(task.part)]);
         // "retiring" asks the owner to send no more items, and to kill this processor once its items have ended.
-        if (result.mayStillRun) outbox.add(["retiring"]);
+        if (result.leftover) outbox.add(["retiring", result.leftover]);
         onEnd(task, result);
       },
     });
@@ -125,7 +128,7 @@ export class TaskRunner {
   /** Called when no task's code is on the stack. */
   onIdle(): void {
     this.attempts.onIdle();
-    this.#reportTimer ??= setTimeout(() => this.report(), this.#reportMs);
+    this.#reportTimer ??= setTimeout(() => (this.report(), this.#reportIfHung()), this.#reportMs);
   }
 
   close(): void {
@@ -148,17 +151,23 @@ export class TaskRunner {
 
   /**
    * Handles a task that was told to stop and still runs. It keeps its permit until it returns, so the processor is
-   * killed after `overdueMs`. Otherwise the items that need the permit could wait for ever.
+   * killed after `overdueMs`. Otherwise the items that need the permit could wait for ever. The kill waits for the other
+   * running tasks, as it does in a run.
    */
   #onOverdue(task: ProcessorTask, outcome: AttemptOutcome): void {
-    if (outcome.kind === "failed" && outcome.timedOut) this.#timedOut.add(task);
-    this.#outbox.add(["retiring"]);
+    this.#overdue.set(task, outcome.kind === "failed" && !!outcome.timedOut);
+    this.#outbox.add(["retiring", "urgent"]);
     this.#outbox.flush();
-    task.timer = setTimeout(() => {
-      // "hung" asks the owner to kill this processor now.
-      this.#outbox.add(["hung", Array.from(this.#timedOut, idOf)]);
-      this.#outbox.flush();
-    }, overdueMs);
+    task.timer = setTimeout(() => this.#longOverdue.add(task), overdueMs);
+  }
+
+  #reportIfHung(): void {
+    if (this.#longOverdue.size === 0 || this.attempts.size > this.#overdue.size) return;
+    this.#longOverdue.clear();
+    const timedOut = [...this.#overdue].filter(([, hasTimedOut]) => hasTimedOut);
+    // "hung" asks the owner to kill this processor now.
+    this.#outbox.add(["hung", timedOut.map(([task]) => idOf(task))]);
+    this.#outbox.flush();
   }
 
   /**

@@ -1,10 +1,14 @@
 // The connection (channel) to one processor of a stream, in a worker of this node. `LocalHosts` opens a channel for
 // each. The channel acquires a worker, loads the processor into it, carries the messages, and reports the processor's
 // loss if the worker dies.
+//
+// A processor asks to retire when a task has not stopped. Its items may take long, so replacing it each time would pile up
+// workers. The channel therefore decides when the owner learns of that request.
 import { messageOf } from "../../values/errors.ts";
 import { Watchdog } from "../../worker/parent/watchdog.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
+import type { Leftover } from "../../worker/protocol.ts";
 import { externalLoss, type ProcessorChannel, type ChannelListener, type ProcessorLoss } from "./host.ts";
 import type { LinkProbe } from "./link-probe.ts";
 import type { ToProcessor, ProcessorSetup, ToOwner } from "./protocol.ts";
@@ -20,6 +24,8 @@ export interface ChannelContext {
   hasTimeouts: boolean;
   /** The channels that are open. Each adds and removes itself. */
   channels: Set<LocalChannel>;
+  /** A worker that is kept for the processor which replaces a retiring one. */
+  replacement?: WorkerProcess;
 }
 
 export class LocalChannel implements ProcessorChannel {
@@ -27,7 +33,11 @@ export class LocalChannel implements ProcessorChannel {
   worker: WorkerProcess | undefined;
   readonly #context: ChannelContext;
   readonly #listener: ChannelListener;
-  readonly #cancelRequest: () => void;
+  #cancelRequest = (): void => {};
+  /** A processor is "due" to retire until the channel asks the pool for its replacement. */
+  #retirement: "due" | "awaiting replacement" | "retiring" | undefined;
+  /** The memory that the running tasks hold, as last reported. */
+  #heldBytes = 0;
   #isReady = false;
   #isKilled = false;
   #watchdog: Watchdog | undefined;
@@ -36,8 +46,16 @@ export class LocalChannel implements ProcessorChannel {
   constructor(context: ChannelContext, listener: ChannelListener) {
     this.#context = context;
     this.#listener = listener;
-    this.#cancelRequest = context.workers.request((worker) => void this.#startProcessor(worker));
-    context.channels.add(this);
+    const { workers, channels, replacement } = context;
+    channels.add(this);
+    context.replacement = undefined;
+    if (replacement && !replacement.hasExited) {
+      void this.#startProcessor(replacement);
+      return;
+    }
+    // The stream's first processor on this node is essential. Channels come in the order in which they were opened.
+    const isEssential = (): boolean => [...channels][0] === this && ![...channels].some(({ worker }) => worker);
+    this.#cancelRequest = workers.request((worker) => void this.#startProcessor(worker), isEssential);
   }
 
   /** The id of the task whose code is executing. */
@@ -54,9 +72,14 @@ export class LocalChannel implements ProcessorChannel {
     if (!this.#context.channels.delete(this)) return;
     this.#cancelRequest();
     this.#watchdog?.stop();
-    this.#isKilled = !isReusable || !!this.#killReason;
+    this.#isKilled = !isReusable || !!this.#killReason || !!this.#retirement;
     if (this.#isKilled) this.worker?.kill();
     else if (this.#isReady) this.#release(this.worker!);
+    if (this.#retirement !== "retiring") return;
+    // The owner may not have wanted a replacement.
+    const { workers, replacement } = this.#context;
+    this.#context.replacement = undefined;
+    if (replacement && !replacement.hasExited) workers.release(replacement);
   }
 
   /** The listener is told of the loss once the worker has exited. */
@@ -89,8 +112,7 @@ export class LocalChannel implements ProcessorChannel {
     });
     if (this.#isKilled) return;
     if (!this.#isOpen) return this.#release(worker);
-    worker.onPluginMessages = (messages, blobs) =>
-      this.#isOpen && this.#listener.onMessages(messages as ToOwner[], blobs);
+    worker.onPluginMessages = (messages, blobs) => this.#isOpen && this.#receive(messages as ToOwner[], blobs);
     // The watchdog notices a task that blocks the worker past its timeout.
     this.#watchdog = new Watchdog(worker, {
       onOverrun: (_, { activeId, lastStartedId }) =>
@@ -99,6 +121,45 @@ export class LocalChannel implements ProcessorChannel {
     if (hasTimeouts) this.#watchdog.start();
     this.#isReady = true;
     this.#listener.onReady();
+  }
+
+  #receive(messages: ToOwner[], blobs: Buffer[]): void {
+    for (let index = messages.length - 1; index >= 0; index--) {
+      const message = messages[index]!;
+      if (message[0] === "costs") this.#heldBytes = message[3];
+      if (message[0] !== "retiring" || this.#retiresNow(message[1])) continue;
+      messages.splice(index, 1);
+      blobs.splice(index, 1);
+    }
+    if (this.#retirement === "due" && !this.#isAnotherRetiring) this.#requestReplacement();
+    this.#listener.onMessages(messages, blobs);
+  }
+
+  get #isAnotherRetiring(): boolean {
+    return [...this.#context.channels].some((other) => other !== this && (other.#retirement ?? "due") !== "due");
+  }
+
+  /**
+   * Leftover code does little harm, so the processor goes on until a replacement is ready, and only one retires at a time.
+   * An urgent leftover is put off only if there is no room for a replacement until another processor has retired.
+   */
+  #retiresNow(leftover: Leftover | undefined): boolean {
+    this.worker!.measureOwnBytes(this.#heldBytes);
+    this.#retirement ??= "due";
+    const { workers } = this.#context;
+    if (leftover !== "urgent" || (workers.idle + workers.room === 0 && this.#isAnotherRetiring)) return false;
+    this.#cancelRequest();
+    this.#retirement = "retiring";
+    return true;
+  }
+
+  #requestReplacement(): void {
+    this.#retirement = "awaiting replacement";
+    this.#cancelRequest = this.#context.workers.request((worker) => {
+      this.#context.replacement = worker;
+      this.#retirement = "retiring";
+      this.#listener.onMessages([["retiring"]], [Buffer.alloc(0)]);
+    });
   }
 
   #release(worker: WorkerProcess): void {

@@ -79,8 +79,7 @@ export class JobRunner {
         this.#flushSoon();
       },
       onFirstWrite: () => this.#sampleAfter(0),
-      onEnd: (id, { outcome, value, ms, mayStillRun }) =>
-        this.#reportEnd({ id, outcome, ms, mayStillRun: mayStillRun || undefined }, value),
+      onEnd: (id, { outcome, value, ms, leftover }) => this.#reportEnd({ id, outcome, ms, leftover }, value),
     });
   }
 

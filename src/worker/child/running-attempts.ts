@@ -4,7 +4,6 @@
 //
 // A brief attempt is expected to take microseconds, so it is not followed across its awaits. A stall is a long time for
 // which one task blocks the thread. `Key` is whatever the caller uses to identify an attempt.
-import { constants } from "node:os";
 import { inspect } from "node:util";
 import { isWrite } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
@@ -14,10 +13,11 @@ import { Attempt, type AttemptClock, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
 import { writeRawStderr } from "../stderr.ts";
-import type { PendingCall } from "../protocol.ts";
+import type { Leftover, PendingCall } from "../protocol.ts";
 import type { RequestLog } from "../request-log.ts";
 import { observeRequests } from "./request-observer.ts";
 import { MemoryTracker } from "./memory-tracker.ts";
+import { ProcessKiller, type ProcessHandle } from "./process-killer.ts";
 import { QueueMeter } from "./queue-meter.ts";
 import { UsageMeter, type MeteredTask } from "./usage-meter.ts";
 import type { ThreadStatus } from "../thread-status.ts";
@@ -29,7 +29,8 @@ export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
   call: TaskCall;
 }
 
-export interface MeasuredResult extends TimedResult {
+export interface MeasuredResult extends Omit<TimedResult, "mayStillRun"> {
+  leftover: Leftover | undefined;
   /** The time for which the attempt had the thread, and the time for which other tasks blocked it. */
   threadMs: number;
   stalledMs: number;
@@ -71,6 +72,7 @@ export class RunningAttempts<Key> {
   readonly #options: RunningAttemptsOptions<Key>;
   readonly #memory = new MemoryTracker();
   readonly meter = new UsageMeter(this.#memory);
+  readonly #killer = new ProcessKiller();
   readonly #queues = new QueueMeter();
   readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
   readonly #running = new Map<Key, RunningAttempt<Key>>();
@@ -86,6 +88,7 @@ export class RunningAttempts<Key> {
       this.#memory,
       this.#queues,
     );
+    this.#tracker.onLateProcess = (running, handle) => void this.#killProcesses(running, [handle]);
     observeRequests((method, origin) => this.#onRequest(method, origin));
   }
 
@@ -104,7 +107,7 @@ export class RunningAttempts<Key> {
       log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
       clock: timeoutOf(call) ? this.#clockOf(() => running) : undefined,
       onOverdue: (outcome) => {
-        killProcesses(running);
+        this.#killProcesses(running);
         this.#options.onOverdue(key, outcome);
       },
       onCall: call.step.via && ((pending) => this.#options.onCall(key, pending)),
@@ -264,7 +267,20 @@ export class RunningAttempts<Key> {
     return this.#tracker.stalledMs - stalledMsAtStart - stalledMs;
   }
 
-  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun: wasAbandoned }: TimedResult): void {
+  /**
+   * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have their
+   * own process groups, which `pipeline.ts` kills.
+   */
+  #killProcesses(
+    { attempt, processes }: RunningAttempt<Key>,
+    handles: ProcessHandle[] | undefined = processes,
+  ): boolean {
+    if (!attempt.stopOutcome || attempt.call.step.via === "command" || !handles) return false;
+    this.#tracker.outsideTasks(() => this.#killer.kill(handles));
+    return true;
+  }
+
+  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun }: TimedResult): void {
     const { key, attempt } = running;
     this.#running.delete(key);
     if (!running.isBrief) this.#trackedCount--;
@@ -273,18 +289,7 @@ export class RunningAttempts<Key> {
     if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
     this.#memory.recordEnd(running, ms);
     this.#queues.remove(running);
-    const mayStillRun = killProcesses(running) || wasAbandoned;
-    this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), mayStillRun });
+    const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;
+    this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), leftover });
   }
-}
-
-/**
- * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have their
- * own process groups, which `pipeline.ts` kills. A function's processes are in the worker's group, so their descendants
- * end with the worker.
- */
-function killProcesses({ attempt, processes }: RunningAttempt<unknown>): boolean {
-  if (!attempt.stopOutcome || attempt.call.step.via === "command" || !processes) return false;
-  for (const handle of processes) if (handle.pid) handle.kill(constants.signals.SIGKILL);
-  return true;
 }

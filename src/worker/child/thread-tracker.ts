@@ -3,11 +3,10 @@
 // or crashed the worker, and whether a task computes or waits.
 import { createHook, executionAsyncResource } from "node:async_hooks";
 import type { MemoryTracker, TaskMemory } from "./memory-tracker.ts";
+import type { ProcessHandle } from "./process-killer.ts";
 import type { QueuedTask, QueueMeter } from "./queue-meter.ts";
 import { canBeShared, OriginDetector, type CallbackOrigin } from "./callback-origin.ts";
 import { initialStatus, type ThreadStatus } from "../thread-status.ts";
-
-type ProcessHandle = { pid?: number; kill(signal: number): void };
 
 /** The tracker's record of one task. */
 export interface TrackedTask extends TaskMemory, QueuedTask {
@@ -72,6 +71,8 @@ export class ThreadTracker<T extends TrackedTask> {
   current: T | undefined;
   /** The total length of all stalls; see `stallMs`. */
   stalledMs = 0;
+  /** Called when the code of a task that has ended starts a process. */
+  onLateProcess: (task: T, handle: ProcessHandle) => void = () => {};
   /** The connection or child process through which the running callback came. */
   #origin: CallbackOrigin | undefined;
   #lastStarted: T | undefined;
@@ -95,7 +96,7 @@ export class ThreadTracker<T extends TrackedTask> {
       const origin = this.#originDetector.detect(type, resource);
       // Node reuses some resources, so an earlier tag must go.
       if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
-      if (type === "PROCESSWRAP") (this.current.processes ??= []).push(resource as ProcessHandle);
+      if (type === "PROCESSWRAP") this.#onProcess(this.current, resource as ProcessHandle);
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
       else if (!waitingTypes.test(type)) this.#onPoolJob(this.current, type, tagged);
       else if (!this.current.queueing) return;
@@ -201,6 +202,11 @@ export class ThreadTracker<T extends TrackedTask> {
     this.current.stalledMs += ms;
     this.stalledMs += ms;
     return now;
+  }
+
+  #onProcess(task: T, handle: ProcessHandle): void {
+    if (!task.attempt.hasEnded) (task.processes ??= []).push(handle);
+    else if (!this.isOwnerUncertain) this.onLateProcess(task, handle);
   }
 
   #onPoolJob(task: T, type: string, resource: Tagged<T>): void {

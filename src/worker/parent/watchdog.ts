@@ -55,7 +55,8 @@ export function checkThread(
 }
 
 export interface WatchdogOptions {
-  onOverrun(overrun: Overrun, status: ThreadStatus): void;
+  /** `heldMs` is how long the task has had the thread without a break. */
+  onOverrun(overrun: Overrun, status: ThreadStatus, heldMs: number): void;
   /** The time by which the task must stop, if it was told to. */
   stopAtOf?(taskId: number): number | undefined;
 }
@@ -86,8 +87,9 @@ export class Watchdog {
     const { status, pid } = this.#worker;
     const stopAt = this.#options.stopAtOf?.(status.activeId);
     const coreWaitMs = pid && status.timeLeftMs < Infinity ? readCoreWaitMs(pid) : 0;
-    this.#last = checkThread(this.#last, status, performance.now(), stopAt, coreWaitMs);
-    if (this.#last.overrun) this.#options.onOverrun(this.#last.overrun, status);
+    const now = performance.now();
+    this.#last = checkThread(this.#last, status, now, stopAt, coreWaitMs);
+    if (this.#last.overrun) this.#options.onOverrun(this.#last.overrun, status, now - this.#last.since);
     return this.#last;
   }
 }

@@ -8,7 +8,7 @@ import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
 import { stopGraceMs } from "../deadlines.ts";
-import type { PendingCall, PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
+import type { Leftover, PendingCall, PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
 import { Watchdog, type Overrun } from "./watchdog.ts";
 import type { WorkerExit, WorkerProcess } from "./worker-process.ts";
 
@@ -70,6 +70,9 @@ export class WorkerHandle<T extends WorkerTask> {
   readonly #sent = new Map<number, SentTask<T>>();
   /** The tasks that have been reported as ended although their code may still be running. */
   readonly #abandonedIds = new Set<number>();
+  /** A task that was stopped had started processes. */
+  #hadProcesses = false;
+  #overdueCount = 0;
   /**
    * Polls the worker's status file, and reports an overrun: a task that blocks the thread past its timeout, or past the
    * deadline by which it had to stop.
@@ -84,9 +87,9 @@ export class WorkerHandle<T extends WorkerTask> {
     this.process = process;
     this.#listener = listener;
     this.#watchdog = new Watchdog(process, {
-      // A deadline of 0 has always passed, so an abandoned task overruns as soon as it blocks the thread.
+      // A deadline of 0 has always passed, so the watchdog reports an abandoned task whenever it blocks the thread.
       stopAtOf: (id) => (this.#abandonedIds.has(id) ? 0 : this.#sent.get(id)?.stop?.deadline),
-      onOverrun: (overrun, { activeId }) => this.#onOverrun(overrun, activeId),
+      onOverrun: (overrun, { activeId }, heldMs) => this.#onOverrun(overrun, activeId, heldMs),
     });
     process.onProgress = (progress, values) => this.#onProgress(progress, values);
     process.onOverdue = (id, outcome) => this.#onOverdue(id, outcome);
@@ -95,6 +98,12 @@ export class WorkerHandle<T extends WorkerTask> {
 
   get size(): number {
     return this.#sent.size;
+  }
+
+  /** What stopped tasks have left behind. If there is anything, the worker is killed as soon as it has no other task. */
+  get leftover(): Leftover | undefined {
+    if (this.#hadProcesses || this.#overdueCount > 0) return "urgent";
+    return this.#abandonedIds.size > 0 ? "code" : undefined;
   }
 
   get tasks(): T[] {
@@ -165,8 +174,7 @@ export class WorkerHandle<T extends WorkerTask> {
 
   /** Whether the worker has no tasks, or only overdue ones, which are not worth waiting for. */
   get #isDrained(): boolean {
-    for (const sent of this.#sent.values()) if (!sent.isOverdue) return false;
-    return true;
+    return this.size === this.#overdueCount;
   }
 
   /** Takes back the queued tasks through the status file, because a blocked worker cannot answer a recall. */
@@ -186,9 +194,11 @@ export class WorkerHandle<T extends WorkerTask> {
     const sent = this.#sent.get(id);
     if (!sent) return;
     sent.isOverdue = true;
+    this.#overdueCount++;
     sent.stop = { deadline: 0, outcome };
     this.#watchdog.start();
-    this.retire();
+    if (this.#isDrained) this.retire();
+    this.#listener.onChange();
   }
 
   #onCall(id: number, call: PendingCall): void {
@@ -211,30 +221,36 @@ export class WorkerHandle<T extends WorkerTask> {
     for (const [id, source, text, isHead] of lines)
       this.#listener.onLine(this.#sent.get(id)?.task, source, `${text}\n`, isHead);
     if (usage.length > 0) this.#listener.onUsage(usage);
-    ends.forEach(({ id, outcome, ms, mayStillRun }, index) => {
-      const task = this.#sent.get(id)?.task;
+    ends.forEach(({ id, outcome, ms, leftover }, index) => {
+      const sent = this.#sent.get(id);
       // The task was withdrawn, and the worker has only now found out.
-      if (!task) return;
+      if (!sent) return;
       this.#sent.delete(id);
-      if (mayStillRun) {
-        this.#abandonedIds.add(id);
-        this.#watchdog.start();
-        this.retire();
-      }
-      this.#listener.onEnd(task, { outcome, ms, value: values[index]! });
+      if (sent.isOverdue) this.#overdueCount--;
+      if (leftover) this.#abandon(id, leftover);
+      this.#listener.onEnd(sent.task, { outcome, ms, value: values[index]! });
     });
     for (const [id, ...call] of calls) this.#onCall(id, call);
     if (this.size === 0) this.#watchdog.stop();
-    if (this.isRetiring && this.#isDrained) this.retire();
+    if ((this.isRetiring || this.leftover) && this.#isDrained) this.retire();
     this.#listener.onChange();
+  }
+
+  #abandon(id: number, leftover: Leftover): void {
+    this.#abandonedIds.add(id);
+    this.#hadProcesses ||= leftover === "urgent";
+    this.#watchdog.start();
+    this.process.measureOwnBytes(this.heldBytes);
   }
 
   /**
    * The worker's other tasks cannot finish while this task has the thread, so the worker is killed and they run again.
    */
-  #onOverrun(overrun: Overrun, id: number): void {
+  #onOverrun(overrun: Overrun, id: number, heldMs: number): void {
     const sent = this.#sent.get(id);
     if (!sent && !this.#abandonedIds.has(id)) return;
+    // A task that was given up may still get its answer and work on it for a moment. That is not worth the other tasks.
+    if ((!sent || sent.isOverdue) && heldMs < stopGraceMs.other) return;
     const outcome = sent && overrun === "timeout" ? timeoutOutcome(sent.task.timeoutMs!) : sent?.stop?.outcome;
     this.#killCause ??= { reason: "another task blocked its worker", culpritId: id, outcome };
     this.kill(this.#killCause.reason);
@@ -259,6 +275,7 @@ export class WorkerHandle<T extends WorkerTask> {
       return (id === killCause.culpritId && killCause.outcome) || { kind: "lost", reason: killCause.reason };
     };
     this.#sent.clear();
+    this.#overdueCount = 0;
     for (const [id, sent] of remaining) this.#listener.onEnd(sent.task, emptyResult(outcomeOf(id, sent)));
     this.#listener.onChange();
   }

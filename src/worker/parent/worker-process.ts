@@ -18,6 +18,7 @@ import { openScratchFile } from "../scratch-file.ts";
 import { writeStderr } from "../../runtime/stderr.ts";
 import { exitGraceMs } from "../deadlines.ts";
 import { currentWorkerFlags } from "../node-flags.ts";
+import { readPrivateBytes } from "../process-stats.ts";
 import { initialStatus, readStatus, withdrawUpTo, writeStatus, type ThreadStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader } from "../protocol.ts";
 import type { Catalog, ProgressMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
@@ -44,6 +45,10 @@ export class WorkerProcess {
   readonly setup: WorkerSetup;
   /** How long the worker took to become ready, or 0 while it loads. */
   startMs = 0;
+  /** The memory that the worker took once it had loaded the files, or 0 while it loads. */
+  loadedBytes = 0;
+  /** The memory that belongs to no running task: `loadedBytes`, and what tasks that were given up still hold. */
+  ownBytes = 0;
   /** The id of the last task of a run that was sent. Ids rise for the whole life of the process. */
   lastTaskId = 0;
   onExit: (exit: WorkerExit) => void = () => {};
@@ -60,6 +65,7 @@ export class WorkerProcess {
   readonly #statusFd: number;
   #exit: WorkerExit | undefined;
   #isShuttingDown = false;
+  #wasKilled = false;
   #stderrTail = "";
   #pending: { resolve: (reply: [ToNode, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
@@ -84,6 +90,7 @@ export class WorkerProcess {
       // The snapshot is the compiled code. Workers share `setup`, so later workers need not compile it again.
       setup.snapshot ??= snapshot;
       this.startMs = performance.now() - startedAt;
+      this.ownBytes = this.loadedBytes = readPrivateBytes(child.pid!);
       return catalog;
     });
     this.ready.catch(() => this.kill());
@@ -95,6 +102,16 @@ export class WorkerProcess {
 
   get hasExited(): boolean {
     return !!this.#exit;
+  }
+
+  /** Whether the process has been told to end. */
+  get isEnding(): boolean {
+    return this.#wasKilled || this.#isShuttingDown;
+  }
+
+  /** Updates `ownBytes`. `heldBytes` is the memory of the running tasks. */
+  measureOwnBytes(heldBytes: number): void {
+    this.ownBytes = Math.max(this.loadedBytes, readPrivateBytes(this.pid!) - heldBytes);
   }
 
   get status(): ThreadStatus {
@@ -146,6 +163,7 @@ export class WorkerProcess {
   }
 
   kill(): void {
+    this.#wasKilled = true;
     killGroup(this.#child);
   }
 
