@@ -100,7 +100,7 @@ export const shift = mapping("shift", (flow, indexes, needs) =>
   ),
 );
 
-/** One task in fifty passes on an error of the service, which has nothing to do with this machine's memory. */
+/** One task in ten passes on an error of the service, which has nothing to do with this machine's memory. */
 export const remoteError = mapping("remoteError", (flow, indexes, needs) => {
   const message = "the query was aborted: the server is out of memory";
   const fallback = (error: { message: string }): string => {
@@ -113,7 +113,7 @@ export const remoteError = mapping("remoteError", (flow, indexes, needs) => {
     needs,
     async (index, { input }) => {
       const answer = await (await fetch(input.url)).text();
-      if (index % 50 === 49) throw new Error(message);
+      if (index % 10 === 9) throw new Error(message);
       return answer;
     },
     { fallback },

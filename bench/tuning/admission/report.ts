@@ -20,7 +20,7 @@ function savedComparisons(names: string[]): [Workload, Comparison][] {
 
 /** A trial in which a task failed counts as 0, however quickly it got there. */
 function rateOf(trials: Trial[]): number {
-  return median(trials.map(({ finished, stopped, perSecond }) => (finished || stopped ? perSecond : 0)));
+  return median(trials.map(({ failed, perSecond }) => (failed ? 0 : perSecond)));
 }
 
 /** Says how the trials went wrong, such as "failed in 2 of 3". The text is empty if all passed. */

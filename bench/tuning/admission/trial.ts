@@ -18,8 +18,8 @@ export interface Trial {
   seconds: number;
   /** Every task has a result, which may be its fallback. */
   finished: boolean;
-  /** The benchmark ended the trial. */
-  stopped?: boolean;
+  /** The node ended by itself without finishing. A trial that neither finished nor failed was stopped. */
+  failed?: boolean;
   /** The share of requests that were refused, where any can be. */
   refused?: number;
   /** The processes that were killed for lack of memory. */
@@ -55,7 +55,7 @@ function isOverMemory({ bytesMax = Infinity }: Workload, { killed, peak }: Pick<
 
 export function outcomeOf(workload: Workload, trial: Trial): "passed" | "over memory" | "too slow" | "failed" {
   if (isOverMemory(workload, trial)) return "over memory";
-  return trial.finished ? "passed" : trial.stopped ? "too slow" : "failed";
+  return trial.finished ? "passed" : trial.failed ? "failed" : "too slow";
 }
 
 function readProgress(store: string, isStream: boolean): Progress | undefined {
@@ -122,12 +122,13 @@ async function measure(workload: Workload, fixture: Fixture, folder: string, opt
   if (!progress) throw new Error(`"${workload.title}" did not start: ${await stderr}`);
   const { done, began, ended } = progress;
   const seconds = ((ended ?? exitedAt) - began) / 1000;
+  const finished = ended !== null && done === workload.tasks;
   const refusals = fixture.refusals?.();
   return {
     perSecond: done / seconds,
     seconds,
-    finished: ended !== null && done === workload.tasks,
-    stopped: node.killed,
+    finished,
+    failed: !finished && (!node.killed || ended !== null),
     refused: refusals && refusals / (refusals + (workload.input?.call ?? done)),
     ...memoryUse(),
     error: node.exitCode ? /^flyball: .*/m.exec(await stderr)?.[0] : undefined,
