@@ -46,14 +46,14 @@ export function scoreWorkload(workload: Workload, best: BestFixed | undefined, o
 
 function traceGroups(trial: Trial, claimer: TunedClaimer, trace: NonNullable<ScoreOptions["trace"]>): void {
   for (const { id, signature, inFlight, services, finishedCount } of trial.groups) {
-    const { steady, state } = claimer.limiters[id]!.limits;
+    const { limits, lastCut } = claimer.limiters[id]!;
     trace.onRow({
       seconds: Number((trial.clock.now / 1000).toFixed(3)),
       task: signature,
       "in flight": inFlight,
       calls: services.map(({ openCount }) => openCount).join("+"),
-      limit: Math.round(steady),
-      state,
+      limit: Math.round(limits.steady),
+      cause: lastCut?.cause ?? "",
       "held by": claimer.bottlenecks[id] ?? "",
       finished: finishedCount,
       refused: trial.counts.refused,

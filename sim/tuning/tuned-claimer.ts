@@ -1,6 +1,6 @@
 // Drives the real admission in a trial of a generated workload, in the way that the dispatcher does on a node with no
 // settings and a new store.
-import type { Grant } from "../../src/admission/adaptive-limit.ts";
+import type { Grant } from "../../src/admission/task-limiter.ts";
 import { Admission } from "../../src/admission/admission.ts";
 import type { QueueOffer } from "../../src/admission/allocate.ts";
 import { Account, Budget } from "../../src/admission/budget.ts";

@@ -6,25 +6,21 @@
 // once. Limiters need to know of each other because several signatures, on several nodes, may call the same service.
 import type { TaskQueueReport } from "../store/cluster.ts";
 import type { Step } from "../workflow/graph.ts";
-import type { SharedLoad } from "./adaptive-limit.ts";
+import type { AdmissionClock } from "./clock.ts";
+import type { Origin } from "./destinations.ts";
 import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
-
-/** Admission's only view of time, so that a simulator can replace it. */
-export interface AdmissionClock {
-  /** The time in milliseconds, on a clock that other nodes roughly share. */
-  now(): number;
-  after(delayMs: number, action: () => void): void;
-}
 
 export class Admission implements LimiterContext {
   /** Whether the machine has no idle core. The dispatcher sets this. */
   isSaturated = false;
   readonly now: AdmissionClock["now"];
   readonly after: AdmissionClock["after"];
-  /** The limiters whose calls have had no reply yet. */
+  /** The nodes that may start on the same work, including this one. */
+  nodes = 1;
   readonly unanswered = new Set<TaskLimiter>();
-  /** The limiters whose latency shows a queue at their service. */
   readonly queueing = new Set<TaskLimiter>();
+  readonly writers = new Set<TaskLimiter>();
+  readonly origins = new Map<string, Origin>();
   readonly #limiters = new Map<string, TaskLimiter>();
   readonly #profiles: ReadonlyMap<string, TaskProfile>;
   /**
@@ -32,7 +28,6 @@ export class Admission implements LimiterContext {
    * thread.
    */
   #lightInARow = 0;
-  #nodes = 1;
   /** By signature: the tasks that other nodes have in flight, and how many of those are queued at their service. */
   #peerLoad = new Map<string, { inFlight: number; queued: number }>();
   #peersQueued = 0;
@@ -76,7 +71,7 @@ export class Admission implements LimiterContext {
    * other nodes (the peers) report with their heartbeats.
    */
   setPeers(nodes: number, queues: readonly Pick<TaskQueueReport, "signature" | "inFlight" | "queued">[]): void {
-    this.#nodes = nodes;
+    this.nodes = nodes;
     this.#peerLoad = new Map();
     this.#peersQueued = 0;
     for (const { signature, inFlight, queued: isQueued } of queues) {
@@ -87,14 +82,18 @@ export class Admission implements LimiterContext {
     }
   }
 
+  /** The limiter's own tasks that other nodes have in flight. */
+  onPeers(limiter: TaskLimiter): number {
+    return this.#peerLoad.get(limiter.signature)?.inFlight ?? 0;
+  }
+
   /**
-   * The other calls that may go to the limiter's service. `onPeers` counts its own signature's tasks on other nodes,
-   * and `queued` counts the tasks of other signatures, on any node, whose latency shows a queue.
+   * The other calls that may go to the limiter's service: its own tasks on other nodes, and the tasks of other
+   * signatures, on any node, whose latency shows a queue.
    */
-  sharedLoadOf(limiter: TaskLimiter): SharedLoad {
-    const peers = this.#peerLoad.get(limiter.signature);
-    let queued = this.#peersQueued - (peers?.queued ?? 0);
+  otherCalls(limiter: TaskLimiter): number {
+    let queued = this.#peersQueued - (this.#peerLoad.get(limiter.signature)?.queued ?? 0);
     for (const other of this.queueing) if (other !== limiter) queued += other.inFlight;
-    return { onPeers: peers?.inFlight ?? 0, queued, nodes: this.#nodes, startingSteps: this.unanswered.size };
+    return this.onPeers(limiter) + queued;
   }
 }

@@ -9,7 +9,7 @@ import { limits } from "../values/limits.ts";
 import { plural } from "../values/units.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import { addHolding, nextBytes, type Account, type AccountLoad } from "./account.ts";
-import type { Grant } from "./adaptive-limit.ts";
+import type { Grant } from "./task-limiter.ts";
 import type { Admission } from "./admission.ts";
 import { allocate, negligible, type FreeResources } from "./allocate.ts";
 import type {

@@ -31,9 +31,24 @@ function nodeReason(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionB
     : `no task has ended yet, so ${formatBytes(each)} of memory is reserved for each`;
 }
 
-/** `lastCut` says why the limiter last lowered its limit, if it has not recovered since. */
-function serviceReason({ lastCut }: TaskLimiter): string | undefined {
-  if (lastCut?.cause === "latency") return `the tasks slowed to ${lastCut.ratio.toFixed(1)} times their usual duration`;
-  if (lastCut?.cause === "refusals") return "the service was overloaded and refused calls";
-  return lastCut && "calls timed out or the service was unavailable";
+/** `lastCut` says why the limiter's limit is no higher. */
+function serviceReason({ lastCut: cut }: TaskLimiter): string | undefined {
+  const service = cut?.destination ?? "the service";
+  switch (cut?.cause) {
+    case "latency":
+      return `the ${cut.destination ? `calls to ${service}` : "tasks"} slowed to ${cut.ratio.toFixed(1)} times their usual duration`;
+    case "refusals":
+      return `${service} was overloaded and refused calls`;
+    case "quota":
+      return `${service} refuses calls beyond about ${Number(cut.perSecond.toPrecision(2))} a second`;
+    case "timeouts":
+      return `calls to ${service} timed out`;
+    case "safety":
+      return (
+        "a call that failed from overload could not safely be repeated " +
+        '(to allow more, give the task the effect "idempotent" or a limit on its concurrency)'
+      );
+    case undefined:
+      return undefined;
+  }
 }

@@ -2,61 +2,62 @@
 // the service that they call can hold. Runs and streams share it. `Admission` creates it, and `Budget` consults it.
 //
 // It combines a `ResourceEstimator`, which measures CPU and memory, and an `AdaptiveLimit`, which raises the
-// concurrency while tasks succeed and cuts it when the service is overloaded. A "reply" is the end of a task that calls
-// a service.
-import type { Failure } from "../values/failure.ts";
+// concurrency while tasks succeed and lowers it when their service is overloaded. An `http` task has a further limit
+// for each destination (destinations.ts).
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
-import { AdaptiveLimit, type SharedLoad, type Grant, type LimitCut, type LimitState } from "./adaptive-limit.ts";
+import { AdaptiveLimit, type Call, type LimitCut } from "./adaptive-limit.ts";
+import type { AdmissionClock } from "./clock.ts";
+import { Destinations, type AdmittedRequest, type CallRequest, type Origin } from "./destinations.ts";
+import { FailureJudge } from "./failure-judge.ts";
+import { limitSettings, modestLimit, type LimitSettings, type TaskTraits } from "./limit-settings.ts";
 import type { MemoryEstimator } from "./memory-estimator.ts";
 import { ResourceEstimator, type LearnedResources, type ResourceEstimate } from "./resource-estimator.ts";
-import { growthByKind, learnedShare, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
 
 /** The stored measurements of a signature, so that the next node to run it need not start from nothing. */
-export interface TaskProfile extends LearnedResources, LearnedLimit {
-  /** Whether the tasks open connections. */
+export interface TaskProfile extends LearnedResources {
+  /** The tasks that were in flight on all nodes together, and whether the service allowed no more. */
+  limit: number;
+  tight: boolean;
+  /** Whether the tasks open connections, and whether they are functions that send HTTP requests that write. */
   calls?: boolean;
-}
-
-/** The request that an `http` task is about to send. */
-export interface CallRequest {
-  /** The origin of the URL. */
-  destination: string;
-  /** Whether the request may be sent again if its outcome is unknown. */
-  mayRepeat: boolean;
+  writes?: boolean;
 }
 
 /** The state that the limiters of one node share. */
-export interface LimiterContext {
-  /** The time in milliseconds, on a clock that other nodes roughly share. */
-  now(): number;
+export interface LimiterContext extends AdmissionClock {
   /** Whether the machine has no idle core. */
   readonly isSaturated: boolean;
   /** How likely it is that a function which was never measured is heavy, meaning that it computes rather than waits. */
   readonly heavyChance: number;
+  readonly nodes: number;
   /** The limiters whose calls have had no reply yet. */
   readonly unanswered: Set<TaskLimiter>;
   /** The limiters whose latency shows a queue at their service. */
   readonly queueing: Set<TaskLimiter>;
-  /** The other calls that may go to the same service. `onPeers` counts this signature's tasks on other nodes. */
-  sharedLoadOf(limiter: TaskLimiter): SharedLoad;
+  /** The limiters of functions that send HTTP requests which are not safe to repeat. */
+  readonly writers: Set<TaskLimiter>;
+  readonly origins: Map<string, Origin>;
+  onPeers(limiter: TaskLimiter): number;
+  otherCalls(limiter: TaskLimiter): number;
   recordFirstUsage(isHeavy: boolean): void;
 }
 
-/**
- * The adaptive limit does not time tasks that compute, nor auxiliary attempts (prechecks and fallbacks). It therefore
- * never reads these fields, which record the load and the count of cuts for timeouts when an attempt began.
- */
-const untimedGrant: Grant = { inFlight: 1, timeoutCuts: 0 };
-const auxiliaryGrant: Grant = { ...untimedGrant };
-
-/** Whether the error is typical of an overloaded service that does not say so with a 429. */
-function isOverloadSign({ name, fields }: Failure): boolean {
-  const { code, status = fields?.statusCode } = fields ?? {};
-  if (status === 502 || status === 503 || status === 504) return true;
-  return /Timeout/.test(name) || /TIMEDOUT|TIMEOUT|ECONNRESET|ECONNREFUSED|UND_ERR_SOCKET/.test(String(code));
+/** The permission for one attempt to run. The caller hands it back when the attempt ends. */
+export interface Grant {
+  /** The adaptive limit's record of the attempt. A task that computes has none. */
+  readonly call?: Call;
+  /** The request of an `http` task, once it is known. */
+  request?: AdmittedRequest;
 }
+
+const untimedGrant: Grant = Object.freeze({});
+/** An auxiliary attempt is a precheck or a fallback. */
+const auxiliaryGrant: Grant = Object.freeze({});
+
+/** The errors of a call that say that this machine has run out of something, whatever the destination. */
+const localShortage = /^(EMFILE|ENFILE|EADDRNOTAVAIL|ENOBUFS)$/;
 
 export class TaskLimiter {
   inFlight = 0;
@@ -65,8 +66,15 @@ export class TaskLimiter {
   readonly #context: LimiterContext;
   readonly #estimator: ResourceEstimator;
   readonly #adaptive: AdaptiveLimit;
+  readonly #destinations: Destinations | undefined;
+  readonly #judge: FailureJudge;
   readonly #learned: TaskProfile | undefined;
-  #callsService: boolean;
+  readonly #traits: TaskTraits;
+  #settings: LimitSettings;
+  /** The origin to which the tasks, if they are functions, last sent a request that writes. */
+  #writesTo: string | undefined;
+  /** When tasks last waited to start. */
+  #wantedAt = -Infinity;
   #hasReply = false;
   #estimate: ResourceEstimate | undefined;
   /** For all nodes together: the most tasks that were in flight, and the limit when it was last fully used. */
@@ -77,32 +85,41 @@ export class TaskLimiter {
     this.#step = step;
     this.#context = context;
     this.#learned = learned;
-    this.#callsService = step.via === "http" || !!learned?.calls;
-    this.#adaptive = new AdaptiveLimit(this.#growth, () => context.sharedLoadOf(this), learned);
+    this.#traits = { step, calls: step.via === "http" || !!learned?.calls, writes: !!learned?.writes, learned };
+    this.#settings = this.#settingsNow();
+    this.#adaptive = new AdaptiveLimit({ settings: () => this.#settings, otherCalls: () => context.otherCalls(this) });
+    this.#judge = new FailureJudge(context);
     this.#estimator = new ResourceEstimator(step, learned);
+    if (step.via === "http")
+      this.#destinations = new Destinations(
+        step,
+        context,
+        () => this.#settings,
+        () => context.otherCalls(this),
+      );
   }
 
   get estimate(): ResourceEstimate {
     return this.#estimate ?? this.#computeEstimate();
   }
 
-  /**
-   * The state of the adaptive limit, its value apart from any short pause or probe (a brief lowering to measure
-   * latency), and the highest value that it can reach.
-   */
-  get limits(): { state: LimitState; steady: number; max: number } {
-    const { state, steadyLimit: steady } = this.#adaptive;
-    return this.#isUnlimited ? { state, steady: Infinity, max: Infinity } : { state, steady, max: this.#growth.max };
+  /** The adaptive limit, apart from any short pause or test, and the highest value that it can reach on one node. */
+  get limits(): { steady: number; max: number } {
+    if (this.#isUnlimited) return { steady: Infinity, max: Infinity };
+    const steady = Math.min(this.#adaptive.steadyLimit, this.#destinations?.steadyLimit ?? this.#safeShare);
+    return { steady, max: this.#settings.max };
   }
 
-  /** Why the limit is no higher, if the service is the reason. */
+  /** Why the limit is no higher, if the service or the safety of the tasks is the reason. */
   get lastCut(): LimitCut | undefined {
-    return this.#isUnlimited ? undefined : this.#adaptive.lastCut;
+    if (this.#isUnlimited) return undefined;
+    const { steadyLimit, lastCut } = this.#adaptive;
+    return this.#destinations?.lastCut ?? (this.#safeShare <= steadyLimit ? { cause: "safety" } : lastCut);
   }
 
   /** Whether the latency shows a queue at the service. */
   get isQueueing(): boolean {
-    return !this.#estimator.isCpuBound && this.#adaptive.isQueueing;
+    return this.#destinations?.isQueueing ?? (!this.#estimator.isCpuBound && this.#adaptive.isQueueing);
   }
 
   /** Whether a task has ended, so that its peak memory is known. */
@@ -125,52 +142,89 @@ export class TaskLimiter {
    * time alone, so call this again after a while even if no task has ended.
    */
   updateLimit(): number {
-    if (this.#callsService && !this.#hasReply) this.#context.unanswered.add(this);
+    if (this.#traits.calls && !this.#hasReply) this.#context.unanswered.add(this);
     if (this.#isUnlimited) return Infinity;
-    this.#adaptive.advance(this.#context.now());
-    return this.#adaptive.limit;
+    const now = (this.#wantedAt = this.#context.now());
+    // The first limit is shared among the nodes and the steps that start together.
+    if (this.#adaptive.nextCall === 0) this.#settings = this.#settingsNow();
+    const destinations = this.#destinations;
+    if (!destinations) return Math.min(this.#adaptive.limitAt(now, this.inFlight), this.#safeShare);
+    const { waiting } = destinations;
+    const own = this.#adaptive.limitAt(now, this.inFlight - waiting) + waiting;
+    return Math.min(own, destinations.limitAt(now));
   }
 
   /** An auxiliary attempt, such as a fallback, does not run the task's function, so its duration is ignored. */
   begin(isAuxiliary = false): Grant {
     this.#estimate ??= this.#computeEstimate();
-    if (++this.inFlight > this.#concurrency.peak)
-      this.#concurrency.peak = this.inFlight + this.#context.sharedLoadOf(this).onPeers;
+    if (++this.inFlight > this.#concurrency.peak) this.#concurrency.peak = this.inFlight + this.#context.onPeers(this);
     if (isAuxiliary) return auxiliaryGrant;
-    return this.#isUnlimited ? untimedGrant : this.#adaptive.begin(this.#context.now(), this.inFlight);
+    return this.#isUnlimited ? untimedGrant : { call: this.#adaptive.begin(this.#context.now(), this.#load) };
   }
 
   /**
    * An `http` task knows its request, and waits to send it until `onAllowed` is called, which may be at once. If the
    * attempt ends first, `onAllowed` is never called.
    */
-  admitCall(_grant: Grant, _call: CallRequest, onAllowed: () => void): void {
-    onAllowed();
+  admitCall(grant: Grant, request: CallRequest, onAllowed: () => void): void {
+    // A deploy may have made an `http` task of a function since this node read the workflow.
+    if (!this.#destinations || !grant.call) return onAllowed();
+    grant.request = this.#destinations.enter(request, onAllowed);
   }
 
   /**
    * `ms` leaves out any wait for `admitCall`. For a failure that has an `overload` sign, the caller passes `onVerdict`,
    * which is called once, now or within a second, with whether the failure is excused.
    */
-  end(
+  end(grant: Grant, result: Pick<AttemptResult, "outcome" | "ms">, onVerdict?: (isExcused: boolean) => void): void {
+    const { call, request } = grant;
+    const isDone = result.outcome.kind === "done";
+    if (grant === auxiliaryGrant || (isDone && !call)) {
+      this.inFlight--;
+      return onVerdict?.(false);
+    }
+    if (isDone) {
+      const now = this.#context.now();
+      this.#adaptive.recordSuccess(call!, result.ms, now);
+      if (request?.call) {
+        request.at.limit.lagMs = this.#adaptive.lagMs;
+        request.at.limit.recordSuccess(request.call, result.ms, now);
+      }
+    } else this.#recordFailure(grant, result, onVerdict);
+    this.#updateSharedLoad();
+    this.inFlight--;
+    if (request) this.#destinations!.leave(request);
+  }
+
+  /** A failure counts against the destination's limit if there is one, and otherwise against the task's. */
+  #recordFailure(
     grant: Grant,
     { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">,
-    onVerdict?: (isExcused: boolean) => void,
+    onVerdict: (isExcused: boolean) => void = () => {},
   ): void {
-    onVerdict?.(
-      outcome.kind === "failed" && !!outcome.overload?.mayRepeat && isOverloadSign(outcome.error) && this.inFlight > 1,
-    );
-    const inFlight = this.inFlight--;
-    // A cohort is a group of attempts that the adaptive limit times together. An untimed grant has none.
-    if (grant === auxiliaryGrant || (outcome.kind === "done" && this.#isUnlimited && !grant.cohort)) return;
-    const [adaptive, now] = [this.#adaptive, this.#context.now()];
-    if (outcome.kind === "done") adaptive.recordSuccess(grant, ms, now);
-    else if (outcome.kind === "overloaded") adaptive.recordRefusal(grant, outcome.retryAfterMs, now, inFlight);
-    // If a task times out because it computes for too long, running fewer tasks than there are cores does not help.
-    else if (outcome.kind === "failed" && !this.#estimator.isCpuBound && isOverloadSign(outcome.error))
-      adaptive.recordTimeout(grant, now);
-    else adaptive.recordEnd(grant, undefined, now);
-    this.#updateSharedLoad(inFlight);
+    const now = this.#context.now();
+    const sign = outcome.kind === "failed" ? outcome.overload : undefined;
+    // A task that computes holds nothing while others run, and fewer tasks than there are cores would not make it faster.
+    const isEvidence =
+      outcome.kind === "overloaded" ||
+      (sign && (grant.call ?? (sign.kind !== "timeout" && sign.kind !== "unrecognized")));
+    const own = grant.call ?? (isEvidence ? this.#adaptive.begin(now, this.#load) : undefined);
+    if (!own) return onVerdict(false);
+    const { request } = grant;
+    const blames = [{ limit: this.#adaptive, call: own, inFlight: this.#load }];
+    if (request?.call) blames.push({ limit: request.at.limit, call: request.call, inFlight: request.at.inFlight });
+    if (outcome.kind === "failed" && localShortage.test(String(outcome.error.fields?.code))) blames.reverse();
+    const { limit, call, inFlight } = blames.pop()!;
+    for (const other of blames) other.limit.recordFailure(other.call, now);
+
+    if (sign && isEvidence && outcome.kind === "failed") {
+      const isIdempotent = request ? request.mayRepeat : ["none", "idempotent"].includes(this.#step.effect);
+      const wasAlone = call.load === 1 && inFlight === 1;
+      return this.#judge.judge({ limit, call, error: outcome.error, sign, ms, wasAlone, isIdempotent, onVerdict });
+    }
+    limit.recordFailure(call, now);
+    if (outcome.kind === "overloaded") limit.recordRefusal(call, now, true, outcome.retryAfterMs);
+    onVerdict(false);
   }
 
   /** Records the CPU time and memory that a worker has measured. */
@@ -178,11 +232,8 @@ export class TaskLimiter {
     const isFirst = !this.#estimator.isMeasured;
     this.#estimator.recordUsage(usage, this.#context.now(), this.#context.isSaturated);
     // The lag is how late the worker's event loop runs.
-    if (usage.lagMs !== undefined) this.#adaptive.recordLag(usage.lagMs);
-    if (usage.opensConnections && !this.#callsService && !this.#step.via) {
-      this.#callsService = true;
-      this.#adaptive.setGrowth(this.#growth);
-    }
+    if (usage.lagMs !== undefined) this.#adaptive.lagMs = (this.#adaptive.lagMs + usage.lagMs) / 2;
+    if (!this.#step.via) this.#recordTraits(usage);
     this.#estimate = this.#computeEstimate();
     if (isFirst && !this.#step.via) this.#context.recordFirstUsage(this.#estimate.isHeavy);
   }
@@ -203,37 +254,64 @@ export class TaskLimiter {
     const { peak, last } = this.#concurrency;
     // `#learned` is the profile that an earlier run stored.
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
-    // `found` is the concurrency that this node reached. `tight` says that the service's capacity set the limit.
-    const found = this.lastCut ? last : Math.min(peak, last || peak);
+    const isCut = this.lastCut?.cause === "refusals";
     // A small workload says nothing against what a large one found, so the stored limit stays unless this node had to
-    // lower it. A node starts from only `learnedShare` of the stored limit, so the division undoes that.
-    const kept = Math.min((this.#adaptive.steadyLimit * this.#context.sharedLoadOf(this).nodes) / learnedShare, before);
-    const limit = Math.max(1, found, this.lastCut ? 0 : kept);
-    // An old `tight` stays unless this run went well past the old limit.
-    const tight = !!this.lastCut || (wasTight && found <= 1.5 * before);
-    // The baseline is the latency when the service has no queue.
-    const baseMs = this.#adaptive.baseline.ms;
-    return { cores, thread, bytes, limit, baseMs, tight, calls: this.#callsService || undefined };
+    // lower it.
+    const limit = Math.max(1, this.lastCut && last > 0 ? last : Math.max(peak, before));
+    const tight = isCut || (wasTight && limit <= before);
+    const { calls, writes } = this.#traits;
+    return { cores, thread, bytes, limit, tight, calls: calls || undefined, writes: writes || undefined };
   }
 
   /** Tasks that compute and were not refused are bounded only by the node's budget. */
   get #isUnlimited(): boolean {
-    return this.#estimator.isCpuBound && !this.#adaptive.isBackingOff;
+    return this.#estimator.isCpuBound && !this.#destinations && !this.#traits.writes && !this.#adaptive.hasRefusals;
   }
 
-  /** The settings for how fast the limit grows. "calling" is a function that opens connections. */
-  get #growth(): GrowthSettings {
-    return growthByKind[this.#step.via ?? (this.#callsService ? "calling" : "function")];
+  /** The tasks in flight that are not waiting for their destination. */
+  get #load(): number {
+    return Math.max(1, this.inFlight - (this.#destinations?.waiting ?? 0));
   }
 
-  #updateSharedLoad(inFlight: number): void {
+  /** The most functions that may be in flight if their calls are not safe to repeat. Those that write to one origin share it. */
+  get #safeShare(): number {
+    const { safeLimit } = this.#settings;
+    if (safeLimit === Infinity || this.#destinations) return Infinity;
+    let sharers = 1;
+    for (const other of this.#context.writers) {
+      // A task name whose last task has just ended is about to start more.
+      const isBusy = other.inFlight > 0 || this.#wantedAt - other.#wantedAt < 1000;
+      if (other !== this && isBusy && other.#writesTo === this.#writesTo) sharers++;
+    }
+    return Math.ceil(safeLimit / sharers);
+  }
+
+  #settingsNow(): LimitSettings {
+    return limitSettings(this.#traits, this.#context.nodes, this.#context.unanswered.size);
+  }
+
+  #recordTraits({ opensConnections, writesTo }: TaskUsage): void {
+    const traits = this.#traits;
+    this.#writesTo = writesTo ?? this.#writesTo;
+    if (writesTo && this.#settings.safeLimit < Infinity) this.#context.writers.add(this);
+    if ((!opensConnections || traits.calls) && (!writesTo || traits.writes)) return;
+    traits.calls = true;
+    traits.writes ||= !!writesTo;
+    this.#settings = this.#settingsNow();
+    this.#adaptive.reconsider();
+    if (this.#settings.safeLimit < Infinity) this.#context.writers.add(this);
+  }
+
+  #updateSharedLoad(): void {
     const { unanswered, queueing } = this.#context;
     if (!this.#hasReply) unanswered.delete(this);
     this.#hasReply = true;
     if (this.isQueueing) queueing.add(this);
     else if (queueing.size > 0) queueing.delete(this);
-    const { steadyLimit } = this.#adaptive;
-    if (inFlight >= steadyLimit) this.#concurrency.last = steadyLimit + this.#context.sharedLoadOf(this).onPeers;
+    // Working out the limit takes a moment, so it is done only now and then.
+    if (this.#adaptive.nextCall % modestLimit !== 0 && this.inFlight > modestLimit) return;
+    const { steady } = this.limits;
+    if (this.inFlight >= steady) this.#concurrency.last = steady + this.#context.onPeers(this);
   }
 
   #computeEstimate(): ResourceEstimate {

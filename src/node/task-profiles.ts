@@ -25,10 +25,10 @@ const checkMs = 1000;
 const checksPerSave = 2;
 /**
  * These amounts are added to a profile's figures before they are compared, so that noise near zero causes no write.
- * `baseMs` is the latency of a service with no queue. `cores`, `thread` and `bytes` are a task's use of the CPU, of its
+ * `cores`, `thread` and `bytes` are a task's use of the CPU, of its
  * worker's thread and of memory.
  */
-const noise = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
+const noise = { limit: 0, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
 
 /** `bytesMeasured` is absent if Flyball 0.1.0 stored the profile. Its `bytes` may then be a guess of any size. */
 type StoredProfile = TaskProfile & { bytesMeasured?: true };
@@ -139,5 +139,5 @@ export class TaskProfiles {
 function isSimilar(a: TaskProfile, b: TaskProfile): boolean {
   const keys = Object.keys(noise) as (keyof typeof noise)[];
   const hasChanged = keys.some((key) => differs((a[key] ?? 0) + noise[key], (b[key] ?? 0) + noise[key], 1.2));
-  return a.tight === b.tight && "bytes" in b && a.calls === b.calls && !hasChanged;
+  return a.tight === b.tight && "bytes" in b && a.calls === b.calls && a.writes === b.writes && !hasChanged;
 }

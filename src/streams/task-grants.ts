@@ -2,11 +2,11 @@
 // resources. A task gets its grant when the node's budget of cores and memory has room and, if its step has a limit,
 // the store has given it a permit. processor-pool.ts passes the requests on, which come from processor/grant-client.ts.
 import { randomInt } from "node:crypto";
-import type { Grant } from "../admission/adaptive-limit.ts";
+import type { Grant } from "../admission/task-limiter.ts";
 import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
 import { Account, type Budget } from "../admission/budget.ts";
 import { reasonFor } from "../admission/reasons.ts";
-import type { CallRequest } from "../admission/task-limiter.ts";
+import type { CallRequest } from "../admission/destinations.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { crashOutcome } from "../policy/crash.ts";
 import { limitOf } from "../policy/limit.ts";

@@ -8,7 +8,7 @@ import type { Job } from "../../store/records.ts";
 import { hasLabels, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { BudgetQueue } from "../../admission/allocate.ts";
-import type { Grant } from "../../admission/adaptive-limit.ts";
+import type { Grant } from "../../admission/task-limiter.ts";
 
 /**
  * The jobs of one signature that this node has the code and the labels for. `step` comes from this node's code and not

@@ -1,0 +1,94 @@
+// Limits the calls in flight to a service that refuses what it cannot hold. It is one of the three parts of
+// `AdaptiveLimit`.
+//
+// Each refusal lowers the limit by one, so after a burst of refusals the limit is the number of calls that the service
+// took. From there the limit is raised in trials. A trial adds a step to the limit, and if the service takes the extra
+// calls, the next trial follows at once with a larger step. A trial also gives back what a few refusals took away,
+// because some services refuse a small share of their calls at any load.
+import { gain } from "./queue-limit.ts";
+
+/**
+ * A trial lasts for at least this many successes, and its first step adds one call for each this many. More successes
+ * mean fewer refusals, but new capacity is found later.
+ */
+const successesPerTrial = 32;
+/**
+ * Refusals of up to this share of the calls are taken for noise. A higher share suits less reliable services, but keeps
+ * more calls failing where failures rise gradually with the load.
+ */
+const toleratedShare = 0.1;
+
+interface Trial {
+  /** The limit that the trial began from, and what it added. */
+  base: number;
+  step: number;
+  /** The number of the first call that belongs to the trial. */
+  firstCall: number;
+  successes: number;
+  refusals: number;
+  /** The highest load at which a call of the trial succeeded. */
+  cleanLoad: number;
+}
+
+export class RefusalLimit {
+  /** It is infinite until a call is refused. */
+  limit = Infinity;
+  #trial: Trial = { base: 0, step: 0, firstCall: 0, successes: 0, refusals: 0, cleanLoad: 0 };
+  /** The highest load that a trial has found clean. */
+  #highestLoad = 0;
+  /** Until then no trial goes past `#highestLoad`, because a refusal is expensive. */
+  #holdUntil = -Infinity;
+  /** What became of calls that had the service to themselves. The load cannot have caused their refusals. */
+  readonly #alone = { successes: successesPerTrial / 4, refusals: 0 };
+
+  /** Whether the service's capacity is what holds the limit where it is. */
+  get isNearCapacity(): boolean {
+    return this.limit < Infinity && this.#trial.step < Math.max(2, this.#trial.base / 4);
+  }
+
+  /** Sets the limit. `nextCall` is the number that the next call will get. */
+  restart(limit: number, nextCall: number): void {
+    this.#beginTrial(limit, 0, nextCall);
+  }
+
+  /** `peakLoad` is the most calls that were recently in flight. */
+  recordRefusal(peakLoad: number, nextCall: number, holdUntil: number): void {
+    if (this.limit === Infinity) this.restart(peakLoad, nextCall);
+    this.limit = Math.max(1, Math.min(this.limit, peakLoad) - 1);
+    this.#trial.refusals++;
+    // The first burst of refusals gives only a rough figure, so one trial may follow it in any case.
+    if (this.#trial.step > 0) this.#holdUntil = holdUntil;
+  }
+
+  recordRefusalAlone(): void {
+    this.#alone.refusals++;
+  }
+
+  /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. */
+  recordSuccess(call: number, load: number, nextCall: number, now: number): void {
+    const trial = this.#trial;
+    if (this.limit === Infinity || call < trial.firstCall) return;
+    if (load === 1 && this.limit < 2) this.#alone.successes++;
+    trial.cleanLoad = Math.max(trial.cleanLoad, load);
+    trial.successes++;
+    const { base, step, cleanLoad } = trial;
+    const aloneShare = this.#alone.refusals / (this.#alone.refusals + this.#alone.successes);
+    const isTolerable = trial.refusals <= (toleratedShare + aloneShare) * (nextCall - trial.firstCall);
+    if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
+      // Without refusals, the calls that show the whole step to be clean are still to end.
+      const next = Math.max(this.limit, cleanLoad);
+      return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall);
+    }
+    if (trial.successes < Math.max(successesPerTrial, 2 * this.limit)) return;
+    const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
+    const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
+    const isHeld = now < this.#holdUntil && next >= (1 - toleratedShare) * this.#highestLoad;
+    this.#beginTrial(next, isUsed && !isHeld ? Math.ceil(next / successesPerTrial) : 0, nextCall);
+  }
+
+  #beginTrial(base: number, step: number, firstCall: number): void {
+    this.#highestLoad = Math.max(this.#highestLoad, this.#trial.cleanLoad);
+    this.#trial = { base, step, firstCall, successes: 0, refusals: 0, cleanLoad: 0 };
+    this.limit = base + step;
+  }
+}
