@@ -138,11 +138,11 @@ export class Budget {
   /** Says how many tasks of each offer may start now, and what holds the rest back. */
   allocate<Offer extends QueueOffer>(account: Account, load: AccountLoad, offers: Offer[]): QueueAllocation<Offer>[] {
     account.load = load;
+    this.#accounts.add(account);
+    if (offers.length > 0) this.#update(account);
     // The dispatcher offers all its queues at once, and a stream offers one at a time.
     if (!account.isStream) account.clearWaits();
     if (offers.length === 0) return [];
-    this.#accounts.add(account);
-    this.#update(account);
     const demands = offers.map((offer) => {
       const limiter = this.admission.limiter(offer.queue);
       const limit = limiter.updateLimit();
@@ -287,24 +287,27 @@ export class Budget {
   /** Brings the readings and the estimates up to date. */
   #update(account: Account): void {
     const now = this.admission.now();
-    let heldBytes = 0;
+    let [heldBytes, shortBytes] = [0, 0];
     for (const other of this.#accounts) {
       if (other.active.size > 0) heldBytes += other.load.heldBytes;
       else if (other !== account && other.isIdle(now)) this.#accounts.delete(other);
+      for (const queue of other.active) {
+        const { memory } = this.admission.limiter(queue);
+        if (memory.isShort) shortBytes += (queue.inFlight * memory.measuredBytes) / (other.load.hosts ?? 1);
+      }
     }
     this.#heldBytes = heldBytes;
-    this.#share.update(
-      now,
-      heldBytes,
-      account.freeBytes < heldBytes || account.waitingNeed("memory", now) !== undefined,
-    );
+    const isTight = account.freeBytes < heldBytes || account.waitingNeed("memory", now) !== undefined;
+    this.#share.update(now, heldBytes, shortBytes, isTight);
     this.#outOfMemory.update(now, this.#share.capacityBytes);
     if (this.#hasNeighbours && !this.#isPublishing) this.#publishLater();
   }
 
   /** Tells the neighbours of a large new reservation before its tasks start. Returns whether it did. */
   #publishAhead(account: Account, allocations: readonly QueueAllocation[]): boolean {
-    if (!this.#hasNeighbours || allocations.every(({ count }) => count === 0)) return false;
+    const isSmall = ({ offer, count }: QueueAllocation): boolean =>
+      this.admission.limiter(offer.queue).memory.reservedBytes(count) < negligible.bytes;
+    if (!this.#hasNeighbours || allocations.every(isSmall)) return false;
     const use = this.#nodeUse(account, allocations);
     if (!this.#share.isUnpublished(use.reservedBytes)) return false;
     this.#share.publish(use);

@@ -37,8 +37,12 @@ export class MachineShare {
   /** What `freeBytes` would be if no task ran on any node. */
   capacityBytes = Infinity;
   readonly #machine: Machine;
-  #reading: Pick<MemoryReading, "scope"> & { at: number } = { at: -Infinity };
-  #capacities: { at: number; bytes: number }[] = [];
+  #reading: Omit<MemoryReading, "totalBytes"> & { at: number; shortBytes: number } = {
+    at: -Infinity,
+    freeBytes: Infinity,
+    shortBytes: 0,
+  };
+  #capacities: { at: number; bytes: number; bytesMax: number }[] = [];
   #neighbours: Reservation[] = [];
   #publishedBytes = 0;
 
@@ -51,20 +55,33 @@ export class MachineShare {
     return this.#sharingMemory.reduce((sum, { knownBytes, heldBytes }) => sum + Math.max(knownBytes, heldBytes), 0);
   }
 
-  /** Reads the machine again if the last reading is too old. `heldBytes` is what this node's tasks hold. */
-  update(now: number, heldBytes: number, isTight: boolean): void {
-    if (now - this.#reading.at < (isTight ? readingTtlMs.tight : readingTtlMs.usual)) return;
-    const { freeBytes, totalBytes, scope } = this.#machine.memory();
-    this.#reading = { at: now, scope };
-    this.freeBytes = freeBytes - Math.min(totalBytes * margin.share, margin.bytesMax);
-    if (now - (this.#capacities.at(-1)?.at ?? -Infinity) < readingTtlMs.usual) return;
+  /**
+   * Reads the machine again if the last reading is too old. `heldBytes` is what this node's tasks were seen to hold, and
+   * `shortBytes` is what its short tasks need, which they may hold without being seen to.
+   */
+  update(now: number, heldBytes: number, shortBytes: number, isTight: boolean): void {
+    if (now - this.#reading.at >= (isTight ? readingTtlMs.tight : readingTtlMs.usual)) {
+      const { freeBytes, totalBytes, scope } = this.#machine.memory();
+      const marginBytes = Math.min(totalBytes * margin.share, margin.bytesMax);
+      this.#reading = { at: now, scope, freeBytes: freeBytes - marginBytes, shortBytes };
+      if (now - (this.#capacities.at(-1)?.at ?? -Infinity) >= readingTtlMs.usual) this.#updateCapacity(heldBytes);
+    }
+    // Short tasks that have ended since the reading have left their memory to the next.
+    this.freeBytes = this.#reading.freeBytes + Math.max(0, this.#reading.shortBytes - shortBytes);
+  }
+
+  #updateCapacity(heldBytes: number): void {
+    const { at, freeBytes, shortBytes } = this.#reading;
     this.#neighbours = this.#machine.neighbours?.read() ?? [];
-    const bytes = this.#sharingMemory.reduce((sum, other) => sum + other.heldBytes, this.freeBytes + heldBytes);
-    this.#capacities = [...this.#capacities.filter(({ at }) => now - at < historyMs), { at: now, bytes }];
+    const bytes = this.#sharingMemory.reduce((sum, other) => sum + other.heldBytes, freeBytes + heldBytes);
+    const recent = this.#capacities.filter((earlier) => at - earlier.at < historyMs);
+    this.#capacities = [...recent, { at, bytes, bytesMax: bytes + shortBytes }];
     // Workers report their memory later than the machine shows it, so a single sum of free and held memory may be too
     // high or too low. The 70th percentile of the recent sums is steadier.
     const sorted = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
-    this.capacityBytes = sorted[Math.floor(0.7 * sorted.length)]!;
+    // The capacity does not fall as long as the short tasks can explain the missing memory.
+    const kept = Math.min(this.capacityBytes, ...this.#capacities.map(({ bytesMax }) => bytesMax));
+    this.capacityBytes = Math.max(sorted[Math.floor(0.7 * sorted.length)]!, kept);
   }
 
   /** How much more memory this node may reserve, and whether no neighbour that waits for memory goes before it. */

@@ -3,7 +3,7 @@
 //
 // A task's peak is known only when the task has succeeded. Until the first has, the estimator guesses. Guesses and
 // other indirect evidence are kept apart from measurements, because only measurements are stored for later runs.
-import { collectedAfter, type TaskUsage } from "../worker/protocol.ts";
+import { collectedAfter, sampleMsMax, type TaskUsage } from "../worker/protocol.ts";
 
 const MiB = 2 ** 20;
 /**
@@ -56,6 +56,8 @@ export class MemoryEstimator {
   isKnown = false;
   /** Whether the tasks use the CPU, which they must do to fill memory. `ResourceEstimator` sets this. */
   isWorking = false;
+  /** Whether the tasks end so soon that a worker's samples of their memory miss much of it. */
+  isShort = false;
   /** The peaks of tasks that have succeeded. */
   readonly #measured = new RecentPeak();
   /** The sizes of large tasks that are still running or have failed, and the guesses after memory ran out. */
@@ -99,6 +101,7 @@ export class MemoryEstimator {
     const count = endedCount - failedCount;
     if (count > 0) {
       this.isKnown = true;
+      this.isShort = taskMs < 2 * sampleMsMax;
       this.#measured.recordEnds(count);
       this.#suspected.recordEnds(count);
       // A heap that happens to grow is charged to one task, so among small tasks the mean counts and not the largest.

@@ -50,6 +50,9 @@ export const prefetch = { ms: 140, taskMsMin: 1, taskMsMax: 100 };
  */
 const cpuTickMs = { command: 25, function: 8 };
 
+/** A task that takes more of a core than this delays tasks that wait beside it, and may be filling its memory. */
+const heavyCores = 0.2;
+
 /**
  * The one rule for runs and streams: a task computes if it uses a core for over half of the time, and otherwise waits.
  */
@@ -111,7 +114,7 @@ export class ResourceEstimator {
     this.#worksOffThread = step.via === "command";
     const canBeLarge = step.via !== "http" && this.#runsTaskCode;
     this.memory = new MemoryEstimator(canBeLarge, step.resources?.memoryBytes, learned?.bytes);
-    this.memory.isWorking = this.estimate(1).cores > 0.2;
+    this.#updateIsWorking();
   }
 
   /** `isSaturated` says that the machine has no idle core. */
@@ -134,8 +137,12 @@ export class ResourceEstimator {
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
     if (this.#watchedMs !== undefined) this.#watchedMs = endedCount > 0 ? undefined : this.#watchedMs + elapsedMs;
-    this.memory.isWorking = this.#unseenCores + (this.#thread.ms + this.#offThread.ms) / this.#activeMs > 0.2;
     this.memory.recordUsage(usage, elapsedMs, this.#activeMs / this.#endedCount);
+    this.#updateIsWorking();
+  }
+
+  #updateIsWorking(): void {
+    if (!this.memory.isKnown) this.memory.isWorking = this.estimate(1).cores > heavyCores;
   }
 
   /**
@@ -143,7 +150,8 @@ export class ResourceEstimator {
    */
   recordBlocked(ms: number, bytes: number): void {
     this.memory.recordSize(ms, bytes);
-    this.memory.isWorking = this.#blocksThread = true;
+    this.#blocksThread = true;
+    this.#updateIsWorking();
   }
 
   get isMeasured(): boolean {
@@ -205,7 +213,7 @@ export class ResourceEstimator {
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
       bytes: this.memory.bytes,
       // Only a function can be heavy. A command or an HTTP call (`via`) does its work elsewhere.
-      isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > 0.2,
+      isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > heavyCores,
       isGuess: !this.isMeasured && !this.#learned && !this.#blocksThread,
       prefetchMs,
       isBrief: this.#isBrief,

@@ -87,6 +87,9 @@ export interface TaskEnd {
  */
 export const collectedAfter = { bytes: 64 * 2 ** 20, ms: 1000 };
 
+/** The usual time between a worker's samples of its running tasks. */
+export const sampleMsMax = 100;
+
 /** The resources that the tasks of one signature used since the last "progress" message. */
 export interface TaskUsage {
   signature: string;

@@ -173,6 +173,18 @@ describe("when a process dies", () => {
   });
 });
 
+test("memory that short tasks hold between two samples is not taken for another program's", () => {
+  useVirtualTime();
+  let usedBytes = 0;
+  const { fill, end, succeed } = tasks(createBudget({ freeBytes: () => 1100 * MB - usedBytes }));
+  for (let round = 0; round < 100; round++) {
+    succeed(100, 50);
+    end(5);
+    expect(fill()).toBe(10);
+    usedBytes = 500 * MB;
+  }
+});
+
 test("the youngest tasks that may be killed give up their memory, but never the last task", () => {
   const holder = (sentAt, more = {}) => ({ sentAt, bytes: 100 * MB, count: 1, mayKill: true, ...more });
   const victims = (holders, mb) => chooseForMemory(holders, mb * MB).map(({ sentAt }) => sentAt);

@@ -17,6 +17,7 @@ import {
   type PrintedLine,
   type ProgressMessage,
   type TaskRequest,
+  sampleMsMax,
 } from "../protocol.ts";
 
 /** The results of brief tasks are sent together after this long. A longer time saves messages, but delays results. */
@@ -25,7 +26,7 @@ const sliceMs = 1;
  * The time between measurements of the running tasks. A shorter time shows sooner what a task needs, but slows the
  * tasks.
  */
-const sampleMs = { first: 5, max: 100 };
+const sampleMs = { first: 5, max: sampleMsMax };
 /**
  * Thousands of brief tasks may be queued. If they turn out to wait, only this many begin, and the rest are given back.
  */
