@@ -23,7 +23,10 @@ describe("a task's queue time", () => {
       time,
       total: () => time.totalMs(now),
       othersRun(turns, ms) {
-        for (; turns > 0; turns--, lag.endTurn()) (lag.recordRun(ms), (now += ms));
+        for (; turns > 0; turns--, lag.endTurn()) {
+          lag.recordRun(ms);
+          now += ms;
+        }
       },
       idle: (ms) => (now += ms),
       resume: (readyAt) => (time.resume(now, readyAt), time.leave(now)),
@@ -39,7 +42,11 @@ describe("a task's queue time", () => {
 
   test("adds up short waits for the thread", () => {
     const task = begin();
-    for (let times = 0; times < 100; times++) (task.idle(1), task.othersRun(1, 5), task.resume());
+    for (let times = 0; times < 100; times++) {
+      task.idle(1);
+      task.othersRun(1, 5);
+      task.resume();
+    }
     expect(task.total()).toBe(500);
   });
 
@@ -65,7 +72,10 @@ describe("a task's queue time", () => {
 
   test("leaves a millisecond of each turn to a task that polls", () => {
     const task = begin();
-    for (let times = 0; times < 100; times++) (task.othersRun(1, 15), task.resume());
+    for (let times = 0; times < 100; times++) {
+      task.othersRun(1, 15);
+      task.resume();
+    }
     expect(task.total()).toBe(1400);
   });
 

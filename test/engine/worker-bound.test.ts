@@ -67,7 +67,10 @@ test("timeouts in a stream pile up no processors, and repeat no long task", slow
   const p = project(source);
   const engine = await p.open({ slots: 1 });
   async function* inputs() {
-    for (const n of range(6)) (yield n, await p.noted("gave up", n + 1));
+    for (const n of range(6)) {
+      yield n;
+      await p.noted("gave up", n + 1);
+    }
     expect(workerCount(p)).toBeLessThanOrEqual(3);
     p.release("end");
   }

@@ -128,7 +128,7 @@ export class TaskRunner {
   /** Called when no task's code is on the stack. */
   onIdle(): void {
     this.attempts.onIdle();
-    this.#reportTimer ??= setTimeout(() => (this.report(), this.#reportIfHung()), this.#reportMs);
+    this.#reportTimer ??= setTimeout(() => this.report(), this.#reportMs);
   }
 
   close(): void {
@@ -147,6 +147,7 @@ export class TaskRunner {
     const samples = this.stepStats.flatMap((stats) => stats.takeSample() ?? []);
     if (samples.length + usage.length > 0) this.#outbox.add(["costs", samples, usage, attempts.meter.heldBytes]);
     if (attempts.size > 0) this.onIdle();
+    this.#reportIfHung();
   }
 
   /**

@@ -21,7 +21,7 @@ const startTimeout = { minMs: 20_000, timesFirst: 10 };
  * Each slot may need a worker that computes and a worker that waits. The other two are for tasks that must be kept apart,
  * and for replacing a worker while it finishes its tasks. More would keep more tasks apart, but each loads the files.
  */
-export function workersMax(slots: number): number {
+function workersMax(slots: number): number {
   return 2 * slots + 2;
 }
 
