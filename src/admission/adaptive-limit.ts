@@ -6,7 +6,7 @@
 // refuses those that it cannot hold (`RefusalLimit`), or it refuses those over a quota by time (`Pacer`). This class
 // gives each part its evidence, and allows what all three allow.
 import { modestLimit, type LimitSettings } from "./limit-settings.ts";
-import { Pacer } from "./pacer.ts";
+import { blackoutRefusals, Pacer } from "./pacer.ts";
 import { gain, QueueLimit } from "./queue-limit.ts";
 import { RefusalLimit } from "./refusal-limit.ts";
 import type { Round } from "./rounds.ts";
@@ -41,6 +41,7 @@ interface CallGroup {
 export interface Call {
   /** Calls are numbered in the order in which they began. */
   readonly number: number;
+  readonly beganAt: number;
   readonly load: number;
   /** The highest load at which calls had recently succeeded, and the count of all successes, when the call began. */
   readonly cleanLoad: number;
@@ -53,8 +54,11 @@ export interface Call {
 const silentGrowthMax = 32;
 /** A learned limit is restored in stages this far apart, so that a service which has shrunk can refuse the first. */
 const restoreMs = 100;
-/** A refusal is taken for a quota's once this many calls in a row were refused. Fewer may be chance. */
-const blackoutRefusals = 5;
+/**
+ * Refusals well below a clean load may come from a service that has shrunk, but that happens once. After this many
+ * such streaks, or when even single calls are refused, the service is taken to have a quota.
+ */
+const quotaEvidence = { streaks: 3, loadShare: 0.75 };
 /** A trial that cost a wait of `Retry-After` is not repeated for this many such waits. */
 const waitsPerTrial = 8;
 
@@ -79,6 +83,8 @@ export class AdaptiveLimit {
   #timeouts = { ms: Infinity, lastCall: -Infinity, hasCut: false };
   #firstRefusalAt = Infinity;
   #wasRefusalFree = false;
+  /** The recent streaks of refusals that the load does not explain, and the count of successes at the last of them. */
+  #unexplained = { streaks: 0, successes: 0, since: NaN };
   readonly #otherCalls = (): number => this.#context.otherCalls();
 
   constructor(context: LimitContext) {
@@ -127,7 +133,8 @@ export class AdaptiveLimit {
   }
 
   get lastCut(): LimitCut | undefined {
-    const { rate } = this.#pacer;
+    const { quota } = this.#pacer;
+    const rate = quota ? quota.calls / quota.windowMs : Infinity;
     if (rate * this.baselineMs <= this.steadyLimit) return { cause: "quota", perSecond: 1000 * rate };
     if (this.#refusals.isNearCapacity && this.#refusals.limit <= Math.max(1, this.#queue.steadyLimit))
       return { cause: "refusals" };
@@ -139,6 +146,7 @@ export class AdaptiveLimit {
   /** Returns how many calls may be in flight now, when `inFlight` are. The answer also changes with time alone. */
   limitAt(now: number, inFlight: number): number {
     if (this.nextCall > 0 && inFlight >= Math.floor(this.#queue.limit)) this.#growWithoutSuccess(now);
+    this.#refusals.advance(now);
     return Math.min(this.#bound(this.#queue.limit), inFlight + this.#pacer.allowedAt(now));
   }
 
@@ -155,6 +163,7 @@ export class AdaptiveLimit {
     this.#peakLoad.add(load);
     return {
       number: this.nextCall++,
+      beganAt: now,
       load,
       cleanLoad: this.#cleanLoad.value,
       successesBefore: this.#successes,
@@ -175,7 +184,7 @@ export class AdaptiveLimit {
     if (!mayTimeOut) this.#timelyLimit.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
     if (call.number > this.#timeouts.lastCall) this.#timeouts.hasCut = false;
     this.#queue.grow(successes, isTimed ? ms : 0, Math.min(timeoutMs, this.#timeouts.ms));
-    this.#refusals.recordSuccess(call.number, cleanLoad, this.nextCall, now);
+    this.#refusals.recordSuccess(call.number, cleanLoad, this.nextCall, now, this.baselineMs);
     this.#endRound(call, ms, now);
   }
 
@@ -202,7 +211,7 @@ export class AdaptiveLimit {
 
   /** For how long the service has refused every call, if this call is refused too. */
   blackoutMs(call: Call, now: number): number {
-    const { since, lastCall } = this.#pacer.blackout;
+    const { since, lastCall } = this.#pacer.streak;
     return call.number > lastCall + 1 ? 0 : now - since;
   }
 
@@ -214,20 +223,32 @@ export class AdaptiveLimit {
     this.#firstRefusalAt = Math.min(this.#firstRefusalAt, now);
     this.#wasRefusalFree = isFree;
     const isAlone = call.load === 1;
-    if (isAlone && pacer.blackout.refusals === 1) this.#refusals.recordRefusalAlone();
-    // Once calls are paced, the calls in flight explain a refusal only if there are more of them than usual.
-    const isOverRate = isAlone || (pacer.rate < Infinity && call.load <= call.cleanLoad);
-    if (!isOverRate || !isFree) {
-      // A refusal that fails its task must be rare, so the time between such trials doubles.
-      const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstRefusalAt;
-      return this.#refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.nextCall, now + holdMs);
+    if (isAlone && pacer.streak.refusals === 1) this.#refusals.recordRefusalAlone();
+    if (isFree && this.#isOverQuota(call)) {
+      // Earlier refusals have lowered the limit, although the calls in flight did not cause them.
+      if (pacer.streak.refusals >= blackoutRefusals && this.#successes > 0) this.#refusals.lift();
+      return pacer.backOff(now, now - call.beganAt, retryAfterMs);
     }
-    pacer.backOff(now, retryAfterMs);
-    if (pacer.rate < Infinity || this.#successes === 0 || pacer.blackout.refusals < blackoutRefusals) return;
-    // The refusals have lowered the limit to one call and still go on, so the calls in flight did not cause them.
-    const load = Math.max(1, this.cleanLoad);
-    this.#refusals.restart(load, this.nextCall);
-    pacer.start(load / this.baselineMs, load);
+    // A refusal that fails its task must be rare, so the time between such trials doubles.
+    const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstRefusalAt;
+    this.#refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.nextCall, now + holdMs);
+  }
+
+  /** Whether time, and not the calls in flight, explains a refusal. */
+  #isOverQuota({ load, cleanLoad }: Call): boolean {
+    const { streak } = this.#pacer;
+    const seen = this.#unexplained;
+    if (load > Math.max(1, cleanLoad) && !(this.#pacer.quota && streak.refusals >= blackoutRefusals)) return false;
+    if (this.#successes - seen.successes > gain.max * Math.max(2 * modestLimit, cleanLoad) && !this.#pacer.quota) seen.streaks = 0;
+    if (seen.streaks >= quotaEvidence.streaks) {
+      seen.successes = this.#successes;
+      return true;
+    }
+    if (load > Math.max(1, quotaEvidence.loadShare * cleanLoad)) return false;
+    const isBlackout = load === 1 && streak.refusals >= blackoutRefusals && this.#successes > 0;
+    const streaks = isBlackout ? Infinity : seen.streaks + Number(seen.since !== streak.since);
+    this.#unexplained = { streaks, successes: this.#successes, since: streak.since };
+    return load === 1 || streaks >= quotaEvidence.streaks;
   }
 
   /** Lowers a limit that no success has raised, because the tasks have turned out to need a lower first limit. */

@@ -34,6 +34,8 @@ export class RefusalLimit {
   /** It is infinite until a call is refused. */
   limit = Infinity;
   #trial: Trial = { base: 0, step: 0, firstCall: 0, successes: 0, refusals: 0, cleanLoad: 0 };
+  /** The part of the step that is still to be added, the time up to which it was added, and the calls per millisecond. */
+  #rise = { left: 0, at: 0, perMs: 0 };
   /** The highest load that a trial has found clean. */
   #highestLoad = 0;
   /** Until then no trial goes past `#highestLoad`, because a refusal is expensive. */
@@ -51,6 +53,19 @@ export class RefusalLimit {
     this.#beginTrial(limit, 0, nextCall);
   }
 
+  lift(): void {
+    this.limit = Infinity;
+  }
+
+  /** A step is added evenly over the time of one call, so that a quota sees no burst and a full service refuses few. */
+  advance(now: number): void {
+    const rise = this.#rise;
+    const added = Math.min(rise.left, Math.floor((now - rise.at) * rise.perMs));
+    if (!(added > 0)) return;
+    this.limit += added;
+    this.#rise = { left: rise.left - added, at: rise.at + added / rise.perMs, perMs: rise.perMs };
+  }
+
   /** `peakLoad` is the most calls that were recently in flight. */
   recordRefusal(peakLoad: number, nextCall: number, holdUntil: number): void {
     if (this.limit === Infinity) this.restart(peakLoad, nextCall);
@@ -65,7 +80,7 @@ export class RefusalLimit {
   }
 
   /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. */
-  recordSuccess(call: number, load: number, nextCall: number, now: number): void {
+  recordSuccess(call: number, load: number, nextCall: number, now: number, callMs: number): void {
     const trial = this.#trial;
     if (this.limit === Infinity || call < trial.firstCall) return;
     if (load === 1 && this.limit < 2) this.#alone.successes++;
@@ -77,18 +92,20 @@ export class RefusalLimit {
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
       // Without refusals, the calls that show the whole step to be clean are still to end.
       const next = Math.max(this.limit, cleanLoad);
-      return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall);
+      return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);
     }
-    if (trial.successes < Math.max(successesPerTrial, 2 * this.limit)) return;
+    // The burst that sets the first limit gives only a rough figure, so the first step follows soon.
+    if (trial.successes < (this.#highestLoad === 0 ? this.limit : Math.max(successesPerTrial, 2 * this.limit))) return;
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
     const isHeld = now < this.#holdUntil && next >= (1 - toleratedShare) * this.#highestLoad;
-    this.#beginTrial(next, isUsed && !isHeld ? Math.ceil(next / successesPerTrial) : 0, nextCall);
+    this.#beginTrial(next, isUsed && !isHeld ? Math.ceil(next / successesPerTrial) : 0, nextCall, now, callMs);
   }
 
-  #beginTrial(base: number, step: number, firstCall: number): void {
+  #beginTrial(base: number, step: number, firstCall: number, now = 0, callMs = 1): void {
     this.#highestLoad = Math.max(this.#highestLoad, this.#trial.cleanLoad);
     this.#trial = { base, step, firstCall, successes: 0, refusals: 0, cleanLoad: 0 };
-    this.limit = base + step;
+    this.limit = base;
+    this.#rise = { left: step, at: now, perMs: (step + 1) / callMs };
   }
 }
