@@ -64,7 +64,7 @@ class PinnedClaimer implements Claimer {
   begin(): void {}
 
   admitCall(attempt: Attempt): void {
-    attempt.advance();
+    if (attempt.state.group.via) attempt.advance();
   }
 
   onProgress(ends: readonly Attempt[]): void {

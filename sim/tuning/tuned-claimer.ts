@@ -107,7 +107,7 @@ export class TunedClaimer implements Claimer {
   admitCall(attempt: Attempt): void {
     const { id, services, group } = attempt.state;
     const call = { destination: destinationOf(services.indexOf(attempt.service!)), mayRepeat: isSafeToRepeat(group) };
-    this.limiters[id]!.admitCall(attempt.grant as Grant, call, attempt.advance);
+    this.limiters[id]!.admitCall(attempt.grant as Grant, call, group.via ? attempt.advance : () => {});
   }
 
   onProgress(ends: readonly Attempt[]): void {

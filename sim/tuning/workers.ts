@@ -199,7 +199,11 @@ export class SimulatedWorkers {
         if (attempt.workMs < Infinity) this.#clock.after(attempt.workMs, attempt.advance);
         return this.#startTimeout(attempt);
       case "call":
-        if (group.via !== "http") return this.#sendRequest(attempt, 0);
+        if (group.via !== "http") {
+          // A function cannot be held, but its worker reports the destination if there are several.
+          if (group.method && group.services!.length > 1) this.#listener.onCall(attempt);
+          return this.#sendRequest(attempt, 0);
+        }
         attempt.phase = "held";
         return this.#listener.onCall(attempt);
       case "pool":

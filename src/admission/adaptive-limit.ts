@@ -59,6 +59,8 @@ const restoreMs = 100;
  * such streaks, or when even single calls are refused, the service is taken to have a quota.
  */
 const quotaEvidence = { streaks: 3, loadShare: 0.75 };
+/** After this many failures of single calls in a row, the service has had time to finish any calls that were given up. */
+const downAfterFailures = 4;
 /** A trial that cost a wait of `Retry-After` is not repeated for this many such waits. */
 const waitsPerTrial = 8;
 
@@ -80,9 +82,13 @@ export class AdaptiveLimit {
   /** The limit at which the slowest recent call would have come close to its timeout, as a negative number. */
   readonly #timelyLimit = new RecentMax(-Infinity);
   /** The timeout that calls were seen to have, which may be set in the task's own code. */
-  #timeouts = { ms: Infinity, lastCall: -Infinity, hasCut: false };
+  #timeoutMs = Infinity;
+  /** If timeouts have lowered the limit, the number of the last call that had begun by then. */
+  #timeoutCutAt: number | undefined;
   #firstRefusalAt = Infinity;
   #wasRefusalFree = false;
+  /** How many calls have failed since the last success, although no other call was in flight. */
+  #failuresAlone = 0;
   /** The recent streaks of refusals that the load does not explain, and the count of successes at the last of them. */
   #unexplained = { streaks: 0, successes: 0, since: NaN };
   readonly #otherCalls = (): number => this.#context.otherCalls();
@@ -104,6 +110,11 @@ export class AdaptiveLimit {
   /** Whether the service has answered calls, and has recently had several at once or refused them for that reason. */
   get wasCrowded(): boolean {
     return this.#successes > 0 && (this.#peakLoad.value > 1 || this.#wasRefusalFree);
+  }
+
+  /** Whether the service fails at any load. A low limit would then only make the tasks fail more slowly. */
+  get isDown(): boolean {
+    return this.#failuresAlone >= downAfterFailures;
   }
 
   /** Whether refusals have set the limit. */
@@ -138,7 +149,7 @@ export class AdaptiveLimit {
     if (rate * this.baselineMs <= this.steadyLimit) return { cause: "quota", perSecond: 1000 * rate };
     if (this.#refusals.isNearCapacity && this.#refusals.limit <= Math.max(1, this.#queue.steadyLimit))
       return { cause: "refusals" };
-    if (this.#timeouts.hasCut) return { cause: "timeouts" };
+    if (this.#timeoutCutAt !== undefined) return { cause: "timeouts" };
     if (this.#timelyBound < this.#queue.limit) return { cause: "safety" };
     return this.isQueueing ? { cause: "latency", ratio: Math.max(gain.min, this.#queue.ratio) } : undefined;
   }
@@ -177,13 +188,15 @@ export class AdaptiveLimit {
     const successes = ++this.#successes - call.successesBefore;
     const cleanLoad = call.number < call.group.cleanBefore ? call.load : 0;
     this.#silentSince = now;
+    if (this.isDown) this.#queue.limit = Math.max(this.#queue.limit, call.load);
+    this.#failuresAlone = 0;
     for (const recent of [this.#peakLoad, this.#cleanLoad, this.#timelyLimit])
       recent.age(call.number, this.nextCall, this.#peakLoad.value);
     this.#cleanLoad.add(cleanLoad);
     // If the service is already full, the latency grows in proportion to the load.
     if (!mayTimeOut) this.#timelyLimit.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
-    if (call.number > this.#timeouts.lastCall) this.#timeouts.hasCut = false;
-    this.#queue.grow(successes, isTimed ? ms : 0, Math.min(timeoutMs, this.#timeouts.ms));
+    if (call.number > this.#timeoutCutAt!) this.#timeoutCutAt = undefined;
+    this.#queue.grow(successes, isTimed ? ms : 0, Math.min(timeoutMs, this.#timeoutMs));
     this.#refusals.recordSuccess(call.number, cleanLoad, this.nextCall, now, this.baselineMs);
     this.#endRound(call, ms, now);
   }
@@ -198,15 +211,17 @@ export class AdaptiveLimit {
   /** Returns whether the load may have caused the timeout. */
   recordTimeout(call: Call, ms: number, now: number): boolean {
     const successes = this.#successes - call.successesBefore;
-    // The service may still be working on calls that were given up.
-    const followsTimeout = call.number <= this.#timeouts.lastCall + this.#peakLoad.value && this.#peakLoad.value > 1;
     const hadQueue = this.isQueueing || call.load > this.#cleanLoad.value || successes < call.load;
+    // After other timeouts, the service may still be working on calls that were given up.
+    const isOurs = call.load > 1 ? hadQueue : this.#timeoutCutAt !== undefined && this.#peakLoad.value > 1;
     const before = this.#queue.limit;
-    this.#queue.shrink(successes, ms);
-    this.#timeouts = { ms, lastCall: this.nextCall - 1, hasCut: this.#timeouts.hasCut || this.#queue.limit < before };
+    this.#queue.shrink(successes, call.load, ms);
+    if (this.#queue.limit < before) this.#timeoutCutAt = this.nextCall - 1;
+    if (call.load === 1) this.#failuresAlone++;
+    this.#timeoutMs = ms;
     this.#isRestoring = false;
     this.#endRound(call, ms, now);
-    return call.load > 1 ? hadQueue : followsTimeout;
+    return isOurs && !this.isDown;
   }
 
   /** For how long the service has refused every call, if this call is refused too. */
@@ -223,6 +238,7 @@ export class AdaptiveLimit {
     this.#firstRefusalAt = Math.min(this.#firstRefusalAt, now);
     this.#wasRefusalFree = isFree;
     const isAlone = call.load === 1;
+    if (isAlone && !isFree) this.#failuresAlone++;
     if (isAlone && pacer.streak.refusals === 1) this.#refusals.recordRefusalAlone();
     if (isFree && this.#isOverQuota(call)) {
       // Earlier refusals have lowered the limit, although the calls in flight did not cause them.
@@ -239,7 +255,8 @@ export class AdaptiveLimit {
     const { streak } = this.#pacer;
     const seen = this.#unexplained;
     if (load > Math.max(1, cleanLoad) && !(this.#pacer.quota && streak.refusals >= blackoutRefusals)) return false;
-    if (this.#successes - seen.successes > gain.max * Math.max(2 * modestLimit, cleanLoad) && !this.#pacer.quota) seen.streaks = 0;
+    if (this.#successes - seen.successes > gain.max * Math.max(2 * modestLimit, cleanLoad) && !this.#pacer.quota)
+      seen.streaks = 0;
     if (seen.streaks >= quotaEvidence.streaks) {
       seen.successes = this.#successes;
       return true;
@@ -268,6 +285,7 @@ export class AdaptiveLimit {
 
   #bound(queueLimit: number): number {
     const { max } = this.#context.settings();
+    if (this.isDown) return this.#context.settings().initial;
     const limit = Math.min(
       this.nextCall === 0 ? this.#firstLimit : queueLimit,
       this.#refusals.limit,

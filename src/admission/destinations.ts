@@ -1,6 +1,9 @@
 // Keeps an adaptive limit for each destination of one `http` task, so that a slow or full host holds back only the calls
 // that go to it. The destination is known only once the task has begun in its worker. The task then waits there until
 // the destination's limit has room for it. The task's `TaskLimiter` calls this file.
+//
+// A function's request cannot be held. If a function calls several destinations, its requests are only counted, and no
+// further task starts while a destination is full.
 import type { Step } from "../workflow/graph.ts";
 import { AdaptiveLimit, type Call, type LimitCut } from "./adaptive-limit.ts";
 import type { AdmissionClock } from "./clock.ts";
@@ -62,6 +65,7 @@ export class Destinations {
   #latest: Destination | undefined;
   /** How many requests in a row went to `#latest`. */
   #streak = 0;
+  #requests = 0;
 
   constructor(step: Step, node: NodeContext, settings: () => LimitSettings, otherCalls: () => number) {
     this.#step = step;
@@ -72,7 +76,7 @@ export class Destinations {
 
   /** The sum of the limits of the destinations in use. */
   get steadyLimit(): number {
-    if (!this.#latest) return Infinity;
+    if (!this.#latest || !this.#step.via) return Infinity;
     return this.#inUse.reduce((sum, destination) => sum + destination.steadyLimit, 0);
   }
 
@@ -94,6 +98,7 @@ export class Destinations {
   limitAt(now: number): number {
     const latest = this.#latest;
     if (!latest) return Infinity;
+    if (!this.#step.via) return this.#functionLimitAt(now);
     // A task that waits would hold a permit of the user's limit, or be in doubt after a crash.
     const mayWait = !this.#step.limit && this.#step.effect !== "at-most-once";
     let sent = 0;
@@ -124,7 +129,9 @@ export class Destinations {
     this.#streak++;
     this.waiting++;
     this.#active.add(at);
-    at.enter(request);
+    at.requests++;
+    this.#requests++;
+    at.enter(request, !this.#step.via);
     return request;
   }
 
@@ -135,6 +142,19 @@ export class Destinations {
     if (request.at.isIdle) this.#active.delete(request.at);
   }
 
+  /** Starts as many functions as will, at each destination's usual share of them, fill the first destination that is short of room. */
+  #functionLimitAt(now: number): number {
+    let [sent, allowed] = [0, Infinity];
+    for (const { limit, inFlight: own, requests } of new Set([...this.#active, this.#latest!])) {
+      const room = limit.limitAt(now, own) - own;
+      sent += own;
+      // A host that does not answer at all must not hold up the calls to the others.
+      if (limit.isDown || (room > 0 && limit.cleanLoad > 0 && !limit.lastCut)) continue;
+      allowed = Math.min(allowed, Math.ceil((room * this.#requests) / requests));
+    }
+    return sent + allowed;
+  }
+
   get #inUse(): Destination[] {
     return this.#active.size > 0 || !this.#latest ? [...this.#active] : [this.#latest];
   }
@@ -143,7 +163,8 @@ export class Destinations {
     const byName = this.#byName;
     // What an earlier run learned is about the task as a whole, so it can apply only to a single destination.
     const destination =
-      byName.get(name) ?? new Destination(name, this.#node, this.#settings(), !this.#latest, this.#otherCalls);
+      byName.get(name) ??
+      new Destination(name, this.#node, this.#settings(), !this.#latest && !!this.#step.via, this.#otherCalls);
     byName.delete(name);
     byName.set(name, destination);
     if (byName.size > destinationsMax) {
@@ -162,6 +183,7 @@ class Destination {
   readonly limit: AdaptiveLimit;
   readonly waiting = new Set<AdmittedRequest>();
   inFlight = 0;
+  requests = 0;
   /** Whether calls wait because they are not safe to repeat, and nothing shows that the origin has room for more. */
   isHeldForSafety = false;
   readonly #node: NodeContext;
@@ -195,12 +217,13 @@ class Destination {
     return !this.#origin;
   }
 
-  enter(request: AdmittedRequest): void {
+  enter(request: AdmittedRequest, isSent: boolean): void {
     const { origins } = this.#node;
     if (!this.#origin) origins.set(this.name, (this.#origin = origins.get(this.name) ?? new Origin()));
     this.#origin.active.add(this);
     this.#mayRepeat = request.mayRepeat;
     this.#settings.mayTimeOut = request.mayRepeat || this.#settings.safeLimit === Infinity;
+    if (isSent) return this.#send(request, this.#node.now());
     this.waiting.add(request);
     this.admit();
   }
@@ -228,10 +251,14 @@ class Destination {
       if (this.inFlight >= this.limit.limitAt(now, this.inFlight)) return this.#wakeLater(now);
       if (!this.#isSafeToSend(request)) return;
       this.waiting.delete(request);
-      this.#origin!.inFlight++;
-      request.call = this.limit.begin(now, ++this.inFlight);
-      request.onAllowed();
+      this.#send(request, now);
     }
+  }
+
+  #send(request: AdmittedRequest, now: number): void {
+    this.#origin!.inFlight++;
+    request.call = this.limit.begin(now, ++this.inFlight);
+    request.onAllowed();
   }
 
   /**

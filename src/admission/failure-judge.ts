@@ -57,7 +57,7 @@ export class FailureJudge {
   #refuse({ limit, call, sign, wasAlone, onVerdict }: FailedCall): void {
     const now = this.#clock.now();
     const mayRecover = limit.wasCrowded || sign.retryAfterMs !== undefined;
-    const isOurs = !wasAlone || (mayRecover && limit.blackoutMs(call, now) < patienceMs);
+    const isOurs = !limit.isDown && (!wasAlone || (mayRecover && limit.blackoutMs(call, now) < patienceMs));
     limit.recordRefusal(call, now, isOurs && sign.mayRepeat, sign.retryAfterMs);
     onVerdict(isOurs && sign.mayRepeat);
   }

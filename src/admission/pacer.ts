@@ -97,7 +97,10 @@ export class Pacer {
     // A caller that knows the quota comes only a moment too early, and must not lose the rest of a second each time.
     const surelyMs = Math.max(0, retryAfterMs - retryAfterUnitMs);
     const askedMs = this.quota && now - since < retryAfterUnitMs ? surelyMs : retryAfterMs;
-    const shortestMs = Math.max(pause.msMin, (firstStep / 2) * (this.quota ? this.quota.windowMs / this.quota.calls : 0));
+    const shortestMs = Math.max(
+      pause.msMin,
+      (firstStep / 2) * (this.quota ? this.quota.windowMs / this.quota.calls : 0),
+    );
     this.#notBefore = now + Math.min(Math.max(askedMs, pause.share * (now - since), shortestMs), pause.msMax);
 
     if (this.#blackout?.since !== since) this.#endBlackout();
@@ -125,12 +128,17 @@ export class Pacer {
   #measure(blackout: Blackout): void {
     const history = this.#history;
     const { until, accepted } = blackout;
-    const similar = this.#blackouts.findLast((one) => lengthOf(one) >= lengthOf(blackout) / 2 && one.accepted < accepted);
+    const similar = this.#blackouts.findLast(
+      (one) => lengthOf(one) >= lengthOf(blackout) / 2 && one.accepted < accepted,
+    );
     const windowOf = (calls: number): number => (until - history.timeOf(accepted - calls)) * (1 + firstStep / 2);
-    const calls = accepted - history.busiestFrom(similar?.accepted ?? 0, until);
+    const { quota } = this;
+    // If the calls were not paced at about this rate, they may have left the quota unused for part of the time.
+    const all = accepted - (similar?.accepted ?? 0);
+    const wasPaced = quota && all / windowOf(all) > ((1 - pause.share) * quota.calls) / quota.windowMs;
+    const calls = wasPaced && similar ? all : accepted - history.busiestFrom(accepted - all, until);
     const windowMs = windowOf(calls);
     if (!(calls > 0 && windowMs > 0)) return;
-    const { quota } = this;
     // A short blackout within the burst of a known window shows only that the window is a little longer.
     const isWithinBurst = quota?.isCertain && lengthOf(blackout) < pause.share * quota.windowMs && calls < quota.calls;
     if (isWithinBurst && windowOf(quota.calls) < Infinity) quota.windowMs = windowOf(quota.calls);
@@ -139,7 +147,7 @@ export class Pacer {
   }
 
   #scheduleRaise(step: number): void {
-    const calls = Math.max(this.quota!.calls + 1, step === firstStep ? 1 / firstStep : 0);
+    const calls = Math.max(this.quota!.calls + 1, step === firstStep ? 2 / firstStep : 0);
     this.#raise = { atCount: this.#history.count + calls, step, isWanted: false };
   }
 }

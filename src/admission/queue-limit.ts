@@ -40,15 +40,18 @@ export class QueueLimit {
   #gain = gain.max;
   /** The lowest upper bound on a round's mean latency. Until a round has ended, the mean of all successes stands in. */
   #baselineMs: number | undefined;
-  readonly #firstSuccesses = { count: 0, meanMs: 0 };
+  #firstSuccesses = { count: 0, meanMs: 0 };
   /** The variance of the latency when the service has no queue. */
   #variance = 0;
   /** The round that began the running test. `total` adds the calls of others that may share the service. */
   #test: { load: number; total: number; meanMs: number } | undefined;
   /** The rounds up to this one began before the load was last lowered. */
   #staleId = 0;
+  /** The rounds up to this one began before calls timed out in a queue. */
+  #untrustedId = 0;
   #nextTestAt = Infinity;
   #isBaselineTested = false;
+  #roundsSinceTimeout = Infinity;
 
   /** Whether the latency shows a queue at the service. */
   get isQueueing(): boolean {
@@ -74,30 +77,43 @@ export class QueueLimit {
     if (this.#baselineMs === undefined) first.meanMs += (ms - first.meanMs) / ++first.count;
     // The lower load of a test must last until a whole round has begun under it.
     if (this.#test && this.#rounds.lastId <= this.#staleId + 1) return;
-    // The +1 is the additive increase that makes the shares of several callers converge.
-    this.limit = Math.max(this.limit, this.#fitting(successes, ms, timeoutMs) + 1);
+    this.limit = Math.max(this.limit, this.#fitting(successes, ms, timeoutMs));
   }
 
   /** Lowers the limit to what the service could have answered in time, after a call timed out. */
-  shrink(successes: number, timeoutMs: number): void {
-    this.limit = Math.min(this.limit, this.#fitting(successes, timeoutMs, timeoutMs) + 1);
+  shrink(successes: number, load: number, timeoutMs: number): void {
+    this.#roundsSinceTimeout = 0;
+    if (successes < load) {
+      // The queue was so long that the baseline may include it. It is measured again under the lower limit.
+      this.#baselineMs = undefined;
+      this.#firstSuccesses = { count: 0, meanMs: 0 };
+      this.#variance = 0;
+      this.#untrustedId = this.#rounds.lastId;
+      this.#rounds.restart();
+    }
+    this.limit = Math.min(this.limit, this.#fitting(successes, timeoutMs, timeoutMs));
   }
 
   /** `ms` is undefined if the call says nothing about latency. `others` gives the calls that may share the service. */
   end(round: Round, ms: number | undefined, now: number, others: () => number): void {
     const reading = this.#rounds.end(round, ms);
-    if (reading) this.#endRound(reading, reading.load + others(), now);
+    if (reading && reading.id > this.#untrustedId) this.#endRound(reading, reading.load + others(), now);
   }
 
   /** The calls in flight that give the wanted latency, which stays well under the timeout if the baseline allows. */
   #fitting(successes: number, ms: number, timeoutMs: number): number {
     const { baselineMs } = this;
     const wantedMs = Math.min(this.#gain * baselineMs, Math.max(timeoutMs / 2, ratios.queue * baselineMs));
-    return (successes * wantedMs) / Math.max(ms, baselineMs);
+    const perMs = successes / Math.max(ms, baselineMs);
+    // The +1 is the additive increase that makes the shares of several callers converge. Soon after a timeout, even that
+    // must not bring the latency near the timeout again.
+    const most = this.#roundsSinceTimeout < roundsPerTest.usual ? (perMs * timeoutMs) / ratios.queue ** 2 : Infinity;
+    return Math.max(1, Math.min(perMs * wantedMs + 1, most));
   }
 
   #endRound(reading: LatencyReading, total: number, now: number): void {
     const { meanMs, load } = reading;
+    this.#roundsSinceTimeout++;
     const before = this.#baselineMs ?? Infinity;
     if (this.#upperBoundOf(reading) < before) this.#setBaseline(reading);
     const test = this.#test;

@@ -66,7 +66,8 @@ export class TaskLimiter {
   readonly #context: LimiterContext;
   readonly #estimator: ResourceEstimator;
   readonly #adaptive: AdaptiveLimit;
-  readonly #destinations: Destinations | undefined;
+  /** It is created when a task first names its destination. */
+  #destinations: Destinations | undefined;
   readonly #judge: FailureJudge;
   readonly #learned: TaskProfile | undefined;
   readonly #traits: TaskTraits;
@@ -90,13 +91,6 @@ export class TaskLimiter {
     this.#adaptive = new AdaptiveLimit({ settings: () => this.#settings, otherCalls: () => context.otherCalls(this) });
     this.#judge = new FailureJudge(context);
     this.#estimator = new ResourceEstimator(step, learned);
-    if (step.via === "http")
-      this.#destinations = new Destinations(
-        step,
-        context,
-        () => this.#settings,
-        () => context.otherCalls(this),
-      );
   }
 
   get estimate(): ResourceEstimate {
@@ -106,7 +100,7 @@ export class TaskLimiter {
   /** The adaptive limit, apart from any short pause or test, and the highest value that it can reach on one node. */
   get limits(): { steady: number; max: number } {
     if (this.#isUnlimited) return { steady: Infinity, max: Infinity };
-    const steady = Math.min(this.#adaptive.steadyLimit, this.#destinations?.steadyLimit ?? this.#safeShare);
+    const steady = Math.min(this.#adaptive.steadyLimit, this.#destinations?.steadyLimit ?? Infinity, this.#safeShare);
     return { steady, max: this.#settings.max };
   }
 
@@ -151,7 +145,7 @@ export class TaskLimiter {
     if (!destinations) return Math.min(this.#adaptive.limitAt(now, this.inFlight), this.#safeShare);
     const { waiting } = destinations;
     const own = this.#adaptive.limitAt(now, this.inFlight - waiting) + waiting;
-    return Math.min(own, destinations.limitAt(now));
+    return Math.min(own, destinations.limitAt(now), this.#safeShare);
   }
 
   /** An auxiliary attempt, such as a fallback, does not run the task's function, so its duration is ignored. */
@@ -164,11 +158,17 @@ export class TaskLimiter {
 
   /**
    * An `http` task knows its request, and waits to send it until `onAllowed` is called, which may be at once. If the
-   * attempt ends first, `onAllowed` is never called.
+   * attempt ends first, `onAllowed` is never called. A function has already sent its request, and is allowed at once.
    */
   admitCall(grant: Grant, request: CallRequest, onAllowed: () => void): void {
-    // A deploy may have made an `http` task of a function since this node read the workflow.
-    if (!this.#destinations || !grant.call) return onAllowed();
+    if (!grant.call) return onAllowed();
+    const context = this.#context;
+    this.#destinations ??= new Destinations(
+      this.#step,
+      context,
+      () => this.#settings,
+      () => context.otherCalls(this),
+    );
     grant.request = this.#destinations.enter(request, onAllowed);
   }
 
@@ -218,7 +218,8 @@ export class TaskLimiter {
     for (const other of blames) other.limit.recordFailure(other.call, now);
 
     if (sign && isEvidence && outcome.kind === "failed") {
-      const isIdempotent = request ? request.mayRepeat : ["none", "idempotent"].includes(this.#step.effect);
+      const isIdempotent =
+        request && this.#step.via ? request.mayRepeat : ["none", "idempotent"].includes(this.#step.effect);
       const wasAlone = call.load === 1 && inFlight === 1;
       return this.#judge.judge({ limit, call, error: outcome.error, sign, ms, wasAlone, isIdempotent, onVerdict });
     }
@@ -265,7 +266,9 @@ export class TaskLimiter {
 
   /** Tasks that compute and were not refused are bounded only by the node's budget. */
   get #isUnlimited(): boolean {
-    return this.#estimator.isCpuBound && !this.#destinations && !this.#traits.writes && !this.#adaptive.hasRefusals;
+    return (
+      this.#estimator.isCpuBound && this.#step.via !== "http" && !this.#traits.writes && !this.#adaptive.hasRefusals
+    );
   }
 
   /** The tasks in flight that are not waiting for their destination. */
@@ -276,7 +279,7 @@ export class TaskLimiter {
   /** The most functions that may be in flight if their calls are not safe to repeat. Those that write to one origin share it. */
   get #safeShare(): number {
     const { safeLimit } = this.#settings;
-    if (safeLimit === Infinity || this.#destinations) return Infinity;
+    if (safeLimit === Infinity || this.#step.via === "http") return Infinity;
     let sharers = 1;
     for (const other of this.#context.writers) {
       // A task name whose last task has just ended is about to start more.

@@ -119,9 +119,10 @@ export interface TaskUsage {
 
 /**
  * An `http` task has built its request, and waits until the node allows it. `destination` is the URL's origin, and
- * `mayRepeat` says whether the request may be sent again if its outcome is unknown.
+ * `mayRepeat` says whether the request may be sent again if its outcome is unknown. With `isSent`, a function that calls
+ * several origins has sent its first request, and does not wait.
  */
-export type PendingCall = [destination: string, mayRepeat: boolean];
+export type PendingCall = [destination: string, mayRepeat: boolean, isSent?: true];
 
 /** A line that a task printed. `isHead` says that it is one of the first lines of the log; see log.ts. */
 export type PrintedLine = [id: number, source: LogLine["source"], text: string, isHead: boolean];

@@ -48,7 +48,7 @@ export interface RunningAttemptsOptions<Key> {
    * tasks.
    */
   onOverdue(key: Key, outcome: AttemptOutcome): void;
-  /** An `http` task waits to send its request until `allowCall` is called. */
+  /** An `http` task waits to send its request until `allowCall` is called, or a function has sent one. */
   onCall(key: Key, call: PendingCall): void;
   /** The tasks of a signature have sent their first write. The node should get a sample soon, to learn of that. */
   onFirstWrite(): void;
@@ -63,6 +63,7 @@ interface RunningAttempt<Key> extends MeteredTask {
   sampledMs: number;
   /** `ThreadTracker.stalledMs` when the attempt began. */
   stalledMsAtStart: number;
+  hasRequested?: boolean;
 }
 
 const uncertainOwnerNote =
@@ -79,6 +80,8 @@ export class RunningAttempts<Key> {
   /** How many of the running attempts `ThreadTracker` must follow, which is all but the brief ones. */
   #trackedCount = 0;
   #hasWarned = false;
+  /** By signature: the origin of all its functions' first requests, or null if there were several. */
+  readonly #onlyOrigins = new Map<string, string | null>();
   readonly #writingSignatures = new Set<string>();
 
   constructor(options: RunningAttemptsOptions<Key>) {
@@ -220,7 +223,18 @@ export class RunningAttempts<Key> {
     running.opensConnections = true;
     const { step, spec } = running.attempt.call;
     if (isWrite(method) && (spec.mode ? spec.mode === "undo" : !step.via)) this.#recordWrite(running, origin);
+    if (!step.via && !isAuxiliary(spec) && !running.hasRequested) this.#recordFirstRequest(running, origin);
     return running.attempt.requests;
+  }
+
+  /** The node needs to know a function's destination only if its signature has several. */
+  #recordFirstRequest(running: RunningAttempt<Key>, origin: string): void {
+    running.hasRequested = true;
+    const known = this.#onlyOrigins.get(running.signature);
+    if (known === undefined) this.#onlyOrigins.set(running.signature, origin);
+    if (known === undefined || known === origin) return;
+    this.#onlyOrigins.set(running.signature, null);
+    this.#options.onCall(running.key, [origin, true, true]);
   }
 
   #recordWrite(running: RunningAttempt<Key>, origin: string): void {

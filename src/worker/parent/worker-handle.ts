@@ -204,6 +204,7 @@ export class WorkerHandle<T extends WorkerTask> {
   #onCall(id: number, call: PendingCall): void {
     const sent = this.#sent.get(id);
     if (!sent) return;
+    if (call[2]) return this.#listener.onCall(sent.task, call, () => {});
     sent.isAwaitingCall = true;
     // The worker gives a recalled task back as soon as it reads the recall.
     if (sent.wasRecalled) return;
