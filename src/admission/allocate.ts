@@ -76,6 +76,8 @@ type SizedOffer<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; ne
  * overcommit more.
  */
 export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
+/** A node whose tasks take less memory than this counts as empty. */
+export const littleBytes = 4 * negligible.bytes;
 const noMemory = { bytes: 0, bytesIfKnown: 0, bytesIfFirst: 0, takenBytes: { node: Infinity, neighbours: 0 } };
 
 /**
@@ -148,7 +150,7 @@ export function allocate<Offer extends QueueOffer>(
       // If the queue has nothing in flight and hardly any memory is in use, one task may start even if it does not fit.
       // A node never waits for its neighbours because of a guess.
       const { node, neighbours } = left.takenBytes;
-      const isAlone = node + firmBytes + (memory.bytes > negligible.bytes ? neighbours : 0) < 4 * negligible.bytes;
+      const isAlone = node + firmBytes + (memory.bytes > negligible.bytes ? neighbours : 0) < littleBytes;
       const mayStartFirst = inFlight === 0 && (isAlone || memory.reservedBytes(1) <= left.bytesIfFirst - firmBytes);
       const fit = fitInMemory(memory, inFlight, count, memory.isKnown ? left.bytesIfKnown : left.bytes);
       if (!capAt(Math.max(fit, Number(mayStartFirst)), "memory")) {

@@ -11,7 +11,7 @@ import type { AttemptResult } from "../workflow/attempt.ts";
 import { addHolding, nextBytes, type Account, type AccountLoad } from "./account.ts";
 import type { Grant } from "./task-limiter.ts";
 import type { Admission } from "./admission.ts";
-import { allocate, negligible, type FreeResources } from "./allocate.ts";
+import { allocate, littleBytes, negligible, type FreeResources } from "./allocate.ts";
 import type {
   AdmissionBottleneck,
   BudgetQueue,
@@ -254,7 +254,9 @@ export class Budget {
 
     const need = offers.reduce((most, { queue }) => Math.max(most, nextBytes(this.admission, queue)), 0);
     const ofMachine = this.#share.memoryRoom({ held: node.reservedBytes, need, since });
-    const ofSetting = this.#caps.memoryBytes - this.workers.bytes - node.reservedBytes;
+    // A few small workers cost no task its room. Otherwise five tasks of 100 MB would never fit in 500 MB.
+    const workerBytes = Math.max(0, this.workers.bytes - littleBytes);
+    const ofSetting = this.#caps.memoryBytes - workerBytes - node.reservedBytes;
     this.#isMachineTighter = ofMachine.bytes < ofSetting;
     const nodeRoom = Math.min(ofMachine.bytes, ofSetting);
     const contender = { held: own.reservedBytes, need, since };

@@ -4,6 +4,7 @@
 // A task's peak is known only when the task has succeeded. Until the first has, the estimator guesses. Guesses and
 // other indirect evidence are kept apart from measurements, because only measurements are stored for later runs.
 import { collectedAfter, sampleMsMax, type TaskUsage } from "../worker/protocol.ts";
+import type { Step } from "../workflow/graph.ts";
 
 const MiB = 2 ** 20;
 /**
@@ -65,18 +66,21 @@ export class MemoryEstimator {
   readonly #declaredBytes: number;
   readonly #storedBytes: number | undefined;
   readonly #needsGuess: boolean;
+  /** Whether the user has limited the rate at which the tasks start. */
+  readonly #isPaced: boolean;
   /** Until the peak is known: for how long tasks have run, their largest size, and when that size last grew. */
   readonly #first = { ms: 0, bytes: 0, grewAtMs: 0, grewToBytes: 0 };
   #hasRunOut = false;
 
   /**
-   * `declaredBytes` comes from the step's `resources`, and `storedBytes` from an earlier run. `canBeLarge` is false for
-   * steps that run no code of the user that could take much memory.
+   * `storedBytes` comes from an earlier run. `canBeLarge` is false for steps that run no code of the user that could
+   * take much memory.
    */
-  constructor(canBeLarge: boolean, declaredBytes = 0, storedBytes?: number) {
-    this.#declaredBytes = declaredBytes;
+  constructor({ resources, limit }: Step, canBeLarge: boolean, storedBytes?: number) {
+    this.#declaredBytes = resources?.memoryBytes ?? 0;
     this.#storedBytes = storedBytes;
-    this.#needsGuess = canBeLarge && declaredBytes === 0;
+    this.#needsGuess = canBeLarge && this.#declaredBytes === 0;
+    this.#isPaced = !!limit?.perSecond;
   }
 
   /** The figure to store for later runs. */
@@ -137,8 +141,10 @@ export class MemoryEstimator {
   /** The memory to reserve for `count` tasks. */
   reservedBytes(count: number): number {
     if (this.isKnown || !this.#needsGuess) return count * this.bytes;
-    const guessed = this.#guessBytes / (count > 1 ? 1 : riskFactor);
-    return count * Math.max(this.bytes, guessed, this.#storedBytes === undefined ? guess.min : 0);
+    // Tasks that start one after another also grow one after another, so each is as safe as a single task.
+    const isApart = count === 1 || (this.#isPaced && !this.#isGrowing);
+    const minBytes = this.#storedBytes === undefined && !this.#isPaced ? guess.min : 0;
+    return count * Math.max(this.bytes, this.#guessBytes / (isApart ? riskFactor : 1), minBytes);
   }
 
   /**
@@ -147,15 +153,19 @@ export class MemoryEstimator {
    */
   firmBytes(count: number): number {
     const isGuessing = count > 0 && !this.isKnown && this.#needsGuess;
-    return Math.max(count * this.bytes, isGuessing ? this.#guessBytes / riskFactor : 0);
+    const singleBytes = isGuessing ? this.#guessBytes / riskFactor : 0;
+    return Math.max(count * this.bytes, this.#isGrowing ? singleBytes : singleBytes / riskFactor);
   }
 
-  get #guessBytes(): number {
+  get #isGrowing(): boolean {
     const { ms, bytes, grewAtMs } = this.#first;
     // On a busy machine memory grows slowly and unevenly, so a longer growth needs a longer quiet time to count as
     // over. A small task that only waits is not growing.
-    const hasGrownLately = ms - grewAtMs < Math.max(quietMsMin, grewAtMs / 4);
-    if (hasGrownLately && (this.isWorking || bytes >= collectedAfter.bytes)) return riskFactor * guess.max;
-    return this.#storedBytes === undefined ? guess.max * Math.min(1, guess.fallsAfterMs / ms) : 0;
+    return ms - grewAtMs < Math.max(quietMsMin, grewAtMs / 4) && (this.isWorking || bytes >= collectedAfter.bytes);
+  }
+
+  get #guessBytes(): number {
+    if (this.#isGrowing) return riskFactor * guess.max;
+    return this.#storedBytes === undefined ? guess.max * Math.min(1, guess.fallsAfterMs / this.#first.ms) : 0;
   }
 }

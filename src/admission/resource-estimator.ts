@@ -113,7 +113,7 @@ export class ResourceEstimator {
     this.#learned = learned;
     this.#worksOffThread = step.via === "command";
     const canBeLarge = step.via !== "http" && this.#runsTaskCode;
-    this.memory = new MemoryEstimator(canBeLarge, step.resources?.memoryBytes, learned?.bytes);
+    this.memory = new MemoryEstimator(step, canBeLarge, learned?.bytes);
     this.#updateIsWorking();
   }
 

@@ -52,6 +52,12 @@ describe("tasks whose peak is unknown", () => {
     expect([1000, 1000, 1000, 1000, 4000, 3_600_000].map((ms) => (report(ms), fill()))).toEqual([1, 3, 5, 7, 14, 14]);
   });
 
+  test("may start faster and without that bound if the user has limited their rate", () => {
+    useVirtualTime();
+    const { fill, report } = tasks(createBudget({ memoryBytes: 500 * MB }), { limit: { name: "a", perSecond: 1 } });
+    expect([1000, 9000].map((ms) => (report(ms), fill()))).toEqual([7, 74]);
+  });
+
   test("are hundreds on a large machine, and thousands once one has succeeded, but not once one has failed", () => {
     useVirtualTime();
     const { fill, report, succeed } = tasks(createBudget({ freeBytes: 24_000 * MB }));
