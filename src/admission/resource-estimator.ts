@@ -106,6 +106,8 @@ export class ResourceEstimator {
   #watchedMs: number | undefined = 0;
   #worksOffThread: boolean;
   #blocksThread = false;
+  /** The time since the worker's last report that the memory estimator has already been told of. */
+  #blockedMs = 0;
   readonly memory: MemoryEstimator;
 
   constructor(step: Step, learned?: LearnedResources) {
@@ -137,7 +139,8 @@ export class ResourceEstimator {
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
     if (this.#watchedMs !== undefined) this.#watchedMs = endedCount > 0 ? undefined : this.#watchedMs + elapsedMs;
-    this.memory.recordUsage(usage, elapsedMs, this.#activeMs / this.#endedCount);
+    this.memory.recordUsage(usage, Math.max(0, elapsedMs - this.#blockedMs), this.#activeMs / this.#endedCount);
+    this.#blockedMs = 0;
     this.#updateIsWorking();
   }
 
@@ -150,6 +153,7 @@ export class ResourceEstimator {
    */
   recordBlocked(ms: number, bytes: number): void {
     this.memory.recordSize(ms, bytes);
+    this.#blockedMs += ms;
     this.#blocksThread = true;
     this.#updateIsWorking();
   }
