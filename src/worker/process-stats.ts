@@ -15,6 +15,8 @@ export interface ProcessUsage {
   cpuMs: number;
   bytes: number;
   pids: number[];
+  /** How many of the processes are running or waiting for a core. */
+  runnableCount: number;
 }
 
 /** Linux gives CPU times in ticks of this length. */
@@ -23,15 +25,21 @@ const tickMs = 10;
 /** `reapedCpuMs` is the CPU time of the process's children that have exited and been waited for. */
 export function readProcessStat(
   pid: number | "self",
-): { parentPid: number; groupId: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
+): { parentPid: number; groupId: number; isRunnable: boolean; ownCpuMs: number; reapedCpuMs: number } | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
   // The name of the program comes first, and may hold spaces and parentheses. The fields after it are listed in
-  // proc(5): index 1 is ppid, 2 is pgrp, 11 and 12 are utime and stime, and 13 and 14 are cutime and cstime.
+  // proc(5): index 0 is the state, 1 is ppid, 2 is pgrp, 11 and 12 are utime and stime, and 13 and 14 are cutime and cstime.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 15);
   // Each CPU time is two fields: the time in user mode and the time in the kernel.
   const cpuMsAt = (index: number): number => (Number(fields[index]) + Number(fields[index + 1])) * tickMs;
-  return { parentPid: Number(fields[1]), groupId: Number(fields[2]), ownCpuMs: cpuMsAt(11), reapedCpuMs: cpuMsAt(13) };
+  return {
+    parentPid: Number(fields[1]),
+    groupId: Number(fields[2]),
+    isRunnable: fields[0] === "R",
+    ownCpuMs: cpuMsAt(11),
+    reapedCpuMs: cpuMsAt(13),
+  };
 }
 
 /**
@@ -128,7 +136,8 @@ export class Descendants {
     for (const [pid, root] of this.#rootByPid) {
       const stat = root > 0 && readProcessStat(pid);
       if (!stat) continue;
-      const usage = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0, pids: [] };
+      const usage = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0, pids: [], runnableCount: 0 };
+      usage.runnableCount += Number(stat.isRunnable);
       usage.pids.push(pid);
       usage.cpuMs += stat.ownCpuMs + stat.reapedCpuMs;
       if (withMemory) usage.bytes += readPrivateBytes(pid);

@@ -29,6 +29,7 @@ function place(slots, workers, tasks, room = { wanted: 9, essential: 9 }) {
       load: +load,
       isStuck: marks.includes("stuck"),
       isGuess: marks.includes("?"),
+      isYoung: marks.includes("young"),
       isRetry: marks.includes("retry"),
       leftover: marks.find((mark) => mark === "code" || mark === "urgent"),
     };
@@ -56,6 +57,7 @@ test.for([
   ["short and long timeouts stay apart", 2, ["light .1 1m", "light .1 1s"], ["light .1 1s"], [0, 1], 0],
   ["an unmeasured task keeps to its timeouts", 1, ["light .1", "light .1"], ["heavy 1 ? 1s"], [0, 0], 1],
   ["a worker with leftover code works until it is replaced", 2, ["light .1 code"], ["light .1"], [1], 1],
+  ["a worker that has just started is not replaced yet", 2, ["light .1 code young"], ["light .1"], [1], 0],
   ["a retry waits for the replacement", 2, ["light .1 code"], ["light .1 retry"], [0], 1],
   ["a replaced worker drains", 2, ["light .1 code", "light .2"], ["light .1"], [0, 1], 0],
   ["workers with leftover code drain one at a time", 8, ["light .1 code", "light .2 code"], ["light .1"], [0, 1], 0],

@@ -70,6 +70,12 @@ describe("a task's queue time", () => {
     expect(task.total()).toBe(50);
   });
 
+  test("has the time in which an idle thread waited for a core", () => {
+    const task = begin();
+    task.time.resume(task.idle(100), undefined, 30);
+    expect(task.total()).toBe(30);
+  });
+
   test("leaves a millisecond of each turn to a task that polls", () => {
     const task = begin();
     for (let times = 0; times < 100; times++) {
@@ -110,7 +116,7 @@ describe("in a worker", () => {
       let perMs; const rounds = (ms) => {
         if (!perMs) { const before = cpuMs(); pbkdf2Sync("a", "b", 1e5, 32, "sha256"); perMs = 1e5 / (cpuMs() - before); }
         return Math.ceil(ms * perMs); };
-      const burn = ["python3", "-c", "import time\\nwhile time.process_time() < 0.3: pass"];
+      const burn = [process.execPath, "-e", "for (let used; (used = process.cpuUsage()).user + used.system < 3e5; );"];
       export default workflow("w", (flow) => {
         const add = (name, fn, timeout) => flow.task(name, {}, fn, { timeout });
         add("turns", async () => { for (let i = 0; i < 4; i++) { await sleep(20); spin(5); await fs.promises.access("/"); } }, "400ms");

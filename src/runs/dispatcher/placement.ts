@@ -42,6 +42,8 @@ export interface WorkerBin<T> {
   isStuck?: boolean;
   /** What stopped tasks have left in the worker. Such a worker is killed as soon as it has no task. */
   leftover?: Leftover;
+  /** The worker began so recently that leftover code is no reason to start another. */
+  isYoung?: boolean;
   assigned: [T, isBrief: boolean][];
 }
 
@@ -186,7 +188,8 @@ export function assignTasks<T>(
     const isEssential = mustShare && sharable.length === 0 && group.count === 0;
 
     // Heavy tasks run faster with a core each, so a heavy task that has to share a worker also counts as unmet.
-    if (group.allowed > 0 && (!own || (own === emptiest && kind === "heavy"))) {
+    const wantsNewWorker = !own && !(chosen?.isYoung && group.draining.includes(chosen));
+    if (group.allowed > 0 && (wantsNewWorker || (chosen && chosen !== idle && kind === "heavy"))) {
       const key = `${kind} ${timeoutClass}`;
       const before = unmet.get(key)?.load ?? 0;
       unmet.set(key, { need, load: before + (kind === "alone" ? 1 : Math.max(load, 0.01)), isEssential });

@@ -177,7 +177,15 @@ export class TaskPlacer {
       // If the worker's tasks now differ in kind, the first kind other than "light" counts.
       kind = exclusiveKind ?? (kind && kind !== "light" ? kind : need.kind);
     }
-    return { kind, timeoutClass, load, isStuck: worker.isStuck, leftover: worker.leftover, assigned: [] };
+    return {
+      kind,
+      timeoutClass,
+      load,
+      isStuck: worker.isStuck,
+      leftover: worker.leftover,
+      isYoung: worker.process.isYoung,
+      assigned: [],
+    };
   }
 
   #start(held: HeldWorker, { kind, timeoutClass, assigned }: WorkerBin<ClaimedTask>): void {

@@ -131,7 +131,7 @@ export class LocalChannel implements ProcessorChannel {
       messages.splice(index, 1);
       blobs.splice(index, 1);
     }
-    if (this.#retirement === "due" && !this.#isAnotherRetiring) this.#requestReplacement();
+    if (this.#retirement === "due" && !this.worker!.isYoung && !this.#isAnotherRetiring) this.#requestReplacement();
     this.#listener.onMessages(messages, blobs);
   }
 

@@ -6,7 +6,7 @@
 // for a core.
 import { access } from "node:fs";
 import { availableParallelism } from "node:os";
-import { Descendants, readCoreWaitMs, ThreadTimesReader } from "../process-stats.ts";
+import { Descendants, readCoreWaitMs, ThreadTimesReader, type ProcessUsage } from "../process-stats.ts";
 import { LoopLag, lostToOthersMs, QueueTime } from "./queue-time.ts";
 
 /** What the meter keeps for a task that has a timeout. */
@@ -78,8 +78,7 @@ export class QueueMeter {
   /** The task gets the thread. `readyAt` is the time at which it became ready, if that is known. */
   resume(task: QueuedTask, now: number, readyAt?: number): void {
     this.#countPoolWait(task, now);
-    task.queueing!.time.resume(now, readyAt);
-    this.#readMainThread(now);
+    task.queueing!.time.resume(now, readyAt, this.#readMainThread(now));
   }
 
   /** The task is about to give the thread pool a job. The caller sees to it that the probe belongs to no task. */
@@ -108,15 +107,22 @@ export class QueueMeter {
       queueing.sampledAt = now;
       this.#countPoolWait(task, now);
       const children = task.processes?.flatMap(({ pid }) => byChild!.get(pid!) ?? []) ?? [];
-      const times = this.#threads.read(children.flatMap(({ pids }) => pids));
-      const cpuMs = children.reduce((sum, child) => sum + child.cpuMs, 0);
-      // Processes that have exited leave only their CPU time. They are assumed to have waited as the live ones did.
-      const scale = times.runMs > 0 ? Math.max(1, (cpuMs - queueing.processCpuMs) / times.runMs) : 1;
-      queueing.processCpuMs = cpuMs;
-      const processesMs = lostToOthersMs(scale * times.runMs, scale * times.waitMs, elapsedMs, cores);
+      const processesMs = this.#sampleProcesses(queueing, children, elapsedMs);
       queueing.time.addCoreWait(Math.max(processesMs, task.usesThreadPool ? poolShare * elapsedMs : 0), now);
     }
     this.#threads.endRound();
+  }
+
+  /** Returns the time that a task's processes have lost by waiting for a core. */
+  #sampleProcesses(queueing: TaskQueueing, children: readonly ProcessUsage[], elapsedMs: number): number {
+    const live = this.#threads.read(children.flatMap(({ pids }) => pids));
+    const cpuMs = children.reduce((sum, child) => sum + child.cpuMs, 0);
+    const runMs = Math.max(live.runMs, cpuMs - queueing.processCpuMs);
+    queueing.processCpuMs = cpuMs;
+    // A process that has exited leaves only its CPU time, as the short programs of a script do. The processes that are
+    // runnable now are therefore taken as a sample of the whole period.
+    const runnableMs = elapsedMs * children.reduce((sum, child) => sum + child.runnableCount, 0);
+    return lostToOthersMs(runMs, Math.max(live.waitMs, runnableMs - runMs), elapsedMs, cores);
   }
 
   /** Returns the fraction of its time that a task on the worker's other threads has lost by waiting for a core. */

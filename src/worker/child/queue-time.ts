@@ -85,9 +85,13 @@ export class QueueTime {
     this.#countedUntil = now;
   }
 
-  /** `readyAt` is the time at which the task became ready, if that is known, as it is for a timer. */
-  resume(now: number, readyAt = -Infinity): void {
-    if (this.#leftAt) this.addWait(Math.min(this.#lag.longestSince(this.#leftAt), now - readyAt), now);
+  /**
+   * `readyAt` is the time at which the task became ready, if that is known, as it is for a timer. `coreWaitMs` is how long
+   * the thread has just waited for a core.
+   */
+  resume(now: number, readyAt = -Infinity, coreWaitMs = 0): void {
+    const lagMs = this.#leftAt ? Math.max(this.#lag.longestSince(this.#leftAt), coreWaitMs) : 0;
+    this.addWait(Math.min(lagMs, now - readyAt), now);
     this.#leftAt = undefined;
     const { at, ms } = this.#resumed;
     this.#ms = Math.max(ms, Math.min(this.#ms, ms + now - at - resumeMsMin));

@@ -37,6 +37,12 @@ export const workerProgram = (import.meta.url as string | undefined)?.endsWith("
   ? fileURLToPath(new URL("../child/main.js", import.meta.url))
   : undefined;
 
+/**
+ * A busy worker is replaced for leftover code only once it has lived this many times as long as its start took. More spends
+ * less time on starts, but lets more leftovers pile up.
+ */
+const startsPerLife = 20;
+
 export class WorkerProcess {
   /** Resolves with the workflows that the worker found. Rejects with an InputError if the files do not load. */
   readonly ready: Promise<Catalog>;
@@ -63,6 +69,7 @@ export class WorkerProcess {
   readonly #child: ChildProcess;
   readonly #incoming: Readable;
   readonly #statusFd: number;
+  readonly #startedAt = performance.now();
   #exit: WorkerExit | undefined;
   #isShuttingDown = false;
   #wasKilled = false;
@@ -84,12 +91,11 @@ export class WorkerProcess {
       this.onOutput(text);
     });
     this.exited = this.#waitForExit();
-    const startedAt = performance.now();
     this.ready = this.#request({ type: "setup", setup }).then(([message]) => {
       const { catalog, snapshot } = message as Extract<ToNode, { type: "ready" }>;
       // The snapshot is the compiled code. Workers share `setup`, so later workers need not compile it again.
       setup.snapshot ??= snapshot;
-      this.startMs = performance.now() - startedAt;
+      this.startMs = performance.now() - this.#startedAt;
       this.ownBytes = this.loadedBytes = readPrivateBytes(child.pid!);
       return catalog;
     });
@@ -102,6 +108,11 @@ export class WorkerProcess {
 
   get hasExited(): boolean {
     return !!this.#exit;
+  }
+
+  /** The worker has not yet lived long enough to repay its start. */
+  get isYoung(): boolean {
+    return performance.now() - this.#startedAt < startsPerLife * this.startMs;
   }
 
   /** Whether the process has been told to end. */
