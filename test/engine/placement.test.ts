@@ -6,6 +6,7 @@ const waits = { threadShare: 0.1, isHeavy: false, bytes: 0, isBrief: true };
 test.for([
   ["waits", {}, {}, undefined, { kind: "light", load: 0.1, isBrief: true }],
   ["has a timeout", {}, { attempt: 2 }, 30_000, { kind: "light", timeoutClass: 4, isRetry: true }],
+  ["only waits and has a timeout", { threadShare: 0, isBrief: false }, {}, 1000, { load: 1 / 128 }],
   ["computes", { isHeavy: true, threadShare: 1 }, {}, true, { kind: "heavy", load: 1, isGuess: false }],
   ["is not yet measured", { isHeavy: true, isGuess: true }, {}, undefined, { kind: "heavy", isGuess: true }],
   ["needs a quarter of the heap", { bytes: 250 }, {}, undefined, { kind: "large", load: 0.5 }],

@@ -65,6 +65,11 @@ export interface Placement<T> {
 
 /** This is above the class of the longest timeout, which is 100 years. */
 const noTimeoutClass = 13;
+/**
+ * This many tasks with a timeout fill a worker, however little they compute. Fewer take more workers. But tasks that have
+ * begun cannot move, so more leave cores idle if they start to compute, and more are killed if one blocks the thread.
+ */
+const timedTasksPerWorker = 128;
 
 /**
  * Works out the kind of worker and the load for one task. `threadShare` and `bytes` are the task's estimated fraction
@@ -84,7 +89,7 @@ export function needOf(
   return {
     kind,
     timeoutClass: timeoutMs && kind !== "alone" ? Math.floor(Math.log10(timeoutMs)) : noTimeoutClass,
-    load: isLarge ? Math.max(threadShare, heapShare) : threadShare,
+    load: Math.max(threadShare, isLarge ? heapShare : 0, timeoutMs && !isBrief ? 1 / timedTasksPerWorker : 0),
     isBrief: isBrief && kind === "light",
     isGuess: !!isGuess && kind === "heavy",
     isRetry: !!spec && spec.attempt > 1,
