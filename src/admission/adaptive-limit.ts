@@ -55,10 +55,10 @@ const silentGrowthMax = 32;
 /** A learned limit is restored in stages this far apart, so that a service which has shrunk can refuse the first. */
 const restoreMs = 100;
 /**
- * Refusals well below a clean load may come from a service that has shrunk, but that happens once. After this many
- * such streaks, or when even single calls are refused, the service is taken to have a quota.
+ * A refusal at under `loadShare` of a clean load may come from a service that has shrunk. If such refusals alternate
+ * `count` times with successes at higher loads, or if even single calls are refused, the service has a quota by time.
  */
-const quotaEvidence = { streaks: 3, loadShare: 0.75 };
+const quotaEvidence = { count: 3, loadShare: 0.75 };
 /** After this many failures of single calls in a row, the service has had time to finish any calls that were given up. */
 const downAfterFailures = 4;
 /** A trial that cost a wait of `Retry-After` is not repeated for this many such waits. */
@@ -89,8 +89,11 @@ export class AdaptiveLimit {
   #wasRefusalFree = false;
   /** How many calls have failed since the last success, although no other call was in flight. */
   #failuresAlone = 0;
-  /** The recent streaks of refusals that the load does not explain, and the count of successes at the last of them. */
-  #unexplained = { streaks: 0, successes: 0, since: NaN };
+  /**
+   * The refusals that count as `quotaEvidence`, until there have been `expiresAt` successes. The last came at `load`,
+   * and is contradicted once a later call has succeeded at a much higher load.
+   */
+  #quotaSigns = { count: 0, expiresAt: 0, load: 0, nextCall: 0, isContradicted: false };
   readonly #otherCalls = (): number => this.#context.otherCalls();
 
   constructor(context: LimitContext) {
@@ -115,6 +118,11 @@ export class AdaptiveLimit {
   /** Whether the service fails at any load. A low limit would then only make the tasks fail more slowly. */
   get isDown(): boolean {
     return this.#failuresAlone >= downAfterFailures;
+  }
+
+  /** Whether the service has answered, and has never shown that it can be full. */
+  get hasRoom(): boolean {
+    return this.#successes > 0 && this.#timeoutMs === Infinity && this.#firstRefusalAt === Infinity && !this.isQueueing;
   }
 
   /** Whether refusals have set the limit. */
@@ -145,7 +153,7 @@ export class AdaptiveLimit {
 
   get lastCut(): LimitCut | undefined {
     const { quota } = this.#pacer;
-    const rate = quota ? quota.calls / quota.windowMs : Infinity;
+    const rate = quota ? quota.calls / quota.ms : Infinity;
     if (rate * this.baselineMs <= this.steadyLimit) return { cause: "quota", perSecond: 1000 * rate };
     if (this.#refusals.isNearCapacity && this.#refusals.limit <= Math.max(1, this.#queue.steadyLimit))
       return { cause: "refusals" };
@@ -193,6 +201,8 @@ export class AdaptiveLimit {
     for (const recent of [this.#peakLoad, this.#cleanLoad, this.#timelyLimit])
       recent.age(call.number, this.nextCall, this.#peakLoad.value);
     this.#cleanLoad.add(cleanLoad);
+    const signs = this.#quotaSigns;
+    signs.isContradicted ||= call.number >= signs.nextCall && quotaEvidence.loadShare * cleanLoad >= signs.load;
     // If the service is already full, the latency grows in proportion to the load.
     if (!mayTimeOut) this.#timelyLimit.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
     if (call.number > this.#timeoutCutAt!) this.#timeoutCutAt = undefined;
@@ -230,42 +240,46 @@ export class AdaptiveLimit {
     return call.number > lastCall + 1 ? 0 : now - since;
   }
 
-  /** `isFree` says that the task is tried again without spending a retry. */
-  recordRefusal(call: Call, now: number, isFree: boolean, retryAfterMs?: number): void {
+  /** `load` is the most calls that may have been at the service with this one. `isFree` says that the task is tried again without spending a retry. */
+  recordRefusal(call: Call, load: number, now: number, isFree: boolean, retryAfterMs?: number): void {
     const pacer = this.#pacer;
     pacer.countRefusal(call.number, now);
     this.#isRestoring = false;
     this.#firstRefusalAt = Math.min(this.#firstRefusalAt, now);
     this.#wasRefusalFree = isFree;
-    const isAlone = call.load === 1;
+    const isAlone = load === 1;
     if (isAlone && !isFree) this.#failuresAlone++;
     if (isAlone && pacer.streak.refusals === 1) this.#refusals.recordRefusalAlone();
-    if (isFree && this.#isOverQuota(call)) {
+    if (isFree && this.#isOverQuota(call, load)) {
       // Earlier refusals have lowered the limit, although the calls in flight did not cause them.
       if (pacer.streak.refusals >= blackoutRefusals && this.#successes > 0) this.#refusals.lift();
-      return pacer.backOff(now, now - call.beganAt, retryAfterMs);
+      return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
     }
     // A refusal that fails its task must be rare, so the time between such trials doubles.
     const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstRefusalAt;
-    this.#refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.nextCall, now + holdMs);
+    this.#refusals.recordRefusal(
+      Math.max(call.load, this.#peakLoad.value),
+      this.cleanLoad,
+      this.nextCall,
+      now + holdMs,
+    );
   }
 
   /** Whether time, and not the calls in flight, explains a refusal. */
-  #isOverQuota({ load, cleanLoad }: Call): boolean {
-    const { streak } = this.#pacer;
-    const seen = this.#unexplained;
-    if (load > Math.max(1, cleanLoad) && !(this.#pacer.quota && streak.refusals >= blackoutRefusals)) return false;
-    if (this.#successes - seen.successes > gain.max * Math.max(2 * modestLimit, cleanLoad) && !this.#pacer.quota)
-      seen.streaks = 0;
-    if (seen.streaks >= quotaEvidence.streaks) {
-      seen.successes = this.#successes;
-      return true;
+  #isOverQuota(call: Call, load: number): boolean {
+    const seen = this.#quotaSigns;
+    const isBlackout = this.#pacer.streak.refusals >= blackoutRefusals;
+    if (this.#successes > seen.expiresAt && !this.#pacer.quota) seen.count = 0;
+    if (load <= Math.max(1, quotaEvidence.loadShare * call.cleanLoad)) {
+      if (load <= Math.max(1, call.cleanLoad / modestLimit) && isBlackout && this.#successes > 0) seen.count = Infinity;
+      else if (seen.isContradicted || seen.count === 0) seen.count++;
+      const expiresAt = this.#successes + gain.max * Math.max(2 * modestLimit, call.cleanLoad);
+      this.#quotaSigns = { count: seen.count, expiresAt, load, nextCall: this.nextCall, isContradicted: false };
     }
-    if (load > Math.max(1, quotaEvidence.loadShare * cleanLoad)) return false;
-    const isBlackout = load === 1 && streak.refusals >= blackoutRefusals && this.#successes > 0;
-    const streaks = isBlackout ? Infinity : seen.streaks + Number(seen.since !== streak.since);
-    this.#unexplained = { streaks, successes: this.#successes, since: streak.since };
-    return load === 1 || streaks >= quotaEvidence.streaks;
+    return (
+      load === 1 ||
+      (seen.count >= quotaEvidence.count && (load <= call.cleanLoad || isBlackout || !!this.#pacer.quota?.isWindow))
+    );
   }
 
   /** Lowers a limit that no success has raised, because the tasks have turned out to need a lower first limit. */

@@ -46,15 +46,15 @@ export class CallHistory {
   }
 
   /**
-   * The call, no earlier than `firstCall`, from which on the calls came at the highest rate up to `time`. Of several
+   * The call, no earlier than `firstCall`, from which on the calls before `endCall` came at the highest rate up to `time`. Of several
    * that give about the same rate it is the earliest.
    */
-  busiestFrom(firstCall: number, time: number): number {
+  busiestFrom(firstCall: number, endCall: number, time: number): number {
     const first = Math.max(0, countUpTo(this.#firstCalls, firstCall) - 1);
-    const calls = this.#firstCalls.slice(first);
-    const rates = calls.map((call, entry) => (this.count - call) / (time - this.#times[first + entry]!));
+    const calls = this.#firstCalls.slice(first, countUpTo(this.#firstCalls, endCall - 1));
+    const rates = calls.map((call, entry) => (endCall - call) / (time - this.#times[first + entry]!));
     const highest = Math.max(...rates);
-    return calls[rates.findIndex((rate) => rate >= sameRateShare * highest)] ?? this.count;
+    return calls[rates.findIndex((rate) => rate >= sameRateShare * highest)] ?? endCall;
   }
 
   #forget(now: number): void {

@@ -130,6 +130,7 @@ export class Destinations {
     this.waiting++;
     this.#active.add(at);
     at.requests++;
+    at.retries = Math.max(0, at.retries - 1);
     this.#requests++;
     at.enter(request, !this.#step.via);
     return request;
@@ -145,12 +146,14 @@ export class Destinations {
   /** Starts as many functions as will, at each destination's usual share of them, fill the first destination that is short of room. */
   #functionLimitAt(now: number): number {
     let [sent, allowed] = [0, Infinity];
-    for (const { limit, inFlight: own, requests } of new Set([...this.#active, this.#latest!])) {
+    for (const { limit, inFlight: own, requests, retries } of new Set([...this.#active, this.#latest!])) {
       const room = limit.limitAt(now, own) - own;
       sent += own;
       // A host that does not answer at all must not hold up the calls to the others.
-      if (limit.isDown || (room > 0 && limit.cleanLoad > 0 && !limit.lastCut)) continue;
-      allowed = Math.min(allowed, Math.ceil((room * this.#requests) / requests));
+      if (limit.isDown || (room > 0 && limit.hasRoom)) continue;
+      // Twice the share leaves a margin for chance. Retries go first, and to the same destination as before.
+      const share = retries > 0 ? 1 : Math.min(1, (2 * requests) / this.#requests);
+      allowed = Math.min(allowed, Math.floor(room / share));
     }
     return sent + allowed;
   }
@@ -183,7 +186,9 @@ class Destination {
   readonly limit: AdaptiveLimit;
   readonly waiting = new Set<AdmittedRequest>();
   inFlight = 0;
+  /** All requests so far, and about how many failed ones are still to come again. */
   requests = 0;
+  retries = 0;
   /** Whether calls wait because they are not safe to repeat, and nothing shows that the origin has room for more. */
   isHeldForSafety = false;
   readonly #node: NodeContext;

@@ -15,8 +15,9 @@ export interface FailedCall {
   error: Failure;
   sign: OverloadSign;
   ms: number;
-  /** Whether no other call was in flight when this one began or ended. */
-  wasAlone: boolean;
+  /** The calls in flight when this one failed, and the higher of that and its own load. Both include this call. */
+  inFlight: number;
+  load: number;
   /** Whether the task has said that a repeat does no harm, by its `effect` or by being a GET or HEAD. */
   isIdempotent: boolean;
   onVerdict: (isExcused: boolean) => void;
@@ -36,13 +37,34 @@ const evidence = { waitMs: 200, count: 3, share: 2 / 3 };
 /** The most unrecognized errors that are remembered. */
 const errorsMax = 64;
 
+/** The failures with one unrecognized error that wait for more evidence. */
+interface OpenCase {
+  failures: FailedCall[];
+  /** The number of the first call that began after the first failure, and how many earlier calls have not failed. */
+  firstLaterCall: number;
+  survivors: number;
+}
+
 export class FailureJudge {
   readonly #clock: AdmissionClock;
-  /** By error: whether the load causes it, or the failures that wait for more evidence. */
-  readonly #errors = new Map<string, boolean | FailedCall[]>();
+  /** By error: whether the load causes it, if that is decided. */
+  readonly #errors = new Map<string, boolean | OpenCase>();
+  /** The cases in which enough tasks have failed, and that wait only to see whether the other tasks fail too. */
+  readonly #likelyCases = new Set<OpenCase>();
+  #openCount = 0;
 
   constructor(clock: AdmissionClock) {
     this.#clock = clock;
+  }
+
+  /** Whether failures wait for their verdict. */
+  get isDeciding(): boolean {
+    return this.#openCount > 0;
+  }
+
+  /** Whether no task should start until the next verdict, since it would probably fail too. */
+  get isHolding(): boolean {
+    return this.#likelyCases.size > 0;
   }
 
   judge(failed: FailedCall): void {
@@ -54,54 +76,64 @@ export class FailureJudge {
     else this.#refuse(failed);
   }
 
-  #refuse({ limit, call, sign, wasAlone, onVerdict }: FailedCall): void {
+  #refuse({ limit, call, load, sign, onVerdict }: FailedCall): void {
     const now = this.#clock.now();
     const mayRecover = limit.wasCrowded || sign.retryAfterMs !== undefined;
-    const isOurs = !limit.isDown && (!wasAlone || (mayRecover && limit.blackoutMs(call, now) < patienceMs));
-    limit.recordRefusal(call, now, isOurs && sign.mayRepeat, sign.retryAfterMs);
+    const isOurs = !limit.isDown && (load > 1 || (mayRecover && limit.blackoutMs(call, now) < patienceMs));
+    limit.recordRefusal(call, load, now, isOurs && sign.mayRepeat, sign.retryAfterMs);
     onVerdict(isOurs && sign.mayRepeat);
   }
 
   #judgeUnrecognized(failed: FailedCall): void {
-    const { call, error, sign } = failed;
+    const { limit, call, load, error, sign } = failed;
     // Errors that differ only in their numbers count as the same.
     const key = `${error.name}: ${error.message.slice(0, 100).replace(/\d+/g, "")}`;
     const known = this.#errors.get(key);
-    if (known === true && !failed.wasAlone) return this.#refuse(failed);
-    // An error that also comes at a clean load is the tasks' own.
-    if (call.load <= Math.max(1, call.cleanLoad)) return this.#settle(key, false, failed);
+    if (known === true && load > 1) return this.#refuse(failed);
+    // An error that also comes at a clean load is the tasks' own. Once a case is open, its other failures decide.
+    if (typeof known !== "object" && load <= Math.max(1, call.cleanLoad)) return this.#settle(key, false, failed);
     if (known === false || !sign.mayRepeat) return failed.onVerdict(false);
-    if (failed.isIdempotent && call.load > modestLimit) return this.#settle(key, true, failed);
+    if (failed.isIdempotent && load > modestLimit) return this.#settle(key, true, failed);
 
-    const waiting = Array.isArray(known) ? known : [];
-    waiting.push(failed);
-    if (hasEvidence(waiting)) return this.#settle(key, true);
-    if (known) return;
-    this.#remember(key, waiting);
+    const open = typeof known === "object" ? known : this.#open(key, failed);
+    open.failures.push(failed);
+    if (call.number < open.firstLaterCall) open.survivors--;
+    const first = open.failures[0]!;
+    const count = first.load > modestLimit ? evidence.count : modestLimit / 2;
+    if (open.failures.length < Math.max(count, evidence.share * (limit.nextCall - first.call.number))) return;
+    if (first.call.cleanLoad > 0 && first.call.load > first.call.cleanLoad) this.#settle(key, true);
+    else this.#likelyCases.add(open);
+  }
+
+  #open(key: string, { limit, inFlight }: FailedCall): OpenCase {
+    const open: OpenCase = { failures: [], firstLaterCall: limit.nextCall, survivors: inFlight };
+    this.#remember(key, open);
+    this.#openCount++;
     this.#clock.after(evidence.waitMs, () => {
-      if (this.#errors.get(key) === waiting) this.#settle(key, undefined);
+      if (this.#errors.get(key) !== open) return;
+      // If every task has failed, the error is their own.
+      this.#settle(key, this.#likelyCases.has(open) ? open.survivors > 0 : undefined);
     });
+    return open;
   }
 
   /** Gives the verdict on `last`, and on the failures with the same error that wait for one. */
   #settle(key: string, isCausedByLoad: boolean | undefined, last?: FailedCall): void {
     const known = this.#errors.get(key);
+    const failures = typeof known === "object" ? known.failures : [];
+    if (typeof known === "object") {
+      this.#likelyCases.delete(known);
+      this.#openCount--;
+    }
     this.#errors.delete(key);
     if (isCausedByLoad !== undefined) this.#remember(key, isCausedByLoad);
-    for (const failed of [...(Array.isArray(known) ? known : []), ...(last ? [last] : [])])
+    for (const failed of last ? [...failures, last] : failures)
       if (isCausedByLoad) this.#refuse(failed);
       else failed.onVerdict(false);
   }
 
-  #remember(key: string, state: boolean | FailedCall[]): void {
+  #remember(key: string, state: boolean | OpenCase): void {
     if (this.#errors.size >= errorsMax) this.#settle(this.#errors.keys().next().value!, undefined);
     this.#errors.set(key, state);
   }
-}
-
-/** Over a real capacity, nearly every further call fails, while a task's own failures are spread among successes. */
-function hasEvidence(failures: FailedCall[]): boolean {
-  const { limit, call } = failures[0]!;
-  const count = call.load > modestLimit ? evidence.count : modestLimit / 2;
-  return failures.length >= Math.max(count, evidence.share * (limit.nextCall - call.number));
 }

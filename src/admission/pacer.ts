@@ -1,42 +1,56 @@
 // Keeps the calls to a service within its quota by time, and pauses them while it refuses everything. It is one of the
 // three parts of `AdaptiveLimit`.
 //
-// A blackout is a series of refused calls with no accepted call between them. At the ends of two similar blackouts the
-// quota is in the same state, so the calls that were accepted in between, and the time that this took, are the quota.
-// The pacer then repeats that timing: each call may be sent one such window after an earlier one. This suits fixed
-// windows, sliding windows and token buckets alike. While no blackout follows, the window is made shorter.
+// A blackout is a series of refused calls with no accepted call between them. It ends when the quota has room again, so
+// the calls that were accepted since a similar blackout, and the time that this took, are the quota.
+//
+// If the blackout fills much of that time, the service counts calls in windows. Each call may then be sent one window
+// after an earlier one, which allows the same bursts again. Otherwise the calls are spaced evenly: each blackout slows
+// them by its share of the time, and they speed up while none comes.
 import { CallHistory } from "./call-history.ts";
 import { gain } from "./queue-limit.ts";
 
 /**
- * The share by which a window is first shortened, and of which half is added to a measured window. More finds a raised
- * quota sooner, but more calls are refused.
+ * The share by which evenly spaced calls first speed up, after the inverse of that many calls at least. Half of it is
+ * the margin on a measured quota. More finds a raised quota sooner, but more calls are refused.
  */
 const firstStep = 1 / 32;
 /**
  * A pause lasts for `share` of the blackout so far, within bounds. Longer pauses spare the service, but see it recover
- * later.
+ * later. A blackout of up to that share of a window counts as short.
  */
 const pause = { share: 1 / 4, msMin: 5, msMax: 30_000 };
 /** The calls of one window may be sent this many times as fast as its mean rate. Faster bursts meet more refusals. */
 const burstFactor = 16;
-/** `Retry-After` counts whole seconds, so the wait that it asks for may be too long by this much. */
-const retryAfterUnitMs = 1000;
+/** Services count calls over at least a second, and `Retry-After` is rounded up to whole seconds. */
+const secondMs = 1000;
 /** Calls that could not be sent on time, because the node was busy, are made up for this long. */
 const catchUpMs = 50;
 /** Fewer refusals in a row may be chance, or concern only one caller's key. */
 export const blackoutRefusals = 3;
+
+/** The service accepts `calls` calls in `ms`. With `isWindow`, they may come in a burst. */
+interface Quota {
+  calls: number;
+  ms: number;
+  isWindow: boolean;
+}
 
 interface Blackout {
   since: number;
   /** The last time at which the service is known to refuse calls, and how many it had accepted by then. */
   until: number;
   accepted: number;
+  /** The quota that was assumed before the blackout, and when the previous blackout ended. */
+  quotaBefore: Quota | undefined;
+  previousUntil: number;
+  /** The end of the first of a series of blackouts, less than a second apart, and whether this one has measured the series. */
+  busyFrom: { until: number; accepted: number };
+  isMeasured?: boolean;
 }
 
 export class Pacer {
-  /** At most `calls` calls are sent in any `windowMs`. The window is certain if much of it was a blackout. */
-  quota: { calls: number; windowMs: number; isCertain: boolean } | undefined;
+  quota: Quota | undefined;
   /** The latest refusals in a row: when they began, how many they are, and the number of the last call. */
   readonly streak = { since: 0, refusals: 0, lastCall: -Infinity };
   readonly #history = new CallHistory();
@@ -46,38 +60,44 @@ export class Pacer {
   #notBefore = -Infinity;
   /** How long the latest refusal took to come back. */
   #refusalMs = 0;
-  /** The window is shortened by `step` once this many calls have been accepted, if it has held any call back. */
-  #raise = { atCount: Infinity, step: firstStep, isWanted: false };
+  /** More calls are tried once `atCount` have been accepted, and no sooner than `at`. `blackouts` counts those since that last happened. */
+  #raise = { atCount: Infinity, at: 0, step: firstStep, blackouts: 0 };
+  /** Whether calls beyond the window's count are being tried, until one is refused. */
+  #isTrying = false;
+  #lastTriedCall = -Infinity;
+  /** The calls from this one on may all be refused, because they follow a blackout or go beyond the window. */
+  #riskedFrom = 0;
 
   /** When the next call may be sent. */
   get nextAt(): number {
-    const { quota } = this;
-    if (!quota) return this.#notBefore;
-    return Math.max(this.#notBefore, this.#history.timeOf(this.#history.count - quota.calls) + quota.windowMs);
+    return this.quota?.isWindow && !this.#isTrying ? Math.max(this.#notBefore, this.#windowEnd) : this.#notBefore;
   }
 
   /** How many calls may be sent now. */
   allowedAt(now: number): number {
-    if (now < this.#notBefore) return 0;
-    if (!this.quota) return Infinity;
-    const { calls, windowMs } = this.quota;
+    const { quota } = this;
+    if (now < this.nextAt) return 0;
+    if (!quota) return Infinity;
     const history = this.#history;
-    const left = now < this.nextAt ? 0 : Math.max(1, calls - history.count + history.countAt(now - windowMs));
-    this.#raise.isWanted ||= left === 0;
-    // The blackout may not be over, so only a few calls are risked at first.
-    const risked = 1 + (gain.max - 1) * this.#sinceBlackout;
-    return Math.min(left, risked, 1 + Math.floor(Math.min(now - this.#notBefore, catchUpMs) / this.#gapMs));
+    const isCounted = quota.isWindow && !this.#isTrying;
+    const left = isCounted ? Math.max(1, quota.calls - history.count + history.countAt(now - quota.ms)) : Infinity;
+    const due = Math.floor(Math.min(now - this.#notBefore, catchUpMs) / this.#gapMs(quota));
+    return Math.min(left, 1 + Math.min(due, (gain.max - 1) * this.#riskedCalls));
   }
 
   begin(now: number): void {
     const { quota } = this;
-    this.#history.add(now, quota?.windowMs ?? Infinity);
+    this.#history.add(now, quota?.ms ?? Infinity);
     if (!quota) return;
-    this.#notBefore = Math.max(this.#notBefore, now - catchUpMs) + this.#gapMs;
-    const { atCount, step, isWanted } = this.#raise;
-    if (this.#history.count < atCount) return;
-    if (isWanted) quota.windowMs /= 1 + step;
-    this.#scheduleRaise(isWanted ? Math.min(gain.max - 1, gain.max * step) : step);
+    this.#notBefore = Math.max(this.#notBefore, now - catchUpMs) + this.#gapMs(quota);
+    const { atCount, at, step } = this.#raise;
+    if (this.#history.count < atCount || now < at) return;
+    // The quota is gone, or was only an outage, if far more calls than it allows were accepted.
+    if (this.#isTrying || step > gain.max) return void (this.quota = undefined);
+    this.#scheduleRaise(now, quota.isWindow ? step : 2 * step, 0);
+    if (!quota.isWindow) return void (this.quota = { ...quota, ms: quota.ms / (1 + step) });
+    this.#isTrying = true;
+    this.#riskedFrom = this.#history.count;
   }
 
   /** Counts every refusal, whatever caused it. `call` is the call's number. */
@@ -89,66 +109,110 @@ export class Pacer {
     streak.lastCall = Math.max(streak.lastCall, call);
   }
 
-  /** Pauses after a refusal that the calls in flight do not explain, and measures the quota. */
-  backOff(now: number, ms: number, retryAfterMs = 0): void {
-    const { since, refusals } = this.streak;
-    if (refusals < blackoutRefusals) return;
+  /**
+   * Pauses after a refusal that the calls in flight do not explain, and measures the quota. The refusal took `ms` to
+   * come back, and `nextCall` is the number that the next call will get.
+   */
+  backOff(now: number, ms: number, nextCall: number, retryAfterMs = 0): void {
+    const { quota, streak } = this;
     this.#refusalMs = ms;
+    if (this.#isTrying) this.#lastTriedCall = nextCall - 1;
+    // The window was full, as expected.
+    if (quota && streak.lastCall <= this.#lastTriedCall) {
+      this.#isTrying = false;
+      streak.lastCall = -Infinity;
+      this.#scheduleRaise(now, firstStep, 0);
+      return;
+    }
+    // A refused call has used none of the quota, so the next one takes its turn.
+    if (streak.refusals < blackoutRefusals && !quota?.isWindow)
+      return void (this.#notBefore = Math.min(this.#notBefore, now));
+
     // A caller that knows the quota comes only a moment too early, and must not lose the rest of a second each time.
-    const surelyMs = Math.max(0, retryAfterMs - retryAfterUnitMs);
-    const askedMs = this.quota && now - since < retryAfterUnitMs ? surelyMs : retryAfterMs;
-    const shortestMs = Math.max(
-      pause.msMin,
-      (firstStep / 2) * (this.quota ? this.quota.windowMs / this.quota.calls : 0),
-    );
-    this.#notBefore = now + Math.min(Math.max(askedMs, pause.share * (now - since), shortestMs), pause.msMax);
+    const { since, lastCall } = streak;
+    const surelyMs = Math.max(0, retryAfterMs - secondMs);
+    const askedMs = quota && now - since < secondMs ? surelyMs : retryAfterMs;
+    const shortestMs = Math.max(pause.msMin, quota ? ((firstStep / 2) * quota.ms) / quota.calls : 0);
+    this.#notBefore = now + Math.min(askedMs || Math.max(pause.share * (now - since), shortestMs), pause.msMax);
 
-    if (this.#blackout?.since !== since) this.#endBlackout();
-    this.#blackout = { since, until: now + Math.min(surelyMs, pause.msMax), accepted: this.#history.count };
-    this.#measure(this.#blackout);
+    const blackout = this.#blackout?.since === since ? this.#blackout : this.#beginBlackout(since);
+    blackout.until = now + Math.min(surelyMs, pause.msMax);
+    // The calls that were sent after the last refused one are not known to be accepted.
+    blackout.accepted = this.#history.count - (nextCall - 1 - lastCall);
+    this.#riskedFrom = this.#history.count;
+    this.quota = this.#measure(blackout);
+    if (this.quota) this.#scheduleRaise(this.#notBefore, firstStep, this.#raise.blackouts);
   }
 
-  get #sinceBlackout(): number {
-    return Math.max(0, this.#history.count - this.#blackout!.accepted);
+  /** When the call that is one window's calls before the next one will be a window old. */
+  get #windowEnd(): number {
+    return this.#history.timeOf(this.#history.count - this.quota!.calls) + this.quota!.ms;
   }
 
-  /** After a blackout the calls speed up as fast as a refusal could come back to stop them. */
-  get #gapMs(): number {
-    const { calls, windowMs } = this.quota!;
-    return Math.max(windowMs / calls / burstFactor, this.#refusalMs / Math.max(1, this.#sinceBlackout));
+  get #riskedCalls(): number {
+    return Math.max(0, this.#history.count - this.#riskedFrom);
   }
 
-  #endBlackout(): void {
-    const ended = this.#blackout;
-    if (!ended) return;
-    while (this.#blackouts.length > 0 && lengthOf(this.#blackouts.at(-1)!) <= lengthOf(ended)) this.#blackouts.pop();
-    this.#blackouts.push(ended);
+  /** Calls that may all be refused speed up only as fast as a refusal could come back to stop them. */
+  #gapMs({ calls, ms, isWindow }: Quota): number {
+    return Math.max(ms / calls / (isWindow ? burstFactor : 1), this.#refusalMs / Math.max(1, this.#riskedCalls));
   }
 
-  #measure(blackout: Blackout): void {
+  /** Too high a rate shows only once a whole window has passed, and services count over a second or more. */
+  #scheduleRaise(now: number, step: number, blackouts: number): void {
+    const { calls, isWindow } = this.quota!;
+    // A window that was just measured is tested at once, since it may have been chance.
+    const windows = blackouts > 0 ? 1 : Math.ceil(1 / firstStep / calls);
+    const count = isWindow ? windows * calls : Math.max(calls, 1 / firstStep);
+    const at = isWindow ? now : now + secondMs;
+    this.#raise = { atCount: this.#history.count + count, at, step, blackouts };
+  }
+
+  #beginBlackout(since: number): Blackout {
+    const [ended, earlier] = [this.#blackout, this.#blackouts];
+    if (ended) {
+      while (earlier.length > 0 && lengthOf(earlier.at(-1)!) <= lengthOf(ended)) earlier.pop();
+      earlier.push(ended);
+    }
+    this.#raise.blackouts++;
+    const previousUntil = Math.min(since, ended?.until ?? since);
+    const own = { until: since, accepted: this.#history.count };
+    const isBusy = ended && since - ended.until < secondMs;
+    const busyFrom = !isBusy
+      ? own
+      : ended.isMeasured
+        ? { until: ended.until, accepted: ended.accepted }
+        : ended.busyFrom;
+    return (this.#blackout = { since, ...own, quotaBefore: this.quota, previousUntil, busyFrom });
+  }
+
+  #measure(blackout: Blackout): Quota | undefined {
     const history = this.#history;
-    const { until, accepted } = blackout;
+    const { since, until, accepted, quotaBefore: before, previousUntil } = blackout;
+    const margin = 1 + firstStep / 2;
+    const msOf = (calls: number): number => margin * (until - history.timeOf(accepted - calls));
+    const isShortFor = (ms: number): boolean => lengthOf(blackout) < pause.share * ms;
+    // A short blackout shows only that a window is a little longer. If that keeps happening, the window is wrong.
+    if (before?.isWindow && isShortFor(before.ms) && this.#raise.blackouts <= blackoutRefusals)
+      return { ...before, ms: Math.max(before.ms, Math.min(msOf(before.calls), margin * (before.ms + until - since))) };
+
     const similar = this.#blackouts.findLast(
       (one) => lengthOf(one) >= lengthOf(blackout) / 2 && one.accepted < accepted,
     );
-    const windowOf = (calls: number): number => (until - history.timeOf(accepted - calls)) * (1 + firstStep / 2);
-    const { quota } = this;
-    // If the calls were not paced at about this rate, they may have left the quota unused for part of the time.
-    const all = accepted - (similar?.accepted ?? 0);
-    const wasPaced = quota && all / windowOf(all) > ((1 - pause.share) * quota.calls) / quota.windowMs;
-    const calls = wasPaced && similar ? all : accepted - history.busiestFrom(accepted - all, until);
-    const windowMs = windowOf(calls);
-    if (!(calls > 0 && windowMs > 0)) return;
-    // A short blackout within the burst of a known window shows only that the window is a little longer.
-    const isWithinBurst = quota?.isCertain && lengthOf(blackout) < pause.share * quota.windowMs && calls < quota.calls;
-    if (isWithinBurst && windowOf(quota.calls) < Infinity) quota.windowMs = windowOf(quota.calls);
-    else this.quota = { calls, windowMs, isCertain: lengthOf(blackout) > pause.share * windowMs };
-    this.#scheduleRaise(firstStep);
-  }
-
-  #scheduleRaise(step: number): void {
-    const calls = Math.max(this.quota!.calls + 1, step === firstStep ? 2 / firstStep : 0);
-    this.#raise = { atCount: this.#history.count + calls, step, isWanted: false };
+    // Calls that were held back for other reasons have left the quota unused, so only the busiest stretch counts.
+    const calls = accepted - history.busiestFrom(similar?.accepted ?? 0, accepted, until);
+    const ms = msOf(calls);
+    if (calls > 0 && ms > 0 && (!before || !isShortFor(ms))) return { calls, ms, isWindow: !isShortFor(ms) };
+    // While blackouts keep coming the quota is used up, so the calls that are accepted show its rate.
+    const { busyFrom } = blackout;
+    if (until - busyFrom.until >= secondMs && accepted > busyFrom.accepted) {
+      blackout.isMeasured = true;
+      return { calls: accepted - busyFrom.accepted, ms: margin * (until - busyFrom.until), isWindow: false };
+    }
+    // Several short blackouts may belong to one window of the service, so each counts as part of a second at least.
+    const cleanMs = since - previousUntil;
+    const slowdown = (lengthOf(blackout) + (margin - 1) * cleanMs) / Math.max(cleanMs, secondMs);
+    return before && { calls: before.calls, ms: before.ms * (1 + Math.min(pause.share, slowdown)), isWindow: false };
   }
 }
 

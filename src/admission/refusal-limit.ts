@@ -28,6 +28,7 @@ interface Trial {
   refusals: number;
   /** The highest load at which a call of the trial succeeded. */
   cleanLoad: number;
+  isFirst?: boolean;
 }
 
 export class RefusalLimit {
@@ -51,6 +52,7 @@ export class RefusalLimit {
   /** Sets the limit. `nextCall` is the number that the next call will get. */
   restart(limit: number, nextCall: number): void {
     this.#beginTrial(limit, 0, nextCall);
+    this.#trial.isFirst = true;
   }
 
   lift(): void {
@@ -66,11 +68,12 @@ export class RefusalLimit {
     this.#rise = { left: rise.left - added, at: rise.at + added / rise.perMs, perMs: rise.perMs };
   }
 
-  /** `peakLoad` is the most calls that were recently in flight. */
-  recordRefusal(peakLoad: number, nextCall: number, holdUntil: number): void {
+  /** `peakLoad` is the most calls that were recently in flight, and `cleanLoad` the most that succeeded. */
+  recordRefusal(peakLoad: number, cleanLoad: number, nextCall: number, holdUntil: number): void {
     if (this.limit === Infinity) this.restart(peakLoad, nextCall);
     this.limit = Math.max(1, Math.min(this.limit, peakLoad) - 1);
     this.#trial.refusals++;
+    this.#highestLoad = Math.max(this.#highestLoad, cleanLoad);
     // The first burst of refusals gives only a rough figure, so one trial may follow it in any case.
     if (this.#trial.step > 0) this.#holdUntil = holdUntil;
   }
@@ -95,7 +98,7 @@ export class RefusalLimit {
       return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);
     }
     // The burst that sets the first limit gives only a rough figure, so the first step follows soon.
-    if (trial.successes < (this.#highestLoad === 0 ? this.limit : Math.max(successesPerTrial, 2 * this.limit))) return;
+    if (trial.successes < (trial.isFirst ? this.limit : Math.max(successesPerTrial, 2 * this.limit))) return;
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
     const isHeld = now < this.#holdUntil && next >= (1 - toleratedShare) * this.#highestLoad;

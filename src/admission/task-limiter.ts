@@ -138,6 +138,7 @@ export class TaskLimiter {
   updateLimit(): number {
     if (this.#traits.calls && !this.#hasReply) this.#context.unanswered.add(this);
     if (this.#isUnlimited) return Infinity;
+    if (this.#judge.isHolding) return this.inFlight;
     const now = (this.#wantedAt = this.#context.now());
     // The first limit is shared among the nodes and the steps that start together.
     if (this.#adaptive.nextCall === 0) this.#settings = this.#settingsNow();
@@ -212,19 +213,31 @@ export class TaskLimiter {
     if (!own) return onVerdict(false);
     const { request } = grant;
     const blames = [{ limit: this.#adaptive, call: own, inFlight: this.#load }];
+    if (request && isEvidence) request.at.retries++;
     if (request?.call) blames.push({ limit: request.at.limit, call: request.call, inFlight: request.at.inFlight });
     if (outcome.kind === "failed" && localShortage.test(String(outcome.error.fields?.code))) blames.reverse();
     const { limit, call, inFlight } = blames.pop()!;
+    // Calls may reach the service in another order than they began in.
+    const load = Math.max(call.load, inFlight);
     for (const other of blames) other.limit.recordFailure(other.call, now);
 
     if (sign && isEvidence && outcome.kind === "failed") {
       const isIdempotent =
         request && this.#step.via ? request.mayRepeat : ["none", "idempotent"].includes(this.#step.effect);
-      const wasAlone = call.load === 1 && inFlight === 1;
-      return this.#judge.judge({ limit, call, error: outcome.error, sign, ms, wasAlone, isIdempotent, onVerdict });
+      return this.#judge.judge({
+        limit,
+        call,
+        error: outcome.error,
+        sign,
+        ms,
+        inFlight,
+        load,
+        isIdempotent,
+        onVerdict,
+      });
     }
     limit.recordFailure(call, now);
-    if (outcome.kind === "overloaded") limit.recordRefusal(call, now, true, outcome.retryAfterMs);
+    if (outcome.kind === "overloaded") limit.recordRefusal(call, load, now, true, outcome.retryAfterMs);
     onVerdict(false);
   }
 
@@ -264,11 +277,10 @@ export class TaskLimiter {
     return { cores, thread, bytes, limit, tight, calls: calls || undefined, writes: writes || undefined };
   }
 
-  /** Tasks that compute and were not refused are bounded only by the node's budget. */
+  /** Tasks that compute are bounded only by the node's budget. Tasks that are refused at once only seem to compute. */
   get #isUnlimited(): boolean {
-    return (
-      this.#estimator.isCpuBound && this.#step.via !== "http" && !this.#traits.writes && !this.#adaptive.hasRefusals
-    );
+    if (!this.#estimator.isCpuBound || this.#step.via === "http" || this.#traits.writes) return false;
+    return !this.#adaptive.hasRefusals && !this.#judge.isDeciding;
   }
 
   /** The tasks in flight that are not waiting for their destination. */
