@@ -14,6 +14,8 @@ export interface ServiceScenario {
   workMs: (now: number, random: SeededRandom) => number;
   /** How many more calls it queues. The rest are refused. */
   queueMax?: number;
+  /** The share of calls that it refuses at any load. */
+  refusedShare?: number;
   timeoutMs?: number;
   nodes?: number;
   /** How many different tasks call it from each node. */
@@ -38,7 +40,13 @@ export interface ServiceResult {
 
 const commitMs = 2;
 const error = { name: "Overloaded", message: "" };
-const timeout: AttemptOutcome = { kind: "failed", error: { name: "TimeoutError", message: "" } };
+const timeout: AttemptOutcome = {
+  kind: "failed",
+  error: { name: "TimeoutError", message: "" },
+  overload: { kind: "timeout", mayRepeat: true },
+};
+
+type Counter = "done" | "refused" | "timedOut";
 
 export function simulateService(scenario: ServiceScenario): ServiceResult {
   const { durationMs, capacity, queueMax = Infinity, timeoutMs, nodes = 1, queues = 1, via, profile } = scenario;
@@ -57,7 +65,7 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
   );
   const result: ServiceResult = { done: 0, refused: 0, timedOut: 0, utilization: 0, samples: [], limiters };
   const queue: (() => void)[] = [];
-  const spent = { working: 0, used: 0, offered: 0 };
+  const spent = { open: 0, working: 0, used: 0, offered: 0 };
 
   const serve = (): void => {
     while (queue.length > 0 && spent.working < capacity(clock.now)) {
@@ -70,24 +78,32 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
       });
     }
   };
+  const send = (end: (outcome: AttemptOutcome, counter: Counter) => void): void => {
+    const isFull = spent.working + queue.length >= capacity(clock.now) + queueMax;
+    if (isFull || random.chance(scenario.refusedShare ?? 0))
+      return clock.after(1, () => end({ kind: "overloaded", error }, "refused"));
+    if (timeoutMs) clock.after(timeoutMs, () => end(timeout, "timedOut"));
+    queue.push(() => end({ kind: "done" }, "done"));
+    serve();
+  };
   const fill = (limiter: TaskLimiter): void => {
     while (limiter.inFlight < Math.min(limiter.updateLimit(), scenario.demand?.(clock.now) ?? Infinity)) {
-      const [grant, startedAt] = [limiter.begin(), clock.now];
-      let hasEnded = false;
-      const end = (outcome: AttemptOutcome, counter: "done" | "refused" | "timedOut"): void => {
-        if (hasEnded) return;
-        hasEnded = true;
-        result[counter]++;
-        limiter.end(grant, { outcome, ms: clock.now - startedAt });
-        clock.after(commitMs, () => fill(limiter));
+      const grant = limiter.begin();
+      const onAllowed = (): void => {
+        const startedAt = clock.now;
+        let hasEnded = false;
+        spent.open++;
+        send((outcome, counter) => {
+          if (hasEnded) return;
+          hasEnded = true;
+          spent.open--;
+          result[counter]++;
+          limiter.end(grant, { outcome, ms: clock.now - startedAt });
+          clock.after(commitMs, () => fill(limiter));
+        });
       };
-      if (spent.working + queue.length >= capacity(clock.now) + queueMax) {
-        clock.after(1, () => end({ kind: "overloaded", error }, "refused"));
-        continue;
-      }
-      if (timeoutMs) clock.after(timeoutMs, () => end(timeout, "timedOut"));
-      queue.push(() => end({ kind: "done" }, "done"));
-      serve();
+      if (via === "http") limiter.admitCall(grant, { destination: "service", mayRepeat: true }, onAllowed);
+      else onAllowed();
     }
   };
 
@@ -100,8 +116,8 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
   clock.every(100, () =>
     result.samples.push({
       at: clock.now,
-      inFlight: sum((one) => one.inFlight),
-      limit: sum((one) => one.updateLimit()),
+      inFlight: spent.open,
+      limit: sum((one) => one.limits.steady),
     }),
   );
   clock.every(durationMs / 2000, () => {
@@ -116,7 +132,13 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
 function exchangeReports(admissions: Admission[]): void {
   for (const admission of admissions) {
     const others = admissions.flatMap((other) => (other === admission ? [] : [...other.limiters]));
-    admission.setPeers(admissions.length, others);
+    const reports = others.map(({ signature, inFlight, unsent, isQueueing }) => ({
+      signature,
+      inFlight,
+      unsent,
+      queued: isQueueing || undefined,
+    }));
+    admission.setPeers(admissions.length, reports);
   }
 }
 

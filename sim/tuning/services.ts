@@ -27,7 +27,7 @@ export function isSafeToRepeat({ method, effect }: TaskGroup): boolean {
 export function failureOf(group: TaskGroup, cause: keyof typeof failures, retryAfterMs?: number): AttemptOutcome {
   const [kind, error] = failures[cause];
   const mayRepeat = kind === "dropped" || kind === "timeout" ? isSafeToRepeat(group) : group.effect !== "at-most-once";
-  const overload = { kind, mayRepeat, retryAfterMs };
+  const overload = { kind, mayRepeat, retryAfterMs, isIdempotent: isSafeToRepeat(group) || undefined };
   return { kind: "failed", error, overload, timedOut: kind === "timeout" || undefined };
 }
 

@@ -122,12 +122,14 @@ export class TunedClaimer implements Claimer {
 
   #end(attempt: Attempt): void {
     const trial = this.#trial;
-    const { state, outcome, ms } = attempt;
+    const { state, spec, ms } = attempt;
+    let { outcome } = attempt;
     const grant = attempt.grant as Grant;
     if (!needsVerdict(outcome)) {
       this.#budget.end(this.#account, state, grant, { outcome, ms });
       return trial.finish(attempt);
     }
+    if (spec.excuses) outcome = { ...outcome, overload: { ...outcome.overload, excuses: spec.excuses } };
     let isLate = false;
     this.#budget.end(this.#account, state, grant, { outcome, ms }, (isExcused) => {
       attempt.outcome = withVerdict(outcome, isExcused);

@@ -6,9 +6,10 @@
 // refuses those that it cannot hold (`RefusalLimit`), or it refuses those over a quota by time (`Pacer`). This class
 // gives each part its evidence, and allows what all three allow.
 import { modestLimit, type LimitSettings } from "./limit-settings.ts";
-import { blackoutRefusals, Pacer } from "./pacer.ts";
+import { Pacer } from "./pacer.ts";
 import { gain, QueueLimit } from "./queue-limit.ts";
 import { RefusalLimit } from "./refusal-limit.ts";
+import { RefusalStreak, significantStreak } from "./refusal-streak.ts";
 import type { Round } from "./rounds.ts";
 
 /** What an `AdaptiveLimit` needs from its owner. */
@@ -61,7 +62,7 @@ const restoreMs = 100;
 const quotaEvidence = { count: 3, loadShare: 0.75 };
 /** After this many failures of single calls in a row, the service has had time to finish any calls that were given up. */
 const downAfterFailures = 4;
-/** A trial that cost a wait of `Retry-After` is not repeated for this many such waits. */
+/** A trial that cost a wait, for `Retry-After` or for a timeout, is not repeated for this many such waits. */
 const waitsPerTrial = 8;
 
 export class AdaptiveLimit {
@@ -70,7 +71,8 @@ export class AdaptiveLimit {
   readonly #context: LimitContext;
   readonly #queue = new QueueLimit();
   readonly #refusals = new RefusalLimit();
-  readonly #pacer = new Pacer();
+  readonly #streak = new RefusalStreak();
+  readonly #pacer = new Pacer(this.#streak);
   #successes = 0;
   #group: CallGroup = { cleanBefore: Infinity };
   readonly #peakLoad = new RecentMax();
@@ -83,6 +85,9 @@ export class AdaptiveLimit {
   readonly #timelyLimit = new RecentMax(-Infinity);
   /** The timeout that calls were seen to have, which may be set in the task's own code. */
   #timeoutMs = Infinity;
+  #timedOutAt = [-Infinity, -Infinity];
+  /** The latest calls in a row that have timed out. */
+  readonly #timeoutStreak = { firstCall: 0, count: 0 };
   /** If timeouts have lowered the limit, the number of the last call that had begun by then. */
   #timeoutCutAt: number | undefined;
   #firstRefusalAt = Infinity;
@@ -187,7 +192,7 @@ export class AdaptiveLimit {
       cleanLoad: this.#cleanLoad.value,
       successesBefore: this.#successes,
       group: this.#group,
-      round: isTimed ? this.#queue.begin(load) : undefined,
+      round: isTimed ? this.#queue.begin(load, this.#context.settings().initial) : undefined,
     };
   }
 
@@ -201,6 +206,7 @@ export class AdaptiveLimit {
     for (const recent of [this.#peakLoad, this.#cleanLoad, this.#timelyLimit])
       recent.age(call.number, this.nextCall, this.#peakLoad.value);
     this.#cleanLoad.add(cleanLoad);
+    this.#streak.recordSuccess();
     const signs = this.#quotaSigns;
     signs.isContradicted ||= call.number >= signs.nextCall && quotaEvidence.loadShare * cleanLoad >= signs.load;
     // If the service is already full, the latency grows in proportion to the load.
@@ -221,13 +227,21 @@ export class AdaptiveLimit {
   /** Returns whether the load may have caused the timeout. */
   recordTimeout(call: Call, ms: number, now: number): boolean {
     const successes = this.#successes - call.successesBefore;
-    const hadQueue = this.isQueueing || call.load > this.#cleanLoad.value || successes < call.load;
+    // The task's own last attempt may be one of the recent timeouts, so it takes two to show that others time out too.
+    const othersTimeOut = this.#timedOutAt[0]! > call.beganAt - ms;
+    this.#timedOutAt = [this.#timedOutAt[1]!, now];
+    const hadQueue = othersTimeOut || this.isQueueing || call.load > call.cleanLoad || successes < call.load;
     // After other timeouts, the service may still be working on calls that were given up.
     const isOurs = call.load > 1 ? hadQueue : this.#timeoutCutAt !== undefined && this.#peakLoad.value > 1;
     const before = this.#queue.limit;
     this.#queue.shrink(successes, call.load, ms);
     if (this.#queue.limit < before) this.#timeoutCutAt = this.nextCall - 1;
     if (call.load === 1) this.#failuresAlone++;
+    const streak = this.#timeoutStreak;
+    if (call.number !== streak.firstCall + streak.count++) Object.assign(streak, { firstCall: call.number, count: 1 });
+    // The service has answered other calls all along, so it leaves those beyond its capacity without any answer.
+    if (streak.count >= significantStreak.min && successes >= call.load)
+      this.#refusals.hold(call.load - streak.count, this.nextCall, now + waitsPerTrial * ms);
     this.#timeoutMs = ms;
     this.#isRestoring = false;
     this.#endRound(call, ms, now);
@@ -236,50 +250,53 @@ export class AdaptiveLimit {
 
   /** For how long the service has refused every call, if this call is refused too. */
   blackoutMs(call: Call, now: number): number {
-    const { since, lastCall } = this.#pacer.streak;
+    const { since, lastCall } = this.#streak;
     return call.number > lastCall + 1 ? 0 : now - since;
   }
 
   /** `load` is the most calls that may have been at the service with this one. `isFree` says that the task is tried again without spending a retry. */
   recordRefusal(call: Call, load: number, now: number, isFree: boolean, retryAfterMs?: number): void {
-    const pacer = this.#pacer;
-    pacer.countRefusal(call.number, now);
+    const [pacer, refusals, streak] = [this.#pacer, this.#refusals, this.#streak];
+    pacer.recordRefusal();
+    streak.recordRefusal(call.number, now);
     this.#isRestoring = false;
     this.#firstRefusalAt = Math.min(this.#firstRefusalAt, now);
     this.#wasRefusalFree = isFree;
-    const isAlone = load === 1;
-    if (isAlone && !isFree) this.#failuresAlone++;
-    if (isAlone && pacer.streak.refusals === 1) this.#refusals.recordRefusalAlone();
-    if (isFree && this.#isOverQuota(call, load)) {
+    if (load === 1 && !isFree) this.#failuresAlone++;
+    const isAtCleanLoad = load <= Math.max(1, call.cleanLoad);
+    if (isAtCleanLoad && load <= modestLimit / 2 && streak.refusals === 1) refusals.recordNoise();
+    // Other callers may be filling a small service, which then has room only once one of their calls has ended.
+    if (isFree && load === 1 && !pacer.quota && call.cleanLoad < gain.max && this.#otherCalls() > 0)
+      return pacer.pause(now, Math.max(this.baselineMs, retryAfterMs ?? now - streak.since));
+    if (isFree && isAtCleanLoad && this.#hasQuota(call, load)) {
       // Earlier refusals have lowered the limit, although the calls in flight did not cause them.
-      if (pacer.streak.refusals >= blackoutRefusals && this.#successes > 0) this.#refusals.lift();
+      if (streak.missing <= 0 && this.#successes > 0) refusals.restore(this.cleanLoad, this.nextCall);
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
     }
+    // The next call shows cheaply whether this refusal was chance.
+    if (isFree && isAtCleanLoad && streak.missing > 1) return refusals.countRefusal();
     // A refusal that fails its task must be rare, so the time between such trials doubles.
     const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstRefusalAt;
-    this.#refusals.recordRefusal(
-      Math.max(call.load, this.#peakLoad.value),
-      this.cleanLoad,
-      this.nextCall,
-      now + holdMs,
-    );
+    refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);
   }
 
-  /** Whether time, and not the calls in flight, explains a refusal. */
-  #isOverQuota(call: Call, load: number): boolean {
+  /** Whether time, and not the calls in flight, explains a refusal at a clean load. */
+  #hasQuota({ cleanLoad }: Call, load: number): boolean {
     const seen = this.#quotaSigns;
-    const isBlackout = this.#pacer.streak.refusals >= blackoutRefusals;
+    const { missing } = this.#streak;
     if (this.#successes > seen.expiresAt && !this.#pacer.quota) seen.count = 0;
-    if (load <= Math.max(1, quotaEvidence.loadShare * call.cleanLoad)) {
-      if (load <= Math.max(1, call.cleanLoad / modestLimit) && isBlackout && this.#successes > 0) seen.count = Infinity;
+    if (load <= Math.max(1, quotaEvidence.loadShare * cleanLoad) && missing <= 1) {
+      if (load <= Math.max(1, cleanLoad / modestLimit) && missing <= 0 && this.#successes > 0) seen.count = Infinity;
       else if (seen.isContradicted || seen.count === 0) seen.count++;
-      const expiresAt = this.#successes + gain.max * Math.max(2 * modestLimit, call.cleanLoad);
+      const expiresAt = this.#successes + gain.max * Math.max(2 * modestLimit, cleanLoad);
       this.#quotaSigns = { count: seen.count, expiresAt, load, nextCall: this.nextCall, isContradicted: false };
     }
-    return (
-      load === 1 ||
-      (seen.count >= quotaEvidence.count && (load <= call.cleanLoad || isBlackout || !!this.#pacer.quota?.isWindow))
-    );
+    return load === 1 || seen.count >= quotaEvidence.count;
+  }
+
+  /** Undoes the effect of failures that have turned out to be the tasks' own. */
+  liftRefusals(): void {
+    this.#refusals.lift();
   }
 
   /** Lowers a limit that no success has raised, because the tasks have turned out to need a lower first limit. */

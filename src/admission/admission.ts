@@ -70,11 +70,15 @@ export class Admission implements LimiterContext {
    * `nodes` counts the nodes that may start on the same work, including this one. `queues` are the task queues that the
    * other nodes (the peers) report with their heartbeats.
    */
-  setPeers(nodes: number, queues: readonly Pick<TaskQueueReport, "signature" | "inFlight" | "queued">[]): void {
+  setPeers(
+    nodes: number,
+    queues: readonly Pick<TaskQueueReport, "signature" | "inFlight" | "queued" | "unsent">[],
+  ): void {
     this.nodes = nodes;
     this.#peerLoad = new Map();
     this.#peersQueued = 0;
-    for (const { signature, inFlight, queued: isQueued } of queues) {
+    for (const { signature, inFlight: all, unsent = 0, queued: isQueued } of queues) {
+      const inFlight = all - unsent;
       const sum = this.#peerLoad.get(signature) ?? { inFlight: 0, queued: 0 };
       const queued = isQueued ? inFlight : 0;
       this.#peerLoad.set(signature, { inFlight: sum.inFlight + inFlight, queued: sum.queued + queued });
@@ -93,7 +97,7 @@ export class Admission implements LimiterContext {
    */
   otherCalls(limiter: TaskLimiter): number {
     let queued = this.#peersQueued - (this.#peerLoad.get(limiter.signature)?.queued ?? 0);
-    for (const other of this.queueing) if (other !== limiter) queued += other.inFlight;
+    for (const other of this.queueing) if (other !== limiter) queued += other.inFlight - other.unsent;
     return this.onPeers(limiter) + queued;
   }
 }

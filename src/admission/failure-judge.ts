@@ -18,8 +18,6 @@ export interface FailedCall {
   /** The calls in flight when this one failed, and the higher of that and its own load. Both include this call. */
   inFlight: number;
   load: number;
-  /** Whether the task has said that a repeat does no harm, by its `effect` or by being a GET or HEAD. */
-  isIdempotent: boolean;
   onVerdict: (isExcused: boolean) => void;
 }
 
@@ -70,7 +68,11 @@ export class FailureJudge {
   judge(failed: FailedCall): void {
     const { limit, call, sign, ms, onVerdict } = failed;
     const now = this.#clock.now();
-    if (sign.kind === "timeout") return onVerdict(limit.recordTimeout(call, ms, now) && sign.mayRepeat);
+    if (sign.kind === "timeout") {
+      // Beyond the modest limit, a task's first timeout needs no evidence.
+      const isOurs = limit.recordTimeout(call, ms, now) || (failed.load > modestLimit && !sign.excuses);
+      return onVerdict(isOurs && sign.mayRepeat);
+    }
     limit.recordFailure(call, now);
     if (sign.kind === "unrecognized") this.#judgeUnrecognized(failed);
     else this.#refuse(failed);
@@ -90,10 +92,16 @@ export class FailureJudge {
     const key = `${error.name}: ${error.message.slice(0, 100).replace(/\d+/g, "")}`;
     const known = this.#errors.get(key);
     if (known === true && load > 1) return this.#refuse(failed);
+    // A repeat costs only time here, so it is the simplest test. A task that keeps failing at a clean load is at fault.
+    if (sign.isIdempotent && load > modestLimit && known !== false) {
+      if (load > call.cleanLoad || (sign.excuses ?? 0) < evidence.count) return this.#refuse(failed);
+      limit.liftRefusals();
+      return this.#settle(key, false, failed);
+    }
     // An error that also comes at a clean load is the tasks' own. Once a case is open, its other failures decide.
-    if (typeof known !== "object" && load <= Math.max(1, call.cleanLoad)) return this.#settle(key, false, failed);
+    if (typeof known !== "object" && load <= Math.max(1, call.cleanLoad))
+      return this.#settle(key, sign.isIdempotent && load > 1 ? known : false, failed);
     if (known === false || !sign.mayRepeat) return failed.onVerdict(false);
-    if (failed.isIdempotent && load > modestLimit) return this.#settle(key, true, failed);
 
     const open = typeof known === "object" ? known : this.#open(key, failed);
     open.failures.push(failed);

@@ -47,8 +47,10 @@ export function limitSettings(traits: TaskTraits, nodes: number, startingSteps: 
   const isUnsafe = !mayTimeOut && (via === "http" || writes || (calls && effect === "at-most-once"));
   const mayGuess = !writes && (timeoutMs === Infinity || (mayTimeOut && !calls));
   return {
-    initial: Math.ceil(
-      calls ? modestLimit / 2 / nodes / Math.max(1, startingSteps) : Math.max(modestLimit / 2, modestLimit / nodes),
+    initial: Math.floor(
+      calls
+        ? Math.max(1, modestLimit / 2 / nodes / Math.max(1, startingSteps))
+        : Math.max(modestLimit / 2, modestLimit / nodes),
     ),
     max: via === "command" ? max.commands : max.others,
     safeLimit: isUnsafe && !isLimitedByUser ? Math.ceil(modestLimit / nodes) : Infinity,

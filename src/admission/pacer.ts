@@ -9,6 +9,7 @@
 // them by its share of the time, and they speed up while none comes.
 import { CallHistory } from "./call-history.ts";
 import { gain } from "./queue-limit.ts";
+import { significantStreak, type RefusalStreak } from "./refusal-streak.ts";
 
 /**
  * The share by which evenly spaced calls first speed up, after the inverse of that many calls at least. Half of it is
@@ -26,8 +27,6 @@ const burstFactor = 16;
 const secondMs = 1000;
 /** Calls that could not be sent on time, because the node was busy, are made up for this long. */
 const catchUpMs = 50;
-/** Fewer refusals in a row may be chance, or concern only one caller's key. */
-export const blackoutRefusals = 3;
 
 /** The service accepts `calls` calls in `ms`. With `isWindow`, they may come in a burst. */
 interface Quota {
@@ -51,8 +50,7 @@ interface Blackout {
 
 export class Pacer {
   quota: Quota | undefined;
-  /** The latest refusals in a row: when they began, how many they are, and the number of the last call. */
-  readonly streak = { since: 0, refusals: 0, lastCall: -Infinity };
+  readonly #streak: RefusalStreak;
   readonly #history = new CallHistory();
   /** The earlier blackouts that no later one has outlasted, so from the longest to the latest. */
   readonly #blackouts: Blackout[] = [];
@@ -67,6 +65,10 @@ export class Pacer {
   #lastTriedCall = -Infinity;
   /** The calls from this one on may all be refused, because they follow a blackout or go beyond the window. */
   #riskedFrom = 0;
+
+  constructor(streak: RefusalStreak) {
+    this.#streak = streak;
+  }
 
   /** When the next call may be sent. */
   get nextAt(): number {
@@ -100,13 +102,13 @@ export class Pacer {
     this.#riskedFrom = this.#history.count;
   }
 
-  /** Counts every refusal, whatever caused it. `call` is the call's number. */
-  countRefusal(call: number, now: number): void {
-    const { streak } = this;
+  /** Called for every refusal, whatever caused it. */
+  recordRefusal(): void {
     this.#history.removeLast();
-    if (call > streak.lastCall + 1) Object.assign(streak, { since: now, refusals: 0 });
-    streak.refusals++;
-    streak.lastCall = Math.max(streak.lastCall, call);
+  }
+
+  pause(now: number, ms: number): void {
+    this.#notBefore = now + Math.min(ms, pause.msMax);
   }
 
   /**
@@ -114,26 +116,25 @@ export class Pacer {
    * come back, and `nextCall` is the number that the next call will get.
    */
   backOff(now: number, ms: number, nextCall: number, retryAfterMs = 0): void {
-    const { quota, streak } = this;
+    const [quota, streak] = [this.quota, this.#streak];
     this.#refusalMs = ms;
     if (this.#isTrying) this.#lastTriedCall = nextCall - 1;
     // The window was full, as expected.
     if (quota && streak.lastCall <= this.#lastTriedCall) {
       this.#isTrying = false;
-      streak.lastCall = -Infinity;
+      streak.end();
       this.#scheduleRaise(now, firstStep, 0);
       return;
     }
     // A refused call has used none of the quota, so the next one takes its turn.
-    if (streak.refusals < blackoutRefusals && !quota?.isWindow)
-      return void (this.#notBefore = Math.min(this.#notBefore, now));
+    if (streak.missing > 0 && !quota?.isWindow) return void (this.#notBefore = Math.min(this.#notBefore, now));
 
     // A caller that knows the quota comes only a moment too early, and must not lose the rest of a second each time.
     const { since, lastCall } = streak;
     const surelyMs = Math.max(0, retryAfterMs - secondMs);
     const askedMs = quota && now - since < secondMs ? surelyMs : retryAfterMs;
     const shortestMs = Math.max(pause.msMin, quota ? ((firstStep / 2) * quota.ms) / quota.calls : 0);
-    this.#notBefore = now + Math.min(askedMs || Math.max(pause.share * (now - since), shortestMs), pause.msMax);
+    this.pause(now, askedMs || Math.max(pause.share * (now - since), shortestMs));
 
     const blackout = this.#blackout?.since === since ? this.#blackout : this.#beginBlackout(since);
     blackout.until = now + Math.min(surelyMs, pause.msMax);
@@ -193,7 +194,7 @@ export class Pacer {
     const msOf = (calls: number): number => margin * (until - history.timeOf(accepted - calls));
     const isShortFor = (ms: number): boolean => lengthOf(blackout) < pause.share * ms;
     // A short blackout shows only that a window is a little longer. If that keeps happening, the window is wrong.
-    if (before?.isWindow && isShortFor(before.ms) && this.#raise.blackouts <= blackoutRefusals)
+    if (before?.isWindow && isShortFor(before.ms) && this.#raise.blackouts <= significantStreak.min)
       return { ...before, ms: Math.max(before.ms, Math.min(msOf(before.calls), margin * (before.ms + until - since))) };
 
     const similar = this.#blackouts.findLast(

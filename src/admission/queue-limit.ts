@@ -7,7 +7,8 @@
 //
 // Higher latency may come from a queue, or from a service that has become slower at any load. A test tells the two
 // apart: the load is lowered for one round (see rounds.ts), and only a queue's latency falls with it.
-import { Rounds, type LatencyReading, type Round } from "./rounds.ts";
+import { modestLimit } from "./limit-settings.ts";
+import { Rounds, timed, type LatencyReading, type Round } from "./rounds.ts";
 
 /**
  * The limit as a multiple of what the service works on. `max` applies while no queue shows: higher finds a large
@@ -41,6 +42,8 @@ export class QueueLimit {
   /** The lowest upper bound on a round's mean latency. Until a round has ended, the mean of all successes stands in. */
   #baselineMs: number | undefined;
   #firstSuccesses = { count: 0, meanMs: 0 };
+  /** The first round, if it was too small to show its own variance. */
+  #smallRound: LatencyReading | undefined;
   /** The variance of the latency when the service has no queue. */
   #variance = 0;
   /** The round that began the running test. `total` adds the calls of others that may share the service. */
@@ -67,8 +70,8 @@ export class QueueLimit {
     return (this.#baselineMs ?? this.#firstSuccesses.meanMs) + engineDelayMs + 2 * this.lagMs;
   }
 
-  begin(load: number): Round | undefined {
-    return this.#rounds.begin(load);
+  begin(load: number, firstLimit: number): Round | undefined {
+    return this.#rounds.begin(load, firstLimit);
   }
 
   /** Raises the limit after a success that took `ms`, during which `successes` calls succeeded, itself included. */
@@ -77,7 +80,9 @@ export class QueueLimit {
     if (this.#baselineMs === undefined) first.meanMs += (ms - first.meanMs) / ++first.count;
     // The lower load of a test must last until a whole round has begun under it.
     if (this.#test && this.#rounds.lastId <= this.#staleId + 1) return;
-    this.limit = Math.max(this.limit, this.#fitting(successes, ms, timeoutMs));
+    // A very low limit may be one of many that share a small service, so it only doubles.
+    const most = this.limit < gain.max ? Math.max(this.limit, 2 * successes) : Infinity;
+    this.limit = Math.max(this.limit, Math.min(most, this.#fitting(successes, ms, timeoutMs)));
   }
 
   /** Lowers the limit to what the service could have answered in time, after a call timed out. */
@@ -85,7 +90,7 @@ export class QueueLimit {
     this.#roundsSinceTimeout = 0;
     if (successes < load) {
       // The queue was so long that the baseline may include it. It is measured again under the lower limit.
-      this.#baselineMs = undefined;
+      this.#baselineMs = this.#smallRound = undefined;
       this.#firstSuccesses = { count: 0, meanMs: 0 };
       this.#variance = 0;
       this.#untrustedId = this.#rounds.lastId;
@@ -115,7 +120,15 @@ export class QueueLimit {
     const { meanMs, load } = reading;
     this.#roundsSinceTimeout++;
     const before = this.#baselineMs ?? Infinity;
-    if (this.#upperBoundOf(reading) < before) this.#setBaseline(reading);
+    const small = this.#smallRound;
+    if (small && reading.count >= timed.min) {
+      // A queue can only add to the variance, so the least that was seen is the best guess.
+      const known = small.variance === Infinity ? Infinity : before;
+      small.variance = Math.min(small.variance, reading.variance);
+      this.#baselineMs = Math.min(known, small.meanMs + 2 * Math.sqrt(small.variance / small.count));
+    }
+    if (before === Infinity && reading.count < timed.min / 2) this.#smallRound = { ...reading, variance: Infinity };
+    if (this.#upperBoundOf(reading) < (this.#baselineMs ?? Infinity)) this.#setBaseline(reading);
     const test = this.#test;
     if (reading.id <= this.#staleId) {
       // The round that began the test may have seen only the start of the slowdown.
@@ -132,8 +145,9 @@ export class QueueLimit {
     }
     if (!this.isQueueing) return;
     if (this.ratio > ratios.long || now >= this.#nextTestAt) {
+      const share = this.ratio > ratios.long ? testedShare : testedShare * Math.min(1, gain.min / this.ratio);
       this.#test ??= { load, total, meanMs };
-      this.limit = Math.max(1, testedShare * Math.min(this.limit, load));
+      this.limit = Math.max(1, share * Math.min(this.limit, load));
       this.#staleId = this.#rounds.lastId;
       this.#rounds.restart();
       this.#nextTestAt = Infinity;
@@ -153,13 +167,25 @@ export class QueueLimit {
     baselineBefore: number,
   ): void {
     const share = total / test.total;
-    const isLower = share < ratios.queue * testedShare;
+    // Other callers' loads are known only roughly, so with them the evidence must be stronger: a second test in a row.
+    const isShared = total > reading.load || test.total > test.load;
+    const ownShare = reading.load / test.load;
+    const isLower = Math.max(share, isShared ? ownShare / testedShare : 0) < ratios.queue * testedShare;
     // With a queue the latency falls as the load does, and without one it stays. The square root lies between the two.
-    const isSlower = reading.load === 1 || (isLower && reading.meanMs > test.meanMs * Math.sqrt(share));
+    const isLevel =
+      reading.meanMs > test.meanMs * Math.sqrt(share) && (!isShared || reading.meanMs < ratios.queue * test.meanMs);
+    const isSlower =
+      total === 1 || (isShared && this.ratio > ratios.long && total <= modestLimit) || (isLower && isLevel);
     if (isSlower && this.ratio > ratios.queue) {
       this.#setBaseline(reading);
       this.limit = Math.max(this.limit, test.load);
       this.ratio = 1;
+      this.#smallRound = undefined;
+    } else if (isShared && reading.load <= gain.max && this.ratio > ratios.long) {
+      // Others keep the queue long. A baseline that just ends the tests keeps a small share without outbidding them.
+      this.#baselineMs! *= this.ratio / ratios.long;
+      this.ratio = ratios.long;
+      this.#smallRound = undefined;
     }
     // If other callers have not lowered their load yet, the test goes on.
     if (isLower || this.ratio <= ratios.long) this.#test = undefined;

@@ -5,6 +5,7 @@
 // took. From there the limit is raised in trials. A trial adds a step to the limit, and if the service takes the extra
 // calls, the next trial follows at once with a larger step. A trial also gives back what a few refusals took away,
 // because some services refuse a small share of their calls at any load.
+import { modestLimit } from "./limit-settings.ts";
 import { gain } from "./queue-limit.ts";
 
 /**
@@ -41,8 +42,8 @@ export class RefusalLimit {
   #highestLoad = 0;
   /** Until then no trial goes past `#highestLoad`, because a refusal is expensive. */
   #holdUntil = -Infinity;
-  /** What became of calls that had the service to themselves. The load cannot have caused their refusals. */
-  readonly #alone = { successes: successesPerTrial / 4, refusals: 0 };
+  /** What became of calls at a very low load. The share of refusals among them is the service's own. */
+  readonly #lowLoad = { successes: successesPerTrial / 4, refusals: 0 };
 
   /** Whether the service's capacity is what holds the limit where it is. */
   get isNearCapacity(): boolean {
@@ -53,6 +54,18 @@ export class RefusalLimit {
   restart(limit: number, nextCall: number): void {
     this.#beginTrial(limit, 0, nextCall);
     this.#trial.isFirst = true;
+  }
+
+  /** Lowers the limit, and tries no more until the time `until`. */
+  hold(limit: number, nextCall: number, until: number): void {
+    this.#beginTrial(Math.max(1, Math.min(this.limit, limit)), 0, nextCall);
+    this.#highestLoad = 0;
+    this.#holdUntil = until;
+  }
+
+  /** Goes back to a load that was clean. */
+  restore(load: number, nextCall: number): void {
+    if (this.limit <= load) this.#beginTrial(Math.max(1, load), 0, nextCall);
   }
 
   lift(): void {
@@ -78,20 +91,25 @@ export class RefusalLimit {
     if (this.#trial.step > 0) this.#holdUntil = holdUntil;
   }
 
-  recordRefusalAlone(): void {
-    this.#alone.refusals++;
+  /** Counts a refusal that does not lower the limit. */
+  countRefusal(): void {
+    this.#trial.refusals++;
+  }
+
+  recordNoise(): void {
+    this.#lowLoad.refusals++;
   }
 
   /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. */
   recordSuccess(call: number, load: number, nextCall: number, now: number, callMs: number): void {
     const trial = this.#trial;
     if (this.limit === Infinity || call < trial.firstCall) return;
-    if (load === 1 && this.limit < 2) this.#alone.successes++;
+    if (load > 0 && load <= modestLimit / 2) this.#lowLoad.successes++;
     trial.cleanLoad = Math.max(trial.cleanLoad, load);
     trial.successes++;
     const { base, step, cleanLoad } = trial;
-    const aloneShare = this.#alone.refusals / (this.#alone.refusals + this.#alone.successes);
-    const isTolerable = trial.refusals <= (toleratedShare + aloneShare) * (nextCall - trial.firstCall);
+    const ownShare = this.#lowLoad.refusals / this.#lowLoad.successes;
+    const isTolerable = trial.refusals <= (toleratedShare + ownShare) * (nextCall - trial.firstCall);
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
       // Without refusals, the calls that show the whole step to be clean are still to end.
       const next = Math.max(this.limit, cleanLoad);
@@ -102,7 +120,13 @@ export class RefusalLimit {
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
     const isHeld = now < this.#holdUntil && next >= (1 - toleratedShare) * this.#highestLoad;
-    this.#beginTrial(next, isUsed && !isHeld ? Math.ceil(next / successesPerTrial) : 0, nextCall, now, callMs);
+    this.#beginTrial(
+      next,
+      isUsed && !isHeld && (isTolerable || trial.isFirst || next === 1) ? Math.ceil(next / successesPerTrial) : 0,
+      nextCall,
+      now,
+      callMs,
+    );
   }
 
   #beginTrial(base: number, step: number, firstCall: number, now = 0, callMs = 1): void {

@@ -27,7 +27,7 @@ export interface Round {
 }
 
 /** How many calls of a round are timed. More give a steadier mean, but the slowest of them delays the reading. */
-const timed = { min: 8, max: 64 };
+export const timed = { min: 8, max: 64 };
 
 export class Rounds {
   /** The id of the newest round. */
@@ -35,8 +35,8 @@ export class Rounds {
   #current: Round | undefined;
 
   /** Adds a call, which is one of `load` in flight. If the call is timed, returns the round to pass to `end`. */
-  begin(load: number): Round | undefined {
-    const round = (this.#current ??= this.#create(load));
+  begin(load: number, firstLimit: number): Round | undefined {
+    const round = (this.#current ??= this.#create(load, firstLimit));
     round.load = Math.max(round.load, load);
     if (--round.toBegin === 0) this.#current = undefined;
     if (round.toBegin % round.stride !== 0) return undefined;
@@ -62,8 +62,9 @@ export class Rounds {
     this.#current = undefined;
   }
 
-  #create(load: number): Round {
-    const size = Math.max(timed.min, load);
+  #create(load: number, firstLimit: number): Round {
+    // Only the very first calls are sure to meet no queue, so they form a round however few they are.
+    const size = this.lastId === 0 ? Math.min(timed.min, firstLimit) : Math.max(timed.min, load);
     const stride = Math.ceil(size / timed.max);
     return { id: ++this.lastId, toBegin: size, running: 0, stride, count: 0, sumMs: 0, sumOfSquares: 0, load };
   }

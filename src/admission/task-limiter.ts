@@ -111,6 +111,11 @@ export class TaskLimiter {
     return this.#destinations?.lastCut ?? (this.#safeShare <= steadyLimit ? { cause: "safety" } : lastCut);
   }
 
+  /** How many of the tasks in flight still wait for their destination. */
+  get unsent(): number {
+    return this.#destinations?.waiting ?? 0;
+  }
+
   /** Whether the latency shows a queue at the service. */
   get isQueueing(): boolean {
     return this.#destinations?.isQueueing ?? (!this.#estimator.isCpuBound && this.#adaptive.isQueueing);
@@ -222,8 +227,6 @@ export class TaskLimiter {
     for (const other of blames) other.limit.recordFailure(other.call, now);
 
     if (sign && isEvidence && outcome.kind === "failed") {
-      const isIdempotent =
-        request && this.#step.via ? request.mayRepeat : ["none", "idempotent"].includes(this.#step.effect);
       return this.#judge.judge({
         limit,
         call,
@@ -232,7 +235,6 @@ export class TaskLimiter {
         ms,
         inFlight,
         load,
-        isIdempotent,
         onVerdict,
       });
     }
@@ -285,7 +287,7 @@ export class TaskLimiter {
 
   /** The tasks in flight that are not waiting for their destination. */
   get #load(): number {
-    return Math.max(1, this.inFlight - (this.#destinations?.waiting ?? 0));
+    return Math.max(1, this.inFlight - this.unsent);
   }
 
   /** The most functions that may be in flight if their calls are not safe to repeat. Those that write to one origin share it. */

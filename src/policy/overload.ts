@@ -12,7 +12,7 @@ import { kindOfError, kindOfStatus, type ErrorKind } from "./error-kinds.ts";
 
 export interface AttemptedTask {
   step: Pick<Step, "effect" | "undo" | "via">;
-  spec: Pick<AttemptSpec, "mode" | "once">;
+  spec: Pick<AttemptSpec, "mode" | "once" | "excuses">;
 }
 
 /** A request that got an error status, or that broke. `wasSent` is false if it broke before any of it was sent. */
@@ -60,7 +60,15 @@ export function overloadSignOf(
   if (kind === "own") return undefined;
   const mayRepeat = repeatableByEffect(task) ?? isHarmless(task, kind, !!outcome.unknown, requests);
   const retryAfterMs = kind === "busy" && failed && "status" in failed ? failed.retryAfterMs : undefined;
-  return { kind, mayRepeat, ...(retryAfterMs !== undefined && { retryAfterMs }) };
+  const isIdempotent = kind === "unrecognized" && (repeatableByEffect(task) ?? hasOnlyRead(task, requests));
+  const { excuses } = task.spec;
+  return {
+    kind,
+    mayRepeat,
+    ...(isIdempotent && { isIdempotent }),
+    ...(excuses && { excuses }),
+    ...(retryAfterMs !== undefined && { retryAfterMs }),
+  };
 }
 
 /**
@@ -102,6 +110,11 @@ function kindOfFailure(error: Failure, failed: FailedRequest | undefined): Error
   if (!failed) return kind;
   const requestKind = kindOfRequest(failed);
   return kind === "unrecognized" || (kind === "dropped" && requestKind === "refused") ? requestKind : kind;
+}
+
+/** Whether the attempt is taken to have done nothing but reads, of which the last has failed. */
+function hasOnlyRead({ step, spec }: AttemptedTask, { mayHaveWritten, failed }: RequestSummary): boolean {
+  return !mayHaveWritten && !!failed && !spec.mode && (step.via === "http" || (!step.via && !step.undo));
 }
 
 /** Whether a failed attempt with the default effect has, as far as is known, done nothing that must not be repeated. */

@@ -38,6 +38,8 @@ export interface TaskQueueReport {
   held?: boolean;
   /** Whether its latency has risen, as it does when a service queues requests. */
   queued?: boolean;
+  /** How many of the tasks in flight wait to send their request. */
+  unsent?: number;
   /** Why `limit` has its value, as words that can follow "because". It is absent while the limit is still growing. */
   reason?: string;
   /** How many of the tasks in flight wait for a worker. `reason` then says why the node starts no more workers. */

@@ -129,6 +129,10 @@ export interface OverloadSign {
   kind: "busy" | "refused" | "dropped" | "timeout" | "unrecognized";
   /** Whether another attempt is safe although the user has not asked for one. */
   mayRepeat: boolean;
+  /** For an unrecognized error: a repeat would do no harm even if this attempt has done its work. */
+  isIdempotent?: true;
+  /** The `excuses` of the task's earlier attempts. */
+  excuses?: number;
   retryAfterMs?: number;
 }
 

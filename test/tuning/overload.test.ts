@@ -13,6 +13,7 @@ const answers = {
   503: (response) => response.writeHead(503).end(),
   500: (response) => response.writeHead(500).end(),
   reset: (response) => response.socket.resetAndDestroy(),
+  silence() {},
 };
 
 /**
@@ -65,6 +66,9 @@ describe("a service that sheds load", slow, () => {
     ["reset", "get", ""],
     ["reset", "post", 'effect: "idempotent"'],
     ["500", "get", ""],
+    ["500", "fetch", ""],
+    ["silence", "get", 'timeout: "2s"'],
+    ["silence", "fetch", 'timeout: "2s"'],
   ])("with %s fails no run that calls it with %s {%s}", async (shed, client, options) => {
     // Admission does not probe far with calls that may not be repeated after a reset, so their service is smaller.
     const service = await startService({ shed, capacity: client === "post" && !options ? 5 : 20 });

@@ -109,7 +109,14 @@ export class JobClaimer {
       const { signature, workflow, task, inFlight } = queue;
       const limiter = this.#budget.admission.limiter(queue);
       // `queued` says that the latency shows a queue at the service that the tasks call.
-      const report = { signature, workflow, task, inFlight, queued: limiter.isQueueing || undefined };
+      const report = {
+        signature,
+        workflow,
+        task,
+        inFlight,
+        unsent: limiter.unsent || undefined,
+        queued: limiter.isQueueing || undefined,
+      };
       const bottleneck = this.#bottlenecks.get(queue);
       if (this.pinned && bottleneck !== "doubt")
         return { ...report, limit: this.pinned, reason: "that number is fixed (see --in-flight)" };
