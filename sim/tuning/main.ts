@@ -15,7 +15,6 @@ the benchmark, so do not tune on them.
   --until S         trace only the first S seconds
   --rows N          how many times to print in a trace (default 60)
   --exact           keep the 50 ms tick and the 100 ms samples in long jobs, which is much slower
-  --strict-memory   compare with the best fixed setting that stays within --memory, and not within 1.5 times it
 
 Kinds: ${allKinds.join(", ")}`;
 
@@ -34,7 +33,6 @@ const { values, positionals } = parseArgs({
     until: { type: "string" },
     rows: { type: "string", default: "60" },
     exact: { type: "boolean" },
-    "strict-memory": { type: "boolean" },
   },
 });
 const [first = NaN, count = NaN] = positionals.slice(0, 2).map(Number);
@@ -48,7 +46,7 @@ if (!isValid) {
   process.exit(2);
 }
 
-const suite = new Suite(values["strict-memory"]);
+const suite = new Suite();
 const scores = workloadsOf(first, count, chosen).map((workload) => {
   const rows: Record<string, string | number>[] = [];
   const untilMs = 1000 * Number(values.until ?? Infinity);

@@ -10,8 +10,9 @@ export interface Summary {
   worst?: number;
   /** The fraction of the seeds that reach `goodShare`. */
   good?: number;
+  /** The seeds in which a task failed, and those in which the tasks took more memory than they had. */
   failedSeeds: number;
-  failures: number;
+  overrunSeeds: number;
   /** Medians of the share of attempts that were refused, and of the peak load divided by the capacity. */
   refused: number;
   peak: number;
@@ -36,8 +37,8 @@ function summarize(scores: Score[]): Summary {
     fifthPercentile: quantile(shares, 0.05),
     worst: quantile(shares, 0),
     good: shares.length > 0 ? shares.filter((share) => share >= goodShare).length / shares.length : undefined,
-    failedSeeds: scores.filter(({ failures }) => failures > 0).length,
-    failures: scores.reduce((sum, { failures }) => sum + failures, 0),
+    failedSeeds: scores.filter(({ failedTasks }) => failedTasks > 0).length,
+    overrunSeeds: scores.filter(({ failures, failedTasks }) => failures > failedTasks).length,
     refused: medianOf("refusedShare"),
     peak: medianOf("peakShare"),
   };
@@ -69,16 +70,16 @@ export const summaryHead = [
   "5th pct",
   "Worst",
   "85% or more",
-  "Failed seeds",
-  "Failures",
+  "Task failed",
+  "Over memory",
   "Refused",
   "Peak",
 ];
 
 export function summaryRow([kind, summary]: [string, Summary]): (string | number)[] {
-  const { seeds, median, fifthPercentile, worst, good, failedSeeds, failures, refused, peak } = summary;
+  const { seeds, median, fifthPercentile, worst, good, failedSeeds, overrunSeeds, refused, peak } = summary;
   const shares = [median, fifthPercentile, worst, good].map(percent);
-  return [kind, seeds, ...shares, failedSeeds, failures, percent(refused), peak.toFixed(2)];
+  return [kind, seeds, ...shares, failedSeeds, overrunSeeds, percent(refused), peak.toFixed(2)];
 }
 
 /** Joins the parts that are present. */

@@ -7,7 +7,7 @@ import type { Workload } from "./workloads.ts";
 
 export { findBestFixed } from "./best-fixed.ts";
 
-export interface Score extends Pick<TrialResult, "ms" | "failures" | "firstFailure" | "refusedShare"> {
+export interface Score extends Pick<TrialResult, "ms" | "failures" | "failedTasks" | "firstFailure" | "refusedShare"> {
   workload: Workload;
   /** An unsafe workload has no best setting and no share, because only its failures are judged. */
   best?: BestFixed;
@@ -35,13 +35,13 @@ export function scoreWorkload(workload: Workload, best: BestFixed | undefined, o
       self.clock.every(trace.everyMs, () => self.clock.now <= trace.untilMs && traceGroups(self, claimer, trace));
     return claimer;
   });
-  const { ms, failures, firstFailure, refusedShare, peakLoad } = trial.run({
+  const { ms, peakLoad, ...rest } = trial.run({
     ms: patience * (best?.ms ?? workload.durationMs),
     failures: Infinity,
     attemptsPerTask: 30,
   });
   const share = best && best.ms / ms;
-  return { workload, best, share, ms, failures, firstFailure, refusedShare, peakShare: peakLoad / workload.capacity };
+  return { workload, best, share, ms, ...rest, peakShare: peakLoad / workload.capacity };
 }
 
 function traceGroups(trial: Trial, claimer: TunedClaimer, trace: NonNullable<ScoreOptions["trace"]>): void {

@@ -63,11 +63,7 @@ export class Suite {
   /** By the hash of the workload. */
   readonly #bestFixed: Map<string, BestFixed>;
 
-  readonly #isMemoryStrict: boolean;
-
-  /** With `isMemoryStrict`, a fixed setting must stay within `--memory` itself, and only self-tuning has a tolerance. */
-  constructor(isMemoryStrict = false) {
-    this.#isMemoryStrict = isMemoryStrict;
+  constructor() {
     const model = hashOf([modelFiles.map((name) => readFileSync(pathOf(name), "utf8")), retryDelays()]);
     this.#cachePath = join(tmpdir(), `flyball-best-fixed-${model}.jsonl`);
     const lines = existsSync(this.#cachePath) ? readFileSync(this.#cachePath, "utf8").split("\n").slice(0, -1) : [];
@@ -80,7 +76,8 @@ export class Suite {
   }
 
   #findBest(workload: Workload): BestFixed {
-    if (this.#isMemoryStrict && workload.memoryOptionBytes)
+    // A fixed setting that relies on the tolerance would be ignoring the user's `--memory`.
+    if (workload.memoryOptionBytes)
       workload = { ...workload, memoryOptionBytes: workload.memoryOptionBytes / costs.memoryTolerance };
     const key = hashOf(workload);
     let best = this.#bestFixed.get(key);

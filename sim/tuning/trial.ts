@@ -44,6 +44,8 @@ export interface TrialResult {
   ms: number;
   /** The tasks that failed, and the times that a task took memory that was not to be had. */
   failures: number;
+  /** Of those, the tasks that failed. A task that is killed for lack of memory runs again. */
+  failedTasks: number;
   firstFailure?: string;
   attempts: number;
   /** The share of attempts that were refused, dropped or timed out. */
@@ -99,6 +101,7 @@ export class Trial {
       isComplete: counts.finished === counts.tasks,
       ms: (clock.now * counts.tasks) / Math.max(1, counts.finished - this.#failedTaskCount),
       failures: counts.failures,
+      failedTasks: this.#failedTaskCount,
       firstFailure: this.#firstFailure,
       attempts: counts.attempts,
       refusedShare: counts.refused / Math.max(1, counts.attempts),
