@@ -51,8 +51,6 @@ export interface Call {
   readonly round: Round | undefined;
 }
 
-/** Without a success, the limit grows to this many times its first value. More suits long tasks, but is a guess. */
-const silentGrowthMax = 32;
 /** A learned limit is restored in stages this far apart, so that a service which has shrunk can refuse the first. */
 const restoreMs = 100;
 /**
@@ -178,7 +176,7 @@ export class AdaptiveLimit {
   begin(now: number, load: number): Call {
     const { isTimed, learned } = this.#context.settings();
     if (this.nextCall === 0) {
-      this.#queue.limit = this.#firstLimit;
+      this.#queue.limit = this.#context.settings().first;
       this.#raisedAt = this.#silentSince = now;
       if (learned?.tight && isTimed) this.#refusals.restart(learned.limit, 0);
     }
@@ -212,7 +210,7 @@ export class AdaptiveLimit {
     // If the service is already full, the latency grows in proportion to the load.
     if (!mayTimeOut) this.#timelyLimit.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
     if (call.number > this.#timeoutCutAt!) this.#timeoutCutAt = undefined;
-    this.#queue.grow(successes, isTimed ? ms : 0, Math.min(timeoutMs, this.#timeoutMs));
+    this.#queue.grow(successes, this.#peakLoad.value, isTimed ? ms : 0, Math.min(timeoutMs, this.#timeoutMs));
     this.#refusals.recordSuccess(call.number, cleanLoad, this.nextCall, now, this.baselineMs);
     this.#endRound(call, ms, now);
   }
@@ -301,12 +299,7 @@ export class AdaptiveLimit {
 
   /** Lowers a limit that no success has raised, because the tasks have turned out to need a lower first limit. */
   reconsider(): void {
-    if (this.#successes === 0) this.#queue.limit = Math.min(this.#queue.limit, this.#firstLimit);
-  }
-
-  get #firstLimit(): number {
-    const { initial, learned } = this.#context.settings();
-    return Math.max(initial, Math.min(learned?.limit ?? 0, gain.max * initial));
+    if (this.#successes === 0) this.#queue.limit = Math.min(this.#queue.limit, this.#context.settings().first);
   }
 
   get #timelyBound(): number {
@@ -318,7 +311,7 @@ export class AdaptiveLimit {
     const { max } = this.#context.settings();
     if (this.isDown) return this.#context.settings().initial;
     const limit = Math.min(
-      this.nextCall === 0 ? this.#firstLimit : queueLimit,
+      this.nextCall === 0 ? this.#context.settings().first : queueLimit,
       this.#refusals.limit,
       this.#timelyBound,
       max,
@@ -331,7 +324,7 @@ export class AdaptiveLimit {
    * doubles it each time that the wait for one has doubled.
    */
   #growWithoutSuccess(now: number): void {
-    const { initial, silenceMs, learned } = this.#context.settings();
+    const { silenceMs, silentMax, learned } = this.#context.settings();
     const queue = this.#queue;
     this.#isRestoring &&= queue.limit < (learned?.limit ?? 0) && !this.isQueueing;
     if (this.#isRestoring) {
@@ -342,7 +335,7 @@ export class AdaptiveLimit {
       const isDue =
         silentMs >= Math.max(silenceMs, gain.max * queue.baselineMs, 2 * (this.#raisedAt - this.#silentSince));
       if (!isDue || this.lastCut) return;
-      queue.limit = Math.max(queue.limit, Math.min(2 * queue.limit, silentGrowthMax * initial));
+      queue.limit = Math.max(queue.limit, Math.min(2 * queue.limit, silentMax));
     }
     this.#raisedAt = now;
   }

@@ -201,8 +201,11 @@ class Destination {
   constructor(name: string, node: NodeContext, settings: LimitSettings, isFirst: boolean, otherCalls: () => number) {
     this.name = name;
     this.#node = node;
-    this.#settings = { ...settings, isTimed: true, learned: isFirst ? settings.learned : undefined };
-    this.limit = new AdaptiveLimit({ settings: () => this.#settings, otherCalls });
+    this.#settings = { ...settings, isTimed: true, ...(!isFirst && { first: settings.initial, learned: undefined }) };
+    this.limit = new AdaptiveLimit({
+      settings: () => this.#settings,
+      otherCalls: () => Math.max(otherCalls(), (this.#origin?.inFlight ?? 0) - this.inFlight),
+    });
   }
 
   /** The most calls that may be in flight to the origin, as far as the safety of this task's calls goes. */

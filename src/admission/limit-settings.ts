@@ -15,13 +15,15 @@ export interface TaskTraits {
 }
 
 export interface LimitSettings {
-  /** The first limit, and the highest. */
+  /** The first limit if nothing was learned, the first limit with what was learned, and the highest. */
   initial: number;
+  first: number;
   max: number;
   /** The limit for calls whose failure could not be repeated. It is infinite if the tasks make no such calls. */
   safeLimit: number;
-  /** How long a full limit may go without a success before it doubles. It is infinite if only successes may raise it. */
+  /** How long a full limit may go without a success before it doubles, and how far it may grow that way. */
   silenceMs: number;
+  silentMax: number;
   /** The task's timeout, which is infinite if it has none. */
   timeoutMs: number;
   /** Whether a task that timed out may run again. If not, the limit stays where even a full service would answer in time. */
@@ -32,10 +34,15 @@ export interface LimitSettings {
   learned?: { limit: number; tight: boolean };
 }
 
-/** Calls wait longer, because they load someone's service. */
-const silenceMs = { calls: 2000, others: 250 };
-/** Each command is a process. */
-const max = { commands: 512, others: 16_384 };
+/**
+ * By kind of task: how long a full limit waits for a success before it doubles, how far it gets that way, and its
+ * highest value. Calls grow slowly because they load someone's service, and commands because each is a process.
+ */
+const growth = {
+  call: { silenceMs: 2000, silentMax: 256, max: Infinity },
+  command: { silenceMs: 1000, silentMax: 128, max: 512 },
+  function: { silenceMs: 250, silentMax: 1024, max: Infinity },
+};
 
 /** `nodes` may run the task, and `startingSteps` of this node's steps may be making their first calls to its service. */
 export function limitSettings(traits: TaskTraits, nodes: number, startingSteps: number): LimitSettings {
@@ -46,19 +53,25 @@ export function limitSettings(traits: TaskTraits, nodes: number, startingSteps: 
   const isLimitedByUser = !!limit && !limit.computed;
   const isUnsafe = !mayTimeOut && (via === "http" || writes || (calls && effect === "at-most-once"));
   const mayGuess = !writes && (timeoutMs === Infinity || (mayTimeOut && !calls));
+  const { silenceMs, silentMax, max } = growth[calls ? "call" : via === "command" ? via : "function"];
+  const sharers = calls ? nodes * Math.max(1, startingSteps) : 1;
+  const initial = Math.max(
+    1,
+    Math.floor(calls ? modestLimit / 2 / sharers : Math.max(modestLimit / 2, modestLimit / nodes)),
+  );
+  const learnedLimit = Math.ceil((learned?.limit ?? 0) / nodes);
   return {
-    initial: Math.floor(
-      calls
-        ? Math.max(1, modestLimit / 2 / nodes / Math.max(1, startingSteps))
-        : Math.max(modestLimit / 2, modestLimit / nodes),
-    ),
-    max: via === "command" ? max.commands : max.others,
+    initial,
+    // A service may have shrunk since its limit was learned, so a large limit comes back in stages.
+    first: Math.max(initial, Math.min(learnedLimit, calls || via ? 2 * modestLimit : Infinity)),
+    max,
     safeLimit: isUnsafe && !isLimitedByUser ? Math.ceil(modestLimit / nodes) : Infinity,
-    silenceMs: mayGuess ? silenceMs[calls ? "calls" : "others"] : Infinity,
+    silenceMs,
+    silentMax: mayGuess ? silentMax / sharers : 0,
     timeoutMs,
     // The limits of an `http` task's destinations watch its latency.
     mayTimeOut: mayTimeOut || isLimitedByUser || via === "http",
     isTimed: via !== "http",
-    learned: learned && { limit: Math.ceil(learned.limit / nodes), tight: learned.tight },
+    learned: learned && { limit: learnedLimit, tight: learned.tight },
   };
 }

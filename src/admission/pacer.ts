@@ -133,7 +133,7 @@ export class Pacer {
     const { since, lastCall } = streak;
     const surelyMs = Math.max(0, retryAfterMs - secondMs);
     const askedMs = quota && now - since < secondMs ? surelyMs : retryAfterMs;
-    const shortestMs = Math.max(pause.msMin, quota ? ((firstStep / 2) * quota.ms) / quota.calls : 0);
+    const shortestMs = Math.max(pause.msMin, quota ? ((firstStep / 2) * quota.ms) / quota.calls : catchUpMs);
     this.pause(now, askedMs || Math.max(pause.share * (now - since), shortestMs));
 
     const blackout = this.#blackout?.since === since ? this.#blackout : this.#beginBlackout(since);

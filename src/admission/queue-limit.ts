@@ -74,14 +74,14 @@ export class QueueLimit {
     return this.#rounds.begin(load, firstLimit);
   }
 
-  /** Raises the limit after a success that took `ms`, during which `successes` calls succeeded, itself included. */
-  grow(successes: number, ms: number, timeoutMs: number): void {
+  /** Raises the limit after a success that took `ms`, during which `successes` calls succeeded, itself included. `peakLoad` is the most calls that were recently in flight. */
+  grow(successes: number, peakLoad: number, ms: number, timeoutMs: number): void {
     const first = this.#firstSuccesses;
     if (this.#baselineMs === undefined) first.meanMs += (ms - first.meanMs) / ++first.count;
     // The lower load of a test must last until a whole round has begun under it.
     if (this.#test && this.#rounds.lastId <= this.#staleId + 1) return;
     // A very low limit may be one of many that share a small service, so it only doubles.
-    const most = this.limit < gain.max ? Math.max(this.limit, 2 * successes) : Infinity;
+    const most = this.limit < gain.max ? 2 * successes : gain.max * peakLoad;
     this.limit = Math.max(this.limit, Math.min(most, this.#fitting(successes, ms, timeoutMs)));
   }
 
@@ -169,11 +169,11 @@ export class QueueLimit {
     const share = total / test.total;
     // Other callers' loads are known only roughly, so with them the evidence must be stronger: a second test in a row.
     const isShared = total > reading.load || test.total > test.load;
+    const change = reading.meanMs / test.meanMs;
     const ownShare = reading.load / test.load;
     const isLower = Math.max(share, isShared ? ownShare / testedShare : 0) < ratios.queue * testedShare;
     // With a queue the latency falls as the load does, and without one it stays. The square root lies between the two.
-    const isLevel =
-      reading.meanMs > test.meanMs * Math.sqrt(share) && (!isShared || reading.meanMs < ratios.queue * test.meanMs);
+    const isLevel = isShared ? Math.max(change, 1 / change) < ratios.queue : change > Math.sqrt(share);
     const isSlower =
       total === 1 || (isShared && this.ratio > ratios.long && total <= modestLimit) || (isLower && isLevel);
     if (isSlower && this.ratio > ratios.queue) {
@@ -189,8 +189,8 @@ export class QueueLimit {
     }
     // If other callers have not lowered their load yet, the test goes on.
     if (isLower || this.ratio <= ratios.long) this.#test = undefined;
-    const change = this.#baselineMs! / baselineBefore;
-    this.#isBaselineTested = Math.max(change, 1 / change) < ratios.queue;
+    const correction = this.#baselineMs! / baselineBefore;
+    this.#isBaselineTested = Math.max(correction, 1 / correction) < ratios.queue;
   }
 
   #setBaseline(reading: LatencyReading): void {

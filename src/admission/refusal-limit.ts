@@ -109,17 +109,20 @@ export class RefusalLimit {
     trial.successes++;
     const { base, step, cleanLoad } = trial;
     const ownShare = this.#lowLoad.refusals / this.#lowLoad.successes;
-    const isTolerable = trial.refusals <= (toleratedShare + ownShare) * (nextCall - trial.firstCall);
+    const isTolerable = trial.refusals <= (toleratedShare + 2 * ownShare) * (nextCall - trial.firstCall);
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
       // Without refusals, the calls that show the whole step to be clean are still to end.
       const next = Math.max(this.limit, cleanLoad);
       return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);
     }
     // The burst that sets the first limit gives only a rough figure, so the first step follows soon.
-    if (trial.successes < (trial.isFirst ? this.limit : Math.max(successesPerTrial, 2 * this.limit))) return;
+    // Room is less likely beyond the highest load so far than below it.
+    const isAtHighest = Math.max(this.limit, cleanLoad) >= (1 - toleratedShare) * this.#highestLoad;
+    const successesMin = trial.isFirst ? this.limit : (isAtHighest && trial.refusals > 0 ? 2 : 1) * successesPerTrial;
+    if (trial.successes < Math.max(successesMin, trial.isFirst ? 0 : 2 * this.limit)) return;
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
-    const isHeld = now < this.#holdUntil && next >= (1 - toleratedShare) * this.#highestLoad;
+    const isHeld = now < this.#holdUntil && isAtHighest;
     this.#beginTrial(
       next,
       isUsed && !isHeld && (isTolerable || trial.isFirst || next === 1) ? Math.ceil(next / successesPerTrial) : 0,
