@@ -1,6 +1,6 @@
 // Finds how many calls may go to a service at the same time. A `TaskLimiter` has one for its task, and one for each
-// destination of an `http` task. Here a "call" is any attempt that waits, and a call's "load" is how many calls were in
-// flight when it began.
+// destination of its requests. Here a "call" is any attempt that waits, and a call's "load" is how many calls were in
+// flight when it began. A load is "clean" if calls have recently succeeded at it.
 //
 // A service shows that it is full in one of three ways, and each has its own part: it queues calls (`QueueLimit`), it
 // refuses those that it cannot hold (`RefusalLimit`), or it refuses those over a quota by time (`Pacer`). This class
@@ -8,6 +8,8 @@
 import { modestLimit, type LimitSettings } from "./limit-settings.ts";
 import { Pacer } from "./pacer.ts";
 import { gain, QueueLimit } from "./queue-limit.ts";
+import { QuotaDetector } from "./quota-detector.ts";
+import { RecentMax } from "./recent-max.ts";
 import { RefusalLimit } from "./refusal-limit.ts";
 import { RefusalStreak, significantStreak } from "./refusal-streak.ts";
 import type { Round } from "./rounds.ts";
@@ -53,11 +55,6 @@ export interface Call {
 
 /** A learned limit is restored in stages this far apart, so that a service which has shrunk can refuse the first. */
 const restoreMs = 100;
-/**
- * A refusal at under `loadShare` of a clean load may come from a service that has shrunk. If such refusals alternate
- * `count` times with successes at higher loads, or if even single calls are refused, the service has a quota by time.
- */
-const quotaEvidence = { count: 3, loadShare: 0.75 };
 /** After this many failures of single calls in a row, the service has had time to finish any calls that were given up. */
 const downAfterFailures = 4;
 /** A trial that cost a wait, for `Retry-After` or for a timeout, is not repeated for this many such waits. */
@@ -70,6 +67,7 @@ export class AdaptiveLimit {
   readonly #queue = new QueueLimit();
   readonly #refusals = new RefusalLimit();
   readonly #streak = new RefusalStreak();
+  readonly #quotaDetector = new QuotaDetector();
   readonly #pacer = new Pacer(this.#streak);
   #successes = 0;
   #group: CallGroup = { cleanBefore: Infinity };
@@ -79,24 +77,21 @@ export class AdaptiveLimit {
   #raisedAt = -Infinity;
   #silentSince = Infinity;
   #isRestoring = true;
-  /** The limit at which the slowest recent call would have come close to its timeout, as a negative number. */
-  readonly #timelyLimit = new RecentMax(-Infinity);
-  /** The timeout that calls were seen to have, which may be set in the task's own code. */
-  #timeoutMs = Infinity;
-  #timedOutAt = [-Infinity, -Infinity];
-  /** The latest calls in a row that have timed out. */
-  readonly #timeoutStreak = { firstCall: 0, count: 0 };
-  /** If timeouts have lowered the limit, the number of the last call that had begun by then. */
-  #timeoutCutAt: number | undefined;
-  #firstRefusalAt = Infinity;
+  /** The load at which the slowest recent call would have come close to its timeout, as a negative number. */
+  readonly #timelyLoad = new RecentMax(-Infinity);
+  readonly #timeouts = {
+    /** When the last two calls timed out. */
+    times: [-Infinity, -Infinity],
+    /** The latest calls in a row that have timed out. */
+    streak: { firstCall: 0, count: 0 },
+    /** If timeouts have lowered the limit, the number of the last call that had begun by then. */
+    cutAt: undefined as number | undefined,
+  };
+  /** When a call was first refused or timed out, and whether the last refused task was tried again for free. */
+  #firstOverloadAt = Infinity;
   #wasRefusalFree = false;
   /** How many calls have failed since the last success, although no other call was in flight. */
   #failuresAlone = 0;
-  /**
-   * The refusals that count as `quotaEvidence`, until there have been `expiresAt` successes. The last came at `load`,
-   * and is contradicted once a later call has succeeded at a much higher load.
-   */
-  #quotaSigns = { count: 0, expiresAt: 0, load: 0, nextCall: 0, isContradicted: false };
   readonly #otherCalls = (): number => this.#context.otherCalls();
 
   constructor(context: LimitContext) {
@@ -125,7 +120,7 @@ export class AdaptiveLimit {
 
   /** Whether the service has answered, and has never shown that it can be full. */
   get hasRoom(): boolean {
-    return this.#successes > 0 && this.#timeoutMs === Infinity && this.#firstRefusalAt === Infinity && !this.isQueueing;
+    return this.#successes > 0 && this.#firstOverloadAt === Infinity && !this.isQueueing;
   }
 
   /** Whether refusals have set the limit. */
@@ -160,7 +155,7 @@ export class AdaptiveLimit {
     if (rate * this.baselineMs <= this.steadyLimit) return { cause: "quota", perSecond: 1000 * rate };
     if (this.#refusals.isNearCapacity && this.#refusals.limit <= Math.max(1, this.#queue.steadyLimit))
       return { cause: "refusals" };
-    if (this.#timeoutCutAt !== undefined) return { cause: "timeouts" };
+    if (this.#timeouts.cutAt !== undefined) return { cause: "timeouts" };
     if (this.#timelyBound < this.#queue.limit) return { cause: "safety" };
     return this.isQueueing ? { cause: "latency", ratio: Math.max(gain.min, this.#queue.ratio) } : undefined;
   }
@@ -201,16 +196,17 @@ export class AdaptiveLimit {
     this.#silentSince = now;
     if (this.isDown) this.#queue.limit = Math.max(this.#queue.limit, call.load);
     this.#failuresAlone = 0;
-    for (const recent of [this.#peakLoad, this.#cleanLoad, this.#timelyLimit])
-      recent.age(call.number, this.nextCall, this.#peakLoad.value);
+    const generation = Math.max(modestLimit, this.#peakLoad.value);
+    this.#peakLoad.age(call.number, this.nextCall, generation);
+    this.#cleanLoad.age(call.number, this.nextCall, generation);
+    this.#timelyLoad.age(call.number, this.nextCall, generation);
     this.#cleanLoad.add(cleanLoad);
-    this.#streak.recordSuccess();
-    const signs = this.#quotaSigns;
-    signs.isContradicted ||= call.number >= signs.nextCall && quotaEvidence.loadShare * cleanLoad >= signs.load;
     // If the service is already full, the latency grows in proportion to the load.
-    if (!mayTimeOut) this.#timelyLimit.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
-    if (call.number > this.#timeoutCutAt!) this.#timeoutCutAt = undefined;
-    this.#queue.grow(successes, this.#peakLoad.value, isTimed ? ms : 0, Math.min(timeoutMs, this.#timeoutMs));
+    if (!mayTimeOut) this.#timelyLoad.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
+    if (call.number > this.#timeouts.cutAt!) this.#timeouts.cutAt = undefined;
+    this.#streak.recordSuccess();
+    this.#quotaDetector.recordSuccess(call.number, cleanLoad, !!this.#pacer.quota);
+    this.#queue.grow(successes, this.#peakLoad.value, isTimed ? ms : 0, timeoutMs);
     this.#refusals.recordSuccess(call.number, cleanLoad, this.nextCall, now, this.baselineMs);
     this.#endRound(call, ms, now);
   }
@@ -225,23 +221,24 @@ export class AdaptiveLimit {
   /** Returns whether the load may have caused the timeout. */
   recordTimeout(call: Call, ms: number, now: number): boolean {
     const successes = this.#successes - call.successesBefore;
+    const timeouts = this.#timeouts;
     // The task's own last attempt may be one of the recent timeouts, so it takes two to show that others time out too.
-    const othersTimeOut = this.#timedOutAt[0]! > call.beganAt - ms;
-    this.#timedOutAt = [this.#timedOutAt[1]!, now];
-    const hadQueue = othersTimeOut || this.isQueueing || call.load > call.cleanLoad || successes < call.load;
+    const othersTimeOut = timeouts.times[0]! > call.beganAt - ms;
+    const wasFull = othersTimeOut || this.isQueueing || call.load > call.cleanLoad || successes < call.load;
     // After other timeouts, the service may still be working on calls that were given up.
-    const isOurs = call.load > 1 ? hadQueue : this.#timeoutCutAt !== undefined && this.#peakLoad.value > 1;
+    const isOurs = call.load > 1 ? wasFull : timeouts.cutAt !== undefined && this.#peakLoad.value > 1;
+    timeouts.times = [timeouts.times[1]!, now];
+    this.#recordOverload(now);
+    if (call.load === 1) this.#failuresAlone++;
+
     const before = this.#queue.limit;
     this.#queue.shrink(successes, call.load, ms);
-    if (this.#queue.limit < before) this.#timeoutCutAt = this.nextCall - 1;
-    if (call.load === 1) this.#failuresAlone++;
-    const streak = this.#timeoutStreak;
+    if (this.#queue.limit < before) timeouts.cutAt = this.nextCall - 1;
+    const { streak } = timeouts;
     if (call.number !== streak.firstCall + streak.count++) Object.assign(streak, { firstCall: call.number, count: 1 });
     // The service has answered other calls all along, so it leaves those beyond its capacity without any answer.
     if (streak.count >= significantStreak.min && successes >= call.load)
       this.#refusals.hold(call.load - streak.count, this.nextCall, now + waitsPerTrial * ms);
-    this.#timeoutMs = ms;
-    this.#isRestoring = false;
     this.#endRound(call, ms, now);
     return isOurs && !this.isDown;
   }
@@ -252,21 +249,25 @@ export class AdaptiveLimit {
     return call.number > lastCall + 1 ? 0 : now - since;
   }
 
-  /** `load` is the most calls that may have been at the service with this one. `isFree` says that the task is tried again without spending a retry. */
+  /**
+   * `load` is the most calls that may have been at the service with this one. `isFree` says that the task is tried again
+   * without spending a retry.
+   */
   recordRefusal(call: Call, load: number, now: number, isFree: boolean, retryAfterMs?: number): void {
     const [pacer, refusals, streak] = [this.#pacer, this.#refusals, this.#streak];
     pacer.recordRefusal();
     streak.recordRefusal(call.number, now);
-    this.#isRestoring = false;
-    this.#firstRefusalAt = Math.min(this.#firstRefusalAt, now);
+    this.#recordOverload(now);
     this.#wasRefusalFree = isFree;
-    if (load === 1 && !isFree) this.#failuresAlone++;
+    this.#failuresAlone = isFree ? 0 : this.#failuresAlone + Number(load === 1);
     const isAtCleanLoad = load <= Math.max(1, call.cleanLoad);
     if (isAtCleanLoad && load <= modestLimit / 2 && streak.refusals === 1) refusals.recordNoise();
     // Other callers may be filling a small service, which then has room only once one of their calls has ended.
     if (isFree && load === 1 && !pacer.quota && call.cleanLoad < gain.max && this.#otherCalls() > 0)
       return pacer.pause(now, Math.max(this.baselineMs, retryAfterMs ?? now - streak.since));
-    if (isFree && isAtCleanLoad && this.#hasQuota(call, load)) {
+    const hasQuota =
+      isFree && isAtCleanLoad && this.#quotaDetector.recordRefusal(load, call.cleanLoad, streak, this.nextCall);
+    if (hasQuota || (isFree && load === 1)) {
       // Earlier refusals have lowered the limit, although the calls in flight did not cause them.
       if (streak.missing <= 0 && this.#successes > 0) refusals.restore(this.cleanLoad, this.nextCall);
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
@@ -274,22 +275,8 @@ export class AdaptiveLimit {
     // The next call shows cheaply whether this refusal was chance.
     if (isFree && isAtCleanLoad && streak.missing > 1) return refusals.countRefusal();
     // A refusal that fails its task must be rare, so the time between such trials doubles.
-    const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstRefusalAt;
+    const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstOverloadAt;
     refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);
-  }
-
-  /** Whether time, and not the calls in flight, explains a refusal at a clean load. */
-  #hasQuota({ cleanLoad }: Call, load: number): boolean {
-    const seen = this.#quotaSigns;
-    const { missing } = this.#streak;
-    if (this.#successes > seen.expiresAt && !this.#pacer.quota) seen.count = 0;
-    if (load <= Math.max(1, quotaEvidence.loadShare * cleanLoad) && missing <= 1) {
-      if (load <= Math.max(1, cleanLoad / modestLimit) && missing <= 0 && this.#successes > 0) seen.count = Infinity;
-      else if (seen.isContradicted || seen.count === 0) seen.count++;
-      const expiresAt = this.#successes + gain.max * Math.max(2 * modestLimit, cleanLoad);
-      this.#quotaSigns = { count: seen.count, expiresAt, load, nextCall: this.nextCall, isContradicted: false };
-    }
-    return load === 1 || seen.count >= quotaEvidence.count;
   }
 
   /** Undoes the effect of failures that have turned out to be the tasks' own. */
@@ -302,8 +289,13 @@ export class AdaptiveLimit {
     if (this.#successes === 0) this.#queue.limit = Math.min(this.#queue.limit, this.#context.settings().first);
   }
 
+  #recordOverload(now: number): void {
+    this.#isRestoring = false;
+    this.#firstOverloadAt = Math.min(this.#firstOverloadAt, now);
+  }
+
   get #timelyBound(): number {
-    const { value } = this.#timelyLimit;
+    const { value } = this.#timelyLoad;
     return value === -Infinity ? Infinity : Math.max(modestLimit, -value);
   }
 
@@ -342,31 +334,5 @@ export class AdaptiveLimit {
 
   #endRound({ round }: Call, ms: number | undefined, now: number): void {
     if (round) this.#queue.end(round, ms, now, this.#otherCalls);
-  }
-}
-
-/** The highest value of the last two generations of calls. A generation ends when enough of its own calls have succeeded. */
-class RecentMax {
-  readonly #none: number;
-  #current: number;
-  #previous: number;
-  #firstCall = 0;
-
-  constructor(none = 0) {
-    this.#current = this.#previous = this.#none = none;
-  }
-
-  get value(): number {
-    return Math.max(this.#current, this.#previous);
-  }
-
-  add(value: number): void {
-    this.#current = Math.max(this.#current, value);
-  }
-
-  /** Called when a call succeeds. */
-  age(call: number, nextCall: number, load: number): void {
-    if (call < this.#firstCall + Math.max(modestLimit, load)) return;
-    [this.#previous, this.#current, this.#firstCall] = [this.#current, this.#none, nextCall];
   }
 }

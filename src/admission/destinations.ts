@@ -74,6 +74,10 @@ export class Destinations {
     this.#otherCalls = otherCalls;
   }
 
+  get areSeveral(): boolean {
+    return this.#byName.size > 1;
+  }
+
   /** The sum of the limits of the destinations in use. */
   get steadyLimit(): number {
     if (!this.#latest || !this.#step.via) return Infinity;
@@ -87,7 +91,7 @@ export class Destinations {
       undefined,
     );
     const cut = fullest?.lastCut;
-    return cut && this.#byName.size > 1 ? { ...cut, destination: fullest.name } : cut;
+    return cut && this.areSeveral ? { ...cut, destination: fullest.name } : cut;
   }
 
   get isQueueing(): boolean {
@@ -106,7 +110,7 @@ export class Destinations {
       if (destination.waiting.size > 0) destination.admit();
       sent += destination.inFlight;
     }
-    if (this.#byName.size > 1 && this.#streak < waitingMax) return sent + (mayWait ? waitingMax : modestLimit);
+    if (this.areSeveral && this.#streak < waitingMax) return sent + (mayWait ? waitingMax : modestLimit);
     const { limit, safeLimit } = latest;
     const ahead = Math.min(waitingMax, modestLimit / 2 + Math.ceil((limit.cleanLoad * lookaheadMs) / limit.baselineMs));
     const allowed = Math.min(limit.limitAt(now, latest.inFlight), safeLimit);

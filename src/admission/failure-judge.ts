@@ -68,7 +68,8 @@ export class FailureJudge {
   judge(failed: FailedCall): void {
     const { limit, call, sign, ms, onVerdict } = failed;
     const now = this.#clock.now();
-    if (sign.kind === "timeout") {
+    // A timeout that is much shorter than a whole task belongs to one part of it, and counts like a refusal.
+    if (sign.kind === "timeout" && (limit.cleanLoad === 0 || ms >= limit.baselineMs / 2)) {
       // Beyond the modest limit, a task's first timeout needs no evidence.
       const isOurs = limit.recordTimeout(call, ms, now) || (failed.load > modestLimit && !sign.excuses);
       return onVerdict(isOurs && sign.mayRepeat);

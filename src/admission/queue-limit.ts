@@ -7,8 +7,9 @@
 //
 // Higher latency may come from a queue, or from a service that has become slower at any load. A test tells the two
 // apart: the load is lowered for one round (see rounds.ts), and only a queue's latency falls with it.
+import { Baseline } from "./baseline.ts";
 import { modestLimit } from "./limit-settings.ts";
-import { Rounds, timed, type LatencyReading, type Round } from "./rounds.ts";
+import { Rounds, type LatencyReading, type Round } from "./rounds.ts";
 
 /**
  * The limit as a multiple of what the service works on. `max` applies while no queue shows: higher finds a large
@@ -31,6 +32,9 @@ const roundsPerTest = { uncertain: 4, usual: 32 };
 /** The delay that the engine itself adds to a call, which is not taken for a queue. */
 const engineDelayMs = 5;
 
+/** A round's latency and its calls in flight. `total` adds the calls of others that may share the service. */
+type SharedReading = LatencyReading & { total: number };
+
 export class QueueLimit {
   limit = 0;
   /** The last round's latency as a multiple of the baseline. */
@@ -38,62 +42,56 @@ export class QueueLimit {
   /** How late the worker's event loop runs. That delay is part of every latency, but is not the service's. */
   lagMs = 0;
   readonly #rounds = new Rounds();
+  #baseline = new Baseline();
   #gain = gain.max;
-  /** The lowest upper bound on a round's mean latency. Until a round has ended, the mean of all successes stands in. */
-  #baselineMs: number | undefined;
-  #firstSuccesses = { count: 0, meanMs: 0 };
-  /** The first round, if it was too small to show its own variance. */
-  #smallRound: LatencyReading | undefined;
-  /** The variance of the latency when the service has no queue. */
-  #variance = 0;
-  /** The round that began the running test. `total` adds the calls of others that may share the service. */
-  #test: { load: number; total: number; meanMs: number } | undefined;
-  /** The rounds up to this one began before the load was last lowered. */
-  #staleId = 0;
-  /** The rounds up to this one began before calls timed out in a queue. */
-  #untrustedId = 0;
+  /** The round that began the running test. */
+  #test: SharedReading | undefined;
+  /** The rounds up to `beforeTest` began before the load was last lowered, and those up to `untrusted` are ignored. */
+  readonly #lastIds = { beforeTest: 0, untrusted: 0 };
   #nextTestAt = Infinity;
-  #isBaselineTested = false;
-  #roundsSinceTimeout = Infinity;
+  /** Whether the last test left the baseline about where it was. */
+  #isBaselineConfirmed = false;
+  /** The last timeout, which the task's own code may have set, and for how many more rounds it counts. */
+  #seenTimeout = { ms: Infinity, roundsLeft: 0 };
 
   /** Whether the latency shows a queue at the service. */
   get isQueueing(): boolean {
     return this.#gain === gain.min;
   }
 
-  /** The limit as it would be without a test. */
+  /** The limit as it would be without a routine test. */
   get steadyLimit(): number {
     return this.#test && this.ratio <= ratios.long ? Math.max(this.limit, this.#test.load) : this.limit;
   }
 
   get baselineMs(): number {
-    return (this.#baselineMs ?? this.#firstSuccesses.meanMs) + engineDelayMs + 2 * this.lagMs;
+    return this.#baseline.ms + engineDelayMs + 2 * this.lagMs;
   }
 
   begin(load: number, firstLimit: number): Round | undefined {
     return this.#rounds.begin(load, firstLimit);
   }
 
-  /** Raises the limit after a success that took `ms`, during which `successes` calls succeeded, itself included. `peakLoad` is the most calls that were recently in flight. */
+  /**
+   * Raises the limit after a success that took `ms`, during which `successes` calls succeeded, itself included.
+   * `peakLoad` is the most calls that were recently in flight.
+   */
   grow(successes: number, peakLoad: number, ms: number, timeoutMs: number): void {
-    const first = this.#firstSuccesses;
-    if (this.#baselineMs === undefined) first.meanMs += (ms - first.meanMs) / ++first.count;
+    this.#baseline.recordSuccess(ms);
     // The lower load of a test must last until a whole round has begun under it.
-    if (this.#test && this.#rounds.lastId <= this.#staleId + 1) return;
+    if (this.#test && this.#rounds.lastId <= this.#lastIds.beforeTest + 1) return;
     // A very low limit may be one of many that share a small service, so it only doubles.
     const most = this.limit < gain.max ? 2 * successes : gain.max * peakLoad;
     this.limit = Math.max(this.limit, Math.min(most, this.#fitting(successes, ms, timeoutMs)));
   }
 
-  /** Lowers the limit to what the service could have answered in time, after a call timed out. */
+  /** Lowers the limit to what the service could have answered in time, after a call at `load` timed out. */
   shrink(successes: number, load: number, timeoutMs: number): void {
-    this.#roundsSinceTimeout = 0;
+    this.#seenTimeout = { ms: timeoutMs, roundsLeft: roundsPerTest.usual };
     if (successes < load) {
       // The queue was so long that the baseline may include it. It is measured again under the lower limit.
-      this.#baselineMs = this.#smallRound = undefined;
-      this.#firstSuccesses = { count: 0, meanMs: 0 };
-      this.#variance = 0;
-      this.#untrustedId = this.#rounds.lastId;
+      this.#baseline = new Baseline();
+      this.#lastIds.untrusted = this.#rounds.lastId;
       this.#rounds.restart();
     }
     this.limit = Math.min(this.limit, this.#fitting(successes, timeoutMs, timeoutMs));
@@ -102,104 +100,90 @@ export class QueueLimit {
   /** `ms` is undefined if the call says nothing about latency. `others` gives the calls that may share the service. */
   end(round: Round, ms: number | undefined, now: number, others: () => number): void {
     const reading = this.#rounds.end(round, ms);
-    if (reading && reading.id > this.#untrustedId) this.#endRound(reading, reading.load + others(), now);
+    if (reading && reading.id > this.#lastIds.untrusted)
+      this.#endRound({ ...reading, total: reading.load + others() }, now);
   }
 
   /** The calls in flight that give the wanted latency, which stays well under the timeout if the baseline allows. */
   #fitting(successes: number, ms: number, timeoutMs: number): number {
     const { baselineMs } = this;
-    const wantedMs = Math.min(this.#gain * baselineMs, Math.max(timeoutMs / 2, ratios.queue * baselineMs));
+    const seenMs = this.#seenTimeout.roundsLeft > 0 ? this.#seenTimeout.ms : Infinity;
+    const timelyMs = Math.max(Math.min(timeoutMs, seenMs) / 2, ratios.queue * baselineMs);
     const perMs = successes / Math.max(ms, baselineMs);
-    // The +1 is the additive increase that makes the shares of several callers converge. Soon after a timeout, even that
-    // must not bring the latency near the timeout again.
-    const most = this.#roundsSinceTimeout < roundsPerTest.usual ? (perMs * timeoutMs) / ratios.queue ** 2 : Infinity;
-    return Math.max(1, Math.min(perMs * wantedMs + 1, most));
+    // The +1 is the additive increase that makes the shares of several callers converge. Soon after a timeout, even
+    // that must not bring the latency near the timeout again.
+    const most = seenMs < Infinity ? (perMs * seenMs) / ratios.queue ** 2 : Infinity;
+    return Math.max(1, Math.min(perMs * Math.min(this.#gain * baselineMs, timelyMs) + 1, most));
   }
 
-  #endRound(reading: LatencyReading, total: number, now: number): void {
-    const { meanMs, load } = reading;
-    this.#roundsSinceTimeout++;
-    const before = this.#baselineMs ?? Infinity;
-    const small = this.#smallRound;
-    if (small && reading.count >= timed.min) {
-      // A queue can only add to the variance, so the least that was seen is the best guess.
-      const known = small.variance === Infinity ? Infinity : before;
-      small.variance = Math.min(small.variance, reading.variance);
-      this.#baselineMs = Math.min(known, small.meanMs + 2 * Math.sqrt(small.variance / small.count));
-    }
-    if (before === Infinity && reading.count < timed.min / 2) this.#smallRound = { ...reading, variance: Infinity };
-    if (this.#upperBoundOf(reading) < (this.#baselineMs ?? Infinity)) this.#setBaseline(reading);
-    const test = this.#test;
-    if (reading.id <= this.#staleId) {
+  #endRound(reading: SharedReading, now: number): void {
+    const [test, baselineBefore] = [this.#test, this.baselineMs];
+    this.#seenTimeout.roundsLeft--;
+    this.#baseline.recordRound(reading);
+    if (reading.id <= this.#lastIds.beforeTest) {
       // The round that began the test may have seen only the start of the slowdown.
-      if (test) test.meanMs = Math.max(test.meanMs, meanMs);
+      if (test) test.meanMs = Math.max(test.meanMs, reading.meanMs);
       return;
     }
-    this.ratio = meanMs / this.baselineMs;
-    if (test) this.#endTest(test, reading, total, before);
-    else if (this.ratio > ratios.queue) this.#gain = gain.min;
+    this.ratio = reading.meanMs / this.baselineMs;
+    if (test) {
+      this.#evaluateTest(test, reading);
+      this.#isBaselineConfirmed = isAboutEqual(this.baselineMs, baselineBefore);
+    } else if (this.ratio > ratios.queue) this.#gain = gain.min;
     else {
       this.#gain = Math.min(gain.max, 2 * this.#gain - 1);
-      this.#variance += (reading.variance - this.#variance) / 4;
+      this.#baseline.recordVariance(reading);
       this.#nextTestAt = Infinity;
     }
     if (!this.isQueueing) return;
-    if (this.ratio > ratios.long || now >= this.#nextTestAt) {
-      const share = this.ratio > ratios.long ? testedShare : testedShare * Math.min(1, gain.min / this.ratio);
-      this.#test ??= { load, total, meanMs };
-      this.limit = Math.max(1, share * Math.min(this.limit, load));
-      this.#staleId = this.#rounds.lastId;
-      this.#rounds.restart();
-      this.#nextTestAt = Infinity;
-    } else if (this.#nextTestAt === Infinity) {
-      // A test is due when the wall clock reaches a multiple of the period, so that all callers of one service lower
-      // their load together. The period is a power of two, so that the callers' periods line up.
-      const periodMs =
-        2 ** Math.ceil(Math.log2(meanMs * roundsPerTest[this.#isBaselineTested ? "usual" : "uncertain"]));
-      this.#nextTestAt = periodMs * Math.ceil(now / periodMs);
-    }
+    if (this.ratio > ratios.long || now >= this.#nextTestAt) this.#lowerLoad(reading);
+    else if (this.#nextTestAt === Infinity) this.#scheduleTest(reading.meanMs, now);
   }
 
-  #endTest(
-    test: { load: number; total: number; meanMs: number },
-    reading: LatencyReading,
-    total: number,
-    baselineBefore: number,
-  ): void {
+  #lowerLoad(reading: SharedReading): void {
+    // A routine test must empty the queue in one step.
+    const share = this.ratio > ratios.long ? testedShare : testedShare * Math.min(1, gain.min / this.ratio);
+    this.#test ??= reading;
+    this.limit = Math.max(1, share * Math.min(this.limit, reading.load));
+    this.#lastIds.beforeTest = this.#rounds.lastId;
+    this.#rounds.restart();
+    this.#nextTestAt = Infinity;
+  }
+
+  /**
+   * A test is due when the wall clock reaches a multiple of the period, so that all callers of one service lower their
+   * load together. The period is a power of two, so that the callers' periods line up.
+   */
+  #scheduleTest(roundMs: number, now: number): void {
+    const rounds = this.#isBaselineConfirmed ? roundsPerTest.usual : roundsPerTest.uncertain;
+    const periodMs = 2 ** Math.ceil(Math.log2(roundMs * rounds));
+    this.#nextTestAt = periodMs * Math.ceil(now / periodMs);
+  }
+
+  #evaluateTest(test: SharedReading, reading: SharedReading): void {
+    const { load, total, meanMs } = reading;
     const share = total / test.total;
-    // Other callers' loads are known only roughly, so with them the evidence must be stronger: a second test in a row.
-    const isShared = total > reading.load || test.total > test.load;
-    const change = reading.meanMs / test.meanMs;
-    const ownShare = reading.load / test.load;
-    const isLower = Math.max(share, isShared ? ownShare / testedShare : 0) < ratios.queue * testedShare;
+    const isLong = this.ratio > ratios.long;
+    // Other callers' loads are known only roughly, so with them the load must have been lowered twice in a row.
+    const isShared = total > load || test.total > test.load;
+    const isLower = Math.max(share, isShared ? load / test.load / testedShare : 0) < ratios.queue * testedShare;
     // With a queue the latency falls as the load does, and without one it stays. The square root lies between the two.
-    const isLevel = isShared ? Math.max(change, 1 / change) < ratios.queue : change > Math.sqrt(share);
-    const isSlower =
-      total === 1 || (isShared && this.ratio > ratios.long && total <= modestLimit) || (isLower && isLevel);
-    if (isSlower && this.ratio > ratios.queue) {
-      this.#setBaseline(reading);
+    const isLevel = isShared ? isAboutEqual(meanMs, test.meanMs) : meanMs > test.meanMs * Math.sqrt(share);
+    const isNearlyIdle = total === 1 || (isShared && isLong && total <= modestLimit);
+    if ((isNearlyIdle || (isLower && isLevel)) && this.ratio > ratios.queue) {
+      this.#baseline.replace(reading);
       this.limit = Math.max(this.limit, test.load);
       this.ratio = 1;
-      this.#smallRound = undefined;
-    } else if (isShared && reading.load <= gain.max && this.ratio > ratios.long) {
+    } else if (isShared && isLong && load <= gain.max) {
       // Others keep the queue long. A baseline that just ends the tests keeps a small share without outbidding them.
-      this.#baselineMs! *= this.ratio / ratios.long;
+      this.#baseline.raise(this.ratio / ratios.long);
       this.ratio = ratios.long;
-      this.#smallRound = undefined;
     }
     // If other callers have not lowered their load yet, the test goes on.
     if (isLower || this.ratio <= ratios.long) this.#test = undefined;
-    const correction = this.#baselineMs! / baselineBefore;
-    this.#isBaselineTested = Math.max(correction, 1 / correction) < ratios.queue;
   }
+}
 
-  #setBaseline(reading: LatencyReading): void {
-    this.#baselineMs = this.#upperBoundOf(reading);
-    this.#variance = Math.max(reading.variance, (this.#variance + reading.variance) / 2);
-  }
-
-  /** Two standard errors above the mean. A baseline that is too high only lengthens the queue, but a low one idles the service. */
-  #upperBoundOf({ meanMs, variance, count }: LatencyReading): number {
-    return meanMs + 2 * Math.sqrt(Math.max(variance, this.#variance) / count);
-  }
+function isAboutEqual(aMs: number, bMs: number): boolean {
+  return Math.max(aMs / bMs, bMs / aMs) < ratios.queue;
 }

@@ -29,6 +29,7 @@ interface Trial {
   refusals: number;
   /** The highest load at which a call of the trial succeeded. */
   cleanLoad: number;
+  /** The burst of refusals that sets the first limit gives only a rough figure, so the first trial is short. */
   isFirst?: boolean;
 }
 
@@ -87,7 +88,6 @@ export class RefusalLimit {
     this.limit = Math.max(1, Math.min(this.limit, peakLoad) - 1);
     this.#trial.refusals++;
     this.#highestLoad = Math.max(this.#highestLoad, cleanLoad);
-    // The first burst of refusals gives only a rough figure, so one trial may follow it in any case.
     if (this.#trial.step > 0) this.#holdUntil = holdUntil;
   }
 
@@ -96,11 +96,12 @@ export class RefusalLimit {
     this.#trial.refusals++;
   }
 
+  /** Counts a refusal at a very low load. */
   recordNoise(): void {
     this.#lowLoad.refusals++;
   }
 
-  /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. */
+  /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. A call usually takes `callMs`. */
   recordSuccess(call: number, load: number, nextCall: number, now: number, callMs: number): void {
     const trial = this.#trial;
     if (this.limit === Infinity || call < trial.firstCall) return;
@@ -111,25 +112,18 @@ export class RefusalLimit {
     const ownShare = this.#lowLoad.refusals / this.#lowLoad.successes;
     const isTolerable = trial.refusals <= (toleratedShare + 2 * ownShare) * (nextCall - trial.firstCall);
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
-      // Without refusals, the calls that show the whole step to be clean are still to end.
       const next = Math.max(this.limit, cleanLoad);
       return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);
     }
-    // The burst that sets the first limit gives only a rough figure, so the first step follows soon.
-    // Room is less likely beyond the highest load so far than below it.
+    // Room is less likely beyond the highest load so far than below it, so it is looked for less often.
     const isAtHighest = Math.max(this.limit, cleanLoad) >= (1 - toleratedShare) * this.#highestLoad;
-    const successesMin = trial.isFirst ? this.limit : (isAtHighest && trial.refusals > 0 ? 2 : 1) * successesPerTrial;
-    if (trial.successes < Math.max(successesMin, trial.isFirst ? 0 : 2 * this.limit)) return;
+    const successesMin = Math.max((isAtHighest && trial.refusals > 0 ? 2 : 1) * successesPerTrial, 2 * this.limit);
+    if (trial.successes < (trial.isFirst ? this.limit : successesMin)) return;
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
     const isHeld = now < this.#holdUntil && isAtHighest;
-    this.#beginTrial(
-      next,
-      isUsed && !isHeld && (isTolerable || trial.isFirst || next === 1) ? Math.ceil(next / successesPerTrial) : 0,
-      nextCall,
-      now,
-      callMs,
-    );
+    const mayTry = isUsed && !isHeld && (isTolerable || trial.isFirst || next === 1);
+    this.#beginTrial(next, mayTry ? Math.ceil(next / successesPerTrial) : 0, nextCall, now, callMs);
   }
 
   #beginTrial(base: number, step: number, firstCall: number, now = 0, callMs = 1): void {

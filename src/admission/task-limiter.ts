@@ -157,7 +157,8 @@ export class TaskLimiter {
   /** An auxiliary attempt, such as a fallback, does not run the task's function, so its duration is ignored. */
   begin(isAuxiliary = false): Grant {
     this.#estimate ??= this.#computeEstimate();
-    if (++this.inFlight > this.#concurrency.peak) this.#concurrency.peak = this.inFlight + this.#context.onPeers(this);
+    this.inFlight++;
+    if (this.#load > this.#concurrency.peak) this.#concurrency.peak = this.#load + this.#context.onPeers(this);
     if (isAuxiliary) return auxiliaryGrant;
     return this.#isUnlimited ? untimedGrant : { call: this.#adaptive.begin(this.#context.now(), this.#load) };
   }
@@ -210,34 +211,28 @@ export class TaskLimiter {
   ): void {
     const now = this.#context.now();
     const sign = outcome.kind === "failed" ? outcome.overload : undefined;
-    // A task that computes holds nothing while others run, and fewer tasks than there are cores would not make it faster.
-    const isEvidence =
-      outcome.kind === "overloaded" ||
-      (sign && (grant.call ?? (sign.kind !== "timeout" && sign.kind !== "unrecognized")));
-    const own = grant.call ?? (isEvidence ? this.#adaptive.begin(now, this.#load) : undefined);
-    if (!own) return onVerdict(false);
+    const isRefusal =
+      outcome.kind === "overloaded" || (!!sign && sign.kind !== "timeout" && sign.kind !== "unrecognized");
+    // A task that computes has no call. It holds nothing while others run, so only a refusal says something about the load.
+    const ownCall = grant.call ?? (isRefusal ? this.#adaptive.begin(now, this.#load) : undefined);
+    if (!ownCall) return onVerdict(false);
     const { request } = grant;
-    const blames = [{ limit: this.#adaptive, call: own, inFlight: this.#load }];
-    if (request && isEvidence) request.at.retries++;
-    if (request?.call) blames.push({ limit: request.at.limit, call: request.call, inFlight: request.at.inFlight });
-    if (outcome.kind === "failed" && localShortage.test(String(outcome.error.fields?.code))) blames.reverse();
-    const { limit, call, inFlight } = blames.pop()!;
+    const own = { limit: this.#adaptive, call: ownCall, inFlight: this.#load };
+    const atDestination = request?.call && {
+      limit: request.at.limit,
+      call: request.call,
+      inFlight: request.at.inFlight,
+    };
+    const isLocal = outcome.kind === "failed" && localShortage.test(String(outcome.error.fields?.code));
+    const [blamed, other] = atDestination && !isLocal ? [atDestination, own] : [own, atDestination];
+    other?.limit.recordFailure(other.call, now);
+    if (request && (sign ?? isRefusal)) request.at.retries++;
+
+    const { limit, call, inFlight } = blamed;
     // Calls may reach the service in another order than they began in.
     const load = Math.max(call.load, inFlight);
-    for (const other of blames) other.limit.recordFailure(other.call, now);
-
-    if (sign && isEvidence && outcome.kind === "failed") {
-      return this.#judge.judge({
-        limit,
-        call,
-        error: outcome.error,
-        sign,
-        ms,
-        inFlight,
-        load,
-        onVerdict,
-      });
-    }
+    if (sign && outcome.kind === "failed")
+      return this.#judge.judge({ ...blamed, error: outcome.error, sign, ms, load, onVerdict });
     limit.recordFailure(call, now);
     if (outcome.kind === "overloaded") limit.recordRefusal(call, load, now, true, outcome.retryAfterMs);
     onVerdict(false);
@@ -273,8 +268,10 @@ export class TaskLimiter {
     const isCut = this.lastCut?.cause === "refusals";
     // A small workload says nothing against what a large one found, so the stored limit stays unless this node had to
     // lower it.
-    const limit = Math.max(1, this.lastCut && last > 0 ? last : Math.max(peak, before));
-    const tight = isCut || (wasTight && limit <= before);
+    const found = this.lastCut && last > 0 ? last : Math.max(peak, before);
+    // The sum over several destinations says nothing about the one that the next run calls first.
+    const limit = this.#destinations?.areSeveral ? 0 : Math.max(1, found);
+    const tight = limit > 0 && (isCut || (wasTight && limit <= before));
     const { calls, writes } = this.#traits;
     return { cores, thread, bytes, limit, tight, calls: calls || undefined, writes: writes || undefined };
   }

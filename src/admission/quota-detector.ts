@@ -1,0 +1,40 @@
+// Tells a service with a quota by time from one that holds only so many calls at once, for `AdaptiveLimit`. A call's
+// "load" is how many calls were in flight with it, and a load is "clean" if calls have recently succeeded at it.
+//
+// A refusal far below a clean load may come from a service that has shrunk, but that happens once. If such refusals
+// alternate with successes at higher loads, or go on when hardly any call is in flight, the load is not their cause.
+import { modestLimit } from "./limit-settings.ts";
+import { gain } from "./queue-limit.ts";
+import { significantStreak, type RefusalStreak } from "./refusal-streak.ts";
+
+/** A load counts as far below another up to this share of it. Higher finds a quota sooner, but mistakes noise for one. */
+const lowShare = 0.75;
+
+export class QuotaDetector {
+  /** How often a refusal at a low load has followed a success at a much higher one. */
+  #count = 0;
+  /** The last such refusal, and the number of the first call that began after it. */
+  #last = { load: 0, nextCall: 0, isContradicted: true };
+  /** The count starts again after this many more successes. */
+  #successesLeft = 0;
+
+  recordSuccess(call: number, load: number, isPaced: boolean): void {
+    const last = this.#last;
+    last.isContradicted ||= call >= last.nextCall && lowShare * load >= last.load;
+    if (--this.#successesLeft >= 0 || isPaced) return;
+    this.#count = 0;
+    last.isContradicted = true;
+  }
+
+  /** Records a refusal at a clean load, and returns whether the service has a quota. */
+  recordRefusal(load: number, cleanLoad: number, streak: RefusalStreak, nextCall: number): boolean {
+    if (load <= Math.max(1, lowShare * cleanLoad) && streak.missing <= 1) {
+      const isIdle = cleanLoad > 0 && load <= Math.max(1, cleanLoad / modestLimit);
+      if (isIdle && streak.missing <= 0) this.#count = Infinity;
+      else if (this.#last.isContradicted) this.#count++;
+      this.#last = { load, nextCall, isContradicted: false };
+      this.#successesLeft = gain.max * Math.max(2 * modestLimit, cleanLoad);
+    }
+    return this.#count >= significantStreak.min;
+  }
+}
