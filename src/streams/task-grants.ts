@@ -21,6 +21,8 @@ interface StepQueue extends PermitQueue, BudgetQueue {
   index: number;
   /** The requests that wait for a grant, oldest first. */
   requests: Set<GrantRequest>;
+  /** The tasks that have a grant, and wait in their processor for room at their destination. */
+  unsent: Set<GrantRequest>;
   /** The budget's last answer for those requests. */
   allocation?: QueueAllocation;
 }
@@ -80,6 +82,7 @@ export class TaskGrants {
       workflow: graph.name,
       inFlight: 0,
       requests: new Set(),
+      unsent: new Set(),
       // The id names this queue in the store's table of permits. It is random so that it is unique across streams.
       queueId: randomInt(2 ** 47),
       capacity: () => {
@@ -102,17 +105,19 @@ export class TaskGrants {
     return this.#queuedItems.size;
   }
 
-  /** Why tasks are queued for a grant, if any are. */
+  /** Why tasks are queued for a grant or wait for their destination, if any do. */
   get waitReason(): string | undefined {
-    const [queue] = [...this.#nonEmpty].sort((a, b) => b.requests.size - a.requests.size);
-    if (!queue) return undefined;
-    const { step, inFlight, allocation: { count = 0, bottleneck } = {} } = queue;
+    const waiting = ({ requests, unsent }: StepQueue): number => requests.size + unsent.size;
+    const queue = this.#queues.reduce((fullest, other) => (waiting(other) > waiting(fullest) ? other : fullest));
+    if (waiting(queue) === 0) return undefined;
+    const { step, inFlight, requests, unsent } = queue;
+    const { count = 0, bottleneck } = (requests.size > 0 && queue.allocation) || {};
     if (step.limit && count > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
     const reason = reasonFor(this.#budget.admission.limiter(queue), this.#account.load.slots, bottleneck);
     const because = reason
       ? reason + this.#budget.sharingNote(this.#account, bottleneck)
       : "the node raises that number gradually";
-    return `"${step.name}" runs ${inFlight} at a time, because ${because}`;
+    return `"${step.name}" runs ${inFlight - unsent.size} at a time, because ${because}`;
   }
 
   /** The steps in which the item has a task that holds a grant or is queued for one. */
@@ -166,8 +171,13 @@ export class TaskGrants {
 
   /** Tells the processor when the task may send its request. */
   admitCall(processor: ProcessorHandle, id: number, call: CallRequest): void {
-    const { queue, grant } = this.#requests.get(processor)!.get(id)!;
-    this.#budget.admission.limiter(queue).admitCall(grant!, call, () => processor.outbox.add(["allow", id]));
+    const request = this.#requests.get(processor)!.get(id)!;
+    const { queue, grant } = request;
+    queue.unsent.add(request);
+    this.#budget.admission.limiter(queue).admitCall(grant!, call, () => {
+      queue.unsent.delete(request);
+      processor.outbox.add(["allow", id]);
+    });
   }
 
   /** A task that pauses after an overload has no grant. Its item counts as waiting, so that another takes its place. */
@@ -257,6 +267,7 @@ export class TaskGrants {
     const { processor, id, queue, permit, grant } = request;
     if (permit) this.#permits.release(permit);
     if (!grant) return this.#dequeue(request);
+    queue.unsent.delete(request);
     // If the processor is lost before the verdict comes, its outbox drops the message.
     const onVerdict = (isExcused: boolean): void => processor.outbox.add(["verdict", id, isExcused]);
     this.#budget.end(this.#account, queue, grant, { outcome, ms }, needsVerdict(outcome) ? onVerdict : undefined);
