@@ -129,6 +129,26 @@ test("a connection that broke before anything was sent counts as refused", () =>
   expect(overloadSignOf(task(), failed("dropped"), unsent)).toEqual({ kind: "refused", mayRepeat: true });
 });
 
+test.each([
+  ["is idempotent", true, task({ effect: "idempotent" }), wrote],
+  ["is a function whose read failed", true, task(), { failed: { status: 500 } }],
+  ["is an http task whose read failed", true, task({ via: "http", undo: true }), { failed: { status: 500 } }],
+  ["is a function that made no request", undefined, task()],
+  ["has written", undefined, task(), { ...wrote, failed: { status: 500 } }],
+  ["is a function with an undo", undefined, task({ undo: true }), { failed: { status: 500 } }],
+  ["is at-most-once", undefined, task({ effect: "at-most-once" }), { failed: { status: 500 } }],
+])(
+  "the sign of an unrecognized error says whether a repeat is free if the task %s",
+  (_, expected, attempted, requests) => {
+    expect(overloadSignOf(attempted, failed("unrecognized"), requests).isIdempotent).toBe(expected);
+  },
+);
+
+test("a sign says how often the task was excused before", () => {
+  const sign = overloadSignOf(task({ effect: "none" }, { excuses: 2 }), failed("busy"));
+  expect(sign).toEqual({ kind: "busy", mayRepeat: true, excuses: 2 });
+});
+
 test("a call may be repeated if it only reads, or if its effect says so", () => {
   expect(["GET", "HEAD", "PUT"].map((method) => mayRepeatCall(task(), method))).toEqual([true, true, false]);
   expect(mayRepeatCall(task(), "GET", wrote)).toBe(false);

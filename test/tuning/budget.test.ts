@@ -2,12 +2,23 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Account } from "../../src/admission/budget.ts";
 import { Cgroup } from "../../src/admission/cgroup.ts";
+import { overloadSignOf } from "../../src/policy/overload.ts";
 import { JobClaimer } from "../../src/runs/dispatcher/job-claimer.ts";
 import { outcomeOfError } from "../../src/worker/child/invoke.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { createBudget } from "./budget.ts";
 
 const MB = 1e6;
+
+/** Begins as many `http` tasks as the limiter allows, and returns the grants of those that may send their request. */
+function beginCalls(limiter) {
+  const sent = [];
+  for (let left = limiter.updateLimit() - limiter.inFlight; left > 0; left--) {
+    const grant = limiter.begin();
+    limiter.admitCall(grant, { destination: "api", mayRepeat: true }, () => sent.push(grant));
+  }
+  return sent;
+}
 
 /** A node with endless work in each task queue, on a machine that the test describes. */
 function node(steps, { slots = 4, ...settings } = {}) {
@@ -127,7 +138,8 @@ describe("cores", () => {
   test("a function that opens a connection starts as gently as http does", () => {
     const { fill, measure } = node([{}, { via: "http" }]);
     measure(0, { opensConnections: true });
-    expect(fill().reduce((a, b) => a + b)).toBeLessThan(10);
+    // The second step shares the first limit of 8 with the first step, which has had no reply yet.
+    expect(fill()).toEqual([8, 4]);
   });
 
   test("a reservation that does not fit yet is not overtaken, and one that never fits runs alone", () => {
@@ -220,17 +232,17 @@ test.each([
   [{ kind: "overloaded", error: { name: "Overloaded", message: "" } }, "the service was overloaded and refused calls"],
   [
     outcomeOfError(new TypeError("fetch failed", { cause: { code: "UND_ERR_HEADERS_TIMEOUT" } })),
-    "calls timed out or the service was unavailable",
+    "calls to the service timed out",
   ],
   [
     outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })),
-    "calls timed out or the service was unavailable",
+    "the service was overloaded and refused calls",
   ],
 ])("the reason for a limit follows from how calls ended: %#", (outcome, reason) => {
   const { admission, queues, fill, reasons } = node([{ via: "http" }]);
   const limiter = admission.limiter(queues[0]);
-  const grants = Array.from({ length: limiter.updateLimit() }, () => limiter.begin());
-  for (const grant of grants) limiter.end(grant, { outcome, ms: 0 });
+  const overload = outcome.kind === "failed" ? overloadSignOf({ step: queues[0].step, spec: {} }, outcome) : undefined;
+  for (const grant of beginCalls(limiter)) limiter.end(grant, { outcome: { ...outcome, overload }, ms: 1000 });
   fill();
   expect(reasons()).toEqual([reason]);
 });
@@ -240,7 +252,7 @@ test("a pinned count overrides the cores, the memory and the limit, and a cap on
   pinned.claimer.pinned = 40;
   expect([pinned.fill(), pinned.reasons()]).toEqual([[40], ["that number is fixed (see --in-flight)"]]);
   expect(node([{ via: "http" }], { inFlightMax: 3 }).fill()).toEqual([3]);
-  expect(node([{ via: "http" }], { inFlightMax: 30 }).fill()).toEqual([6]);
+  expect(node([{ via: "http" }], { inFlightMax: 30 }).fill()).toEqual([8]);
 });
 
 test("at-most-once tasks share the number that a crash may put in doubt, and others don't count", () => {
@@ -260,7 +272,7 @@ test("a node is as busy as its scarcest resource, and only the work that more sl
   expect([busy.toFixed(3), perTask.toFixed(3)]).toEqual(["2.000", "2.000"]);
   const calls = node([{ via: "http" }]);
   calls.fill();
-  expect([calls.fill(), calls.claimer.backlog]).toEqual([[6], "some"]);
+  expect([calls.fill(), calls.claimer.backlog]).toEqual([[8], "some"]);
 });
 
 test("new jobs are claimed as they are stored, unless they have a limit, their run is stopping or older jobs wait", () => {
@@ -271,7 +283,7 @@ test("new jobs are claimed as they are stored, unless they have a limit, their r
   const changes = { ...emptyChanges(), jobs, stopRequests: [{ run: 7 }] };
   const claims = claimer.chooseClaims(changes, [{ queueId: 0, rank: 5, isLimited: false }], { slots: 4, heldBytes: 0 });
   expect(jobs.map(({ claimed }) => !!claimed)).toEqual([true, false, false, false, false]);
-  expect(claims).toEqual([{ queueId: 0, isLimited: false, count: 5 }]);
+  expect(claims).toEqual([{ queueId: 0, isLimited: false, count: 7 }]);
 });
 
 test("reading the reports changes nothing, even when a step of slow start is due", () => {
@@ -281,16 +293,16 @@ test("reading the reports changes nothing, even when a step of slow start is due
   const [limiter] = admission.limiters;
   const read = () => [claimer.queueReports, claimer.runnableQueues, limiter.limits, limiter.estimate, limiter.profile];
   expect(read()).toEqual(read());
-  expect(limiter.limits.steady).toBe(6);
-  expect(fill()).toEqual([12]);
+  expect(limiter.limits.steady).toBe(8);
+  expect(fill()).toEqual([16]);
 });
 
 test("the delay of a busy worker's event loop is not taken for a queue at the service", () => {
   const cutsOf = (lagMs) => {
     let now = 0;
     const limiter = createBudget({ now: () => now }).admission.limiter({ signature: "", step: { via: "http" } });
-    for (const ms of [10, 30, 30, 30, 30, 30]) {
-      const grants = Array.from({ length: limiter.updateLimit() }, () => limiter.begin());
+    for (const ms of [10, 30, 30, 30]) {
+      const grants = beginCalls(limiter);
       now += ms;
       limiter.recordUsage({ activeMs: ms, threadMs: 0, endedCount: 1, lagMs });
       for (const grant of grants) limiter.end(grant, { outcome: { kind: "done" }, ms });
