@@ -66,6 +66,8 @@ export class Destinations {
   /** How many requests in a row went to `#latest`. */
   #streak = 0;
   #requests = 0;
+  /** The destinations at which calls last failed, each with the count of all requests by which its retries have come. */
+  readonly #failing = new Map<Destination, number>();
 
   constructor(step: Step, node: NodeContext, settings: () => LimitSettings, otherCalls: () => number) {
     this.#step = step;
@@ -112,8 +114,9 @@ export class Destinations {
     }
     if (this.areSeveral && this.#streak < waitingMax) return sent + (mayWait ? waitingMax : modestLimit);
     const { limit, safeLimit } = latest;
-    const ahead = Math.min(waitingMax, modestLimit / 2 + Math.ceil((limit.cleanLoad * lookaheadMs) / limit.baselineMs));
     const allowed = Math.min(limit.limitAt(now, latest.inFlight), safeLimit);
+    const perMs = Math.min(limit.cleanLoad, latest.steadyLimit) / limit.baselineMs;
+    const ahead = Math.min(waitingMax, modestLimit / 2 + Math.ceil(perMs * lookaheadMs));
     return sent - latest.inFlight + allowed + (mayWait ? ahead : 0);
   }
 
@@ -134,7 +137,6 @@ export class Destinations {
     this.waiting++;
     this.#active.add(at);
     at.requests++;
-    at.retries = Math.max(0, at.retries - 1);
     this.#requests++;
     at.enter(request, !this.#step.via);
     return request;
@@ -147,16 +149,26 @@ export class Destinations {
     if (request.at.isIdle) this.#active.delete(request.at);
   }
 
+  /** Records that a request's task will probably run again. Retries go first, and to the same destination as before. */
+  expectRetry({ at }: AdmittedRequest): void {
+    const failing = this.#failing;
+    const dueBy = Math.max(this.#requests, failing.get(at) ?? 0) + 2;
+    failing.delete(at);
+    failing.set(at, dueBy);
+    if (failing.size > modestLimit) failing.delete(failing.keys().next().value!);
+  }
+
   /** Starts as many functions as will, at each destination's usual share of them, fill the first destination that is short of room. */
   #functionLimitAt(now: number): number {
     let [sent, allowed] = [0, Infinity];
-    for (const { limit, inFlight: own, requests, retries } of new Set([...this.#active, this.#latest!])) {
+    for (const destination of new Set([...this.#active, ...this.#failing.keys(), this.#latest!])) {
+      const { limit, inFlight: own, requests } = destination;
       const room = limit.limitAt(now, own) - own;
       sent += own;
       // A host that does not answer at all must not hold up the calls to the others.
       if (limit.isDown || (room > 0 && limit.hasRoom)) continue;
-      // Twice the share leaves a margin for chance. Retries go first, and to the same destination as before.
-      const share = retries > 0 ? 1 : Math.min(1, (2 * requests) / this.#requests);
+      // Twice the share leaves a margin for chance.
+      const share = this.#failing.get(destination)! > this.#requests ? 1 : Math.min(1, (2 * requests) / this.#requests);
       allowed = Math.min(allowed, Math.floor(room / share));
     }
     return sent + allowed;
@@ -190,9 +202,7 @@ class Destination {
   readonly limit: AdaptiveLimit;
   readonly waiting = new Set<AdmittedRequest>();
   inFlight = 0;
-  /** All requests so far, and about how many failed ones are still to come again. */
   requests = 0;
-  retries = 0;
   /** Whether calls wait because they are not safe to repeat, and nothing shows that the origin has room for more. */
   isHeldForSafety = false;
   readonly #node: NodeContext;

@@ -62,6 +62,8 @@ export class Pacer {
   #raise = { atCount: Infinity, at: 0, step: firstStep, blackouts: 0 };
   /** Whether calls beyond the window's count are being tried, until one is refused. */
   #isTrying = false;
+  #refusalsSinceRaise = 0;
+  #slowdowns = 0;
   #lastTriedCall = -Infinity;
   /** The calls from this one on may all be refused, because they follow a blackout or go beyond the window. */
   #riskedFrom = 0;
@@ -96,8 +98,14 @@ export class Pacer {
     if (this.#history.count < atCount || now < at) return;
     // The quota is gone, or was only an outage, if far more calls than it allows were accepted.
     if (this.#isTrying || step > gain.max) return void (this.quota = undefined);
-    this.#scheduleRaise(now, quota.isWindow ? step : 2 * step, 0);
-    if (!quota.isWindow) return void (this.quota = { ...quota, ms: quota.ms / (1 + step) });
+    // Calls that come only a little too early are refused one by one, which makes no blackout. If slowing down twice
+    // does not help, the refusals are noise.
+    const isOftenRefused = this.#refusalsSinceRaise > (pause.share / 2) * Math.max(quota.calls, 1 / firstStep);
+    this.#slowdowns = isOftenRefused ? this.#slowdowns + 1 : 0;
+    const isTooFast = isOftenRefused && this.#slowdowns < significantStreak.min;
+    this.#scheduleRaise(now, quota.isWindow || isTooFast ? firstStep : 2 * step, 0);
+    if (!quota.isWindow)
+      return void (this.quota = { ...quota, ms: isTooFast ? quota.ms * (1 + firstStep) : quota.ms / (1 + step) });
     this.#isTrying = true;
     this.#riskedFrom = this.#history.count;
   }
@@ -105,6 +113,7 @@ export class Pacer {
   /** Called for every refusal, whatever caused it. */
   recordRefusal(): void {
     this.#history.removeLast();
+    this.#refusalsSinceRaise++;
   }
 
   pause(now: number, ms: number): void {
@@ -118,10 +127,10 @@ export class Pacer {
   backOff(now: number, ms: number, nextCall: number, retryAfterMs = 0): void {
     const [quota, streak] = [this.quota, this.#streak];
     this.#refusalMs = ms;
-    if (this.#isTrying) this.#lastTriedCall = nextCall - 1;
+    if (this.#isTrying && now < this.#windowEnd) this.#lastTriedCall = nextCall - 1;
+    this.#isTrying = false;
     // The window was full, as expected.
     if (quota && streak.lastCall <= this.#lastTriedCall) {
-      this.#isTrying = false;
       streak.end();
       this.#scheduleRaise(now, firstStep, 0);
       return;
@@ -141,6 +150,7 @@ export class Pacer {
     // The calls that were sent after the last refused one are not known to be accepted.
     blackout.accepted = this.#history.count - (nextCall - 1 - lastCall);
     this.#riskedFrom = this.#history.count;
+    this.#slowdowns = 0;
     this.quota = this.#measure(blackout);
     if (this.quota) this.#scheduleRaise(this.#notBefore, firstStep, this.#raise.blackouts);
   }
@@ -166,6 +176,7 @@ export class Pacer {
     const windows = blackouts > 0 ? 1 : Math.ceil(1 / firstStep / calls);
     const count = isWindow ? windows * calls : Math.max(calls, 1 / firstStep);
     const at = isWindow ? now : now + secondMs;
+    this.#refusalsSinceRaise = 0;
     this.#raise = { atCount: this.#history.count + count, at, step, blackouts };
   }
 
@@ -193,9 +204,13 @@ export class Pacer {
     const margin = 1 + firstStep / 2;
     const msOf = (calls: number): number => margin * (until - history.timeOf(accepted - calls));
     const isShortFor = (ms: number): boolean => lengthOf(blackout) < pause.share * ms;
-    // A short blackout shows only that a window is a little longer. If that keeps happening, the window is wrong.
-    if (before?.isWindow && isShortFor(before.ms) && this.#raise.blackouts <= significantStreak.min)
-      return { ...before, ms: Math.max(before.ms, Math.min(msOf(before.calls), margin * (before.ms + until - since))) };
+    // The blackout may show only that a known window is a little longer. If that keeps happening, the window is wrong.
+    if (
+      before?.isWindow &&
+      msOf(before.calls) < (1 + pause.share) * before.ms &&
+      this.#raise.blackouts <= significantStreak.min
+    )
+      return { ...before, ms: Math.max(before.ms, msOf(before.calls)) };
 
     const similar = this.#blackouts.findLast(
       (one) => lengthOf(one) >= lengthOf(blackout) / 2 && one.accepted < accepted,
@@ -203,7 +218,8 @@ export class Pacer {
     // Calls that were held back for other reasons have left the quota unused, so only the busiest stretch counts.
     const calls = accepted - history.busiestFrom(similar?.accepted ?? 0, accepted, until);
     const ms = msOf(calls);
-    if (calls > 0 && ms > 0 && (!before || !isShortFor(ms))) return { calls, ms, isWindow: !isShortFor(ms) };
+    if (calls > 0 && ms > 0 && (!before || (!isShortFor(ms) && ms > secondMs / 2)))
+      return { calls, ms, isWindow: !isShortFor(ms) };
     // While blackouts keep coming the quota is used up, so the calls that are accepted show its rate.
     const { busyFrom } = blackout;
     if (until - busyFrom.until >= secondMs && accepted > busyFrom.accepted) {

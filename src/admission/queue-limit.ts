@@ -39,11 +39,15 @@ export class QueueLimit {
   limit = 0;
   /** The last round's latency as a multiple of the baseline. */
   ratio = 1;
+  /** Whether the latency shows a queue at the service. */
+  isQueueing = false;
   /** How late the worker's event loop runs. That delay is part of every latency, but is not the service's. */
   lagMs = 0;
   readonly #rounds = new Rounds();
   #baseline = new Baseline();
   #gain = gain.max;
+  /** How many calls the service was working on when a queue last showed. Only a load beyond that raises the gain again. */
+  #capacity = 0;
   /** The round that began the running test. */
   #test: SharedReading | undefined;
   /** The rounds up to `beforeTest` began before the load was last lowered, and those up to `untrusted` are ignored. */
@@ -53,11 +57,6 @@ export class QueueLimit {
   #isBaselineConfirmed = false;
   /** The last timeout, which the task's own code may have set, and for how many more rounds it counts. */
   #seenTimeout = { ms: Infinity, roundsLeft: 0 };
-
-  /** Whether the latency shows a queue at the service. */
-  get isQueueing(): boolean {
-    return this.#gain === gain.min;
-  }
 
   /** The limit as it would be without a routine test. */
   get steadyLimit(): number {
@@ -129,9 +128,11 @@ export class QueueLimit {
     if (test) {
       this.#evaluateTest(test, reading);
       this.#isBaselineConfirmed = isAboutEqual(this.baselineMs, baselineBefore);
-    } else if (this.ratio > ratios.queue) this.#gain = gain.min;
-    else {
-      this.#gain = Math.min(gain.max, 2 * this.#gain - 1);
+    } else if (this.ratio > ratios.queue) {
+      [this.isQueueing, this.#gain, this.#capacity] = [true, gain.min, reading.load / this.ratio];
+    } else {
+      this.isQueueing = false;
+      if (reading.load > ratios.queue * this.#capacity) this.#gain = Math.min(gain.max, 2 * this.#gain - 1);
       this.#baseline.recordVariance(reading);
       this.#nextTestAt = Infinity;
     }

@@ -226,7 +226,7 @@ export class TaskLimiter {
     const isLocal = outcome.kind === "failed" && localShortage.test(String(outcome.error.fields?.code));
     const [blamed, other] = atDestination && !isLocal ? [atDestination, own] : [own, atDestination];
     other?.limit.recordFailure(other.call, now);
-    if (request && (sign ?? isRefusal)) request.at.retries++;
+    if (request && (sign ?? isRefusal)) this.#destinations!.expectRetry(request);
 
     const { limit, call, inFlight } = blamed;
     // Calls may reach the service in another order than they began in.
