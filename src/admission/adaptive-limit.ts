@@ -53,6 +53,15 @@ export interface Call {
   readonly round: Round | undefined;
 }
 
+export interface Refusal {
+  /** The most calls that may have been at the service with the refused one. */
+  load: number;
+  /** The task is tried again without spending a retry. */
+  isFree: boolean;
+  mayBeQuota: boolean;
+  retryAfterMs?: number;
+}
+
 /** A learned limit is restored in stages this far apart, so that a service which has shrunk can refuse the first. */
 const restoreMs = 100;
 /** After this many failures of single calls in a row, the service has had time to finish any calls that were given up. */
@@ -90,6 +99,7 @@ export class AdaptiveLimit {
   /** When a call was first refused or timed out, and whether the last refused task was tried again for free. */
   #firstOverloadAt = Infinity;
   #wasRefusalFree = false;
+  #refusingSince = Infinity;
   /** How many calls have failed since the last success, although no other call was in flight. */
   #failuresAlone = 0;
   readonly #otherCalls = (): number => this.#context.otherCalls();
@@ -106,6 +116,11 @@ export class AdaptiveLimit {
   /** The highest load at which calls have recently succeeded. */
   get cleanLoad(): number {
     return this.#cleanLoad.value;
+  }
+
+  /** The highest load that has been clean for several rounds. */
+  get longCleanLoad(): number {
+    return this.#cleanLoad.older;
   }
 
   /** Whether the service has answered calls, and has recently had several at once or refused them for that reason. */
@@ -194,6 +209,7 @@ export class AdaptiveLimit {
     const successes = ++this.#successes - call.successesBefore;
     const cleanLoad = call.number < call.group.cleanBefore ? call.load : 0;
     this.#silentSince = now;
+    this.#refusingSince = Infinity;
     if (this.isDown) this.#queue.limit = Math.max(this.#queue.limit, call.load);
     this.#failuresAlone = 0;
     const generation = Math.max(modestLimit, this.#peakLoad.value);
@@ -243,31 +259,33 @@ export class AdaptiveLimit {
     return isOurs && !this.isDown;
   }
 
-  /** For how long the service has refused every call, if this call is refused too. */
-  blackoutMs(call: Call, now: number): number {
-    const { since, lastCall } = this.#streak;
-    return call.number > lastCall + 1 ? 0 : now - since;
+  /** For how long the service has been refusing calls without a success. */
+  refusingMs(now: number): number {
+    return Math.max(0, now - this.#refusingSince);
   }
 
-  /**
-   * `load` is the most calls that may have been at the service with this one. `isFree` says that the task is tried again
-   * without spending a retry.
-   */
-  recordRefusal(call: Call, load: number, now: number, isFree: boolean, retryAfterMs?: number): void {
+  recordRefusal(call: Call, { load, isFree, mayBeQuota, retryAfterMs }: Refusal, now: number): void {
+    this.#refusingSince = Math.min(this.#refusingSince, now);
     const [pacer, refusals, streak] = [this.#pacer, this.#refusals, this.#streak];
     pacer.recordRefusal();
     streak.recordRefusal(call.number, now);
     this.#recordOverload(now);
     this.#wasRefusalFree = isFree;
     this.#failuresAlone = isFree ? 0 : this.#failuresAlone + Number(load === 1);
+    if (this.isDown) pacer.quota = undefined;
     const isAtCleanLoad = load <= Math.max(1, call.cleanLoad);
     if (isAtCleanLoad && load <= modestLimit / 2 && streak.refusals === 1) refusals.recordNoise();
+    if (isFree && load === 1 && !mayBeQuota && streak.missing <= 0)
+      return pacer.pause(now, this.refusingMs(now) / gain.max);
     // Other callers may be filling a small service, which then has room only once one of their calls has ended.
     if (isFree && load === 1 && !pacer.quota && call.cleanLoad < gain.max && this.#otherCalls() > 0)
       return pacer.pause(now, Math.max(this.baselineMs, retryAfterMs ?? now - streak.since));
     const hasQuota =
-      isFree && isAtCleanLoad && this.#quotaDetector.recordRefusal(load, call.cleanLoad, streak, this.nextCall);
-    if (hasQuota || (isFree && load === 1)) {
+      isFree &&
+      mayBeQuota &&
+      isAtCleanLoad &&
+      this.#quotaDetector.recordRefusal(load, call.cleanLoad, streak, this.nextCall);
+    if (hasQuota || (isFree && mayBeQuota && load === 1)) {
       // Earlier refusals have lowered the limit, although the calls in flight did not cause them.
       if (streak.missing <= 0 && this.#successes > 0) refusals.restore(this.cleanLoad, this.nextCall);
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);

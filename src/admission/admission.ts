@@ -86,6 +86,15 @@ export class Admission implements LimiterContext {
     }
   }
 
+  /** The tasks of this node's other signatures that wait rather than compute. */
+  otherWaitingTasks(limiter: TaskLimiter): number {
+    let count = 0;
+    for (const other of this.#limiters.values())
+      if (other !== limiter && other.inFlight > 0 && other.limits.steady < Infinity)
+        count += other.inFlight - other.unsent;
+    return count;
+  }
+
   /** The limiter's own tasks that other nodes have in flight. */
   onPeers(limiter: TaskLimiter): number {
     return this.#peerLoad.get(limiter.signature)?.inFlight ?? 0;

@@ -183,7 +183,7 @@ export class Destinations {
     // What an earlier run learned is about the task as a whole, so it can apply only to a single destination.
     const destination =
       byName.get(name) ??
-      new Destination(name, this.#node, this.#settings(), !this.#latest && !!this.#step.via, this.#otherCalls);
+      new Destination(name, this.#node, this.#settings, !this.#latest && !!this.#step.via, this.#otherCalls);
     byName.delete(name);
     byName.set(name, destination);
     if (byName.size > destinationsMax) {
@@ -207,12 +207,21 @@ class Destination {
   isHeldForSafety = false;
   readonly #node: NodeContext;
   readonly #settings: LimitSettings;
+  readonly #taskSettings: () => LimitSettings;
   /** Whether the latest request may be sent again if its outcome is unknown. */
   #mayRepeat = true;
   #origin: Origin | undefined;
   #wakeAt = Infinity;
 
-  constructor(name: string, node: NodeContext, settings: LimitSettings, isFirst: boolean, otherCalls: () => number) {
+  constructor(
+    name: string,
+    node: NodeContext,
+    taskSettings: () => LimitSettings,
+    isFirst: boolean,
+    otherCalls: () => number,
+  ) {
+    const settings = taskSettings();
+    this.#taskSettings = taskSettings;
     this.name = name;
     this.#node = node;
     this.#settings = { ...settings, isTimed: true, ...(!isFirst && { first: settings.initial, learned: undefined }) };
@@ -244,6 +253,8 @@ class Destination {
     if (!this.#origin) origins.set(this.name, (this.#origin = origins.get(this.name) ?? new Origin()));
     this.#origin.active.add(this);
     this.#mayRepeat = request.mayRepeat;
+    // The safe limit changes with the number of nodes.
+    this.#settings.safeLimit = this.#taskSettings().safeLimit;
     this.#settings.mayTimeOut = request.mayRepeat || this.#settings.safeLimit === Infinity;
     if (isSent) return this.#send(request, this.#node.now());
     this.waiting.add(request);

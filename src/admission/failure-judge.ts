@@ -18,7 +18,10 @@ export interface FailedCall {
   /** The calls in flight when this one failed, and the higher of that and its own load. Both include this call. */
   inFlight: number;
   load: number;
-  onVerdict: (isExcused: boolean) => void;
+  /** The node's other tasks that wait, and so may hold the same things. */
+  others: number;
+  /** The failure is excused only if its sign also allows a repeat. */
+  onVerdict: (isCausedByLoad: boolean) => void;
 }
 
 /**
@@ -27,26 +30,30 @@ export interface FailedCall {
  */
 const patienceMs = 5000;
 /**
- * An unrecognized error is blamed on the load if, within `waitMs`, it fails `count` tasks, and `share` of all that
- * begin after the first of them. Stronger evidence repeats fewer tasks that failed by their own fault, but may not
- * come. Up to the modest limit, half of that limit must fail.
+ * A failure with an unrecognized error waits for evidence for two calls' time, within `waitMs`. It takes `count` such
+ * failures, or half the modest limit if no more tasks than that limit run. Stronger evidence repeats fewer tasks that
+ * failed by their own fault, but may not come. `chance` is the probability below which failures are not taken for random.
  */
-const evidence = { waitMs: 200, count: 3, share: 2 / 3 };
+const evidence = { waitMs: { min: 200, max: 1000 }, count: 3, chance: 0.02 };
 /** The most unrecognized errors that are remembered. */
 const errorsMax = 64;
 
 /** The failures with one unrecognized error that wait for more evidence. */
 interface OpenCase {
   failures: FailedCall[];
+  /** How many calls had passed without this error. */
+  cleanCalls: number;
   /** The number of the first call that began after the first failure, and how many earlier calls have not failed. */
   firstLaterCall: number;
   survivors: number;
 }
 
+/** Whether the load causes an error. Until that is decided, its open case or the number of the call at which it last came. */
+type ErrorState = boolean | OpenCase | number;
+
 export class FailureJudge {
   readonly #clock: AdmissionClock;
-  /** By error: whether the load causes it, if that is decided. */
-  readonly #errors = new Map<string, boolean | OpenCase>();
+  readonly #errors = new Map<string, ErrorState>();
   /** The cases in which enough tasks have failed, and that wait only to see whether the other tasks fail too. */
   readonly #likelyCases = new Set<OpenCase>();
   #openCount = 0;
@@ -72,62 +79,63 @@ export class FailureJudge {
     if (sign.kind === "timeout" && (limit.cleanLoad === 0 || ms >= limit.baselineMs / 2)) {
       // Beyond the modest limit, a task's first timeout needs no evidence.
       const isOurs = limit.recordTimeout(call, ms, now) || (failed.load > modestLimit && !sign.excuses);
-      return onVerdict(isOurs && sign.mayRepeat);
+      return onVerdict(isOurs);
     }
     limit.recordFailure(call, now);
     if (sign.kind === "unrecognized") this.#judgeUnrecognized(failed);
     else this.#refuse(failed);
   }
 
-  #refuse({ limit, call, load, sign, onVerdict }: FailedCall): void {
+  #refuse({ limit, call, load, others, sign, onVerdict }: FailedCall): void {
     const now = this.#clock.now();
-    const mayRecover = limit.wasCrowded || sign.retryAfterMs !== undefined;
-    const isOurs = !limit.isDown && (load > 1 || (mayRecover && limit.blackoutMs(call, now) < patienceMs));
-    limit.recordRefusal(call, load, now, isOurs && sign.mayRepeat, sign.retryAfterMs);
-    onVerdict(isOurs && sign.mayRepeat);
+    const mayRecover = limit.wasCrowded || others > 0 || sign.retryAfterMs !== undefined;
+    const isOurs = !limit.isDown && (load > 1 || (mayRecover && limit.refusingMs(now) < patienceMs));
+    const { kind, mayRepeat, retryAfterMs } = sign;
+    // A service that cannot be reached at all is not enforcing a quota.
+    const mayBeQuota = kind === "busy" || kind === "unrecognized";
+    limit.recordRefusal(call, { load, isFree: isOurs && mayRepeat, mayBeQuota, retryAfterMs }, now);
+    onVerdict(isOurs);
   }
 
   #judgeUnrecognized(failed: FailedCall): void {
-    const { limit, call, load, error, sign } = failed;
+    const { limit, call, load, others, error, sign } = failed;
     // Errors that differ only in their numbers count as the same.
     const key = `${error.name}: ${error.message.slice(0, 100).replace(/\d+/g, "")}`;
     const known = this.#errors.get(key);
-    if (known === true && load > 1) return this.#refuse(failed);
-    // A repeat costs only time here, so it is the simplest test. A task that keeps failing at a clean load is at fault.
-    if (sign.isIdempotent && load > modestLimit && known !== false) {
-      if (load > call.cleanLoad || (sign.excuses ?? 0) < evidence.count) return this.#refuse(failed);
-      limit.liftRefusals();
+    const isOpen = typeof known === "object";
+    if (known === false) return failed.onVerdict(false);
+    if (!isOpen && (load + others === 1 || (load <= call.cleanLoad && (sign.excuses ?? 0) >= evidence.count))) {
+      if (sign.excuses) limit.liftRefusals();
       return this.#settle(key, false, failed);
     }
-    // An error that also comes at a clean load is the tasks' own. Once a case is open, its other failures decide.
-    if (typeof known !== "object" && load <= Math.max(1, call.cleanLoad))
-      return this.#settle(key, sign.isIdempotent && load > 1 ? known : false, failed);
-    if (known === false || !sign.mayRepeat) return failed.onVerdict(false);
+    // For an idempotent task a repeat costs only time, so it is the simplest test.
+    if (known === true || (sign.isIdempotent && load + others > modestLimit)) return this.#refuse(failed);
+    if (!sign.mayRepeat || (!isOpen && load <= limit.longCleanLoad)) return failed.onVerdict(false);
 
-    const open = typeof known === "object" ? known : this.#open(key, failed);
+    const open = isOpen ? known : this.#open(key, failed, known ?? 0);
     open.failures.push(failed);
     if (call.number < open.firstLaterCall) open.survivors--;
-    const first = open.failures[0]!;
-    const count = first.load > modestLimit ? evidence.count : modestLimit / 2;
-    if (open.failures.length < Math.max(count, evidence.share * (limit.nextCall - first.call.number))) return;
-    if (first.call.cleanLoad > 0 && first.call.load > first.call.cleanLoad) this.#settle(key, true);
+    if (!hasEvidence(open)) return;
+    if (limit.cleanLoad > 0 && load + others > modestLimit) this.#settle(key, true);
     else this.#likelyCases.add(open);
   }
 
-  #open(key: string, { limit, inFlight }: FailedCall): OpenCase {
-    const open: OpenCase = { failures: [], firstLaterCall: limit.nextCall, survivors: inFlight };
+  #open(key: string, { limit, call, load, inFlight }: FailedCall, lastSeenCall: number): OpenCase {
+    const cleanCalls = Math.max(0, call.number - lastSeenCall);
+    const open: OpenCase = { failures: [], cleanCalls, firstLaterCall: limit.nextCall, survivors: inFlight };
     this.#remember(key, open);
     this.#openCount++;
-    this.#clock.after(evidence.waitMs, () => {
+    const { min, max } = evidence.waitMs;
+    this.#clock.after(load > modestLimit ? Math.max(min, Math.min(max, 2 * limit.baselineMs)) : min, () => {
       if (this.#errors.get(key) !== open) return;
       // If every task has failed, the error is their own.
-      this.#settle(key, this.#likelyCases.has(open) ? open.survivors > 0 : undefined);
+      this.#settle(key, this.#likelyCases.has(open) ? open.survivors > 0 : limit.nextCall);
     });
     return open;
   }
 
   /** Gives the verdict on `last`, and on the failures with the same error that wait for one. */
-  #settle(key: string, isCausedByLoad: boolean | undefined, last?: FailedCall): void {
+  #settle(key: string, state: boolean | number, last?: FailedCall): void {
     const known = this.#errors.get(key);
     const failures = typeof known === "object" ? known.failures : [];
     if (typeof known === "object") {
@@ -135,14 +143,31 @@ export class FailureJudge {
       this.#openCount--;
     }
     this.#errors.delete(key);
-    if (isCausedByLoad !== undefined) this.#remember(key, isCausedByLoad);
+    this.#remember(key, state);
     for (const failed of last ? [...failures, last] : failures)
-      if (isCausedByLoad) this.#refuse(failed);
+      if (state === true) this.#refuse(failed);
       else failed.onVerdict(false);
   }
 
-  #remember(key: string, state: boolean | OpenCase): void {
-    if (this.#errors.size >= errorsMax) this.#settle(this.#errors.keys().next().value!, undefined);
+  #remember(key: string, state: ErrorState): void {
     this.#errors.set(key, state);
+    if (this.#errors.size <= errorsMax) return;
+    // An open case ends by its own timer.
+    const oldest = [...this.#errors].find(([, other]) => typeof other !== "object");
+    if (oldest) this.#errors.delete(oldest[0]);
   }
+}
+
+/**
+ * Beyond a real capacity nearly every further call fails, while a task's own failures are spread among successes. Where
+ * failures set in more gradually, the evidence is that there were none for so long.
+ */
+function hasEvidence({ failures, cleanCalls }: OpenCase): boolean {
+  const { limit, call, load, others } = failures[0]!;
+  const count = load + others > modestLimit ? evidence.count : modestLimit / 2;
+  if (failures.length < count) return false;
+  const numbers = failures.slice(-count).map((failed) => failed.call.number);
+  if (Math.max(...numbers) - Math.min(...numbers) <= count) return true;
+  const calls = limit.nextCall - call.number;
+  return load + others > modestLimit && (calls / (calls + cleanCalls)) ** (failures.length - 1) < evidence.chance;
 }

@@ -15,6 +15,8 @@ export interface TaskTraits {
 }
 
 export interface LimitSettings {
+  /** The number of nodes for which these settings were made. */
+  nodes: number;
   /** The first limit if nothing was learned, the first limit with what was learned, and the highest. */
   initial: number;
   first: number;
@@ -51,7 +53,7 @@ export function limitSettings(traits: TaskTraits, nodes: number, startingSteps: 
   const mayTimeOut = effect === "none" || effect === "idempotent";
   // A user who has limited the task as a whole has said what its service bears.
   const isLimitedByUser = !!limit && !limit.computed;
-  const isUnsafe = !mayTimeOut && (via === "http" || writes || (calls && effect === "at-most-once"));
+  const isUnsafe = !mayTimeOut && (via === "http" || writes || (calls && (effect === "at-most-once" || !!step.undo)));
   const mayGuess = !writes && (timeoutMs === Infinity || (mayTimeOut && !calls));
   const { silenceMs, silentMax, max } = growth[calls ? "call" : via === "command" ? via : "function"];
   const sharers = calls ? nodes * Math.max(1, startingSteps) : 1;
@@ -61,11 +63,12 @@ export function limitSettings(traits: TaskTraits, nodes: number, startingSteps: 
   );
   const learnedLimit = Math.ceil((learned?.limit ?? 0) / nodes);
   return {
+    nodes,
     initial,
     // A service may have shrunk since its limit was learned, so a large limit comes back in stages.
     first: Math.max(initial, Math.min(learnedLimit, calls || via ? 2 * modestLimit : Infinity)),
     max,
-    safeLimit: isUnsafe && !isLimitedByUser ? Math.ceil(modestLimit / nodes) : Infinity,
+    safeLimit: isUnsafe && !isLimitedByUser ? Math.max(1, Math.floor(modestLimit / nodes)) : Infinity,
     silenceMs,
     silentMax: mayGuess ? silentMax / sharers : 0,
     timeoutMs,

@@ -58,8 +58,8 @@ export class Pacer {
   #notBefore = -Infinity;
   /** How long the latest refusal took to come back. */
   #refusalMs = 0;
-  /** More calls are tried once `atCount` have been accepted, and no sooner than `at`. `blackouts` counts those since that last happened. */
-  #raise = { atCount: Infinity, at: 0, step: firstStep, blackouts: 0 };
+  /** More calls are tried once `atCount` have been accepted, and no sooner than `at`. `blackouts` counts those since that last happened, and `isNew` says that the quota has fallen much since. */
+  #raise = { atCount: Infinity, at: 0, step: firstStep, blackouts: 0, isNew: false };
   /** Whether calls beyond the window's count are being tried, until one is refused. */
   #isTrying = false;
   #refusalsSinceRaise = 0;
@@ -94,7 +94,7 @@ export class Pacer {
     this.#history.add(now, quota?.ms ?? Infinity);
     if (!quota) return;
     this.#notBefore = Math.max(this.#notBefore, now - catchUpMs) + this.#gapMs(quota);
-    const { atCount, at, step } = this.#raise;
+    const { atCount, at, step, isNew } = this.#raise;
     if (this.#history.count < atCount || now < at) return;
     // The quota is gone, or was only an outage, if far more calls than it allows were accepted.
     if (this.#isTrying || step > gain.max) return void (this.quota = undefined);
@@ -104,8 +104,9 @@ export class Pacer {
     this.#slowdowns = isOftenRefused ? this.#slowdowns + 1 : 0;
     const isTooFast = isOftenRefused && this.#slowdowns < significantStreak.min;
     this.#scheduleRaise(now, quota.isWindow || isTooFast ? firstStep : 2 * step, 0);
-    if (!quota.isWindow)
-      return void (this.quota = { ...quota, ms: isTooFast ? quota.ms * (1 + firstStep) : quota.ms / (1 + step) });
+    if (!quota.isWindow) this.quota = { ...quota, ms: isTooFast ? quota.ms * (1 + firstStep) : quota.ms / (1 + step) };
+    // Extra calls would upset an even rate, so they only test a new measurement, which may stem from an outage.
+    if (!quota.isWindow && !isNew) return;
     this.#isTrying = true;
     this.#riskedFrom = this.#history.count;
   }
@@ -127,7 +128,7 @@ export class Pacer {
   backOff(now: number, ms: number, nextCall: number, retryAfterMs = 0): void {
     const [quota, streak] = [this.quota, this.#streak];
     this.#refusalMs = ms;
-    if (this.#isTrying && now < this.#windowEnd) this.#lastTriedCall = nextCall - 1;
+    if (this.#isTrying && (!quota?.isWindow || now < this.#windowEnd)) this.#lastTriedCall = nextCall - 1;
     this.#isTrying = false;
     // The window was full, as expected.
     if (quota && streak.lastCall <= this.#lastTriedCall) {
@@ -152,7 +153,9 @@ export class Pacer {
     this.#riskedFrom = this.#history.count;
     this.#slowdowns = 0;
     this.quota = this.#measure(blackout);
-    if (this.quota) this.#scheduleRaise(this.#notBefore, firstStep, this.#raise.blackouts);
+    if (!this.quota) return;
+    const isNew = this.#raise.isNew || !quota || this.quota.ms / this.quota.calls > (2 * quota.ms) / quota.calls;
+    this.#scheduleRaise(this.#notBefore, firstStep, this.#raise.blackouts, isNew);
   }
 
   /** When the call that is one window's calls before the next one will be a window old. */
@@ -166,18 +169,21 @@ export class Pacer {
 
   /** Calls that may all be refused speed up only as fast as a refusal could come back to stop them. */
   #gapMs({ calls, ms, isWindow }: Quota): number {
-    return Math.max(ms / calls / (isWindow ? burstFactor : 1), this.#refusalMs / Math.max(1, this.#riskedCalls));
+    return Math.max(
+      this.#isTrying && !isWindow ? 0 : ms / calls / (isWindow ? burstFactor : 1),
+      this.#refusalMs / Math.max(1, this.#riskedCalls),
+    );
   }
 
   /** Too high a rate shows only once a whole window has passed, and services count over a second or more. */
-  #scheduleRaise(now: number, step: number, blackouts: number): void {
+  #scheduleRaise(now: number, step: number, blackouts: number, isNew = false): void {
     const { calls, isWindow } = this.quota!;
     // A window that was just measured is tested at once, since it may have been chance.
     const windows = blackouts > 0 ? 1 : Math.ceil(1 / firstStep / calls);
-    const count = isWindow ? windows * calls : Math.max(calls, 1 / firstStep);
+    const count = isWindow ? windows * calls : Math.max(calls, isNew ? 1 : 1 / firstStep);
     const at = isWindow ? now : now + secondMs;
     this.#refusalsSinceRaise = 0;
-    this.#raise = { atCount: this.#history.count + count, at, step, blackouts };
+    this.#raise = { atCount: this.#history.count + count, at, step, blackouts, isNew };
   }
 
   #beginBlackout(since: number): Blackout {

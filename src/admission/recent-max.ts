@@ -7,10 +7,12 @@ export class RecentMax {
   #current: number;
   #previous: number;
   #firstCall = 0;
+  /** The highest value of the generation before those two. */
+  older: number;
 
   /** `none` is the value while there is no other. */
   constructor(none = 0) {
-    this.#current = this.#previous = this.#none = none;
+    this.#current = this.#previous = this.older = this.#none = none;
   }
 
   get value(): number {
@@ -24,6 +26,7 @@ export class RecentMax {
   /** Called when the call with the number `call` succeeds. A generation has at least `length` calls. */
   age(call: number, nextCall: number, length: number): void {
     if (call < this.#firstCall + length) return;
+    this.older = this.#previous;
     [this.#previous, this.#current, this.#firstCall] = [this.#current, this.#none, nextCall];
   }
 }

@@ -41,6 +41,7 @@ export interface LimiterContext extends AdmissionClock {
   readonly origins: Map<string, Origin>;
   onPeers(limiter: TaskLimiter): number;
   otherCalls(limiter: TaskLimiter): number;
+  otherWaitingTasks(limiter: TaskLimiter): number;
   recordFirstUsage(isHeavy: boolean): void;
 }
 
@@ -146,7 +147,8 @@ export class TaskLimiter {
     if (this.#judge.isHolding) return this.inFlight;
     const now = (this.#wantedAt = this.#context.now());
     // The first limit is shared among the nodes and the steps that start together.
-    if (this.#adaptive.nextCall === 0) this.#settings = this.#settingsNow();
+    if (this.#adaptive.nextCall === 0 || this.#settings.nodes !== this.#context.nodes)
+      this.#settings = this.#settingsNow();
     const destinations = this.#destinations;
     if (!destinations) return Math.min(this.#adaptive.limitAt(now, this.inFlight), this.#safeShare);
     const { waiting } = destinations;
@@ -181,7 +183,7 @@ export class TaskLimiter {
 
   /**
    * `ms` leaves out any wait for `admitCall`. For a failure that has an `overload` sign, the caller passes `onVerdict`,
-   * which is called once, now or within a second, with whether the failure is excused.
+   * which is called once, now or within a second, with whether the load has probably caused the failure.
    */
   end(grant: Grant, result: Pick<AttemptResult, "outcome" | "ms">, onVerdict?: (isExcused: boolean) => void): void {
     const { call, request } = grant;
@@ -231,10 +233,13 @@ export class TaskLimiter {
     const { limit, call, inFlight } = blamed;
     // Calls may reach the service in another order than they began in.
     const load = Math.max(call.load, inFlight);
-    if (sign && outcome.kind === "failed")
-      return this.#judge.judge({ ...blamed, error: outcome.error, sign, ms, load, onVerdict });
+    if (sign && outcome.kind === "failed") {
+      const others = this.#context.otherWaitingTasks(this);
+      return this.#judge.judge({ ...blamed, error: outcome.error, sign, ms, load, others, onVerdict });
+    }
     limit.recordFailure(call, now);
-    if (outcome.kind === "overloaded") limit.recordRefusal(call, load, now, true, outcome.retryAfterMs);
+    if (outcome.kind === "overloaded")
+      limit.recordRefusal(call, { load, isFree: true, mayBeQuota: true, retryAfterMs: outcome.retryAfterMs }, now);
     onVerdict(false);
   }
 
@@ -297,7 +302,7 @@ export class TaskLimiter {
       const isBusy = other.inFlight > 0 || this.#wantedAt - other.#wantedAt < 1000;
       if (other !== this && isBusy && other.#writesTo === this.#writesTo) sharers++;
     }
-    return Math.ceil(safeLimit / sharers);
+    return Math.max(1, Math.floor(safeLimit / sharers));
   }
 
   #settingsNow(): LimitSettings {

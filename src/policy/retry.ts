@@ -97,6 +97,7 @@ export function nextAttempt(
       // `final` says that another attempt would fail in the same way.
       if (retryAfterMs > limits.overloadedMs) return fail(error, outcome.final);
       const excuses = (spec.excuses ?? 0) + (overload?.kind === "timeout" ? timeoutExcuses : 1);
+      if (outcome.suspectsLoad) return withLoadAdvice(fail(error, outcome.final, retryAfterMs));
       if (!outcome.excused || excuses > limits.excusedAttempts) return fail(error, outcome.final, retryAfterMs);
       // The decision has no `error`, so a run that starts no further attempt does not count the task as failed.
       const delayMs = Math.max(retryAfterMs, backOffMs(excusedBackOff, (spec.excuses ?? 0) + 1));
@@ -130,6 +131,12 @@ export function nextAttempt(
       return fail({ name: "Crash", message: `it was cut short ${losses} times, last because ${outcome.reason}` }, true);
     }
   }
+}
+
+function withLoadAdvice(next: NextAttempt): NextAttempt {
+  const advice =
+    'too many tasks were probably running; the effect "idempotent" or a limit on this task would avoid that';
+  return { ...next, reason: `${next.reason} (${advice})` };
 }
 
 /**

@@ -156,6 +156,8 @@ export type AttemptOutcome =
       unknown?: true;
       overload?: OverloadSign;
       excused?: true;
+      /** The load has probably caused the failure too, but the task is not safe to repeat. */
+      suspectsLoad?: true;
     }
   | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
   /**
@@ -179,8 +181,9 @@ export function needsVerdict(outcome: AttemptOutcome): outcome is OutcomeOf<"fai
 }
 
 /** A failure that is not safe to repeat is never excused, whatever the verdict. */
-export function withVerdict(outcome: AttemptOutcome, isExcused: boolean): AttemptOutcome {
-  return isExcused && needsVerdict(outcome) && outcome.overload.mayRepeat ? { ...outcome, excused: true } : outcome;
+export function withVerdict(outcome: AttemptOutcome, isCausedByLoad: boolean): AttemptOutcome {
+  if (!isCausedByLoad || !needsVerdict(outcome)) return outcome;
+  return outcome.overload.mayRepeat ? { ...outcome, excused: true } : { ...outcome, suspectsLoad: true };
 }
 
 /** The reason that the dispatcher gives when it stops an attempt because of a cancel. */
