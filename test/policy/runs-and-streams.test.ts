@@ -43,8 +43,9 @@ async function passItem(flow, input, history) {
     const send = (messages, blobs) =>
       messages.forEach(([kind, ...fields], index) => {
         if (kind === "request") processor.onMessages([["grant", fields[0]]], [UNDEFINED]);
+        // A verdict can end other tasks. Like a real owner's, it must not arrive while the processor is sending.
         if (kind === "release" && fields[1].overload)
-          processor.onMessages([["verdict", fields[0], false]], [UNDEFINED]);
+          setImmediate(() => processor.onMessages([["verdict", fields[0], false]], [UNDEFINED]));
         if (kind === "log") seen.logs.push(withoutPause(fields[0].text));
         if (kind === "output") seen.result = { output: decode(blobs[index]) };
         if (kind === "failed") seen.result = failureOf(fields[2]);

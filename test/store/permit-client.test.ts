@@ -14,7 +14,7 @@ async function setUp() {
   const store = new Store(new SqliteDriver(db, ":memory:", () => {}));
   onTestFinished(() => store.close());
   const client = new PermitClient(store.permits, () => {});
-  const queue = { queueId: 9, capacity: () => 5 };
+  const queue = { queueId: 9, capacity: () => 5, endClaim() {} };
   const granted = [];
   const request = (rank) => {
     const permit = { queue, limit, rank, onGrant: () => granted.push(rank) };

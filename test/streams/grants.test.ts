@@ -5,10 +5,14 @@ import { TaskGrants } from "../../src/streams/task-grants.ts";
 import { createBudget } from "../tuning/budget.ts";
 import { range } from "./support.ts";
 
-/** The grants of a stream with one step. */
-function openGrants(step, node, onGrant) {
+/** The grants of a stream with one step. `onStart` is called when a task may begin, or may send its request. */
+function openGrants(step, node, onStart) {
   const graph = { name: "w", steps: [{ name: "call", verb: "task", needs: [], ...step }] };
-  const processor = { host: {}, outbox: { add: ([kind, id]) => kind === "grant" && onGrant(id) } };
+  const onMessage = ([kind, id]) => {
+    if (kind === "grant" && step.via === "http") grants.admitCall(processor, id, { destination: "api", mayRepeat: true });
+    else if (kind === "grant" || kind === "allow") onStart(id);
+  };
+  const processor = { host: {}, outbox: { add: onMessage } };
   const grants = new TaskGrants(graph, node, () => [processor]);
   onTestFinished(() => grants.releaseAll(processor));
   return {

@@ -5,6 +5,7 @@ import { step } from "../../dist/streams/core/step.js";
 import { createPlugin } from "../../dist/streams/processor/processor.js";
 import { externalLoss } from "../../dist/streams/transport/host.js";
 import { decode, encode } from "../../dist/values/codec.js";
+import { needsVerdict } from "../../dist/workflow/attempt.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
 
 /** `plan` returns a new plan. `nextFault` is asked at each turn, and may answer "replan" or "lose". */
@@ -27,7 +28,11 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
   }
   function start(processor) {
     const receive = (messages, payloads) => {
-      for (const [kind, requestId] of messages) if (kind === "request") post(processor, ["grant", requestId]);
+      // There is no admission here: every task gets its grant, and no failure is excused.
+      for (const [kind, requestId, outcome] of messages) {
+        if (kind === "request") post(processor, ["grant", requestId]);
+        if (kind === "release" && needsVerdict(outcome)) post(processor, ["verdict", requestId, false]);
+      }
       send({ type: "messages", processor, messages, payloads });
     };
     const context = {

@@ -175,6 +175,8 @@ describe("when a process dies", () => {
     const verdicts = [];
     kernel.kills++;
     end(20, { kind: "failed", error, overload: { kind: "unrecognized", mayRepeat: true } }, (is) => verdicts.push(is));
+    // The last failure is judged like any other, which may take a second.
+    vi.advanceTimersByTime(1000);
     expect(verdicts).toEqual([...Array(19).fill(true), false]);
   });
 });
