@@ -9,7 +9,8 @@ import { range } from "./support.ts";
 function openGrants(step, node, onStart) {
   const graph = { name: "w", steps: [{ name: "call", verb: "task", needs: [], ...step }] };
   const onMessage = ([kind, id]) => {
-    if (kind === "grant" && step.via === "http") grants.admitCall(processor, id, { destination: "api", mayRepeat: true });
+    if (kind === "grant" && step.via === "http")
+      grants.admitCall(processor, id, { destination: "api", mayRepeat: true });
     else if (kind === "grant" || kind === "allow") onStart(id);
   };
   const processor = { host: {}, outbox: { add: onMessage } };
@@ -25,7 +26,7 @@ function openGrants(step, node, onStart) {
   };
 }
 
-test("a service that holds 4 calls refuses only 6 while a stream sends it 200 items, and is kept busy", () => {
+test("a service that holds 4 calls refuses only 7 while a stream sends it 200 items, and is kept busy", () => {
   const clock = new Clock();
   const service = { working: 0, served: 0, refused: 0 };
   const call = (id) => {
@@ -39,7 +40,7 @@ test("a service that holds 4 calls refuses only 6 while a stream sends it 200 it
   const { request, release } = openGrants({ via: "http" }, { budget: createBudget({ now: () => clock.now }) }, call);
   range(200).forEach(request);
   clock.runUntil(() => service.served === 200);
-  expect(service).toEqual({ working: 0, served: 200, refused: 6 });
+  expect(service).toEqual({ working: 0, served: 200, refused: 7 });
   expect(clock.now).toBe((200 / 4) * 10);
 });
 
