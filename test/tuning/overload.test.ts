@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { startService as startQueueingService } from "../../bench/tuning/service.ts";
 import { outcomes, range } from "../streams/support.ts";
 import { describeWith, postgres, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -18,10 +19,10 @@ const answers = {
 
 /**
  * Starts a service that works on `capacity` calls at once, and gives the others the answer `shed`. So does a call for
- * the element `poisoned`. `calls` counts the calls for each element.
+ * the element `poisoned`. `calls` counts the calls for each element, and `peak` is the most that it worked on at once.
  */
 async function startService({ shed, capacity = 20, poisoned = -1 }) {
-  const service = { calls: new Map(), shedCount: 0, working: 0 };
+  const service = { calls: new Map(), shedCount: 0, working: 0, peak: 0 };
   const server = createServer(({ url }, response) => {
     const element = url.slice(1);
     service.calls.set(element, (service.calls.get(element) ?? 0) + 1);
@@ -29,7 +30,7 @@ async function startService({ shed, capacity = 20, poisoned = -1 }) {
       service.shedCount++;
       return answers[shed](response);
     }
-    service.working++;
+    service.peak = Math.max(service.peak, ++service.working);
     setTimeout(() => (service.working--, response.end(element)), 60);
   });
   await once(server.listen(0, "127.0.0.1", 4096), "listening");
@@ -41,6 +42,7 @@ const clients = {
   get: `http((n) => ({ url: url + n }))`,
   post: `http((n) => ({ url: url + n, method: "POST" }))`,
   fetch: `async (n) => { const r = await fetch(url + n); if (!r.ok) throw new Error("failed"); return r.text(); }`,
+  "fetch with POST": `async (n) => (await fetch(url + n, { method: "POST" })).text()`,
 };
 
 /** The workflow calls the service for each element of its input. */
@@ -97,6 +99,44 @@ describe("a service that sheds load", slow, () => {
     expect(p.journal("undone").sort()).toEqual(elements.map((n) => `undone ${n}`).sort());
   });
 });
+
+describe("a function with a timeout that calls a fast host and a slow host that queues", slow, () => {
+  test.each([
+    ["run", async (engine, list) => (await engine.start("w", list)).result()],
+    ["stream", async (engine, list) => (await streamOf(engine, list)).flat()],
+  ])("fails no task of a %s", async (_, execute) => {
+    // The slow host answers 40 calls a second, so a call times out if it is queued behind 80 others.
+    const [fastHost, slowHost] = await Promise.all([
+      startQueueingService({ capacity: () => Infinity, workMs: 10 }),
+      startQueueingService({ capacity: () => 4, workMs: 100, queueMax: Infinity }),
+    ]);
+    onTestFinished(() => (fastHost.close(), void slowHost.close()));
+    const p =
+      project(`export default workflow("w", (flow, list) => flow.map("call", list, {}, async (n, { signal }) => {
+      await (await fetch(n % 4 === 0 ? "${slowHost.url}" : "${fastHost.url}", { signal })).text();
+      return n;
+    }, { timeout: "2s" }));`);
+    const list = range(800);
+    expect(await execute(await p.open(), list)).toEqual(list);
+    // Timeouts would be excused, so only the length of the queue shows that the slow host has its own limit.
+    expect(slowHost.counts.peak).toBeLessThan(80);
+  });
+});
+
+test.each(["post", "fetch with POST"])(
+  "at most 16 calls that are not safe to repeat are in flight with %s, and why says so",
+  slow,
+  async (client) => {
+    const service = await startService({ shed: "reset" });
+    const p = project(flowOf(service, client));
+    const list = range(600);
+    expect(await p.json(["run", "flow.ts", "--input", JSON.stringify(list)])).toEqual(list.map(String));
+    expect([service.peak, mostCalls(service)]).toEqual([16, 1]);
+    expect((await p.cli(["why"])).stdout).toMatch(
+      /admits 16 tasks "call" of "w" at once.*because a call that failed from overload could not safely be repeated/,
+    );
+  },
+);
 
 describe("a failure is never repeated", slow, () => {
   test.each([

@@ -22,6 +22,7 @@ import { JobClaimer } from "../../src/runs/dispatcher/job-claimer.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { TaskGrants } from "../../src/streams/task-grants.ts";
 import { parseBytes } from "../../src/values/units.ts";
+import { withVerdict } from "../../src/workflow/attempt.ts";
 import { signature } from "../../src/workflow/graph.ts";
 import { testTranscripts } from "../support/transcript.ts";
 import { createBudget } from "./budget.ts";
@@ -81,7 +82,7 @@ testTranscripts(`${import.meta.dirname}/transcripts`, () => {
   /** By name. `running` has a function for each task in flight, which ends it. */
   const steps = new Map();
   const services = new Map();
-  /** What admission has said about failures since the last `end`. */
+  /** Whether each failure since the last `end` was excused. */
   const verdicts = [];
   let budget, claimer, slots;
 
@@ -177,11 +178,13 @@ testTranscripts(`${import.meta.dirname}/transcripts`, () => {
         const queue = queues.get(queueId);
         for (let left = count; left > 0; left--) {
           const grant = budget.begin(account, queue);
-          const onVerdict = (isExcused) => verdicts.push(isExcused);
           startTask(
             queue.task,
             (call, send) => budget.admission.limiter(queue).admitCall(grant, call, send),
-            (outcome, ms) => budget.end(account, queue, grant, { outcome, ms }, outcome.overload && onVerdict),
+            (outcome, ms) => {
+              const onVerdict = (isCausedByLoad) => verdicts.push(withVerdict(outcome, isCausedByLoad).excused);
+              budget.end(account, queue, grant, { outcome, ms }, outcome.overload && onVerdict);
+            },
           );
         }
       }
