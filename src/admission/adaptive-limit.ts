@@ -19,6 +19,8 @@ export interface LimitContext {
   settings(): LimitSettings;
   /** The calls of other tasks and other nodes that may go to the same service. */
   otherCalls(): number;
+  /** The owner sends a waiting call as soon as `nextAt` allows. */
+  hasTimer?: boolean;
 }
 
 /**
@@ -77,11 +79,13 @@ export class AdaptiveLimit {
   readonly #refusals = new RefusalLimit();
   readonly #streak = new RefusalStreak();
   readonly #quotaDetector = new QuotaDetector();
-  readonly #pacer = new Pacer(this.#streak);
+  readonly #pacer: Pacer;
   #successes = 0;
   #group: CallGroup = { cleanBefore: Infinity };
   readonly #peakLoad = new RecentMax();
   readonly #cleanLoad = new RecentMax();
+  /** The successes during one call of the usual length. Unlike a load, this leaves out calls that get no answer. */
+  readonly #servedAtOnce = new RecentMax();
   /** When the limit last grew without a success, and when the last success came or the first call began. */
   #raisedAt = -Infinity;
   #silentSince = Infinity;
@@ -106,6 +110,7 @@ export class AdaptiveLimit {
 
   constructor(context: LimitContext) {
     this.#context = context;
+    this.#pacer = new Pacer(this.#streak, !!context.hasTimer);
   }
 
   /** The most calls that may be in flight, apart from a pause or a short test. */
@@ -216,12 +221,17 @@ export class AdaptiveLimit {
     this.#peakLoad.age(call.number, this.nextCall, generation);
     this.#cleanLoad.age(call.number, this.nextCall, generation);
     this.#timelyLoad.age(call.number, this.nextCall, generation);
+    this.#servedAtOnce.age(call.number, this.nextCall, generation);
     this.#cleanLoad.add(cleanLoad);
+    if (ms <= this.baselineMs) this.#servedAtOnce.add(successes);
     // If the service is already full, the latency grows in proportion to the load.
     if (!mayTimeOut) this.#timelyLoad.add((-Math.max(call.load, successes) * timeoutMs) / (gain.min * ms));
     if (call.number > this.#timeouts.cutAt!) this.#timeouts.cutAt = undefined;
     this.#streak.recordSuccess();
-    this.#quotaDetector.recordSuccess(call.number, cleanLoad, !!this.#pacer.quota);
+    if (this.#quotaDetector.recordSuccess(call.number, cleanLoad, !!this.#pacer.quota)) {
+      this.#refusals.lift();
+      this.#pacer.search(2 * cleanLoad, this.baselineMs, now);
+    }
     this.#queue.grow(successes, this.#peakLoad.value, isTimed ? ms : 0, timeoutMs);
     this.#refusals.recordSuccess(call.number, cleanLoad, this.nextCall, now, this.baselineMs);
     this.#endRound(call, ms, now);
@@ -254,7 +264,7 @@ export class AdaptiveLimit {
     if (call.number !== streak.firstCall + streak.count++) Object.assign(streak, { firstCall: call.number, count: 1 });
     // The service has answered other calls all along, so it leaves those beyond its capacity without any answer.
     if (streak.count >= significantStreak.min && successes >= call.load)
-      this.#refusals.hold(call.load - streak.count, this.nextCall, now + waitsPerTrial * ms);
+      this.#refusals.hold(Math.min(call.load - streak.count, this.#servedAtOnce.value || Infinity), this.nextCall, now + waitsPerTrial * ms);
     this.#endRound(call, ms, now);
     return isOurs && !this.isDown;
   }
@@ -278,7 +288,8 @@ export class AdaptiveLimit {
     if (isFree && load === 1 && !mayBeQuota && streak.missing <= 0)
       return pacer.pause(now, this.refusingMs(now) / gain.max);
     // Other callers may be filling a small service, which then has room only once one of their calls has ended.
-    if (isFree && load === 1 && !pacer.quota && call.cleanLoad < gain.max && this.#otherCalls() > 0)
+    const isSmallAndShared = call.cleanLoad < gain.max && this.#otherCalls() > 0;
+    if (isFree && load === 1 && !pacer.quota && isSmallAndShared)
       return pacer.pause(now, Math.max(this.baselineMs, retryAfterMs ?? now - streak.since));
     const hasQuota =
       isFree &&
@@ -291,10 +302,11 @@ export class AdaptiveLimit {
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
     }
     // The next call shows cheaply whether this refusal was chance.
-    if (isFree && isAtCleanLoad && streak.missing > 1) return refusals.countRefusal();
+    if (isFree && isAtCleanLoad && streak.missing > 1 && !isSmallAndShared) return refusals.countRefusal();
     // A refusal that fails its task must be rare, so the time between such trials doubles.
     const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstOverloadAt;
     refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);
+    if (mayBeQuota && streak.missing <= 0) this.#quotaDetector.recordCut(refusals.limit);
   }
 
   /** Undoes the effect of failures that have turned out to be the tasks' own. */

@@ -227,6 +227,7 @@ class Destination {
     this.#settings = { ...settings, isTimed: true, ...(!isFirst && { first: settings.initial, learned: undefined }) };
     this.limit = new AdaptiveLimit({
       settings: () => this.#settings,
+      hasTimer: true,
       otherCalls: () => Math.max(otherCalls(), (this.#origin?.inFlight ?? 0) - this.inFlight),
     });
   }

@@ -91,8 +91,8 @@ export class FailureJudge {
     const mayRecover = limit.wasCrowded || others > 0 || sign.retryAfterMs !== undefined;
     const isOurs = !limit.isDown && (load > 1 || (mayRecover && limit.refusingMs(now) < patienceMs));
     const { kind, mayRepeat, retryAfterMs } = sign;
-    // A service that cannot be reached at all is not enforcing a quota.
-    const mayBeQuota = kind === "busy" || kind === "unrecognized";
+    // A service that enforces a quota says that it is busy.
+    const mayBeQuota = kind === "busy";
     limit.recordRefusal(call, { load, isFree: isOurs && mayRepeat, mayBeQuota, retryAfterMs }, now);
     onVerdict(isOurs);
   }
@@ -104,8 +104,9 @@ export class FailureJudge {
     const known = this.#errors.get(key);
     const isOpen = typeof known === "object";
     if (known === false) return failed.onVerdict(false);
-    if (!isOpen && (load + others === 1 || (load <= call.cleanLoad && (sign.excuses ?? 0) >= evidence.count))) {
-      if (sign.excuses) limit.liftRefusals();
+    const failsAgain = (sign.excuses ?? 0) >= (load === 1 ? 1 : evidence.count) && load <= Math.max(1, call.cleanLoad);
+    if (!isOpen && (load + others === 1 || failsAgain)) {
+      if (known === true || sign.excuses) limit.liftRefusals();
       return this.#settle(key, false, failed);
     }
     // For an idempotent task a repeat costs only time, so it is the simplest test.

@@ -16,6 +16,7 @@ import { significantStreak, type RefusalStreak } from "./refusal-streak.ts";
  * the margin on a measured quota. More finds a raised quota sooner, but more calls are refused.
  */
 const firstStep = 1 / 32;
+const margin = 1 + firstStep / 2;
 /**
  * A pause lasts for `share` of the blackout so far, within bounds. Longer pauses spare the service, but see it recover
  * later. A blackout of up to that share of a window counts as short.
@@ -51,6 +52,7 @@ interface Blackout {
 export class Pacer {
   quota: Quota | undefined;
   readonly #streak: RefusalStreak;
+  readonly #catchUpMs: number;
   readonly #history = new CallHistory();
   /** The earlier blackouts that no later one has outlasted, so from the longest to the latest. */
   readonly #blackouts: Blackout[] = [];
@@ -59,16 +61,17 @@ export class Pacer {
   /** How long the latest refusal took to come back. */
   #refusalMs = 0;
   /** More calls are tried once `atCount` have been accepted, and no sooner than `at`. `blackouts` counts those since that last happened, and `isNew` says that the quota has fallen much since. */
-  #raise = { atCount: Infinity, at: 0, step: firstStep, blackouts: 0, isNew: false };
+  #raise = { from: { count: 0, at: 0 }, atCount: Infinity, at: 0, step: firstStep, blackouts: 0, isNew: false };
   /** Whether calls beyond the window's count are being tried, until one is refused. */
   #isTrying = false;
   #refusalsSinceRaise = 0;
-  #slowdowns = 0;
   #lastTriedCall = -Infinity;
   /** The calls from this one on may all be refused, because they follow a blackout or go beyond the window. */
   #riskedFrom = 0;
 
-  constructor(streak: RefusalStreak) {
+  /** `hasTimer` says that the caller sends each call at `nextAt`, and not at its next regular check. */
+  constructor(streak: RefusalStreak, hasTimer: boolean) {
+    this.#catchUpMs = hasTimer ? pause.msMin : catchUpMs;
     this.#streak = streak;
   }
 
@@ -85,7 +88,7 @@ export class Pacer {
     const history = this.#history;
     const isCounted = quota.isWindow && !this.#isTrying;
     const left = isCounted ? Math.max(1, quota.calls - history.count + history.countAt(now - quota.ms)) : Infinity;
-    const due = Math.floor(Math.min(now - this.#notBefore, catchUpMs) / this.#gapMs(quota));
+    const due = Math.floor(Math.min(now - this.#notBefore, this.#catchUpMs) / this.#gapMs(quota));
     return Math.min(left, 1 + Math.min(due, (gain.max - 1) * this.#riskedCalls));
   }
 
@@ -93,18 +96,21 @@ export class Pacer {
     const { quota } = this;
     this.#history.add(now, quota?.ms ?? Infinity);
     if (!quota) return;
-    this.#notBefore = Math.max(this.#notBefore, now - catchUpMs) + this.#gapMs(quota);
-    const { atCount, at, step, isNew } = this.#raise;
+    this.#notBefore = Math.max(this.#notBefore, now - this.#catchUpMs) + this.#gapMs(quota);
+    const { from, atCount, at, step, isNew } = this.#raise;
     if (this.#history.count < atCount || now < at) return;
     // The quota is gone, or was only an outage, if far more calls than it allows were accepted.
     if (this.#isTrying || step > gain.max) return void (this.quota = undefined);
-    // Calls that come only a little too early are refused one by one, which makes no blackout. If slowing down twice
-    // does not help, the refusals are noise.
-    const isOftenRefused = this.#refusalsSinceRaise > (pause.share / 2) * Math.max(quota.calls, 1 / firstStep);
-    this.#slowdowns = isOftenRefused ? this.#slowdowns + 1 : 0;
-    const isTooFast = isOftenRefused && this.#slowdowns < significantStreak.min;
-    this.#scheduleRaise(now, quota.isWindow || isTooFast ? firstStep : 2 * step, 0);
-    if (!quota.isWindow) this.quota = { ...quota, ms: isTooFast ? quota.ms * (1 + firstStep) : quota.ms / (1 + step) };
+    // Calls that come only a little too early are refused one by one, which makes no blackout. Unlike random refusals,
+    // these make the accepted calls fall behind.
+    const [calls, ms] = [this.#history.count - from.count, now - from.at];
+    const isOftenRefused = this.#refusalsSinceRaise > (pause.share / 2) * calls;
+    if (!quota.isWindow && isOftenRefused && ms / calls > (1 + firstStep / 4) * (quota.ms / quota.calls)) {
+      this.quota = { calls, ms: Math.min(margin * ms, ((1 + pause.share) * calls * quota.ms) / quota.calls), isWindow: false };
+      return this.#scheduleRaise(now, firstStep / gain.max, 0);
+    }
+    this.#scheduleRaise(now, quota.isWindow ? step : 2 * step, 0);
+    if (!quota.isWindow) this.quota = { ...quota, ms: quota.ms / (1 + step) };
     // Extra calls would upset an even rate, so they only test a new measurement, which may stem from an outage.
     if (!quota.isWindow && !isNew) return;
     this.#isTrying = true;
@@ -115,6 +121,13 @@ export class Pacer {
   recordRefusal(): void {
     this.#history.removeLast();
     this.#refusalsSinceRaise++;
+  }
+
+  /** Begins to space the calls evenly at a guessed rate, which rises quickly until calls are refused. */
+  search(calls: number, ms: number, now: number): void {
+    this.quota = { calls, ms, isWindow: false };
+    this.#scheduleRaise(now, 1 / 2, 0, true);
+    this.#raise.isNew = false;
   }
 
   pause(now: number, ms: number): void {
@@ -143,15 +156,15 @@ export class Pacer {
     const { since, lastCall } = streak;
     const surelyMs = Math.max(0, retryAfterMs - secondMs);
     const askedMs = quota && now - since < secondMs ? surelyMs : retryAfterMs;
+    // If no call was ever accepted, there is no window whose end must be found exactly, so the pauses grow faster.
     const shortestMs = Math.max(pause.msMin, quota ? ((firstStep / 2) * quota.ms) / quota.calls : catchUpMs);
-    this.pause(now, askedMs || Math.max(pause.share * (now - since), shortestMs));
+    this.pause(now, askedMs || Math.max((quota ? 1 : 2) * pause.share * (now - since), shortestMs));
 
     const blackout = this.#blackout?.since === since ? this.#blackout : this.#beginBlackout(since);
     blackout.until = now + Math.min(surelyMs, pause.msMax);
     // The calls that were sent after the last refused one are not known to be accepted.
     blackout.accepted = this.#history.count - (nextCall - 1 - lastCall);
     this.#riskedFrom = this.#history.count;
-    this.#slowdowns = 0;
     this.quota = this.#measure(blackout);
     if (!this.quota) return;
     const isNew = this.#raise.isNew || !quota || this.quota.ms / this.quota.calls > (2 * quota.ms) / quota.calls;
@@ -183,7 +196,7 @@ export class Pacer {
     const count = isWindow ? windows * calls : Math.max(calls, isNew ? 1 : 1 / firstStep);
     const at = isWindow ? now : now + secondMs;
     this.#refusalsSinceRaise = 0;
-    this.#raise = { atCount: this.#history.count + count, at, step, blackouts, isNew };
+    this.#raise = { from: { count: this.#history.count, at: now }, atCount: this.#history.count + count, at, step, blackouts, isNew };
   }
 
   #beginBlackout(since: number): Blackout {
@@ -207,7 +220,6 @@ export class Pacer {
   #measure(blackout: Blackout): Quota | undefined {
     const history = this.#history;
     const { since, until, accepted, quotaBefore: before, previousUntil } = blackout;
-    const margin = 1 + firstStep / 2;
     const msOf = (calls: number): number => margin * (until - history.timeOf(accepted - calls));
     const isShortFor = (ms: number): boolean => lengthOf(blackout) < pause.share * ms;
     // The blackout may show only that a known window is a little longer. If that keeps happening, the window is wrong.

@@ -17,13 +17,31 @@ export class QuotaDetector {
   #last = { load: 0, nextCall: 0, isContradicted: true };
   /** The count starts again after this many more successes. */
   #successesLeft = 0;
+  /** The highest load that was ever clean, and the limit that refusals have set at about that load. */
+  #highestLoad = 0;
+  #capacity = Infinity;
 
-  recordSuccess(call: number, load: number, isPaced: boolean): void {
+  /** Returns true if this success shows that earlier calls were refused only for coming too close together. */
+  recordSuccess(call: number, load: number, isPaced: boolean): boolean {
     const last = this.#last;
     last.isContradicted ||= call >= last.nextCall && lowShare * load >= last.load;
-    if (--this.#successesLeft >= 0 || isPaced) return;
+    this.#highestLoad = Math.max(this.#highestLoad, load);
+    if (load > 2 * this.#capacity + 1) {
+      [this.#count, this.#capacity] = [Infinity, Infinity];
+      return !isPaced;
+    }
+    if (--this.#successesLeft >= 0 || isPaced) return false;
     this.#count = 0;
+    this.#capacity = Infinity;
     last.isContradicted = true;
+    return false;
+  }
+
+  /** Records the limit to which refusals have lowered the load. */
+  recordCut(limit: number): void {
+    if (limit + 1 < this.#highestLoad) return;
+    this.#capacity = Math.min(this.#capacity, limit);
+    if (this.#count < significantStreak.min) this.#keepFor(limit);
   }
 
   /** Records a refusal at a clean load, and returns whether the service has a quota. */
@@ -33,8 +51,12 @@ export class QuotaDetector {
       if (isIdle && streak.missing <= 0) this.#count = Infinity;
       else if (this.#last.isContradicted) this.#count++;
       this.#last = { load, nextCall, isContradicted: false };
-      this.#successesLeft = gain.max * Math.max(2 * modestLimit, cleanLoad);
+      this.#keepFor(cleanLoad);
     }
     return this.#count >= significantStreak.min;
+  }
+
+  #keepFor(load: number): void {
+    this.#successesLeft = gain.max * Math.max(2 * modestLimit, load);
   }
 }

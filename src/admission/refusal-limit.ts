@@ -59,7 +59,7 @@ export class RefusalLimit {
 
   /** Lowers the limit, and tries no more until the time `until`. */
   hold(limit: number, nextCall: number, until: number): void {
-    this.#beginTrial(Math.max(1, Math.min(this.limit, limit)), 0, nextCall);
+    this.#beginTrial(Math.max(1, Math.min(this.limit, Math.floor(limit))), 0, nextCall);
     this.#highestLoad = 0;
     this.#holdUntil = until;
   }
@@ -110,7 +110,9 @@ export class RefusalLimit {
     trial.successes++;
     const { base, step, cleanLoad } = trial;
     const ownShare = this.#lowLoad.refusals / this.#lowLoad.successes;
-    const isTolerable = trial.refusals <= (toleratedShare + 2 * ownShare) * (nextCall - trial.firstCall);
+    const calls = nextCall - trial.firstCall;
+    // The square root allows for chance in a short trial.
+    const isTolerable = trial.refusals <= (toleratedShare + 2 * ownShare) * calls + 2 * Math.sqrt(ownShare * calls);
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
       const next = Math.max(this.limit, cleanLoad);
       return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);

@@ -13,6 +13,7 @@ import { Destinations, type AdmittedRequest, type CallRequest, type Origin } fro
 import { FailureJudge } from "./failure-judge.ts";
 import { limitSettings, modestLimit, type LimitSettings, type TaskTraits } from "./limit-settings.ts";
 import type { MemoryEstimator } from "./memory-estimator.ts";
+import { gain } from "./queue-limit.ts";
 import { ResourceEstimator, type LearnedResources, type ResourceEstimate } from "./resource-estimator.ts";
 
 /** The stored measurements of a signature, so that the next node to run it need not start from nothing. */
@@ -273,7 +274,9 @@ export class TaskLimiter {
     const isCut = this.lastCut?.cause === "refusals";
     // A small workload says nothing against what a large one found, so the stored limit stays unless this node had to
     // lower it.
-    const found = this.lastCut && last > 0 ? last : Math.max(peak, before);
+    // The next run measures the latency anew, so it must not start with a queue.
+    const withoutQueue = Math.round(this.lastCut?.cause === "latency" ? last / gain.min : last);
+    const found = this.lastCut && last > 0 ? withoutQueue : Math.max(peak, before);
     // The sum over several destinations says nothing about the one that the next run calls first.
     const limit = this.#destinations?.areSeveral ? 0 : Math.max(1, found);
     const tight = limit > 0 && (isCut || (wasTight && limit <= before));

@@ -81,7 +81,8 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
       optimization: isFixed ? fixedStrategy(split, inFlight) : choose("optimization", optimization),
       selection: choose("selection", options.selection),
     },
-    inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")),
+    // The controller fixes only the number of tasks of runs, so a stream's tasks need the number as their maximum.
+    inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")) ?? inFlight,
     inDoubtMax: optional(options.maxInDoubt, (value) => count(value, "maxInDoubt")),
     memoryBytes,
   };

@@ -107,7 +107,8 @@ function kindOfRequest(request: FailedRequest): ErrorKind {
 /** A function often replaces a failed request's error with its own, so the request explains an unrecognized error. */
 function kindOfFailure(error: Failure, failed: FailedRequest | undefined): ErrorKind {
   const kind = kindOfError(error);
-  if (!failed) return kind;
+  // These errors come from a mistake in the code, unless it stumbled over the answer to a failed request.
+  if (!failed) return kind === "unrecognized" && /^(Type|Reference|Syntax|Assertion)Error$/.test(error.name) && !error.cause ? "own" : kind;
   const requestKind = kindOfRequest(failed);
   return kind === "unrecognized" || (kind === "dropped" && requestKind === "refused") ? requestKind : kind;
 }

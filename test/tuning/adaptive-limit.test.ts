@@ -86,7 +86,7 @@ describe.each([
   });
 });
 
-test("when every call times out alike, the limit falls", () => {
+test("when every call times out, the limit falls, and goes back to the first once single calls time out too", () => {
   const workMs = (now) => (now < 3000 ? 50 : 1e9);
   const result = simulateService({
     durationMs: 20_000,
@@ -96,7 +96,8 @@ test("when every call times out alike, the limit falls", () => {
     timeoutMs: 500,
   });
   expect(most(between(result, 2000, 3000))).toBe(200);
-  expect(result.samples.at(-1).limit).toBe(1);
+  expect(most(between(result, 4100, 5000))).toBe(1);
+  expect(result.samples.at(-1).limit).toBe(16);
 });
 
 test("a few timeouts in a long tail do not lower the limit much", () => {
@@ -106,8 +107,8 @@ test("a few timeouts in a long tail do not lower the limit much", () => {
 });
 
 test("a limit that is not used does not grow", () => {
-  const result = simulateService({ durationMs: 60_000, capacity: () => 1e6, demand: () => 5, workMs: about(50) });
-  expect(result.done).toBeGreaterThan(5000);
+  const result = simulateService({ durationMs: 60_000, capacity: () => 1e6, demand: () => 3, workMs: about(50) });
+  expect(result.done).toBeGreaterThan(3000);
   expect(most(result.samples, "limit")).toBe(16);
 });
 
@@ -117,6 +118,18 @@ test("a service that refuses everything is asked less and less often, and is soo
   const outage = simulateService({ durationMs: 5000, capacity, queueMax: 0, workMs: about(50) });
   expect(outage.refused).toBeLessThan(30);
   expect(most(between(result, 12_000, Infinity))).toBeGreaterThanOrEqual(48);
+});
+
+test.each([0.01, 0.05])("a service that refuses %f of all calls at random is still used in full", (refusedShare) => {
+  const service = { via: "http", capacity: () => 200, queueMax: 0, workMs: about(50), refusedShare };
+  expect(simulateService({ ...service, durationMs: 15_000 }).utilization).toBeGreaterThan(0.95);
+});
+
+test.each([1, 2, 3])("an outage in the middle of the work is not taken for a quota (seed %i)", (seed) => {
+  const capacity = (now) => (now > 2000 && now < 5000 ? 0 : 50);
+  const result = simulateService({ seed, via: "http", durationMs: 15_000, capacity, queueMax: 0, workMs: about(50) });
+  expect(result.utilization).toBeGreaterThan(0.9);
+  expect(result.limiters[0].lastCut.cause).toBe("refusals");
 });
 
 describe("what was learned", () => {

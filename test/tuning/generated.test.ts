@@ -1,10 +1,11 @@
-// Tests the generator of tuning workloads and their simulator (sim/tuning), and not how well admission does in it.
+// Tests the generator of tuning workloads and their simulator (sim/tuning), and tries admission on a few of them.
 import { describe, expect, test } from "vitest";
 import { findBestFixed, runPinned } from "../../sim/tuning/best-fixed.ts";
 import { summarizeByKind } from "../../sim/tuning/report.ts";
 import { scoreWorkload } from "../../sim/tuning/score.ts";
 import { workloadsOf } from "../../sim/tuning/suite.ts";
 import { generateWorkload, kinds, roomOf, unsafeKinds } from "../../sim/tuning/workloads.ts";
+import { slow } from "../support/needs.ts";
 
 const workloads = workloadsOf(0, 1800);
 const ofKinds = (...names) => workloads.filter(({ kind }) => names.includes(kind));
@@ -106,5 +107,29 @@ describe("the simulator", () => {
     const failing = scoreWorkload({ ...workload, groups }, best);
     expect(failing.firstFailure).toMatch(/out of memory/);
     expect(Object.fromEntries(summarizeByKind([score, failing])).all).toMatchObject({ seeds: 2, failedSeeds: 1 });
+  });
+});
+
+describe("self-tuning", () => {
+  const cheapest = (kind) =>
+    ofKinds(kind)
+      .filter((one) => taskCount(one) < 3000 && one.capacity > 1)
+      .slice(0, 4);
+
+  test.each(["service", "dip", "shed", "connections", "finite", "two-hosts", "quota"])(
+    "fails no task of the kind %s, and comes close to the best fixed setting",
+    slow,
+    (kind) => {
+      const scores = cheapest(kind).map((workload) => scoreWorkload(workload, findBestFixed(workload)));
+      expect(scores.map(({ failures }) => failures)).toEqual([0, 0, 0, 0]);
+      expect(Math.min(...scores.map(({ share }) => share))).toBeGreaterThan(0.85);
+    },
+  );
+
+  test.each(unsafeKinds)("fails no task of the kind %s", (kind) => {
+    const small = ofKinds(kind)
+      .filter((one) => taskCount(one) < 5000)
+      .slice(0, 3);
+    expect(small.map((workload) => scoreWorkload(workload).failures)).toEqual([0, 0, 0]);
   });
 });
