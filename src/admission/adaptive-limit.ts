@@ -264,7 +264,11 @@ export class AdaptiveLimit {
     if (call.number !== streak.firstCall + streak.count++) Object.assign(streak, { firstCall: call.number, count: 1 });
     // The service has answered other calls all along, so it leaves those beyond its capacity without any answer.
     if (streak.count >= significantStreak.min && successes >= call.load)
-      this.#refusals.hold(Math.min(call.load - streak.count, this.#servedAtOnce.value || Infinity), this.nextCall, now + waitsPerTrial * ms);
+      this.#refusals.hold(
+        Math.min(call.load - streak.count, this.#servedAtOnce.value || Infinity),
+        this.nextCall,
+        now + waitsPerTrial * ms,
+      );
     this.#endRound(call, ms, now);
     return isOurs && !this.isDown;
   }
@@ -284,7 +288,7 @@ export class AdaptiveLimit {
     this.#failuresAlone = isFree ? 0 : this.#failuresAlone + Number(load === 1);
     if (this.isDown) pacer.quota = undefined;
     const isAtCleanLoad = load <= Math.max(1, call.cleanLoad);
-    if (isAtCleanLoad && load <= modestLimit / 2 && streak.refusals === 1) refusals.recordNoise();
+    refusals.countRefusal(streak.refusals > 1);
     if (isFree && load === 1 && !mayBeQuota && streak.missing <= 0)
       return pacer.pause(now, this.refusingMs(now) / gain.max);
     // Other callers may be filling a small service, which then has room only once one of their calls has ended.
@@ -301,8 +305,8 @@ export class AdaptiveLimit {
       if (streak.missing <= 0 && this.#successes > 0) refusals.restore(this.cleanLoad, this.nextCall);
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
     }
-    // The next call shows cheaply whether this refusal was chance.
-    if (isFree && isAtCleanLoad && streak.missing > 1 && !isSmallAndShared) return refusals.countRefusal();
+    // The next call shows cheaply whether this refusal was chance. Beyond a clean load, only a noisy service gets that doubt.
+    if (isFree && streak.missing > (isAtCleanLoad ? 1 : 2) && !isSmallAndShared) return;
     // A refusal that fails its task must be rare, so the time between such trials doubles.
     const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstOverloadAt;
     refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);

@@ -57,6 +57,8 @@ export class FailureJudge {
   /** The cases in which enough tasks have failed, and that wait only to see whether the other tasks fail too. */
   readonly #likelyCases = new Set<OpenCase>();
   #openCount = 0;
+  /** How many tasks have failed with an unrecognized error for the first time, and for the third time in a row. */
+  readonly #repeats = { first: 0, third: 0 };
 
   constructor(clock: AdmissionClock) {
     this.#clock = clock;
@@ -104,9 +106,15 @@ export class FailureJudge {
     const known = this.#errors.get(key);
     const isOpen = typeof known === "object";
     if (known === false) return failed.onVerdict(false);
-    const failsAgain = (sign.excuses ?? 0) >= (load === 1 ? 1 : evidence.count) && load <= Math.max(1, call.cleanLoad);
+    // Few tasks are unlucky three times in a row, but a task that is at fault fails every time.
+    const excuses = sign.excuses ?? 0;
+    const repeats = this.#repeats;
+    if (excuses === 0) repeats.first++;
+    if (excuses === evidence.count - 1) repeats.third++;
+    const keepsFailing = excuses >= evidence.count && load <= call.cleanLoad && repeats.third > repeats.first / 2;
+    const failsAgain = keepsFailing || (load === 1 && excuses > 0);
     if (!isOpen && (load + others === 1 || failsAgain)) {
-      if (known === true || sign.excuses) limit.liftRefusals();
+      if (known === true || excuses > 0) limit.liftRefusals();
       return this.#settle(key, false, failed);
     }
     // For an idempotent task a repeat costs only time, so it is the simplest test.

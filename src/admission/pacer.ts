@@ -106,7 +106,11 @@ export class Pacer {
     const [calls, ms] = [this.#history.count - from.count, now - from.at];
     const isOftenRefused = this.#refusalsSinceRaise > (pause.share / 2) * calls;
     if (!quota.isWindow && isOftenRefused && ms / calls > (1 + firstStep / 4) * (quota.ms / quota.calls)) {
-      this.quota = { calls, ms: Math.min(margin * ms, ((1 + pause.share) * calls * quota.ms) / quota.calls), isWindow: false };
+      this.quota = {
+        calls,
+        ms: Math.min(margin * ms, ((1 + pause.share) * calls * quota.ms) / quota.calls),
+        isWindow: false,
+      };
       return this.#scheduleRaise(now, firstStep / gain.max, 0);
     }
     this.#scheduleRaise(now, quota.isWindow ? step : 2 * step, 0);
@@ -196,7 +200,14 @@ export class Pacer {
     const count = isWindow ? windows * calls : Math.max(calls, isNew ? 1 : 1 / firstStep);
     const at = isWindow ? now : now + secondMs;
     this.#refusalsSinceRaise = 0;
-    this.#raise = { from: { count: this.#history.count, at: now }, atCount: this.#history.count + count, at, step, blackouts, isNew };
+    this.#raise = {
+      from: { count: this.#history.count, at: now },
+      atCount: this.#history.count + count,
+      at,
+      step,
+      blackouts,
+      isNew,
+    };
   }
 
   #beginBlackout(since: number): Blackout {

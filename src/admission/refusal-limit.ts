@@ -5,7 +5,6 @@
 // took. From there the limit is raised in trials. A trial adds a step to the limit, and if the service takes the extra
 // calls, the next trial follows at once with a larger step. A trial also gives back what a few refusals took away,
 // because some services refuse a small share of their calls at any load.
-import { modestLimit } from "./limit-settings.ts";
 import { gain } from "./queue-limit.ts";
 
 /**
@@ -14,7 +13,7 @@ import { gain } from "./queue-limit.ts";
  */
 const successesPerTrial = 32;
 /**
- * Refusals of up to this share of the calls are taken for noise. A higher share suits less reliable services, but keeps
+ * Refusals are taken for noise while up to this share of the calls is refused right after another one. A higher share suits less reliable services, but keeps
  * more calls failing where failures rise gradually with the load.
  */
 const toleratedShare = 0.1;
@@ -27,6 +26,7 @@ interface Trial {
   firstCall: number;
   successes: number;
   refusals: number;
+  repeatedRefusals: number;
   /** The highest load at which a call of the trial succeeded. */
   cleanLoad: number;
   /** The burst of refusals that sets the first limit gives only a rough figure, so the first trial is short. */
@@ -36,15 +36,13 @@ interface Trial {
 export class RefusalLimit {
   /** It is infinite until a call is refused. */
   limit = Infinity;
-  #trial: Trial = { base: 0, step: 0, firstCall: 0, successes: 0, refusals: 0, cleanLoad: 0 };
+  #trial: Trial = { base: 0, step: 0, firstCall: 0, successes: 0, refusals: 0, repeatedRefusals: 0, cleanLoad: 0 };
   /** The part of the step that is still to be added, the time up to which it was added, and the calls per millisecond. */
   #rise = { left: 0, at: 0, perMs: 0 };
   /** The highest load that a trial has found clean. */
   #highestLoad = 0;
   /** Until then no trial goes past `#highestLoad`, because a refusal is expensive. */
   #holdUntil = -Infinity;
-  /** What became of calls at a very low load. The share of refusals among them is the service's own. */
-  readonly #lowLoad = { successes: successesPerTrial / 4, refusals: 0 };
 
   /** Whether the service's capacity is what holds the limit where it is. */
   get isNearCapacity(): boolean {
@@ -86,33 +84,24 @@ export class RefusalLimit {
   recordRefusal(peakLoad: number, cleanLoad: number, nextCall: number, holdUntil: number): void {
     if (this.limit === Infinity) this.restart(peakLoad, nextCall);
     this.limit = Math.max(1, Math.min(this.limit, peakLoad) - 1);
-    this.#trial.refusals++;
     this.#highestLoad = Math.max(this.#highestLoad, cleanLoad);
     if (this.#trial.step > 0) this.#holdUntil = holdUntil;
   }
 
-  /** Counts a refusal that does not lower the limit. */
-  countRefusal(): void {
+  /** Counts every refusal. `isRepeated` says that the call before it was refused too. */
+  countRefusal(isRepeated: boolean): void {
     this.#trial.refusals++;
-  }
-
-  /** Counts a refusal at a very low load. */
-  recordNoise(): void {
-    this.#lowLoad.refusals++;
+    if (isRepeated) this.#trial.repeatedRefusals++;
   }
 
   /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. A call usually takes `callMs`. */
   recordSuccess(call: number, load: number, nextCall: number, now: number, callMs: number): void {
     const trial = this.#trial;
     if (this.limit === Infinity || call < trial.firstCall) return;
-    if (load > 0 && load <= modestLimit / 2) this.#lowLoad.successes++;
     trial.cleanLoad = Math.max(trial.cleanLoad, load);
     trial.successes++;
     const { base, step, cleanLoad } = trial;
-    const ownShare = this.#lowLoad.refusals / this.#lowLoad.successes;
-    const calls = nextCall - trial.firstCall;
-    // The square root allows for chance in a short trial.
-    const isTolerable = trial.refusals <= (toleratedShare + 2 * ownShare) * calls + 2 * Math.sqrt(ownShare * calls);
+    const isTolerable = trial.repeatedRefusals <= toleratedShare * (nextCall - trial.firstCall);
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
       const next = Math.max(this.limit, cleanLoad);
       return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);
@@ -130,7 +119,7 @@ export class RefusalLimit {
 
   #beginTrial(base: number, step: number, firstCall: number, now = 0, callMs = 1): void {
     this.#highestLoad = Math.max(this.#highestLoad, this.#trial.cleanLoad);
-    this.#trial = { base, step, firstCall, successes: 0, refusals: 0, cleanLoad: 0 };
+    this.#trial = { base, step, firstCall, successes: 0, refusals: 0, repeatedRefusals: 0, cleanLoad: 0 };
     this.limit = base;
     this.#rise = { left: step, at: now, perMs: (step + 1) / callMs };
   }

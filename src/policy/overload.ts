@@ -108,7 +108,10 @@ function kindOfRequest(request: FailedRequest): ErrorKind {
 function kindOfFailure(error: Failure, failed: FailedRequest | undefined): ErrorKind {
   const kind = kindOfError(error);
   // These errors come from a mistake in the code, unless it stumbled over the answer to a failed request.
-  if (!failed) return kind === "unrecognized" && /^(Type|Reference|Syntax|Assertion)Error$/.test(error.name) && !error.cause ? "own" : kind;
+  if (!failed)
+    return kind === "unrecognized" && /^(Type|Reference|Syntax|Assertion)Error$/.test(error.name) && !error.cause
+      ? "own"
+      : kind;
   const requestKind = kindOfRequest(failed);
   return kind === "unrecognized" || (kind === "dropped" && requestKind === "refused") ? requestKind : kind;
 }
