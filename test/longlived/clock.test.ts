@@ -1,6 +1,6 @@
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
-import { liveMembers } from "../../dist/client/members.js";
+import { isServed, liveMembers } from "../../dist/client/members.js";
 import { whyWaiting } from "../../dist/client/why.js";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -72,6 +72,8 @@ describeStores("when the clock is set back", (newStore) => {
     const late = await begin("nap", "100m");
     await until("the repair", async () => (await minutesLeft(nap)) === 20);
     expect(await Promise.all([early, again, date, late].map(minutesLeft))).toEqual([200, 20, 80, 100]);
+    // Until its next heartbeat, the node was last seen in the future and does not count as alive.
+    await until("a heartbeat", () => isServed(store, 0));
     expect((await whyWaiting(store, await recordOf(nap)))[0].text).toMatch(/\(in (19|20)[.\d]* min\)/);
     expect((await paced.status()).state).toBe("running");
     await setClock(21);
