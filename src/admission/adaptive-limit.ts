@@ -76,7 +76,7 @@ export class AdaptiveLimit {
   nextCall = 0;
   readonly #context: LimitContext;
   readonly #queue = new QueueLimit();
-  readonly #refusals = new RefusalLimit();
+  readonly #refusals = new RefusalLimit(() => this.#otherCalls());
   readonly #streak = new RefusalStreak();
   readonly #quotaDetector = new QuotaDetector();
   readonly #pacer: Pacer;

@@ -44,6 +44,13 @@ export class RefusalLimit {
   /** Until then no trial goes past `#highestLoad`, because a refusal is expensive. */
   #holdUntil = -Infinity;
 
+  readonly #otherCalls: () => number;
+
+  /** `otherCalls` gives the calls of others that may share the service. */
+  constructor(otherCalls: () => number) {
+    this.#otherCalls = otherCalls;
+  }
+
   /** Whether the service's capacity is what holds the limit where it is. */
   get isNearCapacity(): boolean {
     return this.limit < Infinity && this.#trial.step < Math.max(2, this.#trial.base / 4);
@@ -104,7 +111,9 @@ export class RefusalLimit {
     const isTolerable = trial.repeatedRefusals <= toleratedShare * (nextCall - trial.firstCall);
     if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
       const next = Math.max(this.limit, cleanLoad);
-      return this.#beginTrial(next, Math.min(gain.max * step, (gain.max - 1) * next), nextCall, now, callMs);
+      // A very low limit that is one of many may have taken its new place from another caller.
+      const nextStep = next < gain.max && this.#otherCalls() > 0 ? 1 : Math.min(gain.max * step, (gain.max - 1) * next);
+      return this.#beginTrial(next, nextStep, nextCall, now, callMs);
     }
     // Room is less likely beyond the highest load so far than below it, so it is looked for less often.
     const isAtHighest = Math.max(this.limit, cleanLoad) >= (1 - toleratedShare) * this.#highestLoad;
