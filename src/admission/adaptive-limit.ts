@@ -35,7 +35,8 @@ export type LimitCut = { destination?: string } & (
 
 /**
  * The calls that began between two failures. A failed call was counted in the load of the calls that began while it was
- * in flight, although the service may never have held it. `cleanBefore` is the number of the first call with such a load.
+ * in flight, although the service may never have held it. `cleanBefore` is the number of the first call with such a
+ * load.
  */
 interface CallGroup {
   cleanBefore: number;
@@ -66,7 +67,9 @@ export interface Refusal {
 
 /** A learned limit is restored in stages this far apart, so that a service which has shrunk can refuse the first. */
 const restoreMs = 100;
-/** After this many failures of single calls in a row, the service has had time to finish any calls that were given up. */
+/**
+ * After this many failures of single calls in a row, the service has had time to finish any calls that were given up.
+ */
 const downAfterFailures = 4;
 /** A trial that cost a wait, for `Retry-After` or for a timeout, is not repeated for this many such waits. */
 const waitsPerTrial = 8;
@@ -89,8 +92,12 @@ export class AdaptiveLimit {
   /** When the limit last grew without a success, and when the last success came or the first call began. */
   #raisedAt = -Infinity;
   #silentSince = Infinity;
+  /** Whether the limit is still returning to the value that an earlier run learned. */
   #isRestoring = true;
-  /** The load at which the slowest recent call would have come close to its timeout, as a negative number. */
+  /**
+   * The load at which the slowest recent call would have come close to its timeout. The load is negated, so that
+   * `RecentMax` keeps the lowest.
+   */
   readonly #timelyLoad = new RecentMax(-Infinity);
   readonly #timeouts = {
     /** When the last two calls timed out. */
@@ -103,6 +110,7 @@ export class AdaptiveLimit {
   /** When a call was first refused or timed out, and whether the last refused task was tried again for free. */
   #firstOverloadAt = Infinity;
   #wasRefusalFree = false;
+  /** When the first refusal since the last success came. */
   #refusingSince = Infinity;
   /** How many calls have failed since the last success, although no other call was in flight. */
   #failuresAlone = 0;
@@ -278,6 +286,7 @@ export class AdaptiveLimit {
     return Math.max(0, now - this.#refusingSince);
   }
 
+  /** Answers a refusal in one of four ways: with a pause, with a quota, with a lower limit, or not at all. */
   recordRefusal(call: Call, { load, isFree, mayBeQuota, retryAfterMs }: Refusal, now: number): void {
     this.#refusingSince = Math.min(this.#refusingSince, now);
     const [pacer, refusals, streak] = [this.#pacer, this.#refusals, this.#streak];
@@ -305,9 +314,10 @@ export class AdaptiveLimit {
       if (streak.missing <= 0 && this.#successes > 0) refusals.restore(this.cleanLoad, this.nextCall);
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
     }
-    // The next call shows cheaply whether this refusal was chance. Beyond a clean load, only a noisy service gets that doubt.
+    // The next call shows cheaply whether this refusal was chance, so the limit stays for now. Above a clean load, the
+    // limit stays only if the service often refuses calls at random.
     if (isFree && streak.missing > (isAtCleanLoad ? 1 : 2) && !isSmallAndShared) return;
-    // A refusal that fails its task must be rare, so the time between such trials doubles.
+    // A refusal that fails its task must be rare, so the time between trials of a higher limit doubles.
     const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstOverloadAt;
     refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);
     if (mayBeQuota && streak.missing <= 0) this.#quotaDetector.recordCut(refusals.limit);
@@ -328,6 +338,7 @@ export class AdaptiveLimit {
     this.#firstOverloadAt = Math.min(this.#firstOverloadAt, now);
   }
 
+  /** The highest load that keeps calls within their timeout, for tasks that may not run again after a timeout. */
   get #timelyBound(): number {
     const { value } = this.#timelyLoad;
     return value === -Infinity ? Infinity : Math.max(modestLimit, -value);

@@ -45,6 +45,7 @@ export class Baseline {
     this.#smallRound = undefined;
   }
 
+  /** Multiplies the baseline, when other callers keep a queue that no test can empty. */
   raise(factor: number): void {
     this.#ms = factor * this.ms;
     this.#smallRound = undefined;

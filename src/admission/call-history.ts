@@ -46,8 +46,8 @@ export class CallHistory {
   }
 
   /**
-   * The call, no earlier than `firstCall`, from which on the calls before `endCall` came at the highest rate up to `time`. Of several
-   * that give about the same rate it is the earliest.
+   * Looks at the stretches of calls that begin at or after `firstCall` and end before `endCall`, at `time`. Returns the
+   * first call of the stretch with the highest rate. If several have about that rate, the longest counts.
    */
   busiestFrom(firstCall: number, endCall: number, time: number): number {
     const first = Math.max(0, countUpTo(this.#firstCalls, firstCall) - 1);

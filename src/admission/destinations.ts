@@ -1,6 +1,6 @@
-// Keeps an adaptive limit for each destination of one `http` task, so that a slow or full host holds back only the calls
-// that go to it. The destination is known only once the task has begun in its worker. The task then waits there until
-// the destination's limit has room for it. The task's `TaskLimiter` calls this file.
+// Keeps an adaptive limit for each destination of one `http` task, so that a slow or full host holds back only the
+// calls that go to it. The destination is known only once the task has begun in its worker. The task then waits there
+// until the destination's limit has room for it. The task's `TaskLimiter` calls this file.
 //
 // A function's request cannot be held. If a function calls several destinations, its requests are only counted, and no
 // further task starts while a destination is full.
@@ -66,7 +66,10 @@ export class Destinations {
   /** How many requests in a row went to `#latest`. */
   #streak = 0;
   #requests = 0;
-  /** The destinations at which calls last failed, each with the count of all requests by which its retries have come. */
+  /**
+   * The destinations at which calls last failed. Each maps to the value of `#requests` by which its retries should have
+   * arrived.
+   */
   readonly #failing = new Map<Destination, number>();
 
   constructor(step: Step, node: NodeContext, settings: () => LimitSettings, otherCalls: () => number) {
@@ -158,7 +161,10 @@ export class Destinations {
     if (failing.size > modestLimit) failing.delete(failing.keys().next().value!);
   }
 
-  /** Starts as many functions as will, at each destination's usual share of them, fill the first destination that is short of room. */
+  /**
+   * A function's destination is unknown until it runs, so each destination is expected to get its usual share of the
+   * new functions. The limit is reached when that share would fill one of the destinations.
+   */
   #functionLimitAt(now: number): number {
     let [sent, allowed] = [0, Infinity];
     for (const destination of new Set([...this.#active, ...this.#failing.keys(), this.#latest!])) {

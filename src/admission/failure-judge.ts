@@ -1,6 +1,7 @@
 // Decides whether the concurrency that admission chose has probably caused a failure, and tells the adaptive limit.
-// Such a failure is excused: the task runs again without spending a retry, if that is safe. `TaskLimiter` has one judge.
-// policy/overload.ts says what kind of sign an error is, and policy/retry.ts bounds how often one task is excused.
+// Such a failure is excused: the task runs again without spending a retry, if that is safe. `TaskLimiter` has one
+// judge. policy/overload.ts says what kind of sign an error is, and policy/retry.ts bounds how often one task is
+// excused.
 //
 // A call's "load" is how many calls were in flight when it began, and a load is "clean" if calls have succeeded at it.
 import type { Failure } from "../values/failure.ts";
@@ -32,7 +33,8 @@ const patienceMs = 5000;
 /**
  * A failure with an unrecognized error waits for evidence for two calls' time, within `waitMs`. It takes `count` such
  * failures, or half the modest limit if no more tasks than that limit run. Stronger evidence repeats fewer tasks that
- * failed by their own fault, but may not come. `chance` is the probability below which failures are not taken for random.
+ * failed by their own fault, but may not come. `chance` is the probability below which failures are not taken for
+ * random.
  */
 const evidence = { waitMs: { min: 200, max: 1000 }, count: 3, chance: 0.02 };
 /** The most unrecognized errors that are remembered. */
@@ -48,7 +50,10 @@ interface OpenCase {
   survivors: number;
 }
 
-/** Whether the load causes an error. Until that is decided, its open case or the number of the call at which it last came. */
+/**
+ * A boolean says whether the load causes the error. Until that is decided, the state is the error's open case, or the
+ * number of the next call when its last case ended without a decision.
+ */
 type ErrorState = boolean | OpenCase | number;
 
 export class FailureJudge {
@@ -88,6 +93,7 @@ export class FailureJudge {
     else this.#refuse(failed);
   }
 
+  /** Treats the failure as a refusal by a full service, and gives the verdict. */
   #refuse({ limit, call, load, others, sign, onVerdict }: FailedCall): void {
     const now = this.#clock.now();
     const mayRecover = limit.wasCrowded || others > 0 || sign.retryAfterMs !== undefined;
@@ -99,6 +105,7 @@ export class FailureJudge {
     onVerdict(isOurs);
   }
 
+  /** Judges an error that is not a known sign of overload, from the loads at which that error appears. */
   #judgeUnrecognized(failed: FailedCall): void {
     const { limit, call, load, others, error, sign } = failed;
     // Errors that differ only in their numbers count as the same.

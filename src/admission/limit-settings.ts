@@ -1,8 +1,10 @@
-// Says how boldly the adaptive limit of a task may grow, from what is known about the task. `TaskLimiter` calls it again
-// when it learns more.
+// Says where the adaptive limit of a task starts, and how fast and how far it may grow, from what is known about the
+// task. `TaskLimiter` asks again when it learns more.
 import type { Step } from "../workflow/graph.ts";
 
-/** The concurrency that any service is expected to bear. Only tasks that can fail safely go beyond it without evidence. */
+/**
+ * The concurrency that any service is expected to bear. Only tasks that can fail safely go beyond it without evidence.
+ */
 export const modestLimit = 16;
 
 export interface TaskTraits {
@@ -28,7 +30,10 @@ export interface LimitSettings {
   silentMax: number;
   /** The task's timeout, which is infinite if it has none. */
   timeoutMs: number;
-  /** Whether a task that timed out may run again. If not, the limit stays where even a full service would answer in time. */
+  /**
+   * Whether a task that timed out may run again. If not, the limit stays where even a full service would answer in
+   * time.
+   */
   mayTimeOut: boolean;
   /** Whether the calls go to one service, so that their latency can show its queue. */
   isTimed: boolean;
@@ -46,7 +51,9 @@ const growth = {
   function: { silenceMs: 250, silentMax: 1024, max: Infinity },
 };
 
-/** `nodes` may run the task, and `startingSteps` of this node's steps may be making their first calls to its service. */
+/**
+ * `nodes` may run the task, and `startingSteps` of this node's steps may be making their first calls to its service.
+ */
 export function limitSettings(traits: TaskTraits, nodes: number, startingSteps: number): LimitSettings {
   const { step, calls, writes, learned } = traits;
   const { via, effect, limit, timeoutMs = Infinity } = step;

@@ -37,6 +37,7 @@ interface Quota {
 }
 
 interface Blackout {
+  /** When the first call was refused. */
   since: number;
   /** The last time at which the service is known to refuse calls, and how many it had accepted by then. */
   until: number;
@@ -44,8 +45,9 @@ interface Blackout {
   /** The quota that was assumed before the blackout, and when the previous blackout ended. */
   quotaBefore: Quota | undefined;
   previousUntil: number;
-  /** The end of the first of a series of blackouts, less than a second apart, and whether this one has measured the series. */
+  /** Blackouts that are less than a second apart form a series. This is the end of the series' first blackout. */
   busyFrom: { until: number; accepted: number };
+  /** Whether the quota was measured over the series that ends with this blackout. */
   isMeasured?: boolean;
 }
 
@@ -60,11 +62,16 @@ export class Pacer {
   #notBefore = -Infinity;
   /** How long the latest refusal took to come back. */
   #refusalMs = 0;
-  /** More calls are tried once `atCount` have been accepted, and no sooner than `at`. `blackouts` counts those since that last happened, and `isNew` says that the quota has fallen much since. */
+  /**
+   * The next raise, which is a try at a higher rate. The raise comes once `atCount` calls have been accepted, and no
+   * sooner than the time `at`. `from` says when it was scheduled, and `step` is the share that it adds. `blackouts`
+   * counts the blackouts since the last raise, and `isNew` says that the quota is new or has fallen by over half.
+   */
   #raise = { from: { count: 0, at: 0 }, atCount: Infinity, at: 0, step: firstStep, blackouts: 0, isNew: false };
   /** Whether calls beyond the window's count are being tried, until one is refused. */
   #isTrying = false;
   #refusalsSinceRaise = 0;
+  /** The number of the last call that was sent beyond the quota on purpose, so that its refusal is expected. */
   #lastTriedCall = -Infinity;
   /** The calls from this one on may all be refused, because they follow a blackout or go beyond the window. */
   #riskedFrom = 0;
@@ -228,6 +235,7 @@ export class Pacer {
     return (this.#blackout = { since, ...own, quotaBefore: this.quota, previousUntil, busyFrom });
   }
 
+  /** Returns the quota that the blackout shows, or undefined if there is too little evidence for a first quota. */
   #measure(blackout: Blackout): Quota | undefined {
     const history = this.#history;
     const { since, until, accepted, quotaBefore: before, previousUntil } = blackout;

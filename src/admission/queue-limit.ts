@@ -46,11 +46,16 @@ export class QueueLimit {
   readonly #rounds = new Rounds();
   #baseline = new Baseline();
   #gain = gain.max;
-  /** How many calls the service was working on when a queue last showed. Only a load beyond that raises the gain again. */
+  /**
+   * How many calls the service was working on when a queue last showed. Only a load beyond that raises the gain again.
+   */
   #capacity = 0;
   /** The round that began the running test. */
   #test: SharedReading | undefined;
-  /** The rounds up to `beforeTest` began before the load was last lowered, and those up to `untrusted` are ignored. */
+  /**
+   * These are ids of rounds. The rounds up to `beforeTest` began before the load was last lowered, and those up to
+   * `untrusted` are ignored.
+   */
   readonly #lastIds = { beforeTest: 0, untrusted: 0 };
   #nextTestAt = Infinity;
   /** Whether the last test left the baseline about where it was. */
@@ -141,6 +146,7 @@ export class QueueLimit {
     else if (this.#nextTestAt === Infinity) this.#scheduleTest(reading.meanMs, now);
   }
 
+  /** Begins a test, or lowers the load further if a test is running. */
   #lowerLoad(reading: SharedReading): void {
     // A routine test must empty the queue in one step.
     const share = this.ratio > ratios.long ? testedShare : testedShare * Math.min(1, gain.min / this.ratio);
@@ -161,6 +167,7 @@ export class QueueLimit {
     this.#nextTestAt = periodMs * Math.ceil(now / periodMs);
   }
 
+  /** Compares the round that began a test with a round under the lower load, and corrects the baseline. */
   #evaluateTest(test: SharedReading, reading: SharedReading): void {
     const { load, total, meanMs } = reading;
     const share = total / test.total;
@@ -168,7 +175,8 @@ export class QueueLimit {
     // Other callers' loads are known only roughly, so with them the load must have been lowered twice in a row.
     const isShared = total > load || test.total > test.load;
     const isLower = Math.max(share, isShared ? load / test.load / testedShare : 0) < ratios.queue * testedShare;
-    // With a queue the latency falls as the load does, and without one it stays. The square root lies between the two.
+    // With a queue the latency falls as the load does, and without one it stays. The square root of the share is a
+    // threshold between the two.
     const isLevel = isShared ? isAboutEqual(meanMs, test.meanMs) : meanMs > test.meanMs * Math.sqrt(share);
     const isNearlyIdle = total === 1 || (isShared && isLong && total <= modestLimit);
     if ((isNearlyIdle || (isLower && isLevel)) && this.ratio > ratios.queue) {

@@ -7,7 +7,10 @@ import { modestLimit } from "./limit-settings.ts";
 import { gain } from "./queue-limit.ts";
 import { significantStreak, type RefusalStreak } from "./refusal-streak.ts";
 
-/** A load counts as far below another up to this share of it. Higher finds a quota sooner, but mistakes noise for one. */
+/**
+ * A load counts as far below another up to this share of it. A higher share finds a quota sooner, but may mistake noise
+ * for a quota.
+ */
 const lowShare = 0.75;
 
 export class QuotaDetector {
@@ -56,6 +59,7 @@ export class QuotaDetector {
     return this.#count >= significantStreak.min;
   }
 
+  /** Keeps the evidence for several rounds of calls at this load. */
   #keepFor(load: number): void {
     this.#successesLeft = gain.max * Math.max(2 * modestLimit, load);
   }

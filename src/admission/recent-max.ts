@@ -1,7 +1,9 @@
 // Keeps the highest recent value of some figure about calls, such as their load, for `AdaptiveLimit`. Age is counted in
 // calls and not in time, so nothing is forgotten while a service is idle or refuses everything.
 
-/** It covers two generations of calls. A generation ends when a call that began well inside it has succeeded. */
+/**
+ * The maximum covers two generations of calls. A generation ends when a call that began well inside it has succeeded.
+ */
 export class RecentMax {
   readonly #none: number;
   #current: number;

@@ -1,10 +1,10 @@
 // Limits the calls in flight to a service that refuses what it cannot hold. It is one of the three parts of
 // `AdaptiveLimit`.
 //
-// Each refusal lowers the limit by one, so after a burst of refusals the limit is the number of calls that the service
-// took. From there the limit is raised in trials. A trial adds a step to the limit, and if the service takes the extra
-// calls, the next trial follows at once with a larger step. A trial also gives back what a few refusals took away,
-// because some services refuse a small share of their calls at any load.
+// Each refusal that chance does not explain lowers the limit by one, so after a burst of refusals the limit is about
+// the number of calls that the service took. From there the limit is raised in trials. A trial adds a step to the
+// limit, and if the service takes the extra calls, the next trial follows at once with a larger step. A trial also
+// gives back what a few refusals took away, because some services refuse a small share of their calls at any load.
 import { gain } from "./queue-limit.ts";
 
 /**
@@ -13,8 +13,8 @@ import { gain } from "./queue-limit.ts";
  */
 const successesPerTrial = 32;
 /**
- * Refusals are taken for noise while up to this share of the calls is refused right after another one. A higher share suits less reliable services, but keeps
- * more calls failing where failures rise gradually with the load.
+ * Refusals are taken for noise while up to this share of the calls is refused right after another one. A higher share
+ * suits less reliable services, but keeps more calls failing where failures rise gradually with the load.
  */
 const toleratedShare = 0.1;
 
@@ -26,6 +26,7 @@ interface Trial {
   firstCall: number;
   successes: number;
   refusals: number;
+  /** The refusals that came right after another refusal. */
   repeatedRefusals: number;
   /** The highest load at which a call of the trial succeeded. */
   cleanLoad: number;
@@ -34,10 +35,12 @@ interface Trial {
 }
 
 export class RefusalLimit {
-  /** It is infinite until a call is refused. */
+  /** The limit is infinite until a call is refused. */
   limit = Infinity;
   #trial: Trial = { base: 0, step: 0, firstCall: 0, successes: 0, refusals: 0, repeatedRefusals: 0, cleanLoad: 0 };
-  /** The part of the step that is still to be added, the time up to which it was added, and the calls per millisecond. */
+  /**
+   * The part of the step that is still to be added, the time up to which it was added, and the calls per millisecond.
+   */
   #rise = { left: 0, at: 0, perMs: 0 };
   /** The highest load that a trial has found clean. */
   #highestLoad = 0;
@@ -74,6 +77,7 @@ export class RefusalLimit {
     if (this.limit <= load) this.#beginTrial(Math.max(1, load), 0, nextCall);
   }
 
+  /** Removes the limit until the next refusal. */
   lift(): void {
     this.limit = Infinity;
   }
@@ -101,7 +105,10 @@ export class RefusalLimit {
     if (isRepeated) this.#trial.repeatedRefusals++;
   }
 
-  /** `call` is the call's number, and `load` is how many calls the service is known to have held with it. A call usually takes `callMs`. */
+  /**
+   * Counts a success, and begins the next trial if the current trial is over. `call` is the call's number, and `load`
+   * is how many calls the service is known to have held with it. A call usually takes `callMs`.
+   */
   recordSuccess(call: number, load: number, nextCall: number, now: number, callMs: number): void {
     const trial = this.#trial;
     if (this.limit === Infinity || call < trial.firstCall) return;

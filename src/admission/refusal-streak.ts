@@ -2,7 +2,9 @@
 // further call, while an unreliable one refuses calls at random. So only a streak that chance does not explain is a
 // reason to slow down.
 
-/** The bounds on the length of a streak that counts. A longer one ignores more noise, but lets more calls be refused. */
+/**
+ * The bounds on the length of a streak that counts. A longer streak ignores more noise, but lets more calls be refused.
+ */
 export const significantStreak = { min: 3, max: 8 };
 /** The share of refusals is measured over about this many calls, and a streak counts if it is unlikely in so many. */
 const callsRemembered = 512;

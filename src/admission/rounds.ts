@@ -20,6 +20,7 @@ export interface Round {
   running: number;
   /** Only every nth call is timed. */
   readonly stride: number;
+  /** How many timed calls have given a duration. The sums are over those durations. */
   count: number;
   sumMs: number;
   sumOfSquares: number;

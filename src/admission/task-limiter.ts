@@ -2,8 +2,8 @@
 // the service that they call can hold. Runs and streams share it. `Admission` creates it, and `Budget` consults it.
 //
 // It combines a `ResourceEstimator`, which measures CPU and memory, and an `AdaptiveLimit`, which raises the
-// concurrency while tasks succeed and lowers it when their service is overloaded. An `http` task has a further limit
-// for each destination (destinations.ts).
+// concurrency while tasks succeed and lowers it when their service is overloaded. Tasks that send HTTP requests have a
+// further limit for each destination (destinations.ts). A `FailureJudge` decides whether the load caused a failure.
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
@@ -68,7 +68,7 @@ export class TaskLimiter {
   readonly #context: LimiterContext;
   readonly #estimator: ResourceEstimator;
   readonly #adaptive: AdaptiveLimit;
-  /** It is created when a task first names its destination. */
+  /** The limits by destination, which are created when a task first names its destination. */
   #destinations: Destinations | undefined;
   readonly #judge: FailureJudge;
   readonly #learned: TaskProfile | undefined;
@@ -128,7 +128,7 @@ export class TaskLimiter {
     return this.#estimator.isMemoryKnown;
   }
 
-  /** The budget asks it what to reserve, and tells it when memory has run out. */
+  /** The budget asks this estimator what to reserve, and tells it when memory has run out. */
   get memory(): MemoryEstimator {
     return this.#estimator.memory;
   }
@@ -216,7 +216,8 @@ export class TaskLimiter {
     const sign = outcome.kind === "failed" ? outcome.overload : undefined;
     const isRefusal =
       outcome.kind === "overloaded" || (!!sign && sign.kind !== "timeout" && sign.kind !== "unrecognized");
-    // A task that computes has no call. It holds nothing while others run, so only a refusal says something about the load.
+    // A task that computes has no call. It holds nothing while others run, so only a refusal says something about the
+    // load.
     const ownCall = grant.call ?? (isRefusal ? this.#adaptive.begin(now, this.#load) : undefined);
     if (!ownCall) return onVerdict(false);
     const { request } = grant;
@@ -273,8 +274,7 @@ export class TaskLimiter {
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
     const isCut = this.lastCut?.cause === "refusals";
     // A small workload says nothing against what a large one found, so the stored limit stays unless this node had to
-    // lower it.
-    // The next run measures the latency anew, so it must not start with a queue.
+    // lower it. The next run measures the latency anew, so it must not start with a queue.
     const withoutQueue = Math.round(this.lastCut?.cause === "latency" ? last / gain.min : last);
     const found = this.lastCut && last > 0 ? withoutQueue : Math.max(peak, before);
     // The sum over several destinations says nothing about the one that the next run calls first.
@@ -295,7 +295,10 @@ export class TaskLimiter {
     return Math.max(1, this.inFlight - this.unsent);
   }
 
-  /** The most functions that may be in flight if their calls are not safe to repeat. Those that write to one origin share it. */
+  /**
+   * The most functions that may be in flight if their calls are not safe to repeat. All signatures that write to one
+   * origin share that number.
+   */
   get #safeShare(): number {
     const { safeLimit } = this.#settings;
     if (safeLimit === Infinity || this.#step.via === "http") return Infinity;
@@ -324,6 +327,7 @@ export class TaskLimiter {
     if (this.#settings.safeLimit < Infinity) this.#context.writers.add(this);
   }
 
+  /** After a call has ended, updates what the node's other limiters and the stored profile know of this limiter. */
   #updateSharedLoad(): void {
     const { unanswered, queueing } = this.#context;
     if (!this.#hasReply) unanswered.delete(this);
