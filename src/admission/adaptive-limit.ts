@@ -297,7 +297,7 @@ export class AdaptiveLimit {
     this.#failuresAlone = isFree ? 0 : this.#failuresAlone + Number(load === 1);
     if (this.isDown) pacer.quota = undefined;
     const isAtCleanLoad = load <= Math.max(1, call.cleanLoad);
-    refusals.countRefusal(streak.refusals > 1);
+    refusals.countRefusal(load, streak.refusals > 1);
     if (isFree && load === 1 && !mayBeQuota && streak.missing <= 0)
       return pacer.pause(now, this.refusingMs(now) / gain.max);
     // Other callers may be filling a small service, which then has room only once one of their calls has ended.
@@ -314,13 +314,13 @@ export class AdaptiveLimit {
       if (streak.missing <= 0 && this.#successes > 0) refusals.restore(this.cleanLoad, this.nextCall);
       return pacer.backOff(now, now - call.beganAt, this.nextCall, retryAfterMs);
     }
-    // The next call shows cheaply whether this refusal was chance, so the limit stays for now. Above a clean load, the
-    // limit stays only if the service often refuses calls at random.
-    if (isFree && streak.missing > (isAtCleanLoad ? 1 : 2) && !isSmallAndShared) return;
+    // At a noisy service, the next call shows cheaply whether this refusal was chance, so the limit stays for now.
+    // Above a clean load, the limit stays only if the service often refuses calls at random.
+    if (isFree && refusals.isNoisy && streak.missing > (isAtCleanLoad ? 1 : 2) && !isSmallAndShared) return;
     // A refusal that fails its task must be rare, so the time between trials of a higher limit doubles.
     const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstOverloadAt;
     refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);
-    if (mayBeQuota && streak.missing <= 0) this.#quotaDetector.recordCut(refusals.limit);
+    if (mayBeQuota && streak.missing <= 0) this.#quotaDetector.recordCut(refusals.limit, this.nextCall);
   }
 
   /** Undoes the effect of failures that have turned out to be the tasks' own. */

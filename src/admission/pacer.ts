@@ -176,6 +176,8 @@ export class Pacer {
     // The calls that were sent after the last refused one are not known to be accepted.
     blackout.accepted = this.#history.count - (nextCall - 1 - lastCall);
     this.#riskedFrom = this.#history.count;
+    // A rare and short blackout costs nothing, and may be noise.
+    if (quota && !quota.isWindow && blackout.until - since < (firstStep / 2) * (since - blackout.previousUntil)) return;
     this.quota = this.#measure(blackout);
     if (!this.quota) return;
     const isNew = this.#raise.isNew || !quota || this.quota.ms / this.quota.calls > (2 * quota.ms) / quota.calls;

@@ -23,13 +23,17 @@ export class QuotaDetector {
   /** The highest load that was ever clean, and the limit that refusals have set at about that load. */
   #highestLoad = 0;
   #capacity = Infinity;
+  /** The calls before this one were in flight when that limit was set. It is 0 once one of them has succeeded. */
+  #cutBefore = 0;
 
   /** Returns true if this success shows that earlier calls were refused only for coming too close together. */
   recordSuccess(call: number, load: number, isPaced: boolean): boolean {
     const last = this.#last;
     last.isContradicted ||= call >= last.nextCall && lowShare * load >= last.load;
     this.#highestLoad = Math.max(this.#highestLoad, load);
-    if (load > 2 * this.#capacity + 1) {
+    if (call < this.#cutBefore) this.#cutBefore = 0;
+    // If the service took none of those calls, it was down.
+    if (this.#cutBefore === 0 && load > 2 * this.#capacity + 1) {
       [this.#count, this.#capacity] = [Infinity, Infinity];
       return !isPaced;
     }
@@ -41,9 +45,10 @@ export class QuotaDetector {
   }
 
   /** Records the limit to which refusals have lowered the load. */
-  recordCut(limit: number): void {
+  recordCut(limit: number, nextCall: number): void {
     if (limit + 1 < this.#highestLoad) return;
     this.#capacity = Math.min(this.#capacity, limit);
+    this.#cutBefore = nextCall;
     if (this.#count < significantStreak.min) this.#keepFor(limit);
   }
 

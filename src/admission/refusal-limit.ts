@@ -1,11 +1,12 @@
 // Limits the calls in flight to a service that refuses what it cannot hold. It is one of the three parts of
 // `AdaptiveLimit`.
 //
-// Each refusal that chance does not explain lowers the limit by one, so after a burst of refusals the limit is about
-// the number of calls that the service took. From there the limit is raised in trials. A trial adds a step to the
-// limit, and if the service takes the extra calls, the next trial follows at once with a larger step. A trial also
-// gives back what a few refusals took away, because some services refuse a small share of their calls at any load.
+// Each refusal lowers the limit by one, so after a burst of refusals the limit is about the number of calls that the
+// service took. From there the limit is raised in trials. A trial adds a step to the limit, and if the service takes
+// the extra calls, the next trial follows at once with a larger step. Some services are noisy: they refuse a share of
+// their calls at any load. For those, a trial tolerates scattered refusals, and gives back what they took away.
 import { gain } from "./queue-limit.ts";
+import { callsRemembered } from "./refusal-streak.ts";
 
 /**
  * A trial lasts for at least this many successes, and its first step adds one call for each this many. More successes
@@ -46,12 +47,21 @@ export class RefusalLimit {
   #highestLoad = 0;
   /** Until then no trial goes past `#highestLoad`, because a refusal is expensive. */
   #holdUntil = -Infinity;
+  /** For how many more successes the service counts as noisy. */
+  #noisyFor = 0;
+  /** The load at which the last streak of refusals began. */
+  #refusedLoad = Infinity;
 
   readonly #otherCalls: () => number;
 
   /** `otherCalls` gives the calls of others that may share the service. */
   constructor(otherCalls: () => number) {
     this.#otherCalls = otherCalls;
+  }
+
+  /** Whether the service has recently refused calls at loads that it can hold. */
+  get isNoisy(): boolean {
+    return this.#noisyFor > 0;
   }
 
   /** Whether the service's capacity is what holds the limit where it is. */
@@ -100,9 +110,11 @@ export class RefusalLimit {
   }
 
   /** Counts every refusal. `isRepeated` says that the call before it was refused too. */
-  countRefusal(isRepeated: boolean): void {
+  countRefusal(load: number, isRepeated: boolean): void {
     this.#trial.refusals++;
-    if (isRepeated) this.#trial.repeatedRefusals++;
+    if (isRepeated) return void this.#trial.repeatedRefusals++;
+    this.#refusedLoad = load;
+    if (load === 1 || isWellBelow(load, this.#highestLoad)) this.#noisyFor = callsRemembered;
   }
 
   /**
@@ -115,8 +127,13 @@ export class RefusalLimit {
     trial.cleanLoad = Math.max(trial.cleanLoad, load);
     trial.successes++;
     const { base, step, cleanLoad } = trial;
-    const isTolerable = trial.repeatedRefusals <= toleratedShare * (nextCall - trial.firstCall);
-    if (step > 0 && cleanLoad > base + step / 2 && isTolerable) {
+    this.#noisyFor--;
+    if (isWellBelow(this.#refusedLoad, load)) [this.#noisyFor, this.#refusedLoad] = [callsRemembered, Infinity];
+    const tolerated = toleratedShare * (nextCall - trial.firstCall);
+    const isTolerable = this.isNoisy ? trial.repeatedRefusals <= tolerated : trial.refusals === 0;
+    // One success at a higher load may be luck, so a few more must follow it.
+    const isProven = cleanLoad > base + step / 2 && trial.successes >= Math.min(base, successesPerTrial / 2);
+    if (step > 0 && isProven && isTolerable) {
       const next = Math.max(this.limit, cleanLoad);
       // A very low limit that is one of many may have taken its new place from another caller.
       const nextStep = next < gain.max && this.#otherCalls() > 0 ? 1 : Math.min(gain.max * step, (gain.max - 1) * next);
@@ -129,7 +146,7 @@ export class RefusalLimit {
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
     const isHeld = now < this.#holdUntil && isAtHighest;
-    const mayTry = isUsed && !isHeld && (isTolerable || trial.isFirst || next === 1);
+    const mayTry = isUsed && !isHeld && (trial.repeatedRefusals <= tolerated || trial.isFirst || next === 1);
     this.#beginTrial(next, mayTry ? Math.ceil(next / successesPerTrial) : 0, nextCall, now, callMs);
   }
 
@@ -139,4 +156,9 @@ export class RefusalLimit {
     this.limit = base;
     this.#rise = { left: step, at: now, perMs: (step + 1) / callMs };
   }
+}
+
+/** A load is counted too high by the few answers that are on their way, so a small difference means nothing. */
+function isWellBelow(load: number, other: number): boolean {
+  return load <= other - other / successesPerTrial - 2;
 }

@@ -7,7 +7,7 @@
  */
 export const significantStreak = { min: 3, max: 8 };
 /** The share of refusals is measured over about this many calls, and a streak counts if it is unlikely in so many. */
-const callsRemembered = 512;
+export const callsRemembered = 512;
 
 export class RefusalStreak {
   /** When the latest streak began, how many calls it has refused, and the number of the last of them. */
