@@ -31,8 +31,8 @@ interface Trial {
   repeatedRefusals: number;
   /** The highest load at which a call of the trial succeeded. */
   cleanLoad: number;
-  /** The burst of refusals that sets the first limit gives only a rough figure, so the first trial is short. */
-  isFirst?: boolean;
+  /** A burst of refusals that sets the first limit, or halves it, gives only a rough figure, so the trial is short. */
+  isRough?: boolean;
 }
 
 export class RefusalLimit {
@@ -72,7 +72,7 @@ export class RefusalLimit {
   /** Sets the limit. `nextCall` is the number that the next call will get. */
   restart(limit: number, nextCall: number): void {
     this.#beginTrial(limit, 0, nextCall);
-    this.#trial.isFirst = true;
+    this.#trial.isRough = true;
   }
 
   /** Lowers the limit, and tries no more until the time `until`. */
@@ -105,6 +105,7 @@ export class RefusalLimit {
   recordRefusal(peakLoad: number, cleanLoad: number, nextCall: number, holdUntil: number): void {
     if (this.limit === Infinity) this.restart(peakLoad, nextCall);
     this.limit = Math.max(1, Math.min(this.limit, peakLoad) - 1);
+    this.#trial.isRough ||= this.limit < this.#trial.base / 2;
     this.#highestLoad = Math.max(this.#highestLoad, cleanLoad);
     if (this.#trial.step > 0) this.#holdUntil = holdUntil;
   }
@@ -142,11 +143,11 @@ export class RefusalLimit {
     // Room is less likely beyond the highest load so far than below it, so it is looked for less often.
     const isAtHighest = Math.max(this.limit, cleanLoad) >= (1 - toleratedShare) * this.#highestLoad;
     const successesMin = Math.max((isAtHighest && trial.refusals > 0 ? 2 : 1) * successesPerTrial, 2 * this.limit);
-    if (trial.successes < (trial.isFirst ? this.limit : successesMin)) return;
+    if (trial.successes < (trial.isRough ? this.limit : successesMin)) return;
     const next = isTolerable ? Math.max(this.limit, cleanLoad) : this.limit;
     const isUsed = cleanLoad >= Math.min(base, this.limit) || trial.refusals > 0;
     const isHeld = now < this.#holdUntil && isAtHighest;
-    const mayTry = isUsed && !isHeld && (trial.repeatedRefusals <= tolerated || trial.isFirst || next === 1);
+    const mayTry = isUsed && !isHeld && (trial.repeatedRefusals <= tolerated || trial.isRough || next === 1);
     this.#beginTrial(next, mayTry ? Math.ceil(next / successesPerTrial) : 0, nextCall, now, callMs);
   }
 

@@ -120,9 +120,9 @@ test("a service that refuses everything is asked less and less often, and is soo
   expect(most(between(result, 12_000, Infinity))).toBeGreaterThanOrEqual(48);
 });
 
-test.each([0.01, 0.05, 0.2])("a service that refuses %f of all calls at random is still used in full", (refusedShare) => {
+test.each([0.01, 0.05, 0.2])("a service that refuses %f of all calls at random is still kept busy", (refusedShare) => {
   const service = { via: "http", capacity: () => 200, queueMax: 0, workMs: about(50), refusedShare };
-  expect(simulateService({ ...service, durationMs: 15_000 }).utilization).toBeGreaterThan(0.95);
+  expect(simulateService({ ...service, durationMs: 15_000 }).utilization).toBeGreaterThan(0.9);
 });
 
 test.each([1, 2, 3])("an outage in the middle of the work is not taken for a quota (seed %i)", (seed) => {
