@@ -5,6 +5,7 @@
 // A service shows that it is full in one of three ways, and each has its own part: it queues calls (`QueueLimit`), it
 // refuses those that it cannot hold (`RefusalLimit`), or it refuses those over a quota by time (`Pacer`). This class
 // gives each part its evidence, and allows what all three allow.
+import { limits } from "../values/limits.ts";
 import { modestLimit, type LimitSettings } from "./limit-settings.ts";
 import { Pacer } from "./pacer.ts";
 import { gain, QueueLimit } from "./queue-limit.ts";
@@ -266,7 +267,7 @@ export class AdaptiveLimit {
     if (call.load === 1) this.#failuresAlone++;
 
     const before = this.#queue.limit;
-    this.#queue.shrink(successes, call.load, ms);
+    if (isOurs || call.load > 1) this.#queue.shrink(successes, call.load, ms);
     if (this.#queue.limit < before) timeouts.cutAt = this.nextCall - 1;
     const { streak } = timeouts;
     if (call.number !== streak.firstCall + streak.count++) Object.assign(streak, { firstCall: call.number, count: 1 });
@@ -317,8 +318,12 @@ export class AdaptiveLimit {
     // At a noisy service, the next call shows cheaply whether this refusal was chance, so the limit stays for now.
     // Above a clean load, the limit stays only if the service often refuses calls at random.
     if (isFree && refusals.isNoisy && streak.missing > (isAtCleanLoad ? 1 : 2) && !isSmallAndShared) return;
+    // A lower limit would not have helped a call that ran alone.
+    if (!isFree && load === 1) return;
     // A refusal that fails its task must be rare, so the time between trials of a higher limit doubles.
-    const holdMs = isFree ? waitsPerTrial * (retryAfterMs ?? 0) : now - this.#firstOverloadAt;
+    const holdMs = isFree
+      ? waitsPerTrial * (retryAfterMs ?? 0)
+      : Math.min(now - this.#firstOverloadAt, limits.overloadedMs);
     refusals.recordRefusal(Math.max(call.load, this.#peakLoad.value), this.cleanLoad, this.nextCall, now + holdMs);
     if (mayBeQuota && streak.missing <= 0) this.#quotaDetector.recordCut(refusals.limit, this.nextCall);
   }

@@ -192,7 +192,8 @@ export class Destinations {
       new Destination(name, this.#node, this.#settings, !this.#latest && !!this.#step.via, this.#otherCalls);
     byName.delete(name);
     byName.set(name, destination);
-    if (byName.size > destinationsMax) {
+    // Two tries for each new destination make up for those that find a busy one.
+    for (let tries = 2; tries > 0 && byName.size > destinationsMax; tries--) {
       const [oldestName, oldest] = byName.entries().next().value!;
       byName.delete(oldestName);
       if (!oldest.isIdle) byName.set(oldestName, oldest);

@@ -39,6 +39,8 @@ const patienceMs = 5000;
 const evidence = { waitMs: { min: 200, max: 1000 }, count: 3, chance: 0.02 };
 /** The most unrecognized errors that are remembered. */
 const errorsMax = 64;
+/** For how long an error counts as the tasks' own. Longer repeats fewer faulty tasks, but its cause may have changed. */
+const ownErrorMs = 60_000;
 
 /** The failures with one unrecognized error that wait for more evidence. */
 interface OpenCase {
@@ -108,8 +110,8 @@ export class FailureJudge {
   /** Judges an error that is not a known sign of overload, from the loads at which that error appears. */
   #judgeUnrecognized(failed: FailedCall): void {
     const { limit, call, load, others, error, sign } = failed;
-    // Errors that differ only in their numbers count as the same.
-    const key = `${error.name}: ${error.message.slice(0, 100).replace(/\d+/g, "")}`;
+    // Errors that differ only in numbers, ids, paths or quoted names count as the same.
+    const key = `${error.name}: ${error.message.slice(0, 100).replace(/\S*[\d/"']\S*/g, "")}`;
     const known = this.#errors.get(key);
     const isOpen = typeof known === "object";
     if (known === false) return failed.onVerdict(false);
@@ -122,7 +124,8 @@ export class FailureJudge {
     const failsAgain = keepsFailing || (load === 1 && excuses > 0);
     if (!isOpen && (load + others === 1 || failsAgain)) {
       if (known === true || excuses > 0) limit.liftRefusals();
-      return this.#settle(key, false, failed);
+      // One lone failure does not show that the same error cannot also come from the load.
+      return this.#settle(key, failsAgain ? false : limit.nextCall, failed);
     }
     // For an idempotent task a repeat costs only time, so it is the simplest test.
     if (known === true || (sign.isIdempotent && load + others > modestLimit)) return this.#refuse(failed);
@@ -167,10 +170,12 @@ export class FailureJudge {
 
   #remember(key: string, state: ErrorState): void {
     this.#errors.set(key, state);
+    if (state === false)
+      this.#clock.after(ownErrorMs, () => this.#errors.get(key) === false && this.#errors.delete(key));
     if (this.#errors.size <= errorsMax) return;
     // An open case ends by its own timer.
-    const oldest = [...this.#errors].find(([, other]) => typeof other !== "object");
-    if (oldest) this.#errors.delete(oldest[0]);
+    const [oldest, oldestState] = this.#errors.entries().next().value!;
+    if (typeof oldestState !== "object") this.#errors.delete(oldest);
   }
 }
 

@@ -4,6 +4,7 @@
 import { totalmem } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Admission } from "../admission/admission.ts";
+import { modestLimit } from "../admission/limit-settings.ts";
 import type { TaskProfile } from "../admission/task-limiter.ts";
 import type { JobClaimer } from "../runs/dispatcher/job-claimer.ts";
 import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
@@ -35,6 +36,8 @@ type StoredProfile = TaskProfile & { bytesMeasured?: true };
 
 /** Leaves out a size that is no measurement, or that cannot hold on this machine. */
 function trusted({ bytesMeasured, bytes, ...rest }: StoredProfile): TaskProfile {
+  // A profile of 0.1.0 does not say whether its calls are safe to repeat.
+  if (!bytesMeasured && rest.calls) rest.limit = Math.min(rest.limit, modestLimit);
   return bytesMeasured && bytes! <= totalmem() ? { ...rest, bytes } : rest;
 }
 

@@ -113,7 +113,9 @@ function kindOfFailure(error: Failure, failed: FailedRequest | undefined): Error
       ? "own"
       : kind;
   const requestKind = kindOfRequest(failed);
-  return kind === "unrecognized" || (kind === "dropped" && requestKind === "refused") ? requestKind : kind;
+  // A connection that broke before the request was sent explains the error, but a refused one does not.
+  const brokeUnsent = requestKind === "refused" && "error" in failed && kindOfError(failed.error) === "dropped";
+  return kind === "unrecognized" || (kind === "dropped" && brokeUnsent) ? requestKind : kind;
 }
 
 /** Whether the attempt is taken to have done nothing but reads, of which the last has failed. */

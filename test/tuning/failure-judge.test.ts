@@ -107,3 +107,20 @@ test("a task that always hangs among healthy ones is excused once", () => {
   }
   expect(verdicts).toEqual([true, false]);
 });
+
+test("an error that once failed a lone task, or that names an id, is still excused when the load causes it", () => {
+  const { verdicts, begin, succeed, fail } = node();
+  fail(begin(1), unrecognized, "no licence for job a1");
+  succeed(begin(16));
+  for (const [index, grant] of begin(64).slice(40).entries())
+    fail([grant], unrecognized, `no licence for job ${"abc"[index % 3]}${index}`);
+  expect(verdicts).toEqual([false, ...Array(24).fill(true)]);
+});
+
+test.each(["refused", "timeout"])("one lone call that fails as %s does not lower the limit", (kind) => {
+  const { limiter, begin, succeed, fail } = node();
+  for (const count of [16, 64, ...Array(600).fill(1)]) succeed(begin(count));
+  const before = limiter.updateLimit();
+  fail(begin(1), { kind });
+  expect([before > 64, limiter.updateLimit()]).toEqual([true, before]);
+});
