@@ -298,7 +298,7 @@ export class AdaptiveLimit {
     this.#failuresAlone = isFree ? 0 : this.#failuresAlone + Number(load === 1);
     if (this.isDown) pacer.quota = undefined;
     const isAtCleanLoad = load <= Math.max(1, call.cleanLoad);
-    refusals.countRefusal(load, streak.refusals > 1);
+    refusals.countRefusal(load, streak, this.nextCall);
     if (isFree && load === 1 && !mayBeQuota && streak.missing <= 0)
       return pacer.pause(now, this.refusingMs(now) / gain.max);
     // Other callers may be filling a small service, which then has room only once one of their calls has ended.

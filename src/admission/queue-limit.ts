@@ -129,6 +129,10 @@ export class QueueLimit {
       if (test) test.meanMs = Math.max(test.meanMs, reading.meanMs);
       return;
     }
+    // A few calls that the limit does not hold back cause no queue, so the service has just become slower.
+    const isUnderused =
+      !test && reading.load <= gain.max && 2 * reading.load <= this.limit && reading.total <= modestLimit;
+    if (isUnderused && reading.meanMs > ratios.long * this.baselineMs) this.#baseline.replace(reading);
     this.ratio = reading.meanMs / this.baselineMs;
     if (test) {
       this.#evaluateTest(test, reading);

@@ -6,7 +6,7 @@
 // the extra calls, the next trial follows at once with a larger step. Some services are noisy: they refuse a share of
 // their calls at any load. For those, a trial tolerates scattered refusals, and gives back what they took away.
 import { gain } from "./queue-limit.ts";
-import { callsRemembered } from "./refusal-streak.ts";
+import { callsRemembered, significantStreak, type RefusalStreak } from "./refusal-streak.ts";
 
 /**
  * A trial lasts for at least this many successes, and its first step adds one call for each this many. More successes
@@ -51,6 +51,8 @@ export class RefusalLimit {
   #noisyFor = 0;
   /** The load at which the last streak of refusals began. */
   #refusedLoad = Infinity;
+  /** The first call after the last long streak, and the highest load at which a call has succeeded from then on. */
+  #sinceStreak = { firstCall: 0, cleanLoad: 0 };
 
   readonly #otherCalls: () => number;
 
@@ -110,12 +112,14 @@ export class RefusalLimit {
     if (this.#trial.step > 0) this.#holdUntil = holdUntil;
   }
 
-  /** Counts every refusal. `isRepeated` says that the call before it was refused too. */
-  countRefusal(load: number, isRepeated: boolean): void {
+  /** Counts every refusal. `streak` already includes it. */
+  countRefusal(load: number, streak: RefusalStreak, nextCall: number): void {
     this.#trial.refusals++;
-    if (isRepeated) return void this.#trial.repeatedRefusals++;
+    // A long streak shows a real capacity, so the higher loads that seemed clean before it say nothing about noise.
+    if (streak.missing <= 0) this.#sinceStreak = { firstCall: nextCall, cleanLoad: 0 };
+    if (streak.refusals > 1) return void this.#trial.repeatedRefusals++;
     this.#refusedLoad = load;
-    if (load === 1 || isWellBelow(load, this.#highestLoad)) this.#noisyFor = callsRemembered;
+    if (load === 1 || isWellBelow(load, this.#sinceStreak.cleanLoad)) this.#noisyFor = callsRemembered;
   }
 
   /**
@@ -124,12 +128,15 @@ export class RefusalLimit {
    */
   recordSuccess(call: number, load: number, nextCall: number, now: number, callMs: number): void {
     const trial = this.#trial;
+    const since = this.#sinceStreak;
+    if (call >= since.firstCall) since.cleanLoad = Math.max(since.cleanLoad, load);
     if (this.limit === Infinity || call < trial.firstCall) return;
     trial.cleanLoad = Math.max(trial.cleanLoad, load);
     trial.successes++;
     const { base, step, cleanLoad } = trial;
     this.#noisyFor--;
-    if (isWellBelow(this.#refusedLoad, load)) [this.#noisyFor, this.#refusedLoad] = [callsRemembered, Infinity];
+    if (call >= since.firstCall && isWellBelow(this.#refusedLoad, load))
+      [this.#noisyFor, this.#refusedLoad] = [callsRemembered, Infinity];
     const tolerated = toleratedShare * (nextCall - trial.firstCall);
     const isTolerable = this.isNoisy ? trial.repeatedRefusals <= tolerated : trial.refusals === 0;
     // One success at a higher load may be luck, so a few more must follow it.
@@ -159,7 +166,7 @@ export class RefusalLimit {
   }
 }
 
-/** A load is counted too high by the few answers that are on their way, so a small difference means nothing. */
+/** A load is counted too high by the answers that are on their way, so a small difference means nothing. */
 function isWellBelow(load: number, other: number): boolean {
-  return load <= other - other / successesPerTrial - 2;
+  return load <= other - other / successesPerTrial - significantStreak.min;
 }

@@ -46,8 +46,8 @@ test(
     const service = await startService({ capacity: () => 5, workMs: 40 });
     onTestFinished(() => service.close());
     const p = project(map(`http(() => ({ url: "${service.url}" }))`));
-    expect(await p.json(["run", "flow.ts", "--input", "600"])).toHaveLength(600);
-    expect(service.counts.refused).toBeLessThan(0.08 * 600);
+    expect(await p.json(["run", "flow.ts", "--input", "1800"])).toHaveLength(1800);
+    expect(service.counts.refused).toBeLessThan(0.08 * 1800);
     expect((await p.cli(["why"])).stdout).toMatch(
       /admits \d+ tasks? "each" of "w" at once.*, and no more, because .*(the service was overloaded and refused calls|the tasks slowed to)/,
     );
@@ -59,12 +59,12 @@ test("undos are admitted like any other calls", async () => {
   onTestFinished(() => service.close());
   const p = project(`export default workflow("w", (flow) => {
     const undo = async () => { if ((await fetch("${service.url}")).status === 429) throw new Overloaded("full"); };
-    const each = flow.map("each", flow.task("list", {}, () => [...Array(400).keys()]), {}, (n) => n, { undo });
+    const each = flow.map("each", flow.task("list", {}, () => [...Array(2000).keys()]), {}, (n) => n, { undo });
     flow.task("fail", { each }, () => { throw new Error("no"); });
   });`);
   expect((await p.cli(["run", "flow.ts"])).code).toBe(1);
-  expect(service.counts.served).toBe(400);
-  expect(service.counts.refused).toBeLessThan(40);
+  expect(service.counts.served).toBe(2000);
+  expect(service.counts.refused).toBeLessThan(0.1 * 2000);
 });
 
 test("waits with many different names share a few processes", async () => {
