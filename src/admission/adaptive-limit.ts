@@ -15,7 +15,7 @@ import { RefusalLimit } from "./refusal-limit.ts";
 import { RefusalStreak, significantStreak } from "./refusal-streak.ts";
 import type { Round } from "./rounds.ts";
 
-/** What an `AdaptiveLimit` needs from its owner. */
+/** The settings and services that an `AdaptiveLimit` needs from its owner. */
 export interface LimitContext {
   settings(): LimitSettings;
   /** The calls of other tasks and other nodes that may go to the same service. */

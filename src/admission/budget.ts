@@ -328,7 +328,7 @@ export class Budget {
     });
   }
 
-  /** What all accounts use together, once `allocating` has begun its `allocations`. */
+  /** The resources that all accounts use together, once `allocating` has begun its `allocations`. */
   #nodeUse(allocating?: Account, allocations?: readonly QueueAllocation[]): NodeUse {
     const node = { tasks: 0, reservedBytes: 0, firmBytes: 0, knownBytes: 0, heldBytes: 0 };
     let [cores, wantsCores, since] = [0, false, 0];

@@ -2,7 +2,7 @@
 // It is a pure function, which `Budget` calls. Running tasks are never stopped for fairness. Instead, the room that
 // they free is left to whoever waits and has less than an equal share (max-min fairness).
 
-/** One of the competitors, which has tasks that wait for the resource. */
+/** A competitor whose tasks wait for the resource. */
 export interface Contender {
   /** How much of the resource its tasks in flight take. */
   held: number;

@@ -11,7 +11,7 @@ export type Machine = Pick<MachineMonitor, "memory" | "externalCores"> &
     neighbours?: Pick<Neighbours, "publish" | "read">;
   };
 
-/** What this node's tasks take. `waiting` is set if tasks wait for the machine's memory. */
+/** The resources that this node's tasks take. `waiting` is set if tasks wait for the machine's memory. */
 export type NodeUse = Omit<Reservation, "memoryScopes" | "coreScope" | "waiting"> & {
   waiting?: Omit<Contender, "held">;
 };
@@ -34,7 +34,7 @@ const margin = { share: 1 / 20, bytesMax: 512 * 2 ** 20 };
 export class MachineShare {
   /** The memory that was free at the last reading, minus the margin. */
   freeBytes = Infinity;
-  /** What `freeBytes` would be if no task ran on any node. */
+  /** The value that `freeBytes` would have if no task ran on any node. */
   capacityBytes = Infinity;
   readonly #machine: Machine;
   #reading: Omit<MemoryReading, "totalBytes"> & { at: number; shortBytes: number } = {

@@ -88,7 +88,7 @@ export class MemoryEstimator {
     return this.#measured.bytes;
   }
 
-  /** What a task takes, by all the evidence so far. */
+  /** The memory that one task takes, by all the evidence so far. */
   get bytes(): number {
     const seen = this.isKnown ? this.#measured.bytes : Math.max(this.#first.bytes, this.#storedBytes ?? 0);
     return Math.max(seen, this.#suspected.bytes, this.#declaredBytes);

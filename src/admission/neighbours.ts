@@ -12,7 +12,7 @@ import { hasExited, ownIdentity } from "../store/process-identity.ts";
 import { readSystemFile } from "../worker/process-stats.ts";
 import type { Contender } from "./fair-share.ts";
 
-/** What one node's tasks take of the machine. */
+/** The part of the machine that one node's tasks take. */
 export interface Reservation {
   /** The memory that is reserved, the part of it that is no guess, and the memory that is in use. */
   reservedBytes: number;
