@@ -8,7 +8,15 @@ export { command, http, Overloaded, type CommandSpec, type HttpSpec } from "./wo
 export { FlyballError, InputError } from "./values/errors.ts";
 export { ItemError, RunError, type Unsettled } from "./client/errors.ts";
 export type { Workflow } from "./workflow/definition.ts";
-export type { Context, Flow, LimitOption, RetryPolicy, TaskOptions } from "./workflow/flow.ts";
+export type {
+  Context,
+  EachOptions,
+  Flow,
+  LimitOption,
+  LoopOptions,
+  RetryPolicy,
+  TaskOptions,
+} from "./workflow/flow.ts";
 export type { Effect } from "./workflow/graph.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";

@@ -14,6 +14,13 @@ export const limits = {
   nameChars: 100,
   graphSteps: 10_000,
   mapElements: 1_000_000,
+  /** How many levels of blocks may hold a step. */
+  blockDepth: 8,
+  loopIterations: 2_000_000_000,
+  messageBytes: MiB,
+  /** How many messages one run may have that no receive has taken yet, and their total size. */
+  mailboxMessages: 10_000,
+  mailboxBytes: 64 * MiB,
   /** How many levels of child runs a run may have beneath it. */
   callDepth: 16,
   logLineChars: 8 * KiB,

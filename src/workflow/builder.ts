@@ -6,14 +6,15 @@
 import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
-import { checkName } from "../values/names.ts";
+import { checkName, suggestName } from "../values/names.ts";
 import { describeSchema } from "../values/description/describe.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue, parseDuration } from "../values/units.ts";
 import { actionOf } from "./actions.ts";
+import { blockVerbs, checkPlacement } from "./block-builder.ts";
 import { definitionOf, type StepCode, type WorkflowDefinition } from "./definition.ts";
 import { hasUndos, INPUT, type Ref, type Step, type Verb } from "./graph.ts";
-import { refOf, refTreeOf, StepHandle } from "./handle.ts";
+import { mixedTreeOf, refOf, refTreeOf, StepHandle } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
 
@@ -26,7 +27,21 @@ const optionsByVerb: Partial<Record<Verb, string[]>> = {
   call: ["each", "when", "after", "fallback", "undo"],
   sleep: ["after"],
   signal: ["schema", "timeout", "fallback", "after"],
+  receive: ["message", "schema", "key", "timeout", "fallback", "after"],
+  each: ["key", "fallback", "after"],
+  loop: ["until", "every", "keep", "undo", "after"],
+  branch: ["after"],
+  race: ["after"],
 };
+
+/** The schemas that a workflow declares among its options. */
+export interface DeclaredSchemas {
+  input?: Schema;
+  messages?: ReadonlyMap<string, Schema>;
+  signals?: ReadonlyMap<string, Schema>;
+}
+
+type VerbFields = (where: string, given: RawOptions) => Partial<Step>;
 
 export class GraphBuilder {
   readonly steps: Step[] = [];
@@ -34,24 +49,31 @@ export class GraphBuilder {
   readonly code: StepCode[] = [];
   /** The workflows that this workflow calls. */
   readonly children: WorkflowDefinition[] = [];
-  readonly input = new StepHandle(this, "input", { step: INPUT, path: [] });
+  readonly input: StepHandle = new StepHandle(this, "input", { step: INPUT, path: [] });
+  /** The "body" steps of the blocks that are being built, outermost first. A new step goes into the last. */
+  readonly openBodies: number[] = [];
+  readonly #declared: DeclaredSchemas;
   readonly #names = new Set(["(input)"]);
   /** False once the workflow's body has returned. */
   isOpen = true;
 
-  constructor(inputSchema: Schema | undefined) {
+  constructor(declared: DeclaredSchemas) {
+    const inputSchema = declared.input;
+    this.#declared = declared;
     // The graph holds a schema as JSON Schema, or as `{}` if the schema cannot be converted.
     const schema = inputSchema && (describeSchema(inputSchema) ?? {});
     this.steps.push({ name: "(input)", verb: "input", needs: [], after: [], effect: "none", schema });
     this.code.push({ schema: inputSchema });
   }
 
-  readonly flow = {
+  readonly flow: object = {
+    ...blockVerbs(this),
+
     task: (name: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
-      this.#addStep("task", name, options, (where) => this.#taskFields(needs, fn, where), fn),
+      this.addStep("task", name, options, (where) => this.#taskFields(needs, fn, where), fn),
 
     map: (name: unknown, list: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
-      this.#addStep(
+      this.addStep(
         "map",
         name,
         options,
@@ -60,13 +82,13 @@ export class GraphBuilder {
       ),
 
     scan: (name: unknown, needs: unknown, initial: unknown, fn: unknown, options: unknown = {}) => {
-      const handle = this.#addStep("scan", name, options, (where) => this.#scanFields(needs, fn, where), fn);
+      const handle = this.addStep("scan", name, options, (where) => this.#scanFields(needs, fn, where), fn);
       this.code.at(-1)!.initial = encode(initial, `scan "${String(name)}": the initial state`);
       return handle;
     },
 
     call: (name: unknown, child: unknown, input: unknown, options: unknown = {}) =>
-      this.#addStep("call", name, options, (where, { each }) => ({
+      this.addStep("call", name, options, (where, { each }) => ({
         child: this.#addChild(child, where),
         ...(each
           ? { list: refOf(this, input, `${where}: the list`) }
@@ -74,17 +96,20 @@ export class GraphBuilder {
       })),
 
     sleep: (name: unknown, duration: unknown, options: unknown = {}) =>
-      this.#addStep("sleep", name, options, (where) =>
+      this.addStep("sleep", name, options, (where) =>
         duration instanceof StepHandle
           ? { argument: refTreeOf(this, duration, where) }
           : { sleepMs: parseDuration(duration, `${where}: the duration`) },
       ),
 
-    signal: (name: unknown, options: unknown = {}) =>
-      this.#addStep("signal", name, options, (where, given) => {
-        const schema = checkSchema(given.schema, `${where}: schema`);
-        if (given.fallback && given.timeout === undefined) throw new InputError(`${where}: a fallback needs a timeout`);
-        return { effect: "none", schema: schema && (describeSchema(schema) ?? {}) };
+    signal: (name: unknown, options: unknown = {}) => this.#addWait("signal", name, options, () => ({})),
+
+    receive: (name: unknown, options: unknown = {}) =>
+      this.#addWait("receive", name, options, (where, { message = name, key }) => {
+        if (key !== undefined && typeof key !== "string" && !(key instanceof StepHandle))
+          throw badValue(`${where}: key`, "text or a handle", key);
+        const argument = key === undefined ? undefined : mixedTreeOf(this, key, `${where}: key`);
+        return { message: checkName(message, `${where}: message`), argument };
       }),
   };
 
@@ -92,29 +117,67 @@ export class GraphBuilder {
    * Checks what all verbs have in common, and adds the step. `verbFields` checks and returns the fields that are
    * special to the verb, and `where` names the step in errors.
    */
-  #addStep(
-    verb: Verb,
-    givenName: unknown,
-    options: unknown,
-    verbFields: (where: string, given: RawOptions) => Partial<Step>,
-    fn?: unknown,
-  ): StepHandle {
+  addStep(verb: Verb, givenName: unknown, options: unknown, verbFields: VerbFields, fn?: unknown): StepHandle {
     const name = checkName(givenName, `the name of a ${verb}`);
     const where = `${verb} "${name}"`;
     if (!this.isOpen) throw new InputError(`${where} was added after the workflow's body returned`);
-    if (this.#names.has(name)) throw new InputError(`two tasks are named "${name}"; each needs a name of its own`);
-    if (this.steps.length > limits.graphSteps) {
-      throw new InputError(`a workflow has at most ${limits.graphSteps} tasks; use flow.map for more`);
-    }
-    const given = checkKeys(options, optionsByVerb[verb]!, where);
+    checkPlacement(this, verb, where);
+    const checked = checkKeys(options, optionsByVerb[verb]!, where);
+    // A loop's `undo` is not a function, as it is for the other verbs.
+    const given = verb === "loop" ? { after: checked.after } : checked;
     const after = this.#readAfter(given.after ?? [], where);
     const { when, fallback, undo, schema } = given as StepCode;
     const { key, cost } = (given.limit ?? {}) as RawOptions;
     const [work, limitKey, limitCost] = [fn, key, cost].map(asFunction);
-    this.steps.push({ name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, given) });
-    this.code.push({ fn: work, when, fallback, undo, schema, limitKey, limitCost });
+    return this.push(
+      { name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, checked) },
+      { fn: work, when, fallback, undo, schema, limitKey, limitCost },
+    );
+  }
+
+  /** Adds a step whose fields have been checked to the body that is being built. */
+  push(step: Step, code: StepCode): StepHandle {
+    const { name } = step;
+    if (this.#names.has(name)) throw new InputError(`two tasks are named "${name}"; each needs a name of its own`);
+    if (this.steps.length > limits.graphSteps)
+      throw new InputError(`a workflow has at most ${limits.graphSteps} tasks; use flow.map or flow.each for more`);
+    this.steps.push(this.openBodies.length > 0 ? { ...step, body: this.openBodies.at(-1) } : step);
+    this.code.push(code);
     this.#names.add(name);
     return new StepHandle(this, name, { step: this.steps.length - 1, path: [] });
+  }
+
+  checkVisible(step: number, what: string): void {
+    const { body, bodies, name, verb } = this.steps[step]!;
+    if (bodies?.some((own) => this.openBodies.includes(own)))
+      throw new InputError(`${what} is the result of "${name}", which cannot be used inside that block`);
+    if (body === undefined || this.openBodies.includes(body)) return;
+    const block = this.steps[this.steps[body]!.block!]!;
+    const subject = verb === "body" ? "the argument of a body" : `"${name}", a step`;
+    throw new InputError(
+      `${what} is ${subject} inside the ${block.verb} "${block.name}", and cannot be used outside that body. Return it from the body, and use the handle that flow.${block.verb} returns`,
+    );
+  }
+
+  /** Adds a step that waits for a value from outside. Its schema is its own, or the one that the workflow declares. */
+  #addWait(verb: "signal" | "receive", name: unknown, options: unknown, verbFields: VerbFields): StepHandle {
+    let schema: Schema | undefined;
+    const handle = this.addStep(verb, name, options, (where, given) => {
+      if (given.fallback && given.timeout === undefined) throw new InputError(`${where}: a fallback needs a timeout`);
+      const fields = verbFields(where, given);
+      const option = verb === "signal" ? "signals" : "messages";
+      const [declared, key] = [this.#declared[option], fields.message ?? String(name)];
+      if (declared && !declared.has(key))
+        throw new InputError(
+          `${where}: the workflow's ${option} have no "${key}"; ${suggestName(key, [...declared.keys()])}`,
+        );
+      schema = checkSchema(given.schema, `${where}: schema`) ?? declared?.get(key);
+      if (declared && schema !== declared.get(key))
+        throw new InputError(`${where}: the workflow's ${option} give its schema already, so leave out \`schema\``);
+      return { effect: "none", schema: schema && (describeSchema(schema) ?? {}), ...fields };
+    });
+    this.code.at(-1)!.schema = schema;
+    return handle;
   }
 
   #taskFields(needs: unknown, fn: unknown, where: string): Partial<Step> {

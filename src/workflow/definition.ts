@@ -12,10 +12,19 @@ export const definitionKey = Symbol.for("flyball.workflow");
 /** This key exists only for the compiler. It lets a `Workflow` carry the types of its input and output. */
 declare const types: unique symbol;
 
-/** A workflow that takes an `I` and yields an `O`. */
-export interface Workflow<I = unknown, O = unknown> {
+declare const inbox: unique symbol;
+
+/** The values that a workflow's runs take from outside, by name. */
+export interface Inbox {
+  messages: Record<string, unknown>;
+  signals: Record<string, unknown>;
+}
+
+/** A workflow that takes an `I` and yields an `O`. `X` has the types of the messages and signals that it declares. */
+export interface Workflow<I = unknown, O = unknown, X extends Inbox = Inbox> {
   readonly name: string;
   readonly [types]?: (input: I) => O;
+  readonly [inbox]?: X;
 }
 
 type Fn = (...args: unknown[]) => unknown;
@@ -31,6 +40,8 @@ export interface StepCode {
   limitKey?: Fn;
   limitCost?: Fn;
   schema?: Schema;
+  /** For a task directly inside a loop that has `until`: that function. See `AttemptSpec.nextState`. */
+  until?: Fn;
   /** A scan's first state. */
   initial?: Encoded;
 }

@@ -3,9 +3,9 @@
 // step will have once the workflow runs.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../values/units.ts";
-import type { Workflow } from "./definition.ts";
+import type { Inbox, Workflow } from "./definition.ts";
 import type { Effect } from "./graph.ts";
-import type { Handle, Handles, ValueOf } from "./handle.ts";
+import type { Handle, Handles, Resolvable, Resolved, ValueOf } from "./handle.ts";
 
 export interface Context {
   readonly runId: string;
@@ -86,7 +86,59 @@ type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" |
 type HandlesFor<I> =
   Handle<I> | (unknown extends I ? Handles : I extends object ? { [K in keyof I]: HandlesFor<I[K]> } : never);
 
-export interface Flow {
+export type Schemas = Record<string, StandardSchemaV1>;
+
+/** The type of a signal or a message: the output of its own schema `S`, or else the type that the workflow declares. */
+type Received<S extends StandardSchemaV1, Declared, Name> = [S] extends [never]
+  ? Name extends keyof Declared
+    ? Declared[Name]
+    : unknown
+  : StandardSchemaV1.InferOutput<S>;
+
+interface WaitOptions<S, F> extends AfterOption {
+  schema?: S;
+  /** How long to wait, from when the step is ready. Without it, the step waits until the run is cancelled. */
+  timeout?: Duration;
+  /** Supplies the value after a timeout. Without it, a timeout fails the step. */
+  fallback?: (error: Error) => F;
+}
+
+export interface EachOptions<T, F> extends AfterOption {
+  /** Names an element in logs and views. */
+  key?: (item: T) => string | number;
+  /** Supplies the output of an element that has failed, once its finished tasks are undone. */
+  fallback?: (error: Error, item: T) => F;
+}
+
+export interface LoopOptions<S> extends AfterOption {
+  /** Ends the loop if it holds after an iteration. Without it, the loop runs until it is cancelled. */
+  until?: (state: S) => boolean | Promise<boolean>;
+  /** The pause between the end of one iteration and the start of the next. */
+  every?: Duration;
+  /** Deletes the details, events and message ids of all but this many finished iterations. */
+  keep?: number;
+  /**
+   * What a failure or a cancel undoes: "all" iterations, or only the "iteration" that is under way. A loop that holds
+   * an undo must say which.
+   */
+  undo?: "all" | "iteration";
+}
+
+type Body<X extends Inbox> = (flow: Flow<X>) => unknown;
+type BodyOutput<B> = B extends (...args: never) => infer R ? Resolved<R> : never;
+/** The names that a branch on a `K` may give to its cases. A missing value counts as false. */
+type CaseName<K> = `${Extract<K, string | boolean>}` | "default";
+/** A branch on a boolean yields undefined if it has no case for the value. */
+type Unmatched<K, C> = [Extract<K, boolean>] extends [never]
+  ? never
+  : "default" extends keyof C
+    ? never
+    : "true" | "false" extends keyof C
+      ? never
+      : undefined;
+
+/** Adds steps to a workflow, or to the body of a block. `X` has the types of the workflow's messages and signals. */
+export interface Flow<X extends Inbox = Inbox> {
   /** Runs `fn` once. `needs` holds the handles whose values `fn` receives. */
   task<N extends Needs, R, F = never, W extends Condition = never>(
     name: string,
@@ -156,8 +208,54 @@ export interface Flow {
    * Waits for a value from outside. A value that is sent early is kept. The timeout starts once the steps in `after`
    * are done.
    */
-  signal<S extends StandardSchemaV1 = StandardSchemaV1, F = never>(
+  signal<S extends StandardSchemaV1 = never, F = never, Name extends string = string>(
+    name: Name,
+    options?: WaitOptions<S, F>,
+  ): Handle<Received<S, X["signals"], Name> | Awaited<F>>;
+
+  /**
+   * Takes the next message that was sent with `run.send`, in the order sent. `message` is its name, which by default is
+   * the step's. With `key`, the step takes only messages that were sent with that key. Early messages are kept.
+   */
+  receive<S extends StandardSchemaV1 = never, F = never, Name extends string = string, M extends string = Name>(
+    name: Name,
+    options?: WaitOptions<S, F> & { message?: M; key?: string | Handle<string | number> },
+  ): Handle<Received<S, X["messages"], M> | Awaited<F>>;
+
+  /** Runs the steps that `body` adds for each element, and yields the outputs in order. Elements advance independently. */
+  each<T, R, F = never>(
     name: string,
-    options?: AfterOption & { schema?: S; timeout?: Duration; fallback?: (error: Error) => F },
-  ): Handle<StandardSchemaV1.InferOutput<S> | Awaited<F>>;
+    list: Handle<readonly T[]>,
+    body: (flow: Flow<X>, item: Handle<T>) => R,
+    options?: EachOptions<NoInfer<T>, F>,
+  ): Handle<(Resolved<R> | Awaited<F>)[]>;
+
+  /**
+   * Runs the steps that `body` adds again and again, and yields the last state. `body` returns the next state. A state
+   * is made of handles, plain values or both.
+   */
+  loop<S>(
+    name: string,
+    initial: S,
+    body: (
+      flow: Flow<X>,
+      state: Handle<Resolved<S>>,
+    ) => NoInfer<Resolvable<Resolved<S>>> | (undefined extends S ? void : never),
+    options?: LoopOptions<NoInfer<Resolved<S>>>,
+  ): Handle<Resolved<S>>;
+
+  /** Runs the one body that the selector's value names, or else the body `default`, and yields its output. */
+  branch<K extends string | boolean | null | undefined, C extends { [Name in CaseName<K>]?: Body<X> }>(
+    name: string,
+    selector: Handle<K>,
+    cases: C & { [Name in keyof C]: Name extends CaseName<K> | number ? unknown : never },
+    options?: AfterOption,
+  ): Handle<BodyOutput<C[keyof C]> | Unmatched<K, C>>;
+
+  /** Runs all bodies, and yields the name and output of the first to complete, once the others are cancelled and undone. */
+  race<B extends Record<string, Body<X>>>(
+    name: string,
+    bodies: B,
+    options?: AfterOption,
+  ): Handle<{ [Name in keyof B]: { name: Name; value: BodyOutput<B[Name]> } }[keyof B]>;
 }

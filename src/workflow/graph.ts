@@ -8,7 +8,10 @@ import type { JsonSchema } from "../values/description/json-schema.ts";
 export interface WorkflowGraph {
   name: string;
   version: string;
-  /** Each step comes after the steps that it depends on. Step 0 is the input. */
+  /**
+   * Each step comes after the steps that it depends on. Step 0 is the input. The steps inside blocks are in this list
+   * too, after their block.
+   */
   steps: Step[];
   output: RefTree;
   schedule?: CronSchedule;
@@ -20,8 +23,14 @@ export interface StoredGraph {
   graph: WorkflowGraph;
 }
 
-/** The kinds of step. Apart from "input", each is the name of the method of `flow` that adds such a step. */
-export const verbs = ["input", "task", "map", "call", "sleep", "signal", "scan"] as const;
+/**
+ * The kinds of step. Most are the name of the method of `flow` that adds such a step. A "body" step is the first step
+ * of a block's nested graph, as "input" is of the workflow's. Its value is the element, or the loop's state.
+ */
+export const verbs = [
+  ...["input", "task", "map", "call", "sleep", "signal", "scan", "receive"],
+  ...["each", "loop", "branch", "race", "body"],
+] as const;
 export type Verb = (typeof verbs)[number];
 export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";
 
@@ -34,8 +43,12 @@ export interface Ref {
   path: Path;
 }
 
-/** References as the user arranged the handles: a single one, an object or a list of them, or none at all. */
-export type RefTree = { ref: Ref } | { fields: [string, RefTree][] } | { list: RefTree[] } | { nothing: true };
+/**
+ * References as the user arranged the handles: a single one, an object or a list of them, or none at all. `value` is
+ * a plain value that stands among them, encoded and in base64.
+ */
+export type RefTree =
+  { ref: Ref } | { fields: [string, RefTree][] } | { list: RefTree[] } | { nothing: true } | { value: string };
 
 export interface Step {
   name: string;
@@ -45,11 +58,11 @@ export interface Step {
   /** The steps that must finish first, although this step does not receive their values. */
   after: number[];
   effect: Effect;
-  /** The list of a map, or of a call with the option `each`, which starts a child run for each element. */
+  /** The list of a map, of an `each`, or of a call with the option `each`, which starts a child run for each element. */
   list?: Ref;
   /** How many elements of a map one task takes. */
   batch?: number;
-  /** A call's input or a sleep's duration, where a handle gives it. */
+  /** A call's input, a sleep's duration, a loop's first state, a branch's selector, or the key of a receive. */
   argument?: RefTree;
   /**
    * The workflow that a call starts. `graph` is the hash of its graph, `checks` says whether it has an input schema,
@@ -57,7 +70,7 @@ export interface Step {
    */
   child?: { name: string; graph: string; checks: boolean; undoes: boolean };
   sleepMs?: number;
-  /** Present if the input or signal has a schema; empty if that cannot be described. */
+  /** Present if the input, signal or message has a schema; empty if that cannot be described. */
   schema?: JsonSchema;
   retries?: Retries;
   timeoutMs?: number;
@@ -74,6 +87,28 @@ export interface Step {
   when?: true;
   fallback?: true;
   undo?: true;
+  /** The name of the messages that a receive takes. */
+  message?: string;
+  /** The "body" step of the nested graph that holds this step. A body step has its own index here. */
+  body?: number;
+  /** For a block: the "body" step of each of its nested graphs. A branch has one for each case. */
+  bodies?: number[];
+  loop?: LoopSettings;
+  /** For a "body" step: its block, what it yields, and its name among the cases of a branch or the bodies of a race. */
+  block?: number;
+  output?: RefTree;
+  case?: string;
+  /**
+   * The builder has added this step to a body, to carry out an option of the block. The tasks "key" and "until" call
+   * the functions of those names, and the sleep "pause" waits for a loop's `every`. Views don't list these steps.
+   */
+  role?: "key" | "until" | "pause";
+}
+
+interface LoopSettings {
+  keep?: number;
+  /** With "iteration", a finished iteration is never undone. */
+  undo?: "all" | "iteration";
 }
 
 /** The back-off when `retries` is only a number, and when an overloaded service does not say how long to wait. */
@@ -151,7 +186,7 @@ export function hasLabels(step: Step, labels: readonly string[]): boolean {
 }
 
 export function refsOf(tree: RefTree | undefined): Ref[] {
-  if (!tree || "nothing" in tree) return [];
+  if (!tree || "nothing" in tree || "value" in tree) return [];
   if ("ref" in tree) return [tree.ref];
   return "list" in tree ? tree.list.flatMap(refsOf) : tree.fields.flatMap(([, field]) => refsOf(field));
 }
@@ -161,10 +196,15 @@ export function valueAt(value: Encoded, path: Path): Encoded {
   return path.length === 0 ? value : encode(getAtPath(decode(value), path));
 }
 
+export function plainTree(value: Encoded): RefTree {
+  return { value: value.toString("base64") };
+}
+
 /** Builds the value that the tree describes, with each reference replaced by its value. */
 export function resolveRefs(tree: RefTree, valueOf: (ref: Ref) => unknown): unknown {
   if ("nothing" in tree) return undefined;
   if ("ref" in tree) return valueOf(tree.ref);
+  if ("value" in tree) return decode(Buffer.from(tree.value, "base64"));
   if ("list" in tree) return tree.list.map((element) => resolveRefs(element, valueOf));
   return Object.fromEntries(tree.fields.map(([name, field]) => [name, resolveRefs(field, valueOf)]));
 }

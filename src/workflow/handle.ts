@@ -1,9 +1,11 @@
 // A handle is a placeholder for a step's value, which users get while their function builds the workflow's graph.
 // builder.ts makes one for each step, and turns the handles that users pass back to it into the references that the
 // graph stores. A `Ref` is a step and a path into its value.
+import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
 import { badValue } from "../values/units.ts";
-import type { Ref, RefTree } from "./graph.ts";
+import { plainTree, type Ref, type RefTree } from "./graph.ts";
 
 /** This key exists only for the compiler. It lets a `Handle` carry the type of its value. */
 declare const valueType: unique symbol;
@@ -27,14 +29,37 @@ export type ValueOf<H> = H extends { readonly [valueType]: infer T }
     ? { -readonly [K in keyof H]: ValueOf<H[K]> }
     : undefined;
 
+/** Objects that are stored as they are, and cannot have handles among their fields. */
+type Opaque = Date | ArrayBuffer | ArrayBufferView | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>;
+
+/** The value that a mix of handles and plain values stands for. */
+export type Resolved<H> = H extends { readonly [valueType]: infer T }
+  ? T
+  : H extends Opaque
+    ? H
+    : H extends object
+      ? { -readonly [K in keyof H]: Resolved<H[K]> }
+      : H extends void
+        ? undefined
+        : H;
+
+/** A mix of handles and plain values that stands for a `T`. */
+export type Resolvable<T> =
+  Handle<T> | (T extends Opaque ? T : T extends object ? { readonly [K in keyof T]: Resolvable<T[K]> } : T);
+
+/** The builder of the workflow that a handle belongs to. */
+export interface HandleOwner {
+  /** Throws if the step is inside a block that has ended. `what` names the handle's use in the error. */
+  checkVisible(step: number, what: string): void;
+}
+
 /** The class behind every `Handle`. */
 export class StepHandle {
-  /** The builder of the workflow that the handle belongs to. */
-  readonly #owner: object;
+  readonly #owner: HandleOwner;
   readonly #name: string;
   readonly #ref: Ref;
 
-  constructor(owner: object, name: string, ref: Ref) {
+  constructor(owner: HandleOwner, name: string, ref: Ref) {
     this.#owner = owner;
     this.#name = name;
     this.#ref = ref;
@@ -43,10 +68,11 @@ export class StepHandle {
   /**
    * Checks that the value is a handle of this workflow, and returns its reference. `what` names the value in errors.
    */
-  static refOf(this: void, owner: object, value: unknown, what: string): Ref {
+  static refOf(this: void, owner: HandleOwner, value: unknown, what: string): Ref {
     if (!(value instanceof StepHandle))
       throw badValue(what, "a handle, such as `input` or what `flow.task` returns", value);
     if (value.#owner !== owner) throw new InputError(`${what} is a handle of another workflow`);
+    owner.checkVisible(value.#ref.step, what);
     return value.#ref;
   }
 
@@ -71,12 +97,31 @@ export class StepHandle {
 
 export const { refOf } = StepHandle;
 
+function isPlainObject(value: unknown): value is object {
+  return value !== null && typeof value === "object" && Object.getPrototypeOf(value) === Object.prototype;
+}
+
 /** Turns a handle, or nested objects and lists of handles, into references of the same shape. */
-export function refTreeOf(owner: object, value: unknown, what: string): RefTree {
-  if (Array.isArray(value))
-    return { list: value.map((element, index) => refTreeOf(owner, element, `${what}[${index}]`)) };
-  if (value === null || typeof value !== "object" || Object.getPrototypeOf(value) !== Object.prototype) {
-    return { ref: refOf(owner, value, what) };
-  }
-  return { fields: Object.entries(value).map(([name, field]) => [name, refTreeOf(owner, field, `${what}.${name}`)]) };
+export function refTreeOf(owner: HandleOwner, value: unknown, what: string, treeOf = refTreeOf): RefTree {
+  if (Array.isArray(value)) return { list: value.map((element, index) => treeOf(owner, element, `${what}[${index}]`)) };
+  if (!isPlainObject(value)) return { ref: refOf(owner, value, what) };
+  return { fields: Object.entries(value).map(([name, field]) => [name, treeOf(owner, field, `${what}.${name}`)]) };
+}
+
+/** Like `refTreeOf`, but plain values may stand among the handles. */
+export function mixedTreeOf(owner: HandleOwner, value: unknown, what: string): RefTree {
+  if (value === undefined) return { nothing: true };
+  return hasHandle(value, new Set()) ? refTreeOf(owner, value, what, mixedTreeOf) : plainTree(encode(value, what));
+}
+
+/** `parents` are the objects and lists that hold the value. */
+function hasHandle(value: unknown, parents: Set<unknown>): boolean {
+  if (value instanceof StepHandle) return true;
+  if (!Array.isArray(value) && !isPlainObject(value)) return false;
+  if (parents.has(value) || parents.size > limits.valueDepth)
+    throw new InputError("a state or an output of a block contains itself, or is nested too deeply");
+  parents.add(value);
+  const isFound = Object.values(value).some((field) => hasHandle(field, parents));
+  parents.delete(value);
+  return isFound;
 }

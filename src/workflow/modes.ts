@@ -13,7 +13,7 @@ export function checkRunnable({ name, steps }: WorkflowGraph): void {
 }
 
 function runOnlyFeature({ verb, effect, undo }: Step): string | undefined {
-  if (verb === "call" || verb === "sleep" || verb === "signal") return `is a flow.${verb}`;
+  if (["call", "sleep", "signal", "receive", "loop", "race"].includes(verb)) return `is a flow.${verb}`;
   if (effect === "at-most-once") return 'has the effect "at-most-once"';
   return undo && "has an undo";
 }

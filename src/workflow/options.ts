@@ -83,7 +83,7 @@ function readResources(value: unknown, what: string): Step["resources"] {
 }
 
 /** Returns true if a function was given. The graph stores only that flag. */
-function checkFunction(value: unknown, what: string): true | undefined {
+export function checkFunction(value: unknown, what: string): true | undefined {
   if (value !== undefined && typeof value !== "function") throw badValue(what, "a function", value);
   return value === undefined ? undefined : true;
 }

@@ -2,32 +2,48 @@
 // builder, and hides the resulting definition in the object that it returns. The body is the user's function that adds
 // the steps. It passes values between steps as handles, which are placeholders for future values.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { InputError } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
+import type { Schema } from "../values/schema.ts";
 import { withoutStrippedFields } from "../values/stored-input.ts";
 import { badValue } from "../values/units.ts";
+import { runBody } from "./block-builder.ts";
 import { GraphBuilder } from "./builder.ts";
 import { definitionKey, withDescendants, type WorkflowDefinition, type Workflow } from "./definition.ts";
-import type { Flow } from "./flow.ts";
+import type { Flow, Schemas } from "./flow.ts";
 import { graphHash, INPUT, type WorkflowGraph } from "./graph.ts";
 import { refTreeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, optional } from "./options.ts";
 import { readSchedule, type ScheduleOption } from "./schedule.ts";
 
-export interface WorkflowOptions<S extends StandardSchemaV1> {
+export interface WorkflowOptions<S extends StandardSchemaV1, M extends Schemas = Schemas, G extends Schemas = Schemas> {
   input?: S;
+  /** The schemas of the messages that the workflow receives, by name. They give `run.send` its types. */
+  messages?: M;
+  /** The schemas of the workflow's signals, by name. They give `run.signal` its types. */
+  signals?: G;
   /** A run's tasks go only to nodes with the same version. Change it when old runs must not use the new code. */
   version?: string | number;
   schedule?: ScheduleOption<StandardSchemaV1.InferInput<NoInfer<S>>>;
 }
 
+type InputsOf<M extends Schemas> = { [K in keyof M]: StandardSchemaV1.InferInput<M[K]> };
+type OutputsOf<M extends Schemas> = { [K in keyof M]: StandardSchemaV1.InferOutput<M[K]> };
+
 /** Runs `body` once, now, to build the graph. */
-export function workflow<S extends StandardSchemaV1 = StandardSchemaV1, const R extends Handles | void = void>(
+export function workflow<
+  S extends StandardSchemaV1 = StandardSchemaV1,
+  const R extends Handles | void = void,
+  M extends Schemas = Schemas,
+  G extends Schemas = Schemas,
+>(
   name: string,
-  options: WorkflowOptions<S>,
-  body: (flow: Flow, input: Handle<StandardSchemaV1.InferOutput<S>>) => R,
-): Workflow<StandardSchemaV1.InferInput<S>, ValueOf<R>>;
+  options: WorkflowOptions<S, M, G>,
+  body: (
+    flow: Flow<{ messages: OutputsOf<M>; signals: OutputsOf<G> }>,
+    input: Handle<StandardSchemaV1.InferOutput<S>>,
+  ) => R,
+): Workflow<StandardSchemaV1.InferInput<S>, ValueOf<R>, { messages: InputsOf<M>; signals: InputsOf<G> }>;
 export function workflow<I = unknown, const R extends Handles | void = void>(
   name: string,
   body: (flow: Flow, input: Handle<I>) => R,
@@ -37,17 +53,20 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const where = `workflow "${name}"`;
   const body = rest.at(-1);
   if (typeof body !== "function") throw badValue(`${where}: the body`, "a function", body);
-  const options = checkKeys(rest.length > 1 ? rest[0] : {}, ["input", "version", "schedule"], where);
+  const options = checkKeys(
+    rest.length > 1 ? rest[0] : {},
+    ["input", "version", "schedule", "messages", "signals"],
+    where,
+  );
 
   const schema = checkSchema(options.input, `${where}: input`);
-  const builder = new GraphBuilder(schema);
-  const returned: unknown = body(builder.flow, builder.input);
+  const builder = new GraphBuilder({
+    input: schema,
+    messages: optional(options.messages, (schemas) => readSchemas(schemas, `${where}: messages`)),
+    signals: optional(options.signals, (schemas) => readSchemas(schemas, `${where}: signals`)),
+  });
+  const returned = runBody(body, where, builder.flow, builder.input);
   builder.isOpen = false;
-  if (returned instanceof Promise) {
-    // The error below explains the mistake, so a rejection must not also crash the process.
-    returned.catch(() => {});
-    throw new InputError(`${where}: the body only builds the graph and cannot be async; await inside a task instead`);
-  }
 
   const version = typeof options.version === "number" ? String(options.version) : options.version;
   // A schedule's input is stored in the graph, so the fields that the schema would drop are removed from it first.
@@ -70,4 +89,12 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   // points at the definition that caused it.
   withDescendants([definition]);
   return Object.defineProperty({ name }, definitionKey, { value: definition });
+}
+
+function readSchemas(schemas: unknown, what: string): Map<string, Schema> {
+  if (schemas === null || typeof schemas !== "object" || "~standard" in schemas)
+    throw badValue(what, "an object with a schema for each name", schemas);
+  return new Map(
+    Object.entries(schemas).map(([name, schema]) => [name, checkSchema(schema ?? null, `${what}.${name}`)!]),
+  );
 }

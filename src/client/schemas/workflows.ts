@@ -1,6 +1,7 @@
 // The API's responses about workflows, graphs and schedules. The server builds the OpenAPI document from these
 // schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
+import { verbs } from "../../workflow/graph.ts";
 import { timestamp, ApiRunSummary } from "./runs.ts";
 
 export const ApiJsonSchema = z.record(z.string(), z.unknown());
@@ -9,7 +10,7 @@ export const ApiStep = z
   .object({
     name: z.string(),
     // The kind of step.
-    verb: z.enum(["input", "task", "map", "call", "sleep", "signal", "scan"]),
+    verb: z.enum(verbs),
     sources: z.array(z.int()).describe("The steps whose values it receives, by their place in `steps`"),
     after: z.array(z.int()).describe("The steps that it only waits for"),
     each: z.boolean().describe("Whether it is done for each element of a list"),

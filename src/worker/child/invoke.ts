@@ -62,7 +62,8 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
     return { outcome: stripped ? { kind: "done", stripped } : outcome, value };
   }
   const values = (): unknown => decodeNeeds(call);
-  const element = (): unknown[] => (step.verb === "map" ? [decode(args[step.needs.length]!)] : []);
+  const element = (): unknown[] =>
+    step.verb === "map" || step.verb === "each" ? [decode(args[step.needs.length]!)] : [];
   if (step.batch) return invokeBatch(call, ctx, fn);
 
   if (spec.mode === "fallback") {
