@@ -17,6 +17,7 @@ export type {
   RetryPolicy,
   TaskOptions,
 } from "./workflow/flow.ts";
+export type { EmittedEvent, Retraction, TaskEvent, TaskProgress } from "./workflow/events.ts";
 export type { Effect } from "./workflow/graph.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";
@@ -29,7 +30,7 @@ export type { RetryOptions } from "./client/retry.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
 export type { OpenOptions } from "./node/open.ts";
-export type { ConnectOptions, Engine, Run, StartOptions } from "./client/types.ts";
+export type { ConnectOptions, Engine, EventOptions, Run, StartOptions } from "./client/types.ts";
 
 // The engine is loaded on first use, because every worker loads the workflow files, and those need only the builder.
 

@@ -3,10 +3,11 @@
 import { existsSync } from "node:fs";
 import type { DriverOptions } from "../store/driver.ts";
 import { defaultStore, storeLocation } from "../store/location.ts";
-import { newRun, SHARED_POOL } from "../store/records.ts";
+import { newRun, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
+import type { EmittedEvent } from "../workflow/events.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { cancelGroup, cancelRun, waitForCancel } from "./cancel.ts";
 import { checkDeploy } from "./check-deploy.ts";
@@ -50,6 +51,8 @@ export interface Client extends BoundOperations {
   startRun(id: string, workflow: StoredGraph, input: Encoded, trace: string | undefined): Promise<boolean>;
   /** Resolves when the run has finished, and rejects if the signal aborts before that. */
   waitForEnd(id: string, signal: AbortSignal): Promise<unknown>;
+  /** Yields the run's emitted events after an id, a page at a time, until the run ends or the signal aborts. */
+  followEvents(run: RunRecord, after: number, signal?: AbortSignal): AsyncGenerator<EmittedEvent[], void>;
   close(): Promise<void>;
 }
 
@@ -74,6 +77,7 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
     startRun: async (id, workflow, input, trace) =>
       !(await engine.starter.start({ ...newRun(id, SHARED_POOL, workflow, input), trace })),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
+    followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),
     close: () => engine.close(),
   };
 }

@@ -11,9 +11,11 @@ import { checkId } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
+import type { EmittedEvent } from "../workflow/events.ts";
 import { INPUT } from "../workflow/graph.ts";
-import { checkKeys } from "../workflow/options.ts";
+import { checkInteger, checkKeys } from "../workflow/options.ts";
 import { cancelRun, waitForCancel } from "./cancel.ts";
+import { EventFeed } from "./event-feed.ts";
 import { findRun } from "./find-runs.ts";
 import { findWorkflow } from "./find-workflow.ts";
 import { CodeChangeNotices } from "./code-change.ts";
@@ -23,7 +25,7 @@ import { retryRun } from "./retry.ts";
 import { sendSignal } from "./signal.ts";
 import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
-import type { ConnectOptions, Engine, Run, StartOptions } from "./types.ts";
+import type { ConnectOptions, Engine, EventOptions, Run, StartOptions } from "./types.ts";
 import { readOutput, RunWaiter } from "./run-waiter.ts";
 
 /** No run finishes this soon after it was stored, so a caller who waits at once needs no first query. */
@@ -46,6 +48,7 @@ export class ClientEngine implements Engine {
   readonly store: Store;
   readonly waiter: RunWaiter;
   readonly starter: RunStarter;
+  readonly eventFeed: EventFeed;
   localNodes: LocalNodes | undefined;
   #closing: Promise<void> | undefined;
   readonly #codeNotices = new CodeChangeNotices();
@@ -53,6 +56,7 @@ export class ClientEngine implements Engine {
   constructor(store: Store) {
     this.store = store;
     this.waiter = new RunWaiter(store);
+    this.eventFeed = new EventFeed(store);
     this.starter = new RunStarter(store.runs);
   }
 
@@ -97,6 +101,7 @@ export class ClientEngine implements Engine {
     } finally {
       const message = "the engine was closed; unfinished runs are stored and go on where a node serves them";
       this.waiter.failAll(new FlyballError(message));
+      this.eventFeed.close();
       await this.store.close();
     }
   }
@@ -130,6 +135,28 @@ export class ClientEngine implements Engine {
     return this.#makeHandle(workflow, run.id, existing ? undefined : performance.now());
   }
 
+  async *#readEvents(find: () => Promise<RunRecord>, options: EventOptions): AsyncGenerator<EmittedEvent, void> {
+    const { after: given = 0, signal } = checkKeys(options, ["after", "signal"], "events");
+    const after = checkInteger(given, 0, "events: after");
+    if (signal !== undefined && !(signal instanceof AbortSignal))
+      throw badValue("events: signal", "an AbortSignal", signal);
+    let record: RunRecord;
+    try {
+      record = await find();
+      await this.localNodes?.ensureServed(record);
+    } catch (error) {
+      // Closing the engine ends its readers without an error, also those that have only just begun.
+      if (this.#closing) return;
+      throw error;
+    }
+    for await (const page of this.eventFeed.pages(record.key, after, signal)) {
+      for (const event of page) {
+        if (signal?.aborted) return;
+        yield event;
+      }
+    }
+  }
+
   /** `storedAt` is the time at which this engine stored the run, if it did. */
   #makeHandle<O>(workflow: unknown, id: string, storedAt = -Infinity): Run<O> {
     // The first `result()` of a run that this engine has just stored need not look the run up.
@@ -151,6 +178,7 @@ export class ClientEngine implements Engine {
         const finished = performance.now() - storedAt < runMsMin ? this.waiter.waitForNew(id) : this.waiter.wait(id);
         return (await readOutput(store, await finished)) as O;
       },
+      events: (options = {}) => this.#readEvents(find, options),
       status: async () => readStatus(store, await find()),
       signal: async (name, value) => sendSignal(store, await find(), name, value, definition),
       retry: async (options) => {

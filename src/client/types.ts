@@ -1,6 +1,7 @@
 // The public types of the library's engine and of its run handles. src/index.ts exports them, and engine.ts implements
 // them.
 import type { Workflow } from "../workflow/definition.ts";
+import type { EmittedEvent } from "../workflow/events.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
@@ -17,11 +18,23 @@ export interface StartOptions {
   id?: string;
 }
 
+export interface EventOptions {
+  /** The id of the last event that the caller has. Default 0, which gives all events. */
+  after?: number;
+  /** Ends the iteration when it aborts, even while no event arrives. */
+  signal?: AbortSignal;
+}
+
 export interface Run<O = unknown> {
   readonly id: string;
   /** Waits for as long as it takes. Rejects with a RunError if the run fails or is cancelled. */
   result(): Promise<O>;
   status(): Promise<RunStatus>;
+  /**
+   * Yields what the run's tasks give to `ctx.emit`, as it happens. It ends once the run has ended and all its events are
+   * delivered, or when the run is pruned or the engine is closed.
+   */
+  events(options?: EventOptions): AsyncGenerator<EmittedEvent, void, undefined>;
   signal(name: string, value?: unknown): Promise<void>;
   cancel(): Promise<void>;
   /**

@@ -85,7 +85,10 @@ export async function open(options: OpenOptions): Promise<Engine> {
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print: printTaskOutput,
       notice,
-      onCommit: ({ runs }) => client.waiter.onCommit(runs),
+      onCommit: (batch) => {
+        client.waiter.onCommit(batch.runs);
+        client.eventFeed.onCommit(batch);
+      },
     }).catch((error: unknown) => {
       worker.kill();
       throw error;

@@ -1,14 +1,21 @@
 // Decides what a node sends after the store has refused a batch. It finds the input at fault by bisection, so that only
 // one run is affected. The batcher calls it, and it does no I/O.
 import type { FinishedAttempt, RefusalEvent } from "./navigator/inbox.ts";
+import type { AttemptReport } from "../store/attempt-reports.ts";
 import type { LogLine, StoredEvent } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { decodeOutcomeBody, encodeOutcomeBody, type AttemptOutcome, type AttemptResult } from "../workflow/attempt.ts";
 
+/** `lastReport` is set if the attempt has emitted events or shown progress, which its end must settle. */
+export type EndedAttempt = FinishedAttempt & { lastReport?: AttemptReport };
+
 /** The material from which the batcher builds one batch. */
 export interface BatchInput {
   logs: LogLine[];
-  finished: FinishedAttempt[];
+  reports?: AttemptReport[];
+  /** A report that the store has refused, and which is left out. */
+  dropped?: { report: AttemptReport; reason: string };
+  finished: EndedAttempt[];
   events: StoredEvent[];
   /**
    * Set if this input is the one at fault. It tells the navigator to fail the run, or to quarantine it, which puts the
@@ -19,21 +26,22 @@ export interface BatchInput {
   alternatives?: BatchInput[];
 }
 
-function sizeOf({ logs, finished, events }: BatchInput): number {
-  return logs.length + finished.length + events.length;
+function sizeOf({ logs, finished, events, reports = [] }: BatchInput): number {
+  return logs.length + finished.length + events.length + reports.length;
 }
 
 /** The halves keep the order in which a whole batch is applied. */
 function halve(input: BatchInput): BatchInput[] {
-  const { logs, finished, events } = input;
+  const { logs, finished, events, reports = [] } = input;
   const slice = (from: number, to: number): BatchInput => {
-    // `from` and `to` index the three lists as if they were joined. `offset` is where `list` begins among them.
+    // `from` and `to` index the four lists as if they were joined. `offset` is where `list` begins among them.
     const take = <T>(list: T[], offset: number): T[] =>
       list.slice(Math.max(0, from - offset), Math.max(0, to - offset));
     return {
       logs: take(logs, 0),
       finished: take(finished, logs.length),
       events: take(events, logs.length + finished.length),
+      reports: take(reports, logs.length + finished.length + events.length),
     };
   };
   const middle = Math.floor(sizeOf(input) / 2);
@@ -61,7 +69,8 @@ function withoutResult(input: BatchInput, reason: string): BatchInput {
 }
 
 /**
- * The versions to try when a single log line, outcome or event is refused. The version that loses least comes first.
+ * The versions to try when a single log line, report, outcome or event is refused. The version that loses least comes
+ * first.
  */
 function alternativesFor(input: BatchInput, reason: string): BatchInput[] {
   const [line] = input.logs;
@@ -72,6 +81,8 @@ function alternativesFor(input: BatchInput, reason: string): BatchInput[] {
       { ...input, logs: [] },
     ];
   }
+  const [report] = input.reports ?? [];
+  if (report) return [{ ...input, reports: [], dropped: { report, reason } }];
   const message = `the database refused to store the run's next step: ${reason}`;
   const stripped = withoutResult(input, reason);
   return [

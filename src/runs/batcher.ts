@@ -14,9 +14,12 @@ import type { ChangeHint } from "../store/change-hint.ts";
 import type { StoredEvent } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { Store } from "../store/store.ts";
+import type { AttemptReport } from "../store/attempt-reports.ts";
+import { retractsEvents } from "../workflow/events.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
-export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
+export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue"> &
+  Partial<Pick<Dispatcher, "outbox">>;
 
 /**
  * After a poll that found nothing, batches skip the poll for this long, unless a notification (a hint) tells of new
@@ -43,6 +46,18 @@ function isSelfContained(batch: Batch): boolean {
   // These are the permits that streams request and release. A stream's task is known by its serial number.
   if (batch.streamPermits?.length || batch.releasedSerials?.length) return false;
   return finished.length + jobs.length > 0 && others === 0 && !shards && jobs.every((job) => job.claimed);
+}
+
+/**
+ * The reports of running attempts, and the last reports of those that end in this batch. An attempt's events are thus
+ * retracted in the commit that finishes its job, which is before its next attempt can begin.
+ */
+function reportsOf({ reports, finished }: BatchInput): AttemptReport[] | undefined {
+  if (!finished.some(({ lastReport }) => lastReport)) return reports;
+  const ends = finished.flatMap(({ lastReport, result }): AttemptReport[] =>
+    lastReport ? [{ ...lastReport, end: retractsEvents(result.outcome) ? "retract" : "keep" }] : [],
+  );
+  return [...(reports ?? []), ...ends];
 }
 
 /** The part of a node that gets permits for the tasks of streams. */
@@ -143,7 +158,9 @@ export class Batcher {
   /** Puts all that is waiting into one batch. A batch that writes must be sent until it is answered. */
   async buildBatch(now: number): Promise<Batch> {
     const piece = this.#splitter.next();
-    const { logs, finished, events, refusal } = (this.#input = piece ?? this.#collectInput(now));
+    const input = (this.#input = piece ?? this.#collectInput(now));
+    const { logs, finished, events, refusal, dropped } = input;
+    if (dropped) this.#dispatcher?.outbox?.onDropped(dropped.report, dropped.reason);
     const changes = { ...emptyChanges(), logs: [...logs] };
     const { consumed, unhandled } = await this.#navigator.navigate(events, finished, changes, now, refusal);
     this.handledCount = consumed.length + finished.length - unhandled.length;
@@ -155,6 +172,7 @@ export class Batcher {
       seq: this.#seq + 1,
       consumed,
       finished: finished.map(({ job }) => job),
+      reports: reportsOf(input),
       // The dispatcher no longer counts the outcomes that wait in the splitter, so it would claim past its limits.
       claims: this.isSplitting ? [] : (this.#dispatcher?.chooseClaims(changes, this.#heads) ?? []),
       // The pieces of a refused batch hold events of the present shards, so the shards stay until the last piece.
@@ -204,9 +222,9 @@ export class Batcher {
   }
 
   #collectInput(now: number): BatchInput {
-    const { finished = [], logs = [] } = this.#dispatcher?.takeFinished() ?? {};
+    const { finished = [], logs = [], reports } = this.#dispatcher?.takeFinished() ?? {};
     for (const { result } of finished) result.node = this.#lease;
-    return { logs, finished, events: this.#eventsFor(finished, now) };
+    return { logs, reports, finished, events: this.#eventsFor(finished, now) };
   }
 
   /**
@@ -260,6 +278,7 @@ export class Batcher {
     this.#heads = reply.queueHeads;
     const claimed = [...batch.jobs.filter((job) => job.claimed), ...reply.claimed];
     this.#dispatcher?.acceptJobs(claimed, reply.stopRequests);
+    if (batch.reports) this.#dispatcher?.outbox?.onStored(batch.reports, reply.refusedReports);
     this.#permits?.acceptGrants(reply.grantedSerials);
   }
 }

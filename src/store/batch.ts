@@ -3,6 +3,7 @@
 //
 // Here `run` is a run's numeric key, and a `TaskKey` names a task by its run, step and part. A poll is the last part of
 // a batch, in which the store reads the work that waits for the node.
+import type { AttemptReport } from "./attempt-reports.ts";
 import { inlineValue } from "./records.ts";
 import type { Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "./records.ts";
@@ -64,6 +65,8 @@ export interface Batch extends Changes {
   consumed: number[];
   /** Claimed jobs that leave the queue. Their outcomes are in `tasks` or in `events`. */
   finished: TaskKey[];
+  /** The events and the progress of claimed jobs. A job has at most one report in a batch. */
+  reports?: AttemptReport[];
   /** The permits that tasks of the node's streams begin to wait for. */
   streamPermits?: NewPermit[];
   /** The streams' tasks that give up a held or requested permit. Each is named by a serial number from its node. */
@@ -93,6 +96,8 @@ export interface BatchReply {
   claimed: Job[];
   /** The serial numbers of the streams' tasks whose permits were claimed. */
   grantedSerials: number[];
+  /** The lease's jobs whose emitted events were not stored, because their runs have too many. */
+  refusedReports?: TaskKey[];
   /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
   events: StoredEvent[];
   queueHeads: QueueHead[];

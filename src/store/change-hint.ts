@@ -11,6 +11,8 @@ export interface ChangeHint {
   queueIds?: number[];
   /** Some run has finished. */
   ended?: true;
+  /** Some run has new events from `ctx.emit`, or a retraction. */
+  emitted?: true;
   /**
    * Set if the only change is a run that this process has just started. No reply to a batch has held the run's start
    * event yet, so this process's navigator can take the event from here without a poll.
@@ -33,7 +35,8 @@ export function changeHintOf(batch: Batch): ChangeHint | "nothing" | "anything" 
   // An `outcome` event carries an attempt's outcome to the navigator, which may be on another node.
   const eventShards = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
   const ended = runs.some((run) => isFinished(run.state)) || undefined;
-  return queueIds.size + eventShards.size > 0 || ended
-    ? { shards: [...eventShards], queueIds: [...queueIds], ended }
+  const emitted = batch.reports?.some(({ events, end }) => events.length > 0 || end === "retract") || undefined;
+  return queueIds.size + eventShards.size > 0 || ended || emitted
+    ? { shards: [...eventShards], queueIds: [...queueIds], ended, emitted }
     : "nothing";
 }

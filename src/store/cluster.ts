@@ -1,5 +1,6 @@
 // The store's record of the nodes: their leases, the load that they report, each pool's controller, and the roles that
 // it assigns. Each node writes its own lease, the controller writes the roles, and status queries read all of it.
+import { endAttempts } from "./attempt-reports.ts";
 import { checkFormat, formatVersion, type Sql, type SqlStatement } from "./driver.ts";
 import { releasePermits } from "./permits.ts";
 import { Queries } from "./queries.ts";
@@ -260,8 +261,9 @@ export class ClusterStore extends Queries<Sql> {
   }
 
   /**
-   * Ends a lease: its jobs are reported lost, and its permits and shards are freed. If `heartbeats` is given, the lease
-   * ends only while it still has that count. Returns the number of jobs, or null if this call did not end the lease.
+   * Ends a lease: its jobs are reported lost, what they emitted is retracted, and its permits and shards are freed. If
+   * `heartbeats` is given, the lease ends only while it still has that count. Returns the number of jobs, or null if
+   * this call did not end the lease.
    */
   async revokeLease(member: Pick<Member, "id" | "pool">, heartbeats: number | null): Promise<number | null> {
     const isGone = "NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)";
@@ -272,6 +274,7 @@ export class ClusterStore extends Queries<Sql> {
         [`DELETE FROM flyball.batches WHERE lease = $1 AND ${isGone}`, member.id],
         [`SELECT count(*) AS count FROM flyball.queue WHERE ${orphaned}`, member.id],
         ...releasePermits(`(holder = $1 OR lease = $1) AND ${isGone}`).map((sql): SqlStatement => [sql, member.id]),
+        ...endAttempts(orphaned, "retract").map((sql): SqlStatement => [sql, member.id]),
         ...moveJobsToEvents("lost", orphaned, member.id),
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
         [raiseVersion, member.pool],

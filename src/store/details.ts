@@ -4,6 +4,7 @@
 // `run` is a run's numeric key. The columns `step` and `part` encode a task's address, and `taskSql` has the conditions
 // on them. A step's own row has a negative `part`, so `part < N` matches it as well as the first N parts of a map.
 import type { TaskAddress } from "../workflow/address.ts";
+import { progressColumns } from "./attempt-reports.ts";
 import {
   logColumns,
   selectWithErrors,
@@ -101,7 +102,8 @@ export class DetailQueries extends Queries {
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
     const holder = claimed === undefined ? "" : `AND holder IS ${claimed ? "NOT " : ""}NULL`;
     return this.sql.query(
-      `SELECT step, part, holder, limit_id AS "limitId", body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
+      `SELECT step, part, holder, limit_id AS "limitId", body, ${progressColumns("q")}
+       FROM flyball.queue q WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
       ...[run, step, from, to, count],
     );
   }

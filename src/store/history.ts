@@ -4,6 +4,7 @@
 // `run` is a run's numeric key. The columns `step` and `part` encode a task's address: `taskSql.isWhole` matches the
 // row of a step itself, and `taskSql.isPart` the rows of a map's parts.
 import type { Failure } from "../values/failure.ts";
+import { progressColumns } from "./attempt-reports.ts";
 import type { DecisionRecord } from "./cluster.ts";
 import type { Sql, SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
@@ -53,6 +54,9 @@ export interface QueueRow {
   holder: number | null;
   limitId: number | null;
   body: Buffer;
+  /** What the running attempt last gave to `ctx.progress`. */
+  fraction: number | null;
+  note: string | null;
 }
 
 export interface PendingEvent {
@@ -135,7 +139,7 @@ export class HistoryQueries extends Queries {
   /** Returns the first claimed job and the first waiting job of each step. */
   jobs(run: number): Promise<QueueRow[]> {
     return this.sql.query<QueueRow>(
-      `SELECT q.step, q.part, holder, limit_id AS "limitId", body FROM flyball.queue q
+      `SELECT q.step, q.part, holder, limit_id AS "limitId", body, ${progressColumns("q")} FROM flyball.queue q
        JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 GROUP BY step, holder IS NULL) firsts
          ON q.run = $1 AND q.step = firsts.step AND q.part = firsts.part ORDER BY q.step, holder IS NULL`,
       run,

@@ -40,6 +40,8 @@ const keepReasonBelow = `coalesce(${ofDescendants(`max(${keepReasonOf("child")})
 const intoPruned = "INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs";
 /** A large value (a blob) frees about as many pages as this many rows of other tables. */
 const rowsPerBlob = 250;
+/** Most emitted events are tiny, but a transaction must also stay small if they are all large. */
+const rowsPerEvent = 5;
 
 export class Pruner extends Queries {
   /** Runs in any state, oldest first. */
@@ -133,6 +135,9 @@ export class Pruner extends Queries {
       deleteSome("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
       deleteSome("logs", "id"),
       deleteSome("events", "id"),
+      deleteSome("emitted_events", "run, id", Math.ceil(count / rowsPerEvent)),
+      deleteSome("emit_counters", "run"),
+      deleteSome("reporting_attempts", "run, step, part"),
       deleteSome("trace_marks", "run"),
       deleteSome("stop_requests", "run"),
     ]);

@@ -7,6 +7,7 @@ import { ClusterStore } from "./cluster.ts";
 import { DeployOrder } from "./deploy-order.ts";
 import { DetailQueries } from "./details.ts";
 import type { DriverOptions } from "./driver.ts";
+import { EmittedEventQueries } from "./emitted-events.ts";
 import { KeyValueStore } from "./key-value.ts";
 import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { ChangeHint } from "./change-hint.ts";
@@ -43,6 +44,8 @@ export class Store extends Queries {
   readonly unsettled = new UnsettledQueries(this.sql);
   readonly signals = new SignalStore(this.sql);
   readonly details = new DetailQueries(this.sql);
+  /** What tasks have published with `ctx.emit`. */
+  readonly emitted = new EmittedEventQueries(this.sql);
   /** The history of metrics, for the dashboard's charts. */
   readonly samples = new SampleStore(this.sql);
   /** How much of each run's trace has been exported. */

@@ -9,7 +9,7 @@ import { describeUnsettled, RunError, type Unsettled } from "../client/errors.ts
 import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
 import { encodeAddress, decodePart } from "../store/row-codec.ts";
-import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
+import { Attempt, type TaskReport, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
 import type { CachedRun } from "../runs/navigator/cached-run.ts";
 import type { Changes } from "../store/batch.ts";
@@ -20,6 +20,7 @@ import { validate } from "../values/schema.ts";
 import { parseDuration, type Duration } from "../values/units.ts";
 import { addressLabel, taskAddress, type TaskAddress } from "../workflow/address.ts";
 import type { WorkflowDefinition } from "../workflow/definition.ts";
+import { eventLabel, retractsEvents, type EmittedEvent, type TaskProgress } from "../workflow/events.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { checkFakes, checkNames, findForStep, withFakes, type Fakes } from "./fakes.ts";
@@ -32,7 +33,7 @@ export interface TimedSignal {
   at?: Duration;
 }
 
-/** A task has come into a state, or has logged a line. */
+/** A task has come into a state, or has logged a line, emitted an event or shown its progress. */
 export interface TestEvent {
   /** The time from the start, on the virtual clock. */
   atMs: number;
@@ -41,6 +42,9 @@ export interface TestEvent {
   undo: boolean;
   state?: TaskState;
   log?: string;
+  /** An event or a retraction, as `run.events()` would yield it. */
+  emitted?: EmittedEvent;
+  progress?: TaskProgress;
 }
 
 export interface TestOptions {
@@ -77,6 +81,8 @@ export class TestRunner {
   );
   /** Reads a job's large arguments, of which the job holds only pointers. */
   readonly #fetcher = new Fetcher(this.#engine);
+  /** The id of each run's last emitted event. */
+  readonly #lastEventIds = new Map<CachedRun, number>();
   readonly #signalledRuns = new Set<CachedRun>();
 
   constructor(definitions: WorkflowDefinition[], options: TestOptions) {
@@ -131,13 +137,28 @@ export class TestRunner {
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.header.graph)!, address.step, tasks, undos);
     const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...job.decoded! }));
+    const label = eventLabel(addressLabel(run.compiled.graph, address), address.kind === "undo");
+    let hasEmitted = false;
+    const emit = (content: { name: string; value: unknown } | { retracted: true }): void => {
+      const id = (this.#lastEventIds.get(run) ?? 0) + 1;
+      this.#lastEventIds.set(run, id);
+      hasEmitted = true;
+      this.#report(run, address, { emitted: { id, ...content, task: label, attempt: jobBody.spec.attempt } });
+    };
     const attemptOptions = {
       workflow: run.header.workflow,
       filesDir,
       log: (_: string, log: string) => this.#report(run, address, { log }),
+      report: (report: TaskReport) =>
+        "name" in report
+          ? emit({ name: report.name, value: decode(report.value) })
+          : this.#report(run, address, { progress: report }),
+      now: () => this.#engine.now,
     };
     const call = { step: run.stepOf(address.step), code, part: decodePart(job.part), ...jobBody };
-    return new Promise((onEnd) => new Attempt(call, { ...attemptOptions, onEnd }).start());
+    const result = await new Promise<TimedResult>((onEnd) => new Attempt(call, { ...attemptOptions, onEnd }).start());
+    if (hasEmitted && retractsEvents(result.outcome)) emit({ retracted: true });
+    return result;
   }
 
   /** Called with the writes of each call of the navigator. `tasks` holds the rows of the tasks that have changed. */
@@ -164,7 +185,11 @@ export class TestRunner {
     });
   }
 
-  #report(run: CachedRun, address: TaskAddress, fields: Pick<TestEvent, "state" | "log">): void {
+  #report(
+    run: CachedRun,
+    address: TaskAddress,
+    fields: Pick<TestEvent, "state" | "log" | "emitted" | "progress">,
+  ): void {
     const task = addressLabel(run.compiled.graph, address);
     const atMs = this.#engine.now - this.#startedAt;
     this.#options.observe?.({ atMs, runId: run.id, task, undo: address.kind === "undo", ...fields });

@@ -10,6 +10,13 @@ export const limits = {
   /** The total size of the inputs, values and results that one stream holds at a time. */
   streamBytes: 256 * MiB,
   signalBytes: MiB,
+  /** The size of one value that a task gives to `ctx.emit`. */
+  eventBytes: 256 * KiB,
+  attemptEvents: 100_000,
+  /** How many events one run may have in the store, and the total size of their values. */
+  runEvents: 1_000_000,
+  runEventBytes: 256 * MiB,
+  progressNoteChars: 200,
   idChars: 200,
   nameChars: 100,
   graphSteps: 10_000,

@@ -5,6 +5,7 @@ import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
+import type { TaskProgress } from "../workflow/events.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
 /**
@@ -127,6 +128,10 @@ export type PendingCall = [destination: string, mayRepeat: boolean, isSent?: tru
 /** A line that a task printed. `isHead` says that it is one of the first lines of the log; see log.ts. */
 export type PrintedLine = [id: number, source: LogLine["source"], text: string, isHead: boolean];
 
+/** A task has called `ctx.emit`, whose value is the message's blob, or `ctx.progress`. */
+export type ReportMessage =
+  { type: "emit"; id: number; name: string } | { type: "task-progress"; id: number; progress: TaskProgress };
+
 export type ToNode =
   | { type: "ready"; catalog: Catalog; snapshot?: CodeSnapshot }
   | { type: "error"; message: string }
@@ -138,6 +143,7 @@ export type ToNode =
    * once its code has really ended.
    */
   | { type: "overdue"; id: number; outcome: AttemptOutcome }
+  | ReportMessage
   | ProgressMessage;
 
 /** This message carries one blob for each entry of `ends`, which is that task's value. */

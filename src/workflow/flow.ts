@@ -19,6 +19,12 @@ export interface Context {
   readonly dir: string;
   /** Takes what `console.log` takes, and stores the line with the run. */
   readonly log: (...parts: unknown[]) => void;
+  /** Publishes an event at once, for `run.events()`. If this attempt gives no result, its events are retracted. */
+  readonly emit: (name: string, value?: unknown) => void;
+  /** Says how far the attempt has come, from 0 to 1. The command line and the dashboard show it. */
+  readonly progress: (fraction: number, note?: string) => void;
+  /** The current time. Under `testRun` it is the time of the virtual clock. */
+  readonly now: () => Date;
 }
 
 /** The handles whose values a task receives, by the names under which it receives them. */

@@ -59,6 +59,70 @@ export function storeContract(newStore: () => string) {
     expect(events.slice(0, 2).map(({ run }) => run)).toEqual([a.key, b.key]);
   });
 
+  const report = (part, names, more = {}) => ({
+    ...{ run: 1, step: 1, part, attempt: 1, task: `t[${part}]`, changesRow: true, ...more },
+    events: names.map((name) => ({ name, value: encode(name) })),
+  });
+  const emitted = async (store, after = 0) =>
+    (await store.emitted.read([[1, after, 10_000]]))[0].map(({ id, task, name }) => `${id} ${task} ${name}`);
+
+  test("a reader of emitted events never sees a gap while several leases write them", async () => {
+    const { location, store } = await open();
+    const writers = await Promise.all([0, 1, 2].map(async (part) => (await open(location)).join(part + 1)));
+    const writing = writers.map(async (commit, part) => {
+      for (let count = 0; count < 15; count++)
+        await commit({ reports: [report(part, ["a"], { run: 2 }), report(part, [`${count}a`, `${count}b`])] });
+    });
+    const seen = [];
+    while (seen.length < 90) {
+      seen.push(...(await store.emitted.read([[1, seen.at(-1)?.id ?? 0, 7]]))[0]);
+      expect(seen.map(({ id }) => id)).toEqual(seen.map((_, index) => index + 1));
+    }
+    await Promise.all(writing);
+    const names = Array.from({ length: 15 }, (_, count) => [`${count}a`, `${count}b`]).flat();
+    for (const part of [0, 1, 2])
+      expect(seen.filter(({ task }) => task === `t[${part}]`).map(({ name }) => name)).toEqual(names);
+  });
+
+  test("an attempt's events are retracted once, by its own batch or when its lease is revoked", async () => {
+    const { store, join } = await open();
+    const commit = await join(1);
+    await commit({ jobs: jobs(5, { claimed: true }) });
+    const progress = { fraction: 0.5, note: "half" };
+    const reports = [0, 1, 2, 3].map((part) => report(part, ["e"]));
+    const first = commit.batch({ reports: [...reports, report(4, [], { progress })] });
+    for (const _ of [1, 2]) await store.commit(first);
+    expect((await store.details.jobs({ run: 1, step: 1, from: 4, to: 5 }, 1))[0]).toMatchObject(progress);
+    const ends = [report(0, [], { end: "keep" }), report(1, [], { end: "retract" })];
+    const second = commit.batch({ finished: jobs(2), reports: ends });
+    for (const _ of [1, 2]) await store.commit(second);
+    for (const _ of [1, 2]) await store.cluster.revokeLease(commit, null);
+    expect(await commit({ reports: [report(2, ["late"])] })).toBeNull();
+    expect(await emitted(store, 3)).toEqual(["4 t[3] e", "5 t[1] null", "6 t[2] null", "7 t[3] null"]);
+    expect(await store.sql.query("SELECT run FROM flyball.reporting_attempts")).toEqual([]);
+  });
+
+  test.each(["event_count = 999999", "event_bytes = 268435453"])(
+    "a run with %s takes one more event, and deleted events make room again",
+    async (nearlyFull) => {
+      const { store, join } = await open();
+      const commit = await join(1);
+      await commit({ reports: [report(0, ["a"])] });
+      const countedAt = (time) => store.sql.query(`UPDATE flyball.emit_counters SET counted_at = ${time}`);
+      await store.sql.query(`UPDATE flyball.emit_counters SET ${nearlyFull}`);
+      await countedAt("flyball.now_ms() + 4000");
+      const batch = commit.batch({ reports: [report(0, ["b"]), report(1, ["c"])] });
+      for (const _ of [1, 2])
+        expect((await store.commit(batch)).refusedReports).toEqual([{ run: 1, step: 1, part: 1 }]);
+      await commit({ reports: [0, 1].map((part) => report(part, [], { end: "retract" })) });
+      // The counter is too high, as after a deletion, and the last count is old.
+      await countedAt("0");
+      await store.sql.query("DELETE FROM flyball.emitted_events WHERE id = 1");
+      expect((await commit({ reports: [report(2, ["d"])] })).refusedReports ?? []).toEqual([]);
+      expect(await emitted(store)).toEqual(["2 t[0] b", "3 t[0] null", "4 t[2] d"]);
+    },
+  );
+
   test("events reach only their shard's holder, when due, until they are consumed", async () => {
     const { join } = await open();
     const [one, two] = [await join(1), await join(2)];

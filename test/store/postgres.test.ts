@@ -10,7 +10,12 @@ import { until } from "../support/until.ts";
 import { storeContract } from "./contract.ts";
 
 test("a hint comes through a notification as it was sent", () => {
-  const hints = [undefined, { shards: [0], queueIds: [] }, { shards: [], queueIds: [2 ** 48, 7], ended: true }];
+  const hints = [
+    undefined,
+    { shards: [0], queueIds: [] },
+    { shards: [], queueIds: [2 ** 48, 7], ended: true },
+    { shards: [], queueIds: [], emitted: true },
+  ];
   for (const hint of hints) expect(decodeNotification(encodeNotification("me", hint))).toEqual({ sender: "me", hint });
 });
 

@@ -8,7 +8,8 @@
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
 import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
-import type { FinishedAttempt } from "../navigator/inbox.ts";
+import type { EndedAttempt } from "../batch-splitter.ts";
+import type { AttemptReport } from "../../store/attempt-reports.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
 import type { NodeAssignment, TaskQueueReport } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
@@ -23,6 +24,7 @@ import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
 import { relieveMemory } from "./memory-relief.ts";
+import { ReportOutbox } from "./report-outbox.ts";
 import { slotHoldersIn, type SlotHolderContext, type TaskSlotHolder } from "./slot-holders.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
@@ -50,6 +52,11 @@ export interface DispatcherOptions {
  */
 const max = { inputBytes: 128 * 2 ** 20, unsentBytes: 64 * 2 ** 20 };
 /**
+ * An emitted event counts as this much more than its value towards `unsentBytes`. That keeps a batch to about 16,000
+ * events. Less would let a burst make a commit so long that it delays the heartbeat.
+ */
+const eventOverheadBytes = 4096;
+/**
  * With more jobs than this waiting for their inputs, none is claimed. A higher number hides the time of the fetches,
  * but keeps jobs from other nodes.
  */
@@ -60,6 +67,7 @@ const tickMs = 50;
 export class Dispatcher {
   readonly placer: TaskPlacer;
   readonly claimer: JobClaimer;
+  readonly outbox: ReportOutbox;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
   /** The budget's record of this dispatcher. `active` lists the queues that have tasks in flight. */
@@ -72,7 +80,7 @@ export class Dispatcher {
   #inputBytes = 0;
   /** The failed attempts that wait for admission's verdict. They count as in flight, since their jobs are still claimed. */
   readonly #awaitingVerdict = new Map<ClaimedTask, AttemptResult>();
-  #finished: FinishedAttempt[] = [];
+  #finished: EndedAttempt[] = [];
   #logs: LogLine[] = [];
   readonly #logTails = new Map<ClaimedTask, LogTail<LogLine>>();
   #unsentBytes = 0;
@@ -95,10 +103,25 @@ export class Dispatcher {
     this.#queues = new Map(options.queues.map((queue) => [queue.id, queue]));
     this.#fetcher = new Fetcher(options.runs);
     this.claimer = new JobClaimer(this.#queues, options.budget, this.#account);
+    this.outbox = new ReportOutbox({
+      wake: options.wake,
+      stop: (task, reason) => {
+        for (const worker of this.placer.workers) worker.recall((other) => other === task, { reason });
+      },
+      release: (task, result) => {
+        this.#finish(task, result);
+        options.wake();
+      },
+    });
     const bySignature = new Map(options.queues.map((queue) => [queue.signature, queue]));
     this.placer = new TaskPlacer(options.workers, admission, {
       onEnd: (task, result) => this.#onEnd(task, result),
       onLine: (task, source, text, isHead) => this.#onOutput(task, source, text, isHead),
+      onEvent: (task, name, value) => {
+        this.outbox.addEvent(task, name, value);
+        this.#addUnsent(value.length + eventOverheadBytes);
+      },
+      onTaskProgress: (task, progress) => this.outbox.setProgress(task, progress),
       onUsage: (usages) =>
         usages.forEach((usage) => admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
       onCall: ({ queue, grant }, [destination, mayRepeat], allow) =>
@@ -127,7 +150,7 @@ export class Dispatcher {
   /** Whether a commit can wait, because every slot has computations queued and only successes are uncommitted. */
   get hasPrefetchedWork(): boolean {
     // A stuck worker, whose thread one task has blocked for a long time, makes the estimates below unreliable.
-    if (this.placer.stuckCores > 0) return false;
+    if (this.placer.stuckCores > 0 || this.outbox.hasDueReports) return false;
     if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
     for (const queue of this.#account.active) {
@@ -187,9 +210,9 @@ export class Dispatcher {
     return this.#queues.has(queueId);
   }
 
-  /** Returns the attempts that have ended and the lines that were logged since the last call. */
-  takeFinished(): { finished: FinishedAttempt[]; logs: LogLine[] } {
-    const collected = { finished: this.#finished, logs: this.#logs };
+  /** Returns the attempts that have ended, and what was logged and reported, since the last call. */
+  takeFinished(): { finished: EndedAttempt[]; logs: LogLine[]; reports?: AttemptReport[] } {
+    const collected = { finished: this.#finished, logs: this.#logs, reports: this.outbox.take() };
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];
     this.#logs = [];
@@ -270,6 +293,7 @@ export class Dispatcher {
     this.#release(() => true);
     await this.placer.close("its lease was lost");
     for (const task of this.#awaitingVerdict.keys()) this.#onVerdict(task, false);
+    this.outbox.abandon();
     this.takeFinished();
     this.#options.budget.endClaims(this.#account);
     this.claimer.backlog = "none";
@@ -391,12 +415,15 @@ export class Dispatcher {
   /** Hands the outcome to the next commit. */
   #finish(task: ClaimedTask, result: AttemptResult): void {
     const { job, queue, spec, args, body } = task;
+    let lastReport: AttemptReport | undefined;
+    if (!this.outbox.isEmpty && this.outbox.holds(task, result)) return;
     this.#inFlight--;
     // The newest duration has a weight of a quarter.
     if (result.outcome.kind === "done" && !spec.mode)
       queue.usualMs = result.ms + 0.75 * ((queue.usualMs ?? result.ms) - result.ms);
     if (task.preemptedFor && result.outcome.kind === "lost")
       result = { ...result, outcome: { kind: "lost", reason: task.preemptedFor, preempted: true } };
+    if (!this.outbox.isEmpty) ({ result, lastReport } = this.outbox.close(task, result));
     // The body differs from the job's only if large inputs were fetched into it.
     if (body !== job.body) this.#inputBytes -= body.length;
     // `unknown` says that the worker's code has no such task.
@@ -404,7 +431,7 @@ export class Dispatcher {
       this.#options.notice(`"${queue.step.name}" has changed in the workflow's file; restart to load the change`);
     }
     if (this.#logTails.size > 0) this.#storeLogTail(task);
-    this.#finished.push({ job, spec, args, result });
+    this.#finished.push({ job, spec, args, result, lastReport });
     this.#addUnsent(result.value.length);
   }
 

@@ -3,7 +3,7 @@
 //
 // In the table `tasks`, an undo has the negated `step` of its task. A fence is a trigger, function or constraint that
 // makes the writes of a 0.1.0 process fail if it is still connected.
-import type { Migration, MigrationStatement } from "./migration.ts";
+import type { Dialect, Migration, MigrationStatement } from "./migration.ts";
 
 const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON caller.id = child.parent
       WHERE child.state = 'in-doubt' AND caller.ended_at IS NULL`;
@@ -11,7 +11,7 @@ const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON cal
 export const format2: Migration = {
   // Earlier releases cannot use the store afterwards.
   breaking: true,
-  statements: () => [
+  statements: (dialect) => [
     "CREATE TABLE flyball.migrations (number integer PRIMARY KEY)",
 
     // A salt is a random text that goes into idempotency keys.
@@ -59,6 +59,7 @@ export const format2: Migration = {
 
     ...renameTerms(),
     ...separatePermits(),
+    ...emittedEvents(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
@@ -122,6 +123,26 @@ function separatePermits(): MigrationStatement[] {
       WHERE p.limit_id = limit_queues.limit_id AND p.queue_id = limit_queues.queue_id AND holder IS NULL)`,
     // NULL marks a limit as full. With 0, the next claim checks the limit again.
     "UPDATE flyball.limit_queues SET open_at = 0 WHERE open_at IS NULL",
+  ];
+}
+
+/** The tables for `ctx.emit` and `ctx.progress`. See ../attempt-reports.ts. */
+function emittedEvents({ blob, clustered }: Dialect): MigrationStatement[] {
+  const attempt = "step bigint NOT NULL, part integer NOT NULL, attempt integer NOT NULL, task text NOT NULL";
+  const counts = ["last_id", "event_count", "event_bytes", "counted_at"].map(
+    (name) => `${name} bigint NOT NULL DEFAULT 0`,
+  );
+  return [
+    `CREATE TABLE flyball.emitted_events (
+      run bigint NOT NULL, id bigint NOT NULL, ${attempt}, name text, value ${blob}, PRIMARY KEY (run, id))`,
+    // A loop with `keep` deletes the events of its old iterations, which are ranges of `step`.
+    "CREATE INDEX emitted_events_by_step ON flyball.emitted_events (run, step)",
+    `CREATE TABLE flyball.emit_counters (run bigint PRIMARY KEY, ${counts.join(", ")}) ${clustered}`,
+    `CREATE TABLE flyball.reporting_attempts (
+      run bigint NOT NULL, ${attempt}, holder bigint NOT NULL, fraction double precision, note text,
+      has_events integer NOT NULL, is_refused integer NOT NULL, PRIMARY KEY (run, step, part)) ${clustered}`,
+    "CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts (holder) WHERE is_refused = 1",
+    { postgres: ["ALTER TABLE flyball.reporting_attempts SET (vacuum_truncate = false)"] },
   ];
 }
 

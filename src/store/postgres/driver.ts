@@ -186,7 +186,9 @@ class PostgresDriver extends SqlSession implements Driver {
    */
   async shrink({ background }: { background: boolean }): Promise<void> {
     if (background) return;
-    const tables = ["runs", "tasks", "blobs", "logs", "stream_chunks"].map((table) => `flyball.${table}`);
+    const tables = ["runs", "tasks", "blobs", "logs", "emitted_events", "stream_chunks"].map(
+      (table) => `flyball.${table}`,
+    );
     const sql = this.translate(`VACUUM (SKIP_LOCKED) ${tables.join(", ")}`);
     // The rows are deleted already, and autovacuum does later whatever fails here.
     await this.connections.tryOnce((client) => client.query(sql), 600_000).catch(() => {});
@@ -220,6 +222,7 @@ function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
     else if (kind === "head" || kind === "limited-head")
       reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "limited-head" });
     else if (kind === "stop-request") reply.stopRequests.push({ run, abort: id > 0 });
+    else if (kind === "refused") (reply.refusedReports ??= []).push({ run, step, part });
     else if (kind === "shard") reply.shards!.push(id);
     else if (kind === "wake-at") reply.wakeAt = id;
     else if (kind === "poll-skipped") [reply.now, reply.pollSkipped] = [id, true];

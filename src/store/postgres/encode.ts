@@ -1,5 +1,6 @@
 // Turns a batch into the arguments of the function `commit_batch`, for the driver. The same tables of columns declare
 // that function's parameters and row types, so the two cannot disagree.
+import { bytesOfEvents, type AttemptReport } from "../attempt-reports.ts";
 import { blobsOf, hasWrites, type Batch } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
 import { newPermitsOf, ownerColumns } from "../permits.ts";
@@ -16,7 +17,16 @@ const taskKeyColumns: Columns<TaskKey> = {
   part: ["integer", (row) => row.part],
 };
 
-type BatchLists = Omit<Batch, "pool" | "lease" | "seq" | "skipPoll" | "streamPermits"> & { permits: NewPermit[] };
+/** functions/reports.ts explains `number` and `laterCount`. */
+type NumberedReport = AttemptReport & { number: number };
+
+interface ReportLists {
+  reports: NumberedReport[];
+  emitted: { report: NumberedReport; laterCount: number; name: string; value: Buffer }[];
+}
+
+type BatchLists = Omit<Batch, "pool" | "lease" | "seq" | "skipPoll" | "streamPermits" | "reports"> &
+  ReportLists & { permits: NewPermit[] };
 
 /**
  * The columns of each list in a batch; ../batch.ts describes the lists. Each list is a parameter of `commit_batch`
@@ -114,6 +124,29 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     // PostgreSQL's text cannot hold a NUL.
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
   },
+  reports: {
+    ...taskKeyColumns,
+    number: ["integer", (report) => report.number],
+    attempt: ["integer", (report) => report.attempt],
+    task: ["text", (report) => report.task],
+    event_count: ["integer", (report) => report.events.length],
+    event_bytes: ["bigint", bytesOfEvents],
+    fraction: ["float8", (report) => report.progress?.fraction],
+    note: ["text", (report) => report.progress?.note],
+    changes_row: ["boolean", (report) => !!report.changesRow],
+    ending: ["text", (report) => report.end],
+  },
+  emitted: {
+    run: ["bigint", ({ report }) => report.run],
+    step: ["bigint", ({ report }) => report.step],
+    part: ["integer", ({ report }) => report.part],
+    number: ["integer", ({ report }) => report.number],
+    attempt: ["integer", ({ report }) => report.attempt],
+    task: ["text", ({ report }) => report.task],
+    later_count: ["integer", (event) => event.laterCount],
+    name: ["text", (event) => event.name],
+    value: ["bytea", (event) => event.value],
+  },
   claims: {
     queue_id: ["bigint", (claim) => claim.queueId],
     is_limited: ["boolean", (claim) => claim.isLimited],
@@ -145,11 +178,24 @@ export function encodeBatch(batch: Batch, sender: string): unknown[] {
   // The hint is the notification that tells other processes what changed. `sender` identifies this process in it.
   const change = changeHintOf(batch);
   const hint = change === "nothing" ? null : encodeNotification(sender, change === "anything" ? undefined : change);
-  const rows = { ...batch, permits, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch) };
+  const rows = { ...batch, permits, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch), ...reportLists(batch) };
   return [
     ...[pool, lease, seq, hasWrites(batch), touchesLimits, !!shards, !batch.skipPoll, sender, hint],
     ...names.map((name) => encodeRows(lists[name] as Columns<unknown>, rows[name] ?? [])),
   ];
+}
+
+function reportLists({ reports = [] }: Batch): ReportLists {
+  const numbered = reports.toSorted((a, b) => a.run - b.run).map((report, index) => ({ ...report, number: index + 1 }));
+  const emitted = numbered.flatMap((report) =>
+    report.events.map(({ name, value }, index) => ({
+      report,
+      laterCount: report.events.length - 1 - index,
+      name,
+      value,
+    })),
+  );
+  return { reports: numbered, emitted };
 }
 
 export function encodeRuns(runs: readonly NewRun[]): Buffer | null {

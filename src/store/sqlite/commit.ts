@@ -5,6 +5,7 @@ import type { Job } from "../records.ts";
 import { claim, jobColumns, readQueueHeads } from "./claims.ts";
 import type { Database } from "./database.ts";
 import { pollEvents } from "./poll-events.ts";
+import { readRefusedAttempts } from "./reports.ts";
 import { applyWrites } from "./writes.ts";
 
 const selectStopRequests = `SELECT run, abort FROM stop_requests
@@ -34,6 +35,7 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
     if (batch.shards) holdShards(db, batch, batch.shards);
     for (const request of batch.claims) claim(db, batch, request, reply);
   }
+  if (batch.reports) reply.refusedReports = readRefusedAttempts(db, lease);
 
   // The poll reads the work that waits: due events, the first task (head) of each task queue, and requests to stop.
   if (skipPoll) return { ...reply, pollSkipped: true };

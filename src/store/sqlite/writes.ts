@@ -13,6 +13,7 @@ import { inputColumns, taskSql } from "../row-codec.ts";
 import { startEvent } from "../start-event.ts";
 import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
+import { storeReports } from "./reports.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
 const insertDelayedEvent = `INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body)
@@ -106,6 +107,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   for (const { run, step, part, attempt, source, text } of batch.logs) {
     db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }
+  if (batch.reports) storeReports(db, batch.reports, batch.lease);
   return hasReleased;
 }
 

@@ -7,10 +7,11 @@
 import { mayRepeatCall, overloadSignOf, reviseAfterStop } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
-import { UNDEFINED } from "../../values/codec.ts";
+import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { digest } from "../../values/names.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
 import { timeoutOutcome, type AttemptOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
+import { checkProgress, encodeEvent, type TaskProgress } from "../../workflow/events.ts";
 import { actionModules } from "../actions/lazy-modules.ts";
 import { hasResultToUndo, stopGraceMs, timeoutOf } from "../deadlines.ts";
 import type { HttpRequest } from "../actions/http-send.ts";
@@ -35,11 +36,18 @@ export interface AttemptClock {
   enterTask(): void;
 }
 
+/** One call of `ctx.emit` or of `ctx.progress`. */
+export type TaskReport = { name: string; value: Encoded } | TaskProgress;
+
 export interface AttemptOptions {
   workflow: string;
   /** The folder under which attempts get folders for their files (`ctx.dir`). */
   filesDir: string;
   log: LineListener;
+  /** Without this, as in a stream, events and progress are checked and then dropped. */
+  report?: (report: TaskReport) => void;
+  /** The clock of `ctx.now`, in milliseconds since 1970. Default: the real time. */
+  now?: () => number;
   /** Without this, all the time since the start counts towards the timeout. */
   clock?: AttemptClock;
   /**
@@ -83,6 +91,7 @@ export class Attempt {
   /** Set while an `http` task waits for `allowCall`. Its timeout stands still at `timeLeftMs` meanwhile. */
   #callWait: { since: number; timeLeftMs: number; resolve: () => void } | undefined;
   #wasRecalled = false;
+  #eventCount = 0;
 
   constructor(call: TaskCall, options: AttemptOptions) {
     this.call = call;
@@ -219,6 +228,24 @@ export class Attempt {
   /** Adds text to the log. The text need not be whole lines. */
   write(source: LogLine["source"], text: string): void {
     this.#lazyLog.write(source, text);
+  }
+
+  /** A call from code that outlives the attempt is ignored, because the attempt's events may be retracted already. */
+  emit(name: unknown, value: unknown): void {
+    if (this.hasEnded) return;
+    const encoded = encodeEvent(name, value, this.#eventCount + 1);
+    this.#eventCount++;
+    this.#options.report?.({ name: name as string, value: encoded });
+  }
+
+  progress(fraction: unknown, note: unknown): void {
+    if (this.hasEnded) return;
+    const progress = checkProgress(fraction, note);
+    this.#options.report?.(progress);
+  }
+
+  now(): Date {
+    return new Date((this.#options.now ?? Date.now)());
   }
 
   get #lazyLog(): AttemptLog {

@@ -16,6 +16,9 @@ export interface ContextSource {
    */
   openFolder(isRequested: boolean): string;
   write(source: "log", text: string): void;
+  emit(name: unknown, value: unknown): void;
+  progress(fraction: unknown, note: unknown): void;
+  now(): Date;
 }
 
 /**
@@ -24,7 +27,17 @@ export interface ContextSource {
  * including those that the task never uses.
  */
 export function createContext(source: ContextSource, runId: string, attempt: number): Context {
-  const fields = { runId, attempt, signal: lazy, idempotencyKey: lazy, dir: lazy, log: lazy };
+  const fields = {
+    runId,
+    attempt,
+    signal: lazy,
+    idempotencyKey: lazy,
+    dir: lazy,
+    log: lazy,
+    emit: lazy,
+    progress: lazy,
+    now: lazy,
+  };
   return new Proxy(fields, new ContextHandler(source)) as unknown as Context;
 }
 
@@ -62,6 +75,7 @@ class ContextHandler implements ProxyHandler<ContextFields> {
     if (key === "signal") return this.#wasCopied ? signalTrackedOnUse(source) : source.signal;
     if (key === "dir") return source.openFolder(!this.#wasCopied);
     if (key === "log") return (...parts: unknown[]) => source.write("log", `${format(...parts)}\n`);
+    if (key === "emit" || key === "progress" || key === "now") return source[key].bind(source);
     return source.idempotencyKey;
   }
 }

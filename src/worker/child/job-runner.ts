@@ -5,9 +5,13 @@
 // node can send it to another worker.
 import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { hideSecretsInText } from "../../values/secrets.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import { decodeJobBody, isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
+import { toStoredNote } from "../../workflow/events.ts";
+import type { TaskReport } from "./attempt.ts";
+import { ProgressThrottle } from "./progress-throttle.ts";
 import { RunningAttempts } from "./running-attempts.ts";
 import { reserveUpTo, writeStatus } from "../thread-status.ts";
 import {
@@ -39,6 +43,8 @@ export class JobRunner {
   readonly #send: Send;
   readonly #attempts: RunningAttempts<number>;
   readonly #queue = new Map<number, [TaskRequest, Buffer]>();
+  /** By id, for the running tasks that have called `ctx.progress`. */
+  readonly #progress = new Map<number, ProgressThrottle>();
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
   #lines: PrintedLine[] = [];
@@ -73,6 +79,7 @@ export class JobRunner {
         if (source === "log") this.#flush();
         else this.#flushSoon();
       },
+      onReport: (id, report) => this.#onReport(id, report),
       // A task is overdue if it holds a permit, was told to stop, and has not returned in time.
       onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }),
       onCall: (id, call) => {
@@ -169,11 +176,29 @@ export class JobRunner {
     this.#attempts.start(id, { id, workflow, signature, isBrief, call });
   }
 
+  /** A report is sent at once, because the task's next statement may block or crash. */
+  #onReport(id: number, report: TaskReport): void {
+    if ("name" in report) return this.#send({ type: "emit", id, name: report.name }, [report.value]);
+    let throttle = this.#progress.get(id);
+    if (!throttle) {
+      throttle = new ProgressThrottle(({ fraction, note }) => {
+        const progress = { fraction, note: note && toStoredNote(hideSecretsInText(note)) };
+        this.#send({ type: "task-progress", id, progress });
+      });
+      this.#progress.set(id, throttle);
+    }
+    throttle.set(report);
+  }
+
   #giveBack(id: number, outcome: AttemptOutcome = { kind: "returned" }): void {
     this.#reportEnd({ id, outcome, ms: 0 }, UNDEFINED);
   }
 
   #reportEnd(end: TaskEnd, value: Encoded): void {
+    if (this.#progress.size > 0) {
+      this.#progress.get(end.id)?.cancel();
+      this.#progress.delete(end.id);
+    }
     this.#ends.push(end);
     this.#values.push(value);
     this.#flushSoon();

@@ -9,7 +9,7 @@ import { isWrite } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { timeoutOf } from "../deadlines.ts";
-import { Attempt, type AttemptClock, type TimedResult } from "./attempt.ts";
+import { Attempt, type AttemptClock, type TaskReport, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
 import { writeRawStderr } from "../stderr.ts";
@@ -43,6 +43,8 @@ export interface RunningAttemptsOptions<Key> {
   onStatus(status: ThreadStatus, active: Key | undefined): void;
   /** Takes a line of an attempt's log. `isHead` marks the first lines of the log, which are stored at once. */
   onLine(key: Key, source: LogLine["source"], text: string, isHead: boolean): void;
+  /** Takes a call of `ctx.emit` or `ctx.progress`. */
+  onReport?: (key: Key, report: TaskReport) => void;
   /**
    * A task that holds a permit was told to stop and has not returned in time. The worker must exit after its other
    * tasks.
@@ -108,6 +110,7 @@ export class RunningAttempts<Key> {
       workflow,
       filesDir: this.#options.filesDir,
       log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
+      report: (report) => this.#options.onReport?.(key, report),
       clock: timeoutOf(call) ? this.#clockOf(() => running) : undefined,
       onOverdue: (outcome) => {
         this.#killProcesses(running);

@@ -7,6 +7,7 @@
 import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
+import type { TaskProgress } from "../../workflow/events.ts";
 import { stopGraceMs } from "../deadlines.ts";
 import type { Leftover, PendingCall, PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
 import { Watchdog, type Overrun } from "./watchdog.ts";
@@ -29,6 +30,9 @@ export interface WorkerListener<T> {
    * which are stored at once.
    */
   onLine(task: T | undefined, source: PrintedLine[1], text: string, isHead: boolean): void;
+  /** These two take a running task's calls of `ctx.emit` and `ctx.progress`. No call of `onChange` follows them. */
+  onEvent(task: T, name: string, value: Encoded): void;
+  onTaskProgress(task: T, progress: TaskProgress): void;
   onUsage(usage: TaskUsage[]): void;
   /** An `http` task waits to send its request until `allow` is called, which may be at once. */
   onCall(task: T, call: PendingCall, allow: () => void): void;
@@ -92,6 +96,12 @@ export class WorkerHandle<T extends WorkerTask> {
       onOverrun: (overrun, { activeId }, heldMs) => this.#onOverrun(overrun, activeId, heldMs),
     });
     process.onProgress = (progress, values) => this.#onProgress(progress, values);
+    process.onReport = (report, [value]) => {
+      const task = this.#sent.get(report.id)?.task;
+      if (!task) return;
+      if (report.type === "emit") listener.onEvent(task, report.name, value!);
+      else listener.onTaskProgress(task, report.progress);
+    };
     process.onOverdue = (id, outcome) => this.#onOverdue(id, outcome);
     process.onExit = (exit) => this.#onExit(exit);
   }

@@ -21,7 +21,7 @@ import { currentWorkerFlags } from "../node-flags.ts";
 import { readPrivateBytes } from "../process-stats.ts";
 import { initialStatus, readStatus, withdrawUpTo, writeStatus, type ThreadStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader } from "../protocol.ts";
-import type { Catalog, ProgressMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
+import type { Catalog, ProgressMessage, ReportMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
 
 export interface WorkerExit {
   /** Completes the sentence "the process …". */
@@ -60,6 +60,8 @@ export class WorkerProcess {
   onExit: (exit: WorkerExit) => void = () => {};
   /** Takes the outcomes, log lines and resource usage of tasks. `values` are the results of the tasks that ended. */
   onProgress: (progress: ProgressMessage, values: Encoded[]) => void = () => {};
+  /** Takes a task's call of `ctx.emit` or `ctx.progress`. */
+  onReport: (report: ReportMessage, blobs: Encoded[]) => void = () => {};
   /** Called when a task that holds a permit was told to stop and has not returned in time. */
   onOverdue: (id: number, outcome: AttemptOutcome) => void = () => {};
   /** Takes the messages of a plugin; see `loadPlugin`. */
@@ -190,6 +192,7 @@ export class WorkerProcess {
 
   #onMessage(message: ToNode, blobs: Buffer[]): void {
     if (message.type === "progress") this.onProgress(message, blobs);
+    else if (message.type === "emit" || message.type === "task-progress") this.onReport(message, blobs);
     else if (message.type === "overdue") this.onOverdue(message.id, message.outcome);
     else if (message.type === "plugin") this.onPluginMessages(message.messages, blobs);
     else if (message.type === "error") this.#pending?.reject(new InputError(message.message));

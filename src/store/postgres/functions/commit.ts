@@ -11,6 +11,7 @@ import { replyRow, claimedJobRow, entryPointSettings } from "./fragments.ts";
 import { claims } from "./claims.ts";
 import { durability, hasWeakSettings } from "./durability.ts";
 import { poll } from "./poll.ts";
+import { returnRefusedAttempts } from "./reports.ts";
 import { applyWrites, start } from "./writes.ts";
 
 const basics = `
@@ -63,6 +64,7 @@ BEGIN
     RETURN QUERY SELECT ${claimedJobRow} FROM flyball.queue q WHERE holder = the_lease AND seq = the_seq;
     RETURN QUERY SELECT (${replyRow("permit", "serial")}).* FROM flyball.permits p WHERE p.lease = the_lease AND seq = the_seq;
   END IF;
+  ${returnRefusedAttempts}
   IF sets_shards THEN
     RETURN QUERY SELECT (${replyRow("shard", "shard")}).* FROM flyball.shards WHERE pool = the_pool AND holder = the_lease;
   END IF;

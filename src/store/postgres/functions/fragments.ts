@@ -21,7 +21,16 @@ export const claimedJobRow = "'job', q.queue_id, q.run, q.step, q.part, q.shard,
  * name.
  */
 export type ReplyKind = Exclude<
-  "job" | "permit" | "head" | "limited-head" | "stop-request" | "shard" | "wake-at" | "now" | "poll-skipped",
+  | "job"
+  | "permit"
+  | "head"
+  | "limited-head"
+  | "stop-request"
+  | "shard"
+  | "wake-at"
+  | "now"
+  | "poll-skipped"
+  | "refused",
   EventType
 >;
 

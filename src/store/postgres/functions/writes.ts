@@ -10,6 +10,7 @@ import { inlineBytesMax } from "../../records.ts";
 import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
+import { storeReports } from "./reports.ts";
 
 /**
  * Returns the ids that already existed, each with a NULL key. A single new run comes back with its key and its event.
@@ -177,6 +178,7 @@ BEGIN
   IF the_logs IS NOT NULL THEN
     INSERT INTO flyball.logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
   END IF;
+  ${storeReports}
   IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
     BEGIN

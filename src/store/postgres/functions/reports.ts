@@ -1,0 +1,48 @@
+// The SQL that stores the events and the progress in a batch, for commit.ts. ../../sqlite/reports.ts does the same for
+// SQLite, and ../../attempt-reports.ts explains the tables.
+//
+// `the_reports` is sorted by run, so that all batches lock the counters in the same order. Each row of `the_emitted`
+// has the `number` of its report, and says how many events of that report come after it.
+import { endAttempts, reportSql } from "../../attempt-reports.ts";
+
+const takeIds = `${reportSql.takeIds("report.run", "report.event_count", "report.event_bytes")} INTO taken`;
+const isReportRow = "(run, step, part) = (report.run, report.step, report.part)";
+
+export const storeReports = `
+IF the_reports IS NOT NULL THEN
+  DECLARE
+    report flyball.reports_row;
+    taken bigint;
+    is_full boolean;
+    last_ids bigint[] := array_fill(CAST(NULL AS bigint), ARRAY[cardinality(the_reports)]);
+  BEGIN
+    FOREACH report IN ARRAY the_reports LOOP
+      IF report.ending = 'keep' THEN ${endAttempts(isReportRow, "keep").join(";\n")}; END IF;
+      IF report.ending = 'retract' THEN ${endAttempts(isReportRow, "retract").join(";\n")}; END IF;
+      CONTINUE WHEN report.ending IS NOT NULL;
+      taken := NULL;
+      IF report.event_count > 0 THEN
+        ${takeIds};
+        IF taken IS NULL THEN
+          ${reportSql.refreshCounter("report.run", "now").join(";\n")};
+          ${takeIds};
+        END IF;
+        last_ids[report.number] := taken;
+      END IF;
+      is_full := report.event_count > 0 AND taken IS NULL;
+      CONTINUE WHEN NOT (report.changes_row OR is_full);
+      ${reportSql.putAttempt(`report.run, report.step, report.part, report.attempt, report.task, the_lease, report.fraction,
+        report.note, CAST(taken IS NOT NULL AS integer), CAST(is_full AS integer)`)};
+    END LOOP;
+    INSERT INTO flyball.emitted_events (run, id, step, part, attempt, task, name, value)
+    SELECT run, last_ids[number] - later_count, step, part, attempt, task, name, value FROM unnest(the_emitted)
+      WHERE last_ids[number] IS NOT NULL;
+  END;
+END IF;`;
+
+/** Adds the attempts whose events did not fit to the reply. */
+export const returnRefusedAttempts = `
+IF the_emitted IS NOT NULL THEN
+  RETURN QUERY SELECT (ROW('refused', NULL, run, step, part, NULL, NULL)::flyball.reply_row).*
+    FROM ${reportSql.refusedAttempts("the_lease")};
+END IF;`;

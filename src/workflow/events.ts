@@ -1,0 +1,91 @@
+// What a running task publishes with `ctx.emit` and `ctx.progress`, and the rules for both. The worker checks each call
+// here, so runs, streams and `testRun` refuse the same mistakes.
+import { encode, type Encoded } from "../values/codec.ts";
+import { excerpt, messageOf } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
+import { checkName } from "../values/names.ts";
+import { ValueError } from "../values/storable.ts";
+import { badValue, formatBytes, formatCount } from "../values/units.ts";
+import type { AttemptOutcome } from "./attempt.ts";
+
+interface EventOrigin {
+  /** Counts up from 1 within the run. Pass it as `after` to resume. */
+  id: number;
+  /** The task's label, such as `answer`, `resize[3]` or `charge (undo)`. */
+  task: string;
+  attempt: number;
+}
+
+/** What a task gave to `ctx.emit`. */
+export interface TaskEvent extends EventOrigin {
+  name: string;
+  value: unknown;
+  retracted?: undefined;
+}
+
+/** The attempt has ended without a result, so the events that it emitted no longer count. */
+export interface Retraction extends EventOrigin {
+  retracted: true;
+  name?: undefined;
+  value?: undefined;
+}
+
+export type EmittedEvent = TaskEvent | Retraction;
+
+export interface TaskProgress {
+  /** From 0 to 1. */
+  fraction: number;
+  note?: string;
+}
+
+/** Adding up fractions may give a little more than 1. */
+const roundingError = 1e-9;
+
+/** An undo has its own label, because its attempts are counted apart from those of its task. */
+export function eventLabel(taskLabel: string, isUndo: boolean): string {
+  return isUndo ? `${taskLabel} (undo)` : taskLabel;
+}
+
+export function retractsEvents({ kind }: AttemptOutcome): boolean {
+  return kind !== "done" && kind !== "skipped";
+}
+
+/**
+ * Checks a call of `ctx.emit` and returns the encoded value. `count` includes this event. A ValueError fails the task
+ * without a retry, since another attempt would make the same mistake.
+ */
+export function encodeEvent(name: unknown, value: unknown, count: number): Encoded {
+  try {
+    checkName(name, "ctx.emit: the name");
+  } catch (error) {
+    throw new ValueError(messageOf(error));
+  }
+  if (count > limits.attemptEvents) {
+    const max = formatCount(limits.attemptEvents);
+    throw new ValueError(`ctx.emit: one attempt can emit at most ${max} events; put several values into one event`);
+  }
+  const what = `ctx.emit: the value of "${name as string}"`;
+  const encoded = encode(value, what);
+  if (encoded.length <= limits.eventBytes) return encoded;
+  throw new ValueError(
+    `${what} is larger than ${formatBytes(limits.eventBytes)}; split it, or return it from the task`,
+  );
+}
+
+export function checkProgress(fraction: unknown, note: unknown): TaskProgress {
+  if (typeof fraction !== "number" || !(fraction >= 0 && fraction <= 1 + roundingError))
+    throw new ValueError(badValue("ctx.progress: the fraction", "a number from 0 to 1", fraction).message);
+  if (note !== undefined && typeof note !== "string")
+    throw new ValueError(badValue("ctx.progress: the note", "text", note).message);
+  return note ? { fraction: Math.min(1, fraction), note } : { fraction: Math.min(1, fraction) };
+}
+
+/** Makes a note one short line, which both databases can store. */
+export function toStoredNote(note: string): string {
+  return excerpt(note.replace(/[\p{Cc}\p{Cs}]+/gu, " "), limits.progressNoteChars);
+}
+
+/** Gives text such as "40% (page 4 of 10)". Only finished work shows as 100%. */
+export function describeProgress({ fraction, note }: TaskProgress): string {
+  return `${Math.floor(100 * (fraction + roundingError))}%${note ? ` (${note})` : ""}`;
+}
