@@ -17,7 +17,8 @@ export type {
   RetryPolicy,
   TaskOptions,
 } from "./workflow/flow.ts";
-export type { EmittedEvent, Retraction, TaskEvent, TaskProgress } from "./workflow/events.ts";
+export type { TaskProgress } from "./values/progress.ts";
+export type { EmittedEvent, Retraction, TaskEvent } from "./workflow/events.ts";
 export type { Effect } from "./workflow/graph.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";

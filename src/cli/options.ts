@@ -39,9 +39,9 @@ export interface NodeFlags extends CommonOptions, TuningFlags {
   logs?: string;
 }
 
-/** Parses a whole number of at least 1. `what` names the flag in the error. */
-export function parseCount(text: string, what: string): number {
-  return checkInteger(/^\d+$/.test(text) ? Number(text) : text, 1, what);
+/** Parses a whole number of at least `min`. `what` names the flag in the error. */
+export function parseCount(text: string, what: string, min = 1): number {
+  return checkInteger(/^\d+$/.test(text) ? Number(text) : text, min, what);
 }
 
 type NodeSettings = Omit<NodeOptions, "store" | "pool" | "notice">;

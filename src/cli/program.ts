@@ -117,6 +117,10 @@ function registerQueries(program: Command): void {
     .option("--task <name>", "only this task")
     .option("-f, --follow", "keep printing until the run or stream finishes")
     .action(lazyAction(async () => (await import("./logs.ts")).logs));
+  withCommon(program.command("events <id>"))
+    .description("print what the tasks of a run emit, until the run ends")
+    .option("--after <id>", "only the events after the one with this id", "0")
+    .action(lazyAction(async () => (await import("./events.ts")).events));
   withCommon(program.command("why [id]"))
     .description("say what a run or a stream waits for, or what the controller decided")
     .action(lazyAction(async () => (await import("./why.ts")).why));

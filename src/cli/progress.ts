@@ -2,17 +2,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ProgressCounts } from "../client/submission.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
+import { describeProgress } from "../values/progress.ts";
 import { formatCounts, setStatusLine, printInfo } from "./terminal.ts";
 
 /** The rate is the mean over this long. A longer time gives a steadier line that follows changes more slowly. */
 const rateWindowMs = 10_000;
+/** How many tasks show their own progress in the line. */
+const tasksShownMax = 3;
 
 /** `unit` is the word for the things that are counted, such as "runs" or "tasks". */
-function describeProgress({ unit, total, done, running, failed }: ProgressCounts, perSecond: number): string {
+function describeCounts({ unit, total, done, running, failed }: ProgressCounts, perSecond: number): string {
   const counts = `${formatCount(done)}/${formatCount(total)} ${unit} done, ${formatCounts({ running, failed })}`;
   if (!(perSecond > 0)) return counts;
   const timeLeft = formatDuration(Math.ceil((total - done - failed) / perSecond) * 1000);
   return `${counts}, ${formatCount(Number(perSecond.toPrecision(3)))}/s, ${timeLeft} left`;
+}
+
+function describeTasks({ progress = [] }: ProgressCounts): string {
+  return progress
+    .slice(0, tasksShownMax)
+    .map((each) => `; ${each.task} ${describeProgress(each)}`)
+    .join("");
 }
 
 export interface ProgressLine {
@@ -55,7 +65,8 @@ export function showProgress(read: () => Promise<ProgressCounts>, signal: AbortS
     // Samples older than `rateWindowMs` are dropped, but one from before the last change of the count is always kept.
     // Otherwise the rate would be zero while slow tasks run.
     while (history.length > 2 && at - history[1]!.at > rateWindowMs && history[1]!.ended < ended) history.shift();
-    const line = describeProgress(counts, (1000 * (ended - history[0]!.ended)) / (at - history[0]!.at));
-    return { line, changeKey: describeProgress(counts, 0) };
+    const line = describeCounts(counts, (1000 * (ended - history[0]!.ended)) / (at - history[0]!.at));
+    const tasks = describeTasks(counts);
+    return { line: line + tasks, changeKey: describeCounts(counts, 0) + tasks };
   }, signal);
 }

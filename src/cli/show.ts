@@ -4,6 +4,7 @@ import type { RunSummary, TaskStatus } from "../client/status.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
 import { describeCode } from "../workflow/code-change.ts";
+import { describeProgress } from "../values/progress.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamText } from "./stream-text.ts";
@@ -17,10 +18,11 @@ function preview(value: unknown): string {
 }
 
 /** For a map, `parts` counts its parts in each state. `undo` is the state of the task's undo. */
-function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskStatus): string[] {
+function taskRow({ name, state, attempt, durationMs, parts, undo, error, progress }: TaskStatus): string[] {
   const { total, ...counts } = parts ?? {};
   const notes = [
     parts && `${formatCounts(counts) || "none"} of ${formatCount(total!)}`,
+    progress && `${progress.task === name ? "" : `${progress.task}: `}${describeProgress(progress)}`,
     undo && `undo ${undo}`,
     error && `${parts ? `${error.task}: ` : ""}${error.message.slice(0, 100)}`,
   ];

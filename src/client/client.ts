@@ -15,6 +15,7 @@ import { findCodeChange } from "./code-change.ts";
 import { ClientEngine } from "./engine.ts";
 import { findRun, isStream, resolveId } from "./find-runs.ts";
 import { findWorkflow, readCurrentGraphs } from "./find-workflow.ts";
+import { readLatestEvents } from "./latest-events.ts";
 import { readLog, readLogPage } from "./logs.ts";
 import { unservedHint } from "./members.ts";
 import { listDecisions, readCluster, readHealth, readHistory, readOverview } from "./overview.ts";
@@ -28,7 +29,7 @@ import { readInputs, readResult } from "./task-values.ts";
 import { countParts, findStep, listParts, readTask } from "./tasks.ts";
 import { findGraph, listSchedules, listWorkflows } from "./workflows.ts";
 
-const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, ...runViews };
+const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, readLatestEvents, ...runViews };
 const taskQueries = { findStep, countParts, listParts, readTask, readInputs, readResult, readLog, readLogPage };
 const streamQueries = { findStreams, listStreams, readStream };
 const workflowQueries = { findWorkflow, findGraph, readCurrentGraphs, listWorkflows, listSchedules, checkDeploy };

@@ -155,6 +155,6 @@ function pageSize({ count, bytes }: EventTotals): number {
 }
 
 /** Each reader gets its own copy of the value. */
-function toEmittedEvent({ id, name, value, task, attempt }: EmittedRow): EmittedEvent {
+export function toEmittedEvent({ id, name, value, task, attempt }: EmittedRow): EmittedEvent {
   return name === null ? { id, retracted: true, task, attempt } : { id, name, value: decode(value!), task, attempt };
 }

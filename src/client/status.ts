@@ -9,6 +9,7 @@ import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
 import type { AddressKind } from "../workflow/address.ts";
 import { taskLabel, type WorkflowGraph, type Step, type Verb } from "../workflow/graph.ts";
+import type { TaskProgress } from "../values/progress.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import type { ApiRunSummary } from "./schemas/runs.ts";
 import type { Unsettled } from "./errors.ts";
@@ -24,6 +25,8 @@ export interface TaskStatus {
   attempt: number;
   durationMs?: number;
   error?: Failure & { task: string };
+  /** What the running attempt last gave to `ctx.progress`. For a map, it is that of the first running element. */
+  progress?: TaskProgress & { task: string };
   /**
    * For a map, or a call that starts a child run for each element of a list: how many elements (or batches) it has, and
    * how many are in each state.
@@ -140,6 +143,10 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   };
 }
 
+export function progressOf({ fraction, note }: QueueRow, task: string): TaskStatus["progress"] {
+  return fraction === null ? undefined : { fraction, note: note ?? undefined, task };
+}
+
 export function displayState(state: PartCount["state"]): DisplayState {
   return state === "doubt" ? "in-doubt" : state;
 }
@@ -161,6 +168,7 @@ function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolea
     attempt: job && !hasResult ? decodeJobBody(job.body).spec.attempt : ((errorRow ?? whole)?.attempt ?? 0),
     durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
     error: errorRow && { ...errorRow.error!, task: taskLabel(step, decodePart(errorRow.part)) },
+    progress: job && progressOf(job, taskLabel(step, decodePart(job.part))),
   };
   if (step.list && (whole || stateCounts.length > 0)) {
     const counts: Partial<Record<DisplayState, number>> = Object.fromEntries(

@@ -12,7 +12,7 @@ import { findRun } from "./find-runs.ts";
 import { itemId, RunStarter } from "./run-starter.ts";
 import { readOutput, RunWaiter, type FinishedRun } from "./run-waiter.ts";
 import { watchForStall, type StallWatch } from "./stall.ts";
-import { buildStatus, readRunDetail } from "./status.ts";
+import { buildStatus, readRunDetail, type TaskStatus } from "./status.ts";
 import { unsettledReasonsAtEnd, whyWaiting, type WaitReason } from "./why.ts";
 
 export interface SubmittedInputs {
@@ -31,6 +31,8 @@ export interface ProgressCounts {
   done: number;
   running: number;
   failed: number;
+  /** In a single run: what its running tasks last gave to `ctx.progress`. */
+  progress?: NonNullable<TaskStatus["progress"]>[];
 }
 
 /**
@@ -190,7 +192,8 @@ export class Submission {
     const counts = tasks.map(({ parts, state }) => parts ?? { total: 1, [state]: 1 });
     const sum = (key: keyof (typeof counts)[number]): number => counts.reduce((all, one) => all + (one[key] ?? 0), 0);
     const done = sum("done") + sum("skipped") + sum("fallback");
-    return { unit: "tasks", total: sum("total"), done, running: sum("running"), failed: sum("failed") };
+    const progress = tasks.flatMap((task) => task.progress ?? []);
+    return { unit: "tasks", total: sum("total"), done, running: sum("running"), failed: sum("failed"), progress };
   }
 
   /** From now on, `results` gives up on runs that cannot finish until a person acts. */

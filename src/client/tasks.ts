@@ -13,7 +13,7 @@ import { taskAddress } from "../workflow/address.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { taskLabel, type Step, type WorkflowGraph } from "../workflow/graph.ts";
 import type { ApiPart, ApiPartPage, ApiTask } from "./schemas/runs.ts";
-import { displayState, type DisplayState } from "./status.ts";
+import { displayState, progressOf, type DisplayState } from "./status.ts";
 
 const attemptsMax = 200;
 
@@ -114,7 +114,8 @@ async function presentParts(store: Store, { record, step }: RunStep, parts: Stor
       // `holder` is the lease of the node that has claimed the job.
       const lease = "holder" in job ? job.holder : null;
       const { attempt } = decodeJobBody(job.body).spec;
-      return { ...common, state: lease ? "running" : "queued", attempt, node: nodeName(lease) };
+      const progress = "holder" in job ? progressOf(job, common.label) : undefined;
+      return { ...common, state: lease ? "running" : "queued", attempt, node: nodeName(lease), progress };
     }
     if (!row) return { ...common, state: "pending", attempt: 0 };
     const { state, attempt, ms, error, node } = row;

@@ -21,11 +21,12 @@ import {
   type StepLimit,
 } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
+import { describeProgress } from "../values/progress.ts";
 import { activeStates } from "./find-runs.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
 import { liveMembers, startNodeHint } from "./members.ts";
 import { shellQuote } from "./shell-quote.ts";
-import { readRunDetail, type RunDetail } from "./status.ts";
+import { progressOf, readRunDetail, type RunDetail } from "./status.ts";
 import { describeChoices, listUnsettled, unsettledAtEnd } from "./unsettled.ts";
 
 export interface WaitReason {
@@ -215,7 +216,9 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
     const wait = report?.unplaced
       ? `; the node has no worker yet for ${plural(report.unplaced, "such task")}, because ${report.reason}`
       : "";
-    const text = `${subjects} ${where}, attempt ${spec.attempt}${purpose}${wait}`;
+    const progress = progressOf(row, task);
+    const done = progress ? `, at ${describeProgress(progress)}` : "";
+    const text = `${subjects} ${where}, attempt ${spec.attempt}${done}${purpose}${wait}`;
     return { kind: isAlive ? "running" : "lost", task, text };
   }
 

@@ -15,7 +15,7 @@ import type { RouteRequest, Route } from "./route.ts";
 const noQuery = z.strictObject({});
 
 /** `what` names the whole value, for an error that is not about one field. */
-function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+export function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   const result = schema.safeParse(value);
   const [issue] = result.error?.issues ?? [];
   if (!issue) return result.data as T;
@@ -34,7 +34,7 @@ function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
  * The values of a repeated parameter are joined with commas. An empty parameter, which forms and scripts send, is
  * ignored. The exception is `?wait`, which asks to wait for a run's end and needs no value.
  */
-function readQuery(context: Context): Record<string, string> {
+export function readQuery(context: Context): Record<string, string> {
   const entries = Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")] as const);
   return Object.fromEntries(entries.filter(([name, value]) => value !== "" || name === "wait"));
 }

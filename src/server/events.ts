@@ -2,15 +2,13 @@
 // server-sent events, at once and whenever they change. path-watcher.ts finds the changes.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handler } from "hono";
-import { streamSSE } from "hono/streaming";
 import { Notifier } from "../runtime/notifier.ts";
 import type { PathWatcher, PathResponse } from "./path-watcher.ts";
 import { ApiError } from "./api-error.ts";
+import { eventStreamer, keepAliveMs } from "./event-stream.ts";
 
 export const eventLimits = { paths: 16, connections: 256 };
 export const defaultPaths = ["/api/runs", "/api/cluster"];
-/** An event is sent at least this often, so that a quiet connection stays open. */
-const keepAliveMs = 15_000;
 /** Responses that come within this time are sent in one write. */
 const coalesceMs = 25;
 
@@ -27,16 +25,10 @@ function checkPaths(given: string[] = defaultPaths): string[] {
 }
 
 export function eventsHandler(watcher: PathWatcher): Handler {
-  let connections = 0;
+  const respond = eventStreamer(eventLimits.connections);
   return (context) => {
     const paths = checkPaths(context.req.queries("watch"));
-    if (connections >= eventLimits.connections)
-      throw new ApiError(429, `${eventLimits.connections} event streams are open already`);
-    // The body of a HEAD response is never read, so the stream would never notice that the caller has gone.
-    if (context.req.method === "HEAD") throw new ApiError(405, "this path takes GET");
-    // This header asks a proxy not to buffer the events.
-    context.header("x-accel-buffering", "no");
-    return streamSSE(context, async (stream) => {
+    return respond(context, async (write, signal) => {
       // A slow reader gets only the latest response for each path, so nothing piles up.
       const unsent = new Map<string, PathResponse>();
       const notifier = new Notifier();
@@ -46,10 +38,9 @@ export function eventsHandler(watcher: PathWatcher): Handler {
           notifier.notify();
         }),
       );
-      stream.onAbort(() => notifier.notify());
-      connections++;
+      signal.addEventListener("abort", () => notifier.notify());
       try {
-        for (; !stream.aborted && !context.req.raw.signal.aborted; await notifier.wait(keepAliveMs)) {
+        for (; !signal.aborted; await notifier.wait(keepAliveMs)) {
           await sleep(coalesceMs);
           // Every write ends with a "clock" event, which has the server's time and the current interval between
           // updates.
@@ -59,10 +50,9 @@ export function eventsHandler(watcher: PathWatcher): Handler {
               `data: {"path":${JSON.stringify(path)},"status":${status},"body":${body}}\n\n`,
           );
           unsent.clear();
-          await stream.write(`${messages.join("")}event: clock\ndata: ${clock}\n\n`);
+          await write(`${messages.join("")}event: clock\ndata: ${clock}\n\n`);
         }
       } finally {
-        connections--;
         for (const unwatch of unwatchers) unwatch();
       }
     });

@@ -4,12 +4,14 @@ import { z } from "zod";
 import { createDocument, type CreateDocumentOptions } from "zod-openapi";
 import type { ZodOpenApiOperationObject as Operation, ZodOpenApiSchemaObject as Schema } from "zod-openapi";
 import type { Client } from "../client/client.ts";
+import { ApiEvent } from "../client/schemas/runs.ts";
 import { digest } from "../values/names.ts";
 import { formatBytes } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { eventLimits, defaultPaths } from "./events.ts";
 import { bodyBytesMax } from "./params.ts";
 import type { Route } from "./route.ts";
+import { runEventsHeaders, runEventsQuery } from "./run-events.ts";
 import { callWorkflow } from "./routes/actions.ts";
 
 const ApiProblem = z
@@ -61,7 +63,14 @@ function describeOperation({ name, summary, path, query, headers = {}, body, res
   };
 }
 
-/** /api/events streams its response and is not in the table of routes, so it is described by hand. */
+function streamResponses(statuses: Record<number, string>): Operation["responses"] {
+  return {
+    200: { description: "Events", content: { "text/event-stream": { schema: { type: "string" } } } },
+    ...describeResponses({ ...statuses, 401: unauthorized, 429: "Too many event streams are open" }),
+  };
+}
+
+/** The operations that stream their responses are not in the table of routes, so they are described by hand. */
 const watchOperation: Operation = {
   operationId: "watch",
   summary: "Follow the answers to other paths as server-sent events",
@@ -75,21 +84,30 @@ const watchOperation: Operation = {
       schema: { type: "array", items: { type: "string" }, maxItems: eventLimits.paths, default: defaultPaths },
     },
   ],
-  responses: {
-    200: { description: "Events", content: { "text/event-stream": { schema: { type: "string" } } } },
-    ...describeResponses({
-      400: "A path cannot be watched",
-      401: unauthorized,
-      429: "Too many event streams are open",
-    }),
-  },
+  responses: streamResponses({ 400: "A path cannot be watched" }),
+};
+
+const runEventsOperation: Operation = {
+  operationId: "followEvents",
+  summary: "Follow what a run's tasks emit, as server-sent events",
+  description:
+    "Each unnamed event has an `id`, and its data is an `Event` as JSON. An event named `end` comes last, once the run has ended and all its events are sent. If the connection breaks before that, ask again with the last id.",
+  requestParams: { path: z.object({ id: z.string() }), query: runEventsQuery, header: runEventsHeaders },
+  responses: streamResponses({
+    400: "The request is malformed",
+    404: "There is no such run",
+    503: "The store does not answer",
+  }),
 };
 
 /** Each deployed workflow also gets an operation of its own, with the schema of its input. */
 export async function buildOpenApi(routes: readonly Route[], client: Client, version: string): Promise<object> {
-  const paths: Record<string, Record<string, Operation>> = { "/api/events": { get: watchOperation } };
+  const paths: Record<string, Record<string, Operation>> = {
+    "/api/events": { get: watchOperation },
+    "/api/runs/{id}/events": { get: runEventsOperation },
+  };
   for (const route of routes) (paths[`/api${route.path}`] ??= {})[route.method] = describeOperation(route);
-  const schemas: Record<string, Schema> = {};
+  const schemas: Record<string, Schema> = { Event: ApiEvent };
   for (const [name, { graph }] of await client.readCurrentGraphs()) {
     const slug = /^[a-z][\w-]*$/i.test(name) ? name : digest(name).slice(0, 8);
     const { $schema: _, ...input } = graph.steps[INPUT]!.schema ?? {};

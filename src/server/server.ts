@@ -15,6 +15,7 @@ import { eventsHandler } from "./events.ts";
 import { requireToken, loopbackNames, requireOwnOrigin, securityHeaders } from "./security.ts";
 import { PathWatcher } from "./path-watcher.ts";
 import { buildOpenApi } from "./openapi.ts";
+import { runEventsHandler } from "./run-events.ts";
 import { bodyBytesMax } from "./params.ts";
 import { ApiError } from "./api-error.ts";
 import { route, type Route } from "./route.ts";
@@ -86,6 +87,7 @@ function buildApp({ client, host, token, allowedHosts, version, notice }: Server
       watcher.refreshSoon(`/api/runs/${encodeURIComponent(context.req.param("id"))}`);
     })
     .get("/api/events", eventsHandler(watcher))
+    .get("/api/runs/:id/events", runEventsHandler(client))
     .route("/", api)
     .get("*", assetHandler())
     .onError(errorHandler(notice));

@@ -8,7 +8,7 @@
 //   whether it has events to retract.
 import type { Encoded } from "../values/codec.ts";
 import { limits } from "../values/limits.ts";
-import type { TaskProgress } from "../workflow/events.ts";
+import type { TaskProgress } from "../values/progress.ts";
 import type { TaskKey } from "./row-codec.ts";
 
 /** What one attempt has reported since the last batch. */

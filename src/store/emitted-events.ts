@@ -54,6 +54,12 @@ export class EmittedEventQueries extends Queries {
     );
   }
 
+  /** Returns the run's last events, oldest first. */
+  async latest(run: number, count: number): Promise<EmittedRow[]> {
+    const select = `SELECT ${columns} FROM flyball.emitted_events WHERE run = $1 ORDER BY id DESC LIMIT $2`;
+    return (await this.sql.query<EmittedRow>(select, run, count)).reverse();
+  }
+
   /** Returns the events of each range, in order. A list may be short although more events follow. */
   async read(ranges: readonly EventRange[]): Promise<EmittedRow[][]> {
     const select = selectRanges[isPostgres(this.sql.location) ? "postgres" : "sqlite"];

@@ -5,7 +5,7 @@ import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
-import type { TaskProgress } from "../workflow/events.ts";
+import type { TaskProgress } from "../values/progress.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
 /**

@@ -4,6 +4,7 @@ import { encode, type Encoded } from "../values/codec.ts";
 import { excerpt, messageOf } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkName } from "../values/names.ts";
+import { roundingError, type TaskProgress } from "../values/progress.ts";
 import { ValueError } from "../values/storable.ts";
 import { badValue, formatBytes, formatCount } from "../values/units.ts";
 import type { AttemptOutcome } from "./attempt.ts";
@@ -31,15 +32,6 @@ export interface Retraction extends EventOrigin {
 }
 
 export type EmittedEvent = TaskEvent | Retraction;
-
-export interface TaskProgress {
-  /** From 0 to 1. */
-  fraction: number;
-  note?: string;
-}
-
-/** Adding up fractions may give a little more than 1. */
-const roundingError = 1e-9;
 
 /** An undo has its own label, because its attempts are counted apart from those of its task. */
 export function eventLabel(taskLabel: string, isUndo: boolean): string {
@@ -82,10 +74,5 @@ export function checkProgress(fraction: unknown, note: unknown): TaskProgress {
 
 /** Makes a note one short line, which both databases can store. */
 export function toStoredNote(note: string): string {
-  return excerpt(note.replace(/[\p{Cc}\p{Cs}]+/gu, " "), limits.progressNoteChars);
-}
-
-/** Gives text such as "40% (page 4 of 10)". Only finished work shows as 100%. */
-export function describeProgress({ fraction, note }: TaskProgress): string {
-  return `${Math.floor(100 * (fraction + roundingError))}%${note ? ` (${note})` : ""}`;
+  return excerpt(note, limits.progressNoteChars).replace(/[\p{Cc}\p{Cs}]+/gu, " ");
 }

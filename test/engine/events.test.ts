@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { workflow } from "../../dist/index.js";
+import { testRun } from "../../dist/testing/index.js";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -163,4 +165,38 @@ describeStores("emitted events", (store) => {
       expect(values).toEqual(Array.from({ length: 10_000 }, (_, index) => index));
     }
   });
+});
+
+test("testRun shows events, retractions and progress to its observer, and gives tasks the virtual time", async () => {
+  const dated = workflow("dated", (flow) => {
+    const before = flow.task("before", {}, (_, ctx) => ctx.now());
+    const body = ({ before }, { emit, progress, now, attempt }) => {
+      emit("days", Math.floor((now() - before) / 86_400_000));
+      if (attempt === 1) throw new Error("no");
+      progress(1 + 1e-12, "all");
+    };
+    return flow.task("try", { before }, body, { retries: 1, after: [flow.sleep("week", "7d")] });
+  });
+  const seen = [];
+  await testRun(dated, undefined, { observe: ({ emitted, progress }) => seen.push(emitted ?? progress) });
+  expect(seen.filter(Boolean)).toEqual([
+    { id: 1, name: "days", value: 7, task: "try", attempt: 1 },
+    { id: 2, retracted: true, task: "try", attempt: 1 },
+    { id: 3, name: "days", value: 7, task: "try", attempt: 2 },
+    { fraction: 1, note: "all" },
+  ]);
+});
+
+test.each([
+  ["the name must be text of 1 to 100 characters", (ctx) => ctx.emit("a\nb")],
+  ["the name must be text", (ctx) => ctx.emit({ token: 1 })],
+  ['the value of "big" is larger than 256 KiB', (ctx) => ctx.emit("big", "x".repeat(256 * 1024))],
+  ['the value of "f"', (ctx) => ctx.emit("f", { call() {} })],
+  ["at most 100,000 events", (ctx) => Array.from({ length: 100_001 }, () => ctx.emit("n"))],
+  ["the fraction must be a number from 0 to 1", (ctx) => ctx.progress(50)],
+  ["the fraction must be a number from 0 to 1", (ctx) => ctx.progress(NaN)],
+  ["the note must be text", (ctx) => ctx.progress(0, 7)],
+])("a bad report fails its task with no retry: %s", async (message, report) => {
+  const bad = workflow("bad", (flow) => flow.task("t", {}, (_, ctx) => void report(ctx), { retries: 2 }));
+  await expect(testRun(bad)).rejects.toMatchObject({ message: expect.stringContaining(message), attempt: 1 });
 });

@@ -77,6 +77,15 @@ export function formatProgress({ done = 0, skipped = 0, fallback = 0, total }: P
   return `${formatCount(done + skipped + fallback)} / ${formatCount(total)}`;
 }
 
+/** A bar for what a running task has given to `ctx.progress`. */
+export function FractionBar({ fraction }: { fraction: number }): ReactNode {
+  return (
+    <span className="progress" aria-hidden>
+      <span className={toneOf("running")} style={{ width: `${100 * fraction}%` }} />
+    </span>
+  );
+}
+
 export function Progress({ parts }: { parts: Parts }): ReactNode {
   return (
     <span className="progress" aria-hidden>

@@ -1,5 +1,6 @@
 // Formats numbers, times and messages for all of the dashboard's pages. The engine's values/units.ts needs Node's
 // modules, so it cannot run in the browser.
+export { describeProgress } from "../../../src/values/progress.ts";
 
 const whole = new Intl.NumberFormat("en");
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });

@@ -1,7 +1,7 @@
 // The task panel's list of a map's elements, which can be filtered by state and is shown a page at a time.
 import type { ReactNode, SubmitEvent } from "react";
 import { withQuery } from "../lib/api.ts";
-import { formatCount, formatDuration } from "../lib/format.ts";
+import { describeProgress, formatCount, formatDuration } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { urlWith, navigate, Link, runLink, useParams } from "../lib/router.tsx";
 import type { ApiPartPage, ApiTaskSummary } from "../lib/schemas.ts";
@@ -50,12 +50,12 @@ export function Elements({ url, parts }: { url: string; parts: NonNullable<ApiTa
         {({ elements, next }) => (
           <>
             <ul className="elements">
-              {elements.map(({ element, label, state, durationMs, error, attempt, child }) => (
+              {elements.map(({ element, label, state, durationMs, error, attempt, child, progress }) => (
                 <li key={element}>
                   <StateIcon state={state} />
                   <Link to={urlWith({ element })}>{label}</Link>
                   <span className="muted" title={error?.message}>
-                    {error?.message ?? (attempt > 1 && `attempt ${attempt}`)}
+                    {error?.message ?? (progress ? describeProgress(progress) : attempt > 1 && `attempt ${attempt}`)}
                   </span>
                   {child ? (
                     <Link to={runLink(child)}>child run</Link>

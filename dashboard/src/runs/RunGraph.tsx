@@ -1,11 +1,11 @@
 // The run page's graph, in which each step's box shows its state and the critical path is highlighted.
 import { memo, useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
-import { formatCount, formatDuration, plural } from "../lib/format.ts";
+import { describeProgress, formatCount, formatDuration, plural } from "../lib/format.ts";
 import { Link, runLink } from "../lib/router.tsx";
 import type { ApiGraph, ApiStep, ApiRun, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
 import { Card } from "../components/Layout.tsx";
-import { Progress, formatProgress, StateIcon, toneOf, stateLabel } from "../components/State.tsx";
+import { FractionBar, Progress, formatProgress, StateIcon, toneOf, stateLabel } from "../components/State.tsx";
 
 /** The state to show, which is "undone" once the task's undo has succeeded. */
 export function shownState({ state, undo }: ApiTaskSummary): ApiTaskState {
@@ -16,6 +16,7 @@ function detailOf(step: ApiStep, task: ApiTaskSummary): string {
   const { state, parts, attempt, durationMs, undo } = task;
   if (undo) return undo.state === "done" ? "undone" : `undo ${stateLabel(undo.state)}`;
   if (parts) return formatProgress(parts) + (parts.failed ? ` · ${formatCount(parts.failed)} failed` : "");
+  if (task.progress) return describeProgress(task.progress);
   const tries = attempt > 1 ? ` · attempt ${attempt}` : "";
   if (state === "done" && durationMs !== undefined && step.verb === "task") return formatDuration(durationMs) + tries;
   return state === "pending" || state === "done" || state === "waiting" ? kindOf(step) : stateLabel(state) + tries;
@@ -45,7 +46,7 @@ const Box = memo(
         {task && <StateIcon state={state} />}
         <strong>{nameOf(step)}</strong>
         {task && <small>{detailOf(step, task)}</small>}
-        {task?.parts && <Progress parts={task.parts} />}
+        {task?.parts ? <Progress parts={task.parts} /> : task?.progress && <FractionBar {...task.progress} />}
       </Link>
     );
   },

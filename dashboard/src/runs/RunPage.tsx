@@ -9,6 +9,7 @@ import { Card, Choices, Facts, Heading, Elapsed } from "../components/Layout.tsx
 import { Explanation, Banner, Empty, Loaded } from "../components/Notices.tsx";
 import { Badge } from "../components/State.tsx";
 import { Download, Value } from "../components/Value.tsx";
+import { Events } from "./Events.tsx";
 import { Logs } from "./Logs.tsx";
 import { RunActions } from "./RunActions.tsx";
 import { RunGraph } from "./RunGraph.tsx";
@@ -123,6 +124,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
         <div className={selected === undefined ? undefined : "beside"}>
           <div className="stack">
             <RunGraph run={run} graph={graph} selected={selected} />
+            <Events run={run} />
             <Timeline run={run} graph={graph} selected={selected} />
           </div>
           {selected !== undefined && (

@@ -3,7 +3,7 @@
 import { useEffect, useRef, type ReactNode } from "react";
 import { kindOf, nameOf, sourcesOf } from "../graph/GraphView.tsx";
 import { path, useFetch, withQuery } from "../lib/api.ts";
-import { formatTime, formatDuration, capitalize } from "../lib/format.ts";
+import { describeProgress, formatTime, formatDuration, capitalize } from "../lib/format.ts";
 import { useKey } from "../lib/hooks.ts";
 import { useLive } from "../lib/live.ts";
 import { urlWith, navigate, Link, runLink } from "../lib/router.tsx";
@@ -46,6 +46,7 @@ function About({ step, task, summary }: { step: ApiStep; task: ApiTask; summary?
         Kind: kindOf(step),
         Elapsed: task.durationMs !== undefined && formatDuration(task.durationMs),
         Attempt: step.verb !== "input" && task.attempt,
+        Progress: task.progress && describeProgress(task.progress),
         Node: task.node,
         "Child run": task.child && <Link to={runLink(task.child)}>{task.child}</Link>,
         Undo: summary?.undo && stateLabel(summary.undo.state),

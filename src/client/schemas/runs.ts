@@ -113,6 +113,11 @@ export type ApiUnsettled = z.infer<typeof ApiUnsettled>;
 
 const offsetMs = z.number().optional().describe("Milliseconds since the run was created");
 
+const ApiProgress = z
+  .object({ fraction: z.number().min(0).max(1), note: z.string().optional(), task: z.string() })
+  .describe("What the running attempt last gave to `ctx.progress`. For a map, it is that of the first running element")
+  .meta({ id: "Progress" });
+
 export const ApiTaskSummary = z
   .object({
     name: z.string(),
@@ -120,6 +125,7 @@ export const ApiTaskSummary = z
     attempt: z.int(),
     durationMs: z.number().optional(),
     error: ApiFailure.optional(),
+    progress: ApiProgress.optional(),
     parts: z
       .object({ total: z.int() })
       .extend(
@@ -163,6 +169,7 @@ export const ApiPart = z
     attempt: z.int(),
     durationMs: z.number().optional(),
     error: ApiFailure.optional(),
+    progress: ApiProgress.optional(),
     node: z.string().optional().describe("Where it runs or ran, while that node is up"),
     child: z.string().optional().describe("The run that it called"),
   })
@@ -191,6 +198,20 @@ export const ApiTaskValues = z
   })
   .meta({ id: "TaskValues" });
 export type ApiTaskValues = z.infer<typeof ApiTaskValues>;
+
+export const ApiEvent = z.object({
+  id: z.int(),
+  name: z.string().optional().describe("It is absent in a retraction"),
+  value: z.unknown().optional(),
+  retracted: z.literal(true).optional().describe("The attempt gave no result, so its earlier events no longer count"),
+  task: z.string(),
+  attempt: z.int(),
+});
+
+export const ApiEventList = z
+  .object({ events: z.array(ApiEvent.extend({ value: ApiPreview.optional() })).describe("The oldest comes first") })
+  .meta({ id: "EventList" });
+export type ApiEventList = z.infer<typeof ApiEventList>;
 
 export const ApiLogPage = z
   .object({

@@ -9,7 +9,8 @@ import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { limits } from "../../values/limits.ts";
 import { formatBytes, formatCount } from "../../values/units.ts";
 import type { AttemptResult } from "../../workflow/attempt.ts";
-import { eventLabel, type TaskProgress } from "../../workflow/events.ts";
+import type { TaskProgress } from "../../values/progress.ts";
+import { eventLabel } from "../../workflow/events.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import type { ClaimedTask } from "./task-queues.ts";
 

@@ -2,9 +2,10 @@
 import { z } from "zod";
 import { countMax } from "../../client/records.ts";
 import { runStates } from "../../client/run-states.ts";
-import { ApiRun, ApiRunCounts, ApiRunPage } from "../../client/schemas/runs.ts";
+import { ApiEventList, ApiRun, ApiRunCounts, ApiRunPage } from "../../client/schemas/runs.ts";
 import { formatCount } from "../../values/units.ts";
 import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
+import { linePreview } from "../preview.ts";
 import { route } from "../route.ts";
 import { requestedRun } from "./lookup.ts";
 
@@ -76,4 +77,21 @@ const getInput = route({
   handle: async (request) => request.client.readRunInput(await requestedRun(request)),
 });
 
-export const runRoutes = [listRuns, countRuns, getRun, getInput];
+const listLatestEvents = route({
+  name: "listLatestEvents",
+  method: "get",
+  path: "/runs/{id}/events/latest",
+  summary: "List the latest events that a run's tasks have emitted, with the start of each value",
+  query: z.strictObject({ limit: pageSize(30, 200) }),
+  response: ApiEventList,
+  async handle(request) {
+    const events = await request.client.readLatestEvents(await requestedRun(request), request.query.limit);
+    const shown = events.map(({ value, ...rest }) => ({
+      ...rest,
+      value: value === undefined ? value : linePreview(value),
+    }));
+    return { events: shown };
+  },
+});
+
+export const runRoutes = [listRuns, countRuns, getRun, getInput, listLatestEvents];

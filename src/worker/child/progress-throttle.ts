@@ -1,7 +1,7 @@
 // Limits how often one attempt's progress goes to the node, since a task may call `ctx.progress` for every row that it
 // handles. It is a token bucket: a few calls in quick succession all go at once, because the task may block its thread
 // after the last of them. job-runner.ts makes one for each attempt that reports progress.
-import type { TaskProgress } from "../../workflow/events.ts";
+import type { TaskProgress } from "../../values/progress.ts";
 
 /** A shorter gap or a larger burst keeps the progress fresher, but costs the task more writes to its pipe. */
 const gapMs = 100;

@@ -7,7 +7,7 @@
 import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
-import type { TaskProgress } from "../../workflow/events.ts";
+import type { TaskProgress } from "../../values/progress.ts";
 import { stopGraceMs } from "../deadlines.ts";
 import type { Leftover, PendingCall, PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
 import { Watchdog, type Overrun } from "./watchdog.ts";

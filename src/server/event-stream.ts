@@ -1,0 +1,36 @@
+// Opens a response of server-sent events, for the two paths that have one: events.ts and run-events.ts.
+import type { Context } from "hono";
+import { streamSSE } from "hono/streaming";
+import { ApiError } from "./api-error.ts";
+
+/** Something is sent at least this often, so that a quiet connection stays open. */
+export const keepAliveMs = 15_000;
+
+/** Writes the events. The signal aborts when the caller has gone. */
+type StreamBody = (write: (text: string) => Promise<unknown>, signal: AbortSignal) => Promise<void>;
+
+/** Returns a function that answers a request with a stream, unless `connectionsMax` of its streams are open. */
+export function eventStreamer(connectionsMax: number): (context: Context, body: StreamBody) => Response {
+  let connections = 0;
+  return (context, body) => {
+    if (connections >= connectionsMax) throw new ApiError(429, `${connectionsMax} event streams are open already`);
+    // The body of a HEAD response is never read, so the stream would never notice that the caller has gone.
+    if (context.req.method === "HEAD") throw new ApiError(405, "this path takes GET");
+    // This header asks a proxy not to buffer the events.
+    context.header("x-accel-buffering", "no");
+    return streamSSE(context, async (stream) => {
+      const gone = new AbortController();
+      const { signal } = context.req.raw;
+      stream.onAbort(() => gone.abort());
+      // If the caller went before the response began, nothing reads the stream, and a write would wait for ever.
+      if (signal.aborted) stream.abort();
+      signal.addEventListener("abort", () => stream.abort());
+      connections++;
+      try {
+        await body((text) => stream.write(text), gone.signal);
+      } finally {
+        connections--;
+      }
+    });
+  };
+}
