@@ -2,7 +2,8 @@
 // that, but a run that has failed or was cancelled has no next attempt. The node or client that stores the run's end
 // calls this.
 import { existsSync } from "node:fs";
-import { decodeAddress, decodePart } from "../store/row-codec.ts";
+import { decodePart } from "../store/row-codec.ts";
+import { repeatedBlocks } from "../workflow/address.ts";
 import { isKept, keepFailedFolder, removeFolder } from "../worker/failed-folders.ts";
 import { attemptFolders, runFolder, taskFolder } from "../store/folders.ts";
 import type { RunUpdate } from "../store/records.ts";
@@ -18,13 +19,16 @@ export async function removeDeadFolders(store: Store, filesDir: string, { id, ke
   const [run] = await store.details.runs([key]);
   if (!run) return;
   const graph = await store.runs.graph(run.graph);
-  for (const row of await store.pruner.attemptsWithoutResult(key)) {
+  const rows = await store.pruner.attemptsWithoutResult(key);
+  const addressOf = await store.runs.scopes.addresses(key, graph, rows);
+  for (const row of rows) {
     const { round, attempt, state } = row;
-    const { step, kind } = decodeAddress(key, row, graph);
+    const { step, kind, blocks } = addressOf(row);
+    const indexes = repeatedBlocks(graph, blocks).map(({ index }) => index);
     const { name } = graph.steps[step]!;
     // These fields name the task's folder. `round` counts the task's dropped results, and `salt` is random text that is
     // unique to the run.
-    const folderKey = { name, part: decodePart(row.part), round, undo: kind === "undo", salt: run.salt };
+    const folderKey = { name, part: decodePart(row.part), round, undo: kind === "undo", salt: run.salt, indexes };
     for (const folder of attemptFolders(taskFolder(runDir, folderKey))) {
       // The folder of a failed task's last attempt is kept, so that a person can look into it. `isKept` says that a
       // folder was kept in this way before.

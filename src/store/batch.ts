@@ -6,7 +6,7 @@
 import type { AttemptReport } from "./attempt-reports.ts";
 import { inlineValue } from "./records.ts";
 import type { Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
-import type { PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "./records.ts";
+import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
 
 /** The navigator's writes. They are applied in this order, and nothing may act on them before they are committed. */
@@ -30,11 +30,20 @@ export interface Changes {
    */
   stopRequests: StopRequest[];
   timersToDrop: { run: number; step: number }[];
+  scopeRanges: ScopeRange[];
+  /** The scopes that are open from now on, or with no `state` closed. If two rows have the same key, the later one wins. */
+  scopes: ScopeUpdate[];
+  /** Each message leaves its mailbox. `step` is that column of the receive that has taken or refused it. */
+  takenMessages: { id: number; step: number }[];
   logs: LogLine[];
 }
 
+export type ScopeUpdate = Omit<OpenScope, "state"> & Partial<Pick<OpenScope, "state">>;
+
 export interface StopRequest {
   run: number;
+  /** The one scope whose jobs are to stop, until that scope is closed. The root scope stands for the whole run. */
+  scope: number;
   /** Whether running tasks are to be stopped too, and not only those that have yet to start. */
   abort: boolean;
 }
@@ -130,6 +139,9 @@ export function emptyChanges(): Changes {
     postedEvents: [],
     stopRequests: [],
     timersToDrop: [],
+    scopeRanges: [],
+    scopes: [],
+    takenMessages: [],
     logs: [],
   };
 }
@@ -145,6 +157,13 @@ export function emptyReply(now: number): BatchReply {
     stopRequests: [],
     wakeAt: null,
   };
+}
+
+/** Keeps the last update of each scope. */
+export function lastScopeUpdates({ scopes }: Pick<Changes, "scopes">): ScopeUpdate[] {
+  return scopes.length < 2
+    ? scopes
+    : [...new Map(scopes.map((update) => [`${update.run}/${update.scope}`, update])).values()];
 }
 
 /** A claim counts as a write. So does an empty list of shards, because it releases them all. */

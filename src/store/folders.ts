@@ -43,14 +43,17 @@ export interface TaskFolderKey {
   undo: boolean;
   /** The run's random salt prevents a clash when two stores share a folder. */
   salt?: string;
+  /** The elements and iterations that hold the task, outermost first. */
+  indexes?: readonly number[];
 }
 
 /**
  * The folder of one task's attempts. In a stream, several workers may run the same task as duplicates, and each numbers
  * its own attempts. There `copy` is the worker's id, which keeps their folders apart.
  */
-export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskFolderKey, copy = ""): string {
-  const hash = digest(name, encodePart(part), round, undo, salt, copy).slice(0, 16);
+export function taskFolder(parent: string, key: TaskFolderKey, copy = ""): string {
+  const { name, part, round, undo, salt = "", indexes = [] } = key;
+  const hash = digest(name, encodePart(part), round, undo, salt, copy, ...indexes).slice(0, 16);
   return join(parent, `${name.replace(/\W+/g, "-")}-${hash}`);
 }
 

@@ -139,7 +139,10 @@ export class Pruner extends Queries {
       deleteSome("emit_counters", "run"),
       deleteSome("reporting_attempts", "run, step, part"),
       deleteSome("trace_marks", "run"),
-      deleteSome("stop_requests", "run"),
+      deleteSome("stop_requests", "run, scope"),
+      deleteSome("scope_ranges", "run, first_scope"),
+      deleteSome("open_scopes", "run, scope"),
+      deleteSome("messages", "id", Math.ceil(count / 10)),
     ]);
     if (deleted.some((rows) => rows.length > 0)) return false;
     await this.#transact([["DELETE FROM flyball.pruned WHERE key = ANY($1)", keys]]);

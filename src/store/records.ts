@@ -158,7 +158,7 @@ export interface TaskRecord extends TaskKey {
   /** Goes up each time that the task is undone, so that a retry of the run can give the task a new result. */
   round: number;
   value?: Encoded;
-  /** In the row of a whole map step: how many parts the map has. */
+  /** In the row of a whole map or `each`: how many parts it has. For a loop, see runs/navigator/loops.ts. */
   count?: number;
   error?: Failure;
   /** How long the attempt took; for a timer, how long it is set for. */
@@ -180,6 +180,58 @@ export interface LoadedTask extends TaskKey {
   /** Null if the value is in the table `blobs`. */
   value: Encoded | null;
   count: number | null;
+}
+
+/**
+ * Scope numbers that a block has reserved for consecutive elements or iterations. Of two ranges of one block that hold
+ * an index, the range with the higher `firstScope` counts.
+ */
+export interface ScopeRange {
+  run: number;
+  /** The column `step` of the block's own row, which also names the scope that holds the block. */
+  block: number;
+  firstScope: number;
+  firstIndex: number;
+  count: number;
+  /** The index of the "body" step that these scopes execute. */
+  body: number;
+}
+
+/**
+ * A scope is "running" until it has its output. It is "stopping" while its tasks are stopped and undone, because it has
+ * lost a race or is to get its fallback. An "ended" scope is open only while it has undos to deal with.
+ */
+export type ScopeState = "running" | "stopping" | "ended";
+
+/** A scope that a navigator must hold in memory with its run. All other scopes are read only when they are needed. */
+export interface OpenScope {
+  run: number;
+  scope: number;
+  state: ScopeState;
+  /** For an element that is to get its fallback: why it failed. */
+  error?: Failure;
+}
+
+/** What a navigator reads of a run's blocks, apart from the rows of tasks. */
+export interface LoadedBlocks {
+  open: OpenScope[];
+  /** The ranges of the blocks in the root scope and in the open scopes. */
+  ranges: ScopeRange[];
+  /** The lowest scope number that no range holds. */
+  nextScope: number;
+}
+
+/** A message that no receive has taken yet. */
+export interface WaitingMessage {
+  run: number;
+  /** The numbers of one run's messages rise in the order in which the messages were sent. */
+  id: number;
+  name: string;
+  key: string | null;
+  /** When the message was stored. */
+  at: number;
+  /** Null if the value is large, and has not been read. */
+  value: Encoded | null;
 }
 
 /** A row of the queue. The store does not read its body. */
@@ -222,7 +274,7 @@ export interface NewPermit {
 export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as const;
 
 /**
- * `wake` makes the navigator continue a run. `child` and `child-doubt` tell a parent that its child has ended, or that
+ * `wake` makes the navigator continue a run, and `message` makes it read the run's new messages. `child` and `child-doubt` tell a parent that its child has ended, or that
  * the child's doubt has changed. `stop` and `undo` go from a parent to its child. `fault` marks a run in quarantine.
  */
 export type EventType =
@@ -231,6 +283,7 @@ export type EventType =
   | "wake"
   | "timer"
   | "signal"
+  | "message"
   | "child"
   | "child-doubt"
   | "cancel"

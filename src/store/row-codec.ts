@@ -1,16 +1,26 @@
 // Turns a task's address into the two numbers that rows store, `step` and `part`, and back. All code that reads or
 // writes rows of tasks calls this file. Stored JSON, idempotency keys and span ids hold the same numbers, so they must
 // not change, and no other file may know what they mean:
-//   step   the step's index, negated for an undo
+//   step   the step's index plus `STEPS_PER_SCOPE` times the number of its scope, negated for an undo
 //   part   the part's index; -1 for a whole step; -2 for the run's output; -3 - part for a task's stored argument;
-//          0 for a "given" value, which is an input or a signal that its schema has not checked yet
-import { taskAddress, type TaskAddress, type AddressKind } from "../workflow/address.ts";
+//          0 for a "given" value, which is an input, a signal or a message that its schema has not checked yet
+import {
+  scopeNumberOf,
+  taskAddress,
+  type AddressKind,
+  type BlockIndex,
+  type TaskAddress,
+} from "../workflow/address.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 
 const WHOLE = -1;
 const GIVEN = 0;
 const OUTPUT = -2;
 const FIRST_ARGUMENT = -3;
+/** No stored graph has this many steps. The rows of one scope are therefore next to each other. */
+export const STEPS_PER_SCOPE = 16_384;
+/** With a higher number, `step` would no longer fit a JavaScript number. */
+export const scopeNumberMax = Math.floor(Number.MAX_SAFE_INTEGER / STEPS_PER_SCOPE) - 1;
 
 /** An address as it is stored. Pass the numbers on as they are, and read them only through this file. */
 export interface TaskColumns {
@@ -46,19 +56,46 @@ export function encodePart(part: number | undefined, kind: AddressKind = "work")
   return kind === "argument" ? FIRST_ARGUMENT - (part ?? WHOLE) : (part ?? WHOLE);
 }
 
-export function encodeAddress({ run, blocks, step, part, kind }: TaskAddress): TaskKey {
-  if (blocks.length > 0) throw new Error(`step ${step} is inside a block, and the store cannot hold such a task`);
-  return { run, step: encodeStep(step, kind), part: encodePart(part, kind) };
+export function encodeAddress(address: TaskAddress): TaskKey {
+  const { run, step, part, kind } = address;
+  return { run, step: encodeStep(scopeNumberOf(address) * STEPS_PER_SCOPE + step, kind), part: encodePart(part, kind) };
 }
 
-/** A signal's unchecked value and the first part of a map both have part 0. The step's `verb` (its kind) says which. */
-export function decodeAddress(run: number, { step, part }: TaskColumns, { steps }: WorkflowGraph): TaskAddress {
-  if (step < 0) return taskAddress(run, -step, decodePart(part), "undo");
-  if (part === GIVEN && (step === INPUT || steps[step]?.verb === "signal"))
-    return taskAddress(run, step, undefined, "given");
-  if (part >= WHOLE) return taskAddress(run, step, decodePart(part));
+/** The number of the scope that the row's task is in. */
+export function scopeOfRow({ step }: Pick<TaskColumns, "step">): number {
+  return Math.floor(Math.abs(step) / STEPS_PER_SCOPE);
+}
+
+/** The index of the row's step in the graph. */
+export function stepOfRow({ step }: Pick<TaskColumns, "step">): number {
+  return Math.abs(step) % STEPS_PER_SCOPE;
+}
+
+/** The lowest and the highest `step` of the tasks in these consecutive scopes. Their undos have the negated values. */
+export function stepBounds(firstScope: number, lastScope = firstScope): [low: number, high: number] {
+  return [firstScope * STEPS_PER_SCOPE, (lastScope + 1) * STEPS_PER_SCOPE - 1];
+}
+
+const verbsWithGiven: (string | undefined)[] = ["input", "signal", "receive"];
+
+/**
+ * `blocks` are those of the row's scope, which `ScopeStore.addresses` can read. A signal's unchecked value and the first
+ * part of a map both have part 0, and the step's `verb` (its kind) says which is meant.
+ */
+export function decodeAddress(
+  run: number,
+  row: TaskColumns,
+  { steps }: WorkflowGraph,
+  blocks?: readonly BlockIndex[],
+): TaskAddress {
+  const { part } = row;
+  const step = stepOfRow(row);
+  if (row.step < 0) return taskAddress(run, step, decodePart(part), "undo", blocks);
+  if (part === GIVEN && verbsWithGiven.includes(steps[step]?.verb))
+    return taskAddress(run, step, undefined, "given", blocks);
+  if (part >= WHOLE) return taskAddress(run, step, decodePart(part), "work", blocks);
   if (step === INPUT) return taskAddress(run, step, undefined, "output");
-  return taskAddress(run, step, decodePart(FIRST_ARGUMENT - part), "argument");
+  return taskAddress(run, step, decodePart(FIRST_ARGUMENT - part), "argument", blocks);
 }
 
 export function decodePart(part: number): number | undefined {
@@ -86,7 +123,13 @@ export const taskSql = {
   isGiven: (): string => `part = ${GIVEN}`,
   isOutput: (): string => `step = ${INPUT} AND part = ${OUTPUT}`,
   /** The index of the step, also for an undo. */
-  stepIndex: (row = ""): string => `abs(${row}step)`,
+  stepIndex: (row = ""): string => `(abs(${row}step) % ${STEPS_PER_SCOPE})`,
+  scope: (row = ""): string => `(abs(${row}step) / ${STEPS_PER_SCOPE})`,
+  /** Matches the tasks and undos that are not inside a block. */
+  isInRoot: (row = ""): string => `${row}step BETWEEN ${1 - STEPS_PER_SCOPE} AND ${STEPS_PER_SCOPE - 1}`,
+  /** Matches the tasks that a stop request is for: those of its `scope`, or for the root scope all of the run's. */
+  isStoppedBy: (scope: string, row = ""): string =>
+    `${row}step >= ${scope} * ${STEPS_PER_SCOPE} AND ${row}step < CASE WHEN ${scope} = 0 THEN ${Number.MAX_SAFE_INTEGER} ELSE (${scope} + 1) * ${STEPS_PER_SCOPE} END`,
   /** For a task, the `step` of its undo; for an undo, the `step` of its task. */
   pairedStep: (row: string): string => `0 - ${row}step`,
 };

@@ -5,12 +5,25 @@
 // the table `blobs`. The columns of a run are explained at `RunRecord` in records.ts.
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
+import { groupBy } from "../values/group-by.ts";
+import { ROOT_SCOPE } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { Sql, SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { isFinished, jobEventTypes, parkedMs } from "./records.ts";
-import type { LoadedTask, NewRun, PostedEvent, RunRecord, RunState, StoredEvent, StopReason } from "./records.ts";
-import { givenInputColumns, inputColumns, outputColumns, type TaskKey } from "./row-codec.ts";
+import type {
+  LoadedBlocks,
+  LoadedTask,
+  NewRun,
+  PostedEvent,
+  RunRecord,
+  RunState,
+  StoredEvent,
+  StopReason,
+} from "./records.ts";
+import { givenInputColumns, inputColumns, outputColumns, taskSql, type TaskKey } from "./row-codec.ts";
+import { MailboxReader } from "./mailbox-reader.ts";
+import { loadedTaskColumns, ScopeStore } from "./scopes.ts";
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
@@ -40,6 +53,15 @@ export interface LoadedRun extends RunRow {
   startEventId: number | null;
   /** 1 if the run is in quarantine: the navigator threw on it, and has set it aside. */
   faultCount: number;
+  /** The lowest scope number that the run's blocks have not reserved. It is null until a block has begun. */
+  nextScope: number | null;
+}
+
+/** Runs as a navigator needs them. `blocks` has an entry, by the run's key, for each run in which a block has begun. */
+export interface LoadedRuns {
+  runs: LoadedRun[];
+  tasks: LoadedTask[];
+  blocks: Map<number, LoadedBlocks>;
 }
 
 export function toRunRecord(row: RunRow): RunRecord {
@@ -76,6 +98,8 @@ export async function selectRuns(sql: Sql, clauses: string, ...params: unknown[]
 const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
 
 export class RunStore extends Queries {
+  readonly scopes = new ScopeStore(this.sql);
+  readonly mailboxes = new MailboxReader(this.sql);
   /** A cache by hash. It needs no bound, because graphs never change and only a deploy adds one. */
   readonly #graphs = new Map<string, WorkflowGraph>();
 
@@ -127,25 +151,41 @@ export class RunStore extends Queries {
     return ids.filter((id) => !present.has(id));
   }
 
-  /** Loads runs for a navigator. One statement reads all tasks, so none is missed while it moves between tables. */
-  async load(keys: readonly number[]): Promise<{ runs: LoadedRun[]; tasks: LoadedTask[] }> {
+  /**
+   * Loads runs for a navigator, with their open scopes. One statement reads all jobs and their events, so none is missed
+   * while it moves between tables.
+   */
+  async load(keys: readonly number[]): Promise<LoadedRuns> {
     // Here and below, `+ 0` keeps the database from choosing that column's index over the index of runs.
     const queued = "run, step, part, 'queued', 0, 0, 0, NULL, NULL";
     const [runs, tasks] = await Promise.all([
       this.sql.query<LoadedRun>(
         `SELECT ${runColumns}, (SELECT min(id + 0) FROM flyball.events WHERE run = runs.key AND type = 'start') AS "startEventId",
-           (SELECT count(*) FROM flyball.events WHERE run = runs.key AND type = 'fault') AS "faultCount"
+           (SELECT count(*) FROM flyball.events WHERE run = runs.key AND type = 'fault') AS "faultCount",
+           (SELECT first_scope + count FROM flyball.scope_ranges WHERE run = runs.key ORDER BY first_scope DESC LIMIT 1) AS "nextScope"
          FROM flyball.runs WHERE key = ANY($1)`,
         keys,
       ),
       this.sql.query<LoadedTask>(
-        `SELECT run, step, part, state, attempt, round, size, value, count FROM flyball.tasks WHERE run = ANY($1)
+        `SELECT ${loadedTaskColumns} FROM flyball.tasks WHERE run = ANY($1) AND ${taskSql.isInRoot()}
          UNION ALL SELECT ${queued} FROM flyball.queue WHERE run = ANY($1)
          UNION ALL SELECT ${queued} FROM flyball.events WHERE run = ANY($1) AND type IN (${jobEventList})`,
         keys,
       ),
     ]);
-    return { runs, tasks };
+    const blocks = new Map<number, LoadedBlocks>();
+    const withBlocks = runs.filter(({ nextScope }) => nextScope !== null);
+    if (withBlocks.length === 0) return { runs, tasks, blocks };
+    const openByRun = groupBy(await this.scopes.open(withBlocks.map(({ key }) => key)), ({ run }) => run);
+    const nested = await Promise.all(
+      withBlocks.map(async ({ key, nextScope }) => {
+        const open = openByRun.get(key) ?? [];
+        const { tasks, ranges } = await this.scopes.load(key, [ROOT_SCOPE, ...open.map(({ scope }) => scope)]);
+        blocks.set(key, { open, ranges, nextScope: nextScope! });
+        return tasks;
+      }),
+    );
+    return { runs, tasks: tasks.concat(nested.flat()), blocks };
   }
 
   /** The events that quarantine has parked (delayed by `parkedMs`), and the `fault` event that says why. */

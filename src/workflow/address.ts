@@ -6,7 +6,7 @@ export type AddressKind =
   /** The task itself. */
   | "work"
   | "undo"
-  /** The run's input or a signal's value as it was sent, before its schema has checked it. */
+  /** The run's input, a signal's value or a message as it was sent, before its schema has checked it. */
   | "given"
   /** The run's output, if it is too large for the run's row. */
   | "output"
@@ -16,13 +16,22 @@ export type AddressKind =
   | "argument";
 
 /**
- * A block is a step that contains other steps, such as a loop. Workflows have no blocks yet. This type names the
- * block's step, and the element or iteration that a task belongs to.
+ * A block is a step that contains other steps, such as a loop. Each execution of a block's body is a scope: one element
+ * of an `each`, one iteration of a loop, or one body of a branch or a race. This type names one scope.
  */
 export interface BlockIndex {
+  /** The block's step. */
   readonly step: number;
+  /** The element, the iteration, or the body's place among those of the branch or the race. */
   readonly index: number;
+  /** The scope's number, which is unique in its run. */
+  readonly scope: number;
+  /** What the `key` of an `each` returned for the element, once that is known. */
+  readonly key?: string;
 }
+
+/** The number of the scope that holds the steps which are not inside a block. */
+export const ROOT_SCOPE = 0;
 
 export interface TaskAddress {
   /** The run's number in the store, which is not the id that users see. */
@@ -59,6 +68,15 @@ export function withPart({ run, step, kind, blocks }: TaskAddress, part: number 
   return taskAddress(run, step, part, kind, blocks);
 }
 
+/** The whole of another step in the same scope. */
+export function withStep({ run, blocks }: TaskAddress, step: number): TaskAddress {
+  return taskAddress(run, step, undefined, "work", blocks);
+}
+
+export function scopeNumberOf({ blocks }: TaskAddress): number {
+  return blocks.length === 0 ? ROOT_SCOPE : blocks[blocks.length - 1]!.scope;
+}
+
 export function undoOf(address: TaskAddress): TaskAddress {
   return withKind(address, "undo");
 }
@@ -73,9 +91,21 @@ export function addressKey({ run, blocks, step, part, kind }: TaskAddress): stri
   return [run, ...blocks.map(({ step, index }) => `${step}[${index}]`), step, part, kind].join("/");
 }
 
+/** The elements and iterations among the blocks. A branch or a race adds nothing to a label, since names are unique. */
+export function repeatedBlocks({ steps }: WorkflowGraph, blocks: readonly BlockIndex[]): BlockIndex[] {
+  return blocks.filter(({ step }) => steps[step]!.verb === "each" || steps[step]!.verb === "loop");
+}
+
+/** The start of the labels of a scope's tasks, such as `pages[2]/`, or `rows[3:acme]/` for an element with a key. */
+export function blocksLabel(graph: WorkflowGraph, blocks: readonly BlockIndex[]): string {
+  const labelOf = ({ step, index, key }: BlockIndex): string =>
+    `${graph.steps[step]!.name}[${index}${key === undefined ? "" : `:${key}`}]/`;
+  return repeatedBlocks(graph, blocks).map(labelOf).join("");
+}
+
 /** The name that users see and type, such as `resize[3]`, or `pages[2]/resize[3]` inside a block. */
-export function addressLabel({ steps }: WorkflowGraph, { blocks, step, part }: TaskAddress): string {
-  return blocks.map(({ step, index }) => `${steps[step]!.name}[${index}]/`).join("") + taskLabel(steps[step]!, part);
+export function addressLabel(graph: WorkflowGraph, { blocks, step, part }: TaskAddress): string {
+  return (blocks.length > 0 ? blocksLabel(graph, blocks) : "") + taskLabel(graph.steps[step]!, part);
 }
 
 /** The task as the subject of a sentence. */

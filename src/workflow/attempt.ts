@@ -6,6 +6,7 @@ import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
+import type { RefTree } from "./graph.ts";
 
 /**
  * The code that an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck"
@@ -23,6 +24,10 @@ export interface AttemptSpec {
    * has none.
    */
   salt?: string;
+  /** For a task inside an `each` or a loop: the start of its label, such as "pages[2]/". */
+  within?: string;
+  /** The numbers of those elements and iterations, outermost first. Its idempotency key includes them. */
+  indexes?: number[];
   attempt: number;
   mode?: AttemptMode;
   /** A task that is undone and then runs again is in its next round, which has its own result and idempotency key. */
@@ -53,6 +58,13 @@ export interface AttemptSpec {
   precheck?: PrecheckResult;
   /** For a fallback: the error that the last attempt threw. */
   error?: Failure;
+  /**
+   * This task is the last that a loop's next state waits for. Every reference in the tree is to the task's own result.
+   * The worker also calls the loop's `until` on that state, which saves the loop a job in each iteration.
+   */
+  nextState?: RefTree;
+  /** For the check of a message: the message's number in the store. */
+  message?: number;
   /** The size of the arguments that must be fetched from the store. */
   fetchBytes?: number;
 }
@@ -138,8 +150,8 @@ export interface OverloadSign {
 
 /** How an attempt ended. */
 export type AttemptOutcome =
-  /** `stripped`: the attempt was a check, and the schema dropped fields of the value. */
-  | { kind: "done"; stripped?: true }
+  /** `stripped`: the attempt was a check, and the schema dropped fields of the value. `until`: what the loop's `until` said of `nextState`. */
+  | { kind: "done"; stripped?: true; until?: boolean }
   /** The task's `when` returned false. */
   | { kind: "skipped" }
   | ({ kind: "precheck" } & PrecheckResult)

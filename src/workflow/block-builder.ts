@@ -2,6 +2,7 @@
 //
 // Each nested graph is a body. It begins with a step of the verb "body", and its steps follow their block in the
 // workflow's one list of steps. The user's function for a body runs once, here, while the workflow loads.
+import { isAsyncFunction } from "node:util/types";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkName } from "../values/names.ts";
@@ -168,7 +169,8 @@ function addLoop(builder: Builder, name: unknown, initial: unknown, fn: unknown,
     const inside = stepsIn(builder, body);
     if (inside.length === 0) throw new InputError(`${where}: the body has no step, so nothing would ever change`);
     if (until) {
-      for (const step of inside) code[step]!.until = until;
+      // An async `until` may do I/O, so it is called only once for each iteration, by its own task.
+      if (!isAsyncFunction(until)) for (const step of inside) code[step]!.until = until;
       addFunctionTask(builder, body, "until", async (state) => !!(await until(state)));
     }
     if (sleepMs) builder.push({ ...ownStep(`${steps[block]!.name} (pause)`, "sleep"), sleepMs, role: "pause" }, {});

@@ -257,12 +257,12 @@ export function storeContract(newStore: () => string) {
       events: [event("requeue", { part: 3, delayMs: 3_600_000 })],
     });
     await two({ claims: claims(1) });
-    const reply = await one({ stopRequests: [{ run: 1, abort: true }] });
+    const reply = await one({ stopRequests: [{ run: 1, scope: 0, abort: true }] });
     expect(reply.events.map(({ type, part }) => `${type} ${part}`).sort()).toEqual(["requeue 3", "withdrawn 1"]);
     expect([reply.stopRequests, reply.queueHeads.length, (await two()).stopRequests]).toEqual([
       [],
       1,
-      [{ run: 1, abort: true }],
+      [{ run: 1, scope: 0, abort: true }],
     ]);
     await one({ runs: [{ key: 1, state: "cancelled", stopReason: {} }] });
     expect((await two()).stopRequests).toEqual([]);
@@ -343,7 +343,10 @@ export function storeContract(newStore: () => string) {
       expect((await one({ jobs: [job(3, { limit: light, rank: 0 })] })).queueHeads).toEqual([]);
 
       if (cause === "a lost lease") expect(await store.cluster.revokeLease(two, null)).toBe(0);
-      else await two(cause === "a release" ? { releasedSerials: [1] } : { stopRequests: [{ run: 2, abort: false }] });
+      else
+        await two(
+          cause === "a release" ? { releasedSerials: [1] } : { stopRequests: [{ run: 2, scope: 0, abort: false }] },
+        );
       expect((await one()).queueHeads).toEqual([{ queueId: 7, isLimited: true, rank: 0 }]);
       expect(parts((await one({ claims: claims(9, true) })).claimed)).toEqual([3]);
     },

@@ -14,6 +14,7 @@ import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.t
 import type { NodeAssignment, TaskQueueReport } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
+import { decodePart } from "../../store/row-codec.ts";
 import type { RunStore } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
@@ -92,10 +93,11 @@ export class Dispatcher {
   #hasNoRoom = false;
   #ticker: NodeJS.Timeout | undefined;
   /**
-   * The runs whose stop request the workers have already been sent, each with the request's `abort`. A run that fails
+   * The stop requests that the workers have already been sent, by run and scope, each with its `abort`. A run that fails
    * or is cancelled requests that its jobs do not start. With `abort`, running tasks are stopped too.
    */
-  #sentStops = new Map<number, boolean>();
+  #sentStops = new Map<string, boolean>();
+  #stoppingRuns = new Set<number>();
 
   constructor(options: DispatcherOptions) {
     const { admission } = options.budget;
@@ -183,7 +185,7 @@ export class Dispatcher {
     const context: SlotHolderContext = {
       now: performance.now(),
       estimateOf: (queue) => this.#options.budget.admission.limiter(queue).estimate,
-      isStopping: (run) => this.#sentStops.has(run),
+      isStopping: (run) => this.#stoppingRuns.has(run),
     };
     return this.placer.workers.flatMap((worker) => slotHoldersIn(worker, context));
   }
@@ -268,15 +270,16 @@ export class Dispatcher {
     }
     if (jobs.length > 0) this.#startTicker();
     for (const request of stopRequests) {
-      const { run, abort } = request;
+      const { run, scope, abort } = request;
       const ofRun = (task: ClaimedTask): boolean => isStoppedBy(request, task);
       this.#release(ofRun);
-      if (this.#sentStops.get(run) === abort) continue;
+      if (this.#sentStops.get(`${run}/${scope}`) === abort) continue;
       const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
       // `recall` takes back the tasks that have not begun. With a reason, it also stops those that have.
       for (const worker of this.placer.workers) worker.recall(ofRun, stop);
     }
-    this.#sentStops = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
+    this.#sentStops = new Map(stopRequests.map(({ run, scope, abort }) => [`${run}/${scope}`, abort]));
+    this.#stoppingRuns = new Set(stopRequests.map(({ run }) => run));
     if (!this.#isClaiming || this.placer.slots === 0) this.#release(() => true);
     this.#startTasks();
   }
@@ -326,7 +329,7 @@ export class Dispatcher {
       for (const queue of this.#account.active) this.#releaseExcess(queue);
       this.placer.checkStuck();
       const { excessBytes } = budget;
-      if (excessBytes > 0) relieveMemory(this.placer.workers, excessBytes, (run) => this.#sentStops.has(run));
+      if (excessBytes > 0) relieveMemory(this.placer.workers, excessBytes, (run) => this.#stoppingRuns.has(run));
     }
     if (this.claimer.backlog !== "none") wake();
   }
@@ -436,7 +439,7 @@ export class Dispatcher {
   }
 
   #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isHead: boolean): void {
-    const label = task && taskLabel(task.queue.step, task.part);
+    const label = task && (task.spec.within ?? "") + taskLabel(task.queue.step, decodePart(task.part));
     this.#options.print({ task: label, source, text, stored: !!task && isHead });
     if (!task) return;
     const { run, step, part } = task.job;

@@ -1,10 +1,11 @@
 // Lists the task queues that a node can serve, and describes a job that it has claimed from one. node/components.ts
 // builds the list when the node starts, and the dispatcher claims from those queues.
-import { isUndoRow } from "../../store/row-codec.ts";
+import { isUndoRow, scopeOfRow } from "../../store/row-codec.ts";
 import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
 import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
+import { ROOT_SCOPE } from "../../workflow/address.ts";
 import { hasLabels, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { BudgetQueue } from "../../admission/allocate.ts";
@@ -63,10 +64,14 @@ export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
 }
 
 /**
- * A run that fails or is cancelled makes a stop request for its jobs. The request never stops an undo. Unless it has
- * `abort`, as after a person's cancel, it also does not stop a task that runs again only to get a result for its undo
- * (`forUndo`).
+ * A run that fails or is cancelled makes a stop request for its jobs, and so does a scope that stops. The request never
+ * stops an undo. Except after a person's cancel, it also does not stop a task that runs again only to get a result for
+ * its undo (`forUndo`).
  */
-export function isStoppedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
-  return job.run === run && !isUndoRow(job) && (abort || !spec.forUndo);
+export function isStoppedBy(
+  { run, scope, abort }: StopRequest,
+  { job, spec }: Pick<ClaimedTask, "job" | "spec">,
+): boolean {
+  if (job.run !== run || isUndoRow(job)) return false;
+  return scope === ROOT_SCOPE ? abort || !spec.forUndo : scopeOfRow(job) === scope && !spec.forUndo;
 }

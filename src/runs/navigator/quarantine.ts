@@ -6,6 +6,7 @@ import { isFinished, parkedMs } from "../../store/records.ts";
 import type { EventType, RunHeader, StoredEvent, StopReason } from "../../store/records.ts";
 import { faultColumns, faultTries, inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
+import { ROOT_SCOPE } from "../../workflow/address.ts";
 import { notifyParent } from "./children.ts";
 import { outcomeEvent, type RunInbox } from "./inbox.ts";
 
@@ -80,6 +81,6 @@ function forceCancel(changes: Changes, header: RunHeader, { message, children }:
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, state: "cancelled", stopReason });
   // Abort the run's jobs, and cancel its children. An event about a whole run has the columns of the run's input.
-  changes.stopRequests.push({ run: header.key, abort: true });
+  changes.stopRequests.push({ run: header.key, scope: ROOT_SCOPE, abort: true });
   for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", ...inputColumns, body: UNDEFINED });
 }

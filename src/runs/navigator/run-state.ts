@@ -114,7 +114,7 @@ function stopRun(ctx: RunContext, abort: boolean): void {
   const { run, changes } = ctx;
   if (run.inFlight > 0) {
     if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
-    changes.stopRequests.push({ run: run.key, abort });
+    changes.stopRequests.push({ run: run.key, scope: 0, abort });
   }
   // `verb` is the kind of step, and `wholeOf` gives the step's own task.
   run.compiled.graph.steps.forEach(({ verb }, step) => {

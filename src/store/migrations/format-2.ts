@@ -59,6 +59,7 @@ export const format2: Migration = {
 
     ...renameTerms(),
     ...separatePermits(),
+    ...addBlocks(dialect),
     ...emittedEvents(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
@@ -143,6 +144,43 @@ function emittedEvents({ blob, clustered }: Dialect): MigrationStatement[] {
       has_events integer NOT NULL, is_refused integer NOT NULL, PRIMARY KEY (run, step, part)) ${clustered}`,
     "CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts (holder) WHERE is_refused = 1",
     { postgres: ["ALTER TABLE flyball.reporting_attempts SET (vacuum_truncate = false)"] },
+  ];
+}
+
+/** The column `step` of a task inside a block also holds the number of its scope. See ../scopes.ts. */
+function addBlocks({ serial, blob, clustered }: Dialect): MigrationStatement[] {
+  const withSteps = ["tasks", "blobs", "logs", "queue", "events", "permits"];
+  return [
+    {
+      // SQLite's integers have 64 bits already, but SQLite cannot change a primary key.
+      sqlite: [
+        "ALTER TABLE flyball.stop_requests RENAME TO old_stop_requests",
+        `CREATE TABLE flyball.stop_requests (
+          run bigint NOT NULL, abort integer NOT NULL, scope bigint NOT NULL DEFAULT 0, PRIMARY KEY (run, scope)) ${clustered}`,
+        "INSERT INTO flyball.stop_requests (run, abort) SELECT run, abort FROM flyball.old_stop_requests",
+        "DROP TABLE flyball.old_stop_requests",
+      ],
+      postgres: [
+        ...withSteps.map((table) => `ALTER TABLE flyball.${table} ALTER step TYPE bigint`),
+        "ALTER TABLE flyball.runs ALTER parent_step TYPE bigint",
+        `ALTER TABLE flyball.stop_requests ADD COLUMN scope bigint NOT NULL DEFAULT 0,
+          DROP CONSTRAINT stop_requests_pkey, ADD PRIMARY KEY (run, scope)`,
+      ],
+    },
+    `CREATE TABLE flyball.scope_ranges (
+      run bigint NOT NULL, block bigint NOT NULL, first_scope bigint NOT NULL, first_index integer NOT NULL,
+      count integer NOT NULL, body integer NOT NULL, PRIMARY KEY (run, block, first_scope)) ${clustered}`,
+    "CREATE UNIQUE INDEX scope_ranges_by_scope ON flyball.scope_ranges (run, first_scope)",
+    `CREATE TABLE flyball.open_scopes (
+      run bigint NOT NULL, scope bigint NOT NULL, state text NOT NULL, error text, PRIMARY KEY (run, scope)) ${clustered}`,
+    { postgres: ["ALTER TABLE flyball.open_scopes SET (vacuum_truncate = false)"] },
+    // `step` is NULL while a message waits. The receive that takes the message sets it, and erases the value.
+    // `sender_id` is the id that the sender gave, by which a repeat is recognized.
+    `CREATE TABLE flyball.messages (
+      id ${serial}, run bigint NOT NULL, name text NOT NULL, key text, sender_id text, at bigint NOT NULL,
+      size integer NOT NULL, step bigint, value ${blob})`,
+    "CREATE INDEX messages_by_run ON flyball.messages (run, step, id)",
+    "CREATE UNIQUE INDEX messages_by_sender_id ON flyball.messages (run, sender_id) WHERE sender_id IS NOT NULL",
   ];
 }
 

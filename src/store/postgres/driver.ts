@@ -206,7 +206,9 @@ class PostgresDriver extends SqlSession implements Driver {
   #vacuum(): void {
     // This keeps a second vacuum from starting until the first has ended.
     this.#deletedRows = -Infinity;
-    const sql = this.translate("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits");
+    const sql = this.translate(
+      "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits, flyball.open_scopes",
+    );
     // This vacuum only saves time, so a failure is left to autovacuum.
     const vacuum = this.connections.tryOnce((client) => client.query(sql), 60_000);
     void vacuum.catch(() => {}).finally(() => (this.#deletedRows = 0));
@@ -221,7 +223,7 @@ function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
     // A head is the first waiting task of a task queue. It is "limited" if it needs a permit.
     else if (kind === "head" || kind === "limited-head")
       reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "limited-head" });
-    else if (kind === "stop-request") reply.stopRequests.push({ run, abort: id > 0 });
+    else if (kind === "stop-request") reply.stopRequests.push({ run, scope: step, abort: id > 0 });
     else if (kind === "refused") (reply.refusedReports ??= []).push({ run, step, part });
     else if (kind === "shard") reply.shards!.push(id);
     else if (kind === "wake-at") reply.wakeAt = id;

@@ -1,7 +1,7 @@
 // Turns a batch into the arguments of the function `commit_batch`, for the driver. The same tables of columns declare
 // that function's parameters and row types, so the two cannot disagree.
 import { bytesOfEvents, type AttemptReport } from "../attempt-reports.ts";
-import { blobsOf, hasWrites, type Batch } from "../batch.ts";
+import { blobsOf, hasWrites, lastScopeUpdates, type Batch } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
 import { newPermitsOf, ownerColumns } from "../permits.ts";
 import { inlineValue, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
@@ -13,7 +13,7 @@ import { encodeNotification } from "./notifier.ts";
 
 const taskKeyColumns: Columns<TaskKey> = {
   run: ["bigint", (row) => row.run],
-  step: ["integer", (row) => row.step],
+  step: ["bigint", (row) => row.step],
   part: ["integer", (row) => row.part],
 };
 
@@ -72,7 +72,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
   permits: {
     // A run's task has the first three of these columns. A stream's task has its node's lease and a serial number.
     run: ["bigint", (permit) => ownerColumns(permit).run],
-    step: ["integer", (permit) => ownerColumns(permit).step],
+    step: ["bigint", (permit) => ownerColumns(permit).step],
     part: ["integer", (permit) => ownerColumns(permit).part],
     lease: ["bigint", (permit) => ownerColumns(permit).lease],
     serial: ["bigint", (permit) => ownerColumns(permit).serial],
@@ -101,7 +101,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     salt: ["text", (run) => run.salt],
     fingerprint: ["text", (run) => run.fingerprint],
     parent: ["text", (run) => run.parent?.id],
-    parent_step: ["integer", (run) => run.parent?.step],
+    parent_step: ["bigint", (run) => run.parent?.step],
     parent_part: ["integer", (run) => run.parent?.part],
     input: ["bytea", (run) => run.input],
     given: ["bytea", (run) => run.given],
@@ -110,13 +110,32 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
   postedEvents: {
     id: ["text", (post) => post.runId],
     type: ["text", (post) => post.type],
-    step: ["integer", (post) => post.step],
+    step: ["bigint", (post) => post.step],
     part: ["integer", (post) => post.part],
     body: ["bytea", (post) => post.body],
   },
   inputsToErase: { run: ["bigint", (input) => input.run] },
-  stopRequests: { run: ["bigint", (request) => request.run], abort: ["boolean", (request) => request.abort] },
-  timersToDrop: { run: ["bigint", (timer) => timer.run], step: ["integer", (timer) => timer.step] },
+  stopRequests: {
+    run: ["bigint", (request) => request.run],
+    scope: ["bigint", (request) => request.scope],
+    abort: ["boolean", (request) => request.abort],
+  },
+  timersToDrop: { run: ["bigint", (timer) => timer.run], step: ["bigint", (timer) => timer.step] },
+  scopeRanges: {
+    run: ["bigint", (range) => range.run],
+    block: ["bigint", (range) => range.block],
+    first_scope: ["bigint", (range) => range.firstScope],
+    first_index: ["integer", (range) => range.firstIndex],
+    count: ["integer", (range) => range.count],
+    body: ["integer", (range) => range.body],
+  },
+  scopes: {
+    run: ["bigint", (update) => update.run],
+    scope: ["bigint", (update) => update.scope],
+    state: ["text", (update) => update.state],
+    error: ["text", (update) => update.error && JSON.stringify(update.error)],
+  },
+  takenMessages: { id: ["bigint", (message) => message.id], step: ["bigint", (message) => message.step] },
   logs: {
     ...taskKeyColumns,
     attempt: ["integer", (line) => line.attempt],
@@ -178,7 +197,14 @@ export function encodeBatch(batch: Batch, sender: string): unknown[] {
   // The hint is the notification that tells other processes what changed. `sender` identifies this process in it.
   const change = changeHintOf(batch);
   const hint = change === "nothing" ? null : encodeNotification(sender, change === "anything" ? undefined : change);
-  const rows = { ...batch, permits, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch), ...reportLists(batch) };
+  const rows = {
+    ...batch,
+    permits,
+    tasks: lastRowPerTask(batch.tasks),
+    blobs: blobsOf(batch),
+    scopes: lastScopeUpdates(batch),
+    ...reportLists(batch),
+  };
   return [
     ...[pool, lease, seq, hasWrites(batch), touchesLimits, !!shards, !batch.skipPoll, sender, hint],
     ...names.map((name) => encodeRows(lists[name] as Columns<unknown>, rows[name] ?? [])),
@@ -203,10 +229,10 @@ export function encodeRuns(runs: readonly NewRun[]): Buffer | null {
 }
 
 /**
- * Keeps the last row of each task, because one statement cannot write a row twice. A row with a result is never
- * followed by another for the same task, so the search is skipped if all rows have one.
+ * Keeps the last row of each task, because one statement cannot write a row twice. The search is skipped if each
+ * row is its task's first.
  */
 function lastRowPerTask(tasks: TaskRecord[]): TaskRecord[] {
-  if (tasks.every(({ value }) => value)) return tasks;
+  if (tasks.every(({ isFirstRow }) => isFirstRow)) return tasks;
   return [...new Map(tasks.map((task) => [`${task.run}/${task.step}/${task.part}`, task])).values()];
 }

@@ -2,14 +2,15 @@
 // ../postgres/functions/commit.ts does the same for PostgreSQL.
 import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
 import type { Job } from "../records.ts";
+import { taskSql } from "../row-codec.ts";
 import { claim, jobColumns, readQueueHeads } from "./claims.ts";
 import type { Database } from "./database.ts";
 import { pollEvents } from "./poll-events.ts";
 import { readRefusedAttempts } from "./reports.ts";
 import { applyWrites } from "./writes.ts";
 
-const selectStopRequests = `SELECT run, abort FROM stop_requests
-  WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = stop_requests.run AND holder = ?)`;
+const selectStopRequests = `SELECT run, scope, abort FROM stop_requests
+  WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = stop_requests.run AND ${taskSql.isStoppedBy("scope")} AND holder = ?)`;
 
 /**
  * `seq` is the batch's sequence number. Returns null, and writes nothing, if the lease is gone or if `seq` is neither
@@ -43,7 +44,7 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
   const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
   // The node must poll again when the next event is due, or when a rate limit next allows a task.
   const wakeAt = Math.min(dueAt, opensAt);
-  const stopRequests = db.sql<{ run: number; abort: number }>(selectStopRequests).all(lease);
+  const stopRequests = db.sql<{ run: number; scope: number; abort: number }>(selectStopRequests).all(lease);
   return {
     ...reply,
     version: db.sql<number>("SELECT version FROM pools WHERE id = ?").pluck().get(pool)!,
@@ -51,7 +52,7 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
       batch.shards && db.sql<number>("SELECT shard FROM shards WHERE pool = ? AND holder = ?").pluck().all(pool, lease),
     events,
     queueHeads,
-    stopRequests: stopRequests.map(({ run, abort }) => ({ run, abort: abort > 0 })),
+    stopRequests: stopRequests.map(({ run, scope, abort }) => ({ run, scope, abort: abort > 0 })),
     wakeAt: Number.isFinite(wakeAt) ? wakeAt : null,
   };
 }

@@ -4,7 +4,7 @@
 // ../batch.ts describes the lists of a batch. `inlineValue` gives undefined for a large value, which goes to the table
 // `blobs`. A task's `round` goes up when it is undone, and only a later round may replace a result. A "limited" job
 // needs a permit. A stream's task has no job, and its permit is named by a lease and a `serial` number.
-import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts";
+import { blobsOf, lastScopeUpdates, type Batch, type Changes, type StopRequest } from "../batch.ts";
 import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
 import { moveJobsToEvents } from "../job-events.ts";
@@ -34,6 +34,9 @@ const insertLimitQueue = "INSERT OR IGNORE INTO limit_queues (limit_id, queue_id
 const findPermits = `SELECT p.rowid FROM json_each(?) k CROSS JOIN permits p
     ON run = k.value ->> 0 AND step = k.value ->> 1 AND part = k.value ->> 2
   UNION ALL SELECT rowid FROM permits WHERE lease = ? AND serial IN (SELECT value FROM json_each(?))`;
+const insertScopeRange = `INSERT OR ROLLBACK INTO scope_ranges (run, block, first_scope, first_index, count, body)
+  VALUES (?, ?, ?, ?, ?, ?)`;
+const ofScopes = "WHERE (run, scope) IN (SELECT column1, column2 FROM (VALUES (?, ?)))";
 const releaseByRowid = releasePermits("rowid = ANY($1)");
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
@@ -100,10 +103,13 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
       postEvent(db, { runId: child.id, type: "retry", ...inputColumns, body: Buffer.alloc(0) }, now);
   }
   for (const event of batch.postedEvents) postEvent(db, event, now);
-  for (const request of batch.stopRequests) applyStopRequest(db, request, now);
+  for (const request of batch.stopRequests) applyStopRequest(db, request);
   for (const { run, step } of batch.timersToDrop) {
     db.sql("DELETE FROM events WHERE run = ? AND step = ? AND type = 'timer'").run(run, step);
   }
+  if (batch.scopes.length + batch.scopeRanges.length > 0) putScopes(db, batch);
+  for (const { id, step } of batch.takenMessages)
+    db.sql("UPDATE messages SET step = ?, value = NULL WHERE id = ?").run(step, id);
   for (const { run, step, part, attempt, source, text } of batch.logs) {
     db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }
@@ -133,6 +139,22 @@ function finishTasks(db: Database, { finished, releasedSerials = [], lease }: Ba
   const rowids = db.sql(findPermits).pluck().all(JSON.stringify(keys), lease, JSON.stringify(releasedSerials));
   for (const sql of releaseByRowid) db.runShared([sql, rowids]);
   return true;
+}
+
+function putScopes(db: Database, changes: Changes): void {
+  const ranges = changes.scopeRanges.map((range) => {
+    return [range.run, range.block, range.firstScope, range.firstIndex, range.count, range.body];
+  });
+  db.runForRows(insertScopeRange, ranges);
+  const [open, closed]: [unknown[][], unknown[][]] = [[], []];
+  for (const { run, scope, state, error } of lastScopeUpdates(changes)) {
+    if (state) open.push([run, scope, state, error && JSON.stringify(error)]);
+    else closed.push([run, scope]);
+  }
+  db.runForRows("INSERT OR REPLACE INTO open_scopes (run, scope, state, error) VALUES (?, ?, ?, ?)", open);
+  db.runForRows(`DELETE FROM open_scopes ${ofScopes}`, closed);
+  if (db.sql("SELECT 1 FROM stop_requests LIMIT 1").get())
+    db.runForRows(`DELETE FROM stop_requests ${ofScopes}`, closed);
 }
 
 function putBlobs(db: Database, blobs: Changes["blobs"]): void {
@@ -195,13 +217,14 @@ function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent,
   db.sql(insertPostedEvent).run(now, type, step, part, body, runId);
 }
 
-/** Takes the run's waiting jobs out of the queue and ends its retry delays. With `abort`, running tasks stop too. */
-function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number): void {
+/** Takes the waiting jobs out of the queue and ends their retry delays. With `abort`, running tasks stop too. */
+function applyStopRequest(db: Database, { run, scope, abort }: StopRequest): void {
   db.sql(
-    "INSERT INTO stop_requests (run, abort) VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",
-  ).run(run, Number(abort));
-  const waiting = `run = $1 AND ${taskSql.isNotUndo()} AND holder IS NULL`;
-  for (const sql of releasePermits(waiting)) db.runShared([sql, run]);
-  for (const statement of moveJobsToEvents("withdrawn", waiting, run)) db.runShared(statement);
-  db.sql(`UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND ${taskSql.isNotUndo()}`).run(now, run);
+    "INSERT INTO stop_requests (run, scope, abort) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",
+  ).run(run, scope, Number(abort));
+  const stopped = `run = $1 AND ${taskSql.isStoppedBy("$2")}`;
+  const waiting = `${stopped} AND holder IS NULL`;
+  for (const sql of releasePermits(waiting)) db.runShared([sql, run, scope]);
+  for (const statement of moveJobsToEvents("withdrawn", waiting, run, scope)) db.runShared(statement);
+  db.runShared([`UPDATE flyball.events SET due = flyball.now_ms() WHERE ${stopped} AND type = 'requeue'`, run, scope]);
 }

@@ -30,7 +30,14 @@ export class AttemptFolder {
   constructor(filesDir: string, { step, part, spec, item }: TaskCall) {
     // These values name the task's folder. `round` rises when the task runs again after an undo, and `salt` is a random
     // text of the run. `runKey`, below, tells the run from a pruned run that had the same id.
-    const address = { name: step.name, part, round: spec.round ?? 0, undo: spec.mode === "undo", salt: spec.salt };
+    const address = {
+      name: step.name,
+      part,
+      round: spec.round ?? 0,
+      undo: spec.mode === "undo",
+      salt: spec.salt,
+      indexes: spec.indexes,
+    };
     this.#filesDir = filesDir;
     this.#spec = spec;
     this.#ownerFolder = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);

@@ -7,12 +7,13 @@
 import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
+import { getAtPath } from "../../values/path.ts";
 import { validate } from "../../values/schema.ts";
 import { losesFields } from "../../values/stored-input.ts";
 import { badValue } from "../../values/units.ts";
 import { isOverloaded } from "../../workflow/actions.ts";
 import type { Context } from "../../workflow/flow.ts";
-import { taskLabel } from "../../workflow/graph.ts";
+import { resolveRefs, taskLabel } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { invokeBatch } from "./invoke-batch.ts";
 import { encodeResult, precheck, requireUndo, decodeNeeds } from "./task-call.ts";
@@ -55,7 +56,12 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
   const { step, code, spec, args } = call;
   // A check runs the schema of an input or a signal. `stripped` says that the schema dropped fields of the value.
   if (spec.mode === "check") {
-    const label = step.verb === "input" ? "the input" : `the signal "${step.name}"`;
+    const label =
+      step.verb === "input"
+        ? "the input"
+        : step.message
+          ? `the message "${step.message}"`
+          : `the signal "${step.name}"`;
     const output = code.schema ? await validate(code.schema, decode(args[0]!), label) : decode(args[0]!);
     const { outcome, value } = doneResult(call, output);
     const stripped = !value.equals(args[0]!) && losesFields(decode(args[0]!), output);
@@ -90,7 +96,7 @@ function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallR
     verb === "map" || verb === "scan"
       ? fn(decode(call.args[needs.length]!), decodeNeeds(call), ctx)
       : fn(decodeNeeds(call), ctx);
-  const toResult = verb === "scan" ? scanResult : doneResult;
+  const toResult = verb === "scan" ? scanResult : call.spec.nextState ? resultWithUntil : doneResult;
   return typeof (returned as PromiseLike<unknown> | undefined)?.then === "function"
     ? Promise.resolve(returned).then((value) => toResult(call, value))
     : toResult(call, returned);
@@ -105,6 +111,22 @@ function scanResult({ step }: TaskCall, result: unknown): CallResult {
   return { outcome: { kind: "done" }, value: encodeList([state, output]) };
 }
 
-function doneResult({ step, part }: TaskCall, value: unknown): CallResult {
-  return { outcome: { kind: "done" }, value: encodeResult(value, taskLabel(step, part)) };
+function doneResult({ step, part, spec }: TaskCall, value: unknown): CallResult {
+  return { outcome: { kind: "done" }, value: encodeResult(value, (spec.within ?? "") + taskLabel(step, part)) };
+}
+
+/**
+ * Adds the answer of the loop's `until` to the result; see `AttemptSpec.nextState`. If `until` throws or answers later,
+ * the result has no answer, and the navigator starts a task of its own for `until`.
+ */
+function resultWithUntil(call: TaskCall, returned: unknown): CallResult {
+  const { outcome, value } = doneResult(call, returned);
+  try {
+    const answer = call.code.until!(resolveRefs(call.spec.nextState!, ({ path }) => getAtPath(decode(value), path)));
+    if (!(answer instanceof Promise)) return { outcome: { kind: "done", until: !!answer }, value };
+    answer.catch(() => {});
+  } catch {
+    // The task itself has succeeded.
+  }
+  return { outcome, value };
 }

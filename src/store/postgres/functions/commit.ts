@@ -22,7 +22,7 @@ CREATE FUNCTION flyball.now_ms() RETURNS bigint LANGUAGE sql
 CREATE FUNCTION flyball.lock_limits() RETURNS void LANGUAGE sql
   AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('flyball.rate_limits'::regclass AS oid) AS integer), 0) $$;
 
-CREATE TYPE flyball.reply_row AS (kind text, id bigint, run bigint, step integer, part integer, shard integer, body bytea);`;
+CREATE TYPE flyball.reply_row AS (kind text, id bigint, run bigint, step bigint, part integer, shard integer, body bytea);`;
 
 const commit = `
 CREATE FUNCTION flyball.commit_batch(${batchParameters.join(", ")})

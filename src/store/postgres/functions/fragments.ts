@@ -34,7 +34,7 @@ export type ReplyKind = Exclude<
   EventType
 >;
 
-/** SQL for one row of the reply. `id` and `run` are SQL for two numbers, whose meaning depends on `kind`. */
-export function replyRow(kind: ReplyKind, id: string, run = "NULL"): string {
-  return `ROW('${kind}', ${id}, ${run}, NULL, NULL, NULL, NULL)::flyball.reply_row`;
+/** SQL for one row of the reply. `id`, `run` and `step` are SQL for numbers, whose meaning depends on `kind`. */
+export function replyRow(kind: ReplyKind, id: string, run = "NULL", step = "NULL"): string {
+  return `ROW('${kind}', ${id}, ${run}, ${step}, NULL, NULL, NULL)::flyball.reply_row`;
 }

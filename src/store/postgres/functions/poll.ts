@@ -6,6 +6,7 @@
 // `open_at` is when its limit may next give one. `replyRow` builds a row of the reply from a kind and one or two
 // numbers.
 import { pollLimits } from "../../batch.ts";
+import { taskSql } from "../../row-codec.ts";
 import { replyRow } from "./fragments.ts";
 
 export const poll = `
@@ -67,8 +68,8 @@ BEGIN
     END IF;
   END LOOP;
 
-  RETURN QUERY SELECT (${replyRow("stop-request", "abort", "run")}).* FROM flyball.stop_requests h
-    WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
+  RETURN QUERY SELECT (${replyRow("stop-request", "abort", "run", "scope")}).* FROM flyball.stop_requests h
+    WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND ${taskSql.isStoppedBy("h.scope", "q.")} AND q.holder = lease LIMIT 1);
   -- The node acts on events and stop requests, so they must be durable. A batch that writes waits for the standby anyway.
   IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM flyball.await_standby(CAST(lease AS text)); END IF;
   IF wake IS NOT NULL THEN RETURN NEXT ${replyRow("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;

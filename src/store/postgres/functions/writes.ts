@@ -59,7 +59,13 @@ const permitColumns = "run, step, part, lease, serial, queue_id, rank, limit_id,
 /** These statements delete the permits in `released`, and mark their limits as having room again. */
 const [deleteEmptyQueues, reopenQueues, deletePermits] = releasePermits("ctid = ANY(released)", "now");
 const isPermitOfJob = "(p.limit_id, p.run, p.step, p.part) = (q.limit_id, q.run, q.step, q.part)";
-const waitingJobs = `run = ANY(stopped) AND ${taskSql.isNotUndo()} AND holder IS NULL`;
+const isStopped = `run = stop.run AND ${taskSql.isStoppedBy("stop.scope")}`;
+const waitingJobs = `${isStopped} AND holder IS NULL`;
+
+/** Deletes the table's rows for the scopes that the batch closes. */
+const deleteClosed = (table: string): string => `DELETE FROM flyball.${table} WHERE ctid = ANY(ARRAY(
+  SELECT (SELECT ctid FROM flyball.${table} s WHERE (s.run, s.scope) = (r.run, r.scope))
+  FROM unnest(the_scopes) r WHERE r.state IS NULL))`;
 
 /** The part of `commit_batch` that stores everything but its claims. */
 export const applyWrites = `
@@ -68,6 +74,8 @@ DECLARE
   inserted bigint;
   released tid[];
   change flyball.runs_row;
+  stop flyball.stop_requests_row;
+  taken flyball.taken_messages_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
     DELETE FROM flyball.events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
@@ -155,25 +163,40 @@ BEGIN
     FROM unnest(the_posted_events) r, LATERAL (SELECT * FROM flyball.runs WHERE id = r.id LIMIT 1) u;
   END IF;
   IF the_stop_requests IS NOT NULL THEN
-    DECLARE stopped bigint[] := ARRAY(SELECT run FROM unnest(the_stop_requests));
-    BEGIN
-      INSERT INTO flyball.stop_requests AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_stop_requests)
-      ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
+    FOREACH stop IN ARRAY the_stop_requests LOOP
+      INSERT INTO flyball.stop_requests AS h (run, scope, abort) VALUES (stop.run, stop.scope, CAST(stop.abort AS integer))
+      ON CONFLICT (run, scope) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
       released := ARRAY(SELECT (SELECT ctid FROM flyball.permits p
           WHERE ${isPermitOfJob} AND (p.queue_id, p.rank) = (q.queue_id, q.rank) AND p.holder IS NULL)
         FROM flyball.queue q WHERE ${waitingJobs} AND limit_id IS NOT NULL);
-      ${deleteEmptyQueues};
-      ${reopenQueues};
-      ${deletePermits};
+      IF cardinality(released) > 0 THEN
+        ${deleteEmptyQueues};
+        ${reopenQueues};
+        ${deletePermits};
+      END IF;
       WITH gone AS (DELETE FROM flyball.queue WHERE ${waitingJobs} RETURNING *)
       ${insertEvent} SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
-      UPDATE flyball.events SET due = now WHERE run = ANY(stopped) AND type = 'requeue' AND ${taskSql.isNotUndo()};
-    END;
+      UPDATE flyball.events SET due = now WHERE ${isStopped} AND type = 'requeue';
+    END LOOP;
   END IF;
   IF the_timers_to_drop IS NOT NULL THEN
     DELETE FROM flyball.events WHERE id = ANY(ARRAY(
       SELECT unnest(ARRAY(SELECT id FROM flyball.events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
       FROM unnest(the_timers_to_drop) r));
+  END IF;
+  IF the_scope_ranges IS NOT NULL THEN
+    INSERT INTO flyball.scope_ranges (run, block, first_scope, first_index, count, body) SELECT * FROM unnest(the_scope_ranges);
+  END IF;
+  IF the_scopes IS NOT NULL THEN
+    INSERT INTO flyball.open_scopes (run, scope, state, error) SELECT * FROM unnest(the_scopes) WHERE state IS NOT NULL
+    ON CONFLICT (run, scope) DO UPDATE SET state = excluded.state, error = excluded.error;
+    ${deleteClosed("open_scopes")};
+    IF EXISTS (SELECT FROM flyball.stop_requests) THEN ${deleteClosed("stop_requests")}; END IF;
+  END IF;
+  IF the_taken_messages IS NOT NULL THEN
+    FOREACH taken IN ARRAY the_taken_messages LOOP
+      UPDATE flyball.messages SET step = taken.step, value = NULL WHERE id = taken.id;
+    END LOOP;
   END IF;
   IF the_logs IS NOT NULL THEN
     INSERT INTO flyball.logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
