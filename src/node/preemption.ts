@@ -18,7 +18,9 @@ export function freeSlotsForStreams(
   // A node that cannot start workers could not replace a worker that it killed.
   if (usableMs.length === 0 || health.problem !== undefined) return [];
   const holders = dispatcher.slotHolders.map((holder) => {
-    const names = holder.tasks.map(({ queue, part, spec }) => `"${taskLabel(queue.step, part)}" of run ${spec.runId}`);
+    const names = holder.tasks.map(
+      ({ queue, part, spec }) => `"${spec.within ?? ""}${taskLabel(queue.step, part)}" of run ${spec.runId}`,
+    );
     return { ...holder, names };
   });
   const kills = preemptForStreams(info, assignment, holders, { usableMs, startMs });

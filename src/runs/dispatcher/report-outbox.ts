@@ -153,7 +153,7 @@ export class ReportOutbox {
     let attempt = this.#attempts.get(task);
     if (attempt) return attempt;
     const { job, queue, spec } = task;
-    const label = eventLabel(taskLabel(queue.step, decodePart(job.part)), isUndoRow(job));
+    const label = eventLabel((spec.within ?? "") + taskLabel(queue.step, decodePart(job.part)), isUndoRow(job));
     const next = { run: job.run, step: job.step, part: job.part, attempt: spec.attempt, task: label, events: [] };
     this.#attempts.set(task, (attempt = { task, next }));
     return attempt;
