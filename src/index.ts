@@ -4,7 +4,7 @@ import type { ConnectOptions, Engine } from "./client/types.ts";
 import type { OpenOptions } from "./node/open.ts";
 
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
-export { command, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
+export { command, Fatal, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
 export { FlyballError, InputError } from "./values/errors.ts";
 export { ItemError, RunError, type Unsettled } from "./client/errors.ts";
 export type { Workflow } from "./workflow/definition.ts";
@@ -15,6 +15,7 @@ export type {
   LimitOption,
   LoopOptions,
   RetryPolicy,
+  TaskError,
   TaskOptions,
 } from "./workflow/flow.ts";
 export type { TaskProgress } from "./values/progress.ts";

@@ -1,6 +1,7 @@
 // `flyball show`: prints a run with its tasks, a stream with its plan, or the counts of runs started together.
 import { describeFailure } from "../client/errors.ts";
 import type { RunSummary, TaskStatus } from "../client/status.ts";
+import { noRetryNote } from "../values/failure.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
 import { describeCode } from "../workflow/code-change.ts";
@@ -24,7 +25,7 @@ function taskRow({ name, state, attempt, durationMs, parts, undo, error, progres
     parts && `${formatCounts(counts) || "none"} of ${formatCount(total!)}`,
     progress && `${progress.task === name ? "" : `${progress.task}: `}${describeProgress(progress)}`,
     undo && `undo ${undo}`,
-    error && `${parts ? `${error.task}: ` : ""}${error.message.slice(0, 100)}`,
+    error && `${parts ? `${error.task}: ` : ""}${error.message.slice(0, 100)}${noRetryNote(error)}`,
   ];
   const took = durationMs === undefined ? "" : formatDuration(durationMs);
   return [name, state, attempt ? String(attempt) : "", took, notes.filter(Boolean).join("; ")];

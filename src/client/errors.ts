@@ -2,17 +2,19 @@
 // package's main entry exports them, so every worker loads this file and it must import little.
 import type { RunRecord, TaskFailure } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
-import { fromFailure } from "../values/failure.ts";
+import { fromFailure, noRetryNote } from "../values/failure.ts";
 import { plural } from "../values/units.ts";
 
-export function describeFailure({ task, attempt, runId, name, message }: TaskFailure, what = "task"): string {
+export function describeFailure(failure: TaskFailure, what = "task"): string {
+  const { task, attempt, runId, name } = failure;
+  const message = failure.message + noRetryNote(failure);
   const inChild = runId ? ` of the child run ${runId}` : "";
   return `${what} "${task}"${inChild} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
 }
 
 /** The fields of a failure that the command line prints in a line of results. */
-export function failureFields({ task, attempt, name, message }: TaskFailure): TaskFailure {
-  return { task, attempt, name, message };
+export function failureFields({ task, attempt, name, message, noRetry }: TaskFailure): TaskFailure {
+  return { task, attempt, name, message, ...(noRetry && { noRetry }) };
 }
 
 type StoppedRun = Pick<RunRecord, "id" | "state" | "stopReason">;

@@ -12,7 +12,7 @@ import { kindOfError, kindOfStatus, type ErrorKind } from "./error-kinds.ts";
 
 export interface AttemptedTask {
   step: Pick<Step, "effect" | "undo" | "via">;
-  spec: Pick<AttemptSpec, "mode" | "once" | "excuses">;
+  spec: Pick<AttemptSpec, "mode" | "once" | "excuses" | "unjudged">;
 }
 
 /** A request that got an error status, or that broke. `wasSent` is false if it broke before any of it was sent. */
@@ -54,7 +54,7 @@ export function overloadSignOf(
   outcome: OutcomeOf<"failed">,
   requests = noRequests,
 ): OverloadSign | undefined {
-  if (outcome.final || (task.spec.mode && task.spec.mode !== "undo")) return undefined;
+  if (outcome.final || task.spec.unjudged || (task.spec.mode && task.spec.mode !== "undo")) return undefined;
   const { failed } = requests;
   const kind = outcome.timedOut ? "timeout" : kindOfFailure(outcome.error, failed);
   if (kind === "own") return undefined;

@@ -3,7 +3,7 @@
 //
 // An attempt's `mode` says what it runs in place of the task's function: a schema "check", a "precheck", the "fallback"
 // or the "undo". Its spec also carries the counts of what went wrong in earlier attempts.
-import type { Failure } from "../values/failure.ts";
+import { noRetryNote, type Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { hash32 } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
@@ -59,6 +59,8 @@ export function nextAttempt(
   outcome: Exclude<AttemptOutcome, { kind: "done" | "skipped" }>,
   now: number,
 ): NextAttempt {
+  // A worker has judged a timeout that was counted ahead of time, and `fail` is about to count it again.
+  if (spec.unjudged && outcome.kind === "failed") spec = { ...spec, unjudged: undefined, failures: spec.failures! - 1 };
   /** Exponential back-off, with up to 25% of jitter, so that tasks which failed together do not all retry together. */
   const backOffMs = ({ delayMs, factor, delayMsMax }: typeof defaultBackOff, count: number): number => {
     // The hash is below 2 ** 32, so the jitter is below 1.25. The cap of 2 ** 50 avoids 0 * Infinity.
@@ -69,7 +71,8 @@ export function nextAttempt(
     return { action: "retry", spec: { ...spec, ...counts, attempt: spec.attempt + 1 }, delayMs, error, reason };
   };
   const fail = (error: Failure, isFinal = false, delayMsMin = 0): NextAttempt => {
-    const reason = `${spec.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
+    const what = spec.mode === "fallback" ? "the fallback failed" : "failed";
+    const reason = `${what}: ${error.name}: ${error.message}${noRetryNote(error)}`;
     const failures = (spec.failures ?? 0) + 1;
     const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
     if (isRetryable && !isFinal && step.retries && failures <= step.retries.count) {
@@ -93,6 +96,7 @@ export function nextAttempt(
       return { action: "retry", spec, delayMs: outcome.delayMs ?? 0 };
     case "failed": {
       const { error, overload } = outcome;
+      if (outcome.killed && step.retries?.when) return askFirst(fail(error), spec);
       const retryAfterMs = Math.ceil(overload?.retryAfterMs ?? 0);
       // `final` says that another attempt would fail in the same way.
       if (retryAfterMs > limits.overloadedMs) return fail(error, outcome.final);
@@ -131,6 +135,15 @@ export function nextAttempt(
       return fail({ name: "Crash", message: `it was cut short ${losses} times, last because ${outcome.reason}` }, true);
     }
   }
+}
+
+/**
+ * Puts a retry off until a worker has asked `retries.when` about the error. The failure is counted already, because a
+ * stream's owner never hears the answer.
+ */
+function askFirst(next: NextAttempt, { attempt }: AttemptSpec): NextAttempt {
+  if (next.action !== "retry") return next;
+  return { action: "retry", spec: { ...next.spec, attempt, unjudged: next.error }, delayMs: 0, error: next.error };
 }
 
 function withLoadAdvice(next: NextAttempt): NextAttempt {

@@ -46,6 +46,8 @@ export interface TestEvent {
   /** An event or a retraction, as `run.events()` would yield it. */
   emitted?: EmittedEvent;
   progress?: TaskProgress;
+  /** Why the task's `retries` did not apply to the error with which it failed or fell back. */
+  noRetry?: string;
 }
 
 export interface TestOptions {
@@ -169,7 +171,9 @@ export class TestRunner {
       // An owed undo becomes "undone" when its task gives a result after all, which is not worth reporting.
       if (address.kind === "undo" && state === "undone") continue;
       // A "given" row is not a task. It holds an input or a signal's value as it was sent, before its schema's check.
-      if (address.step !== INPUT && address.kind !== "given") this.#report(run, address, { state });
+      const noRetry = row.error?.noRetry;
+      if (address.step !== INPUT && address.kind !== "given")
+        this.#report(run, address, { state, ...(noRetry && { noRetry }) });
     }
     // The first time that a run or a child run is seen, the test's signals are scheduled for it.
     if (this.#signalledRuns.has(run)) return;
@@ -186,11 +190,7 @@ export class TestRunner {
     });
   }
 
-  #report(
-    run: CachedRun,
-    address: TaskAddress,
-    fields: Pick<TestEvent, "state" | "log" | "emitted" | "progress">,
-  ): void {
+  #report(run: CachedRun, address: TaskAddress, fields: Omit<TestEvent, "atMs" | "runId" | "task" | "undo">): void {
     const task = addressLabel(run.compiled.graph, address);
     const atMs = this.#engine.now - this.#startedAt;
     this.#options.observe?.({ atMs, runId: run.id, task, undo: address.kind === "undo", ...fields });

@@ -27,6 +27,13 @@ export interface Failure extends FailureCause {
   ownMessage?: string;
   /** The stack frames in the user's code, of the error and of its causes. */
   stack?: string;
+  /** Why the task's `retries` did not apply to this error, in words that can follow "because". */
+  noRetry?: string;
+}
+
+/** The text that follows a failure's message to say why it was not retried. It is empty for most failures. */
+export function noRetryNote({ noRetry }: Pick<Failure, "noRetry">): string {
+  return noRetry ? ` (not retried, because ${noRetry})` : "";
 }
 
 /**

@@ -1,6 +1,6 @@
-// `command`, `http` and `Overloaded`, which users import. A `command` or `http` task only describes its work here, and
-// worker/actions/ carries it out. `checkKeys` throws for an unknown option, and its last argument names the caller in
-// the error.
+// `command`, `http`, `Overloaded` and `Fatal`, which users import. A `command` or `http` task only describes its work
+// here, and worker/actions/ carries it out. `checkKeys` throws for an unknown option, and its last argument names the
+// caller in the error.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { badValue, parseDuration, type Duration } from "../values/units.ts";
 import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
@@ -9,6 +9,7 @@ import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
 // does.
 const actionKey = Symbol.for("flyball.action");
 const overloadedKey = Symbol.for("flyball.overloaded");
+const fatalKey = Symbol.for("flyball.fatal");
 
 export interface CommandSpec {
   /** A program and its arguments, or a list of such programs that are joined by pipes. No shell is involved. */
@@ -135,4 +136,14 @@ export class Overloaded extends Error {
 
 export function isOverloaded(error: unknown): error is Overloaded {
   return error instanceof Error && overloadedKey in error;
+}
+
+/** A task throws this to fail without using its remaining `retries`. Its `fallback` still applies. */
+export class Fatal extends Error {
+  override name = "Fatal";
+  readonly [fatalKey] = true;
+}
+
+export function isFatal(error: unknown): boolean {
+  return typeof error === "object" && error !== null && fatalKey in error;
 }

@@ -65,6 +65,11 @@ export interface AttemptSpec {
   nextState?: RefTree;
   /** For the check of a message: the message's number in the store. */
   message?: number;
+  /**
+   * This attempt timed out and its worker was killed, so the task's `retries.when` has not seen the error. A worker now
+   * only asks `when`, and reports the timeout again with the answer.
+   */
+  unjudged?: Failure;
   /** The size of the arguments that must be fetched from the store. */
   fetchBytes?: number;
 }
@@ -165,6 +170,8 @@ export type AttemptOutcome =
       error: Failure;
       final?: true;
       timedOut?: true;
+      /** The timeout is reported from outside the worker, which was killed, so `retries.when` was not asked. */
+      killed?: true;
       unknown?: true;
       overload?: OverloadSign;
       excused?: true;
@@ -231,11 +238,16 @@ export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: Atte
 }
 
 /** Whether the attempt uses its task's queue but runs other code, so that its costs must not count as the task's. */
-export function isAuxiliary({ mode }: AttemptSpec): boolean {
-  return mode === "precheck" || mode === "fallback";
+export function isAuxiliary({ mode, unjudged }: AttemptSpec): boolean {
+  return mode === "precheck" || mode === "fallback" || !!unjudged;
 }
 
 export function timeoutOutcome(timeoutMs: number): OutcomeOf<"failed"> {
   const error = { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` };
   return { kind: "failed", timedOut: true, error };
+}
+
+/** The outcome of an attempt whose worker was killed to enforce the timeout. */
+export function killedOutcome(timeoutMs: number): OutcomeOf<"failed"> {
+  return { ...timeoutOutcome(timeoutMs), killed: true };
 }

@@ -129,9 +129,10 @@ export class GraphBuilder {
     const { when, fallback, undo, schema } = given as StepCode;
     const { key, cost } = (given.limit ?? {}) as RawOptions;
     const [work, limitKey, limitCost] = [fn, key, cost].map(asFunction);
+    const retryWhen = asFunction((given.retries as RawOptions | undefined)?.when);
     return this.push(
       { name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, checked) },
-      { fn: work, when, fallback, undo, schema, limitKey, limitCost },
+      { fn: work, when, retryWhen, fallback, undo, schema, limitKey, limitCost },
     );
   }
 

@@ -34,6 +34,8 @@ export interface StepCode {
   fn?: Fn;
   /** Decides whether the task runs or is skipped. */
   when?: Fn;
+  /** Decides whether an error may be retried. */
+  retryWhen?: Fn;
   fallback?: Fn;
   undo?: Fn;
   /** These two compute the key of the task's limit, and how much the task counts against that limit. */

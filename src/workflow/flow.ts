@@ -30,8 +30,20 @@ export interface Context {
 /** The handles whose values a task receives, by the names under which it receives them. */
 export type Needs = { readonly [name: string]: Handle<unknown> };
 
+/** The error of a failed attempt. It has each of these fields only if the error that was thrown has it. */
+export interface TaskError extends Error {
+  /** The status of an HTTP answer. */
+  status?: number;
+  /** Such as "ECONNRESET". */
+  code?: string | number;
+  /** The exit code of a command, or null if it was killed. */
+  exitCode?: number | null;
+}
+
 export interface RetryPolicy {
   count: number;
+  /** Gets what the attempt threw, or a TimeoutError. If it returns false, no further attempt follows. */
+  when?: (error: TaskError) => boolean;
   /** The first pause. Default 200 ms. */
   delay?: Duration;
   /** Each pause is this many times as long as the one before. Default 2. */
@@ -62,7 +74,7 @@ export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknow
   timeout?: Duration;
   /** Steps that must finish first, although the task does not receive their values. */
   after?: readonly Handle<unknown>[];
-  fallback?: (error: Error, values: V, ...element: E) => F;
+  fallback?: (error: TaskError, values: V, ...element: E) => F;
   undo?: (result: R, values: V, ctx: Context) => unknown;
   limit?: LimitOption<[values: V, ...L]>;
   resources?: { cpus?: number; memory?: number | string };

@@ -114,7 +114,8 @@ interface LoopSettings {
 /** The back-off when `retries` is only a number, and when an overloaded service does not say how long to wait. */
 export const defaultBackOff = { delayMs: 200, factor: 2, delayMsMax: 30_000 };
 
-export type Retries = typeof defaultBackOff & { count: number };
+/** `when` says that a function decides which errors are retried. */
+export type Retries = typeof defaultBackOff & { count: number; when?: true };
 
 export interface StepLimit {
   name: string;

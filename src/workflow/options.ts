@@ -1,6 +1,7 @@
 // Checks the options that users pass, and turns a step's options into the fields of the graph. The builder uses it, and
 // so does other code that takes an object of options. The parameters `what` and `where` name the option and its owner
 // in error messages.
+import { types } from "node:util";
 import { excerpt, InputError } from "../values/errors.ts";
 import { checkName, suggestName } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
@@ -49,13 +50,16 @@ export function optional<T>(value: unknown, read: (value: unknown) => T): T | un
 
 function readRetries(value: unknown, what: string): Retries {
   if (typeof value !== "object") return { count: checkInteger(value, 0, what), ...defaultBackOff };
-  const { count, delay, factor, maxDelay } = checkKeys(value, ["count", "delay", "factor", "maxDelay"], what);
+  const known = ["count", "when", "delay", "factor", "maxDelay"];
+  const { count, when, delay, factor, maxDelay } = checkKeys(value, known, what);
+  if (types.isAsyncFunction(when)) throw new InputError(`${what}.when must return a boolean, so it cannot be async`);
   const delayMs = parseDuration(delay ?? defaultBackOff.delayMs, `${what}.delay`);
   return {
     count: checkInteger(count, 0, `${what}.count`),
     delayMs,
     factor: checkPositive(factor ?? defaultBackOff.factor, `${what}.factor`),
     delayMsMax: parseDuration(maxDelay ?? Math.max(delayMs, defaultBackOff.delayMsMax), `${what}.maxDelay`),
+    ...(checkFunction(when, `${what}.when`) && { when: true }),
   };
 }
 

@@ -12,8 +12,8 @@ import { decodePart } from "../../src/store/row-codec.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import { MemoryEngine } from "../../src/testing/memory-engine.ts";
 import { decode, encode, UNDEFINED } from "../../src/values/codec.ts";
-import { Overloaded } from "../../src/workflow/actions.ts";
-import { timeoutOutcome } from "../../src/workflow/attempt.ts";
+import { Fatal, Overloaded } from "../../src/workflow/actions.ts";
+import { killedOutcome } from "../../src/workflow/attempt.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
 
@@ -70,18 +70,22 @@ const failureOf = ({ task, attempt, message }) => ({ task, attempt, message });
 function randomFlow(seed, calls) {
   const random = new SeededRandom(seed);
   const script = Array.from({ length: random.between(0, 4) }, () =>
-    random.chance(0.1) ? "overload" : random.pick(["throw", "throw", "throw", "throw", "unstorable"]),
+    random.chance(0.1)
+      ? "overload"
+      : random.pick(["throw", "throw", "throw", "throw", "unstorable", "fatal", "declined"]),
   );
   const call = (name, elements, attempt) => {
     if (!elements.includes(3)) return elements.map((element) => `${name} ${element}`);
     const failure = script[calls.push(`${name} ${attempt ?? ""}`) - 1];
     if (failure === "throw") throw new RangeError(`call ${calls.length} failed`);
+    if (failure === "fatal") throw new Fatal(`call ${calls.length} failed`);
+    if (failure === "declined") throw new TypeError(`call ${calls.length} failed`);
     if (failure === "overload") throw new Overloaded("busy", { retryAfter: 0 });
     return elements.map((element) => (failure === "unstorable" ? () => {} : `${name} ${element}`));
   };
   const shape = random.pick(["task", "map", "batch"]);
   const options = {
-    retries: { count: random.between(0, 2), delay: 0 },
+    retries: { count: random.between(0, 2), delay: 0, when: (error) => !(error instanceof TypeError) },
     fallback: random.chance(0.5)
       ? (error, _, element = 3) => call(`fallback of ${error.name}`, [element])[0]
       : undefined,
@@ -117,16 +121,20 @@ test("crashes and blocked timeouts are handled alike", async () => {
     const random = new SeededRandom(seed);
     const script = Array.from({ length: random.between(1, 7) }, () => (random.chance(0.7) ? "crash" : "timeout"));
     const calls = [];
+    const hasFallback = random.chance(0.6);
+    // A stream's owner does not hear of a fallback that a processor has begun, and so charges its crash to the task.
+    const when = random.pick([undefined, () => true, () => hasFallback]);
     const flow = workflow("w", (flow) =>
       flow.task("t", {}, (_, ctx) => (calls.push(`task ${ctx.attempt}`), "task"), {
         timeout: "1h",
-        retries: { count: random.between(0, 2), delay: 0 },
-        fallback: random.chance(0.6) ? () => (calls.push("fallback"), "fallback") : undefined,
+        retries: { count: random.between(0, 3), delay: 0, when },
+        fallback: hasFallback ? () => (calls.push("fallback"), "fallback") : undefined,
       }),
     );
-    const outcomes = { crash: crashOutcome("exited", 1, true), timeout: timeoutOutcome(3_600_000) };
+    const outcomes = { crash: crashOutcome("exited", 1, true), timeout: killedOutcome(3_600_000) };
     const runCalls = [];
-    const run = await finishRun(flow, 0, ({ decoded: { spec } }) => {
+    const run = await finishRun(flow, 0, ({ decoded: { spec } }, { graph, code }) => {
+      if (spec.unjudged) return invoke({ step: graph.steps[1], code: code[1], spec, args: [] }, undefined, undefined);
       const failure = script[runCalls.push(spec.mode ?? `task ${spec.attempt}`) - 1];
       return { outcome: outcomes[failure] ?? { kind: "done" }, value: encode(spec.mode ?? "task") };
     });

@@ -24,6 +24,7 @@ function FailureBanner({ run, error, what }: { run: ApiRun; error: ApiFailure; w
       {what} <Link to={runLink(error.runId ?? run.id, { task: error.task })}>{error.task}</Link>
       {error.runId && ` of the child run ${error.runId}`} failed{error.attempt ? ` on attempt ${error.attempt}` : ""}:{" "}
       <span className="clamp">{error.message}</span>
+      {error.noRetry && ` It was not retried, because ${error.noRetry}.`}
     </Banner>
   );
 }

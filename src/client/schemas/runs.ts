@@ -52,6 +52,7 @@ export const ApiFailure = z
     message: z.string().describe("The error's message, followed by those of its causes"),
     ownMessage: z.string().optional().describe("The error's message alone, if it has causes"),
     stack: z.string().optional(),
+    noRetry: z.string().optional().describe("Why the task's retries did not apply to this error"),
     task: z.string().optional(),
     attempt: z.int().optional(),
     runId: z.string().optional().describe("The child run in which it happened"),

@@ -21,7 +21,7 @@ function settingsOf(step: Step): Record<string, string> {
     via,
     duration: sleepMs !== undefined && formatDuration(sleepMs),
     batch: batch && String(batch),
-    retries: retries?.count && String(retries.count),
+    retries: retries?.count && `${retries.count}${retries.when ? ", for some errors" : ""}`,
     timeout: timeoutMs && formatDuration(timeoutMs),
     limit: limit && joinPresent(limit.name, describeLimit(limit)),
     resources: joinPresent(

@@ -4,7 +4,7 @@
 import { countCrash, crashOutcome } from "../../policy/crash.ts";
 import { firstMode } from "../../policy/limit.ts";
 import { nextAttempt } from "../../policy/retry.ts";
-import { timeoutOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
+import { killedOutcome, type AttemptSpec, type OutcomeOf } from "../../workflow/attempt.ts";
 import type { Step } from "../../workflow/graph.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
 import { fromTaskId } from "../transport/protocol.ts";
@@ -23,7 +23,7 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
   const suspectId = activeId || (held.length === 1 ? lastStartedId : 0);
   for (const id of new Set(kind === "timeout" ? [...timedOut, suspectId] : timedOut)) {
     const entry = entryOf(id);
-    if (entry) recordOutcome(entry, id, steps, timeoutOutcome(steps[fromTaskId(id).step]!.timeoutMs!));
+    if (entry) recordOutcome(entry, id, steps, killedOutcome(steps[fromTaskId(id).step]!.timeoutMs!));
   }
   if (kind !== "crash") return;
 
@@ -61,11 +61,13 @@ function recordOutcome(
   const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part);
   // A "discarding" item is already waiting to restart, so that restart has been counted.
   const restarts = history.restarts - Number(entry.state === "discarding");
+  // If the processor first had to judge an earlier timeout, the task has run again since, in the next attempt.
+  const { unjudged, ...earlierSpec }: Partial<AttemptSpec> = earlier?.next.spec ?? {};
   // Each restart of the item since the task's last crash was one more attempt.
-  const attempt = earlier ? earlier.next.spec.attempt + restarts - earlier.restarts : restarts + 1;
+  const attempt = earlier ? earlierSpec.attempt! + Number(!!unjudged) + restarts - earlier.restarts : restarts + 1;
   // `mode` says whether the attempt is a check that comes before the task's own function. The run id only seeds the
   // jitter of the retry delay. The time is given as 0, because no rule for a crash or a timeout reads it.
-  const spec = { mode: firstMode(steps[step]!), ...earlier?.next.spec, runId: String(entry.item), attempt };
+  const spec = { mode: firstMode(steps[step]!), ...earlierSpec, runId: String(entry.item), attempt };
   const next = nextAttempt(steps[step]!, { step, part }, spec, outcome, 0);
   const others = history.crashes.filter((crash) => crash !== earlier);
   history.crashes = [...others, { step, part, attempt, next, restarts: restarts + 1 }];

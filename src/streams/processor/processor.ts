@@ -205,7 +205,7 @@ class Processor implements WorkerPlugin {
     }
     if (!task.spec && !this.#createFirstSpec(task)) return false;
     // An attempt with a mode, such as a precheck, does not call the task's own function, so it needs no grant.
-    if (task.spec!.mode || task.grant || !stats.needsGrant) return true;
+    if (task.spec!.mode || task.spec!.unjudged || task.grant || !stats.needsGrant) return true;
     this.#grants.request(task, stats.waits);
     return false;
   }

@@ -4,6 +4,7 @@
 //
 // `call.spec.mode` is set if the attempt runs other code than the task's main function, such as its fallback or its
 // undo. The outcome "lost" means that the attempt was stopped from outside, for example by a cancel.
+import { judgeTimeout } from "../../policy/no-retry.ts";
 import { mayRepeatCall, overloadSignOf, reviseAfterStop } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
@@ -109,7 +110,7 @@ export class Attempt {
     // For a `command` or `http` task, the user's function only describes the work, and `#runAction` carries it out.
     const action = step.via && actionOf(code.fn!);
     const fn = action ? (...args: unknown[]) => this.#runAction(action, args) : code.fn!;
-    const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), fn);
+    const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), fn, this);
     if (result instanceof Promise) void result.then((settled) => this.#onReturn(settled));
     else this.#onReturn(result);
   }
@@ -262,7 +263,11 @@ export class Attempt {
       return;
     }
     clock?.enterTask();
-    this.stop(this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!)));
+    this.stop(this.#timeoutOutcome());
+  }
+
+  #timeoutOutcome(): OutcomeOf<"failed"> {
+    return this.#withOverloadSign(judgeTimeout(this.call, timeoutOutcome(this.#timeoutMs!)));
   }
 
   #withOverloadSign(outcome: OutcomeOf<"failed">): OutcomeOf<"failed"> {
@@ -307,7 +312,7 @@ export class Attempt {
   #onReturn(result: CallResult): void {
     if (result.outcome.kind === "failed") result = { ...result, outcome: this.#withOverloadSign(result.outcome) };
     // A task that holds the thread past its timeout returns before any timer can fire.
-    if (this.timeLeftMs < 0) this.stopOutcome ??= this.#withOverloadSign(timeoutOutcome(this.#timeoutMs!));
+    if (this.timeLeftMs < 0) this.stopOutcome ??= this.#timeoutOutcome();
     const { stopOutcome } = this;
     if (!stopOutcome || this.#acceptsResult(result, stopOutcome)) return this.#end(result, false);
     const outcome = reviseAfterStop(this.call, stopOutcome, false, this.#requests?.summary);

@@ -5,6 +5,7 @@
 // `spec.mode` says which function the attempt runs, and is absent for the task's own. The step's "needs"
 // (`decodeNeeds`) are the values that it receives from earlier steps.
 import { leftOutBy } from "../../policy/map.ts";
+import { whyNoRetry } from "../../policy/no-retry.ts";
 import { ValueError } from "../../values/storable.ts";
 import { decode, elementsOf, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../../values/codec.ts";
 import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
@@ -55,8 +56,8 @@ function decodeElements({ step, args }: TaskCall): unknown[] {
 }
 
 /**
- * Asks `when` about each element. If `when` throws, the whole task is retried. On the last attempt, only that element
- * gets the fallback.
+ * Asks `when` about each element. If `when` throws, the whole task is retried. On the last attempt, or if the error
+ * allows no retry, only that element gets the fallback.
  */
 async function selectElements(call: TaskCall): Promise<ElementSelection> {
   const { step, code, spec } = call;
@@ -66,7 +67,7 @@ async function selectElements(call: TaskCall): Promise<ElementSelection> {
     try {
       if (!(await code.when!(decodeNeeds(call), element))) selection.skipped.push(index);
     } catch (error) {
-      if (!code.fallback || !isLastAttempt) throw error;
+      if (!code.fallback || !(isLastAttempt || whyNoRetry(call, error))) throw error;
       selection.failed.push([index, toFailure(error)]);
     }
   }
@@ -99,10 +100,12 @@ async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
       errors.push(error);
     }
   }
+  if (errors.length === 0) return { outcome: { kind: "done" }, value: UNDEFINED };
+  // Another attempt would call every undo again, so an error that allows no retry comes before the others.
+  const error = (errors.length > 1 && errors.find((one) => whyNoRetry(call, one))) || errors[0];
   // Another attempt would undo some elements a second time, which an at-most-once undo (`spec.once`) must not do unless
   // a person asks for it. An unknown outcome leaves that decision to a person.
-  if (errors.length > 0) throw undoneCount > 0 && call.spec.once ? withUnknownOutcome(errors[0]) : errors[0];
-  return { outcome: { kind: "done" }, value: UNDEFINED };
+  throw undoneCount > 0 && call.spec.once ? withUnknownOutcome(error) : error;
 }
 
 /**

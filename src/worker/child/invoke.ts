@@ -4,6 +4,7 @@
 //
 // `step.verb` is the kind of the step, such as "map", and `code` holds its functions. A step's "needs" are the values
 // that it receives from earlier steps.
+import { judgeTimeout, whyNoRetry, withNoRetry } from "../../policy/no-retry.ts";
 import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
@@ -25,10 +26,22 @@ const skippedResult: CallResult = { outcome: { kind: "skipped" }, value: UNDEFIN
 /**
  * Calls the user's code and returns the outcome. It never throws or rejects, and makes no promise unless it has to
  * wait, since that would cost more than a small task does. `fn` is `code.fn`, or the wrapper that runs a `command` or
- * `http` task.
+ * `http` task. `attempt.stopOutcome` is set once the attempt has been told to stop.
  */
-export function invoke(call: TaskCall, ctx: Context, fn: TaskFunction): CallResult | Promise<CallResult> {
+export function invoke(
+  call: TaskCall,
+  ctx: Context,
+  fn: TaskFunction,
+  attempt?: { stopOutcome: AttemptOutcome | undefined },
+): CallResult | Promise<CallResult> {
   const { step, code, spec } = call;
+  if (spec.unjudged)
+    return { outcome: judgeTimeout(call, { kind: "failed", timedOut: true, error: spec.unjudged }), value: UNDEFINED };
+  // What a stopped task throws is usually the result of its abort, so `retries.when` is not asked about it.
+  const errorResult = (thrown: unknown): CallResult => ({
+    outcome: outcomeOfError(thrown, attempt?.stopOutcome ? undefined : call),
+    value: UNDEFINED,
+  });
   try {
     const result = spec.mode || step.batch || code.when ? invokeByMode(call, ctx, fn) : callTaskFunction(call, ctx, fn);
     return result instanceof Promise ? result.catch(errorResult) : result;
@@ -37,19 +50,19 @@ export function invoke(call: TaskCall, ctx: Context, fn: TaskFunction): CallResu
   }
 }
 
-function errorResult(thrown: unknown): CallResult {
-  return { outcome: outcomeOfError(thrown), value: UNDEFINED };
-}
-
 /**
  * In the outcome, `unknown` says that the task may have had its effect. `final` says that a retry would fail in the
- * same way, as when a value cannot be stored. "overloaded" means that the task's service has asked it to slow down.
+ * same way, as when a value cannot be stored. "overloaded" means that the task's service has asked it to slow down. With
+ * `call`, the task's rules on which errors are retried apply.
  */
-export function outcomeOfError(thrown: unknown): AttemptOutcome {
+export function outcomeOfError(thrown: unknown, call?: TaskCall): AttemptOutcome {
   const error = toFailure(thrown);
   const unknown = hasUnknownOutcome(thrown) || undefined;
+  if (thrown instanceof ValueError) return { kind: "failed", error, final: true, unknown };
+  const reason = call && whyNoRetry(call, thrown);
+  if (call && reason) return withNoRetry(call, { kind: "failed", error, unknown }, reason);
   if (isOverloaded(thrown) && !unknown) return { kind: "overloaded", error, retryAfterMs: thrown.retryAfterMs };
-  return { kind: "failed", error, final: thrown instanceof ValueError || undefined, unknown };
+  return { kind: "failed", error, unknown };
 }
 
 async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Promise<CallResult> {

@@ -200,7 +200,7 @@ export class RunningAttempts<Key> {
     if (this.#tracker.isOwnerUncertain) this.#crash(error);
     const attempt = this.#tracker.errorOwner?.attempt;
     if (!attempt || attempt.hasEnded) return false;
-    attempt.stop(outcomeOfError(error));
+    if (!attempt.stopOutcome) attempt.stop(outcomeOfError(error, attempt.call));
     return true;
   }
 

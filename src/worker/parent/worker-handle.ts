@@ -6,7 +6,7 @@
 // outcome "lost".
 import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
-import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
+import { emptyResult, killedOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
 import type { TaskProgress } from "../../values/progress.ts";
 import { stopGraceMs } from "../deadlines.ts";
 import type { Leftover, PendingCall, PrintedLine, ProgressMessage, TaskUsage, TaskRequest } from "../protocol.ts";
@@ -262,7 +262,7 @@ export class WorkerHandle<T extends WorkerTask> {
     if (!sent && !this.#abandonedIds.has(id)) return;
     // A task that was given up may still get its answer and work on it for a moment. That is not worth the other tasks.
     if ((!sent || sent.isOverdue) && heldMs < stopGraceMs.other) return;
-    const outcome = sent && overrun === "timeout" ? timeoutOutcome(sent.task.timeoutMs!) : sent?.stop?.outcome;
+    const outcome = sent && overrun === "timeout" ? killedOutcome(sent.task.timeoutMs!) : sent?.stop?.outcome;
     this.#killCause ??= { reason: "another task blocked its worker", culpritId: id, outcome };
     this.kill(this.#killCause.reason);
   }
