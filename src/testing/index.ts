@@ -6,6 +6,7 @@ import { badValue } from "../values/units.ts";
 import { definitionOf, withDescendants, type Workflow } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
+import { checkHandles } from "./check-handles.ts";
 import { TestRunner, type TestOptions } from "./test-runner.ts";
 
 export type { TestEvent, TestOptions, TimedSignal } from "./test-runner.ts";
@@ -22,6 +23,7 @@ export async function testRun<I, O>(
   const definition = definitionOf(workflow);
   if (!definition) throw badValue("testRun: the workflow", "what workflow(…) returned", workflow);
   checkKeys(options, ["tasks", "undos", "signals", "cancelAt", "observe"], "testRun");
+  withDescendants([definition]).forEach(checkHandles);
   const { schema } = definition.code[INPUT]!;
   // `checked` is the schema's output for the input. The run keeps it as well as the input as it was given.
   const checked = schema && encode(await validate(schema, input, "the input"), "the input");

@@ -56,6 +56,8 @@ export interface WorkflowDefinition {
   children: WorkflowDefinition[];
   /** How many levels of child runs the workflow can have beneath it. */
   depth: number;
+  /** Its stack shows where `workflow` was called. It is absent if an older installation of Flyball was imported. */
+  origin?: Error;
 }
 
 export function definitionOf(value: unknown): WorkflowDefinition | undefined {

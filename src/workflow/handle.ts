@@ -17,6 +17,13 @@ export interface Handle<T> {
   get<K extends keyof NonNullable<T> & (string | number)>(
     key: K,
   ): Handle<NonNullable<T>[K] | (T extends null | undefined ? undefined : never)>;
+  /**
+   * A handle has no such method. It makes `tsc` take a handle to a boolean for a promise, and so refuse `if (handle)`
+   * and `await handle`. The second parameter keeps linters from treating every handle as a promise.
+   *
+   * @deprecated A handle has no value while the graph is built. Use `flow.branch` to choose steps by its value.
+   */
+  then(this: Handle<boolean | null | undefined>, ...args: [(value: never) => void, unknown?]): void;
 }
 
 /** A handle, or an object or list of them. */
@@ -87,7 +94,7 @@ export class StepHandle {
   static {
     function value(this: StepHandle): never {
       throw new InputError(
-        `"${this.#name}" is a handle: it has no value while the graph is built. Name it in a task's needs and use it there`,
+        `"${this.#name}" is a handle: it has no value while the graph is built. Name it in a task's needs and use it there, or give it to flow.branch or flow.each`,
       );
     }
     for (const key of [Symbol.toPrimitive, Symbol.iterator, "toString", "toJSON"])

@@ -84,7 +84,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   // nest.
   const { code, children } = builder;
   const depth = Math.max(0, ...children.map((child) => child.depth + 1));
-  const definition: WorkflowDefinition = { graph, hash: graphHash(graph), code, children, depth };
+  const definition: WorkflowDefinition = { graph, hash: graphHash(graph), code, children, depth, origin: new Error() };
   // The result is unused. The call throws if workflows have the same name or disagree on a limit, so that the error
   // points at the definition that caused it.
   withDescendants([definition]);

@@ -146,3 +146,15 @@ export async function use(): Promise<number[]> {
   await engine.start(workflow("bare", () => {}));
   return [length, await engine.run(double, "id").result(), await testRun(double, { n: 1 })];
 }
+
+workflow("conditions", { input: z.object({ refund: z.boolean(), note: z.string() }) }, (flow, input) => {
+  // @ts-expect-error: a handle is always true
+  if (input.get("refund")) flow.task("a", {}, () => 1);
+  const isLate = flow.task("b", {}, () => Date.now() > 0);
+  // @ts-expect-error: a handle is always true
+  flow.sleep("c", isLate ? "1s" : "2s");
+  const optional = Date.now() > 0 ? isLate : undefined;
+  if (optional) flow.task("d", {}, () => 1);
+  const byName: Record<string, typeof input> = {};
+  if (byName["e"]) flow.task("e", {}, () => 1);
+});

@@ -80,8 +80,10 @@ function displayPath(path: string): string {
 /** Returns one message that starts with the file and line at fault. */
 function explainLoadError(entry: string, error: unknown): string {
   const { name, message, stack = "" } = toFailure(error);
-  const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
-  if (syntax) return `${displayPath(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
+  // The loader's own errors, for bad syntax or a misused handle, begin with their file and line.
+  const located = (name === "SyntaxError" || name === "InputError") && /^(\/.*?):(\d+): ([^]*)/.exec(message);
+  if (located)
+    return `${displayPath(located[1]!)}:${located[2]}: ${name === "SyntaxError" ? "syntax error: " : ""}${located[3]}`;
   // The importer may be a module that the loader generated, whose name is the real file's name plus `importerSuffix`.
   const missing = /^Cannot find (?:module|package) '(.*)' imported from (.*)/.exec(message);
   if (missing)

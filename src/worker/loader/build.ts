@@ -10,6 +10,7 @@ import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
 import { toCommonJs } from "./commonjs.ts";
 import { chooseFormats, findAsyncModules, followsNodeRules, tscEmitsCommonJs, type ModuleSettings } from "./formats.ts";
+import { findMisusedHandles } from "./handle-check/interpreter.ts";
 import { Linker } from "./link.ts";
 import { warn } from "./warnings.ts";
 import { chooseCompiler, findMissingOption, type Compiler } from "./compilers.ts";
@@ -52,11 +53,19 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
     return { source, tsconfig, format, compiler, module, withTypes: compiler === "tsc with types" };
   });
 
+  // A file that defines a workflow through a wrapper of its own still calls the methods of `flow`.
+  const mayDefineWorkflows = [...sources.values()].filter(({ text }) => /workflow|flow\./i.test(text));
+  const mistakes = findMisusedHandles(
+    mayDefineWorkflows.map(({ path }) => path),
+    (path) => sources.get(path),
+  );
+
   let tsc: Tsc.TscCompiler | undefined;
   for (const build of builds) {
     const { source, compiler } = build;
     const module = (modules[source.path] = rawModule(build, project, lazyPaths.has(source.path)));
-    module.error = findError(build);
+    const mistake = mistakes.find(({ workflow }) => workflow.path === source.path);
+    module.error = findError(build) ?? (mistake && { name: "InputError", message: mistake.message });
     if (module.error || compiler === "none") continue;
     // Oxc is enough for "strip" and usually for "convert". Every other file goes to the TypeScript compiler.
     const output = compiler === "strip" ? stripTypes(build) : compiler === "convert" && convertToCommonJs(build);

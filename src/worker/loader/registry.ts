@@ -2,12 +2,15 @@
 // A file that the snapshot lacks, because its path is computed at run time, is compiled when it is asked for.
 import { statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
+import { InputError } from "../../values/errors.ts";
 import type * as Build from "./build.ts";
 import { warn } from "./warnings.ts";
 import { needsCompiler, type CompiledModule, type RequestKind, type CodeSnapshot } from "./snapshot.ts";
 
 /** Node's module hooks are synchronous, so `build.ts`, which compiles files, is loaded with `require`. */
 export const loadBuilder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
+
+const errorClasses: Record<string, new (message: string) => Error> = { SyntaxError, InputError };
 
 export class ModuleRegistry {
   readonly snapshot: CodeSnapshot;
@@ -44,7 +47,7 @@ export class ModuleRegistry {
     if (force || needsCompiler(path)) this.add([path]);
     const module = this.snapshot.modules[path];
     if (module && module.format !== "json") this.#warnIfChanged(path, module);
-    if (module?.error) throw new (module.error.name === "SyntaxError" ? SyntaxError : Error)(module.error.message);
+    if (module?.error) throw new (errorClasses[module.error.name] ?? Error)(module.error.message);
     return module;
   }
 
