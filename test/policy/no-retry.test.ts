@@ -140,7 +140,7 @@ test.each(["run", "stream"])("a %s asks retries.when about a timeout that killed
   const user = project(`export default workflow("w", (flow) => flow.task("t", {}, (_, ctx) => {
       note("attempt", ctx.attempt);
       for (;;);
-    }, { timeout: "100ms", retries: { count: 5, delay: 0, when: ({ name }) => name === "TimeoutError" &&
+    }, { timeout: "100ms", limit: { name: "one", concurrency: 1 }, retries: { count: 5, delay: 0, when: ({ name }) => name === "TimeoutError" &&
       !fs.readFileSync(here + "/journal", "utf8").includes("attempt 2") } }));`);
   const { stdout } = await user.cli(
     [kind, "flow.ts", "--id", "a", ...(kind === "run" ? ["--json"] : ["--inputs", "-"])],
