@@ -32,6 +32,8 @@ export const deep = ${JSON.stringify(longNames)}.reduce(
   workflow("leaf", (flow, input) => input));
 export const charge = workflow("charge", (flow) => flow.task("charge", {}, (_, ctx) => (note("charge", ctx.runId), "poison".toUpperCase()), { undo: () => note("refund") }));
 export const mail = workflow("mail", (flow) => flow.task("mail", {}, (_, ctx) => (note("mail", ctx.runId), "poison".toUpperCase()), { effect: "at-most-once", retries: 2 }));
+export const talk = workflow("talk", (flow, word) => flow.task("talk", { word }, async ({ word }, ctx) => {
+  ctx.emit("first"); await gate("talk"); ctx.emit("second", word.event?.toUpperCase()); return word.result?.toUpperCase(); }));
 export const timed = workflow("timed", { schedule: { cron: "* * * * * *", input: "POISON" } }, (flow, word) => word);
 export const shout = workflow("shout", (flow, word) => flow.task("up", { word }, ({ word }) => word.toUpperCase(), { limit: { name: "l", concurrency: 2 } }));`;
 
@@ -50,6 +52,7 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
     engine = await p.open();
     store = await openStore(p.store);
     for (const table of ["tasks", "blobs"]) await forbid(p.store, table, "position('POISON' IN value) > 0");
+    await forbid(p.store, "emitted_events", "position('POISON' IN value) > 0");
     await forbid(p.store, "logs", "text = 'POISON'");
     await forbid(p.store, "stream_chunks", "position('POISON' IN data) > 0");
   });
@@ -60,6 +63,22 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
   });
 
   const outcome = (run) => run.result().catch((error) => error.message);
+
+  test("retracts the events of a task whose event or result is refused, and of no other", async () => {
+    const runs = await engine.startMany("talk", [{ event: "poison" }, { result: "poison" }, { result: "a" }]);
+    await Promise.all(runs.map((run) => run.events().next()));
+    p.release("talk");
+    const refused = (what) => expect.stringContaining(`the database refused to store ${what}`);
+    expect(await Promise.all(runs.map(outcome))).toEqual([refused("an event"), refused("its result"), "A"]);
+    const names = runs.map(() => []);
+    for (const [index, run] of runs.entries())
+      for await (const { name = "retracted" } of run.events()) names[index].push(name);
+    expect(names).toEqual([
+      ["first", "retracted"],
+      ["first", "second", "retracted"],
+      ["first", "second"],
+    ]);
+  });
 
   test("fails only the runs whose results are refused, runs their undos, and repeats no task", async () => {
     const words = ["a", "poison", "bb", "ccc", "poison", "dddd"];

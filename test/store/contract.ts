@@ -120,6 +120,13 @@ export function storeContract(newStore: () => string) {
       await store.sql.query("DELETE FROM flyball.emitted_events WHERE id = 1");
       expect((await commit({ reports: [report(2, ["d"])] })).refusedReports ?? []).toEqual([]);
       expect(await emitted(store)).toEqual(["2 t[0] b", "3 t[0] null", "4 t[2] d"]);
+      // A new count includes what the same batch has added before it.
+      await store.sql.query(`UPDATE flyball.emit_counters SET ${nearlyFull}, counted_at = 0`);
+      await commit({ reports: [report(2, ["e"]), report(3, ["f"])] });
+      expect(await emitted(store, 4)).toEqual(["5 t[2] e", "6 t[3] f"]);
+      expect(await store.sql.query("SELECT event_count, event_bytes FROM flyball.emit_counters")).toEqual([
+        { event_count: 5, event_bytes: 12 },
+      ]);
     },
   );
 

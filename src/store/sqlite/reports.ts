@@ -12,13 +12,19 @@ const insertEventSql = `INSERT OR ROLLBACK INTO emitted_events (run, id, step, p
 
 export function storeReports(db: Database, reports: readonly AttemptReport[], lease: number): void {
   const rows: unknown[][] = [];
+  const takeIdsAfterRefresh = (report: AttemptReport): number | undefined => {
+    // A new count of the run's events must include those of this batch.
+    db.runForRows(insertEventSql, rows.splice(0));
+    for (const sql of refreshCounterSql) db.runShared([sql, report.run]);
+    return takeIds(db, report);
+  };
   for (const report of reports) {
     const { run, step, part, attempt, task, events, progress, end } = report;
     if (end) {
       for (const sql of endAttempts("run = $1 AND step = $2 AND part = $3", end)) db.runShared([sql, run, step, part]);
       continue;
     }
-    const lastId = events.length > 0 ? takeIds(db, report) : undefined;
+    const lastId = events.length > 0 ? (takeIds(db, report) ?? takeIdsAfterRefresh(report)) : undefined;
     const isRefused = events.length > 0 && lastId === undefined;
     if (lastId !== undefined) {
       let id = lastId - events.length;
@@ -31,16 +37,10 @@ export function storeReports(db: Database, reports: readonly AttemptReport[], le
   db.runForRows(insertEventSql, rows);
 }
 
-/** Returns the id of the report's last event, or undefined if the run is full. */
+/** Returns the id of the report's last event, or undefined if the run has no counter or seems full. */
 function takeIds(db: Database, report: AttemptReport): number | undefined {
-  const take = (): number | undefined => {
-    const [row] = db.runShared([takeIdsSql, report.run, report.events.length, bytesOfEvents(report)]);
-    return (row as { last_id: number } | undefined)?.last_id;
-  };
-  const lastId = take();
-  if (lastId !== undefined) return lastId;
-  for (const sql of refreshCounterSql) db.runShared([sql, report.run]);
-  return take();
+  const [row] = db.runShared([takeIdsSql, report.run, report.events.length, bytesOfEvents(report)]);
+  return (row as { last_id: number } | undefined)?.last_id;
 }
 
 export function readRefusedAttempts(db: Database, lease: number): TaskKey[] {

@@ -7,6 +7,9 @@ import { endAttempts, reportSql } from "../../attempt-reports.ts";
 
 const takeIds = `${reportSql.takeIds("report.run", "report.event_count", "report.event_bytes")} INTO taken`;
 const isReportRow = "(run, step, part) = (report.run, report.step, report.part)";
+const insertEvents = `INSERT INTO flyball.emitted_events (run, id, step, part, attempt, task, name, value)
+  SELECT run, last_ids[number] - later_count, step, part, attempt, task, name, value FROM unnest(the_emitted)
+  WHERE last_ids[number] IS NOT NULL`;
 
 export const storeReports = `
 IF the_reports IS NOT NULL THEN
@@ -14,7 +17,9 @@ IF the_reports IS NOT NULL THEN
     report flyball.reports_row;
     taken bigint;
     is_full boolean;
-    last_ids bigint[] := array_fill(CAST(NULL AS bigint), ARRAY[cardinality(the_reports)]);
+    -- By the report's number, for the reports whose events have ids but are not inserted yet.
+    last_ids bigint[] := '{}';
+    last_run bigint;
   BEGIN
     FOREACH report IN ARRAY the_reports LOOP
       IF report.ending = 'keep' THEN ${endAttempts(isReportRow, "keep").join(";\n")}; END IF;
@@ -24,19 +29,19 @@ IF the_reports IS NOT NULL THEN
       IF report.event_count > 0 THEN
         ${takeIds};
         IF taken IS NULL THEN
+          -- A new count of the run's events must include those of this batch.
+          IF last_run = report.run THEN ${insertEvents}; last_ids := '{}'; last_run := NULL; END IF;
           ${reportSql.refreshCounter("report.run", "now").join(";\n")};
           ${takeIds};
         END IF;
-        last_ids[report.number] := taken;
+        IF taken IS NOT NULL THEN last_ids[report.number] := taken; last_run := report.run; END IF;
       END IF;
       is_full := report.event_count > 0 AND taken IS NULL;
       CONTINUE WHEN NOT (report.changes_row OR is_full);
       ${reportSql.putAttempt(`report.run, report.step, report.part, report.attempt, report.task, the_lease, report.fraction,
         report.note, CAST(taken IS NOT NULL AS integer), CAST(is_full AS integer)`)};
     END LOOP;
-    INSERT INTO flyball.emitted_events (run, id, step, part, attempt, task, name, value)
-    SELECT run, last_ids[number] - later_count, step, part, attempt, task, name, value FROM unnest(the_emitted)
-      WHERE last_ids[number] IS NOT NULL;
+    ${insertEvents};
   END;
 END IF;`;
 
