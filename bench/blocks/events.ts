@@ -45,8 +45,7 @@ export async function benchEvents(seconds = 10): Promise<void> {
     for (const readersPerRun of [1, 5]) {
       await withNodes(async (start) => {
         const store = newStore();
-        // A fixed number in flight keeps admission's slow start out of the figures.
-        const node = await start(store, localPath("../blocks/events-flow.mjs"), "--in-flight", String(runCount));
+        const node = await start(store, localPath("../blocks/events-flow.mjs"));
         const cpuBefore = cpuMs(node);
         const latencies = await measure(store, readersPerRun, seconds);
         const [p50, p95, p99] = [0.5, 0.95, 0.99].map((share) => formatNumber(quantile(latencies, share)));

@@ -91,12 +91,12 @@ export function storeContract(newStore: () => string) {
     const progress = { fraction: 0.5, note: "half" };
     const reports = [0, 1, 2, 3].map((part) => report(part, ["e"]));
     const first = commit.batch({ reports: [...reports, report(4, [], { progress })] });
-    for (const _ of [1, 2]) await store.commit(first);
+    for (let sent = 0; sent < 2; sent++) await store.commit(first);
     expect((await store.details.jobs({ run: 1, step: 1, from: 4, to: 5 }, 1))[0]).toMatchObject(progress);
     const ends = [report(0, [], { end: "keep" }), report(1, [], { end: "retract" })];
     const second = commit.batch({ finished: jobs(2), reports: ends });
-    for (const _ of [1, 2]) await store.commit(second);
-    for (const _ of [1, 2]) await store.cluster.revokeLease(commit, null);
+    for (let sent = 0; sent < 2; sent++) await store.commit(second);
+    for (let sent = 0; sent < 2; sent++) await store.cluster.revokeLease(commit, null);
     expect(await commit({ reports: [report(2, ["late"])] })).toBeNull();
     expect(await emitted(store, 3)).toEqual(["4 t[3] e", "5 t[1] null", "6 t[2] null", "7 t[3] null"]);
     expect(await store.sql.query("SELECT run FROM flyball.reporting_attempts")).toEqual([]);
@@ -112,7 +112,7 @@ export function storeContract(newStore: () => string) {
       await store.sql.query(`UPDATE flyball.emit_counters SET ${nearlyFull}`);
       await countedAt("flyball.now_ms() + 4000");
       const batch = commit.batch({ reports: [report(0, ["b"]), report(1, ["c"])] });
-      for (const _ of [1, 2])
+      for (let sent = 0; sent < 2; sent++)
         expect((await store.commit(batch)).refusedReports).toEqual([{ run: 1, step: 1, part: 1 }]);
       await commit({ reports: [0, 1].map((part) => report(part, [], { end: "retract" })) });
       // The counter is too high, as after a deletion, and the last count is old.

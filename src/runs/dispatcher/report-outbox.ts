@@ -55,8 +55,8 @@ export class ReportOutbox {
   /** The attempts whose events are in a batch that has no answer yet, by `keyOf`. */
   readonly #unanswered = new Map<string, ReportingAttempt>();
   #takenAt = -Infinity;
-  #eventTimer: NodeJS.Timeout | undefined;
-  #progressTimer: NodeJS.Timeout | undefined;
+  #isEventTimerSet = false;
+  #isProgressTimerSet = false;
 
   constructor(listener: OutboxListener) {
     this.#listener = listener;
@@ -77,20 +77,19 @@ export class ReportOutbox {
     attempt.next.events.push({ name, value });
     if (!attempt.hasEmitted) attempt.next.changesRow = attempt.hasEmitted = true;
     this.#due.add(attempt);
-    this.#eventTimer ??= setTimeout(
-      () => {
-        this.#eventTimer = undefined;
-        this.#listener.wake();
-      },
-      Math.max(0, this.#takenAt + eventGapMs - performance.now()),
-    );
+    if (this.#isEventTimerSet) return;
+    this.#isEventTimerSet = true;
+    setTimeout(() => this.#onEventsDue(), Math.max(0, this.#takenAt + eventGapMs - performance.now()));
   }
 
   setProgress(task: ClaimedTask, progress: TaskProgress): void {
     const attempt = this.#attemptOf(task);
     attempt.next.progress = progress;
     this.#progressed.add(attempt);
-    this.#progressTimer ??= setTimeout(() => this.#onProgressDue(), Math.max(progressGapMs, this.#attempts.size));
+    if (this.#isProgressTimerSet) return;
+    this.#isProgressTimerSet = true;
+    // The timer must not keep a program alive after its engine has closed.
+    setTimeout(() => this.#onProgressDue(), Math.max(progressGapMs, this.#attempts.size)).unref();
   }
 
   take(): AttemptReport[] | undefined {
@@ -159,8 +158,13 @@ export class ReportOutbox {
     return attempt;
   }
 
+  #onEventsDue(): void {
+    this.#isEventTimerSet = false;
+    this.#listener.wake();
+  }
+
   #onProgressDue(): void {
-    this.#progressTimer = undefined;
+    this.#isProgressTimerSet = false;
     for (const attempt of this.#progressed) {
       attempt.next.changesRow = true;
       this.#due.add(attempt);
