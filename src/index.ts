@@ -6,8 +6,8 @@ import type { OpenOptions } from "./node/open.ts";
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
 export { command, Fatal, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
 export { FlyballError, InputError } from "./values/errors.ts";
-export { ItemError, RunError, type Unsettled } from "./client/errors.ts";
-export type { Workflow } from "./workflow/definition.ts";
+export { ItemError, MailboxFullError, RunError, type Unsettled } from "./client/errors.ts";
+export type { Inbox, Workflow } from "./workflow/definition.ts";
 export type {
   Context,
   EachOptions,
@@ -32,7 +32,15 @@ export type { RetryOptions } from "./client/retry.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
 export type { OpenOptions } from "./node/open.ts";
-export type { ConnectOptions, Engine, EventOptions, Run, StartOptions } from "./client/types.ts";
+export type {
+  ConnectOptions,
+  Engine,
+  EventOptions,
+  Run,
+  SendOptions,
+  SendResult,
+  StartOptions,
+} from "./client/types.ts";
 
 // The engine is loaded on first use, because every worker loads the workflow files, and those need only the builder.
 

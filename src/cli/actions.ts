@@ -1,6 +1,7 @@
-// The commands that act on a run: `flyball cancel`, `flyball retry` and `flyball signal`. program.ts loads this file
-// when one of them is used.
+// The commands that act on a run: `flyball cancel`, `flyball retry`, `flyball signal` and `flyball send`. program.ts
+// loads this file when one of them is used.
 import type { Client } from "../client/client.ts";
+import { newMessage } from "../client/message-checks.ts";
 import type { RunRecord } from "../client/records.ts";
 import type { RetryOptions, RetryResult } from "../client/retry.ts";
 import { shellQuote } from "../client/shell-quote.ts";
@@ -93,16 +94,33 @@ export async function retry(id: string, options: RetryFlags): Promise<void> {
   return report(record, { id, retried }, `Retrying ${plural(retried, "run")}.${skipped > 0 ? note : ""}`);
 }
 
-type SignalFlags = CommonOptions & { value?: string };
+type ValueFlags = CommonOptions & { value?: string };
 
-/** `last` is the command's last argument, which holds the value as JSON. */
-export async function signal(id: string, name: string, last: string | undefined, options: SignalFlags): Promise<void> {
+/** `last` is the command's last argument, which holds the value as JSON. `what` names the value in errors. */
+function readValue(last: string | undefined, options: ValueFlags, what: string): unknown {
   if (last !== undefined && options.value !== undefined)
-    throw new InputError("give the signal's value as the last argument or with --value, not both");
+    throw new InputError(`give ${what} as the last argument or with --value, not both`);
   const text = last ?? options.value;
-  const value = text === undefined ? undefined : parseJson(text, "the signal's value");
+  return text === undefined ? undefined : parseJson(text, what);
+}
+
+export async function signal(id: string, name: string, last: string | undefined, options: ValueFlags): Promise<void> {
+  const value = readValue(last, options, "the signal's value");
   const client = await openExisting(options);
   const record = await client.findRun(id);
   await client.sendSignal(record, name, value);
   return printDone(options, { id, signal: name }, `Sent "${name}" to ${id}.`, await unservedAdvice(client, record));
+}
+
+type SendFlags = ValueFlags & { key?: string; id?: string };
+
+export async function send(id: string, name: string, last: string | undefined, options: SendFlags): Promise<void> {
+  const value = readValue(last, options, "the message's value");
+  const message = newMessage(name, value, { key: options.key, id: options.id });
+  const client = await openExisting(options);
+  const record = await client.findRun(id);
+  const { isNew } = await client.sendMessage(record, message);
+  const fields = { id, message: name, isNew };
+  if (!isNew) return printDone(options, fields, `Ignored: ${id} has been sent the id "${options.id}" before.`);
+  return printDone(options, fields, `Sent "${name}" to ${id}.`, await unservedAdvice(client, record));
 }

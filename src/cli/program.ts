@@ -150,6 +150,12 @@ function registerActions(program: Command): void {
     .description("send a value that a run waits for")
     .option("--value <json>", "the value, in place of the last argument")
     .action(lazyAction(async () => (await import("./actions.ts")).signal));
+  withCommon(program.command("send <id> <name> [json]"))
+    .description("send a message for a run to receive")
+    .option("--value <json>", "the value, in place of the last argument")
+    .option("--key <key>", "a receive with a key takes only the messages with that key")
+    .option("--id <id>", "the message's own id; the same id again is ignored")
+    .action(lazyAction(async () => (await import("./actions.ts")).send));
   withCommon(program.command("prune [id]"))
     .description("delete finished runs and streams, with their logs, children and ctx.dir folders")
     .option("--older-than <duration>", "those that finished at least this long ago")

@@ -18,6 +18,7 @@ import { findWorkflow, readCurrentGraphs } from "./find-workflow.ts";
 import { readLatestEvents } from "./latest-events.ts";
 import { readLog, readLogPage } from "./logs.ts";
 import { unservedHint } from "./members.ts";
+import { checkMessageName, sendMessage } from "./message.ts";
 import { listDecisions, readCluster, readHealth, readHistory, readOverview } from "./overview.ts";
 import { pruneMatching } from "./prune-matching.ts";
 import { retryGroup, retryRun } from "./retry.ts";
@@ -36,7 +37,7 @@ const workflowQueries = { findWorkflow, findGraph, readCurrentGraphs, listWorkfl
 const clusterQueries = { readOverview, readCluster, readHealth, readHistory, listDecisions, unservedHint };
 const commands = { newSubmission, cancelRun, cancelGroup, waitForCancel, retryRun, retryGroup, sendSignal };
 const queries = { ...runQueries, ...taskQueries, ...streamQueries, ...workflowQueries, ...clusterQueries };
-const operations = { ...queries, ...commands, cancelStream, pruneMatching };
+const operations = { ...queries, ...commands, cancelStream, pruneMatching, checkMessageName, sendMessage };
 
 type Operation = (store: Store, ...rest: never[]) => unknown;
 type WithoutStore<F> = F extends (store: Store, ...rest: infer A) => infer R ? (...rest: A) => R : never;

@@ -19,13 +19,16 @@ import { EventFeed } from "./event-feed.ts";
 import { findRun } from "./find-runs.ts";
 import { findWorkflow } from "./find-workflow.ts";
 import { CodeChangeNotices } from "./code-change.ts";
+import { sendMessage } from "./message.ts";
+import { newMessage } from "./message-checks.ts";
 import { prevalidate } from "./prevalidate.ts";
 import { itemId, newId, RunStarter } from "./run-starter.ts";
 import { retryRun } from "./retry.ts";
+import { SendQueue } from "./send-queue.ts";
 import { sendSignal } from "./signal.ts";
 import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
-import type { ConnectOptions, Engine, EventOptions, Run, StartOptions } from "./types.ts";
+import type { ConnectOptions, Engine, EventOptions, Run, SendOptions, StartOptions } from "./types.ts";
 import { readOutput, RunWaiter } from "./run-waiter.ts";
 
 /** No run finishes this soon after it was stored, so a caller who waits at once needs no first query. */
@@ -51,6 +54,7 @@ export class ClientEngine implements Engine {
   readonly eventFeed: EventFeed;
   localNodes: LocalNodes | undefined;
   #closing: Promise<void> | undefined;
+  readonly #sends = new SendQueue();
   readonly #codeNotices = new CodeChangeNotices();
 
   constructor(store: Store) {
@@ -97,6 +101,7 @@ export class ClientEngine implements Engine {
   async #close(): Promise<void> {
     try {
       await this.starter.waitForPending();
+      await this.#sends.waitForPending();
       await this.localNodes?.stop();
     } finally {
       const message = "the engine was closed; unfinished runs are stored and go on where a node serves them";
@@ -180,7 +185,12 @@ export class ClientEngine implements Engine {
       },
       events: (options = {}) => this.#readEvents(find, options),
       status: async () => readStatus(store, await find()),
-      signal: async (name, value) => sendSignal(store, await find(), name, value, definition),
+      send: async (name: string, value?: unknown, options?: SendOptions) => {
+        if (this.#closing) throw new FlyballError("the engine is closed");
+        const message = newMessage(name, value, options);
+        return this.#sends.add(id, async () => sendMessage(store, await find(), message, definition));
+      },
+      signal: async (name: string, value?: unknown) => sendSignal(store, await find(), name, value, definition),
       retry: async (options) => {
         isJustStarted = false;
         const { record } = await retryRun(store, await find(), options);

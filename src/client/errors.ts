@@ -1,9 +1,10 @@
 // The errors that the library throws for a failed run or stream item, and the sentences that describe a failure. The
 // package's main entry exports them, so every worker loads this file and it must import little.
 import type { RunRecord, TaskFailure } from "../store/records.ts";
-import { FlyballError } from "../values/errors.ts";
+import { FlyballError, InputError } from "../values/errors.ts";
 import { fromFailure, noRetryNote } from "../values/failure.ts";
-import { plural } from "../values/units.ts";
+import { limits } from "../values/limits.ts";
+import { formatBytes, plural } from "../values/units.ts";
 
 export function describeFailure(failure: TaskFailure, what = "task"): string {
   const { task, attempt, runId, name } = failure;
@@ -81,6 +82,16 @@ export class RunError extends FlyballError {
     this.state = run.state === "cancelled" ? "cancelled" : "failed";
     this.task = error?.task;
     this.attempt = error?.attempt;
+  }
+}
+
+/** A message was refused and not stored. It may be sent again once the run has taken some of those that wait. */
+export class MailboxFullError extends InputError {
+  override name = "MailboxFullError";
+
+  constructor(runId: string) {
+    const room = `${plural(limits.mailboxMessages, "message")} or ${formatBytes(limits.mailboxBytes)}`;
+    super(`the mailbox of the run ${runId} is full: at most ${room} may wait. Send again once the run has taken some`);
   }
 }
 

@@ -2,13 +2,10 @@
 // `ID/1` and so on. The other queries and commands of the client start from here.
 import type { RunFilter } from "../store/history.ts";
 import type { RunQuery } from "../store/run-query.ts";
-import { isFinished, type RunRecord, type RunState } from "../store/records.ts";
+import { isFinished, type RunRecord } from "../store/records.ts";
 import type { RunSearchPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-
-/** The states of a run that has not finished, and is neither failing nor being cancelled. */
-export const activeStates: RunState[] = ["running", "in-doubt", "retrying"];
 
 export async function findRun(store: Store, id: string): Promise<RunRecord> {
   const [record] = await store.runs.get([id]);

@@ -1,41 +1,35 @@
 // Sends a signal to a run, for the library, the command line and the API. A signal is acknowledged only if the
 // run will get its value.
 import { setTimeout as sleep } from "node:timers/promises";
-import { currentGraphs } from "../controller/deploys.ts";
 import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
-import { SHARED_POOL, type RunRecord } from "../store/records.ts";
+import type { RunRecord } from "../store/records.ts";
 import { encodeAddress } from "../store/row-codec.ts";
-import type { SignalRow } from "../store/signals.ts";
+import type { SignalPlace, SignalRow } from "../store/signals.ts";
 import type { Store } from "../store/store.ts";
 import { encode, isSameValue, type Encoded } from "../values/codec.ts";
-import { stripUnknownFields } from "../values/description/strip.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
 import { taskAddress } from "../workflow/address.ts";
-import type { WorkflowDefinition } from "../workflow/definition.ts";
-import type { WorkflowGraph } from "../workflow/graph.ts";
+import { schemaOfStep, type WorkflowDefinition } from "../workflow/definition.ts";
+import type { Step } from "../workflow/graph.ts";
 import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
-import { describeState, findRun, activeStates } from "./find-runs.ts";
-import { liveMembers } from "./members.ts";
+import { findRun } from "./find-runs.ts";
 import { prevalidateWithTimeout } from "./prevalidate.ts";
+import { checkActive, stripIfDeployed } from "./sending.ts";
 
 /**
  * How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment.
  */
 const raceWaitMs = 5000;
 
-function signalIndex({ steps }: WorkflowGraph, name: string): number {
-  // `verb` is the kind of a step.
-  return steps.findIndex((step) => step.verb === "signal" && step.name === name);
-}
-
 /** Returns the index of the run's signal step with that name. */
 export async function findSignal(store: Store, record: RunRecord, name: string): Promise<number> {
   const graph = await store.runs.graph(record.graph);
-  const step = signalIndex(graph, name);
+  // `verb` is the kind of a step.
+  const step = graph.steps.findIndex((other) => other.verb === "signal" && other.name === name);
   if (step >= 0) return step;
   const known = graph.steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
   throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
@@ -53,54 +47,41 @@ export async function sendSignal(
   definition?: WorkflowDefinition,
 ): Promise<void> {
   const step = await findSignal(store, record, name);
-  await checkTakesSignals(store, record);
+  await checkActive(store, record, "signal");
 
   const what = `the signal "${name}"`;
-  const { schema, timeoutMs } = (await store.runs.graph(record.graph)).steps[step]!;
-  const validator = definition?.code[signalIndex(definition.graph, name)]?.schema;
+  const graph = await store.runs.graph(record.graph);
+  const { schema, timeoutMs } = graph.steps[step]!;
+  const validator = schemaOfStep(definition, graph.steps[step]!);
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
-  // Without the schema's code, unknown fields are removed here, so that they are never stored. That is safe only if the
-  // stored description matches the deployed code.
-  const stripped = schema && !validator ? stripUnknownFields(schema, value) : value;
-  const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
+  const unchecked = schema && !validator ? await stripIfDeployed(store, record, schema, value) : value;
   const encoded = encode(validator ? await validate(validator, value, what) : unchecked, what);
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 
   const body = encodeMessage("signal", { checked: !schema || !!validator }, encoded);
   const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
-  // The store refuses the signal if one was sent before, if its wait has timed out, or if the run has ended.
-  while (!(await store.signals.send(record.key, step, body))) {
+  const locate = (): Promise<SignalPlace> => store.signals.locate(record.key, graph.steps, step);
+  for (;;) {
+    const place = await locate();
+    // The store refuses the signal if one was sent before, if its wait has timed out, or if the run has ended.
+    if (!place.leftOutBy && (await store.signals.send(record.key, place, body))) break;
     // `sent` has the rows of an earlier signal, and `ended` has the rows that show that the wait has timed out.
-    const { sent, ended } = await store.signals.find(record.key, step);
+    const { sent, ended } = await store.signals.find(record.key, place);
     const earlier = await Promise.all(sent.map((row) => readSentValue(store, record.key, step, row)));
     if (earlier.some((other) => isSameValue(other, encoded))) return;
     if (sent.length > 0)
       throw refusal(`has ${sent[0]!.location === "task" ? "been received" : "been sent"} already, with another value`);
     if (ended.length > 0) throw refusal("has timed out");
+    if (place.leftOutBy) throw refusal(`is not waited for: ${describeLeftOut(place.leftOutBy)}`);
     // Otherwise the run has ended, or an earlier signal has just failed its schema and the next try succeeds.
-    await checkTakesSignals(store, await findRun(store, record.id));
+    await checkActive(store, await findRun(store, record.id), "signal");
   }
-  if (timeoutMs && (await lostToTimeout(store, record.key, step))) throw refusal("has timed out");
+  if (timeoutMs && (await lostToTimeout(store, record.key, await locate()))) throw refusal("has timed out");
 }
 
-/** Whether the run's graph is that of the code which will check the signal. Newer code may want more fields. */
-async function isDeployed(store: Store, { pool, workflow, graph }: RunRecord): Promise<boolean> {
-  const view = await store.cluster.view(pool);
-  if (pool === SHARED_POOL) return (await currentGraphs(store, view, [workflow])).get(workflow)?.hash === graph;
-  const members = liveMembers(view, pool);
-  return members.length > 0 && members.every(({ info }) => info.graphs.includes(graph));
-}
-
-async function checkTakesSignals(store: Store, record: RunRecord): Promise<void> {
-  if (activeStates.includes(record.state)) return;
-  // A call that was undone and retried has a new child run, whose id ends in "~again" and a number.
-  const idPrefix = `${record.id.replace(/~again\d+$/, "")}~again`;
-  const [next] = record.parent
-    ? await store.history.runs({ idPrefix, parent: record.parent.id, states: activeStates }, 1)
-    : [];
-  const advice = next ? `; its call now runs as ${next.id}` : ", so it takes no signal";
-  throw new InputError(describeState(record) + advice);
+function describeLeftOut({ verb, name }: Step): string {
+  return verb === "race" ? `another body has won the race "${name}"` : `the branch "${name}" has taken another case`;
 }
 
 /**
@@ -118,9 +99,9 @@ async function readSentValue(store: Store, run: number, step: number, { location
  * signal is being committed, and the navigator may then see only the timer. If no navigator handles the timer soon, a
  * later navigator reads both events, and the signal wins.
  */
-async function lostToTimeout(store: Store, run: number, step: number): Promise<boolean> {
+async function lostToTimeout(store: Store, run: number, place: SignalPlace): Promise<boolean> {
   for (const deadline = performance.now() + raceWaitMs; performance.now() < deadline; await sleep(20)) {
-    const { sent, ended } = await store.signals.find(run, step);
+    const { sent, ended } = await store.signals.find(run, place);
     // The signal wins if no timer is due, or if the navigator has taken the signal's event.
     if (ended.length === 0 || sent.some(({ location }) => location !== "signal")) return false;
     // The timeout wins if the navigator has taken the timer's event first.

@@ -1,6 +1,6 @@
 // The public types of the library's engine and of its run handles. src/index.ts exports them, and engine.ts implements
 // them.
-import type { Workflow } from "../workflow/definition.ts";
+import type { Inbox, Workflow } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
@@ -25,7 +25,24 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
-export interface Run<O = unknown> {
+export interface SendOptions {
+  /** A receive with a `key` takes only the messages that were sent with that key. A number means its text. */
+  key?: string | number;
+  /** A message with an id that the run has been sent before is ignored, so a sender can safely try again. */
+  id?: string;
+}
+
+export interface SendResult {
+  /** False if the message was ignored, because the run has been sent its `id` before. */
+  isNew: boolean;
+}
+
+/** The value may be left out where its type allows that. */
+type SignalArguments<V> = undefined extends V ? [value?: V] : [value: V];
+type SendArguments<V> = undefined extends V ? [value?: V, options?: SendOptions] : [value: V, options?: SendOptions];
+
+/** `O` is the type of the output. `X` has the types of the messages and signals that the workflow declares. */
+export interface Run<O = unknown, X extends Inbox = Inbox> {
   readonly id: string;
   /** Waits for as long as it takes. Rejects with a RunError if the run fails or is cancelled. */
   result(): Promise<O>;
@@ -35,7 +52,15 @@ export interface Run<O = unknown> {
    * delivered, or when the run is pruned or the engine is closed.
    */
   events(options?: EventOptions): AsyncGenerator<EmittedEvent, void, undefined>;
-  signal(name: string, value?: unknown): Promise<void>;
+  /** Stores a message for the run's `flow.receive`. Calls on one engine are stored in the order in which they are made. */
+  send<Name extends keyof X["messages"] & string>(
+    name: Name,
+    ...rest: SendArguments<X["messages"][Name]>
+  ): Promise<SendResult>;
+  signal<Name extends keyof X["signals"] & string>(
+    name: Name,
+    ...rest: SignalArguments<X["signals"][Name]>
+  ): Promise<void>;
   cancel(): Promise<void>;
   /**
    * Continues a run that failed or was cancelled, and keeps the results of its finished tasks. The options settle a
@@ -49,16 +74,16 @@ type StartArguments<I> = undefined extends I ? [input?: I, options?: StartOption
 
 export interface Engine {
   /** The run is stored when this resolves. */
-  start<I = unknown, O = unknown>(
-    workflow: Workflow<I, O> | string,
+  start<I = unknown, O = unknown, X extends Inbox = Inbox>(
+    workflow: Workflow<I, O, X> | string,
     ...rest: StartArguments<NoInfer<I>>
-  ): Promise<Run<O>>;
+  ): Promise<Run<O, X>>;
   /** No run is started unless every input fits the schema. */
-  startMany<I = unknown, O = unknown>(
-    workflow: Workflow<I, O> | string,
+  startMany<I = unknown, O = unknown, X extends Inbox = Inbox>(
+    workflow: Workflow<I, O, X> | string,
     inputs: Iterable<NoInfer<I>>,
     options?: StartOptions,
-  ): Promise<Run<O>[]>;
+  ): Promise<Run<O, X>[]>;
   /**
    * Runs the workflow as a stream, and yields the results in the order of the inputs. The engine must come from `open`,
    * and not from `connect`.
@@ -69,6 +94,6 @@ export interface Engine {
     options?: StreamOptions,
   ): Stream<O>;
   /** Gives the handle of a run that was started before. */
-  run<O = unknown>(workflow: Workflow<never, O> | string, id: string): Run<O>;
+  run<O = unknown, X extends Inbox = Inbox>(workflow: Workflow<never, O, X> | string, id: string): Run<O, X>;
   close(): Promise<void>;
 }

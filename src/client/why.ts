@@ -6,7 +6,7 @@ import { describeGap } from "../controller/coverage.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import type { PendingEvent, QueueRow, PartCount, TaskRow } from "../store/history.ts";
-import { isFinished, type RunRecord } from "../store/records.ts";
+import { activeStates, isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress, isUndoRow, isWholeRow, type TaskColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -22,7 +22,6 @@ import {
 } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { describeProgress } from "../values/progress.ts";
-import { activeStates } from "./find-runs.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
 import { liveMembers, startNodeHint } from "./members.ts";
 import { shellQuote } from "./shell-quote.ts";

@@ -39,6 +39,9 @@ export const unfinishedStates = ["running", "in-doubt", "retrying", "failing", "
 export const finishedStates = ["completed", "failed", "cancelled"] as const;
 export type RunState = (typeof unfinishedStates)[number] | (typeof finishedStates)[number];
 
+/** The states of a run that has not finished, and is neither failing nor being cancelled. */
+export const activeStates: RunState[] = ["running", "in-doubt", "retrying"];
+
 export function isFinished(state: RunState): boolean {
   return state === "completed" || state === "failed" || state === "cancelled";
 }

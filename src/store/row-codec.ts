@@ -56,9 +56,14 @@ export function encodePart(part: number | undefined, kind: AddressKind = "work")
   return kind === "argument" ? FIRST_ARGUMENT - (part ?? WHOLE) : (part ?? WHOLE);
 }
 
+/** The column `step` of the step with this index, in the scope with this number. */
+export function stepInScope(scope: number, step: number): number {
+  return scope * STEPS_PER_SCOPE + step;
+}
+
 export function encodeAddress(address: TaskAddress): TaskKey {
   const { run, step, part, kind } = address;
-  return { run, step: encodeStep(scopeNumberOf(address) * STEPS_PER_SCOPE + step, kind), part: encodePart(part, kind) };
+  return { run, step: encodeStep(stepInScope(scopeNumberOf(address), step), kind), part: encodePart(part, kind) };
 }
 
 /** The number of the scope that the row's task is in. */

@@ -1,9 +1,11 @@
 // Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will accept it,
 // so that a sender is never told of success for a signal that is then ignored.
+import { ROOT_SCOPE } from "../workflow/address.ts";
+import type { Step } from "../workflow/graph.ts";
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { jobEventTypes, type EventType } from "./records.ts";
-import { encodePart, isWholeRow, taskSql } from "./row-codec.ts";
+import { encodePart, isWholeRow, stepInScope, taskSql } from "./row-codec.ts";
 
 /** Where a step's signal is now stored: an event, a job in the queue, or the row of the task. */
 export interface SignalRow {
@@ -17,30 +19,73 @@ const eventTypes = ["signal", ...jobEventTypes].map((type) => `'${type}'`).join(
 
 /**
  * The rows that keep a step from taking a new signal. The value that was sent is stored under a special `part`, called
- * "given". A row with the `part` of the whole step (`isWholeRow`) means that the wait is over.
+ * "given". A row with the `part` of the whole step (`isWholeRow`) means that the wait is over. `$2` is the step in the
+ * root scope, which has the given value. `$3` is the step in its own scope, which has the wait and its timer.
  */
 const selectSignalRows = `
-  SELECT type AS location, part, body FROM flyball.events WHERE run = $1 AND step = $2
+  SELECT type AS location, part, body FROM flyball.events WHERE run = $1 AND step IN ($2, $3)
     AND (type IN (${eventTypes}) OR (type = 'timer' AND due <= flyball.now_ms()))
-  UNION ALL SELECT 'queue', part, body FROM flyball.queue WHERE run = $1 AND step = $2
-  UNION ALL SELECT 'task', part, NULL FROM flyball.tasks WHERE run = $1 AND step = $2
+  UNION ALL SELECT 'queue', part, body FROM flyball.queue WHERE run = $1 AND step IN ($2, $3)
+  UNION ALL SELECT 'task', part, NULL FROM flyball.tasks WHERE run = $1 AND step IN ($2, $3)
     AND (state IN ('done', 'fallback') OR (${taskSql.isGiven()} AND state = 'waiting'))`;
 
+/** Where a signal's step waits. */
+export interface SignalPlace {
+  /** The step's index, which is also the column `step` of the value that is sent. */
+  step: number;
+  /** The column `step` of the step's own row. Inside a branch or a race it differs, once the body has begun. */
+  ownStep: number;
+  /** A branch or a race that goes on without the body that holds the step. */
+  leftOutBy?: Step;
+}
+
+/** What has become of one body of a block. `others` counts the scopes of the block's other bodies. */
+interface BodyRow {
+  scope: number | null;
+  scopeState: string | null;
+  blockState: string | null;
+  others: number;
+}
+
+const selectBody = `
+  WITH own AS (SELECT max(first_scope) AS scope FROM flyball.scope_ranges WHERE run = $1 AND block = $2 AND body = $3)
+  SELECT scope, (SELECT state FROM flyball.open_scopes s WHERE run = $1 AND s.scope = own.scope) AS "scopeState",
+    (SELECT state FROM flyball.tasks WHERE run = $1 AND step = $2 AND ${taskSql.isWhole()}) AS "blockState",
+    (SELECT count(*) FROM flyball.scope_ranges WHERE run = $1 AND block = $2 AND body <> $3) AS others
+  FROM own`;
+
 export class SignalStore extends Queries {
+  /** Follows the branches and races that hold the step. No loop or `each` can hold a signal, so it has one place. */
+  async locate(run: number, steps: readonly Step[], step: number): Promise<SignalPlace> {
+    const bodies: number[] = [];
+    for (let { body } = steps[step]!; body !== undefined; { body } = steps[steps[body]!.block!]!) bodies.unshift(body);
+    let scope = ROOT_SCOPE;
+    let leftOutBy: Step | undefined;
+    for (const body of bodies) {
+      const index = steps[body]!.block!;
+      const row = (await this.firstRow<BodyRow>(selectBody, run, stepInScope(scope, index), body))!;
+      const isOtherCase = steps[index]!.verb === "branch" && row.scope === null && row.others > 0;
+      if (isOtherCase || row.scopeState === "stopping" || row.blockState === "done") leftOutBy ??= steps[index];
+      if (row.scope === null) return { step, ownStep: step, leftOutBy };
+      scope = row.scope;
+    }
+    return { step, ownStep: stepInScope(scope, step), leftOutBy };
+  }
+
   /** Stores the event, unless the run is ending, or the step has a signal or has timed out. Says whether it did. */
-  async send(run: number, step: number, body: Buffer): Promise<boolean> {
+  async send(run: number, { step, ownStep }: SignalPlace, body: Buffer): Promise<boolean> {
     const insert = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-      SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${encodePart(undefined, "given")}, $3 FROM flyball.runs
+      SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS bigint), ${encodePart(undefined, "given")}, $4 FROM flyball.runs
       WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`;
     // This update only locks the run's row, so that the second of two senders sees the event of the first.
     const lock: SqlStatement = ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run];
-    const [, stored] = await this.sql.transact([lock, [insert, run, step, body]], { wake: true });
+    const [, stored] = await this.sql.transact([lock, [insert, run, step, ownStep, body]], { wake: true });
     return stored!.length > 0;
   }
 
   /** Returns the rows of a signal that was sent, and the rows that show that the wait is over, from one snapshot. */
-  async find(run: number, step: number): Promise<{ sent: SignalRow[]; ended: SignalRow[] }> {
-    const rows = await this.sql.queryDurable<SignalRow>(selectSignalRows, run, step);
+  async find(run: number, { step, ownStep }: SignalPlace): Promise<{ sent: SignalRow[]; ended: SignalRow[] }> {
+    const rows = await this.sql.queryDurable<SignalRow>(selectSignalRows, run, step, ownStep);
     return { sent: rows.filter((row) => !isWholeRow(row)), ended: rows.filter(isWholeRow) };
   }
 }

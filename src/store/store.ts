@@ -13,6 +13,7 @@ import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { ChangeHint } from "./change-hint.ts";
 import { HistoryQueries } from "./history.ts";
 import { isPostgres } from "./location.ts";
+import { MailboxWriter } from "./mailbox-writer.ts";
 import type { MigrationPlan } from "./migrations/list.ts";
 import { PermitStore } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
@@ -43,6 +44,7 @@ export class Store extends Queries {
   /** Tasks in doubt, and undos that are owed or have failed. */
   readonly unsettled = new UnsettledQueries(this.sql);
   readonly signals = new SignalStore(this.sql);
+  readonly mailboxWriter = new MailboxWriter(this.sql);
   readonly details = new DetailQueries(this.sql);
   /** What tasks have published with `ctx.emit`. */
   readonly emitted = new EmittedEventQueries(this.sql);

@@ -51,6 +51,14 @@ export function checkId(value: unknown): string {
   return checkText(value, "an id", limits.idChars);
 }
 
+/** A number means its text. Unlike an id, a key may hold "~", so that the id of a child run can be a key. */
+export function checkMessageKey(value: unknown): string {
+  const key = Number.isFinite(value) ? String(value) : value;
+  if (typeof key === "string" && key && key.length <= limits.idChars && !/[\p{Cc}\p{Cs}]/u.test(key)) return key;
+  const accepted = `a number, or text of 1 to ${limits.idChars} characters with no control character`;
+  throw badValue("the key of a message", accepted, value);
+}
+
 /** The Levenshtein distance: how many characters must be inserted, deleted or replaced to turn `a` into `b`. */
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);

@@ -3,7 +3,7 @@
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
-import type { WorkflowGraph, StepLimit } from "./graph.ts";
+import type { WorkflowGraph, Step, StepLimit } from "./graph.ts";
 
 /**
  * This is a registered symbol, because a workflow file may import another installation of Flyball than the engine does.
@@ -62,6 +62,13 @@ export interface WorkflowDefinition {
 
 export function definitionOf(value: unknown): WorkflowDefinition | undefined {
   return (value as { [definitionKey]?: WorkflowDefinition } | null | undefined)?.[definitionKey];
+}
+
+/** The code of the schema of a signal or a receive. `step` may come from a run's graph that is older than the code. */
+export function schemaOfStep(definition: WorkflowDefinition | undefined, step: Step): Schema | undefined {
+  const isSame = ({ name, verb, message }: Step): boolean =>
+    name === step.name && verb === step.verb && message === step.message;
+  return definition?.code[definition.graph.steps.findIndex(isSame)]?.schema;
 }
 
 /**

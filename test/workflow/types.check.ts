@@ -1,5 +1,5 @@
 // Compiled by types.test.ts and never run. Each expected error is a misuse that must not compile.
-import { command, connect, http, workflow, type Handle, type Workflow } from "flyball";
+import { command, connect, http, workflow, type Handle, type Run, type Workflow } from "flyball";
 import { testRun } from "flyball/testing";
 import { z } from "zod";
 
@@ -158,3 +158,40 @@ workflow("conditions", { input: z.object({ refund: z.boolean(), note: z.string()
   const byName: Record<string, typeof input> = {};
   if (byName["e"]) flow.task("e", {}, () => 1);
 });
+
+const chat = workflow(
+  "chat",
+  {
+    messages: { say: z.object({ text: z.string(), lang: z.string().default("en") }), ping: z.undefined() },
+    signals: { approved: z.boolean() },
+  },
+  (flow) => ({ said: flow.receive("say").get("lang"), approved: flow.signal("approved") }),
+);
+
+export async function send(): Promise<boolean> {
+  const engine = await connect();
+  const run = await engine.start(chat);
+  await run.send("ping");
+  await run.signal("approved", true);
+  // @ts-expect-error: no such message
+  await run.send("sya", { text: "hi" });
+  // @ts-expect-error: the value has another type
+  await run.send("say", { text: 5 });
+  // @ts-expect-error: the value is missing
+  await run.send("say");
+  // @ts-expect-error: a signal is not a message
+  await run.send("approved", true);
+  // @ts-expect-error: the value has another type
+  await run.signal("approved", "yes");
+  // @ts-expect-error: a run that is found by its id has the types too
+  await engine.run(chat, "id").signal("aproved", true);
+  // @ts-expect-error: so do runs that are started together
+  await (await engine.startMany(chat, [undefined]))[0]!.send("say", "hi");
+
+  // A workflow that declares nothing, or that is given by name, takes any name and value.
+  await engine.run(double, "id").send("any");
+  await engine.run("chat", "id").signal("any", 1);
+  const general: Run<{ said: string; approved: boolean }> = run;
+  await general.send("any", 1);
+  return (await run.send("say", { text: "hi" }, { key: 7, id: "m1" })).isNew;
+}

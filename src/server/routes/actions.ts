@@ -1,7 +1,9 @@
-// The routes that change runs: start, cancel, retry and signal. The route that waits for a result is here too, because
-// a start can wait in the same way.
+// The routes that change runs: start, cancel, retry, signal and send. The route that waits for a result is here too,
+// because a start can wait in the same way.
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { MailboxFullError } from "../../client/errors.ts";
+import { newMessage } from "../../client/message-checks.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
 import { isFinished } from "../../client/records.ts";
 import { newId } from "../../client/run-starter.ts";
@@ -50,16 +52,17 @@ async function waitForResult(request: RouteRequest, id: string, waitMs: number |
   return { ...presentRun(record), output: await client.readRunOutput(record) };
 }
 
-async function chooseRunId(request: RouteRequest, bodyId: string | undefined): Promise<string> {
+/** Reads an id from the header Idempotency-Key or from the field `id` of the body or the query, and checks it. */
+async function readId(request: RouteRequest, fieldId: string | undefined, place: string): Promise<string | undefined> {
   const key = request.header("idempotency-key")?.replace(/^"(.*)"$/s, "$1");
   const field = key === undefined ? "id" : "Idempotency-Key";
   // Clients differ in how they encode a header, so one key would become several ids.
   if (key && /[^ -~]/.test(key))
-    throw new ApiError(400, "the Idempotency-Key must be ASCII; give any other id in the body", field);
-  if (key !== undefined && bodyId !== undefined && key !== bodyId)
+    throw new ApiError(400, `the Idempotency-Key must be ASCII; give any other id in ${place}`, field);
+  if (key !== undefined && fieldId !== undefined && key !== fieldId)
     throw new ApiError(400, "the id and the Idempotency-Key differ; give one of them", "id");
-  const id = key ?? bodyId ?? newId();
-  if (id === "." || id === "..") throw new ApiError(400, `no URL could name a run with the id "${id}"`, field);
+  const id = key ?? fieldId;
+  if (id === undefined) return undefined;
   // The promise turns the check's exception into a rejection, to which `rethrowAs` gives an HTTP status and a field.
   return Promise.resolve(id).then(checkId).catch(rethrowAs(400, field));
 }
@@ -72,7 +75,11 @@ async function start(
   options: { workflow: string; input?: unknown; id?: string; wait?: number },
   field: string | undefined,
 ): Promise<ApiRunResult> {
-  const id = await chooseRunId(request, options.id);
+  const id = (await readId(request, options.id, "the body")) ?? newId();
+  if (id === "." || id === "..") {
+    const idField = request.header("idempotency-key") === undefined ? "id" : "Idempotency-Key";
+    throw new ApiError(400, `no URL could name a run with the id "${id}"`, idField);
+  }
   const workflow = await request.client.findWorkflow(options.workflow).catch(rethrowAs(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
@@ -196,4 +203,36 @@ const signal = route({
   },
 });
 
-export const actionRoutes = [startRun, callWorkflow, result, cancel, retry, signal];
+const send = route({
+  name: "sendMessage",
+  method: "post",
+  path: "/runs/{id}/messages/{name}",
+  summary: "Send the body as the value of a message",
+  headers: { "Idempotency-Key": "The message's id. A message with the same id again is ignored" },
+  query: z.strictObject({
+    key: textParam.optional().describe("A receive with a key takes only the messages with that key"),
+    id: textParam.optional().describe("The same as the header Idempotency-Key"),
+  }),
+  body: z.unknown(),
+  response: z.object({ isNew: z.boolean().describe("False if the run has been sent the message's id before") }),
+  statuses: {
+    200: "The message is ignored, because the run has been sent its id before",
+    201: "The message is stored",
+    409: "The run is ending or has ended",
+    429: "The run's mailbox is full",
+  },
+  async handle(request) {
+    const { client, query, body } = request;
+    const record = await requestedRun(request);
+    const name = request.param("name");
+    await client.checkMessageName(record, name).catch(rethrowAs(404));
+    const message = newMessage(name, body, { key: query.key, id: await readId(request, query.id, "the query") });
+    const sent = await client
+      .sendMessage(record, message)
+      .catch((error) => rethrowAs(error instanceof MailboxFullError ? 429 : 409)(error));
+    request.setStatus(sent.isNew ? 201 : 200);
+    return sent;
+  },
+});
+
+export const actionRoutes = [startRun, callWorkflow, result, cancel, retry, signal, send];

@@ -175,10 +175,11 @@ function addBlocks({ serial, blob, clustered }: Dialect): MigrationStatement[] {
       run bigint NOT NULL, scope bigint NOT NULL, state text NOT NULL, error text, PRIMARY KEY (run, scope)) ${clustered}`,
     { postgres: ["ALTER TABLE flyball.open_scopes SET (vacuum_truncate = false)"] },
     // `step` is NULL while a message waits. The receive that takes the message sets it, and erases the value.
-    // `sender_id` is the id that the sender gave, by which a repeat is recognized.
+    // `sender_id` is the id that the sender gave, by which a repeat is recognized. ../mailbox-writer.ts explains
+    // `nonce` and the two totals.
     `CREATE TABLE flyball.messages (
       id ${serial}, run bigint NOT NULL, name text NOT NULL, key text, sender_id text, at bigint NOT NULL,
-      size integer NOT NULL, step bigint, value ${blob})`,
+      nonce text, mailbox_count integer, mailbox_bytes integer, size integer NOT NULL, step bigint, value ${blob})`,
     "CREATE INDEX messages_by_run ON flyball.messages (run, step, id)",
     "CREATE UNIQUE INDEX messages_by_sender_id ON flyball.messages (run, sender_id) WHERE sender_id IS NOT NULL",
   ];
