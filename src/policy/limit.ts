@@ -39,5 +39,7 @@ export function limitOf({ limit }: Step, precheck?: PrecheckResult): TaskLimit |
  */
 export function firstMode({ verb, limit, when, undo }: Step): AttemptMode | undefined {
   if (verb === "input") return "check";
+  // The only task that belongs to an `each` itself is the fallback of an element.
+  if (verb === "each") return "fallback";
   return limit?.computed || (when && (limit || undo)) ? "precheck" : undefined;
 }

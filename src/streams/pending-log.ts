@@ -4,10 +4,11 @@
 import { LogTail, toStoredLine } from "../worker/log.ts";
 import type { TaskLogLine } from "./transport/protocol.ts";
 
-/** Part of the store's format: a commit's lines are one JSON list of these. */
-export interface StreamLogLine extends Omit<TaskLogLine, "step" | "part"> {
-  /** The task's name, because a stream may be resumed with another graph. */
-  task: string;
+/**
+ * Part of the store's format: a commit's lines are one JSON list of these. A line has its task's label and not its
+ * step's index, because a stream may be resumed with another graph.
+ */
+export interface StreamLogLine extends TaskLogLine {
   at: number;
 }
 

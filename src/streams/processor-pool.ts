@@ -2,7 +2,7 @@
 // owner's pure core (core/) commands, and turns what they send into events. It handles by itself the messages that need
 // no decision of the core: grants, log lines and measurements.
 import { setTimeout as sleep } from "node:timers/promises";
-import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { OwnerEvent } from "./core/events.ts";
 import type { NodeServices } from "./node-services.ts";
 import { PendingLog } from "./pending-log.ts";
@@ -23,7 +23,6 @@ export class ProcessorPool {
   readonly grants: TaskGrants;
   readonly log = new PendingLog();
   readonly #node: NodeServices;
-  readonly #graph: WorkflowGraph;
   readonly #onEvent: (event: OwnerEvent) => void;
   readonly #onCosts: (samples: CostSample[]) => void;
   readonly #handles = new Map<number, ProcessorHandle>();
@@ -38,7 +37,6 @@ export class ProcessorPool {
     onCosts: (samples: CostSample[]) => void,
   ) {
     this.#node = node;
-    this.#graph = graph;
     this.#onEvent = onEvent;
     this.#onCosts = onCosts;
     this.grants = new TaskGrants(graph, node, () => [...this.#handles.values()]);
@@ -106,7 +104,6 @@ export class ProcessorPool {
   }
 
   #receive(handle: ProcessorHandle, message: ToOwner): void {
-    const { steps } = this.#graph;
     // A message is a tuple that begins with its kind (see transport/protocol.ts).
     switch (message[0]) {
       case "request":
@@ -118,8 +115,8 @@ export class ProcessorPool {
       case "paused":
         return this.grants.setPaused(handle, message[1], message[2]);
       case "log": {
-        const [, { step, part, ...fields }, isHead] = message;
-        const line = { ...fields, task: taskLabel(steps[step]!, part), at: Date.now() };
+        const [, fields, isHead] = message;
+        const line = { ...fields, at: Date.now() };
         // Flyball's own notes ("engine") are only stored. The task's output is also printed.
         if (line.source !== "engine")
           this.#node.print({ task: line.task, source: line.source, text: `${line.text}\n` });
@@ -128,7 +125,7 @@ export class ProcessorPool {
         return isHead ? this.log.add(line) : this.log.hold(handle, line);
       }
       case "log-ended":
-        return this.log.release(handle, { item: message[1], task: taskLabel(steps[message[2]]!, message[3]) });
+        return this.log.release(handle, { item: message[1], task: message[2] });
       case "costs":
         // The fields are the steps' costs, the tasks' use of CPU and memory, and the bytes that running tasks hold.
         this.grants.recordUsage(handle, message[2], message[3]);

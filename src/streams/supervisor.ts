@@ -165,7 +165,9 @@ export class Supervisor {
   #needsMoreWorkers(now: number, { firstLayoutAt }: StreamSnapshot): boolean {
     if (now - this.#startedAt > workerTrial.ms) return true;
     const costs = this.#costTracker.read();
-    if (costs.length < this.#options.graph.steps.length) return now - firstLayoutAt > workerTrial.measureMs;
+    // Only the steps outside blocks have costs.
+    const stepCount = this.#options.graph.steps.filter(({ body }) => body === undefined).length;
+    if (costs.length < stepCount) return now - firstLayoutAt > workerTrial.measureMs;
     const totalMs = costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0);
     return totalMs > workerTrial.briefTaskMs * costs.length;
   }

@@ -52,6 +52,11 @@ export function encodeList(elements: readonly Encoded[]): Encoded {
   return packWithKind(LIST, elements);
 }
 
+/** Whether `encodeList` has made the value. Any other list must be decoded as a whole. */
+export function isEncodedList(value: Encoded): boolean {
+  return value[0] === LIST;
+}
+
 /** The inverse of `encodeList`. */
 export function elementsOf(list: Encoded): Encoded[] {
   return unpack(list, 1);

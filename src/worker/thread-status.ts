@@ -12,23 +12,26 @@ export interface ThreadStatus {
   switchCount: number;
   /** How much was left of the active task's timeout when the task became active. */
   timeLeftMs: number;
+  /** In a stream, this says which element of an `each` holds the active task, or else the last task that began. */
+  scopeId?: number;
 }
 
 export const initialStatus: ThreadStatus = { activeId: 0, lastStartedId: 0, switchCount: 0, timeLeftMs: Infinity };
 
-const record = new Float64Array(4);
+const record = new Float64Array(5);
 
-export function writeStatus(fd: number, { activeId, lastStartedId, switchCount, timeLeftMs }: ThreadStatus): void {
+export function writeStatus(fd: number, { activeId, lastStartedId, switchCount, timeLeftMs, scopeId = 0 }: ThreadStatus): void {
   record[0] = activeId;
   record[1] = lastStartedId;
   record[2] = switchCount;
   record[3] = timeLeftMs;
+  record[4] = scopeId;
   writeSync(fd, record, 0, record.byteLength, 0);
 }
 
 export function readStatus(fd: number): ThreadStatus {
   readSync(fd, record, 0, record.byteLength, 0);
-  return { activeId: record[0]!, lastStartedId: record[1]!, switchCount: record[2]!, timeLeftMs: record[3]! };
+  return { activeId: record[0]!, lastStartedId: record[1]!, switchCount: record[2]!, timeLeftMs: record[3]!, scopeId: record[4]! };
 }
 
 /**

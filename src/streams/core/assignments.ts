@@ -3,6 +3,7 @@
 import type { Placement, Transfer } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
+import { collapseBlocks } from "../collapse-blocks.ts";
 import type { PlannedStep } from "../transport/protocol.ts";
 
 /** The fields of a plan that a stream needs. The start times of its tasks are in seconds. */
@@ -23,8 +24,8 @@ export interface ClusterRouting {
 }
 
 export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
-  const { predecessors } = edgesOf(graph);
   const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
+  const { predecessors, sources } = plannedEdgesOf(graph, indexes);
   const assignments = clusters.map(({ tasks }): ClusterRouting => {
     const plannedSteps = tasks.map(({ id, start = 0 }) => ({
       step: indexes.get(id)!,
@@ -42,8 +43,8 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
 
   // For each step that a cluster depends on but does not run, find the cluster that sends its result.
   plannedSteps.forEach((clusterSteps, cluster) => {
-    const readSteps = new Set([...clusterSteps.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
-    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => predecessors[step]!))) {
+    const readSteps = new Set([...clusterSteps.keys()].flatMap((step) => sources.get(step)!));
+    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => predecessors.get(step)!))) {
       if (clusterSteps.has(source)) continue;
       const sender = senders.get(`${source}>${cluster}`) ?? firstClusterOf(source);
       const { recipients } = assignments[sender]!;
@@ -58,14 +59,22 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
   return assignments;
 }
 
+/** By step: the steps that it depends on and those whose values it reads, where a block stands for all its steps. */
+function plannedEdgesOf(graph: WorkflowGraph, indexes: Map<string, number>): Record<"predecessors" | "sources", Map<number, number[]>> {
+  const collapsed = collapseBlocks(graph);
+  const original = (step: number): number => indexes.get(collapsed.steps[step]!.name)!;
+  const byStep = (lists: number[][]): Map<number, number[]> => new Map(lists.map((steps, step) => [original(step), steps.map(original)]));
+  return { predecessors: byStep(edgesOf(collapsed).predecessors), sources: byStep(collapsed.steps.map(sourcesOf)) };
+}
+
 /**
  * The safe plan needs no measurements. Every processor runs the whole graph, except that one processor runs only the
  * scans, and no other runs them.
  */
-export function safePlan({ steps }: WorkflowGraph, processors: number): RunnablePlan {
+export function safePlan(graph: WorkflowGraph, processors: number): RunnablePlan {
   // `verb` is the kind of a step. An ordered task is the planner's term for one that takes items one at a time, in
   // order.
-  const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
+  const tasks = collapseBlocks(graph).steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);
   if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };
   return {

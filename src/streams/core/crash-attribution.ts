@@ -7,7 +7,7 @@ import { nextAttempt } from "../../policy/retry.ts";
 import { killedOutcome, type AttemptSpec, type OutcomeOf } from "../../workflow/attempt.ts";
 import type { Step } from "../../workflow/graph.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
-import { fromTaskId } from "../transport/protocol.ts";
+import { fromTaskId, type TaskIds } from "../transport/protocol.ts";
 import type { ItemEntry, ItemHistory } from "./entry.ts";
 
 export function historyOf(entry: ItemEntry): ItemHistory {
@@ -18,12 +18,14 @@ export function historyOf(entry: ItemEntry): ItemHistory {
 export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, steps: readonly Step[]): void {
   // Each id packs a task's item, step and part, and 0 means no task. `activeId` was executing at the loss, and
   // `timedOut` were waiting past their timeouts.
-  const { kind, cause, activeId, lastStartedId, timedOut = [] } = loss;
+  const { kind, cause, activeId, lastStartedId, scopeId = 0, timedOut = [] } = loss;
   const entryOf = (id: number): ItemEntry | undefined => held.find(({ item }) => id && fromTaskId(id).isOfItem(item));
   const suspectId = activeId || (held.length === 1 ? lastStartedId : 0);
-  for (const id of new Set(kind === "timeout" ? [...timedOut, suspectId] : timedOut)) {
-    const entry = entryOf(id);
-    if (entry) recordOutcome(entry, id, steps, killedOutcome(steps[fromTaskId(id).step]!.timeoutMs!));
+  const suspectIds = { id: suspectId, scopeId };
+  // A loss has either the kind "timeout" or tasks in `timedOut`, but never both.
+  for (const ids of kind === "timeout" ? [suspectIds] : timedOut) {
+    const entry = entryOf(ids.id);
+    if (entry) recordOutcome(entry, ids, steps, killedOutcome(steps[fromTaskId(ids.id).step]!.timeoutMs!));
   }
   if (kind !== "crash") return;
 
@@ -34,7 +36,7 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
     // "alone" means that the processor held no other item. An isolated item restarts with no other item in flight.
     if (outcome.blame === "alone" && suspect) {
       history.isIsolated = true;
-      recordOutcome(entry, suspectId, steps, outcome);
+      recordOutcome(entry, suspectIds, steps, outcome);
       continue;
     }
     // No single task can be charged with this crash, so the whole item is. `countCrash` gives the new counts, or a
@@ -52,13 +54,13 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
  */
 function recordOutcome(
   entry: ItemEntry,
-  id: number,
+  { id, scopeId }: TaskIds,
   steps: readonly Step[],
   outcome: OutcomeOf<"crashed" | "failed">,
 ): void {
   const history = historyOf(entry);
   const { step, part } = fromTaskId(id);
-  const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part);
+  const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part && crash.scopeId === scopeId);
   // A "discarding" item is already waiting to restart, so that restart has been counted.
   const restarts = history.restarts - Number(entry.state === "discarding");
   // If the processor first had to judge an earlier timeout, the task has run again since, in the next attempt.
@@ -70,5 +72,5 @@ function recordOutcome(
   const spec = { mode: firstMode(steps[step]!), ...earlierSpec, runId: String(entry.item), attempt };
   const next = nextAttempt(steps[step]!, { step, part }, spec, outcome, 0);
   const others = history.crashes.filter((crash) => crash !== earlier);
-  history.crashes = [...others, { step, part, attempt, next, restarts: restarts + 1 }];
+  history.crashes = [...others, { step, part, scopeId, attempt, next, restarts: restarts + 1 }];
 }

@@ -12,13 +12,14 @@ import { limits } from "../../values/limits.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { needsVerdict, type AttemptOutcome } from "../../workflow/attempt.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
-import { taskLabel, type Step } from "../../workflow/graph.ts";
+import type { Step } from "../../workflow/graph.ts";
 import { Outbox } from "../transport/outbox.ts";
-import type { ToProcessor, ProcessorSetup, ToOwner } from "../transport/protocol.ts";
+import { toScopeId, type ToProcessor, type ProcessorSetup, type ToOwner } from "../transport/protocol.ts";
 import { TaskTracker } from "./task-tracker.ts";
 import { GrantClient } from "./grant-client.ts";
 import { passToTracker } from "./item-messages.ts";
 import { ReadyQueue } from "./ready-queue.ts";
+import { labelOf, labelPrefix } from "./scope.ts";
 import { TaskRunner } from "./task-runner.ts";
 import type { ProcessorTask } from "./state.ts";
 
@@ -186,7 +187,9 @@ class Processor implements WorkerPlugin {
     const stats = this.#runner.stepStats[task.group.planned.step]!;
     stats.recordWait();
     // An attempt with a `mode` calls something other than the task's own function, such as a precheck or a fallback.
-    if (stats.waits && !task.spec!.mode) this.#grants.reportWaiting(task);
+    if (task.spec!.mode) return;
+    if (stats.waits) this.#grants.reportWaiting(task);
+    this.#tracker.markWaiting(task);
   }
 
   /**
@@ -223,7 +226,7 @@ class Processor implements WorkerPlugin {
    * then decided what follows for the task.
    */
   #createFirstSpec(task: ProcessorTask): boolean {
-    const { item, planned } = task.group;
+    const { item, scope, planned } = task.group;
     const step = this.#steps[planned.step]!;
     task.spec = {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.number}`),
@@ -233,15 +236,18 @@ class Processor implements WorkerPlugin {
       // `round` and `salt` go into the task's idempotency key. The salt includes the batch size, because a resumed
       // stream may have another size, and then the same part holds other elements.
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
+      within: scope.indexes && labelPrefix(this.#steps, scope),
+      indexes: scope.indexes,
+      error: task.error,
     };
     const crash = item.history?.crashes.find(
-      ({ step, part }) => step === planned.step && part === encodePart(task.part),
+      ({ step, part, scopeId }) => step === planned.step && part === encodePart(task.part) && scopeId === toScopeId(scope.indexes),
     );
     if (!crash) return true;
     const { next } = crash;
-    const { runId, round, salt } = task.spec;
+    const { runId, round, salt, within, indexes, error } = task.spec;
     const laterRestarts = item.history!.restarts - crash.restarts;
-    const spec = { ...next.spec, runId, round, salt, attempt: next.spec.attempt + laterRestarts };
+    const spec = { error, ...next.spec, runId, round, salt, within, indexes, attempt: next.spec.attempt + laterRestarts };
     task.spec.attempt = crash.attempt;
     // Only the first restart after the crash logs it.
     this.#applyDecision(task, { ...next, spec, reason: laterRestarts === 0 ? next.reason : undefined });
@@ -283,7 +289,7 @@ class Processor implements WorkerPlugin {
     const line = logLineOf(next, isWanted);
     if (line) this.#runner.log(task, "engine", line, true);
     if (next.action === "fail") {
-      const label = taskLabel(this.#steps[task.group.planned.step]!, task.part);
+      const label = labelOf(this.#steps, task.group, task.part);
       return this.#tracker.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...next.error! });
     }
     if (!isWanted) return this.#tracker.finishTask(task, null);
@@ -297,6 +303,7 @@ class Processor implements WorkerPlugin {
     task.state = "delayed";
     // 2 ** 31 - 1 ms is the longest delay that a timer accepts.
     task.timer = setTimeout(resume, Math.min(next.delayMs, 2 ** 31 - 1));
+    this.#tracker.markWaiting(task);
   }
 
   /**

@@ -30,14 +30,29 @@ export class ReadyQueue {
 
 /**
  * `dueAt` is when the task should start. A task's `group` is one step for one item, and `planned.start` is that step's
- * offset in the plan's timetable. Ties go to the older item, and then to the earlier step and part.
+ * offset in the plan's timetable. Ties go to the older item, and then to the earlier step and part. Inside a block
+ * they go to the earlier element first, so that an element ends before the next ones go on.
  */
 function byUrgency(a: ProcessorTask, b: ProcessorTask): number {
   return (
     a.dueAt - b.dueAt ||
     a.group.item.number - b.group.item.number ||
     a.group.planned.start - b.group.planned.start ||
-    a.group.planned.step - b.group.planned.step ||
-    (a.part ?? 0) - (b.part ?? 0)
+    byPosition(a, b)
   );
+}
+
+function byPosition(a: ProcessorTask, b: ProcessorTask): number {
+  const length = 2 + Math.min(a.group.scope.order.length, b.group.scope.order.length);
+  for (let at = 0; at < length; at++) {
+    const difference = positionAt(a, at) - positionAt(b, at);
+    if (difference !== 0) return difference;
+  }
+  return 0;
+}
+
+/** A task's position is the step and the element of each block around it, followed by its own step and part. */
+function positionAt({ group: { scope, planned }, part = 0 }: ProcessorTask, at: number): number {
+  if (at < scope.order.length) return scope.order[at]!;
+  return at === scope.order.length ? planned.step : part;
 }

@@ -10,7 +10,8 @@ import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { Outbox } from "../transport/outbox.ts";
-import { toTaskId, type ToOwner } from "../transport/protocol.ts";
+import { toScopeId, toTaskId, type ToOwner } from "../transport/protocol.ts";
+import { labelOf } from "./scope.ts";
 import { StepStats } from "./step-stats.ts";
 import type { ProcessorTask } from "./state.ts";
 
@@ -45,6 +46,8 @@ export class TaskRunner {
   readonly #longOverdue = new Set<ProcessorTask>();
   /** Whether the status file names a task at present. */
   #isTracked = false;
+  /** The numbers of the elements around the task that began last. */
+  #lastIndexes: number[] | undefined;
   #reportMs = reportMs.first;
   #reportTimer: NodeJS.Timeout | undefined;
 
@@ -66,7 +69,8 @@ export class TaskRunner {
       filesDir,
       onStatus: (status, activeTask) => {
         const isTracked = !!activeTask?.isTracked;
-        if (isTracked || this.#isTracked) writeStatus(isTracked ? status : { ...status, activeId: 0 });
+        if (isTracked) writeStatus({ ...status, scopeId: toScopeId(activeTask.group.scope.indexes) });
+        else if (this.#isTracked) writeStatus({ ...status, activeId: 0, scopeId: toScopeId(this.#lastIndexes) });
         this.#isTracked = isTracked;
       },
       onLine: (task, source, text, isHead) => {
@@ -89,7 +93,7 @@ export class TaskRunner {
         }
         this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
-          outbox.add(["log-ended", task.group.item.number, task.group.planned.step, encodePart(task.part)]);
+          outbox.add(["log-ended", task.group.item.number, labelOf(graph.steps, task.group, task.part)]);
         // "retiring" asks the owner to send no more items, and to kill this processor once its items have ended.
         if (result.leftover) outbox.add(["retiring", result.leftover]);
         onEnd(task, result);
@@ -111,6 +115,7 @@ export class TaskRunner {
     task.isTracked = !isBrief || !stats.endsWithin(untrackedMsMax) || !!group.item.history;
     task.cores = stats.cores;
     this.cores += task.cores;
+    this.#lastIndexes = group.scope.indexes;
     this.attempts.start(task, {
       id: idOf(task),
       workflow: graph.name,
@@ -121,8 +126,8 @@ export class TaskRunner {
   }
 
   log({ group, part, spec }: ProcessorTask, source: LogLine["source"], text: string, isHead: boolean): void {
-    const task = { item: group.item.number, step: group.planned.step, part: encodePart(part) };
-    this.#outbox.add(["log", { ...task, attempt: spec!.attempt, source, text }, isHead]);
+    const task = labelOf(this.#definition.graph.steps, group, part);
+    this.#outbox.add(["log", { item: group.item.number, task, attempt: spec!.attempt, source, text }, isHead]);
   }
 
   /** Called when no task's code is on the stack. */
@@ -167,7 +172,7 @@ export class TaskRunner {
     this.#longOverdue.clear();
     const timedOut = [...this.#overdue].filter(([, hasTimedOut]) => hasTimedOut);
     // "hung" asks the owner to kill this processor now.
-    this.#outbox.add(["hung", timedOut.map(([task]) => idOf(task))]);
+    this.#outbox.add(["hung", timedOut.map(([task]) => ({ id: idOf(task), scopeId: toScopeId(task.group.scope.indexes) }))]);
     this.#outbox.flush();
   }
 

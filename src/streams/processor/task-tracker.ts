@@ -1,80 +1,57 @@
 // Tracks which tasks of a processor's items are ready, and what follows when a task ends. It runs nothing and reads no
-// clock, so the fault simulator drives it just as processor.ts does. A `TaskGroup` is one step for one item: a single
-// task, or one task for each part of a map. A layout is the id of a plan on particular processors, and a program is
-// this processor's share of that plan.
-import * as maps from "../../policy/map.ts";
+// clock, so the fault simulator drives it just as processor.ts does. A `Scope` is one execution of a body, such as the
+// workflow's own graph for one item. A `TaskGroup` is one step in one scope: a single task, one task for each part of a
+// map, or a block with its scopes. A layout is the id of a plan on particular processors, and a program is this
+// processor's share of that plan.
+import { chooseCase } from "../../policy/branch.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { decode, elementsOf, UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { toFailure } from "../../values/failure.ts";
-import { getAtPath } from "../../values/path.ts";
+import { toFailure, type Failure } from "../../values/failure.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
-import { INPUT, refsOf, valueAt, type Ref, type Step } from "../../workflow/graph.ts";
-import { isReady, edgesOf, sourcesOf, type StepEdges } from "../../workflow/readiness.ts";
-import type { ClusterAssignment, PlannedStep, RestartHistory, ToOwner } from "../transport/protocol.ts";
-import type { ProcessorItem, TaskGroup, ClusterProgram, ProcessorTask } from "./state.ts";
+import { INPUT, refsOf, resolveRefs, valueAt, type Ref } from "../../workflow/graph.ts";
+import { isReady } from "../../workflow/readiness.ts";
+import type { ClusterAssignment, RestartHistory, ToOwner } from "../transport/protocol.ts";
+import { addCostToBlock, countBytes, countPart, countWaiting, isIdle, mayBeginPart } from "./accounting.ts";
+import { createProgram } from "./program.ts";
+import { createGroup, createScope, createTask, decodeRef, labelOf, readList, readOutput, readRef, valueOf } from "./scope.ts";
+import type { ClusterProgram, ProcessorItem, ProcessorTask, Scope, TaskGroup } from "./state.ts";
+import { StepList } from "./step-list.ts";
+import { stepTableOf, type StepTable } from "./step-table.ts";
 
 export interface TaskTrackerListener {
   send(message: ToOwner, blob?: Buffer): void;
   onReady(task: ProcessorTask): void;
   /** The task is no longer wanted. `finishTask` must still be called for it, now or when it ends. */
   onDrop(task: ProcessorTask): void;
-  /** A step has produced a value of this size for an item. */
+  /** A step outside blocks has produced a value of this size for an item. */
   onResult(group: TaskGroup, bytes: number): void;
 }
 
 export class TaskTracker {
-  readonly items = new Map<number, ProcessorItem>();
+  /** By item: the scope of the workflow's own graph. */
+  readonly items = new Map<number, Scope>();
   /** The size of the values that the tracker holds. */
   bytes = 0;
   readonly #definition: WorkflowDefinition;
-  readonly #steps: Step[];
-  readonly #edges: StepEdges;
-  /** By step: the steps whose values it reads. */
-  readonly #sources: number[][];
+  readonly #table: StepTable;
   /** The references to steps' values from which the workflow's output is built. */
   readonly #outputs: Ref[];
-  /**
-   * By step: whether it is a scan or comes before one. Such steps also run for a failed item, or a scan's state would
-   * depend on timing.
-   */
-  readonly #neededByScan: boolean[];
   readonly #listener: TaskTrackerListener;
   readonly #programs = new Map<number, ClusterProgram>();
-  /** The steps that may have become ready. Recursion would overflow the stack on a long chain. */
-  readonly #toCheck: [ProcessorItem, number][] = [];
+  /** The steps that may be able to go on. Recursion would overflow the stack on a long chain. */
+  readonly #toCheck: [Scope, number][] = [];
+  readonly #toDrop: ProcessorTask[] = [];
+  #isAdvancing = false;
 
   constructor(definition: WorkflowDefinition, listener: TaskTrackerListener) {
-    const { graph } = definition;
     this.#definition = definition;
     this.#listener = listener;
-    this.#steps = graph.steps;
-    this.#edges = edgesOf(graph);
-    this.#sources = graph.steps.map(sourcesOf);
-    this.#outputs = refsOf(graph.output);
-    // `verb` is the kind of a step.
-    this.#neededByScan = graph.steps.map(({ verb }) => verb === "scan");
-    for (let step = graph.steps.length - 1; step > INPUT; step--)
-      if (this.#neededByScan[step])
-        for (const source of this.#edges.predecessors[step]!) this.#neededByScan[source] = true;
+    this.#table = stepTableOf(definition.graph);
+    this.#outputs = refsOf(definition.graph.output);
   }
 
-  assign(layout: number, { plannedSteps: assigned, isPaced }: ClusterAssignment): void {
-    const plannedSteps = this.#steps.map((): PlannedStep | undefined => undefined);
-    for (const planned of assigned) plannedSteps[planned.step] = planned;
-    const followers = this.#edges.successors.map((steps) => steps.filter((step) => plannedSteps[step]));
-    const readerCounts = followers.map(
-      (steps, source) => steps.filter((step) => this.#sources[step]!.includes(source)).length,
-    );
-    const scans = assigned.filter(({ step }) => this.#steps[step]!.verb === "scan");
-    this.#programs.set(layout, {
-      plannedSteps,
-      stepCount: assigned.length,
-      isPaced,
-      sendsValues: assigned.some((planned) => planned.sends),
-      followers,
-      readerCounts,
-      scans: new Map(scans.map(({ step }) => [step, { queue: new Set() }])),
-    });
+  assign(layout: number, assignment: ClusterAssignment): void {
+    this.#programs.set(layout, createProgram(this.#table, assignment));
   }
 
   unassign(layout: number): void {
@@ -84,7 +61,7 @@ export class TaskTracker {
   setScanState(layout: number, step: number, state: Encoded | undefined): void {
     const scan = this.#programs.get(layout)!.scans.get(step)!;
     scan.state = state ?? this.#definition.code[step]!.initial!;
-    for (const item of scan.queue) this.#toCheck.push([item, step]);
+    for (const scope of scan.queue) this.#toCheck.push([scope, step]);
     this.#advance();
   }
 
@@ -96,43 +73,51 @@ export class TaskTracker {
       admittedAt,
       program,
       history,
-      values: new Array<undefined>(this.#steps.length),
-      readersLeft: program.readerCounts.slice(),
-      groups: new Array<undefined>(this.#steps.length),
-      stepsLeft: program.stepCount,
+      partsInFlight: [],
       isHalted: false,
       isDiscarded: false,
     };
-    this.items.set(number, item);
-    for (const scan of program.scans.values()) scan.queue.add(item);
-    const planned = program.plannedSteps[INPUT];
-    if (!planned) return;
-    const group = this.#newGroup(item, planned);
-    if (this.#steps[INPUT]!.schema) this.#addTask(group, undefined, [input]);
+    const scope = createScope(item, this.#table.bodyOf[INPUT]!);
+    this.items.set(number, scope);
+    for (const scan of program.scans.values()) scan.queue.add(scope);
+    if (!program.plannedSteps[INPUT]) return;
+    const group = createGroup(scope, INPUT);
+    if (this.#table.steps[INPUT]!.schema) this.#addTask(group, undefined, [input]);
     else this.#finish(group, input);
     this.#advance();
   }
 
   /**
    * Takes a value from another cluster. The item may be gone already, if all steps that needed the value have ended
-   * without one.
+   * without it.
    */
   receive(number: number, step: number, value: Encoded | null): void {
-    const item = this.items.get(number);
-    if (!item) return;
-    this.#keepValue(item, step, value);
+    const scope = this.items.get(number);
+    if (!scope) return;
+    this.#keepValue(scope, step, value);
     this.#advance();
   }
 
   /** Drops an item's unwanted tasks. A halted item has failed, and a discarded item will restart. */
   halt(number: number, flag: "isHalted" | "isDiscarded"): void {
-    const item = this.items.get(number);
-    if (item) this.#halt(item, flag);
+    const scope = this.items.get(number);
+    if (!scope) return;
+    scope.item[flag] = true;
+    this.#dropUnwanted(scope);
     this.#advance();
   }
 
-  isWanted({ item, planned, hasFailed }: TaskGroup): boolean {
-    return !hasFailed && !item.isDiscarded && (!item.isHalted || this.#neededByScan[planned.step]!);
+  isWanted({ scope, planned, hasFailed }: TaskGroup): boolean {
+    return !hasFailed && this.#isStepWanted(scope, planned.step);
+  }
+
+  /** Called when a task waits for a service or for its next attempt. More elements may begin meanwhile. */
+  markWaiting(task: ProcessorTask): void {
+    if (task.isWaiting || !task.group.scope.block) return;
+    task.isWaiting = true;
+    countWaiting(task.group.scope, 1);
+    for (let { block } = task.group.scope; block; block = block.scope.block) this.#checkLater(block);
+    this.#advance();
   }
 
   /** Called when a task has no attempt left to make. The value is null if the task failed or was dropped. */
@@ -144,14 +129,11 @@ export class TaskTracker {
     const last = tasks.pop()!;
     last.position = task.position;
     if (last !== task) tasks[last.position] = last;
+    if (task.isWaiting) countWaiting(group.scope, -1);
+    if (group.list) countPart(group, -1);
     if (value === null) this.#fail(group, failure);
-    else if (!group.map) this.#finish(group, value);
-    else {
-      group.map.results[part!] = value;
-      group.map.bytes += value.length;
-      this.bytes += value.length;
-      this.#failOnError(group, () => this.#expandMap(group));
-    }
+    else if (group.list) this.#addResult(group, part!, value);
+    else this.#finish(group, value);
     this.#advance();
   }
 
@@ -163,144 +145,252 @@ export class TaskTracker {
     return output;
   }
 
-  #advance(): void {
-    for (let next; (next = this.#toCheck.pop());) this.#checkStep(next[0], next[1]);
+  #isStepWanted({ item, isStopped }: Scope, step: number): boolean {
+    return !isStopped && !item.isDiscarded && (!item.isHalted || this.#table.neededByScan[step]!);
   }
 
-  #checkStep(item: ProcessorItem, step: number): void {
-    const { values, program, groups } = item;
-    if (groups[step] || item.stepsLeft === 0) return;
-    const planned = program.plannedSteps[step]!;
-    // A value is undefined until its step ends, and null if the step ended without a value.
-    const lacksInput = this.#edges.predecessors[step]!.some((source) => values[source] === null);
-    if (lacksInput || item.isDiscarded || (item.isHalted && !this.#neededByScan[step]))
-      return this.#finish(this.#newGroup(item, planned), null);
-    if (!isReady(this.#edges, step, (source) => values[source] !== undefined)) return;
-    const scan = program.scans.get(step);
-    if (scan && (!scan.state || scan.queue.values().next().value !== item)) return;
+  #checkLater({ scope, planned }: TaskGroup): void {
+    this.#toCheck.push([scope, planned.step]);
+  }
 
-    const definition = this.#steps[step]!;
-    // `needs` refers to the step's arguments, and `list` to the list of a map.
-    const { needs, list } = definition;
-    const group = this.#newGroup(item, planned);
-    group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
-    if (!list) return this.#addTask(group, undefined, scan ? [...group.args, scan.state!] : group.args);
+  /** The listener may call `finishTask` from `onDrop`. That call then leaves its work to the loop that is running. */
+  #advance(): void {
+    if (this.#isAdvancing) return;
+    this.#isAdvancing = true;
+    try {
+      while (this.#toDrop.length + this.#toCheck.length > 0) {
+        const task = this.#toDrop.pop();
+        if (!task) this.#check(...this.#toCheck.pop()!);
+        else if (task.state !== "ended") this.#listener.onDrop(task);
+      }
+    } finally {
+      this.#isAdvancing = false;
+    }
+  }
+
+  #check(scope: Scope, step: number): void {
+    if (scope.hasEnded) return;
+    if (this.#table.bodyOf[step] !== scope.body) return this.#checkInside(scope, step);
+    if (scope.block && step === scope.body.first) return this.#checkOutput(scope, scope.block);
+    const group = scope.groups[step - scope.body.first];
+    if (!group) this.#checkStart(scope, step);
+    else if (group.list) this.#failOnError(group, () => this.#expandList(group, group.list!));
+  }
+
+  /** Passes the check on to the scopes that are under way in the block which holds the step. */
+  #checkInside(scope: Scope, step: number): void {
+    const { steps, bodyOf } = this.#table;
+    let body = bodyOf[step]!;
+    let block = steps[body.first]!.block!;
+    while (bodyOf[block] !== scope.body) {
+      body = bodyOf[block]!;
+      block = steps[body.first]!.block!;
+    }
+    for (const inner of scope.groups[block - scope.body.first]?.inside?.scopes ?? [])
+      if (inner.body === body) this.#toCheck.push([inner, step]);
+  }
+
+  #checkStart(scope: Scope, index: number): void {
+    const { steps, edges, bodyOf, listUse } = this.#table;
+    const lacksInput = edges.predecessors[index]!.some((source) => valueOf(scope, source) === null);
+    if (lacksInput || !this.#isStepWanted(scope, index)) return this.#finish(createGroup(scope, index), null);
+    if (!isReady(edges, index, (source) => valueOf(scope, source) !== undefined)) return;
+    const scan = scope.item.program.scans.get(index);
+    if (scan && (!scan.state || scan.queue.values().next().value !== scope)) return;
+
+    const step = steps[index]!;
+    // `needs` refers to the step's arguments, `list` to the list of a map or an `each`, and `bodies` to a block's bodies.
+    const { needs, list, bodies } = step;
+    const group = createGroup(scope, index);
+    group.args = needs.map(([, ref]) => readRef(scope, ref));
+    if (!list && !bodies) return this.#addTask(group, undefined, scan ? [...group.args, scan.state!] : group.args);
+    if (bodies) group.inside = { scopes: new Set(), waitingScopes: 0, bytes: 0, lacksValue: false };
     this.#failOnError(group, () => {
-      const elements = maps.checkList(definition, getAtPath(decode(values[list.step]!), list.path));
-      group.map = { list: elements, count: maps.countParts(definition, elements), next: 0, results: [], bytes: 0 };
-      this.#expandMap(group);
+      if (list) {
+        group.list = new StepList(step, listUse[index]!, readList(scope, list));
+        return this.#checkLater(group);
+      }
+      const selector = resolveRefs(step.argument!, (ref) => decodeRef(scope, ref));
+      const chosen = chooseCase(this.#definition.graph, step, selector);
+      if (chosen === undefined) this.#finish(group, UNDEFINED);
+      else this.#openScope(createScope(scope.item, bodyOf[bodies![chosen]!]!, group), UNDEFINED);
     });
   }
 
-  /** Starts more parts of a map, or gathers their results. */
-  #expandMap(group: TaskGroup): void {
-    const map = group.map!;
-    const step = this.#steps[group.planned.step]!;
+  /** Begins more parts of a map or elements of an `each`, or gathers their results. */
+  #expandList(group: TaskGroup, list: StepList): void {
+    const { item, planned, inside } = group;
     if (!this.isWanted(group)) return this.#fail(group);
-    maps.checkResultBytes(step, map.bytes, map.next - group.tasks.length);
-    // The bound on parts in flight also applies to a step with a limit. In a run it does not, because those parts wait
-    // in the store, but here they wait in memory.
-    for (; map.next < map.count && group.tasks.length < maps.partsInFlightMax; map.next++)
-      this.#addTask(group, map.next, [...group.args, maps.partArgument(step, map.list, map.next)]);
-    if (group.tasks.length === 0) this.#finish(group, maps.gatherResults(step, map.results));
+    list.checkSize();
+    while (list.next < list.count && mayBeginPart(group)) {
+      const part = list.next++;
+      const argument = list.argument(part);
+      if (!inside) {
+        this.#addTask(group, part, [...group.args, argument]);
+        continue;
+      }
+      // The element's own steps are checked before the next element begins, so the blocks inside get room first.
+      this.#checkLater(group);
+      countPart(group, 1);
+      return this.#openScope(createScope(item, this.#table.bodyOf[planned.step + 1]!, group, part), argument);
+    }
+    if (isIdle(group)) this.#finish(group, inside?.lacksValue ? null : list.gather());
+  }
+
+  #addResult(group: TaskGroup, part: number, value: Encoded): void {
+    this.#countBytes(group.scope, group.list!.addResult(part, value));
+    this.#checkLater(group);
+  }
+
+  #openScope(scope: Scope, argument: Encoded): void {
+    scope.block!.inside!.scopes.add(scope);
+    this.#toCheck.push([scope, scope.body.first]);
+    this.#keepValue(scope, scope.body.first, argument);
+  }
+
+  /** Ends a scope inside a block, once its steps have ended and the values of its output are there. */
+  #checkOutput(scope: Scope, block: TaskGroup): void {
+    if (scope.stepsLeft > 0) return;
+    const sources = scope.body.outputSources.map((source) => valueOf(scope, source));
+    if (scope.isStopped || scope.values.includes(null) || sources.includes(null))
+      return this.#closeScope(scope, block, null);
+    if (sources.includes(undefined)) return;
+    const { steps } = this.#table;
+    let value: Encoded | null = null;
+    try {
+      value = readOutput(scope, `the output of "${steps[block.planned.step]!.name}"`);
+    } catch (error) {
+      this.#failScope(scope, scope.body.first, { task: labelOf(steps, block, scope.element), attempt: 0, ...toFailure(error) });
+    }
+    this.#closeScope(scope, block, value);
+  }
+
+  #closeScope(scope: Scope, block: TaskGroup, value: Encoded | null): void {
+    const { element, failure } = scope;
+    scope.hasEnded = true;
+    this.#releaseSources(scope, scope.body.first);
+    block.inside!.scopes.delete(scope);
+    if (element === undefined) return this.#finish(block, value);
+    countPart(block, -1);
+    if (value) return this.#addResult(block, element, value);
+    if (failure && this.isWanted(block)) {
+      const { task: _task, attempt: _attempt, ...error } = failure;
+      this.#addTask(block, element, [block.list!.argument(element)], error);
+    } else block.inside!.lacksValue = true;
+    this.#checkLater(block);
   }
 
   #failOnError(group: TaskGroup, action: () => void): void {
     try {
       action();
     } catch (error) {
-      this.#fail(group, { task: this.#steps[group.planned.step]!.name, attempt: 0, ...toFailure(error) });
+      this.#fail(group, { task: labelOf(this.#table.steps, group), attempt: 0, ...toFailure(error) });
     }
   }
 
   #fail(group: TaskGroup, failure?: TaskFailure): void {
-    const { item, planned } = group;
     group.hasFailed = true;
-    if (failure) {
-      this.#listener.send(["failed", item.number, planned.step, failure]);
-      this.#halt(item, "isHalted");
+    if (failure) this.#failScope(group.scope, group.planned.step, failure);
+    if (isIdle(group) && !group.hasEnded) this.#finish(group, null);
+  }
+
+  /** A failure fails the blocks around it, up to the nearest element that has a fallback, or else the whole item. */
+  #failScope(scope: Scope, step: number, failure: TaskFailure): void {
+    const { item, block } = scope;
+    if (block && !this.#table.steps[block.planned.step]!.fallback) {
+      block.hasFailed = true;
+      return this.#failScope(block.scope, block.planned.step, failure);
     }
-    if (group.tasks.length === 0 && item.values[planned.step] === undefined) this.#finish(group, null);
+    if (block) {
+      scope.failure ??= failure;
+      scope.isStopped = true;
+    } else {
+      this.#listener.send(["failed", item.number, step, failure]);
+      item.isHalted = true;
+    }
+    this.#dropUnwanted(scope);
   }
 
-  #halt(item: ProcessorItem, flag: "isHalted" | "isDiscarded"): void {
-    item[flag] = true;
-    const unwanted = item.groups.flatMap((group) => (group && !this.isWanted(group) ? group.tasks : []));
-    for (const task of unwanted) if (task.state !== "ended") this.#listener.onDrop(task);
-    for (const planned of item.program.plannedSteps) if (planned) this.#toCheck.push([item, planned.step]);
+  #dropUnwanted(scope: Scope): void {
+    for (const group of scope.groups) {
+      if (!group || this.isWanted(group)) continue;
+      for (const task of group.tasks) this.#toDrop.push(task);
+      for (const inner of group.inside?.scopes ?? []) {
+        if (inner.isStopped) continue;
+        inner.isStopped = true;
+        this.#dropUnwanted(inner);
+      }
+    }
+    for (const step of scope.body.steps) if (scope.item.program.plannedSteps[step]) this.#toCheck.push([scope, step]);
   }
 
-  #newGroup(item: ProcessorItem, planned: PlannedStep): TaskGroup {
-    return (item.groups[planned.step] = {
-      item,
-      planned,
-      args: [],
-      tasks: [],
-      hasFailed: false,
-      map: undefined,
-      timeMs: 0,
-      waitMs: 0,
-      wasDelayed: false,
-    });
-  }
-
-  #addTask(group: TaskGroup, part: number | undefined, args: Encoded[]): void {
-    const { item, planned } = group;
-    const task: ProcessorTask = {
-      group,
-      position: group.tasks.length,
-      part,
-      args,
-      // A paced plan admits items at a steady rate, and orders tasks by its timetable. Otherwise older items go first.
-      dueAt: item.admittedAt + (item.program.isPaced ? planned.start : 0),
-      state: "ready",
-      spec: undefined,
-      grant: undefined,
-      isTracked: false,
-      cores: 0,
-    };
-    group.tasks.push(task);
-    this.#listener.onReady(task);
+  #addTask(group: TaskGroup, part: number | undefined, args: Encoded[], error?: Failure): void {
+    if (group.list) countPart(group, 1);
+    this.#listener.onReady(createTask(group, part, args, error));
   }
 
   #finish(group: TaskGroup, value: Encoded | null): void {
+    const { item, scope, planned } = group;
+    const { step } = planned;
+    if (group.list) this.#countBytes(scope, -group.list.bytes);
+    group.list = undefined;
+    group.args = [];
+    group.hasEnded = true;
+    if (scope.block) addCostToBlock(group, this.#table.edges.predecessors[step]!);
+    else this.#report(group, value);
+    if (value && step === scope.body.key) scope.key = decode(value) as string;
+    this.#releaseSources(scope, step);
+    this.#keepValue(scope, step, value);
+
+    const queue = item.program.scans.get(step)?.queue;
+    if (queue?.delete(scope) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
+    if (--scope.stepsLeft > 0) return;
+    if (scope.block) return void this.#toCheck.push([scope, scope.body.first]);
+    scope.hasEnded = true;
+    this.items.delete(item.number);
+    // This helps the garbage collector: an item in its old generation would keep newer groups alive until a full
+    // collection.
+    scope.groups.length = 0;
+    this.#listener.send(["done", item.number]);
+  }
+
+  /** Tells the owner that a step outside blocks has ended. */
+  #report(group: TaskGroup, value: Encoded | null): void {
     const { item, planned } = group;
     // `sends` is set if other clusters need the step's value, or only the news that it has ended. `UNDEFINED` is an
     // empty value.
     const { step, sends, outputs } = planned;
-    this.bytes -= group.map?.bytes ?? 0;
-    group.map = undefined;
-    group.args = [];
     if (value === null) {
       if (sends) this.#listener.send(["no-value", item.number, step]);
-    } else {
-      if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
-      for (const index of outputs)
-        this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
-      this.#listener.onResult(group, value.length);
+      return;
     }
-    // Free each value that no other step of this cluster will read.
-    for (const source of this.#sources[step]!) {
-      if (--item.readersLeft[source]! !== 0 || !item.values[source]) continue;
-      this.bytes -= item.values[source].length;
-      item.values[source] = UNDEFINED;
-    }
-    this.#keepValue(item, step, value);
-
-    const queue = item.program.scans.get(step)?.queue;
-    if (queue?.delete(item) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
-    if (--item.stepsLeft > 0) return;
-    this.items.delete(item.number);
-    // This helps the garbage collector: an item in its old generation would keep newer groups alive until a full
-    // collection.
-    item.groups.length = 0;
-    this.#listener.send(["done", item.number]);
+    if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
+    for (const index of outputs)
+      this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
+    this.#listener.onResult(group, value.length);
   }
 
-  #keepValue(item: ProcessorItem, step: number, value: Encoded | null): void {
-    const kept = value && (item.readersLeft[step]! > 0 ? value : UNDEFINED);
-    item.values[step] = kept;
-    this.bytes += kept?.length ?? 0;
-    for (const follower of item.program.followers[step]!) this.#toCheck.push([item, follower]);
+  /** Frees each value that the step has read, and that no other step of this cluster will read. */
+  #releaseSources(scope: Scope, step: number): void {
+    const { values, readersLeft, body } = scope;
+    for (const source of this.#table.sources[step]!) {
+      const at = source - body.first;
+      if (--readersLeft[at]! !== 0 || !values[at]) continue;
+      this.#countBytes(scope, -values[at].length);
+      values[at] = UNDEFINED;
+    }
+  }
+
+  #keepValue(scope: Scope, step: number, value: Encoded | null): void {
+    const at = step - scope.body.first;
+    const kept = value && (scope.readersLeft[at]! > 0 ? value : UNDEFINED);
+    scope.values[at] = kept;
+    this.#countBytes(scope, kept?.length ?? 0);
+    for (const follower of scope.item.program.followers[step]!) this.#toCheck.push([scope, follower]);
+  }
+
+  #countBytes(scope: Scope, change: number): void {
+    this.bytes += change;
+    countBytes(scope, change);
   }
 }

@@ -5,6 +5,7 @@ import type { KeyValueStore } from "../../store/key-value.ts";
 import type { Store } from "../../store/store.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
+import { collapseBlocks } from "../collapse-blocks.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
 
@@ -52,9 +53,9 @@ export class CostTracker {
     this.#samples = graph.steps.map(() => []);
   }
 
-  /** Whether an earlier stream has measured every step. */
+  /** Whether an earlier stream has measured every step. The cost of a block includes those of the steps inside it. */
   get hasStoredCosts(): boolean {
-    return this.#graph.steps.every(({ name }) => this.#stored.has(name));
+    return this.#graph.steps.every(({ name, body }) => body !== undefined || this.#stored.has(name));
   }
 
   /** Whether this stream has measured anything. */
@@ -71,7 +72,8 @@ export class CostTracker {
   }
 
   read(): StreamCosts["steps"] {
-    return this.#graph.steps.flatMap(({ name }, index): StreamCosts["steps"] => {
+    return this.#graph.steps.flatMap(({ name, body }, index): StreamCosts["steps"] => {
+      if (body !== undefined) return [];
       const samples = this.#samples[index]!;
       const sum = (field: keyof CostSample): number => samples.reduce((total, other) => total + other[field], 0);
       const stored = this.#stored.get(name);
@@ -87,7 +89,8 @@ export class CostTracker {
 const floorMs = { task: 0.005, message: 0.02 };
 
 /** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
-export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
+export function costGraph(workflow: WorkflowGraph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
+  const graph = collapseBlocks(workflow);
   const costs = new Map(steps);
   const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
   // The time for which sending or receiving a value keeps a processor busy. Each end is charged half of the time for

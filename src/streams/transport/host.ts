@@ -2,7 +2,7 @@
 // the owner's own node, and nats/remote-host.ts for other nodes.
 import type { OutputLine } from "../../worker/log.ts";
 import type { Outbox } from "./outbox.ts";
-import type { ToProcessor, ToOwner } from "./protocol.ts";
+import type { TaskIds, ToProcessor, ToOwner } from "./protocol.ts";
 
 /** How a processor ended, other than by being closed. */
 export interface ProcessorLoss {
@@ -15,8 +15,10 @@ export interface ProcessorLoss {
    */
   activeId: number;
   lastStartedId: number;
-  /** The ids of tasks that were still running past their timeouts, without blocking the thread. */
-  timedOut?: number[];
+  /** See `toScopeId`. It belongs to the task that was executing, or else to the last task that started. */
+  scopeId?: number;
+  /** The tasks that were still running past their timeouts, without blocking the thread. */
+  timedOut?: TaskIds[];
 }
 
 export function externalLoss(cause: string): ProcessorLoss {

@@ -102,8 +102,8 @@ export class LocalChannel implements ProcessorChannel {
       worker.kill();
       return this.#reportFailedStart(error);
     }
-    worker.onExit = ({ cause, status: { activeId, lastStartedId } }) => {
-      if (this.#isReady) this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId });
+    worker.onExit = ({ cause, status: { activeId, lastStartedId, scopeId } }) => {
+      if (this.#isReady) this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId, scopeId });
       else this.#reportFailedStart(new Error(`the process ${cause}`));
     };
     await probe.measure((blob) => {
@@ -115,8 +115,8 @@ export class LocalChannel implements ProcessorChannel {
     worker.onPluginMessages = (messages, blobs) => this.#isOpen && this.#receive(messages as ToOwner[], blobs);
     // The watchdog notices a task that blocks the worker past its timeout.
     this.#watchdog = new Watchdog(worker, {
-      onOverrun: (_, { activeId, lastStartedId }) =>
-        this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", activeId, lastStartedId }),
+      onOverrun: (_, { activeId, lastStartedId, scopeId }) =>
+        this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", activeId, lastStartedId, scopeId }),
     });
     if (hasTimeouts) this.#watchdog.start();
     this.#isReady = true;

@@ -5,6 +5,7 @@
 import type { Leftover, PendingCall, TaskUsage } from "../../worker/protocol.ts";
 import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
+import { digestNumber } from "../../values/names.ts";
 import type { AttemptOutcome, PrecheckResult } from "../../workflow/attempt.ts";
 
 export interface ProcessorSetup {
@@ -49,6 +50,8 @@ export interface ClusterAssignment {
 export interface TaskCrash {
   step: number;
   part: number;
+  /** See `toScopeId`. */
+  scopeId: number;
   attempt: number;
   next: NextAttempt;
   /** The item's `restarts` just after the crash. Each later restart adds one to the number of the next attempt. */
@@ -106,8 +109,10 @@ export interface CostSample {
 }
 
 /** A line that a task printed or logged, or the engine's note about the task. */
-export interface TaskLogLine extends Pick<LogLine, "step" | "part" | "attempt" | "source" | "text"> {
+export interface TaskLogLine extends Pick<LogLine, "attempt" | "source" | "text"> {
   item: number;
+  /** The task's label, such as `rows[3]/save`. */
+  task: string;
 }
 
 export type ToOwner =
@@ -132,16 +137,13 @@ export type ToOwner =
   /** The head of a log is its first lines, which are always stored. The tail is its last lines. */
   | [kind: "log", line: TaskLogLine, isHead: boolean]
   /** An attempt has ended whose log went on past its head, so the log's tail can be stored. */
-  | [kind: "log-ended", item: number, step: number, part: number]
+  | [kind: "log-ended", item: number, task: string]
   /** `heldBytes` is the memory that the running tasks hold. */
   | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]
   /** A task was told to stop and did not, so the processor must be killed once its present items have ended. */
   | [kind: "retiring", leftover?: Leftover]
-  /**
-   * A task that was stopped still runs and holds a permit, so the processor must be killed. `timedOut` has ids from
-   * `toTaskId`.
-   */
-  | [kind: "hung", timedOut: number[]]
+  /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
+  | [kind: "hung", timedOut: TaskIds[]]
   | [kind: "echo"];
 
 /** The messages that follow one item through the processors. */
@@ -151,6 +153,20 @@ const itemMessageKinds = new Set(["value", "state", "no-value", "output", "faile
 
 export function isItemMessage(message: ToOwner): message is ItemMessage {
   return itemMessageKinds.has(message[0]);
+}
+
+/** The numbers from `toTaskId` and `toScopeId`, which together identify a task. */
+export interface TaskIds {
+  id: number;
+  scopeId: number;
+}
+
+/**
+ * A task's id has no room for the numbers of the `each` elements around the task. This hash of them tells apart the
+ * tasks of one step, and stays the same when the item restarts.
+ */
+export function toScopeId(indexes: readonly number[] | undefined): number {
+  return indexes ? digestNumber(...indexes) : 0;
 }
 
 const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
