@@ -24,7 +24,7 @@ export class StoreChecker {
   committed = 0;
   readonly #db: Database;
   readonly #world: StreamWorld;
-  readonly #scanStates = new Map<string, number>();
+  readonly #scanStates = new Map<string, unknown>();
   readonly #seenChunks: StreamChunk[] = [];
 
   constructor(db: Database, world: StreamWorld) {

@@ -92,8 +92,10 @@ export class SimulatedProcessor {
   #finishTask(task: ProcessorTask): void {
     const { recipe } = this.#world;
     const { group, args } = task;
-    const { name, verb } = recipe.definition.graph.steps[group.planned.step]!;
-    const value = recipe.compute(group.planned.step, args.map((arg) => decode(arg)) as number[]);
+    const { name, verb, role } = recipe.definition.graph.steps[group.planned.step]!;
+    const value = role === "key" ? "key" : recipe.compute(name, args.map(decode));
+    if (group.scope.order.length > 2) this.#world.count("task in nested blocks");
+    if (verb === "each") this.#world.count("fallback of an element");
     const tracker = this.#tracker;
     if (value === undefined) tracker.finishTask(task, null, { task: name, attempt: 1, name: "Error", message: "" });
     else
@@ -101,6 +103,7 @@ export class SimulatedProcessor {
         task,
         verb === "scan" ? tracker.takeScanState(group, encodeList([encode(value), encode(value)])) : encode(value),
       );
+    if (tracker.items.size === 0 && tracker.bytes !== 0) throw new Error(`an idle processor holds ${tracker.bytes} bytes`);
     this.#startTasks();
   }
 }

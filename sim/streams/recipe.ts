@@ -2,105 +2,117 @@
 // The simulated processors run the same arithmetic, so any difference in results comes from the engine.
 import type { RunnablePlan } from "../../src/streams/core/assignments.ts";
 import { definitionOf, type WorkflowDefinition } from "../../src/workflow/definition.ts";
-import { workflow, type Handle } from "../../src/index.ts";
 import type { SeededRandom } from "../random.ts";
-
-/** One step. Index 0 is the input, and `needs` and `after` are indexes of earlier steps. */
-interface StepShape {
-  isScan: boolean;
-  hasEffect: boolean;
-  needs: number[];
-  after: number[];
-  /** The step fails when its value is a multiple of this. */
-  failsAt: number;
-}
+import { buildWorkflow, randomShape, withInnerSteps, type BodyShape, type StepShape } from "./shapes.ts";
 
 const modulus = 1_000_003;
+/** A step that has no value has either failed itself, or needed a step that has no value. */
+const FAILED = Symbol("failed");
+const SKIPPED = Symbol("skipped");
 
 export class StreamRecipe {
   readonly definition: WorkflowDefinition;
   readonly itemCount: number;
   /** An item that crashes every processor that takes its input, or -1. */
   readonly poisonItem: number;
-  readonly #shapes: StepShape[] = [{ isScan: false, hasEffect: false, needs: [], after: [], failsAt: Infinity }];
-  readonly #outputs: number[];
+  readonly #shape: BodyShape;
+  readonly #byName: Map<string, StepShape>;
   readonly #random: SeededRandom;
 
   constructor(random: SeededRandom) {
     this.#random = random;
     this.itemCount = random.between(0, 60);
     this.poisonItem = random.chance(0.15) ? random.between(0, this.itemCount) : -1;
-    const [scanChance, effectChance] = [random.pick([0, 0.3, 0.3, 0.6]), random.pick([0, 0.4])];
-    const some = (min: number, max: number): number[] =>
-      Array.from({ length: random.between(min, max) }, () => random.between(0, this.#shapes.length - 1));
-    for (let count = random.between(1, 6); count > 0; count--) {
-      const [isScan, hasEffect] = [random.chance(scanChance), random.chance(effectChance)];
-      const failsAt = random.pick([Infinity, Infinity, 11]);
-      this.#shapes.push({ isScan, hasEffect, needs: some(0, 3), after: some(0, 1), failsAt });
-    }
-    this.#outputs = [this.#shapes.length - 1, ...some(0, 2)];
-    this.definition = definitionOf(this.#build())!;
+    this.#shape = randomShape(random);
+    this.#byName = new Map(this.#shape.steps.flatMap(withInnerSteps).map((shape) => [shape.name, shape]));
+    this.definition = definitionOf(buildWorkflow(this.#shape))!;
   }
 
   inputOf(item: number): number {
     return 7 * item + 1;
   }
 
-  /** The step's value, which for a scan is also its new state. Undefined if the step fails. A scan's state comes last. */
-  compute(step: number, args: number[]): number | undefined {
-    const value = args.reduce((sum, arg) => (31 * sum + arg) % modulus, step + 1);
-    return value % this.#shapes[step]!.failsAt === 0 ? undefined : value;
+  /**
+   * A task's value, which for a scan is also its new state. Undefined if the task fails. A scan's state, or the element
+   * of a map or of a fallback, comes last in `args`.
+   */
+  compute(name: string, args: unknown[]): unknown {
+    const { failsAt, yields } = this.#byName.get(name)!;
+    const value = fold([Number(name.slice(1)), ...args]);
+    if (value % failsAt === 0) return undefined;
+    if (yields === "list") return Array.from({ length: value % 4 }, (_, index) => value + index);
+    return yields === "selector" ? value % 3 > 0 : value;
   }
 
   /** The item's output, or undefined if it fails. Updates `scanStates`, which are by the name of the scan. */
-  evaluate(item: number, scanStates: Map<string, number>): { all: number[] } | undefined {
-    const values: (number | undefined)[] = [this.inputOf(item)];
-    for (const [step, { isScan, needs, after }] of [...this.#shapes.entries()].slice(1)) {
-      const args = needs.map((source) => values[source]!);
-      if (isScan) args.push(scanStates.get(`s${step}`) ?? 0);
-      const canRun = [...needs, ...after].every((source) => values[source] !== undefined);
-      values.push(canRun ? this.compute(step, args) : undefined);
-      if (isScan && values[step] !== undefined) scanStates.set(`s${step}`, values[step]);
-    }
-    return values.includes(undefined) ? undefined : { all: this.#outputs.map((step) => values[step]!) };
+  evaluate(item: number, scanStates: Map<string, unknown>): unknown {
+    const output = this.#evaluateBody(this.#shape, [this.inputOf(item)], scanStates);
+    return hasValue(output) ? output : undefined;
   }
 
-  /** Any valid plan on at most so many processors: a scan is never replicated, and only pure tasks are duplicated. */
+  /** Any valid plan on at most so many processors: a scan is never replicated, and only pure steps are duplicated. */
   randomPlan(processorsMax: number): RunnablePlan {
     const random = this.#random;
-    const groups = Array.from({ length: random.between(1, Math.min(4, processorsMax)) }, () => new Set<number>());
-    this.#shapes.forEach(({ isScan, hasEffect }, step) => {
-      do random.pick(groups).add(step);
-      while (!isScan && !hasEffect && random.chance(0.25));
-    });
-    const used = groups.filter(({ size }) => size > 0).map((steps) => [...steps]);
+    const groups = Array.from({ length: random.between(1, Math.min(4, processorsMax)) }, () => new Set<string>());
+    const isScan = (name: string): boolean => this.#byName.get(name)?.verb === "scan";
+    for (const shape of [undefined, ...this.#shape.steps]) {
+      const name = shape?.name ?? "(input)";
+      const hasEffect = !!shape && withInnerSteps(shape).some((inner) => inner.hasEffect);
+      do random.pick(groups).add(name);
+      while (!isScan(name) && !hasEffect && random.chance(0.25));
+    }
+    const used = groups.filter(({ size }) => size > 0).map((names) => [...names]);
     let spare = processorsMax - used.length;
-    const clusters = used.map((steps) => {
-      const extra = steps.some((step) => this.#shapes[step]!.isScan) ? 0 : random.between(0, Math.min(2, spare));
+    const clusters = used.map((names) => {
+      const extra = names.some(isScan) ? 0 : random.between(0, Math.min(2, spare));
       spare -= extra;
-      return { replicas: 1 + extra, tasks: steps.map((step) => ({ id: this.definition.graph.steps[step]!.name })) };
+      return { replicas: 1 + extra, tasks: names.map((id) => ({ id })) };
     });
     return { clusters };
   }
 
-  /** The functions are never called, because the simulated processors call `compute`. */
-  #build(): unknown {
-    return workflow("generated", (flow, input) => {
-      const handles: Handle<unknown>[] = [input];
-      for (const { isScan, hasEffect, needs, after } of this.#shapes.slice(1)) {
-        const name = `s${handles.length}`;
-        const given = Object.fromEntries(needs.map((source, index) => [`arg${index}`, handles[source]!]));
-        const options = {
-          effect: hasEffect ? "at-least-once" : "none",
-          after: after.map((at) => handles[at]!),
-        } as const;
-        handles.push(
-          isScan
-            ? flow.scan(name, given, 0, (state) => ({ state, output: 0 }), options)
-            : flow.task(name, given, () => 0, options),
-        );
-      }
-      return { all: this.#outputs.map((step) => handles[step]!) };
-    });
+  #evaluateBody({ steps, outputs }: BodyShape, outer: unknown[], scanStates: Map<string, unknown>): unknown {
+    const values = [...outer];
+    for (const step of steps) values.push(this.#evaluateStep(step, values, scanStates));
+    const own = combine(values.slice(outer.length));
+    const output = outputs.map((at) => values[at]);
+    return !hasValue(own) ? own : output.every(hasValue) ? output : SKIPPED;
   }
+
+  #evaluateStep(shape: StepShape, values: unknown[], scanStates: Map<string, unknown>): unknown {
+    const { name, verb, after, source, bodies, hasFallback } = shape;
+    const needs = bodies.length > 0 ? [] : shape.needs;
+    if (![...needs, ...after, source ?? 0].every((at) => hasValue(values[at]))) return SKIPPED;
+    const call = (...more: unknown[]): unknown => this.compute(name, [...needs.map((at) => values[at]), ...more]) ?? FAILED;
+    if (verb === "task") return call();
+    if (verb === "scan") {
+      const state = call(scanStates.get(name) ?? 0);
+      if (hasValue(state)) scanStates.set(name, state);
+      return state;
+    }
+    if (verb === "branch") {
+      const body = bodies[values[source!] ? 0 : 1];
+      return body && this.#evaluateBody(body, values, scanStates);
+    }
+    const results = (values[source!] as unknown[]).map((element) => {
+      if (verb === "map") return call(element);
+      const result = this.#evaluateBody(bodies[0]!, [...values, element], scanStates);
+      return result === FAILED && hasFallback ? call(element) : result;
+    });
+    return combine(results);
+  }
+}
+
+function hasValue(result: unknown): boolean {
+  return result !== FAILED && result !== SKIPPED;
+}
+
+function combine(results: unknown[]): unknown {
+  return results.includes(FAILED) ? FAILED : results.includes(SKIPPED) ? SKIPPED : results;
+}
+
+/** A number that depends on every part of the value. */
+function fold(value: unknown): number {
+  if (!Array.isArray(value)) return Number(value ?? 2);
+  return value.reduce<number>((sum, part) => (31 * sum + fold(part)) % modulus, 1);
 }

@@ -20,7 +20,10 @@ export const initialStatus: ThreadStatus = { activeId: 0, lastStartedId: 0, swit
 
 const record = new Float64Array(5);
 
-export function writeStatus(fd: number, { activeId, lastStartedId, switchCount, timeLeftMs, scopeId = 0 }: ThreadStatus): void {
+export function writeStatus(
+  fd: number,
+  { activeId, lastStartedId, switchCount, timeLeftMs, scopeId = 0 }: ThreadStatus,
+): void {
   record[0] = activeId;
   record[1] = lastStartedId;
   record[2] = switchCount;
@@ -31,7 +34,13 @@ export function writeStatus(fd: number, { activeId, lastStartedId, switchCount, 
 
 export function readStatus(fd: number): ThreadStatus {
   readSync(fd, record, 0, record.byteLength, 0);
-  return { activeId: record[0]!, lastStartedId: record[1]!, switchCount: record[2]!, timeLeftMs: record[3]!, scopeId: record[4]! };
+  return {
+    activeId: record[0]!,
+    lastStartedId: record[1]!,
+    switchCount: record[2]!,
+    timeLeftMs: record[3]!,
+    scopeId: record[4]!,
+  };
 }
 
 /**

@@ -7,20 +7,28 @@ import { choosePlan } from "../../dist/streams/replanning/choose.js";
 import { costGraph } from "../../dist/streams/replanning/costs.js";
 import { testRun } from "../../dist/testing/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
+import { enclosingBlocks } from "../../dist/workflow/nesting.js";
 import { slow } from "../support/needs.ts";
 import { streamInThread } from "./in-thread.ts";
+import { evaluateSequentially } from "./sequential.ts";
 
-const step = fc.record({
-  verb: fc.constantFrom("task", "task", "task", "map", "batch", "scan"),
-  needs: fc.array(fc.nat(), { maxLength: 3 }),
-  after: fc.array(fc.nat(), { maxLength: 1 }),
-  part: fc.boolean(),
-  pure: fc.boolean(),
-  waits: fc.boolean(),
-  skips: fc.boolean(),
-  trouble: fc.constantFrom("none", "none", "none", "retry", "fallback", "fails"),
-});
-const steps = fc.array(step, { minLength: 1, maxLength: 7 });
+const stepAt = (depth) =>
+  fc.record({
+    verb: fc.constantFrom(
+      ...["task", "task", "task", "map", "batch"],
+      ...(depth === 0 ? ["scan"] : []),
+      ...(depth < 3 ? ["each", "branch"] : []),
+    ),
+    needs: fc.array(fc.nat(), { maxLength: 3 }),
+    after: fc.array(fc.nat(), { maxLength: 1 }),
+    part: fc.boolean(),
+    pure: fc.boolean(),
+    waits: fc.boolean(),
+    skips: fc.boolean(),
+    trouble: fc.constantFrom("none", "none", "none", "retry", "fallback", "fails"),
+    inside: depth < 3 ? fc.array(stepAt(depth + 1), { maxLength: 3 }) : fc.constant([]),
+  });
+const steps = fc.array(stepAt(0), { minLength: 1, maxLength: 7 });
 const inputs = Array.from({ length: 8 }, (_, item) => ({ n: item, at: new Date(item) }));
 const link = { fixedMs: 0.1, msPerByte: 1e-6 };
 
@@ -29,69 +37,84 @@ const sum = (value) =>
     ? value
     : Object.values(value ?? {}).reduce((total, part) => (3 * total + sum(part)) % 1009, 1);
 
-/** As runs, each scan is a task that keeps its state outside, and the runs go one at a time. */
-function build(shapes, { asRuns = false, calls = [] } = {}) {
-  return workflow("random", (flow, input) => {
-    const handles = [input];
-    for (const [index, { verb, needs, after, part, pure, waits, skips, trouble }] of shapes.entries()) {
-      const name = `t${index}`;
-      const handleOf = (at) => handles[at % handles.length];
-      const given = Object.fromEntries(
-        needs.map((at, key) => [key, part && key === 0 ? handleOf(at).get("n") : handleOf(at)]),
-      );
-      const work = (extra, values, ctx) => {
-        const n = sum([extra, values, index]);
-        calls.push({ name, pure, key: ctx.idempotencyKey, attempt: ctx.attempt });
-        // Nobody else may see this.
-        for (const value of Object.values(values)) if (value && typeof value === "object") value.n = -1;
-        if (trouble === "retry" ? ctx.attempt === 1 : trouble !== "none" && n % 4 === 0) throw new Error(name);
-        return { n, set: new Set([n]), bytes: Buffer.of(n % 256) };
-      };
-      const later = (fn) => (waits ? (...args) => new Promise(setImmediate).then(() => fn(...args)) : fn);
-      const options = {
-        effect: pure ? "none" : "at-least-once",
-        after: after.map(handleOf),
-        ...(skips && { when: (values) => sum(values) % 3 > 0 }),
-        ...(trouble === "retry" && { retries: { count: 1, delay: 0 } }),
-        ...(trouble === "fallback" && { fallback: (error) => ({ n: error.message.length }) }),
-      };
-      if (verb === "task")
-        handles.push(
-          flow.task(
-            name,
-            given,
-            later((values, ctx) => work(0, values, ctx)),
-            options,
-          ),
-        );
-      else if (verb === "scan") {
-        const scan = (state, values, ctx) => {
-          const output = work(state.count++, values, ctx);
-          return { state: { count: state.count + output.n }, output };
-        };
-        let kept = { count: 0 };
-        const task = (values, ctx) => {
-          const { state, output } = scan({ ...kept }, values, ctx);
-          return ((kept = state), output);
-        };
-        handles.push(
-          asRuns ? flow.task(name, given, task, options) : flow.scan(name, given, kept, later(scan), options),
-        );
-      } else {
-        const list = flow.task(`list${index}`, { input }, ({ input }) => [5, 6, 7].slice(input.n % 4), {
-          effect: "none",
-        });
-        const batch = (items, values, ctx) => items.map((item) => work(item, structuredClone(values), ctx));
-        handles.push(
-          verb === "map"
-            ? flow.map(name, list, given, later(work), options)
-            : flow.map(name, list, given, later(batch), { ...options, batch: 2 }),
-        );
-      }
+/**
+ * Returns the body of a workflow. With `hasNoScans`, each scan is a task that keeps its state outside, so the items must
+ * go one at a time.
+ */
+function bodyOf(shapes, { hasNoScans = false, isSync = false, calls = [] } = {}) {
+  function addSteps(flow, shapes, outer, prefix) {
+    const handles = [...outer];
+    for (const [index, shape] of shapes.entries()) handles.push(addStep(flow, shape, handles, `${prefix}${index}`));
+    return handles;
+  }
+
+  function addStep(flow, { verb, needs, after, part, pure, waits, skips, trouble, inside }, handles, name) {
+    const [input] = handles;
+    // Small numbers name the latest handles, which inside a block are its own.
+    const handleOf = (at) => handles.at(-1 - (at % handles.length));
+    const given = Object.fromEntries(
+      needs.map((at, key) => [key, part && key === 0 ? handleOf(at).get("n") : handleOf(at)]),
+    );
+    const work = (extra, values, ctx) => {
+      const n = sum([extra, values, name.length, Number(name.at(-1))]);
+      calls.push({ verb, pure, key: ctx.idempotencyKey, attempt: ctx.attempt });
+      // Nobody else may see this.
+      for (const value of Object.values(values)) if (value && typeof value === "object") value.n = -1;
+      if (trouble === "retry" ? ctx.attempt === 1 : trouble !== "none" && n % 4 === 0) throw new Error(name);
+      return { n, set: new Set([n]), bytes: Buffer.of(n % 256) };
+    };
+    const later = (fn) => (waits && !isSync ? (...args) => new Promise(setImmediate).then(() => fn(...args)) : fn);
+    const options = {
+      effect: pure ? "none" : "at-least-once",
+      after: after.map(handleOf),
+      ...(skips && { when: (values) => sum(values) % 3 > 0 }),
+      ...(trouble === "retry" && { retries: { count: 1, delay: 0 } }),
+      ...(trouble === "fallback" && { fallback: (error) => ({ n: error.message.length }) }),
+    };
+    if (verb === "task") {
+      const task = (values, ctx) => work(0, values, ctx);
+      return flow.task(name, given, later(task), options);
     }
+    if (verb === "scan") {
+      const scan = (state, values, ctx) => {
+        const output = work(state.count++, values, ctx);
+        return { state: { count: state.count + output.n }, output };
+      };
+      if (!hasNoScans) return flow.scan(name, given, { count: 0 }, later(scan), options);
+      const task = (values, ctx) => {
+        const { state, output } = scan({ count: 0, ...scanStates.get(name) }, values, ctx);
+        return (scanStates.set(name, state), output);
+      };
+      return flow.task(name, given, task, options);
+    }
+    const body = (flow, ...element) => {
+      const inner = addSteps(flow, inside, [...handles, ...element], `${name}.`);
+      return part ? inner.at(-1) : { n: inner.at(-1).get("n"), other: handleOf(needs[0] ?? 0), plain: 3 };
+    };
+    if (verb === "branch") {
+      const choose = (values) => (skips ? sum(values) % 2 === 0 : "ab"[sum(values) % 2]);
+      const selector = flow.task(`selector ${name}`, { ...given, input }, choose, { effect: "none" });
+      return flow.branch(name, selector, skips ? { true: body } : { a: body, default: () => input }, { after: options.after });
+    }
+    const list = flow.task(`list ${name}`, { input }, ({ input }) => [5, 6, 7].slice(input.n % 4), { effect: "none" });
+    if (verb === "each") {
+      // Which of an element's tasks fails first is a matter of timing, so the fallback does not read the error.
+      const fallback = trouble === "fallback" || waits ? (_error, element) => ({ n: element }) : undefined;
+      return flow.each(name, list, body, { after: options.after, fallback, key: skips ? String : undefined });
+    }
+    if (verb === "map") return flow.map(name, list, given, later(work), options);
+    const batch = (items, values, ctx) => items.map((item) => work(item, structuredClone(values), ctx));
+    return flow.map(name, list, given, later(batch), { ...options, batch: 2 });
+  }
+
+  const scanStates = new Map();
+  return (flow, input) => {
+    const handles = addSteps(flow, shapes, [input], "t");
     return { all: handles, part: handles.at(-1).get("n") };
-  });
+  };
 }
+
+const build = (shapes, options) => workflow("random", bodyOf(shapes, options));
 
 function costsOf(flow, random) {
   const { graph } = definitionOf(flow);
@@ -113,30 +136,41 @@ function randomPlan(costs, random) {
 
 /** Which of two failures is met first, and so whether a run gets as far as a scan beside them, is a matter of timing. */
 function deterministic(shapes) {
-  const scans = shapes.some(({ verb }) => verb === "scan");
   const lastScan = shapes.findLastIndex(({ verb }) => verb === "scan");
-  if (!scans) return shapes;
   // A failure that does not follow every scan directly becomes a fallback.
-  return shapes.map((shape, index) => {
-    const follows = index > lastScan;
-    const after = shapes.flatMap(({ verb }, at) => (verb === "scan" ? [at + 1] : []));
-    return shape.trouble !== "fails" ? shape : follows ? { ...shape, after } : { ...shape, trouble: "fallback" };
+  const withFallbacks = (shape) => ({
+    ...shape,
+    trouble: shape.trouble === "fails" ? "fallback" : shape.trouble,
+    inside: shape.verb === "each" && shape.waits ? shape.inside : shape.inside.map(withFallbacks),
   });
+  return shapes.map((shape, index) => {
+    if (index <= lastScan) return withFallbacks(shape);
+    const after = shapes.flatMap(({ verb }, at) => (verb === "scan" ? [index - 1 - at] : []));
+    return lastScan < 0 ? shape : { ...shape, after };
+  });
+}
+
+/** The results of the items, one after another. */
+async function resultsOf(evaluate) {
+  const results = [];
+  for (const [item, input] of inputs.entries())
+    results.push(
+      await evaluate(input).then(
+        (output) => ({ item, output }),
+        () => ({ item, failed: expect.any(String) }),
+      ),
+    );
+  return results;
 }
 
 async function compareRunsWithStreams(lossChance, numRuns) {
   let duplicated = 0;
   const property = fc.asyncProperty(steps.map(deterministic), fc.nat(), async (shapes, seed) => {
     const random = new Random(seed);
-    const asRuns = build(shapes, { asRuns: true });
-    const expected = [];
-    for (const [item, input] of inputs.entries())
-      expected.push(
-        await testRun(asRuns, input).then(
-          (output) => ({ item, output }),
-          () => ({ item, failed: expect.any(String) }),
-        ),
-      );
+    const body = bodyOf(shapes, { hasNoScans: true, isSync: true });
+    const expected = await resultsOf(async (input) => evaluateSequentially(body, input));
+    const asRuns = build(shapes, { hasNoScans: true, isSync: true });
+    //RUNS expect(await resultsOf((input) => testRun(asRuns, input).then())).toEqual(...);
 
     const calls = [];
     const flow = build(shapes, { calls });
@@ -151,7 +185,7 @@ async function compareRunsWithStreams(lossChance, numRuns) {
     expect(heldBytes).toBe(0);
 
     if (lossChance > 0) return;
-    const single = calls.filter(({ name }) => shapes[name.slice(1)].verb !== "batch");
+    const single = calls.filter(({ verb }) => verb !== "batch");
     const seen = new Set();
     for (const { key, attempt, pure } of single) {
       if (!seen.has(key + attempt)) seen.add(key + attempt);
@@ -179,7 +213,10 @@ function checkDuplicates(numRuns) {
     const graph = costsOf(flow, new Random(seed));
     const { plan } = choosePlan({ graph, processors: 6, overhead: 0 }, { throughput: 5, isUrgent: true });
     const ids = plan.clusters.flatMap(({ tasks }) => tasks.map(({ id }) => id));
-    for (const { name, effect, verb } of definitionOf(flow).graph.steps) {
+    const { steps } = definitionOf(flow).graph;
+    for (const [index, { effect, verb }] of steps.entries()) {
+      // A step inside a block is duplicated with that block.
+      const { name } = steps[enclosingBlocks(steps, index)[0] ?? index];
       if (ids.indexOf(name) === ids.lastIndexOf(name)) continue;
       duplicated++;
       expect([effect, verb]).toEqual(["none", expect.not.stringMatching("scan")]);

@@ -2,7 +2,7 @@
 // stored. run.ts calls it. The costs are the time of each step and the size of its result.
 import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
-import { collapseBlocks } from "../../streams/collapse-blocks.ts";
+import { collapseBlocks } from "../../streams/core/collapse-blocks.ts";
 import { costGraph } from "../../streams/replanning/costs.ts";
 import { shellQuote } from "../../client/shell-quote.ts";
 import { readStreamCosts } from "../../client/stream-costs.ts";
@@ -21,7 +21,9 @@ export async function loadMeasuredGraph(file: string, options: { store?: string;
   const hint = `send some items through it first: flyball stream ${shellQuote(file)} --inputs FILE`;
   if (!costs) throw new InputError(`"${graph.name}" has not been measured; ${hint}`);
   const measured = new Map(costs.steps);
-  const missing = collapseBlocks(graph).steps.filter(({ name }) => !measured.has(name)).map(({ name }) => `"${name}"`);
+  const missing = collapseBlocks(graph)
+    .steps.filter(({ name }) => !measured.has(name))
+    .map(({ name }) => `"${name}"`);
   if (missing.length > 0)
     throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never finished in a stream; ${hint}`);
   return costGraph(graph, costs);

@@ -11,7 +11,7 @@ import { ApiError, rethrowAs } from "../api-error.ts";
 import { route } from "../route.ts";
 import { ApiCurve, ApiStream, ApiStreamList } from "../../client/schemas/streams.ts";
 import type { ApiStreamPlan, ApiStreamSummary } from "../../client/schemas/streams.ts";
-import { collapseBlocks } from "../../streams/collapse-blocks.ts";
+import { collapseBlocks } from "../../streams/core/collapse-blocks.ts";
 import { presentGraph } from "./workflows.ts";
 
 /**
@@ -73,7 +73,12 @@ const getStream = route({
   async handle({ client, param }) {
     // `planned` is absent until the first plan is made, and `replans` counts the plans so far.
     const { graph, planned, replans, ...stream } = await client.readStream(param("id")).catch(rethrowAs(404));
-    return { ...presentStream(stream), graph: presentGraph(collapseBlocks(graph)), replans, plan: planned && presentPlan(planned) };
+    return {
+      ...presentStream(stream),
+      graph: presentGraph(collapseBlocks(graph)),
+      replans,
+      plan: planned && presentPlan(planned),
+    };
   },
 });
 

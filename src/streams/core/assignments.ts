@@ -3,7 +3,7 @@
 import type { Placement, Transfer } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
-import { collapseBlocks } from "../collapse-blocks.ts";
+import { collapseBlocks } from "./collapse-blocks.ts";
 import type { PlannedStep } from "../transport/protocol.ts";
 
 /** The fields of a plan that a stream needs. The start times of its tasks are in seconds. */
@@ -60,10 +60,14 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
 }
 
 /** By step: the steps that it depends on and those whose values it reads, where a block stands for all its steps. */
-function plannedEdgesOf(graph: WorkflowGraph, indexes: Map<string, number>): Record<"predecessors" | "sources", Map<number, number[]>> {
+function plannedEdgesOf(
+  graph: WorkflowGraph,
+  indexes: Map<string, number>,
+): Record<"predecessors" | "sources", Map<number, number[]>> {
   const collapsed = collapseBlocks(graph);
   const original = (step: number): number => indexes.get(collapsed.steps[step]!.name)!;
-  const byStep = (lists: number[][]): Map<number, number[]> => new Map(lists.map((steps, step) => [original(step), steps.map(original)]));
+  const byStep = (lists: number[][]): Map<number, number[]> =>
+    new Map(lists.map((steps, step) => [original(step), steps.map(original)]));
   return { predecessors: byStep(edgesOf(collapsed).predecessors), sources: byStep(collapsed.steps.map(sourcesOf)) };
 }
 

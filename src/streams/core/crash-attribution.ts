@@ -60,7 +60,9 @@ function recordOutcome(
 ): void {
   const history = historyOf(entry);
   const { step, part } = fromTaskId(id);
-  const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part && crash.scopeId === scopeId);
+  const earlier = history.crashes.find(
+    (crash) => crash.step === step && crash.part === part && crash.scopeId === scopeId,
+  );
   // A "discarding" item is already waiting to restart, so that restart has been counted.
   const restarts = history.restarts - Number(entry.state === "discarding");
   // If the processor first had to judge an earlier timeout, the task has run again since, in the next attempt.

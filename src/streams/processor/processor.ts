@@ -241,13 +241,23 @@ class Processor implements WorkerPlugin {
       error: task.error,
     };
     const crash = item.history?.crashes.find(
-      ({ step, part, scopeId }) => step === planned.step && part === encodePart(task.part) && scopeId === toScopeId(scope.indexes),
+      ({ step, part, scopeId }) =>
+        step === planned.step && part === encodePart(task.part) && scopeId === toScopeId(scope.indexes),
     );
     if (!crash) return true;
     const { next } = crash;
     const { runId, round, salt, within, indexes, error } = task.spec;
     const laterRestarts = item.history!.restarts - crash.restarts;
-    const spec = { error, ...next.spec, runId, round, salt, within, indexes, attempt: next.spec.attempt + laterRestarts };
+    const spec = {
+      error,
+      ...next.spec,
+      runId,
+      round,
+      salt,
+      within,
+      indexes,
+      attempt: next.spec.attempt + laterRestarts,
+    };
     task.spec.attempt = crash.attempt;
     // Only the first restart after the crash logs it.
     this.#applyDecision(task, { ...next, spec, reason: laterRestarts === 0 ? next.reason : undefined });

@@ -3,7 +3,10 @@ import type { ClusterAssignment, PlannedStep } from "../transport/protocol.ts";
 import type { ClusterProgram } from "./state.ts";
 import type { StepTable } from "./step-table.ts";
 
-export function createProgram(table: StepTable, { plannedSteps: assigned, isPaced }: ClusterAssignment): ClusterProgram {
+export function createProgram(
+  table: StepTable,
+  { plannedSteps: assigned, isPaced }: ClusterAssignment,
+): ClusterProgram {
   const byStep = new Map(assigned.map((planned) => [planned.step, planned]));
   const plannedSteps = table.outermost.map((outermost, step): PlannedStep | undefined => {
     const planned = byStep.get(outermost);

@@ -55,7 +55,12 @@ export function createGroup(scope: Scope, step: number): TaskGroup {
   });
 }
 
-export function createTask(group: TaskGroup, part: number | undefined, args: Encoded[], error: Failure | undefined): ProcessorTask {
+export function createTask(
+  group: TaskGroup,
+  part: number | undefined,
+  args: Encoded[],
+  error: Failure | undefined,
+): ProcessorTask {
   const { item, planned, tasks } = group;
   const task: ProcessorTask = {
     group,

@@ -23,7 +23,10 @@ export interface StepTable {
   sources: number[][];
   /** The steps that may go on when the step ends, at any depth. A "body" step stands for its body's output. */
   followers: number[][];
-  /** Whether the step is a scan or comes before one. It then also runs for a failed item, or the scan's state would depend on timing. */
+  /**
+   * Whether the step is a scan or comes before one. Such steps also run for a failed item, or a scan's state would
+   * depend on timing.
+   */
   neededByScan: boolean[];
   listUse: ListUse[];
 }
@@ -43,7 +46,8 @@ export function stepTableOf(graph: WorkflowGraph): StepTable {
 
   const isNeeded = steps.map(({ verb }) => verb === "scan");
   for (let step = steps.length - 1; step > INPUT; step--)
-    if (isNeeded[step]) for (const source of [...edges.predecessors[step]!, ...outerSteps[step]!]) isNeeded[source] = true;
+    if (isNeeded[step])
+      for (const source of [...edges.predecessors[step]!, ...outerSteps[step]!]) isNeeded[source] = true;
   const neededByScan = outermost.map((step) => isNeeded[step]!);
   return { steps, edges, bodyOf, outermost, sources, followers, neededByScan, listUse: listUsesOf(graph) };
 }
@@ -52,7 +56,11 @@ function listUsesOf({ steps, output }: WorkflowGraph): ListUse[] {
   const uses = steps.map((): ListUse => "none");
   for (const { list } of steps)
     if (list && uses[list.step] !== "whole") uses[list.step] = list.path.length === 0 ? "elements" : "whole";
-  const refs = steps.flatMap((step) => [...step.needs.map(([, ref]) => ref), ...refsOf(step.argument), ...refsOf(step.output)]);
+  const refs = steps.flatMap((step) => [
+    ...step.needs.map(([, ref]) => ref),
+    ...refsOf(step.argument),
+    ...refsOf(step.output),
+  ]);
   for (const { step } of [...refs, ...refsOf(output)]) uses[step] = "whole";
   return uses;
 }

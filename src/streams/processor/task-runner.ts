@@ -172,7 +172,10 @@ export class TaskRunner {
     this.#longOverdue.clear();
     const timedOut = [...this.#overdue].filter(([, hasTimedOut]) => hasTimedOut);
     // "hung" asks the owner to kill this processor now.
-    this.#outbox.add(["hung", timedOut.map(([task]) => ({ id: idOf(task), scopeId: toScopeId(task.group.scope.indexes) }))]);
+    this.#outbox.add([
+      "hung",
+      timedOut.map(([task]) => ({ id: idOf(task), scopeId: toScopeId(task.group.scope.indexes) })),
+    ]);
     this.#outbox.flush();
   }
 

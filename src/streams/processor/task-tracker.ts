@@ -13,7 +13,17 @@ import { isReady } from "../../workflow/readiness.ts";
 import type { ClusterAssignment, RestartHistory, ToOwner } from "../transport/protocol.ts";
 import { addCostToBlock, countBytes, countPart, countWaiting, isIdle, mayBeginPart } from "./accounting.ts";
 import { createProgram } from "./program.ts";
-import { createGroup, createScope, createTask, decodeRef, labelOf, readList, readOutput, readRef, valueOf } from "./scope.ts";
+import {
+  createGroup,
+  createScope,
+  createTask,
+  decodeRef,
+  labelOf,
+  readList,
+  readOutput,
+  readRef,
+  valueOf,
+} from "./scope.ts";
 import type { ClusterProgram, ProcessorItem, ProcessorTask, Scope, TaskGroup } from "./state.ts";
 import { StepList } from "./step-list.ts";
 import { stepTableOf, type StepTable } from "./step-table.ts";
@@ -116,7 +126,7 @@ export class TaskTracker {
     if (task.isWaiting || !task.group.scope.block) return;
     task.isWaiting = true;
     countWaiting(task.group.scope, 1);
-    for (let { block } = task.group.scope; block; block = block.scope.block) this.#checkLater(block);
+    for (let { scope } = task.group; scope.block; scope = scope.block.scope) this.#checkLater(scope.block);
     this.#advance();
   }
 
@@ -260,7 +270,11 @@ export class TaskTracker {
     try {
       value = readOutput(scope, `the output of "${steps[block.planned.step]!.name}"`);
     } catch (error) {
-      this.#failScope(scope, scope.body.first, { task: labelOf(steps, block, scope.element), attempt: 0, ...toFailure(error) });
+      this.#failScope(scope, scope.body.first, {
+        task: labelOf(steps, block, scope.element),
+        attempt: 0,
+        ...toFailure(error),
+      });
     }
     this.#closeScope(scope, block, value);
   }

@@ -5,7 +5,7 @@ import type { KeyValueStore } from "../../store/key-value.ts";
 import type { Store } from "../../store/store.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
-import { collapseBlocks } from "../collapse-blocks.ts";
+import { collapseBlocks } from "../core/collapse-blocks.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
 

@@ -103,7 +103,8 @@ export class LocalChannel implements ProcessorChannel {
       return this.#reportFailedStart(error);
     }
     worker.onExit = ({ cause, status: { activeId, lastStartedId, scopeId } }) => {
-      if (this.#isReady) this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId, scopeId });
+      if (this.#isReady)
+        this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId, scopeId });
       else this.#reportFailedStart(new Error(`the process ${cause}`));
     };
     await probe.measure((blob) => {
@@ -116,7 +117,13 @@ export class LocalChannel implements ProcessorChannel {
     // The watchdog notices a task that blocks the worker past its timeout.
     this.#watchdog = new Watchdog(worker, {
       onOverrun: (_, { activeId, lastStartedId, scopeId }) =>
-        this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", activeId, lastStartedId, scopeId }),
+        this.kill({
+          kind: "timeout",
+          cause: "was blocked by a task past its timeout",
+          activeId,
+          lastStartedId,
+          scopeId,
+        }),
     });
     if (hasTimeouts) this.#watchdog.start();
     this.#isReady = true;

@@ -210,7 +210,7 @@ export class Attempt {
     const address = [workflow, spec.runId, step.name, encodePart(part), spec.round ?? 0, spec.mode === "undo"];
     // The salt is a random text of the run or the stream. Work that Flyball 0.1.0 started has none, and must keep the
     // keys that services have already seen.
-    return spec.salt ? digest(...address, spec.salt, ...(spec.indexes ?? [])) : digest(...address);
+    return digest(...address, ...(spec.salt ? [spec.salt] : []), ...(spec.indexes ?? []));
   }
 
   /** The HTTP requests that the attempt has made. */

@@ -1,7 +1,7 @@
 // One processor executes a whole outermost block for an item. So the planner, the routing of values and the views of
 // a plan all work on a graph in which such a block is a single step.
-import type { Ref, RefTree, Step, WorkflowGraph } from "../workflow/graph.ts";
-import { enclosingBlocks, nestingOf } from "../workflow/nesting.ts";
+import type { Ref, RefTree, Step, WorkflowGraph } from "../../workflow/graph.ts";
+import { enclosingBlocks, nestingOf } from "../../workflow/nesting.ts";
 
 /**
  * Returns the graph without the steps inside blocks, so a step keeps its name but not its index. A block depends on all
