@@ -103,7 +103,8 @@ export class SimulatedProcessor {
         task,
         verb === "scan" ? tracker.takeScanState(group, encodeList([encode(value), encode(value)])) : encode(value),
       );
-    if (tracker.items.size === 0 && tracker.bytes !== 0) throw new Error(`an idle processor holds ${tracker.bytes} bytes`);
+    if (tracker.items.size === 0 && tracker.bytes !== 0)
+      throw new Error(`an idle processor holds ${tracker.bytes} bytes`);
     this.#startTasks();
   }
 }

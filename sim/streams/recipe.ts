@@ -83,7 +83,8 @@ export class StreamRecipe {
     const { name, verb, after, source, bodies, hasFallback } = shape;
     const needs = bodies.length > 0 ? [] : shape.needs;
     if (![...needs, ...after, source ?? 0].every((at) => hasValue(values[at]))) return SKIPPED;
-    const call = (...more: unknown[]): unknown => this.compute(name, [...needs.map((at) => values[at]), ...more]) ?? FAILED;
+    const call = (...more: unknown[]): unknown =>
+      this.compute(name, [...needs.map((at) => values[at]), ...more]) ?? FAILED;
     if (verb === "task") return call();
     if (verb === "scan") {
       const state = call(scanStates.get(name) ?? 0);

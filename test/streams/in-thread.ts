@@ -40,7 +40,10 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
       send: (messages, blobs) => carry(processor, messages, (copy) => receive(copy, blobs)),
       writeStatus() {},
     };
-    plugins.set(processor, createPlugin({ streamId: "test", graph: hash, filesDir: "", round: 0, salt: "salt" }, context));
+    plugins.set(
+      processor,
+      createPlugin({ streamId: "test", graph: hash, filesDir: "", round: 0, salt: "salt" }, context),
+    );
     open.add(processor);
   }
   function send(event) {

@@ -94,7 +94,9 @@ function bodyOf(shapes, { hasNoScans = false, isSync = false, calls = [] } = {})
     if (verb === "branch") {
       const choose = (values) => (skips ? sum(values) % 2 === 0 : "ab"[sum(values) % 2]);
       const selector = flow.task(`selector ${name}`, { ...given, input }, choose, { effect: "none" });
-      return flow.branch(name, selector, skips ? { true: body } : { a: body, default: () => input }, { after: options.after });
+      return flow.branch(name, selector, skips ? { true: body } : { a: body, default: () => input }, {
+        after: options.after,
+      });
     }
     const list = flow.task(`list ${name}`, { input }, ({ input }) => [5, 6, 7].slice(input.n % 4), { effect: "none" });
     if (verb === "each") {
@@ -150,14 +152,14 @@ function deterministic(shapes) {
   });
 }
 
-/** The results of the items, one after another. */
-async function resultsOf(evaluate) {
+/** Evaluates the items one after another. `failed` stands for the name of the task that has failed. */
+async function resultsOf(evaluate, failed) {
   const results = [];
   for (const [item, input] of inputs.entries())
     results.push(
       await evaluate(input).then(
         (output) => ({ item, output }),
-        () => ({ item, failed: expect.any(String) }),
+        () => ({ item, failed }),
       ),
     );
   return results;
@@ -168,9 +170,10 @@ async function compareRunsWithStreams(lossChance, numRuns) {
   const property = fc.asyncProperty(steps.map(deterministic), fc.nat(), async (shapes, seed) => {
     const random = new Random(seed);
     const body = bodyOf(shapes, { hasNoScans: true, isSync: true });
-    const expected = await resultsOf(async (input) => evaluateSequentially(body, input));
+    const expected = await resultsOf(async (input) => evaluateSequentially(body, input), expect.any(String));
     const asRuns = build(shapes, { hasNoScans: true, isSync: true });
-    //RUNS expect(await resultsOf((input) => testRun(asRuns, input).then())).toEqual(...);
+    if (!definitionOf(asRuns).graph.steps.some(({ bodies }) => bodies))
+      expect(await resultsOf((input) => testRun(asRuns, input), "some task")).toEqual(expected);
 
     const calls = [];
     const flow = build(shapes, { calls });
@@ -201,7 +204,7 @@ for (const [plans, lossChance, few, many] of [
   ["random valid plans", 0, 20, 40],
   ["plans that change, and processors that are lost", 0.03, 15, 30],
 ]) {
-  const title = `random workflows give the same results as runs and as streams under ${plans}`;
+  const title = `random workflows give the results of a sequential evaluation, as runs and as streams under ${plans}`;
   test(`${few} ${title}`, () => compareRunsWithStreams(lossChance, few));
   test(`${many} ${title}`, slow, () => compareRunsWithStreams(lossChance, many));
 }

@@ -44,7 +44,9 @@ const flow = {
     const { batch } = options;
     const runPart = (part) => runTask(needs, (values, ctx) => fn(part, values, ctx), options, batch && part.length);
     if (!batch) return new Value(list.map(runPart));
-    return new Value(list.flatMap((_, index) => (index % batch === 0 ? runPart(list.slice(index, index + batch)) : [])));
+    return new Value(
+      list.flatMap((_, index) => (index % batch === 0 ? runPart(list.slice(index, index + batch)) : [])),
+    );
   },
 
   each(_name, { value: list }, body, { fallback }) {

@@ -12,7 +12,8 @@ const commits = ["late commit", "failed commit", "repeated commit", "fenced comm
 const paths = ["restart", "scan hand-over", "slow consumer", "source paused", "memory pause", "drop"];
 const blocks = ["task in nested blocks", "fallback of an element"];
 /** Each kind of event must happen more than five times, or the seeds have proved too little. */
-const tooRare = ({ counts }) => [...faults, ...commits, ...paths, ...blocks].filter((kind) => (counts.get(kind) ?? 0) <= 5);
+const tooRare = ({ counts }) =>
+  [...faults, ...commits, ...paths, ...blocks].filter((kind) => (counts.get(kind) ?? 0) <= 5);
 
 const title = "a stream keeps its promises through lost processors, links and owners, bad commits and new plans";
 test(`${title}, until each has happened often`, async () => {
