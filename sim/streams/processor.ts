@@ -84,6 +84,7 @@ export class SimulatedProcessor {
     for (const task of this.#ready) {
       if (task.state !== "ready" || task.group.item.number > this.#pauseAfter) continue;
       task.state = "running";
+      this.#tracker.markWaiting(task);
       this.#world.after(2 * this.#world.delayMs(), () => void (this.isAlive && this.#finishTask(task)));
     }
     this.#ready = this.#ready.filter(({ state }) => state === "ready");

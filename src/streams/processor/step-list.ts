@@ -21,7 +21,11 @@ export class StepList {
   readonly #use: ListUse;
   readonly #elements: unknown[];
   readonly #isEncoded: boolean;
-  readonly #results: Encoded[] = [];
+  /**
+   * A small result is kept as Latin-1 text. As a buffer, it would keep alive all of the shared block of memory (Node's
+   * buffer pool) that it was cut from.
+   */
+  readonly #results: (Encoded | string)[] = [];
   #resultCount = 0;
 
   /** Throws if the value is not a list, or has too many elements. */
@@ -47,7 +51,7 @@ export class StepList {
   /** Returns how many more bytes are now kept. Results that nothing reads are not kept. */
   addResult(part: number, value: Encoded): number {
     if (this.#use === "none") return 0;
-    this.#results[part] = value;
+    this.#results[part] = value.length < Buffer.poolSize / 2 ? value.toString("latin1") : value;
     this.#resultCount++;
     this.bytes += value.length;
     return value.length;
@@ -63,6 +67,8 @@ export class StepList {
   }
 
   gather(): Encoded {
-    return this.#use === "none" ? UNDEFINED : maps.gatherResults(this.#step, this.#results);
+    if (this.#use === "none") return UNDEFINED;
+    const results = this.#results.map((result) => (typeof result === "string" ? Buffer.from(result, "latin1") : result));
+    return maps.gatherResults(this.#step, results);
   }
 }

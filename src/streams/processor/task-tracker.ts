@@ -168,10 +168,11 @@ export class TaskTracker {
     if (this.#isAdvancing) return;
     this.#isAdvancing = true;
     try {
-      while (this.#toDrop.length + this.#toCheck.length > 0) {
-        const task = this.#toDrop.pop();
-        if (!task) this.#check(...this.#toCheck.pop()!);
-        else if (task.state !== "ended") this.#listener.onDrop(task);
+      for (;;) {
+        for (let task; (task = this.#toDrop.pop());) if (task.state !== "ended") this.#listener.onDrop(task);
+        const next = this.#toCheck.pop();
+        if (!next) break;
+        this.#check(next[0], next[1]);
       }
     } finally {
       this.#isAdvancing = false;
