@@ -26,7 +26,8 @@ const same = ({ n }) => n;
 
 test("elements that wait make room for more, up to a bound that nested blocks share", () => {
   const { tracker, ready, outputs } = track(
-    (flow, list) => flow.each("outer", list, (flow) => flow.each("inner", list, (flow, n) => flow.task("same", { n }, same))),
+    (flow, list) =>
+      flow.each("outer", list, (flow) => flow.each("inner", list, (flow, n) => flow.task("same", { n }, same))),
     range(80),
   );
   expect(ready.length).toBe(64 * 64);

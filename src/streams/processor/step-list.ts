@@ -68,7 +68,9 @@ export class StepList {
 
   gather(): Encoded {
     if (this.#use === "none") return UNDEFINED;
-    const results = this.#results.map((result) => (typeof result === "string" ? Buffer.from(result, "latin1") : result));
+    const results = this.#results.map((result) =>
+      typeof result === "string" ? Buffer.from(result, "latin1") : result,
+    );
     return maps.gatherResults(this.#step, results);
   }
 }
