@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
+import { startUi } from "../ui/support.ts";
 import { collect, outcomes, range } from "./support.ts";
 
 test("elements advance independently, and a step waits only for the outer handles that it names", async () => {
@@ -181,6 +182,8 @@ test("the planner and the views see a block as one step, which costs what its st
   const planned = await user.cli(["plan", "flow.ts", "--throughput", "5/s"]);
   expect(planned).toMatchObject({ code: 0, stdout: expect.stringContaining("rows") });
   expect(planned.stdout + (await user.cli(["show", "s"])).stdout).not.toMatch(/\((key|body)\)/);
+  const { graph } = await (await startUi(user)).read("/streams/s");
+  expect(graph.steps).toMatchObject([{ verb: "input" }, { name: "factor" }, { name: "rows", sources: [1, 0] }]);
 });
 
 describeStores("a stream with blocks", (store) => {
