@@ -8,7 +8,7 @@ import { Store } from "../../src/store/store.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import type { StepCode, WorkflowDefinition } from "../../src/workflow/definition.ts";
-import { compileGraph } from "../../src/runs/navigator/cached-run.ts";
+import { compileGraph } from "../../src/runs/navigator/compiled-graph.ts";
 import type { WorkflowGraph, Step } from "../../src/workflow/graph.ts";
 import { edgesOf, type StepEdges } from "../../src/workflow/readiness.ts";
 import { SeededRandom } from "../random.ts";

@@ -5,27 +5,20 @@ import { leftOutBy } from "../policy/map.ts";
 import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
 import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
 import { canRepeat, planRetry, tasksInDoubt, type RetryPlan } from "../runs/navigator/retry-plan.ts";
-import { compileGraph, CachedRun } from "../runs/navigator/cached-run.ts";
+import { CachedRun, type ReadContext } from "../runs/navigator/cached-run.ts";
+import { compileGraph } from "../runs/navigator/compiled-graph.ts";
+import { ensureList } from "../runs/navigator/lists.ts";
+import { readMissing } from "../runs/navigator/reads.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
 import { unfinishedStates, type RunRecord } from "../store/records.ts";
 import { encodeAddress } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import {
-  decode,
-  elementsOf,
-  encode,
-  encodeList,
-  ranFlagOf,
-  UNDEFINED,
-  withRanFlag,
-  type Encoded,
-} from "../values/codec.ts";
+import { elementsOf, encode, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
-import { getAtPath } from "../values/path.ts";
 import { badValue } from "../values/units.ts";
-import { addressLabel, taskAddress, workOf, type TaskAddress } from "../workflow/address.ts";
+import { addressLabel, isNamedBy, stepNameOf, workOf, type TaskAddress } from "../workflow/address.ts";
 import { hasCalls, hasUndos, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { describeState, findRun, runPages } from "./find-runs.ts";
@@ -201,11 +194,12 @@ async function repeatsChildDoubt(
 
 /** Loads the run with its tasks, in the form that the navigator's rules take. */
 async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): Promise<CachedRun> {
-  const { runs, tasks } = await store.runs.load([record.key]);
+  const { runs, tasks, blocks } = await store.runs.load([record.key]);
   return new CachedRun(
     runs[0] ? toRunRecord(runs[0]) : await findRun(store, record.id),
     compileGraph(graph, record.pool),
     tasks,
+    blocks.get(record.key),
   );
 }
 
@@ -218,11 +212,11 @@ function toTaskVersion(run: CachedRun, address: TaskAddress): TaskVersion {
 }
 
 /**
- * Whether the request names the task with this label, such as `send[3]`. The name of a map matches all its elements,
- * except with `assume`, which gives the result of one task.
+ * Whether the request names the task with this label, such as `send[3]`. The name of a step matches all its tasks, in
+ * all elements and iterations, except with `assume`, which gives the result of one task.
  */
 function matchesTask({ decision, task }: DecisionRequest, label: string): boolean {
-  return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
+  return task === true || isNamedBy(label, task) || (decision !== "assume" && task === stepNameOf(label));
 }
 
 /** Finds the tasks that the request names. An `assume` for a result that was assumed before becomes a "correct". */
@@ -252,16 +246,13 @@ async function findTasks(
 
 /** The task with this label, if a person gave its result. Such a result is the only kind whose row names no node. */
 async function findAssumed(store: Store, run: CachedRun, label: string): Promise<TaskAddress | undefined> {
-  const element = /^(.*)\[(\d+)\]$/s.exec(label);
-  // `verb` is the kind of a step.
-  const step = run.compiled.graph.steps.findIndex(({ name, verb }) =>
-    verb === "task" ? name === label : verb === "map" && name === element?.[1],
-  );
+  const { graph } = run.compiled;
+  const step = graph.steps.findIndex(({ name, verb }) => name === stepNameOf(label) && ["task", "map"].includes(verb));
   if (step === -1) return undefined;
-  const { list, batch = 1 } = run.stepOf(step);
-  // A label has the index of an element, and an address has the index of a part, which holds `batch` elements.
-  const address = taskAddress(run.key, step, list && Number(element![2]) / batch);
-  if (run.taskOf(address)?.state !== "done") return undefined;
+  const isTask = (task: TaskAddress): boolean => !run.stepOf(step).list || task.part !== undefined;
+  const tasks = run.root.withOpenScopes().flatMap((scope) => scope.tasksOf(step));
+  const address = tasks.find((task) => isTask(task) && isNamedBy(addressLabel(graph, task), label));
+  if (!address || run.taskOf(address)!.state !== "done") return undefined;
   return (await store.details.taskRow(address))?.node === null ? address : undefined;
 }
 
@@ -294,10 +285,12 @@ async function encodeAssumed(
   { task, value }: NonNullable<RetryOptions["assume"]>,
 ): Promise<Encoded> {
   const what = `the result of "${task}"`;
-  const { batch, list, undo, when } = run.stepOf(address.step);
+  const { batch, undo, when } = run.stepOf(address.step);
   if (!batch || address.kind === "undo") return encode(value, what);
   const readValue = (source: TaskAddress): Promise<Encoded> => store.runs.value(encodeAddress(source));
-  const items = getAtPath(decode(await readValue(taskAddress(run.key, list!.step))), list!.path) as unknown[];
+  const ctx: ReadContext = { run, missing: [] };
+  while (!ensureList(ctx, address)) await readMissing(store.runs, run, ctx.missing.splice(0));
+  const items = run.scopeOf(address).progressOf(address.step).list!;
   // These are the positions of the elements within this part. The last part may have fewer than `batch`.
   const indexes = [...Array(Math.min(batch, items.length - address.part! * batch)).keys()];
   // The task's function did not get the elements that the condition `when` left out. They are listed in the precheck's

@@ -18,7 +18,7 @@ export function checkList({ name }: Step, elements: unknown): unknown[] {
   throw new InputError(`the list of "${name}" has ${elements.length} elements; the limit is ${limits.mapElements}`);
 }
 
-export function countParts({ batch = 1 }: Step, elements: readonly unknown[]): number {
+export function countParts({ batch = 1 }: Step, elements: { length: number }): number {
   return Math.ceil(elements.length / batch);
 }
 
@@ -35,11 +35,14 @@ export function leftOutBy({ skipped, failed }: ElementSelection): Set<number> {
   return new Set([...skipped, ...failed.map(([index]) => index)]);
 }
 
-/**
- * Throws as soon as the results so far are too large to be stored as one list. A list adds four bytes to each result.
- */
+/** Whether the results can be stored as one list, which adds four bytes to each. */
+export function fitsInList(resultBytes: number, resultCount: number): boolean {
+  return resultBytes + 4 * resultCount < limits.valueBytes;
+}
+
+/** Throws as soon as the results so far are too large to be stored as one list. */
 export function checkResultBytes({ name }: Step, resultBytes: number, resultCount: number): void {
-  if (resultBytes + 4 * resultCount >= limits.valueBytes) throw tooLargeError(`the list of results of "${name}"`);
+  if (!fitsInList(resultBytes, resultCount)) throw tooLargeError(`the list of results of "${name}"`);
 }
 
 /**

@@ -1,18 +1,24 @@
 // Stands in for the store and the clock in `testRun`. It keeps runs, jobs and events in memory, feeds the events to the
 // navigator's real `step`, and applies the changes as a store would. test-runner.ts drives it.
-import { compileGraph, CachedRun } from "../runs/navigator/cached-run.ts";
+import { CachedRun, type RunContext } from "../runs/navigator/cached-run.ts";
+import { compileGraph } from "../runs/navigator/compiled-graph.ts";
+import { deliverMessages } from "../runs/navigator/receives.ts";
+import type { Scope } from "../runs/navigator/scope.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
-import { emptyChanges, type Changes } from "../store/batch.ts";
+import { emptyChanges, type Changes, type StopRequest } from "../store/batch.ts";
 import { inputRows, SHARED_POOL } from "../store/records.ts";
 import type { Job, NewRun, RunEvent, RunHeader, TaskRecord } from "../store/records.ts";
-import { encodeAddress, inputColumns, isUndoRow, type TaskKey } from "../store/row-codec.ts";
+import { encodeAddress, inputColumns, isUndoRow, scopeOfRow, type TaskKey } from "../store/row-codec.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
-import { workOf } from "../workflow/address.ts";
+import { ROOT_SCOPE, scopeNumberOf, workOf } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 
 /** `run` is the run's key: the number by which rows refer to it. Here it is the run's index in `#byKey`. */
 const keyOf = ({ run, step, part }: TaskKey): string => `${run}/${step}/${part}`;
+
+/** Stands for the room in a batch. Without it, a loop whose steps need no job would never let `step` return. */
+const stepBytes = 2 ** 28;
 
 /** Called after each call of the navigator's `step`, with the writes that the navigator wants to store. */
 type StepListener = (run: CachedRun, changes: Changes) => void;
@@ -56,8 +62,8 @@ export class MemoryEngine {
    */
   unsettledRows(run: CachedRun): UnsettledRow[] {
     // The undos and the tasks of each step are listed by part. The task for the whole step has no part, and is first.
-    const addresses = run.compiled.graph.steps.flatMap((_, step) =>
-      [...run.tasksOf(step, "undo"), ...run.tasksOf(step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
+    const addresses = [...run.root.allTasksOf("undo"), ...run.root.allTasksOf("work")].sort(
+      (a, b) => a.step - b.step || scopeNumberOf(a) - scopeNumberOf(b) || (a.part ?? -1) - (b.part ?? -1),
     );
     return addresses.flatMap((address): UnsettledRow[] => {
       const { state, error } = this.#rows.get(keyOf(encodeAddress(address))) ?? {};
@@ -92,6 +98,12 @@ export class MemoryEngine {
     this.#events.splice(at, 0, { ...inputColumns, body: UNDEFINED, ...event, due });
   }
 
+  /** Puts a message into the run's mailbox at the present time. */
+  send(run: CachedRun, message: { name: string; key: string | null; value: Encoded }): void {
+    deliverMessages(run, [{ ...message, run: run.key, id: run.mailbox.lastId + 1, at: this.now }]);
+    this.post({ run: run.key, type: "message" });
+  }
+
   /**
    * Applies the next event that is due, and returns whether there was one. With `advanceClock`, the clock jumps to the
    * next event.
@@ -107,8 +119,17 @@ export class MemoryEngine {
 
   applyEvents(run: CachedRun, events: NavigatorEvent[]): void {
     const changes = emptyChanges();
-    // All values stay in memory here, so `step` adds none to `missing`. There is no batch whose bytes could run out.
-    step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
+    const ctx: RunContext = {
+      run,
+      changes,
+      now: this.now,
+      newestKey: this.#byKey.length,
+      missing: [],
+      bytesLeft: stepBytes,
+    };
+    // All values and scopes stay in memory here. A scope that `step` asks for has never begun, so it has no rows.
+    for (let rest = step(ctx, events); ctx.missing.length > 0; rest = step(ctx, rest))
+      for (const scope of ctx.missing.splice(0)) (scope as Scope).isLoaded = true;
     this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
     for (const blob of changes.blobs) this.#blobs.set(keyOf(blob), blob.value);
@@ -118,7 +139,7 @@ export class MemoryEngine {
     for (const child of changes.children) this.start(child);
     // A posted event names its run by id, as when a child run reports to its parent.
     for (const { runId, ...event } of changes.postedEvents) this.post({ ...event, run: this.runs.get(runId)!.key });
-    if (changes.stopRequests.length > 0) this.#stopJobs(run.key);
+    for (const request of changes.stopRequests) this.#stopJobs(request);
     for (const { step } of changes.timersToDrop)
       this.#takeEvents((event) => event.run === run.key && event.step === step && event.type === "timer");
   }
@@ -127,8 +148,9 @@ export class MemoryEngine {
    * Does what a store does for a stop request: it withdraws the run's waiting jobs, and ends the pauses before retries.
    * Undos go on.
    */
-  #stopJobs(run: number): void {
-    const isWork = (key: TaskKey): boolean => key.run === run && !isUndoRow(key);
+  #stopJobs({ run, scope }: StopRequest): void {
+    const isWork = (key: TaskKey): boolean =>
+      key.run === run && !isUndoRow(key) && (scope === ROOT_SCOPE || scopeOfRow(key) === scope);
     for (const job of this.jobs.filter(isWork)) this.post({ ...job, type: "withdrawn" });
     this.jobs = this.jobs.filter((job) => !isWork(job));
     // A "requeue" event ends the pause before a retry, so it is made due now.

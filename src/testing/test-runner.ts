@@ -208,7 +208,9 @@ export class TestRunner {
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
     // `wholeOf` gives the task that holds the state of the whole step.
     const waiting = [...this.#engine.runs.values()].flatMap((run) =>
-      run.compiled.graph.steps.filter(({ verb }, step) => verb === "signal" && run.wholeOf(step)?.state === "waiting"),
+      run.compiled.graph.steps.filter(
+        ({ verb }, step) => verb === "signal" && run.root.wholeOf(step)?.state === "waiting",
+      ),
     );
     return new FlyballError(
       `testRun: the run would wait for ever for the signal "${waiting[0]?.name}"; give it in \`signals\``,

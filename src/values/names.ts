@@ -52,11 +52,11 @@ export function checkId(value: unknown): string {
 }
 
 /** A number means its text. Unlike an id, a key may hold "~", so that the id of a child run can be a key. */
-export function checkMessageKey(value: unknown): string {
+export function checkMessageKey(value: unknown, what = "the key of a message"): string {
   const key = Number.isFinite(value) ? String(value) : value;
   if (typeof key === "string" && key && key.length <= limits.idChars && !/[\p{Cc}\p{Cs}]/u.test(key)) return key;
   const accepted = `a number, or text of 1 to ${limits.idChars} characters with no control character`;
-  throw badValue("the key of a message", accepted, value);
+  throw badValue(what, accepted, value);
 }
 
 /** The Levenshtein distance: how many characters must be inserted, deleted or replaced to turn `a` into `b`. */

@@ -21,9 +21,9 @@ export function hasResultToUndo({ step, spec }: Pick<TaskCall, "step" | "spec">)
 }
 
 /**
- * A `signal` step's timeout limits the wait for its value, so the attempts that run its schema or fallback have none.
+ * The timeout of a signal or a receive limits the wait for its value, so the attempts that run its schema or fallback have none.
  * `verb` is the kind of the step.
  */
 export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined {
-  return step.verb === "signal" ? undefined : step.timeoutMs;
+  return step.verb === "signal" || step.verb === "receive" ? undefined : step.timeoutMs;
 }

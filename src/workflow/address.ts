@@ -108,6 +108,16 @@ export function addressLabel(graph: WorkflowGraph, { blocks, step, part }: TaskA
   return (blocks.length > 0 ? blocksLabel(graph, blocks) : "") + taskLabel(graph.steps[step]!, part);
 }
 
+/** Whether a person means the task with this label. The keys of elements may be left out: `rows[3]/save`. */
+export function isNamedBy(label: string, name: string): boolean {
+  return label === name || label.replace(/\[(\d+):.*?\]\//gs, "[$1]/") === name;
+}
+
+/** The name of the step that a task's label ends with. */
+export function stepNameOf(label: string): string {
+  return label.replace(/^.*\]\//s, "").replace(/\[\d+\]$/, "");
+}
+
 /** The task as the subject of a sentence. */
 export function describeAddress(graph: WorkflowGraph, address: TaskAddress): string {
   return `${address.kind === "undo" ? "the undo of " : ""}"${addressLabel(graph, address)}"`;

@@ -205,8 +205,9 @@ export function withVerdict(outcome: AttemptOutcome, isCausedByLoad: boolean): A
   return outcome.overload.mayRepeat ? { ...outcome, excused: true } : { ...outcome, suspectsLoad: true };
 }
 
-/** The reason that the dispatcher gives when it stops an attempt because of a cancel. */
+/** The reasons that the dispatcher gives when it stops an attempt that its run no longer wants. */
 export const cancelReason = "the run was cancelled";
+export const lostRaceReason = "another body won the race";
 
 export interface AttemptResult {
   outcome: AttemptOutcome;

@@ -2,13 +2,14 @@
 //
 // Each nested graph is a body. It begins with a step of the verb "body", and its steps follow their block in the
 // workflow's one list of steps. The user's function for a body runs once, here, while the workflow loads.
-import { isAsyncFunction } from "node:util/types";
+import { types } from "node:util";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkName } from "../values/names.ts";
 import { badValue, parseDuration } from "../values/units.ts";
 import type { StepCode } from "./definition.ts";
-import { refsOf, type Step, type Verb } from "./graph.ts";
+import { refsOf, type Step } from "./graph.ts";
+import type { Verb } from "./verbs.ts";
 import { mixedTreeOf, refOf, type HandleOwner, type StepHandle } from "./handle.ts";
 import { checkFunction, checkInteger, checkOneOf, optional, type RawOptions } from "./options.ts";
 
@@ -170,7 +171,7 @@ function addLoop(builder: Builder, name: unknown, initial: unknown, fn: unknown,
     if (inside.length === 0) throw new InputError(`${where}: the body has no step, so nothing would ever change`);
     if (until) {
       // An async `until` may do I/O, so it is called only once for each iteration, by its own task.
-      if (!isAsyncFunction(until)) for (const step of inside) code[step]!.until = until;
+      if (!types.isAsyncFunction(until)) for (const step of inside) code[step]!.until = until;
       addFunctionTask(builder, body, "until", async (state) => !!(await until(state)));
     }
     if (sleepMs) builder.push({ ...ownStep(`${steps[block]!.name} (pause)`, "sleep"), sleepMs, role: "pause" }, {});

@@ -4,6 +4,7 @@ import { decode, encode, type Encoded } from "../values/codec.ts";
 import { digest, digestNumber } from "../values/names.ts";
 import { getAtPath, type Path } from "../values/path.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
+import type { Verb } from "./verbs.ts";
 
 export interface WorkflowGraph {
   name: string;
@@ -23,15 +24,6 @@ export interface StoredGraph {
   graph: WorkflowGraph;
 }
 
-/**
- * The kinds of step. Most are the name of the method of `flow` that adds such a step. A "body" step is the first step
- * of a block's nested graph, as "input" is of the workflow's. Its value is the element, or the loop's state.
- */
-export const verbs = [
-  ...["input", "task", "map", "call", "sleep", "signal", "scan", "receive"],
-  ...["each", "loop", "branch", "race", "body"],
-] as const;
-export type Verb = (typeof verbs)[number];
 export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";
 
 /**

@@ -70,7 +70,12 @@ describe("a worker's handle", () => {
     expect([endAfter(450), endAfter(50)]).toEqual(["none", "killed"]);
     expect(exit()).toEqual({
       waiting: blocked,
-      blocker: { kind: "failed", timedOut: true, error: { name: "TimeoutError", message: "timed out after 1 s" } },
+      blocker: {
+        kind: "failed",
+        timedOut: true,
+        killed: true,
+        error: { name: "TimeoutError", message: "timed out after 1 s" },
+      },
       queued: { kind: "returned", delayMs: 0 },
     });
   });

@@ -51,7 +51,7 @@ describeStores("prune", (location) => {
     expect((await p.cli(args)).stdout).toBe("Deleted 1 finished run.\n");
 
     expect(dirs.map((dir) => existsSync(dir))).toEqual([false, false]);
-    expect(await store.runs.load(keys)).toEqual({ runs: [], tasks: [] });
+    expect(await store.runs.load(keys)).toEqual({ runs: [], tasks: [], blocks: new Map() });
     for (const key of keys)
       expect([await store.history.logs(key, 0, 9), (await store.runs.values(key, 1, [-1])).size]).toEqual([[], 0]);
     expect((await store.history.runs({}, 9)).map(({ id }) => id)).toEqual(["r/1~c~0", "r/1"]);

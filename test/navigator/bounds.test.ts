@@ -1,7 +1,8 @@
 // What the navigator's step does at its bounds: long lists, a full batch, values that are not in memory, and damage.
 import { expect, test } from "vitest";
 import { partsInFlightMax } from "../../src/policy/map.ts";
-import { CachedRun, compileGraph } from "../../src/runs/navigator/cached-run.ts";
+import { CachedRun } from "../../src/runs/navigator/cached-run.ts";
+import { compileGraph } from "../../src/runs/navigator/compiled-graph.ts";
 import { encodeMessage } from "../../src/runs/navigator/messages.ts";
 import { step } from "../../src/runs/navigator/step.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
@@ -56,7 +57,7 @@ test("a map asks only for the results that are not in memory, and then gathers a
   const results = ["x".repeat(5000), "y", "z"];
   const ends = apply().jobs.map((job, part) => ended(job, { kind: "done" }, encode(results[part])));
   apply(ends.slice(0, 2));
-  apply.run.dropLargeValues();
+  apply.run.releaseMemory();
   const { missing, runs } = apply(ends.slice(2));
   expect([missing, runs]).toMatchObject([[{ step: 1, part: 0 }], []]);
   apply.run.supplyValue(apply.run.taskOf(missing[0]), encode(results[0]));
@@ -83,9 +84,9 @@ test("a full batch puts off the start of a child and a call's fallback, and so d
   const putOff = (happened, type) => {
     const { events } = apply([happened], -1);
     expect(events).toMatchObject([{ type, delayMs: 0 }]);
-    apply.run.wholeOf(0).value = undefined;
+    apply.run.root.wholeOf(0).value = undefined;
     expect(apply(events)).toMatchObject({ missing: [{ step: 0 }], rest: events, jobs: [], children: [] });
-    apply.run.supplyValue(apply.run.wholeOf(0), apply.value);
+    apply.run.supplyValue(apply.run.root.wholeOf(0), apply.value);
     return apply(events);
   };
   const precheck = ended(apply().jobs[0], { kind: "precheck", key: "", cost: 1 });

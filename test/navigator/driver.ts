@@ -121,7 +121,7 @@ export function createDriver() {
     },
     /** `retry`, or `retry DECISION TASK [VALUE]`. */
     retry([decision, name, value]) {
-      const tasks = [...root.allTasksOf("work"), ...root.allTasksOf("undo")].flatMap((address) => {
+      const tasks = [...root.root.allTasksOf("work"), ...root.root.allTasksOf("undo")].flatMap((address) => {
         const [row, { attempt, round }] = [encodeAddress(address), root.taskOf(address)];
         return nameOf(root, row) === name ? [[row.step, row.part, attempt, round]] : [];
       });

@@ -9,7 +9,7 @@ const graph = {
     { name: "charge", verb: "task" },
     { name: "resize", verb: "map", list, batch: 10 },
     { name: "approve", verb: "signal" },
-    { name: "pages" },
+    { name: "pages", verb: "loop" },
   ],
 };
 
@@ -36,7 +36,7 @@ test.each(cases)("%s of step %i, part %s, is stored as (%i, %i)", (kind, step, p
   expect(decodeAddress(7, row, graph)).toStrictEqual(address);
 });
 
-const inBlock = (index) => taskAddress(7, 2, 3, "work", [{ step: 4, index }]);
+const inBlock = (index) => taskAddress(7, 2, 3, "work", [{ step: 4, index, scope: index + 1 }]);
 
 test("blocks are part of an address's key and label", () => {
   const others = cases.map(([kind, step, part]) => taskAddress(7, step, part, kind));
@@ -46,6 +46,10 @@ test("blocks are part of an address's key and label", () => {
   expect(addressLabel(graph, inBlock(1))).toBe("pages[1]/resize[30]");
 });
 
-test("a task inside a block is refused, and not stored as another task", () => {
-  expect(() => encodeAddress(inBlock(0))).toThrow("step 2 is inside a block, and the store cannot hold such a task");
+test("a task inside a block has its scope's number in the column step", () => {
+  for (const address of [inBlock(1), undoOf(inBlock(1))]) {
+    const row = encodeAddress(address);
+    expect(Math.abs(row.step)).toBe(2 * 16_384 + 2);
+    expect(decodeAddress(7, row, graph, address.blocks)).toStrictEqual(address);
+  }
 });

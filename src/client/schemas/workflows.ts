@@ -1,7 +1,7 @@
 // The API's responses about workflows, graphs and schedules. The server builds the OpenAPI document from these
 // schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
-import { verbs } from "../../workflow/graph.ts";
+import { verbs } from "../../workflow/verbs.ts";
 import { timestamp, ApiRunSummary } from "./runs.ts";
 
 export const ApiJsonSchema = z.record(z.string(), z.unknown());

@@ -18,7 +18,15 @@ import { decodePart } from "../../store/row-codec.ts";
 import type { RunStore } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
-import { cancelReason, decodeJobBody, isAuxiliary, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
+import { ROOT_SCOPE } from "../../workflow/address.ts";
+import {
+  cancelReason,
+  decodeJobBody,
+  isAuxiliary,
+  emptyResult,
+  lostRaceReason,
+  type AttemptResult,
+} from "../../workflow/attempt.ts";
 import { needsVerdict, withVerdict } from "../../workflow/attempt.ts";
 import { Account, type Budget } from "../../admission/budget.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
@@ -274,7 +282,8 @@ export class Dispatcher {
       const ofRun = (task: ClaimedTask): boolean => isStoppedBy(request, task);
       this.#release(ofRun);
       if (this.#sentStops.get(`${run}/${scope}`) === abort) continue;
-      const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
+      const reason = scope === ROOT_SCOPE ? cancelReason : lostRaceReason;
+      const stop = abort ? { reason, undoWaitMs: this.#options.undoWaitMs } : {};
       // `recall` takes back the tasks that have not begun. With a reason, it also stops those that have.
       for (const worker of this.placer.workers) worker.recall(ofRun, stop);
     }

@@ -2,89 +2,135 @@
 // undoes and ends it. step.ts calls it after the last event.
 //
 // A run is advancing until it fails, is cancelled or completes. A step is dirty if something that it depends on has
-// changed. If a large value is not in memory, its address goes into `ctx.missing`, and the caller reads it and calls
+// changed. If a large value or a scope is not in memory, it goes into `ctx.missing`, and the caller reads it and calls
 // again.
 import { isFinished } from "../../store/records.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
-import { taskAddress, withKind } from "../../workflow/address.ts";
+import { withKind } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { areAllEarlierDone, isReady } from "../../workflow/readiness.ts";
+import { advanceBranch, advanceRace } from "./alternatives.ts";
 import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
+import type { RunContext } from "./cached-run.ts";
 import { startCall, notifyParent } from "./children.ts";
-import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
+import { advanceEach } from "./each.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
+import { advanceLoop, nextStateFor } from "./loops.ts";
 import { advanceParts } from "./maps.ts";
-import { hasValue, isStartable, type CachedRun, type RunContext } from "./cached-run.ts";
-import { startUndos, unfinishedUndo } from "./undo.ts";
+import { advanceReceive } from "./receives.ts";
+import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
+import type { Scope } from "./scope.ts";
+import { storeScopes } from "./scopes.ts";
+import { advanceStopping } from "./stopping-scopes.ts";
+import { hasValue, isStartable } from "./task-state.ts";
+import { undoScope, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
+
+/** The steps, or whole scopes, that wait for something in `ctx.missing` or for room in a later batch. */
+type Postponed = [Scope, number?][];
 
 /** Starts everything that can start, and ends the run if nothing is left. A second call changes nothing. */
 export function advance(ctx: RunContext): void {
   const { run } = ctx;
-  if (isFinished(run.state)) return;
-  if (run.isAdvancing) advanceSteps(ctx);
-  if (!run.isAdvancing && run.state !== "completed") undoAndEnd(ctx);
-  storeFlags(ctx);
+  if (!isFinished(run.state)) {
+    if (run.isAdvancing) advanceRun(ctx);
+    if (!run.isAdvancing && run.state !== "completed") undoAndEnd(ctx);
+    storeFlags(ctx);
+  }
+  storeScopes(ctx);
 }
 
-function advanceSteps(ctx: RunContext): void {
+function advanceRun(ctx: RunContext): void {
   const { run } = ctx;
-  const awaitingValues: number[] = [];
-  // A loop over a Set also visits the steps that are added during the loop.
-  for (const step of run.dirtySteps) {
-    if (ctx.bytesLeft < 0) {
-      // The batch is full, so an event makes the run continue in a later batch.
-      scheduleEvent(ctx, "wake", taskAddress(run.key, step), 0);
-      break;
+  const { root, dirtyScopes } = run;
+  const postponed: Postponed = [];
+  const isDirty = (): boolean => dirtyScopes.size + root.dirtySteps.size > 0;
+  while (isDirty() && ctx.bytesLeft >= 0) {
+    // A loop over a Set also visits the scopes that are added during the loop.
+    for (const scope of dirtyScopes) {
+      if (ctx.bytesLeft < 0 || !run.isAdvancing) break;
+      advanceScope(ctx, scope, postponed);
     }
-    run.dirtySteps.delete(step);
-    // `wholeOf` gives the task that holds the result of the whole step, as opposed to one of its parts.
-    const isDone = (source: number): boolean => hasValue(run.wholeOf(source));
+    if (run.isAdvancing) advanceSteps(ctx, root, postponed);
+    if (!run.isAdvancing) return;
+  }
+  for (const [scope, step] of postponed) run.markDirty(scope, step);
+  // The batch is full, so an event makes the run continue in a later batch.
+  if (ctx.bytesLeft < 0 && isDirty()) scheduleEvent(ctx, "wake", root.address(INPUT), 0);
+
+  if (root.stepsLeft === 0 && root.inFlight === 0) return completeRun(ctx);
+  // The run as a whole is in doubt only if nothing more can happen until a person decides.
+  const state = root.inDoubtCount > 0 && root.inFlight === run.childrenInDoubt ? "in-doubt" : "running";
+  if (state !== run.state && !isDirty()) setRunState(ctx, state);
+}
+
+/** Advances a nested scope, and then has its block look at it. */
+function advanceScope(ctx: RunContext, scope: Scope, postponed: Postponed): void {
+  const { run } = ctx;
+  if (scope.isOpen && scope.isRunning) advanceSteps(ctx, scope, postponed);
+  run.dirtyScopes.delete(scope);
+  if (!scope.isOpen || !run.isAdvancing) return;
+  const { stoppingScope } = scope;
+  if (stoppingScope) {
+    if (!advanceStopping(ctx, stoppingScope)) postponed.push([stoppingScope]);
+    return;
+  }
+  if (scope.dirtySteps.size > 0) postponed.push([scope]);
+  if (scope.state === "running" && scope.isComplete) scope.siblings.completed.add(scope);
+  run.markDirty(scope.parent!, scope.blockStep);
+}
+
+function advanceSteps(ctx: RunContext, scope: Scope, postponed: Postponed): void {
+  const { run } = ctx;
+  // `wholeOf` gives the task that holds the result of the whole step, as opposed to one of its parts.
+  const isDone = (source: number): boolean => hasValue(scope.wholeOf(source));
+  for (const step of scope.dirtySteps) {
+    if (ctx.bytesLeft < 0) return;
+    scope.dirtySteps.delete(step);
     if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
     // Once a run has dropped a result, as after an undo, a ready step may have an ancestor that must run again. The
     // step is deferred until all its ancestors are done.
     if (run.deferredSteps && !areAllEarlierDone(run.compiled.edges, step, isDone)) {
-      run.deferredSteps.add(step);
+      run.deferredSteps.push([scope, step]);
       continue;
     }
     try {
-      if (!advanceStep(ctx, step)) awaitingValues.push(step);
+      if (!advanceStep(ctx, scope, step, postponed)) postponed.push([scope, step]);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      failTask(ctx, taskAddress(run.key, step), toFailure(error));
+      failTask(ctx, scope.address(step), toFailure(error));
     }
-    if (!run.isAdvancing) return;
+    if (!run.isAdvancing || !scope.isRunning) return;
   }
-  for (const step of awaitingValues) run.dirtySteps.add(step);
-
-  if (run.stepsLeft === 0 && run.inFlight === 0) return completeRun(ctx);
-  // The run as a whole is in doubt only if nothing more can happen until a person decides.
-  const state = run.inDoubtCount > 0 && run.inFlight === run.childrenInDoubt ? "in-doubt" : "running";
-  if (state !== run.state && run.dirtySteps.size === 0) setRunState(ctx, state);
 }
 
-/** Starts or continues a step whose predecessors are done. Returns false if it waits for a value in `ctx.missing`. */
-function advanceStep(ctx: RunContext, step: number): boolean {
+/** Starts or continues a step whose predecessors are done. Returns false if the step must be looked at again. */
+function advanceStep(ctx: RunContext, scope: Scope, step: number, postponed: Postponed): boolean {
   const { run } = ctx;
-  const definition = run.stepOf(step);
-  const address = taskAddress(run.key, step);
-  // A map, or a call with `each`, has a list. `verb` is the kind of step.
-  if (definition.list) return advanceParts(ctx, address);
-  if (definition.verb === "signal") return awaitSignal(ctx, address);
-  if (!isStartable(run.wholeOf(step))) return true;
-  if (definition.verb === "sleep") return startSleep(ctx, address);
-  if (definition.verb === "call") return startCall(ctx, address);
+  // `verb` is the kind of step. A map, an `each`, and a call with `each` have a list.
+  const { verb, list } = run.stepOf(step);
+  const address = scope.address(step);
+  if (verb === "each") return advanceEach(ctx, address, (element) => advanceScope(ctx, element, postponed));
+  if (verb === "loop") return advanceLoop(ctx, address);
+  if (verb === "branch") return advanceBranch(ctx, address);
+  if (verb === "race") return advanceRace(ctx, address);
+  if (list) return advanceParts(ctx, address);
+  if (verb === "signal") return awaitSignal(ctx, address);
+  if (verb === "receive") return advanceReceive(ctx, address);
+  if (!isStartable(scope.wholeOf(step))) return true;
+  if (verb === "sleep") return startSleep(ctx, address);
+  if (verb === "call") return startCall(ctx, address);
   // The input step checks the "given" value, which is the input as it was sent, against the workflow's schema.
   if (step === INPUT) startTask(ctx, address, new Arguments().addStored(run, withKind(address, "given")));
-  else startTask(ctx, address, argumentsOf(run, step));
+  else startTask(ctx, address, argumentsOf(run, address), scope.parent && nextStateFor(scope, step));
   return true;
 }
 
 function completeRun(ctx: RunContext): void {
   try {
     // The graph describes the output by references to the results of steps ("handles").
-    const output = resolveHandles(ctx, ctx.run.compiled.graph.output, "the output");
+    const output = resolveHandles(ctx, ctx.run.root, ctx.run.compiled.graph.output, "the output");
     if (!output) return;
     setRunState(ctx, "completed", output);
     notifyParent(ctx, output);
@@ -94,23 +140,17 @@ function completeRun(ctx: RunContext): void {
   }
 }
 
-function countUndosInFlight(run: CachedRun): number {
-  let count = 0;
-  for (const { whole, inFlight } of run.undoProgress.values())
-    count += inFlight + Number(whole?.state === "queued" || whole?.state === "waiting");
-  return count;
-}
-
 /** Waits for the tasks that still run, undoes the finished tasks, and then ends the run. */
 function undoAndEnd(ctx: RunContext): void {
   const { run, missing, changes } = ctx;
-  if (run.inFlight > countUndosInFlight(run)) return;
-  startUndos(ctx);
-  if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", taskAddress(run.key, INPUT), 0);
-  if (run.inFlight > 0 || missing.length > 0) return;
+  const { root } = run;
+  if (root.inFlight > root.undosInFlight) return;
+  undoScope(ctx, root);
+  if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", root.address(INPUT), 0);
+  if (root.inFlight > 0 || missing.length > 0) return;
   // A stop request asks the store and the nodes to stop the run's jobs. If the run began to stop in this same call of
   // `step`, the request is not needed. Once stored, it would outlive the run and stop its retry.
-  if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
+  while (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
   const undoError = run.stopReason.undoError ?? unfinishedUndo(run);
   if (undoError) run.stopReason = { ...run.stopReason, undoError };
   setRunState(ctx, run.stopReason.cancelled ? "cancelled" : "failed");

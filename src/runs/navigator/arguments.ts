@@ -1,15 +1,15 @@
 // Builds the arguments of jobs for the other files of the navigator, and reads the stored values that they need, such
-// as a map's list. A large value may not be in memory. The `ensure` functions then ask for it by adding it to
+// as a call's input. A large value may not be in memory. The `ensure` functions then ask for it by adding it to
 // `ctx.missing`, and navigator.ts reads it and calls the state machine (step.ts) again.
-import { checkList, countParts, partArgument } from "../../policy/map.ts";
 import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { getAtPath, type Path } from "../../values/path.ts";
-import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
+import { withKind, type TaskAddress } from "../../workflow/address.ts";
 import { resolveRefs, refsOf, valueAt, type Ref, type RefTree } from "../../workflow/graph.ts";
 import { encodePointer } from "../../workflow/attempt.ts";
-import type { CachedRun, RunContext } from "./cached-run.ts";
+import type { CachedRun, ReadContext, RunContext } from "./cached-run.ts";
+import type { Scope } from "./scope.ts";
 
 /** A job's arguments while they are collected: small values themselves, and pointers to large values. */
 export class Arguments {
@@ -44,15 +44,6 @@ export class Arguments {
     return this.add(valueAt(value!, path));
   }
 
-  /**
-   * Adds the part's element, or its group of elements. The list must be in memory. A large element is stored
-   * separately, or each task would have to read the whole list.
-   */
-  addElement(ctx: RunContext, address: TaskAddress): this {
-    const { elements } = ctx.run.progressOf(address.step);
-    return this.addOwnValue(ctx, address, partArgument(ctx.run.stepOf(address.step), elements!, address.part!));
-  }
-
   /** Adds a value that was made for this task alone: its element, or the input of its call. */
   addOwnValue(ctx: RunContext, address: TaskAddress, value: Encoded): this {
     if (value.length <= inlineBytesMax) return this.add(value);
@@ -62,7 +53,7 @@ export class Arguments {
     changes.blobs.push({ ...encodeAddress(argument), value });
     ctx.bytesLeft -= value.length;
     // An element takes the round of the step that made the list. `wholeOf` gives the task that holds a step's result.
-    const round = run.wholeOf(run.stepOf(address.step).list?.step ?? address.step)?.round ?? 0;
+    const round = run.scopeOf(address).wholeOf(run.stepOf(address.step).list?.step ?? address.step)?.round ?? 0;
     return this.#addPointer(argument, round, [], value.length);
   }
 }
@@ -70,14 +61,16 @@ export class Arguments {
 /**
  * The values that the step takes from other steps (its `needs`). The arguments of each of its jobs begin with these.
  */
-export function argumentsOf(run: CachedRun, step: number): Arguments {
+export function argumentsOf(run: CachedRun, address: TaskAddress): Arguments {
   const args = new Arguments();
-  for (const [, ref] of run.stepOf(step).needs) args.addStored(run, taskAddress(run.key, ref.step), ref.path);
+  const scope = run.scopeOf(address);
+  for (const [, { step, path }] of run.stepOf(address.step).needs)
+    args.addStored(run, scope.ownerOf(step).address(step), path);
   return args;
 }
 
 /** Returns whether the value is in memory, and asks for it if it is not. */
-export function ensureValue({ run, missing }: RunContext, address: TaskAddress): boolean {
+export function ensureValue({ run, missing }: ReadContext, address: TaskAddress): boolean {
   if (run.taskOf(address)!.value) return true;
   missing.push(address);
   return false;
@@ -92,42 +85,14 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
  * Builds a value from a tree of references to steps' results, which users know as handles. Returns undefined if a
  * result had to be asked for. `what` names the value in errors.
  */
-export function resolveHandles(ctx: RunContext, tree: RefTree, what: string): Encoded | undefined {
-  const sources = refsOf(tree).map(({ step }) => taskAddress(ctx.run.key, step));
+export function resolveHandles(ctx: RunContext, scope: Scope, tree: RefTree, what: string): Encoded | undefined {
+  const sources = refsOf(tree).map(({ step }) => scope.ownerOf(step).address(step));
   if (!ensureValues(ctx, sources)) return undefined;
-  if ("ref" in tree && tree.ref.path.length === 0) return ctx.run.wholeOf(tree.ref.step)!.value;
+  if ("ref" in tree && tree.ref.path.length === 0) return scope.wholeOf(tree.ref.step)!.value;
   const decoded = new Map<number, unknown>();
   const valueOf = ({ step, path }: Ref): unknown => {
-    if (!decoded.has(step)) decoded.set(step, decode(ctx.run.wholeOf(step)!.value!));
+    if (!decoded.has(step)) decoded.set(step, decode(scope.wholeOf(step)!.value!));
     return getAtPath(decoded.get(step), path);
   };
   return encode(resolveRefs(tree, valueOf), what);
-}
-
-/**
- * Decodes the step's list into `progress.elements`, and adds its size to the run's memory use (`run.bytes`). Returns
- * false if the list had to be asked for, and throws if it is not a list.
- */
-export function ensureList(ctx: RunContext, step: number): boolean {
-  const { run } = ctx;
-  const progress = run.progressOf(step);
-  if (progress.elements) return true;
-  const definition = run.stepOf(step);
-  const list = definition.list!;
-  if (!ensureValue(ctx, taskAddress(run.key, list.step))) return false;
-  progress.elements = checkList(definition, getAtPath(decode(run.wholeOf(list.step)!.value!), list.path));
-  progress.partCount = countParts(definition, progress.elements);
-  run.bytes += listBytes(run, step);
-  return true;
-}
-
-export function dropList(run: CachedRun, step: number): void {
-  const progress = run.progressOf(step);
-  if (progress.elements) run.bytes -= listBytes(run, step);
-  progress.elements = undefined;
-}
-
-/** A decoded list is assumed to take twice its encoded size in memory. */
-function listBytes(run: CachedRun, step: number): number {
-  return 2 * run.wholeOf(run.stepOf(step).list!.step)!.size;
 }

@@ -1,74 +1,27 @@
-// A run as its navigator holds it in memory: the state of each task, and the counts that follow from those states.
-// The other files of this folder read it, and change a task only through `moveTask`, which also records the change.
+// A run as its navigator holds it in memory: its scopes with the state of each task, and its mailbox. The other files
+// of this folder read it, and change a task only through `moveTask`, which also records the change.
 import type { Changes } from "../../store/batch.ts";
 import { finishedStates, inlineBytesMax, unfinishedStates } from "../../store/records.ts";
-import type { LoadedTask, RunHeader, RunState, TaskRecord, TaskState } from "../../store/records.ts";
-import { decodeAddress, encodeAddress, type TaskColumns, type TaskKey } from "../../store/row-codec.ts";
-import type { Encoded } from "../../values/codec.ts";
-import { taskAddress, type TaskAddress, type AddressKind } from "../../workflow/address.ts";
-import { queueIdOf, signature, undoSignature, verbs, type WorkflowGraph, type Step } from "../../workflow/graph.ts";
-import { edgesOf, type StepEdges } from "../../workflow/readiness.ts";
+import type { LoadedBlocks, LoadedTask, RunHeader, RunState, ScopeRange, TaskRecord } from "../../store/records.ts";
+import {
+  decodeAddress,
+  encodeAddress,
+  scopeOfRow,
+  stepOfRow,
+  type TaskColumns,
+  type TaskKey,
+} from "../../store/row-codec.ts";
+import { decode, type Encoded } from "../../values/codec.ts";
+import { ROOT_SCOPE, scopeNumberOf, type TaskAddress } from "../../workflow/address.ts";
+import type { Step } from "../../workflow/graph.ts";
+import type { CompiledGraph } from "./compiled-graph.ts";
+import { Mailbox, type MailboxMessage } from "./mailbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-
-/** The data that all runs of one graph in one pool share. */
-export interface CompiledGraph {
-  graph: WorkflowGraph;
-  edges: StepEdges;
-  /** By step: the task queue of its tasks, and of their undos. */
-  queueIds: { task: number; undo: number }[];
-}
-
-export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph {
-  const queueIds = graph.steps.map((step) => {
-    // A verb is a kind of step, such as "task" or "map".
-    if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
-    const hash = signature(graph, step);
-    return { task: queueIdOf(pool, hash), undo: step.undo ? queueIdOf(pool, undoSignature(hash)) : 0 };
-  });
-  return { graph, edges: edgesOf(graph), queueIds };
-}
-
-/**
- * A task is "queued" from the moment that its job is made until its outcome is applied. It is "waiting" for a timer, a
- * signal, a child run or its parts. It is "stopped" if it was given up without a result, and "undone" if its result was
- * dropped. Only an undo is "owed".
- */
-export type CachedTaskState = TaskState | "queued";
-
-/** One task: a step, a part of a step, or the undo of either. */
-export interface CachedTask {
-  state: CachedTaskState;
-  attempt: number;
-  /** How often the task's result was dropped, as after an undo. Each round has its own idempotency key. */
-  round: number;
-  /** The size of the value in bytes, which is known even while the value is not in memory. */
-  size: number;
-  /** A large value is dropped from memory once it is stored. */
-  value?: Encoded;
-  /** Whether the store already has a row for the task. */
-  hasRow: boolean;
-}
-
-/** The tasks of one step, or their undos. */
-class StepProgress {
-  /** The task that stands for the whole step, as opposed to one of its parts. It holds the step's result. */
-  whole: CachedTask | undefined;
-  /** For the input or a signal: the value as it was sent. */
-  given: CachedTask | undefined;
-  parts: (CachedTask | undefined)[] = [];
-  /** Known once the map's list has been read. */
-  partCount: number | undefined;
-  elements: unknown[] | undefined;
-  /** The parts before this index have been started, or need not be. */
-  nextPart = 0;
-  /** The parts that are under way, the parts that have a value, and the size of those values. */
-  inFlight = 0;
-  doneParts = 0;
-  resultBytes = 0;
-}
+import { Scope } from "./scope.ts";
+import { hasValue, transitions, type CachedTask, type CachedTaskState } from "./task-state.ts";
 
 /** Rough sizes in memory, for the bound on the navigator's cache. */
-const bytesOf = { run: 3000, task: 200 };
+const bytesOf = { run: 3000, scope: 1500, task: 200 };
 
 /** Everything here can be rebuilt from the store, so the navigator may drop a run from its cache after any commit. */
 export class CachedRun {
@@ -83,29 +36,32 @@ export class CachedRun {
   stopReason: RunHeader["stopReason"];
   inDoubt: boolean;
   owesUndo: boolean;
-  /** By step: its tasks, and their undos. */
-  readonly progress = new Map<number, StepProgress>();
-  readonly undoProgress = new Map<number, StepProgress>();
-  /** The steps that `advance` (advance.ts) must look at, because something that they depend on has changed. */
-  readonly dirtySteps = new Set<number>();
+  /** The steps that are not inside a block. Its counts are those of the whole run. */
+  readonly root: Scope;
+  /** The lowest scope number that no block has reserved. */
+  nextScope: number;
+  /** The nested scopes that `advance` (advance.ts) must look at. It always looks at the root scope. */
+  readonly dirtyScopes = new Set<Scope>();
   /**
-   * This set exists once a result has been dropped, as after an undo. A step may then be ready although one of its
+   * This exists once a result has been dropped, as after an undo. A step may then be ready although one of its
    * ancestors must run again. Such steps wait here until all their ancestors are done.
    */
-  deferredSteps: Set<number> | undefined;
-  /** The steps that have no value yet. */
-  stepsLeft: number;
-  /** The jobs and child runs that are under way. */
-  inFlight = 0;
-  /** The tasks, undos and calls in doubt. `childrenInDoubt` counts only the calls, which also count as in flight. */
-  inDoubtCount = 0;
+  deferredSteps: [Scope, number][] | undefined;
+  /** The scopes that were opened or closed, or whose state has changed, since `storeScopes` (scopes.ts) last ran. */
+  changedScopes: Set<Scope> | undefined;
+  /** The calls that are in doubt because their child is. They also count as in flight. */
   childrenInDoubt = 0;
-  owedUndos = 0;
-  /** The run's estimated size in memory. */
-  bytes = bytesOf.run;
+  /** The estimated size in memory of the run's tasks and scopes. */
+  taskBytes = bytesOf.run;
+  /** When the navigator last handled an event of the run. */
+  handledAt = 0;
+  #mailbox: Mailbox | undefined;
+  /** The nested scopes that are in memory, by number. */
+  #scopes: Map<number, Scope> | undefined;
+  #maybeClosed: Scope[] = [];
   readonly #largeValueTasks: CachedTask[] = [];
 
-  constructor(header: RunHeader, compiled: CompiledGraph, rows: readonly LoadedTask[]) {
+  constructor(header: RunHeader, compiled: CompiledGraph, rows: readonly LoadedTask[], blocks?: LoadedBlocks) {
     this.key = header.key;
     this.id = header.id;
     this.header = header;
@@ -114,20 +70,11 @@ export class CachedRun {
     this.stopReason = header.stopReason;
     this.inDoubt = header.inDoubt;
     this.owesUndo = header.owesUndo;
-    this.stepsLeft = compiled.graph.steps.length;
-    for (const row of rows) {
-      const { state, attempt, round, size, value } = row;
-      if (!(state in transitions)) throw new NeedsNewerVersion(`the task state "${state}"`);
-      if (state !== "queued")
-        this.putTask(this.addressOf(row), { state, attempt, round, size, value: value ?? undefined, hasRow: true });
-    }
-    // A job's task may also have a row from an earlier attempt, and then keeps that row's `attempt` and `round`.
-    for (const row of rows) {
-      if (row.state !== "queued") continue;
-      const address = this.addressOf(row);
-      this.putTask(address, { attempt: 0, round: 0, hasRow: false, ...this.taskOf(address), state: "queued", size: 0 });
-    }
-    this.markAllDirty();
+    this.root = new Scope(this);
+    this.nextScope = blocks?.nextScope ?? ROOT_SCOPE + 1;
+    if (blocks) this.#addOpenScopes(blocks);
+    this.addRows(rows, blocks?.ranges ?? []);
+    this.markAllDirty(this.root);
   }
 
   /**
@@ -138,42 +85,54 @@ export class CachedRun {
     return this.state === "running" || this.state === "in-doubt";
   }
 
+  /** Like `isAdvancing`, but also false if a scope around the task has lost its race, or is to get its fallback. */
+  isAdvancingAt(address: TaskAddress): boolean {
+    return this.isAdvancing && this.scopeOf(address).isRunning;
+  }
+
+  get mailbox(): Mailbox {
+    return (this.#mailbox ??= new Mailbox());
+  }
+
+  get bytes(): number {
+    return this.taskBytes + (this.#mailbox?.bytes ?? 0);
+  }
+
+  /** How many scopes and messages would have to be read again if the run left the cache. */
+  get reloadCost(): number {
+    return (this.#scopes?.size ?? 0) + (this.#mailbox?.size ?? 0);
+  }
+
   stepOf(step: number): Step {
     return this.compiled.graph.steps[step]!;
   }
 
+  /** The scope of a row or an event. It is undefined if that scope is closed and not in memory. */
+  scopeOfRow(row: TaskColumns): Scope | undefined {
+    return this.#scopeWith(scopeOfRow(row));
+  }
+
+  scopeOf(address: TaskAddress): Scope {
+    return this.#scopeWith(scopeNumberOf(address))!;
+  }
+
   /** The address that a row of the run stands for. */
   addressOf(row: TaskColumns): TaskAddress {
-    return decodeAddress(this.key, row, this.compiled.graph);
+    const scope = this.scopeOfRow(row);
+    if (!scope) throw new Error(`step ${row.step}, part ${row.part} is in a scope that is not open`);
+    return decodeAddress(this.key, row, this.compiled.graph, scope.blocks);
   }
 
-  progressOf(step: number, kind: AddressKind = "work"): StepProgress {
-    let progress = this.#progressByStep(kind).get(step);
-    if (!progress) this.#progressByStep(kind).set(step, (progress = new StepProgress()));
-    return progress;
+  taskOf(address: TaskAddress): CachedTask | undefined {
+    return this.scopeOf(address).taskOf(address);
   }
 
-  taskOf({ step, part, kind }: TaskAddress): CachedTask | undefined {
-    const progress = this.#progressByStep(kind).get(step);
-    return part !== undefined ? progress?.parts[part] : kind === "given" ? progress?.given : progress?.whole;
-  }
-
-  /** The task that stands for the whole step, as opposed to one of its parts. It holds the step's result. */
-  wholeOf(step: number): CachedTask | undefined {
-    return this.progress.get(step)?.whole;
-  }
-
-  /** The step's tasks that have a state, including its given value. With "undo", the step's undos that have a state. */
-  tasksOf(step: number, kind: "work" | "undo" = "work"): TaskAddress[] {
-    const progress = this.#progressByStep(kind).get(step);
-    const tasks = progress?.whole ? [taskAddress(this.key, step, undefined, kind)] : [];
-    if (progress?.given) tasks.push(taskAddress(this.key, step, undefined, "given"));
-    progress?.parts.forEach((task, part) => task && tasks.push(taskAddress(this.key, step, part, kind)));
-    return tasks;
-  }
-
-  allTasksOf(kind: "work" | "undo"): TaskAddress[] {
-    return [...this.#progressByStep(kind).keys()].flatMap((step) => this.tasksOf(step, kind));
+  /** The open scope that holds a step which is in no loop and no `each`, and so has at most one scope. */
+  onlyScopeOf(step: number): Scope | undefined {
+    const { body } = this.stepOf(step);
+    if (body === undefined) return this.root;
+    const block = this.stepOf(body).block!;
+    return [...(this.onlyScopeOf(block)?.scopesOf(block).open ?? [])].find((scope) => scope.body.first === body);
   }
 
   /** Whether the task stands for a child run that has not reported back. */
@@ -183,59 +142,150 @@ export class CachedRun {
     return !!child && (address.part !== undefined || !list);
   }
 
-  /** Makes `advance` look at every step and every part again. */
-  markAllDirty(): void {
-    this.compiled.graph.steps.forEach((_, step) => this.dirtySteps.add(step));
-    for (const progress of this.progress.values()) progress.nextPart = 0;
-    for (const progress of this.undoProgress.values()) progress.nextPart = 0;
+  markDirty(scope: Scope, step?: number): void {
+    if (step !== undefined) scope.dirtySteps.add(step);
+    if (scope.parent) this.dirtyScopes.add(scope);
   }
 
-  /** Keeps a large value in memory until `dropLargeValues` is called after the next commit. */
+  /** Makes `advance` look again at every step and every part of the scope, and of the open scopes inside it. */
+  markAllDirty(outer: Scope): void {
+    for (const scope of outer.blockScopes ? outer.withOpenScopes() : [outer]) {
+      for (const step of scope.body.steps) scope.dirtySteps.add(step);
+      this.markDirty(scope);
+      for (const progress of scope.progress.values()) progress.nextPart = 0;
+      for (const progress of scope.undoProgress?.values() ?? []) progress.nextPart = 0;
+    }
+  }
+
+  /** Makes a closed scope with no tasks in memory. */
+  addScope(parent: Scope, step: number, index: number, range: ScopeRange): Scope {
+    const scope = new Scope(this, { parent, step, index, range });
+    (this.#scopes ??= new Map()).set(scope.number, scope);
+    scope.siblings.loaded.set(index, scope);
+    this.#maybeClosed.push(scope);
+    this.addBytes(scope, bytesOf.scope);
+    return scope;
+  }
+
+  /** Opening a scope opens those around it too. `closeScope` (scopes.ts) also closes those inside it. */
+  setOpen(scope: Scope, isOpen: boolean): void {
+    if (!scope.parent) return;
+    (this.changedScopes ??= new Set()).add(scope);
+    if (scope.isOpen === isOpen) return;
+    if (!isOpen) this.#maybeClosed.push(scope);
+    else if (!scope.parent.isOpen) this.setOpen(scope.parent, true);
+    scope.markOpen(isOpen);
+  }
+
+  addBytes(scope: Scope, bytes: number): void {
+    scope.bytes += bytes;
+    this.taskBytes += bytes;
+  }
+
+  /** Takes in rows that were read from the store. Their scopes must be in memory. */
+  addRows(rows: readonly LoadedTask[], ranges: readonly ScopeRange[]): void {
+    for (const range of ranges) {
+      const block = { step: range.block, part: 0 };
+      this.scopeOfRow(block)!.scopesOf(stepOfRow(block)).ranges.push(range);
+    }
+    for (const row of rows) {
+      const { state, attempt, round, size, value, count } = row;
+      if (!(state in transitions)) throw new NeedsNewerVersion(`the task state "${state}"`);
+      if (state === "queued") continue;
+      const task = { state, attempt, round, size, value: value ?? undefined, count: count ?? undefined, hasRow: true };
+      this.putTask(this.addressOf(row), task);
+    }
+    // A job's task may also have a row from an earlier attempt, and then keeps that row's `attempt` and `round`.
+    for (const row of rows) {
+      if (row.state !== "queued") continue;
+      const address = this.addressOf(row);
+      const { attempt = 0, round = 0, hasRow = false } = this.taskOf(address) ?? {};
+      this.putTask(address, { state: "queued", attempt, round, size: 0, value: undefined, count: undefined, hasRow });
+    }
+  }
+
+  /** Keeps a large value in memory until `releaseMemory` is called after the next commit. */
   supplyValue(task: CachedTask, value: Encoded): void {
     task.value = value;
     this.#largeValueTasks.push(task);
   }
 
-  dropLargeValues(): void {
+  /** Drops the large values and the closed scopes. That must wait for the commit, after which the store has them. */
+  releaseMemory(): void {
     for (const task of this.#largeValueTasks) task.value = undefined;
     this.#largeValueTasks.length = 0;
+    if (this.#maybeClosed.length === 0) return;
+    for (const scope of this.#maybeClosed) {
+      if (scope.isOpen || !this.#scopes!.delete(scope.number)) continue;
+      scope.siblings.loaded.delete(scope.index);
+      this.dirtyScopes.delete(scope);
+      this.taskBytes -= scope.bytes;
+    }
+    this.#maybeClosed = [];
   }
 
   /** Changes the task in memory only. Use `moveTask` for a change that must be stored. */
   putTask(address: TaskAddress, task: CachedTask): void {
-    const before = this.taskOf(address);
-    if (before) this.#count(address, before, -1);
-    const progress = this.progressOf(address.step, address.kind);
+    const scope = this.scopeOf(address);
+    const before = scope.taskOf(address);
+    if (before) this.#count(scope, address, before, -1);
+    const progress = scope.progressOf(address.step, address.kind);
     if (address.part !== undefined) progress.parts[address.part] = task;
     else if (address.kind === "given") progress.given = task;
     else progress.whole = task;
-    this.#count(address, task, 1);
-    if (task.round > 0) this.deferredSteps ??= new Set();
+    this.#count(scope, address, task, 1);
+    if (task.round > 0) this.deferredSteps ??= [];
+    // The addresses of the scope's tasks share this object, so their labels get the key.
+    if (scope.parent && address.step === scope.body.key)
+      Object.assign(scope.blocks.at(-1)!, { key: task.state === "done" ? decode(task.value!) : undefined });
   }
 
-  #progressByStep(kind: AddressKind): Map<number, StepProgress> {
-    return kind === "undo" ? this.undoProgress : this.progress;
+  #scopeWith(number: number): Scope | undefined {
+    return number === ROOT_SCOPE ? this.root : this.#scopes?.get(number);
   }
 
-  /** Adds the task to the counts of its run and step, or takes it out of them. */
-  #count(address: TaskAddress, task: CachedTask, sign: 1 | -1): void {
-    const inFlight = task.state === "queued" || this.awaitsChild(address, task) ? sign : 0;
+  /** Both lists are sorted by number, and a scope's number is higher than that of the scope which holds it. */
+  #addOpenScopes({ open, ranges }: LoadedBlocks): void {
+    let at = 0;
+    for (const { scope: number, state, error } of open) {
+      while (ranges[at + 1] && ranges[at + 1]!.firstScope <= number) at++;
+      const range = ranges[at];
+      const block = { step: range?.block ?? 0, part: 0 };
+      const parent = this.scopeOfRow(block);
+      if (!range || !parent || number >= range.firstScope + range.count)
+        throw new Error(`scope ${number} has no block`);
+      const scope = this.addScope(parent, stepOfRow(block), range.firstIndex + number - range.firstScope, range);
+      Object.assign(scope, { state, storedState: state, error });
+      scope.markOpen(true);
+    }
+  }
+
+  /** Adds the task to the counts of its scope and step, or takes it out of them. */
+  #count(scope: Scope, address: TaskAddress, task: CachedTask, sign: 1 | -1): void {
+    const { state } = task;
+    const jobs = state === "queued" ? sign : 0;
+    const inFlight = jobs || (this.awaitsChild(address, task) ? sign : 0);
     const done = hasValue(task) ? sign : 0;
-    this.inFlight += inFlight;
+    const [inDoubt, owed] = [state === "doubt" ? sign : 0, state === "owed" ? sign : 0];
+    if (inFlight || inDoubt || owed)
+      scope.addCounts(inFlight, address.kind === "undo" ? inFlight : 0, jobs, inDoubt, owed);
+    if (inDoubt) this.childrenInDoubt += inFlight;
     // A value over `inlineBytesMax` is large. It does not stay in memory, so it is not counted.
-    this.bytes += sign * (bytesOf.task + (task.size <= inlineBytesMax ? task.size : 0));
-    if (task.state === "doubt") {
-      this.inDoubtCount += sign;
-      this.childrenInDoubt += inFlight;
-    } else if (task.state === "owed") this.owedUndos += sign;
+    this.addBytes(scope, sign * (bytesOf.task + (task.size <= inlineBytesMax ? task.size : 0)));
     if (address.part !== undefined) {
-      const progress = this.progressOf(address.step, address.kind);
+      const progress = scope.progressOf(address.step, address.kind);
       progress.inFlight += inFlight;
       progress.doneParts += done;
       progress.resultBytes += done * task.size;
-    } else if (address.kind === "work") this.stepsLeft -= done;
+    } else if (done && address.kind === "work") {
+      const { until, pause } = scope.body;
+      if (address.step !== until && address.step !== pause) scope.stepsLeft -= done;
+    }
   }
 }
+
+/** What `step` needs and does not have in memory: a task's large value, the rows of a scope, or a message's value. */
+export type Missing = TaskAddress | Scope | MailboxMessage;
 
 /**
  * The context of one call of the navigator's state machine, `step`: the run, the other inputs, and the changes that the
@@ -247,8 +297,8 @@ export interface RunContext {
   now: number;
   /** The highest key of any run that this navigator has seen. */
   newestKey: number;
-  /** The large values that `step` needs and that are not in memory. The caller reads them and calls `step` again. */
-  missing: TaskAddress[];
+  /** The caller reads what is listed here, and calls `step` again. */
+  missing: Missing[];
   /**
    * The bytes that may still be added to the batch. One value may be copied into any number of jobs, and a database
    * takes only so much at once. Below zero, the remaining work is left to a later batch.
@@ -256,32 +306,8 @@ export interface RunContext {
   bytesLeft: number;
 }
 
-/** The states that a task may move to if it has not started, or may start again. */
-const firstStates: CachedTaskState[] = ["queued", "waiting", "done", "skipped", "failed", "stopped", "owed", "undone"];
-
-/** The states that a task may move to from each state. */
-const transitions: Record<CachedTaskState | "new", CachedTaskState[]> = {
-  new: firstStates,
-  queued: ["queued", "waiting", "done", "skipped", "fallback", "failed", "stopped", "doubt"],
-  waiting: ["queued", "done", "failed", "stopped", "doubt", "undone"],
-  doubt: ["queued", "waiting", "done", "failed", "stopped", "undone"],
-  owed: ["done", "undone"],
-  failed: firstStates,
-  stopped: firstStates,
-  undone: firstStates,
-  done: ["undone"],
-  skipped: ["undone"],
-  fallback: ["undone"],
-};
-
-export function hasValue(task: CachedTask | undefined): boolean {
-  return task?.state === "done" || task?.state === "skipped" || task?.state === "fallback";
-}
-
-/** Whether the task has not started yet, or may start again when its run is retried. */
-export function isStartable(task: CachedTask | undefined): boolean {
-  return !task || task.state === "failed" || task.state === "stopped" || task.state === "undone";
-}
+/** The part of the context that code needs to ask for stored values. */
+export type ReadContext = Pick<RunContext, "run" | "missing">;
 
 export type TaskUpdate = Partial<Omit<TaskRecord, keyof TaskKey | "state">>;
 
@@ -289,23 +315,55 @@ export type TaskUpdate = Partial<Omit<TaskRecord, keyof TaskKey | "state">>;
 export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTaskState, update: TaskUpdate = {}): void {
   const { run, changes } = ctx;
   const { step, part } = encodeAddress(address);
-  const before = run.taskOf(address);
+  const scope = run.scopeOf(address);
+  const before = scope.taskOf(address);
   const from = before?.state ?? "new";
   if (!transitions[from].includes(state))
     throw new Error(`step ${step}, part ${part} cannot go from ${from} to ${state}`);
   const { attempt = before?.attempt ?? 0, round = before?.round ?? 0, value, count, error, ms, node } = update;
   const isFirstRow = !before?.hasRow;
-  const task = { state, attempt, round, size: value?.length ?? 0, value, hasRow: !isFirstRow || state !== "queued" };
+  const task = {
+    state,
+    attempt,
+    round,
+    size: value?.length ?? 0,
+    value,
+    count,
+    hasRow: !isFirstRow || state !== "queued",
+  };
+  if (scope.parent) recordChange(run, scope);
   run.putTask(address, task);
   if (task.size > inlineBytesMax) run.supplyValue(task, value!);
   if (state !== "queued")
     changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, isFirstRow });
-  // A new value may let other steps start, or let this step finish.
-  if (!hasValue(task) || address.kind === "undo") return;
-  if (address.part !== undefined || address.kind === "given") return void run.dirtySteps.add(address.step);
-  for (const next of run.compiled.edges.successors[address.step]!) run.dirtySteps.add(next);
-  for (const deferred of run.deferredSteps ?? []) run.dirtySteps.add(deferred);
-  run.deferredSteps?.clear();
+  if (hasValue(task) && address.kind !== "undo") markUsersDirty(run, scope, address);
+}
+
+/** Any change of a task may complete its scope, make room for another element, or let an undo go on. */
+export function recordChange(run: CachedRun, scope: Scope): void {
+  if (!scope.isOpen) run.setOpen(scope, true);
+  run.markDirty(scope);
+  for (let inner = scope; inner.parent; inner = inner.parent) {
+    const { undoing } = inner.siblings;
+    undoing?.stuck.delete(inner);
+    undoing?.active.add(inner);
+  }
+}
+
+/** A new value may let other steps start, or let its own step finish. */
+function markUsersDirty(run: CachedRun, scope: Scope, { step, part, kind }: TaskAddress): void {
+  if (part !== undefined) return run.markDirty(scope, step);
+  if (kind === "given") {
+    // A signal's value is stored in the root scope, wherever its step is.
+    const owner = run.onlyScopeOf(step);
+    return owner && run.markDirty(owner, step);
+  }
+  for (const next of run.compiled.nextSteps[step]!) run.markDirty(scope, next);
+  for (const block of run.compiled.nextBlocks[step]!) {
+    run.markDirty(scope, block);
+    for (const inner of scope.scopesOf(block).open) run.markAllDirty(inner);
+  }
+  if (run.deferredSteps) for (const [owner, deferred] of run.deferredSteps.splice(0)) run.markDirty(owner, deferred);
 }
 
 /**

@@ -3,25 +3,26 @@
 //
 // A call with `each` starts one child for each element of a list. If a function here needs a large value that is not in
 // memory, it adds the value's address to `ctx.missing` and gives up. The navigator reads the value and calls again.
-import { partArgument } from "../../policy/map.ts";
 import type { Changes } from "../../store/batch.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { undoOf, type TaskAddress } from "../../workflow/address.ts";
-import { Arguments, resolveHandles, ensureList } from "./arguments.ts";
+import { Arguments, resolveHandles } from "./arguments.ts";
 import { childId, continueUndoing, failTask } from "./run-state.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
+import { elementOf } from "./lists.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** The input of a call, or undefined if it needs a value in `ctx.missing`. */
-export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
-  const call = ctx.run.stepOf(step);
+export function childInputOf(ctx: RunContext, address: TaskAddress): Encoded | undefined {
+  const call = ctx.run.stepOf(address.step);
   const what = `the input of "${call.name}"`;
   // `argument` describes the input by references to the results of other steps ("handles").
-  if (call.argument) return resolveHandles(ctx, call.argument, what);
-  return ensureList(ctx, step) ? partArgument(call, ctx.run.progressOf(step).elements!, part!, what) : undefined;
+  return call.argument
+    ? resolveHandles(ctx, ctx.run.scopeOf(address), call.argument, what)
+    : elementOf(ctx, address, what);
 }
 
 /** Starts a call, or one part of a call with `each`. Returns false if its input needs a value in `ctx.missing`. */
@@ -30,7 +31,7 @@ export function startCall(ctx: RunContext, address: TaskAddress): boolean {
   if (!input) return false;
   // The condition `when` is user code, so a worker must evaluate it before the child starts.
   if (ctx.run.stepOf(address.step).when)
-    startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), "precheck");
+    startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), { mode: "precheck" });
   else startChild(ctx, address, input);
   return true;
 }
@@ -80,7 +81,7 @@ export function onChildDoubt(ctx: RunContext, address: TaskAddress, body: Buffer
 function onChildUndoFinished(ctx: RunContext, address: TaskAddress, id: string): void {
   const { run } = ctx;
   const hasOwnUndo = run.stepOf(address.step).undo && run.taskOf(address)?.state === "done";
-  if (hasOwnUndo || run.taskOf(undoOf(address))?.state !== "failed") return;
+  if (run.isAdvancing || hasOwnUndo || run.taskOf(undoOf(address))?.state !== "failed") return;
   moveTask(ctx, undoOf(address), "done", { value: UNDEFINED });
   // The run's `undoError`, the first failure of an undo, is cleared only if it came from this child, or from a
   // descendant, whose id starts with the child's.
@@ -117,14 +118,14 @@ export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer):
     // tries it again.
     failTask(ctx, address, error);
     failTask(ctx, undoOf(address), inChild(stopReason.undoError));
-  } else if (!run.isAdvancing)
+  } else if (!run.isAdvancingAt(address))
     moveTask(ctx, address, stopReason.error ? "failed" : "stopped", { error: stopReason.error && error });
   else if (!run.stepOf(address.step).fallback) failTask(ctx, address, error);
   else if (ctx.bytesLeft < 0) scheduleEvent(ctx, "child", address, 0, body);
   else {
     const input = childInputOf(ctx, address);
     if (!input) return false;
-    startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), "fallback", error);
+    startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), { mode: "fallback", error });
   }
   return true;
 }

@@ -4,8 +4,8 @@ import { firstMode, limitOf } from "../../policy/limit.ts";
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { EventType } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
-import { UNDEFINED } from "../../values/codec.ts";
-import { workOf, type TaskAddress } from "../../workflow/address.ts";
+import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { blocksLabel, repeatedBlocks, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeJobBody, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
@@ -23,8 +23,17 @@ const ranksPerRun = 16;
  * yet a small run does not wait for the whole of a huge run. The parts from `partsInFlightMax` on are ranked from the
  * newest run that the navigator has seen.
  */
-function rankOf({ run, newestKey }: RunContext, { part = 0 }: TaskAddress): number {
-  return part < partsInFlightMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + partsInFlightMax;
+function rankOf({ run, newestKey }: RunContext, { blocks, step, part = 0 }: TaskAddress): number {
+  let [key, offset] = [run.key, part];
+  for (const block of blocks) {
+    const { verb } = run.stepOf(block.step);
+    // An element ranks like a part of a map. A later iteration ranks as a new run, or an old loop would always go first.
+    if (verb === "each") offset += block.index;
+    else if (verb === "loop" && block.index > 0) key = newestKey;
+  }
+  if (offset < partsInFlightMax) return key * ranksPerRun + offset;
+  // Among such elements, the later steps go first, so that the elements under way finish.
+  return newestKey * ranksPerRun + partsInFlightMax - Math.min(step - (blocks[0]?.step ?? step), partsInFlightMax / 2);
 }
 
 /** Adds a job for the attempt, and subtracts its size from the room that is left in the batch. */
@@ -50,16 +59,10 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
 }
 
 /**
- * Queues a task's first attempt, or its first since the run was retried. `mode` makes the attempt run other code than
- * the task's function: a schema check, a precheck, the fallback or the undo. A fallback gets `error`.
+ * Queues a task's first attempt, or its first since the run was retried. `fields` are added to the attempt's spec. Its
+ * `mode` makes the attempt run other code than the task's function: a schema check, a precheck, the fallback or the undo.
  */
-export function startTask(
-  ctx: RunContext,
-  address: TaskAddress,
-  args: Arguments,
-  mode = firstMode(ctx.run.stepOf(address.step)),
-  error?: AttemptSpec["error"],
-): void {
+export function startTask(ctx: RunContext, address: TaskAddress, args: Arguments, fields?: Partial<AttemptSpec>): void {
   const { run } = ctx;
   const spec: AttemptSpec = {
     runId: run.id,
@@ -67,13 +70,18 @@ export function startTask(
     // The salt is random text that makes the run's idempotency keys unique.
     salt: run.header.salt,
     attempt: (run.taskOf(address)?.attempt ?? 0) + 1,
-    mode,
+    mode: firstMode(run.stepOf(address.step)),
     // The round counts how often the task's result was dropped. An undo has the round of the task that it undoes.
     round: run.taskOf(workOf(address))?.round || undefined,
     once: run.stepOf(address.step).effect === "at-most-once" || undefined,
     fetchBytes: args.fetchBytes || undefined,
-    error,
+    ...fields,
   };
+  const repeated = address.blocks.length > 0 ? repeatedBlocks(run.compiled.graph, address.blocks) : [];
+  if (repeated.length > 0) {
+    spec.within = blocksLabel(run.compiled.graph, repeated);
+    spec.indexes = repeated.map(({ index }) => index);
+  }
   // If an earlier attempt may have had its effect, so that the undo is owed, the new attempt must know that.
   const owedFields = owedSpecFields(run, address);
   enqueue(ctx, address, owedFields ? { ...spec, ...owedFields } : spec, args.list);
@@ -89,6 +97,19 @@ export function scheduleEvent(
 ): void {
   const { step, part } = encodeAddress(address);
   changes.events.push({ run: run.key, shard: run.header.shard, type, step, part, delayMs, body });
+}
+
+/** Makes a sleep, a signal or a receive wait, with a timer if `ms` is given. `value` is stored in the step's row. */
+export function startWait(ctx: RunContext, whole: TaskAddress, ms: number | undefined, value?: Encoded): void {
+  moveTask(ctx, whole, "waiting", { ms, value });
+  // The timer's body is its deadline, which decides between the timer and a message that the navigator sees with it.
+  if (ms !== undefined)
+    scheduleEvent(ctx, "timer", whole, ms, ctx.run.compiled.hasReceives ? encode(ctx.now + ms) : UNDEFINED);
+}
+
+export function dropTimer({ changes }: RunContext, whole: TaskAddress): void {
+  const { run, step } = encodeAddress(whole);
+  changes.timersToDrop.push({ run, step });
 }
 
 export function log({ changes }: RunContext, address: TaskAddress, attempt: number, text: string): void {

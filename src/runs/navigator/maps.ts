@@ -1,11 +1,14 @@
 // Starts the parts of a map, or of a call with `each` (one child run for each element of a list), and stores the list
 // of their results. advance.ts calls it, and policy/map.ts has the rules that streams follow too.
-import { checkResultBytes, gatherResults, partsInFlightMax } from "../../policy/map.ts";
+import { checkResultBytes, fitsInList, gatherResults, partsInFlightMax } from "../../policy/map.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
-import { Arguments, dropList, ensureList, argumentsOf } from "./arguments.ts";
+import { UNDEFINED } from "../../values/codec.ts";
+import { Arguments, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
-import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
+import { addElement, dropList, ensureList } from "./lists.ts";
+import { isStartable } from "./task-state.ts";
 
 /**
  * Starts more parts, or gathers their results. `whole` is the address of the step itself, as opposed to one of its
@@ -13,54 +16,66 @@ import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
  */
 export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
-  const { step } = whole;
-  const progress = run.progressOf(step);
+  const progress = run.scopeOf(whole).progressOf(whole.step);
   // This decodes the step's list and sets `progress.partCount`.
-  if (!ensureList(ctx, step)) return false;
-  checkResultBytes(run.stepOf(step), progress.resultBytes, progress.doneParts);
+  if (!ensureList(ctx, whole)) return false;
+  checkResults(run, whole);
   if (progress.doneParts === progress.partCount) return collectResults(ctx, whole);
   // A task is startable if it has not started yet, or may start again after a retry of the run.
   if (isStartable(progress.whole)) moveTask(ctx, whole, "waiting", { count: progress.partCount });
-  startParts(ctx, whole);
-  return true;
+  return startParts(ctx, whole);
 }
 
-function startParts(ctx: RunContext, whole: TaskAddress): void {
+/** Throws if a step needs the whole list of results, and the results so far are already too large for that. */
+export function checkResults(run: CachedRun, whole: TaskAddress): void {
+  const { resultBytes, doneParts } = run.scopeOf(whole).progressOf(whole.step);
+  if (run.compiled.usedWhole.has(whole.step)) checkResultBytes(run.stepOf(whole.step), resultBytes, doneParts);
+}
+
+function startParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
-  const progress = run.progressOf(step);
+  const progress = run.scopeOf(whole).progressOf(step);
   const definition = run.stepOf(step);
   // Child runs may wait for days, and a part with a limit may wait long for a permit. Such parts must not keep the
   // others from starting, so `partsInFlightMax` bounds only how many of them start at a time, and not how many are
   // under way.
   const isCapped = !definition.child && !definition.limit;
   let partsLeft = partsInFlightMax - (isCapped ? progress.inFlight : 0);
-  if (partsLeft <= 0 || progress.nextPart === progress.partCount) return;
-  const args = argumentsOf(run, step);
+  if (partsLeft <= 0 || progress.nextPart === progress.partCount) return true;
+  const args = argumentsOf(run, whole);
   // `ctx.bytesLeft` is the room that is left in the current batch.
   for (; progress.nextPart < progress.partCount! && partsLeft > 0 && ctx.bytesLeft >= 0; progress.nextPart++) {
     if (!isStartable(progress.parts[progress.nextPart])) continue;
     const address = withPart(whole, progress.nextPart);
-    if (definition.child) startCall(ctx, address);
-    else startTask(ctx, address, new Arguments(args).addElement(ctx, address));
+    if (!(definition.child ? startCall(ctx, address) : startPart(ctx, address, args))) return false;
     partsLeft--;
   }
   // This function is called again when a part ends. If the remaining parts must not wait for that, a "wake" event
   // causes the next call.
   if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", whole, 0);
+  return true;
 }
 
-function collectResults(ctx: RunContext, whole: TaskAddress): boolean {
+function startPart(ctx: RunContext, address: TaskAddress, sharedArgs: Arguments): boolean {
+  const args = addElement(ctx, new Arguments(sharedArgs), address);
+  if (args) startTask(ctx, address, args);
+  return !!args;
+}
+
+/** Stores the list of results. If that would be too large, the steps that iterate over it read the parts; see lists.ts. */
+export function collectResults(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
-  const { partCount, parts } = run.progressOf(step);
-  const results = parts.slice(0, partCount).map((task) => task!.value);
+  const { partCount, parts, resultBytes } = run.scopeOf(whole).progressOf(step);
+  const fits = fitsInList(resultBytes, partCount!);
+  const results = parts.slice(0, fits ? partCount : 0).map((task) => task!.value);
   // A map may have a million parts, so an address is made only for a result that is not in memory.
   for (let part = 0; part < results.length; part++) if (!results[part]) ctx.missing.push(withPart(whole, part));
   if (!results.every((result) => result !== undefined)) return false;
-  const value = gatherResults(run.stepOf(step), results);
+  const value = fits ? gatherResults(run.stepOf(step), results) : UNDEFINED;
   moveTask(ctx, whole, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;
-  dropList(run, step);
+  dropList(run, whole);
   return true;
 }

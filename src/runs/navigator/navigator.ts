@@ -7,17 +7,25 @@
 // the next try.
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
-import type { LoadedTask, RunHeader, StoredEvent } from "../../store/records.ts";
-import { encodeAddress } from "../../store/row-codec.ts";
+import {
+  isFinished,
+  type LoadedBlocks,
+  type LoadedTask,
+  type RunHeader,
+  type StoredEvent,
+  type WaitingMessage,
+} from "../../store/records.ts";
 import { toRunRecord, type LoadedRun, type RunStore } from "../../store/runs.ts";
 import { decodeStartBody } from "../../store/start-event.ts";
 import { messageOf } from "../../values/errors.ts";
 import { groupBy } from "../../values/group-by.ts";
-import type { TaskAddress } from "../../workflow/address.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
 import { groupByRun, type FinishedAttempt, type RefusalEvent, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import { compileGraph, type CompiledGraph, CachedRun, type RunContext } from "./cached-run.ts";
+import { CachedRun, type RunContext } from "./cached-run.ts";
+import { compileGraph, type CompiledGraph } from "./compiled-graph.ts";
+import { readMessages, readMissing } from "./reads.ts";
+import { deliverMessages } from "./receives.ts";
 import { step, type NavigatorEvent } from "./step.ts";
 
 export interface NavigatorLimits {
@@ -30,10 +38,14 @@ export interface NavigatorLimits {
 /** Larger limits save reads and commits, but take memory and make each commit longer. */
 const defaultLimits: NavigatorLimits = { cacheBytes: 32 * 2 ** 20, batchBytes: 64 * 2 ** 20, batchRows: 20_000 };
 
+/** For this long after its last event, a run that is costly to read stays in a full cache. */
+const busyMs = 30_000;
+
 /** A run that was read from the store. */
 interface RunRows {
   row: LoadedRun;
   tasks: LoadedTask[];
+  blocks: LoadedBlocks | undefined;
 }
 
 /**
@@ -60,6 +72,7 @@ export class Navigator {
   #changedRuns: CachedRun[] = [];
   #shards = new Set<number>();
   #newestKey = 0;
+  #now = 0;
 
   constructor(runs: RunStore, pool: number, limits = defaultLimits) {
     this.#runs = runs;
@@ -99,6 +112,7 @@ export class Navigator {
     const handled = unhandled.length === 0 ? finished : finished.filter(({ job }) => this.#shards.has(job.shard));
     const inboxes = groupByRun(storedEvents, handled);
     const loadedRuns = await this.#loadRuns(inboxes);
+    const messages = await this.#readMessages(inboxes, loadedRuns);
     const changeLists: unknown[][] = Object.values(changes);
 
     const { batchBytes, batchRows } = this.#limits;
@@ -131,17 +145,25 @@ export class Navigator {
           const { header, tasks } = loaded
             ? { ...loaded, header: toRunRecord(loaded.row) }
             : decodeStartBody(key, this.#pool, inbox.startBody!);
-          run = new CachedRun(header, this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)), tasks);
+          run = new CachedRun(
+            header,
+            this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)),
+            tasks,
+            loaded?.blocks,
+          );
         }
+        const newMessages = messages?.get(key);
+        if (newMessages) deliverMessages(run, newMessages);
         this.#newestKey = Math.max(this.#newestKey, key);
         const ctx: RunContext = { run, changes, now, newestKey: this.#newestKey, missing: [], bytesLeft: batchBytes };
         const events: NavigatorEvent[] = [...parkedToDelete, ...inbox.finished, ...inbox.events];
         if (refusal) events.push(refusal);
         // `step` stops when it needs a large value. Read the value, and call it again with the remaining events.
         for (let rest = step(ctx, events); ctx.missing.length > 0; rest = step(ctx, rest)) {
-          bytes += await this.#fetchValues(run, ctx.missing.splice(0));
+          bytes += await readMissing(this.#runs, run, ctx.missing.splice(0));
         }
         bytes += batchBytes - ctx.bytesLeft;
+        run.handledAt = this.#now = now;
         this.#changedRuns.push(run);
       } catch (error) {
         if (error instanceof StoreError) throw error;
@@ -160,19 +182,21 @@ export class Navigator {
    * are, because otherwise a huge run would be read again and again.
    */
   recordCommit(): void {
-    // A run with no job or child run may sleep or wait for days, so it is not cached. It is read again when it wakes.
-    const kept = this.#changedRuns.filter((run) => run.inFlight > 0 && this.#shards.has(run.header.shard));
+    for (const run of this.#changedRuns) run.releaseMemory();
+    // A run with no job or child run may sleep or wait for days, so it is not cached, and is read again when it wakes.
+    // The exception is a run with scopes or messages, which takes several queries to read.
+    const isWorthCaching = (run: CachedRun): boolean =>
+      run.root.inFlight > 0 || (run.reloadCost > 0 && !isFinished(run.state));
+    const kept = this.#changedRuns.filter((run) => isWorthCaching(run) && this.#shards.has(run.header.shard));
     this.#changedRuns = [];
     for (const run of kept) this.#cacheBytes += run.bytes;
     for (const run of this.#cache.values()) {
       if (this.#cacheBytes <= this.#limits.cacheBytes) break;
-      // A run with many tasks under way will be needed again at once.
-      if (run.inFlight < 64) this.#evict(run);
+      // A run with many tasks under way will be needed again at once. So may a busy run with many waiting elements.
+      const isBusy = run.reloadCost >= 1024 && Math.abs(this.#now - run.handledAt) < busyMs;
+      if (run.root.inFlight < 64 && !isBusy) this.#evict(run);
     }
-    for (const run of kept) {
-      run.dropLargeValues();
-      this.#cache.set(run.key, run);
-    }
+    for (const run of kept) this.#cache.set(run.key, run);
   }
 
   /**
@@ -206,7 +230,7 @@ export class Navigator {
     const keys: number[] = [];
     for (const [key, { startBody }] of inboxes) if (!startBody && !this.#cache.has(key)) keys.push(key);
     if (keys.length === 0) return new Map();
-    const { runs, tasks } = await this.#runs.load(keys);
+    const { runs, tasks, blocks } = await this.#runs.load(keys);
     for (const { key, faultCount } of runs) {
       const inbox = inboxes.get(key)!;
       if (!faultCount || !shouldTryAgain(inbox)) continue;
@@ -214,7 +238,9 @@ export class Navigator {
       inbox.parked = (await this.#runs.parkedEvents(key)).filter(({ id }) => id !== faultEvent?.id);
     }
     const tasksByRun = groupBy(tasks, (task) => task.run);
-    return new Map(runs.map((row) => [row.key, { row, tasks: tasksByRun.get(row.key) ?? [] }]));
+    return new Map(
+      runs.map((row) => [row.key, { row, tasks: tasksByRun.get(row.key) ?? [], blocks: blocks.get(row.key) }]),
+    );
   }
 
   async #compileGraph({ graph }: RunHeader): Promise<CompiledGraph> {
@@ -223,18 +249,17 @@ export class Navigator {
     return compiled;
   }
 
-  /** Reads the large values that `step` has asked for into the run, and returns their size in bytes. */
-  async #fetchValues(run: CachedRun, missing: TaskAddress[]): Promise<number> {
-    let bytes = 0;
-    for (const [step, keys] of groupBy(missing.map(encodeAddress), (key) => key.step)) {
-      const parts = new Set(keys.map((key) => key.part));
-      const values = await this.#runs.values(run.key, step, [...parts]);
-      if (values.size < parts.size) throw new Error(`a value of step ${step} is missing from the store`);
-      for (const [part, value] of values) {
-        run.supplyValue(run.taskOf(run.addressOf({ step, part }))!, value);
-        bytes += value.length;
-      }
+  /** Reads the new messages of the runs that have been told of one, and all messages of the runs that were just read. */
+  #readMessages(
+    inboxes: ReadonlyMap<number, RunInbox>,
+    loadedRuns: ReadonlyMap<number, RunRows>,
+  ): Promise<Map<number, WaitingMessage[]>> | undefined {
+    const wanted: [key: number, cached: CachedRun | undefined][] = [];
+    for (const [key, { events }] of inboxes) {
+      const graph = loadedRuns.get(key)?.row.graph;
+      const mayHaveMessages = graph !== undefined && (this.#graphs.get(graph)?.hasReceives ?? true);
+      if (mayHaveMessages || events.some(({ type }) => type === "message")) wanted.push([key, this.#cache.get(key)]);
     }
-    return bytes;
+    return wanted.length > 0 ? readMessages(this.#runs, wanted) : undefined;
   }
 }

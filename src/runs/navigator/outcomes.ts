@@ -8,7 +8,8 @@ import { doubtError } from "../../policy/doubt.ts";
 import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { isFinished } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
-import type { TaskAddress } from "../../workflow/address.ts";
+import type { Failure } from "../../values/failure.ts";
+import { workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeJobBody, encodeOutcomeBody, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
@@ -16,7 +17,8 @@ import { childInputOf, startChild } from "./children.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
-import { toTaskFailure, failTask, failUndo } from "./run-state.ts";
+import { endCheck } from "./receives.ts";
+import { toTaskFailure, failTask, failUndo, stopWait } from "./run-state.ts";
 import { storeUncheckedSignal } from "./waits.ts";
 
 /** The decoded body of a job. */
@@ -34,7 +36,8 @@ export function onAttemptEnd(ctx: RunContext, address: TaskAddress, job: JobCont
   }
   // A call's precheck evaluates its `when`. If that passes, a child run starts in place of another job. If the batch is
   // full (`bytesLeft`), the outcome is stored as an event and handled later.
-  const startsChild = result.outcome.kind === "precheck" && run.stepOf(address.step).child && run.isAdvancing;
+  const startsChild =
+    result.outcome.kind === "precheck" && run.stepOf(address.step).child && run.isAdvancingAt(address);
   if (!startsChild) applyOutcome(ctx, address, job, result);
   else if (ctx.bytesLeft < 0)
     scheduleEvent(ctx, "outcome", address, 0, encodeOutcomeBody(encodeJobBody(job.spec, job.args), result));
@@ -50,6 +53,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const { run } = ctx;
   const { outcome, value, ms, node } = result;
   const { attempt, mode } = spec;
+  if (spec.message !== undefined && outcome.kind === "done") return endCheck(ctx, address, spec.message, { value });
   if (outcome.kind === "done" || outcome.kind === "skipped") {
     // The schema dropped ("stripped") fields of the input, so the input as it was given is erased. The exception is a
     // run that Flyball 0.1.0 started, which is known by having no `salt`. Such a run has no hash of its input, and
@@ -57,6 +61,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
     if ("stripped" in outcome && address.step === INPUT && (run.header.salt || run.header.parent))
       ctx.changes.inputsToErase.push({ run: run.key });
     const state = mode === "fallback" ? "fallback" : outcome.kind;
+    if ("until" in outcome) run.scopeOf(address).untilAnswer = outcome.until;
     if (state === "done") clearOwedUndo(ctx, address);
     else markUndoOwed(ctx, address, spec);
     return moveTask(ctx, address, state, { attempt, value, error: spec.error, ms, node });
@@ -78,13 +83,25 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
     log(ctx, address, attempt, `refused: ${error.message}`);
     return moveTask(ctx, address, "stopped", { attempt, ms, node, error });
   }
-  const willRun = action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && run.isAdvancing;
+  if (error && spec.message !== undefined) return failCheck(ctx, address, spec.message, error);
+  const willRun =
+    action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && run.isAdvancingAt(address);
   const line = logLineOf(next, willRun);
   const purpose = willRun && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
   if (line) log(ctx, address, attempt, line + purpose);
   if (error && (action !== "retry" || !willRun)) markUndoOwed(ctx, address, spec);
   if (error && !willRun) failTask(ctx, address, error, { attempt, ms, node });
   else queueAgain(ctx, address, { spec: next.spec, args }, next.delayMs);
+}
+
+/** Only a message that does not fit its schema is dropped. If the schema itself throws, the step fails and the message stays. */
+function failCheck(ctx: RunContext, given: TaskAddress, message: number, error: Failure): void {
+  const isRefusal = error.name === "InputError";
+  endCheck(ctx, given, message, isRefusal ? { refusal: error.message } : {});
+  const whole = workOf(given);
+  if (isRefusal || ctx.run.taskOf(whole)?.state !== "waiting") return;
+  stopWait(ctx, whole);
+  failTask(ctx, whole, error);
 }
 
 /** If the attempt may have had its effect although it has no result, gives the reason. */
@@ -102,9 +119,9 @@ function putInDoubt(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, re
   if (address.kind === "undo") failUndo(ctx, toTaskFailure(ctx.run, address, error));
 }
 
-/** Whether the run has failed or was cancelled, so that the task could run again only to give its undo a result. */
+/** Whether the task's run or scope has stopped, so that the task could run again only to give its undo a result. */
 function isOnlyForUndo(run: CachedRun, address: TaskAddress): boolean {
-  return address.kind !== "undo" && !run.isAdvancing;
+  return address.kind !== "undo" && !run.isAdvancingAt(address);
 }
 
 /**
@@ -123,6 +140,7 @@ function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUn
  */
 export function queueAgain(ctx: RunContext, address: TaskAddress, { spec, args }: JobContent, delayMs = 0): void {
   if (!mayContinue(ctx.run, address, spec)) {
+    if (spec.message !== undefined) return endCheck(ctx, address, spec.message, {});
     // The check of a signal is put off until the run is retried.
     if (spec.mode === "check" && address.step !== INPUT) return storeUncheckedSignal(ctx, address, args[0]!);
     markUndoOwed(ctx, address, spec);

@@ -9,7 +9,7 @@ import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** `address` must be that of the task itself (the kind "work"), and not that of its undo. */
 export function isUndoOwed(run: CachedRun, address: TaskAddress): boolean {
-  return run.owedUndos > 0 && address.kind === "work" && run.taskOf(undoOf(address))?.state === "owed";
+  return run.scopeOf(address).owedUndos > 0 && address.kind === "work" && run.taskOf(undoOf(address))?.state === "owed";
 }
 
 /**
@@ -38,6 +38,6 @@ export function owedSpecFields(run: CachedRun, address: TaskAddress): Partial<At
   if (!isUndoOwed(run, address)) return undefined;
   const { value } = run.taskOf(undoOf(address))!;
   const precheck = value && (decode(value) as PrecheckResult | undefined);
-  const forUndo = run.state === "failing" || run.state === "cancelling" || undefined;
+  const forUndo = run.state === "failing" || run.state === "cancelling" || !run.scopeOf(address).isRunning || undefined;
   return { unsure: true, forUndo, ...(precheck && { precheck, mode: undefined }) };
 }

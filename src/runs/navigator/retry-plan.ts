@@ -8,8 +8,10 @@ import { isFinished } from "../../store/records.ts";
 import { addressKey, describeAddress, type TaskAddress } from "../../workflow/address.ts";
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
-import { hasValue, isStartable, type CachedRun } from "./cached-run.ts";
-import { outdatedSteps, undosIn } from "./undo.ts";
+import type { CachedRun } from "./cached-run.ts";
+import { outdatedSteps } from "./reset.ts";
+import { hasValue, isStartable } from "./task-state.ts";
+import { undosIn } from "./undo.ts";
 
 export type RetryPlan =
   /** The run has not ended, and only takes the person's decision. */
@@ -29,13 +31,16 @@ export function isInDoubt(run: CachedRun, address: TaskAddress): boolean {
 }
 
 export function tasksInDoubt(run: CachedRun): TaskAddress[] {
-  if (run.inDoubtCount + run.owedUndos === 0) return [];
-  return [...run.allTasksOf("undo"), ...run.allTasksOf("work")].filter((address) => isInDoubt(run, address));
+  if (run.root.inDoubtCount + run.root.owedUndos === 0) return [];
+  return [...run.root.allTasksOf("undo"), ...run.root.allTasksOf("work")].filter((address) => isInDoubt(run, address));
 }
 
-/** The step whose assumed result the decision replaces, if the decision is a correction. */
-export function correctedStep(decision: RetryMessage["decision"], decided: readonly TaskAddress[]): number | undefined {
-  return decision === "correct" ? decided[0]?.step : undefined;
+/** The task whose assumed result the decision replaces, if the decision is a correction. */
+export function correctedTask(
+  decision: RetryMessage["decision"],
+  decided: readonly TaskAddress[],
+): TaskAddress | undefined {
+  return decision === "correct" ? decided[0] : undefined;
 }
 
 /**
@@ -47,9 +52,13 @@ export function planRetry(
   { decision, settleOnly }: RetryMessage,
   decided: readonly TaskAddress[],
 ): RetryPlan {
-  const corrected = correctedStep(decision, decided);
+  const corrected = correctedTask(decision, decided);
   if (!isFinished(run.state)) {
-    if (decision === "dismiss" && run.isAdvancing)
+    if (
+      decision === "dismiss" &&
+      run.isAdvancing &&
+      (decided.length === 0 || decided.some((task) => run.isAdvancingAt(task)))
+    )
       return { action: "refuse", reason: "the run still needs the task's result, so assume one or repeat the task" };
     if (corrected === undefined || (run.isAdvancing && !hasDependents(run, corrected))) return { action: "decide" };
     return { action: "refuse", reason: "that result is in use; cancel the run, and correct it when the run has ended" };
@@ -87,8 +96,10 @@ export function canRepeat(run: CachedRun, address: TaskAddress): boolean {
 }
 
 /** Whether a direct successor of the step has started, and so may have used the step's result. */
-function hasDependents(run: CachedRun, step: number): boolean {
-  return run.compiled.edges.successors[step]!.some((next) =>
-    run.tasksOf(next).some((task) => !isStartable(run.taskOf(task))),
+function hasDependents(run: CachedRun, address: TaskAddress): boolean {
+  const { nextSteps, nextBlocks } = run.compiled;
+  const scope = run.scopeOf(address);
+  return [...nextSteps[address.step]!, ...nextBlocks[address.step]!].some((next) =>
+    scope.tasksOf(next).some((task) => !isStartable(run.taskOf(task))),
   );
 }

@@ -9,15 +9,19 @@ import { isFinished } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { ensureValues, ensureList, argumentsOf } from "./arguments.ts";
+import { ensureValues, argumentsOf } from "./arguments.ts";
 import { notifyParent } from "./children.ts";
-import { continueUndoing, setRunState } from "./run-state.ts";
+import { continueUndoing, revisitUndos, setRunState } from "./run-state.ts";
 import { startTask, log } from "./jobs.ts";
 import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
-import { canRepeat, correctedStep, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";
-import { hasValue, moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
-import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
+import { canRepeat, correctedTask, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";
+import { addElement, elementOf } from "./lists.ts";
+import { ensureScopesToReset, resetUndoneSteps } from "./reset.ts";
+import { resetTask } from "./scopes.ts";
+import { hasValue } from "./task-state.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
+import { reopenUndos } from "./undo.ts";
 import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 
 /** Returns false if a large value must first be read from the store. `ctx.missing` then lists that value. */
@@ -28,12 +32,22 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   if (run.state === "completed") {
     // A completed child that its parent retries completes again, and so reports again. A `settleOnly` request may
     // finish undos, but must not restart the run's work.
-    if (!request.decision && !request.settleOnly) resumeRun(ctx);
+    if (!request.decision && !request.settleOnly) resumeRun(ctx, false);
     return true;
   }
   const plan = planRetry(run, request, decided);
   const repeats = request.decision === "repeat" ? decided : plan.action === "finish undos" ? plan.repeats : [];
+  const corrected = correctedTask(request.decision, decided);
+  // The results that were computed from a wrong value are dropped. If the corrected step has an undo, they are dropped
+  // only after that undo has run.
+  const dropsResults = corrected && !run.isAdvancing && !run.stepOf(corrected.step).undo;
   if (!ensureRetryValues(ctx, repeats)) return false;
+  if (
+    plan.action !== "refuse" &&
+    (dropsResults || plan.action === "go forward") &&
+    !ensureScopesToReset(ctx, corrected)
+  )
+    return false;
 
   if (plan.action === "refuse") {
     log(ctx, taskAddress(run.key, INPUT), 0, `a retry changed nothing: ${plan.reason}`);
@@ -49,11 +63,8 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   if (request.decision !== "repeat") for (const task of decided) applyDecision(ctx, request, task, value);
   for (const task of repeats) repeatTask(ctx, task);
 
-  const corrected = correctedStep(request.decision, decided);
-  // Drop the results that were computed from the wrong value. If the corrected step has an undo, they are dropped only
-  // after that undo has run.
-  if (corrected !== undefined && !run.isAdvancing && !run.stepOf(corrected).undo) resetUndoneSteps(ctx, corrected);
-  if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx);
+  if (dropsResults) resetUndoneSteps(ctx, corrected);
+  if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx, !run.isAdvancing);
   else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, false);
   return true;
 }
@@ -67,6 +78,7 @@ function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress
   if (request.rerun) return [{ decision: "repeat" }, tasksInDoubt(run).filter((task) => canRepeat(run, task))];
   // A task's `round` counts how often its result was dropped, as after an undo.
   const tasks = (request.tasks ?? []).flatMap(([step, part, attempt, round]): TaskAddress[] => {
+    if (!run.scopeOfRow({ step, part })?.isOpen) return [];
     const address = run.addressOf({ step, part });
     const task = run.taskOf(address);
     if (task?.attempt !== attempt || task.round !== round) return [];
@@ -80,13 +92,12 @@ function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress
 }
 
 /**
- * Asks for the values that the retry needs: the lists of the maps whose parts run again, and the signals that have not
+ * Asks for the values that the retry needs: the elements of the maps' parts that run again, and the signals that have not
  * been checked against their schemas.
  */
 function ensureRetryValues(ctx: RunContext, repeats: readonly TaskAddress[]): boolean {
-  const maps = new Set(repeats.flatMap(({ step, part, kind }) => (kind === "work" && part !== undefined ? step : [])));
-  const lists = [...maps].map((step) => ensureList(ctx, step));
-  return ensureValues(ctx, uncheckedSignals(ctx.run)) && lists.every(Boolean);
+  const elements = repeats.map((task) => task.kind !== "work" || task.part === undefined || elementOf(ctx, task));
+  return ensureValues(ctx, uncheckedSignals(ctx.run)) && elements.every(Boolean);
 }
 
 /** Stores what the person has found out about a task or an undo. */
@@ -105,7 +116,8 @@ function applyDecision(ctx: RunContext, { decision }: RetryMessage, address: Tas
   // Drop the old result. For a part of a map, also drop the map's list of results, which contains the old result.
   if (hasValue(task)) {
     resetTask(ctx, address);
-    if (address.part !== undefined && hasValue(run.wholeOf(address.step))) resetTask(ctx, withPart(address, undefined));
+    if (address.part !== undefined && hasValue(run.taskOf(withPart(address, undefined))))
+      resetTask(ctx, withPart(address, undefined));
   }
   // An undo that ran with the wrong result runs again with the right one.
   if (isUndoOwed(run, address)) clearOwedUndo(ctx, address);
@@ -122,19 +134,20 @@ function repeatTask(ctx: RunContext, address: TaskAddress): void {
   }
   // If the run continues its work, `advance` starts the task. The task is started here only to give an owed undo a
   // result.
-  if (run.isAdvancing || isFinished(run.state) || !isUndoOwed(run, address)) return;
-  const args = argumentsOf(run, address.step);
-  if (address.part !== undefined) args.addElement(ctx, address);
+  if (run.isAdvancingAt(address) || isFinished(run.state) || !isUndoOwed(run, address)) return;
+  const args = argumentsOf(run, address);
+  if (address.part !== undefined) addElement(ctx, args, address);
   startTask(ctx, address, args);
 }
 
 /** Makes the run continue its work. */
-function resumeRun(ctx: RunContext): void {
+function resumeRun(ctx: RunContext, hasStopped: boolean): void {
   const { run } = ctx;
-  if (!run.isAdvancing) resetUndoneSteps(ctx);
+  if (hasStopped) resetUndoneSteps(ctx);
+  revisitUndos(run);
   run.stopReason = {};
   setRunState(ctx, "running");
   checkStoredSignals(ctx);
   // Make advance.ts look at every step again.
-  run.markAllDirty();
+  run.markAllDirty(run.root);
 }

@@ -7,7 +7,10 @@ import { childRunId, type EventType, type RunState, type TaskFailure } from "../
 import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
-import { addressLabel, taskAddress, workOf, type TaskAddress } from "../../workflow/address.ts";
+import { addressLabel, repeatedBlocks, ROOT_SCOPE, workOf, type TaskAddress } from "../../workflow/address.ts";
+import { dropTimer } from "./jobs.ts";
+import { hasLostRace, leaveMailbox } from "./receives.ts";
+import type { Scope } from "./scope.ts";
 import { encodeMessage } from "./messages.ts";
 import { moveTask, type CachedRun, type RunContext, type TaskUpdate } from "./cached-run.ts";
 
@@ -16,7 +19,10 @@ import { moveTask, type CachedRun, type RunContext, type TaskUpdate } from "./ca
  */
 function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
   const isUndoing = !run.isAdvancing && run.state !== "completed";
-  return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.stopReason.undoError || (isUndoing && run.owedUndos > 0) };
+  return {
+    inDoubt: run.root.inDoubtCount > 0,
+    owesUndo: !!run.stopReason.undoError || (isUndoing && run.root.owedUndos > 0),
+  };
 }
 
 /** Stores the state, the stop reason and the flags. The parent is told when the run enters or leaves "in-doubt". */
@@ -36,7 +42,7 @@ export function setRunState({ run, changes }: RunContext, state: RunState, outpu
 /** Stores the run's flags if they have changed without a change of state, as when one task of many comes into doubt. */
 export function storeFlags(ctx: RunContext): void {
   const { run } = ctx;
-  if (run.inDoubtCount + run.owedUndos === 0 && !run.inDoubt && !run.owesUndo) return;
+  if (run.root.inDoubtCount + run.root.owedUndos === 0 && !run.inDoubt && !run.owesUndo) return;
   const { inDoubt, owesUndo } = flagsOf(run);
   if (inDoubt !== run.inDoubt || owesUndo !== run.owesUndo) setRunState(ctx, run.state);
 }
@@ -45,7 +51,15 @@ export function storeFlags(ctx: RunContext): void {
  * The id of a call's child run. `round` counts the call's dropped results, so a call that was undone gets a new child.
  */
 export function childId(run: CachedRun, address: TaskAddress): string {
-  return childRunId(run.id, run.stepOf(address.step).name, address.part, run.taskOf(workOf(address))?.round);
+  const blocks = repeatedBlocks(run.compiled.graph, address.blocks).map(
+    ({ step, index }) => `${run.stepOf(step).name}~${index}~`,
+  );
+  return childRunId(
+    run.id,
+    blocks.join("") + run.stepOf(address.step).name,
+    address.part,
+    run.taskOf(workOf(address))?.round,
+  );
 }
 
 /** Sends an event to a call's child run. An event about a whole run has the columns of the run's input. */
@@ -58,17 +72,44 @@ export function toTaskFailure(run: CachedRun, address: TaskAddress, error: Failu
   return { task, attempt: run.taskOf(address)?.attempt ?? 0, ...error };
 }
 
-/** Fails a task that has no retry or fallback left, and with it the run. */
+/** Fails a task that has no retry or fallback left, and with it the run, or else the element that has a fallback. */
 export function failTask(ctx: RunContext, address: TaskAddress, error: Failure, details?: TaskUpdate): void {
   const { run } = ctx;
   moveTask(ctx, address, "failed", { ...details, error });
   const failure = toTaskFailure(run, address, error);
   if (address.kind === "undo") failUndo(ctx, failure);
-  else failRun(ctx, failure);
+  else failScope(ctx, run.scopeOf(address), failure);
 }
 
-/** The first undo that fails, or comes into doubt, is the run's `undoError`. */
+/** Passes a failure outwards, to the first element that has a fallback. A scope that is stopping already ignores it. */
+function failScope(ctx: RunContext, scope: Scope, failure: TaskFailure): void {
+  if (!scope.parent) return failRun(ctx, failure);
+  if (!ctx.run.isAdvancing || !scope.isRunning || hasLostRace(scope)) return;
+  if (!scope.block.fallback) return failScope(ctx, scope.parent, failure);
+  const { task: _task, attempt: _attempt, runId: _runId, ...error } = failure;
+  stopScope(ctx, scope, error);
+}
+
+/**
+ * Stops a scope while its run goes on. An element that has failed with `error` lets its running tasks finish, as a failed
+ * run does. A body that has lost its race aborts them. stopping-scopes.ts then undoes the scope.
+ */
+export function stopScope(ctx: RunContext, scope: Scope, error?: Failure): void {
+  const { run, changes } = ctx;
+  const abort = !error;
+  Object.assign(scope, { state: "stopping", error });
+  run.setOpen(scope, true);
+  run.markDirty(scope);
+  for (const inner of scope.withOpenScopes()) {
+    inner.siblings.completed.delete(inner);
+    if (inner.jobs > 0) changes.stopRequests.push({ run: run.key, scope: inner.number, abort });
+    stopWaits(ctx, inner, abort);
+  }
+}
+
+/** The first undo that fails, or comes into doubt, is the run's `undoError`. A fallback or a race must not hide it, so the run fails if it has not already. */
 export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
+  failRun(ctx, undoError);
   ctx.run.stopReason = { ...ctx.run.stopReason, undoError: ctx.run.stopReason.undoError ?? undoError };
   setRunState(ctx, ctx.run.state);
 }
@@ -80,9 +121,14 @@ export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
 export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   const { run } = ctx;
   if (clearError) run.stopReason = { ...run.stopReason, undoError: undefined };
-  // The parts of each map are counted and visited again from the first.
-  for (const progress of run.undoProgress.values()) Object.assign(progress, { nextPart: 0, partCount: undefined });
+  revisitUndos(run);
   setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
+}
+
+/** Makes the undos of each map count and visit their parts again from the first. */
+export function revisitUndos(run: CachedRun): void {
+  for (const { undoProgress } of run.root.withOpenScopes())
+    for (const progress of undoProgress?.values() ?? []) Object.assign(progress, { nextPart: 0, partCount: undefined });
 }
 
 /** Only the first failure becomes the run's error. */
@@ -107,24 +153,34 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   stopRun(ctx, abort);
 }
 
-/**
- * Ends the run's sleeps and waits for signals, cancels its children, and asks the store to withdraw its unclaimed jobs.
- */
+/** Ends the run's waits, cancels its children, and asks the store to withdraw its unclaimed jobs. */
 function stopRun(ctx: RunContext, abort: boolean): void {
   const { run, changes } = ctx;
-  if (run.inFlight > 0) {
-    if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
-    changes.stopRequests.push({ run: run.key, scope: 0, abort });
+  if (run.root.inFlight > 0) {
+    const last = changes.stopRequests.at(-1);
+    if (last?.run === run.key && last.scope === ROOT_SCOPE) changes.stopRequests.pop();
+    changes.stopRequests.push({ run: run.key, scope: ROOT_SCOPE, abort });
   }
-  // `verb` is the kind of step, and `wholeOf` gives the step's own task.
-  run.compiled.graph.steps.forEach(({ verb }, step) => {
-    if (verb === "sleep" || verb === "signal") {
-      if (run.wholeOf(step)?.state !== "waiting") return;
-      moveTask(ctx, taskAddress(run.key, step), "stopped");
-      changes.timersToDrop.push({ run: run.key, step });
-    } else if (verb === "call") {
-      for (const call of run.tasksOf(step))
+  for (const scope of run.root.withOpenScopes()) stopWaits(ctx, scope, abort);
+}
+
+/** Ends the sleeps, signals and receives of one scope, and cancels its children. */
+function stopWaits(ctx: RunContext, scope: Scope, abort: boolean): void {
+  const { run } = ctx;
+  for (const [step, { whole }] of scope.progress) {
+    // `verb` is the kind of step, and `whole` is the step's own task.
+    const { verb } = run.stepOf(step);
+    if (verb === "call") {
+      for (const call of scope.tasksOf(step))
         if (run.awaitsChild(call)) postToChild(ctx, call, abort ? "cancel" : "stop");
+    } else if (whole?.state === "waiting" && (verb === "sleep" || verb === "signal" || verb === "receive")) {
+      stopWait(ctx, scope.address(step));
     }
-  });
+  }
+}
+
+export function stopWait(ctx: RunContext, whole: TaskAddress): void {
+  if (ctx.run.stepOf(whole.step).verb === "receive") leaveMailbox(ctx.run, whole);
+  moveTask(ctx, whole, "stopped");
+  dropTimer(ctx, whole);
 }

@@ -1,7 +1,7 @@
 // The navigator's pure core: a run and its events go in, and the changes to store come out. The name `step` means one
 // step of a state machine, and has nothing to do with a workflow's steps. navigator.ts calls it on a node, and
 // testing/memory-engine.ts calls it for `testRun`.
-import { isFinished, type RunEvent } from "../../store/records.ts";
+import { isFinished, jobEventTypes, type RunEvent } from "../../store/records.ts";
 import { withKind } from "../../workflow/address.ts";
 import { decodeOutcomeBody, decodeJobBody, emptyResult } from "../../workflow/attempt.ts";
 import { advance } from "./advance.ts";
@@ -24,7 +24,7 @@ const lostWithNode = emptyResult({ kind: "lost", reason: "its node was lost" });
 export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEvent;
 
 /**
- * Applies the events and adds what follows to `ctx.changes`. If large values are needed that are not in memory,
+ * Applies the events and adds what follows to `ctx.changes`. If large values or scopes are needed that are not in memory,
  * `ctx.missing` lists them afterwards. The caller then reads them and, before the commit, calls `step` again with the
  * events that `step` returned.
  */
@@ -44,16 +44,19 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
     return true;
   }
   const { type, body } = event;
+  // The event's scope has ended since, as when a timer fires after its race is over.
+  if (!ctx.run.scopeOfRow(event)?.isOpen && !isJobEvent(type)) return true;
   const address = ctx.run.addressOf(event);
   switch (type) {
-    // These two events only make `step` run, so that `advance` starts whatever is ready. "fault" is the next try of a
-    // quarantined run.
+    // These events only make `step` run, so that `advance` starts whatever is ready. "fault" is the next try of a
+    // quarantined run. For a "message", the caller has put the new messages into the run's mailbox.
     case "start":
+    case "message":
     case "fault":
       break;
     // The run has left work for a later batch, so `advance` must look at that step again.
     case "wake":
-      ctx.run.dirtySteps.add(address.step);
+      ctx.run.markDirty(ctx.run.scopeOf(address), address.step);
       break;
     case "outcome": {
       const { jobBody, result } = decodeOutcomeBody(body);
@@ -70,7 +73,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
       queueAgain(ctx, address, decodeJobBody(body));
       break;
     case "timer":
-      onTimer(ctx, address);
+      onTimer(ctx, address, body);
       break;
     case "signal":
       // The "given" address holds the signal's value as it was sent.
@@ -95,6 +98,10 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
       throw new NeedsNewerVersion(`the event "${type as string}"`);
   }
   return true;
+}
+
+function isJobEvent(type: string): boolean {
+  return (jobEventTypes as readonly string[]).includes(type);
 }
 
 /** The parent is being undone, so this run is undone too, even if it has completed. */

@@ -1,38 +1,48 @@
-// Runs the undos of a run that has failed or was cancelled, in the reverse order of the graph. When such a run is
-// retried, this file also drops the results that were undone. advance.ts and retry.ts call it.
+// Runs the undos of a scope that has stopped, in the reverse order of the graph, and in a block from the last element or
+// iteration to the first. advance.ts calls it for a run that has failed or was cancelled, and stopping-scopes.ts for a
+// scope whose run goes on.
 //
 // An undo is tracked like a task, with a state of its own. For a task or an undo, the state "undone" means that its
 // result was dropped, so it may start again. `whole` is the step itself, as opposed to one of its parts.
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
-import { taskAddress, undoOf, withPart, workOf, type TaskAddress } from "../../workflow/address.ts";
-import { sourcesOf } from "../../workflow/readiness.ts";
-import { dropList, ensureList, argumentsOf } from "./arguments.ts";
+import { UNDEFINED } from "../../values/codec.ts";
+import { undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
+import { argumentsOf } from "./arguments.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 import { childInputOf } from "./children.ts";
-import { toTaskFailure, continueUndoing, postToChild } from "./run-state.ts";
 import { startTask } from "./jobs.ts";
-import { hasValue, moveTask, type CachedTaskState, type CachedRun, type RunContext } from "./cached-run.ts";
+import { addElement } from "./lists.ts";
+import { currentIteration, hasFinished } from "./loops.ts";
+import { toTaskFailure, continueUndoing, postToChild } from "./run-state.ts";
+import type { Scope } from "./scope.ts";
+import { closeScope, readScope, scopeCostBytes } from "./scopes.ts";
+import { hasValue, type CachedTaskState } from "./task-state.ts";
 
-/** Starts the undos of the steps whose dependents are all undone. No task of the run may still be under way. */
-export function startUndos(ctx: RunContext): void {
-  const { graph, edges } = ctx.run.compiled;
-  const isUndone: boolean[] = [];
-  for (let step = graph.steps.length - 1; step > 0; step--) {
-    isUndone[step] = edges.successors[step]!.every((dependent) => isUndone[dependent]) && undoStep(ctx, step);
+/**
+ * Starts the undos of the steps whose dependents are all undone, and returns whether nothing is left to undo. No task of
+ * the scope may still be under way.
+ */
+export function undoScope(ctx: RunContext, scope: Scope): boolean {
+  const { nextSteps, nextBlocks, undoes } = ctx.run.compiled;
+  const undone = new Set<number>();
+  const isUndone = (step: number): boolean => undone.has(step);
+  for (const step of scope.body.steps.toReversed()) {
+    if (!nextSteps[step]!.every(isUndone) || !nextBlocks[step]!.every(isUndone)) continue;
+    // If the batch is full, the undo starts in a later batch.
+    if (!undoes[step] || (ctx.bytesLeft >= 0 && undoStep(ctx, scope, step))) undone.add(step);
   }
+  return undone.size === scope.body.steps.length;
 }
 
 /** Returns whether nothing of the step is left to undo. */
-function undoStep(ctx: RunContext, step: number): boolean {
+function undoStep(ctx: RunContext, scope: Scope, step: number): boolean {
   const { run } = ctx;
-  const { undo, child, list } = run.stepOf(step);
-  // `child.undoes` says that the workflow which a call starts has something to undo.
-  if (!undo && !child?.undoes) return true;
-  // The batch is full, so the undo starts in a later batch.
-  if (ctx.bytesLeft < 0) return false;
-  const taskProgress = run.progressOf(step);
-  const progress = run.progressOf(step, "undo");
-  const whole = taskAddress(run.key, step);
+  const { list, bodies } = run.stepOf(step);
+  if (bodies) return undoBlock(ctx, scope, step);
+  const { parts } = scope.progressOf(step);
+  const progress = scope.progressOf(step, "undo");
+  const whole = scope.address(step);
   // A task needs an undo if it has a result, or if its undo has begun. A call whose child failed needs none, since the
   // child undoes itself; if that failed too, the failure was stored as the call's undo. An owed undo has no result to
   // undo, so it waits for a person and does not delay other undos.
@@ -42,14 +52,77 @@ function undoStep(ctx: RunContext, step: number): boolean {
   };
   if (!list) return !needsUndo(whole) || (undoTask(ctx, whole) && hasValue(progress.whole));
 
-  progress.partCount ??= taskProgress.parts.filter((_, part) => needsUndo(withPart(whole, part))).length;
+  progress.partCount ??= parts.filter((_, part) => needsUndo(withPart(whole, part))).length;
   if (progress.doneParts === progress.partCount) return true;
-  if (undo && !ensureList(ctx, step)) return false;
-  while (progress.nextPart < taskProgress.parts.length && progress.inFlight < partsInFlightMax && ctx.bytesLeft >= 0) {
-    const address = withPart(whole, progress.nextPart++);
-    if (needsUndo(address)) undoTask(ctx, address);
+  for (
+    ;
+    progress.nextPart < parts.length && progress.inFlight < partsInFlightMax && ctx.bytesLeft >= 0;
+    progress.nextPart++
+  ) {
+    const address = withPart(whole, progress.nextPart);
+    if (needsUndo(address) && !undoTask(ctx, address)) break;
   }
   return false;
+}
+
+/**
+ * Undoes the block's scopes one after another, from the last. The `count` in the row of the block's undo says how many
+ * have not been reached yet. An undo that fails holds up the earlier iterations of a loop, which it depends on, but not
+ * the other elements of an `each`.
+ */
+function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
+  const scopes = parent.scopesOf(step);
+  if (scopes.ranges.length === 0) return true;
+  const { verb, loop } = ctx.run.stepOf(step);
+  const address = parent.address(step, undefined, "undo");
+  const row = parent.taskOf(address);
+  const current = loop && currentIteration(scopes);
+  if (loop?.undo === "iteration" && (!current || hasFinished(current))) return true;
+  const lowest = loop?.undo === "iteration" ? current!.index : 0;
+  const countBefore = row?.state === "done" ? lowest : row?.state === "waiting" ? row.count! : undefined;
+  let count = countBefore ?? begunCount(parent, step, !!loop);
+
+  const { active, stuck } = (scopes.undoing ??= { active: new Set(scopes.open), stuck: new Set() });
+  const visit = (scope: Scope): void => {
+    const isUndone = scope.index < count || undoInner(ctx, scope);
+    if (!isUndone && (scope.inFlight > 0 || ctx.missing.length > 0 || ctx.bytesLeft < 0)) return void active.add(scope);
+    active.delete(scope);
+    if (!isUndone) stuck.add(scope);
+  };
+  for (const scope of [...active]) visit(scope);
+  while (count > lowest && active.size === 0 && (verb !== "loop" || stuck.size === 0) && ctx.bytesLeft >= 0) {
+    const hasBegun = loop
+      ? scopes.rangeOf(count - 1)
+      : (scopes.loaded.get(count - 1) ?? parent.progressOf(step).parts[count - 1]);
+    const scope = hasBegun && readScope(ctx, parent, step, count - 1);
+    if (hasBegun && !scope) break;
+    count--;
+    ctx.bytesLeft -= scopeCostBytes;
+    if (scope) visit(scope);
+  }
+
+  const isUndone = count === lowest && active.size + stuck.size === 0;
+  if (row?.state === "done") return isUndone;
+  if (isUndone) moveTask(ctx, address, "done", { value: UNDEFINED });
+  else if (count !== countBefore) moveTask(ctx, address, "waiting", { count });
+  return isUndone;
+}
+
+/** The lowest index above those of all the scopes that the block has begun. */
+function begunCount(parent: Scope, step: number, isLoop: boolean): number {
+  const { whole, parts } = parent.progressOf(step);
+  const { open } = parent.scopesOf(step);
+  let count = isLoop ? (whole!.count ?? 0) + (whole!.state === "done" ? 0 : 1) : parts.length;
+  for (const { index } of open) count = Math.max(count, index + 1);
+  return count;
+}
+
+/** A scope that had ended is open while it has undos under way, or tasks that need a person. */
+function undoInner(ctx: RunContext, scope: Scope): boolean {
+  const isUndone = undoScope(ctx, scope);
+  if (!isUndone || scope.owedUndos + scope.inDoubtCount > 0) ctx.run.setOpen(scope, true);
+  else if (scope.state === "ended" && scope.isOpen) closeScope(ctx, scope);
+  return isUndone;
 }
 
 /**
@@ -68,21 +141,21 @@ function undoTask(ctx: RunContext, address: TaskAddress): boolean {
     return true;
   }
   // An undo gets its task's arguments, followed by the task's result.
-  const args = argumentsOf(run, address.step);
+  const args = argumentsOf(run, address);
   if (child) {
     const input = childInputOf(ctx, address);
     if (!input) return false;
     args.addOwnValue(ctx, address, input);
-  } else if (address.part !== undefined) {
-    args.addElement(ctx, address);
+  } else if (address.part !== undefined && !addElement(ctx, args, address)) {
+    return false;
   }
-  startTask(ctx, undoOf(address), args.addStored(run, address), "undo");
+  startTask(ctx, undoOf(address), args.addStored(run, address), { mode: "undo" });
   return true;
 }
 
-/** The undos that are in one of the states. */
+/** The undos of the open scopes that are in one of the states. */
 export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddress[] {
-  return run.allTasksOf("undo").filter((undo) => states.includes(run.taskOf(undo)!.state));
+  return run.root.allTasksOf("undo").filter((undo) => states.includes(run.taskOf(undo)!.state));
 }
 
 /**
@@ -98,45 +171,4 @@ export function unfinishedUndo(run: CachedRun): TaskFailure | undefined {
 export function reopenUndos(ctx: RunContext): void {
   for (const address of undosIn(ctx.run, "failed")) moveTask(ctx, address, "stopped");
   continueUndoing(ctx, true);
-}
-
-function finishedUndos(run: CachedRun, step: number): TaskAddress[] {
-  return run.tasksOf(step, "undo").filter((undo) => run.taskOf(undo)!.state === "done");
-}
-
-/** The steps that were computed from a result that was undone, or from the result of the step `changed`. */
-export function outdatedSteps(run: CachedRun, changed?: number): Set<number> {
-  const outdated = new Set<number>();
-  // These steps will get a new value: the outdated steps, the undone steps and `changed`.
-  const stale = new Set([changed]);
-  run.compiled.graph.steps.forEach((definition, step) => {
-    if (sourcesOf(definition).some((source) => stale.has(source))) outdated.add(step);
-    if (outdated.has(step) || finishedUndos(run, step).length > 0) stale.add(step);
-  });
-  return outdated;
-}
-
-/**
- * Called before a retry makes the run continue its work. Tasks that were undone must run again under new idempotency
- * keys, and so must every task that was computed from them or from the step `changed`.
- */
-export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
-  const { run } = ctx;
-  const outdated = outdatedSteps(run, changed);
-  run.compiled.graph.steps.forEach((definition, step) => {
-    const undone = finishedUndos(run, step);
-    if (!outdated.has(step) && undone.length === 0) return;
-    const undoneParts = undone.filter(({ part }) => part !== undefined).map(workOf);
-    const tasks = outdated.has(step) ? run.tasksOf(step) : [taskAddress(run.key, step), ...undoneParts];
-    for (const address of [...tasks, ...undone]) resetTask(ctx, address);
-    // A map's list may change too, so its decoded copy is dropped from memory.
-    if (definition.list) dropList(run, step);
-  });
-  for (const progress of run.undoProgress.values()) progress.partCount = undefined;
-}
-
-/** Drops the task's result. `round` counts these drops, which gives the next attempt a new idempotency key. */
-export function resetTask(ctx: RunContext, address: TaskAddress): void {
-  const task = ctx.run.taskOf(address);
-  if (task) moveTask(ctx, address, "undone", { attempt: 0, round: task.round + 1 });
 }

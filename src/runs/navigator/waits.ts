@@ -7,10 +7,12 @@ import { decode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { formatDuration, parseDuration } from "../../values/units.ts";
 import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
 import { Arguments, ensureValue, resolveHandles } from "./arguments.ts";
-import { failTask } from "./run-state.ts";
-import { startTask, log, scheduleEvent } from "./jobs.ts";
+import { failTask, stopWait } from "./run-state.ts";
+import { dropTimer, startTask, startWait, log, scheduleEvent } from "./jobs.ts";
 import { decodeMessage } from "./messages.ts";
-import { hasValue, isStartable, moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
+import { hasEarlierMessage, leaveMailbox } from "./receives.ts";
+import { hasValue, isStartable } from "./task-state.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /**
  * How long a timer or a signal is put off while an earlier signal is being checked. A shorter pause answers sooner, but
@@ -18,17 +20,12 @@ import { hasValue, isStartable, moveTask, type CachedRun, type RunContext } from
  */
 const checkPauseMs = 200;
 
-function startWait(ctx: RunContext, whole: TaskAddress, ms: number | undefined): void {
-  moveTask(ctx, whole, "waiting", { ms });
-  if (ms !== undefined) scheduleEvent(ctx, "timer", whole, ms);
-}
-
 /** Returns false if the duration is a value that must first be read from the store. */
 export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
   const { sleepMs, argument, name } = ctx.run.stepOf(whole.step);
   const what = `the duration of "${name}"`;
   // The duration is either fixed (`sleepMs`) or taken from another step's result (`argument`).
-  const encoded = argument && resolveHandles(ctx, argument, what);
+  const encoded = argument && resolveHandles(ctx, ctx.run.scopeOf(whole), argument, what);
   if (argument && !encoded) return false;
   const durationOrDate = encoded ? decode(encoded) : sleepMs;
   const isDate = durationOrDate instanceof Date;
@@ -39,6 +36,11 @@ export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
   return true;
 }
 
+/** A signal may be sent before the block that holds its step has begun, so its value is kept in the root scope. */
+function givenOf({ run, step }: TaskAddress): TaskAddress {
+  return taskAddress(run, step, undefined, "given");
+}
+
 /**
  * Finishes the step if its signal has come, and otherwise starts the wait. Returns false if the signal's value must
  * first be read from the store.
@@ -46,14 +48,14 @@ export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
 export function awaitSignal(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const task = run.taskOf(whole);
-  const given = withKind(whole, "given");
+  const given = givenOf(whole);
   const isWaiting = task?.state === "waiting";
   const { timeoutMs } = run.stepOf(whole.step);
   if (!isWaiting && !isStartable(task)) return true;
   if (hasValue(run.taskOf(given))) {
     if (!ensureValue(ctx, given)) return false;
     moveTask(ctx, whole, "done", { value: run.taskOf(given)!.value });
-    if (isWaiting && timeoutMs) ctx.changes.timersToDrop.push({ run: run.key, step: whole.step });
+    if (isWaiting && timeoutMs) dropTimer(ctx, whole);
   } else if (!isWaiting) {
     startWait(ctx, whole, timeoutMs);
   }
@@ -68,13 +70,13 @@ export function onSignal(ctx: RunContext, given: TaskAddress, body: Buffer): voi
   const task = ctx.run.taskOf(given);
   const whole = withKind(given, "work");
   if (task?.state === "queued") return scheduleEvent(ctx, "signal", given, checkPauseMs, body);
-  if (!isStartable(task) || hasValue(ctx.run.taskOf(whole)))
+  if (!isStartable(task) || hasValue(ctx.run.onlyScopeOf(given.step)?.wholeOf(given.step)))
     return log(ctx, whole, 0, "a signal came too late, and was ignored");
   const { checked, value } = decodeMessage("signal", body);
   // `checked` says that the sender has applied the schema. A run is advancing until it fails, is cancelled or
   // completes.
   if (checked) moveTask(ctx, given, "done", { value });
-  else if (ctx.run.isAdvancing) startTask(ctx, given, new Arguments().add(value), "check");
+  else if (ctx.run.isAdvancing) startTask(ctx, given, new Arguments().add(value), { mode: "check" });
   else storeUncheckedSignal(ctx, given, value);
 }
 
@@ -97,23 +99,26 @@ export function uncheckedSignals(run: CachedRun): TaskAddress[] {
 /** Called when a retry makes the run continue its work. The values of its unchecked signals must be in memory. */
 export function checkStoredSignals(ctx: RunContext): void {
   for (const given of uncheckedSignals(ctx.run))
-    startTask(ctx, given, new Arguments().add(ctx.run.taskOf(given)!.value!), "check");
+    startTask(ctx, given, new Arguments().add(ctx.run.taskOf(given)!.value!), { mode: "check" });
 }
 
-export function onTimer(ctx: RunContext, whole: TaskAddress): void {
+export function onTimer(ctx: RunContext, whole: TaskAddress, body: Buffer): void {
   const { run } = ctx;
   if (run.taskOf(whole)?.state !== "waiting") return;
   // A cancel usually deletes the run's timers, but not if the run was set aside after an error (see quarantine.ts).
-  if (run.stopReason.cancelled) return moveTask(ctx, whole, "stopped");
-  const { verb, name, timeoutMs, fallback } = run.stepOf(whole.step);
+  if (run.stopReason.cancelled) return stopWait(ctx, whole);
+  const { verb, name, timeoutMs, fallback, message: messageName } = run.stepOf(whole.step);
+  if (body.length > 0 && hasEarlierMessage(run, whole, decode(body) as number))
+    return scheduleEvent(ctx, "timer", whole, checkPauseMs, body);
   if (verb === "sleep") return moveTask(ctx, whole, "done", { value: UNDEFINED });
 
   // A signal that came in time wins, even if the navigator sees it late.
-  const given = run.taskOf(withKind(whole, "given"));
+  const given = verb === "signal" ? run.taskOf(givenOf(whole)) : undefined;
   if (hasValue(given)) return;
-  if (given?.state === "queued") return scheduleEvent(ctx, "timer", whole, checkPauseMs);
-  const message = `the signal "${name}" did not come within ${formatDuration(timeoutMs!)}`;
+  if (given?.state === "queued") return scheduleEvent(ctx, "timer", whole, checkPauseMs, body);
+  if (verb === "receive") leaveMailbox(run, whole);
+  const message = `the ${messageName ? `message "${messageName}"` : `signal "${name}"`} did not come within ${formatDuration(timeoutMs!)}`;
   const error = { name: "TimeoutError", message };
-  if (fallback) startTask(ctx, whole, new Arguments(), "fallback", error);
+  if (fallback) startTask(ctx, whole, new Arguments(), { mode: "fallback", error });
   else failTask(ctx, whole, error);
 }

@@ -1,7 +1,7 @@
 // What the check for misused handles knows about a value in a user's code, without running that code. interpreter.ts
 // works these values out. Whatever is not certain is "unknown", and the check says nothing about an unknown value.
 import type { ArrowFunctionExpression, Function as FunctionNode, Node } from "oxc-parser";
-import { verbs } from "../../../workflow/graph.ts";
+import { verbs } from "../../../workflow/verbs.ts";
 import type { SourceFile } from "../sources.ts";
 
 export type Value =

@@ -1,0 +1,60 @@
+// Reads from the store what the navigator's `step` needs beyond a loaded run: large values, closed scopes and messages.
+// navigator.ts calls it.
+import type { WaitingMessage } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
+import type { RunStore } from "../../store/runs.ts";
+import { groupBy } from "../../values/group-by.ts";
+import type { TaskAddress } from "../../workflow/address.ts";
+import type { CachedRun, Missing } from "./cached-run.ts";
+import { Scope } from "./scope.ts";
+
+/** Reads all that `step` has asked for into the run, and returns the size of the values in bytes. */
+export async function readMissing(store: RunStore, run: CachedRun, missing: readonly Missing[]): Promise<number> {
+  const scopes: Scope[] = [];
+  const addresses: TaskAddress[] = [];
+  let bytes = 0;
+  for (const one of missing) {
+    if (one instanceof Scope) scopes.push(one);
+    else if ("blocks" in one) addresses.push(one);
+    else if (!one.value) {
+      const value = await store.mailboxes.value(one.id);
+      if (!value) throw new Error(`the value of message ${one.id} is missing from the store`);
+      run.mailbox.supplyValue(one, value);
+      bytes += value.length;
+    }
+  }
+  if (scopes.length > 0) {
+    const { tasks, ranges } = await store.scopes.load(
+      run.key,
+      scopes.map(({ number }) => number),
+    );
+    run.addRows(tasks, ranges);
+    for (const scope of scopes) scope.isLoaded = true;
+  }
+  for (const [step, keys] of groupBy(addresses.map(encodeAddress), (key) => key.step)) {
+    const parts = new Set(keys.map((key) => key.part));
+    const values = await store.values(run.key, step, [...parts]);
+    if (values.size < parts.size) throw new Error(`a value of step ${step} is missing from the store`);
+    for (const [part, value] of values) {
+      run.supplyValue(run.taskOf(run.addressOf({ step, part }))!, value);
+      bytes += value.length;
+    }
+  }
+  return bytes;
+}
+
+/** Reads the waiting messages that the runs do not have in memory yet, by the runs' keys. */
+export async function readMessages(
+  store: RunStore,
+  runs: readonly [key: number, cached: CachedRun | undefined][],
+): Promise<Map<number, WaitingMessage[]>> {
+  // Most mailboxes are empty, so one query can read all that waits for those runs.
+  const byLastId = groupBy(runs, ([, cached]) => (cached?.mailbox.size ? cached.mailbox.lastId : 0));
+  const reads = [...byLastId].map(([lastId, group]) =>
+    store.mailboxes.waiting(
+      group.map(([key]) => key),
+      lastId,
+    ),
+  );
+  return groupBy((await Promise.all(reads)).flat(), ({ run }) => run);
+}

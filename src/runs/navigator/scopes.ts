@@ -1,0 +1,127 @@
+// Begins and closes the scopes of blocks, and reads closed scopes back in. All four kinds of block use these
+// functions, and so do undos and retries.
+//
+// A scope keeps its number for the life of its run. If a retry makes it run again, it is read from the store, so that
+// the results which are still valid are kept.
+import type { ScopeRange } from "../../store/records.ts";
+import { encodeAddress, scopeNumberMax } from "../../store/row-codec.ts";
+import { UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { InputError } from "../../values/errors.ts";
+import type { TaskAddress } from "../../workflow/address.ts";
+import { moveTask, type RunContext, type TaskUpdate } from "./cached-run.ts";
+import type { Scope } from "./scope.ts";
+import { hasValue } from "./task-state.ts";
+
+/**
+ * What a scope counts as against the room in a batch. Its rows are smaller, but this also bounds how many scopes one
+ * batch begins or undoes when they make no jobs.
+ */
+export const scopeCostBytes = 8 * 1024;
+
+/** Returns the block's scope with this index, which must be reserved. If it has to be read first, returns undefined. */
+export function readScope(ctx: RunContext, parent: Scope, step: number, index: number): Scope | undefined {
+  const scopes = parent.scopesOf(step);
+  let scope = scopes.loaded.get(index);
+  if (!scope) {
+    scope = ctx.run.addScope(parent, step, index, scopes.rangeOf(index)!);
+    scope.isLoaded = false;
+    ctx.missing.push(scope);
+  }
+  return scope.isLoaded ? scope : undefined;
+}
+
+export interface ScopeStart {
+  index: number;
+  /** The "body" step that the scope executes, and that step's value. */
+  body: number;
+  value: Encoded;
+  /** How many numbers to reserve from this index on, if the index has none yet. */
+  reserveCount: number;
+  /** Whether the scope may have begun before, and so may have rows in the store. */
+  mayExist: boolean;
+}
+
+/** Begins a scope of the block at the address, or continues it. Returns undefined if it has to be read first. */
+export function beginScope(ctx: RunContext, block: TaskAddress, start: ScopeStart): Scope | undefined {
+  const { run } = ctx;
+  const { index, value } = start;
+  const parent = run.scopeOf(block);
+  const scopes = parent.scopesOf(block.step);
+  const range = scopes.rangeOf(index);
+  const scope =
+    range && (start.mayExist || scopes.loaded.has(index))
+      ? readScope(ctx, parent, block.step, index)
+      : run.addScope(parent, block.step, index, range ?? reserve(ctx, block, start));
+  if (!scope) return undefined;
+  scope.state = "running";
+  run.setOpen(scope, true);
+  const { first } = scope.body;
+  if (scope.progress.size > 0) run.markAllDirty(scope);
+  if (!hasValue(scope.wholeOf(first))) moveTask(ctx, scope.address(first), "done", { value });
+  ctx.bytesLeft -= scopeCostBytes + value.length;
+  return scope;
+}
+
+function reserve(
+  { run, changes }: RunContext,
+  block: TaskAddress,
+  { index, body, reserveCount }: ScopeStart,
+): ScopeRange {
+  if (run.nextScope + reserveCount > scopeNumberMax)
+    throw new InputError(`a run has at most ${scopeNumberMax} elements and iterations in all its blocks`);
+  const range = {
+    run: run.key,
+    block: encodeAddress(block).step,
+    firstScope: run.nextScope,
+    firstIndex: index,
+    count: reserveCount,
+    body,
+  };
+  run.nextScope += reserveCount;
+  run.scopeOf(block).scopesOf(block.step).ranges.push(range);
+  changes.scopeRanges.push(range);
+  return range;
+}
+
+/** Closes a scope whose end its block has recorded. */
+export function endScope(ctx: RunContext, scope: Scope): void {
+  scope.state = "ended";
+  closeScope(ctx, scope);
+}
+
+/**
+ * Closes the scope and those inside it. Nothing in them may be under way. A scope that has not ended leaves a mark in its
+ * block, so that the block reads the scope again if it comes back to it.
+ */
+export function closeScope(ctx: RunContext, scope: Scope): void {
+  if (scope.blockScopes)
+    for (const { open } of scope.blockScopes.values()) for (const inner of open) closeScope(ctx, inner);
+  if (scope.state !== "ended") {
+    const { verb } = scope.block;
+    if (verb === "loop") resetTask(ctx, scope.parent!.address(scope.blockStep), { count: scope.index });
+    else if (verb === "race" && scope.state === "stopping")
+      moveTask(ctx, scope.partAddress, "skipped", { value: UNDEFINED });
+    else moveTask(ctx, scope.partAddress, "stopped");
+  }
+  scope.state = "ended";
+  scope.error = undefined;
+  ctx.run.setOpen(scope, false);
+}
+
+/** Drops the task's result. `round` counts these drops, which gives the next attempt a new idempotency key. */
+export function resetTask(ctx: RunContext, address: TaskAddress, update?: TaskUpdate): boolean {
+  const task = ctx.run.taskOf(address);
+  if (task) moveTask(ctx, address, "undone", { ...update, attempt: 0, round: task.round + 1 });
+  return !!task;
+}
+
+/** Adds the changes of the run's scopes to the batch. A scope that was opened and closed again needs none. */
+export function storeScopes({ run, changes }: RunContext): void {
+  for (const scope of run.changedScopes ?? []) {
+    const state = scope.isOpen ? scope.state : undefined;
+    if (state !== scope.storedState)
+      changes.scopes.push({ run: run.key, scope: scope.number, state, error: scope.error });
+    scope.storedState = state;
+  }
+  run.changedScopes = undefined;
+}

@@ -1,0 +1,9 @@
+// The kinds of step. Most are the name of the method of `flow` that adds such a step. A "body" step is the first step
+// of a block's nested graph, as "input" is of the workflow's. Its value is the element, or the loop's state.
+//
+// This file imports nothing, so that the dashboard can use it.
+export const verbs = [
+  ...["input", "task", "map", "call", "sleep", "signal", "scan", "receive"],
+  ...["each", "loop", "branch", "race", "body"],
+] as const;
+export type Verb = (typeof verbs)[number];
