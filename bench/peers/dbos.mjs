@@ -7,6 +7,13 @@ const parallel = DBOS.registerWorkflow(
     (await Promise.allSettled(Array.from({ length: width }, () => next(n)))).reduce((sum, { value }) => sum + value, 0),
   { name: "parallel" },
 );
+const loop = DBOS.registerWorkflow(
+  async (n) => {
+    for (let step = 0; step < width; step++) n = await next(n);
+    return n;
+  },
+  { name: "loop" },
+);
 const three = DBOS.registerWorkflow(async (n) => next(await next(await next(n))), { name: "three" });
 
 DBOS.setConfig({
@@ -25,7 +32,7 @@ async function runAll(inputs) {
   const todo = inputs.values();
   await Promise.all(
     Array.from({ length: 100 }, async () => {
-      for (const n of todo) results[n] = await parallel(n);
+      for (const n of todo) results[n] = await (trial.shape === "loop" ? loop : parallel)(n);
     }),
   );
   return results;

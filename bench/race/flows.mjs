@@ -10,6 +10,11 @@ const chainOf = (name, length) =>
 
 export const chain = chainOf("chain", 10);
 export const three = chainOf("three", 3);
+export const loop = workflow("loop", (flow, input) => {
+  const end = input.get("end");
+  const body = (flow, state) => ({ n: flow.task("t", { n: state.get("n") }, next), end });
+  return flow.loop("count", input, body, { until: ({ n, end }) => n === end }).get("n");
+});
 export const parallel = workflow("parallel", (flow, n) =>
   Array.from({ length: 10 }, (_, index) => flow.task(`t${index}`, { n }, next)),
 );

@@ -82,7 +82,9 @@ export async function withRedis<T>(body: (port: number) => Promise<T>): Promise<
 
 /** One measurement of one system, in a process of its own. rounds.mjs reads these settings. */
 export interface Trial {
-  shape: "parallel" | "chain" | "three";
+  shape: "parallel" | "chain" | "three" | "loop";
+  /** The length of a loop. */
+  iterations?: number;
   runs?: number;
   rounds?: number;
   warmUps?: number;
@@ -97,6 +99,15 @@ export async function runTrial(system: "flyball" | "bullmq" | "dbos" | "graphile
   const program = localPath(system === "flyball" ? "flyball.mjs" : `../peers/${system}.mjs`);
   const { stdout } = await execute(process.execPath, [program, JSON.stringify({ runs: 1000, ...trial })]);
   return Number(stdout);
+}
+
+/** Runs the sections that the command line names, or else all of them. */
+export async function runSections(sections: Record<string, () => Promise<void>>): Promise<void> {
+  const names = Object.keys(sections);
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : names) {
+    if (!sections[name]) throw new Error(`there is no section "${name}"; there are: ${names.join(", ")}`);
+    await sections[name]();
+  }
 }
 
 export function formatNumber(value: number): string {

@@ -19,10 +19,10 @@ import {
 } from "./harness.ts";
 
 /** Latency gets more trials, because each is quick and the systems differ little. */
-const trials = { parallel: 5, chain: 5, three: 11 };
+const trials = { parallel: 5, chain: 5, three: 11, loop: 5 };
 
 /** The machine's speed drifts, so this alternates the two systems and prints the median of the pairs' ratios. */
-async function compare(
+export async function compare(
   what: string,
   peer: string,
   shape: Trial["shape"],

@@ -3,13 +3,13 @@
 import assert from "node:assert/strict";
 
 export const trial = JSON.parse(process.argv[2]);
-export const width = 10;
+export const width = trial.iterations ?? 10;
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** Each task adds 1 to its input. In the parallel shape a run's result is the sum of its tasks'. */
 export function expected(shape, input) {
-  return { parallel: width * (input + 1), chain: input + width, three: input + 3 }[shape];
+  return { parallel: width * (input + 1), chain: input + width, loop: input + width, three: input + 3 }[shape];
 }
 
 /**
