@@ -178,10 +178,16 @@ export function hasLabels(step: Step, labels: readonly string[]): boolean {
   return (step.on ?? []).every((label) => labels.includes(label));
 }
 
+export function forEachRef(tree: RefTree, visit: (ref: Ref) => unknown): void {
+  if ("ref" in tree) visit(tree.ref);
+  else if ("list" in tree) for (const element of tree.list) forEachRef(element, visit);
+  else if ("fields" in tree) for (const [, field] of tree.fields) forEachRef(field, visit);
+}
+
 export function refsOf(tree: RefTree | undefined): Ref[] {
-  if (!tree || "nothing" in tree || "value" in tree) return [];
-  if ("ref" in tree) return [tree.ref];
-  return "list" in tree ? tree.list.flatMap(refsOf) : tree.fields.flatMap(([, field]) => refsOf(field));
+  const refs: Ref[] = [];
+  if (tree) forEachRef(tree, (ref) => refs.push(ref));
+  return refs;
 }
 
 /** The field at `path` inside an encoded value. An empty path gives the whole value. */

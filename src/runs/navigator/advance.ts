@@ -43,15 +43,11 @@ export function advance(ctx: RunContext): void {
 
 function advanceRun(ctx: RunContext): void {
   const { run } = ctx;
-  const { root, dirtyScopes } = run;
+  const { root } = run;
   const postponed: Postponed = [];
-  const isDirty = (): boolean => dirtyScopes.size + root.dirtySteps.size > 0;
+  const isDirty = (): boolean => !!run.dirtyScopes || !root.dirtySteps.isEmpty;
   while (isDirty() && ctx.bytesLeft >= 0) {
-    // A loop over a Set also visits the scopes that are added during the loop.
-    for (const scope of dirtyScopes) {
-      if (ctx.bytesLeft < 0 || !run.isAdvancing) break;
-      advanceScope(ctx, scope, postponed);
-    }
+    advanceDirtyScopes(ctx, postponed);
     if (run.isAdvancing) advanceSteps(ctx, root, postponed);
     if (!run.isAdvancing) return;
   }
@@ -65,19 +61,32 @@ function advanceRun(ctx: RunContext): void {
   if (state !== run.state && !isDirty()) setRunState(ctx, state);
 }
 
+/** This also visits the scopes that become dirty meanwhile. */
+function advanceDirtyScopes(ctx: RunContext, postponed: Postponed): void {
+  const { run } = ctx;
+  const scopes = run.dirtyScopes ?? [];
+  let at = 0;
+  for (; at < scopes.length && ctx.bytesLeft >= 0 && run.isAdvancing; at++)
+    if (scopes[at]!.isDirty) advanceScope(ctx, scopes[at]!, postponed);
+  run.dirtyScopes = at < scopes.length ? scopes.slice(at) : undefined;
+}
+
 /** Advances a nested scope, and then has its block look at it. */
 function advanceScope(ctx: RunContext, scope: Scope, postponed: Postponed): void {
   const { run } = ctx;
   if (scope.isOpen && scope.isRunning) advanceSteps(ctx, scope, postponed);
-  run.dirtyScopes.delete(scope);
+  scope.isDirty = false;
   if (!scope.isOpen || !run.isAdvancing) return;
   const { stoppingScope } = scope;
   if (stoppingScope) {
     if (!advanceStopping(ctx, stoppingScope)) postponed.push([stoppingScope]);
     return;
   }
-  if (scope.dirtySteps.size > 0) postponed.push([scope]);
-  if (scope.state === "running" && scope.isComplete) scope.siblings.completed.add(scope);
+  if (!scope.dirtySteps.isEmpty) postponed.push([scope]);
+  const isComplete = scope.state === "running" && scope.isComplete;
+  // A loop has one running scope, and acts only once that is complete.
+  if (scope.block.loop && !isComplete) return;
+  if (isComplete && !scope.block.loop) scope.siblings.completed.add(scope);
   run.markDirty(scope.parent!, scope.blockStep);
 }
 
@@ -85,9 +94,8 @@ function advanceSteps(ctx: RunContext, scope: Scope, postponed: Postponed): void
   const { run } = ctx;
   // `wholeOf` gives the task that holds the result of the whole step, as opposed to one of its parts.
   const isDone = (source: number): boolean => hasValue(scope.wholeOf(source));
-  for (const step of scope.dirtySteps) {
-    if (ctx.bytesLeft < 0) return;
-    scope.dirtySteps.delete(step);
+  while (!scope.dirtySteps.isEmpty && ctx.bytesLeft >= 0) {
+    const step = scope.dirtySteps.take();
     if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
     // Once a run has dropped a result, as after an undo, a ready step may have an ancestor that must run again. The
     // step is deferred until all its ancestors are done.

@@ -3,13 +3,14 @@
 // `ctx.missing`, and navigator.ts reads it and calls the state machine (step.ts) again.
 import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
-import { decode, encode, type Encoded } from "../../values/codec.ts";
+import { encode, type Encoded } from "../../values/codec.ts";
 import { getAtPath, type Path } from "../../values/path.ts";
 import { withKind, type TaskAddress } from "../../workflow/address.ts";
-import { resolveRefs, refsOf, valueAt, type Ref, type RefTree } from "../../workflow/graph.ts";
+import { resolveRefs, forEachRef, type Ref, type RefTree } from "../../workflow/graph.ts";
 import { encodePointer } from "../../workflow/attempt.ts";
 import type { CachedRun, ReadContext, RunContext } from "./cached-run.ts";
 import type { Scope } from "./scope.ts";
+import { decodedValue } from "./task-state.ts";
 
 /** A job's arguments while they are collected: small values themselves, and pointers to large values. */
 export class Arguments {
@@ -39,9 +40,10 @@ export class Arguments {
 
   /** Adds the value of the task at the address, or the field at `path` inside that value. */
   addStored(run: CachedRun, address: TaskAddress, path: Path = []): this {
-    const { size, value, round } = run.taskOf(address)!;
+    const task = run.taskOf(address)!;
+    const { size, value, round } = task;
     if (size > inlineBytesMax) return this.#addPointer(address, round, path, size);
-    return this.add(valueAt(value!, path));
+    return this.add(path.length === 0 ? value! : encode(getAtPath(decodedValue(task), path)));
   }
 
   /** Adds a value that was made for this task alone: its element, or the input of its call. */
@@ -86,13 +88,13 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
  * result had to be asked for. `what` names the value in errors.
  */
 export function resolveHandles(ctx: RunContext, scope: Scope, tree: RefTree, what: string): Encoded | undefined {
-  const sources = refsOf(tree).map(({ step }) => scope.ownerOf(step).address(step));
-  if (!ensureValues(ctx, sources)) return undefined;
+  const missingBefore = ctx.missing.length;
+  forEachRef(tree, ({ step }) => scope.wholeOf(step)!.value ?? ctx.missing.push(scope.ownerOf(step).address(step)));
+  if (ctx.missing.length > missingBefore) return undefined;
   if ("ref" in tree && tree.ref.path.length === 0) return scope.wholeOf(tree.ref.step)!.value;
-  const decoded = new Map<number, unknown>();
-  const valueOf = ({ step, path }: Ref): unknown => {
-    if (!decoded.has(step)) decoded.set(step, decode(scope.wholeOf(step)!.value!));
-    return getAtPath(decoded.get(step), path);
-  };
+  // Many handles may point into one large value.
+  const decoded: unknown[] = [];
+  const valueOf = ({ step, path }: Ref): unknown =>
+    getAtPath((decoded[step] ??= decodedValue(scope.wholeOf(step)!)), path);
   return encode(resolveRefs(tree, valueOf), what);
 }

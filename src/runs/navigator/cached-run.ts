@@ -40,15 +40,15 @@ export class CachedRun {
   readonly root: Scope;
   /** The lowest scope number that no block has reserved. */
   nextScope: number;
-  /** The nested scopes that `advance` (advance.ts) must look at. It always looks at the root scope. */
-  readonly dirtyScopes = new Set<Scope>();
+  /** The nested scopes that `advance` (advance.ts) must look at, if their `isDirty` is still set. It always looks at the root scope. */
+  dirtyScopes: Scope[] | undefined;
   /**
    * This exists once a result has been dropped, as after an undo. A step may then be ready although one of its
    * ancestors must run again. Such steps wait here until all their ancestors are done.
    */
   deferredSteps: [Scope, number][] | undefined;
   /** The scopes that were opened or closed, or whose state has changed, since `storeScopes` (scopes.ts) last ran. */
-  changedScopes: Set<Scope> | undefined;
+  changedScopes: Scope[] | undefined;
   /** The calls that are in doubt because their child is. They also count as in flight. */
   childrenInDoubt = 0;
   /** The estimated size in memory of the run's tasks and scopes. */
@@ -144,7 +144,10 @@ export class CachedRun {
 
   markDirty(scope: Scope, step?: number): void {
     if (step !== undefined) scope.dirtySteps.add(step);
-    if (scope.parent) this.dirtyScopes.add(scope);
+    // A run that has stopped gets all its scopes marked if it goes forward again.
+    if (!scope.parent || scope.isDirty || !this.isAdvancing) return;
+    scope.isDirty = true;
+    (this.dirtyScopes ??= []).push(scope);
   }
 
   /** Makes `advance` look again at every step and every part of the scope, and of the open scopes inside it. */
@@ -170,7 +173,7 @@ export class CachedRun {
   /** Opening a scope opens those around it too. `closeScope` (scopes.ts) also closes those inside it. */
   setOpen(scope: Scope, isOpen: boolean): void {
     if (!scope.parent) return;
-    (this.changedScopes ??= new Set()).add(scope);
+    (this.changedScopes ??= []).push(scope);
     if (scope.isOpen === isOpen) return;
     if (!isOpen) this.#maybeClosed.push(scope);
     else if (!scope.parent.isOpen) this.setOpen(scope.parent, true);
@@ -218,7 +221,6 @@ export class CachedRun {
     for (const scope of this.#maybeClosed) {
       if (scope.isOpen || !this.#scopes!.delete(scope.number)) continue;
       scope.siblings.loaded.delete(scope.index);
-      this.dirtyScopes.delete(scope);
       this.taskBytes -= scope.bytes;
     }
     this.#maybeClosed = [];
@@ -328,6 +330,7 @@ export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTas
     round,
     size: value?.length ?? 0,
     value,
+    decoded: undefined,
     count,
     hasRow: !isFirstRow || state !== "queued",
   };

@@ -5,18 +5,19 @@
 // is the loop's one running scope. The `count` in the loop's own row is the number of iterations once the loop is done,
 // and until then the iteration at which it began or is to continue.
 import { inlineBytesMax } from "../../store/records.ts";
-import { decode, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
+import { getAtPath } from "../../values/path.ts";
 import type { TaskAddress } from "../../workflow/address.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
-import { plainTree, valueAt, type RefTree } from "../../workflow/graph.ts";
+import { plainTree, type RefTree } from "../../workflow/graph.ts";
 import { Arguments, resolveHandles } from "./arguments.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 import { startTask } from "./jobs.ts";
 import type { BlockScopes, Scope } from "./scope.ts";
 import { beginScope, endScope } from "./scopes.ts";
-import { hasValue, isStartable } from "./task-state.ts";
+import { decodedValue, hasValue, isStartable } from "./task-state.ts";
 import { startSleep } from "./waits.ts";
 
 /** A loop reserves as many scope numbers as it has used, within these bounds. Each reservation is a row. */
@@ -113,7 +114,7 @@ export function nextStateFor(iteration: Scope, step: number): Partial<AttemptSpe
     if ("fields" in tree) return { fields: tree.fields.map(([name, field]) => [name, fill(field)]) };
     if ("list" in tree) return { list: tree.list.map(fill) };
     if (!("ref" in tree) || tree.ref.step === step) return tree;
-    return plainTree(valueAt(iteration.wholeOf(tree.ref.step)!.value!, tree.ref.path));
+    return plainTree(encode(getAtPath(decodedValue(iteration.wholeOf(tree.ref.step)!), tree.ref.path)));
   };
   return { nextState: fill(output) };
 }

@@ -56,7 +56,7 @@ export function ensureScopesToReset(ctx: RunContext, changed?: TaskAddress): boo
   const { stale } = followChanges(compiled, (step) => compiled.undoes[step]! || step === changed?.step);
   const scopes = [root];
   for (const scope of scopes) {
-    for (const [step, block] of scope.blockScopes ?? []) {
+    for (const [step, block] of scope.blockScopes?.entries() ?? []) {
       if (stale.has(step) && !hasFinalIterations(compiled, step)) {
         const { reservedCount } = block;
         for (let index = 0; index < reservedCount; index++)

@@ -167,7 +167,7 @@ function stopRun(ctx: RunContext, abort: boolean): void {
 /** Ends the sleeps, signals and receives of one scope, and cancels its children. */
 function stopWaits(ctx: RunContext, scope: Scope, abort: boolean): void {
   const { run } = ctx;
-  for (const [step, { whole }] of scope.progress) {
+  for (const [step, { whole }] of scope.progress.entries()) {
     // `verb` is the kind of step, and `whole` is the step's own task.
     const { verb } = run.stepOf(step);
     if (verb === "call") {

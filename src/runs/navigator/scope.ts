@@ -16,6 +16,7 @@ import {
 import { INPUT, type Step } from "../../workflow/graph.ts";
 import type { Body } from "../../workflow/nesting.ts";
 import type { CompiledGraph } from "./compiled-graph.ts";
+import { StepMap, StepSet } from "./step-collections.ts";
 import { hasValue, type CachedTask } from "./task-state.ts";
 
 /** The list of a map, an `each`, or a call with `each`. */
@@ -89,6 +90,8 @@ export class Scope {
   /** The step of the block that this scope belongs to, and its index among that block's scopes. */
   readonly blockStep: number;
   readonly index: number;
+  /** All scopes of that block, with this one. The root scope has none. */
+  readonly siblings: BlockScopes;
   readonly #runKey: number;
   readonly #first: number;
   /** The run, whose graph changes when a loop moves to a new graph. */
@@ -106,11 +109,13 @@ export class Scope {
   untilAnswer: boolean | undefined;
 
   /** By step: its tasks, their undos, and for a block its scopes. */
-  readonly progress = new Map<number, StepProgress>();
-  undoProgress: Map<number, StepProgress> | undefined;
-  blockScopes: Map<number, BlockScopes> | undefined;
+  readonly progress: StepMap<StepProgress>;
+  undoProgress: StepMap<StepProgress> | undefined;
+  blockScopes: StepMap<BlockScopes> | undefined;
   /** The steps that `advance` (advance.ts) must look at, because something that they depend on has changed. */
-  readonly dirtySteps = new Set<number>();
+  readonly dirtySteps: StepSet;
+  /** Whether the scope is among its run's `dirtyScopes`. */
+  isDirty = false;
   /** The steps that have no value yet. */
   stepsLeft: number;
   /** The estimated size of the scope's own tasks in memory. */
@@ -132,11 +137,14 @@ export class Scope {
     this.blockStep = place?.step ?? INPUT;
     this.index = place?.index ?? 0;
     this.number = place ? place.range.firstScope + place.index - place.range.firstIndex : ROOT_SCOPE;
-    this.blocks = place ? [...place.parent.blocks, { step: place.step, index: place.index, scope: this.number }] : [];
+    this.blocks = place ? place.parent.blocks.concat({ step: place.step, index: place.index, scope: this.number }) : [];
     this.#first = place?.range.body ?? INPUT;
     this.state = place ? "ended" : "running";
     this.isOpen = !place;
+    this.siblings = place?.parent.scopesOf(place.step) as BlockScopes;
     this.stepsLeft = this.body.steps.length;
+    this.progress = new StepMap(this.#first, this.stepsLeft);
+    this.dirtySteps = new StepSet(this.#first);
   }
 
   get body(): Body {
@@ -146,11 +154,6 @@ export class Scope {
   /** The definition of the block that this scope belongs to. */
   get block(): Step {
     return this.#run.compiled.graph.steps[this.blockStep]!;
-  }
-
-  /** All scopes of that block, with this one. */
-  get siblings(): BlockScopes {
-    return this.parent!.scopesOf(this.blockStep);
   }
 
   /** The outermost scope that is stopping, among this one and those around it. */
@@ -193,7 +196,7 @@ export class Scope {
   }
 
   progressOf(step: number, kind: AddressKind = "work"): StepProgress {
-    const byStep = kind === "undo" ? (this.undoProgress ??= new Map<number, StepProgress>()) : this.progress;
+    const byStep = kind === "undo" ? (this.undoProgress ??= new StepMap<StepProgress>(this.#first)) : this.progress;
     let progress = byStep.get(step);
     if (!progress) byStep.set(step, (progress = new StepProgress()));
     return progress;
@@ -201,7 +204,7 @@ export class Scope {
 
   scopesOf(block: number): BlockScopes {
     let scopes = this.blockScopes?.get(block);
-    if (!scopes) (this.blockScopes ??= new Map()).set(block, (scopes = new BlockScopes()));
+    if (!scopes) (this.blockScopes ??= new StepMap(this.#first)).set(block, (scopes = new BlockScopes()));
     return scopes;
   }
 
@@ -222,8 +225,8 @@ export class Scope {
   /** The tasks, or the undos, of this scope and of the open scopes inside it. */
   allTasksOf(kind: "work" | "undo"): TaskAddress[] {
     return this.withOpenScopes().flatMap((scope) => {
-      const steps = (kind === "undo" ? scope.undoProgress : scope.progress)?.keys() ?? [];
-      return [...steps].flatMap((step) => scope.tasksOf(step, kind));
+      const steps = (kind === "undo" ? scope.undoProgress : scope.progress)?.entries() ?? [];
+      return steps.flatMap(([step]) => scope.tasksOf(step, kind));
     });
   }
 
@@ -253,7 +256,7 @@ export class Scope {
     const sign = isOpen ? 1 : -1;
     this.isOpen = isOpen;
     if (isOpen) siblings.open.add(this);
-    else [siblings.open, siblings.completed].forEach((set) => set.delete(this));
+    else if (siblings.open.delete(this)) siblings.completed.delete(this);
     siblings.jobs += sign * jobs;
     this.parent!.addCounts(sign * inFlight, sign * undosInFlight, sign * jobs, sign * inDoubtCount, sign * owedUndos);
   }

@@ -56,7 +56,7 @@ export function beginScope(ctx: RunContext, block: TaskAddress, start: ScopeStar
   scope.state = "running";
   run.setOpen(scope, true);
   const { first } = scope.body;
-  if (scope.progress.size > 0) run.markAllDirty(scope);
+  if (scope.wholeOf(first)) run.markAllDirty(scope);
   if (!hasValue(scope.wholeOf(first))) moveTask(ctx, scope.address(first), "done", { value });
   ctx.bytesLeft -= scopeCostBytes + value.length;
   return scope;

@@ -1,6 +1,6 @@
 // The states of a task as its navigator holds it in memory, and the changes of state that are allowed.
 import type { TaskState } from "../../store/records.ts";
-import type { Encoded } from "../../values/codec.ts";
+import { decode, type Encoded } from "../../values/codec.ts";
 
 /**
  * A task is "queued" from the moment that its job is made until its outcome is applied. It is "waiting" for a timer, a
@@ -19,6 +19,8 @@ export interface CachedTask {
   size: number;
   /** A large value is dropped from memory once it is stored. */
   value: Encoded | undefined;
+  /** The decoded value, if it is small and `decodedValue` has been asked for it. */
+  decoded?: unknown;
   /** See `TaskRecord.count`. */
   count: number | undefined;
   /** Whether the store already has a row for the task. */
@@ -42,6 +44,14 @@ export const transitions: Record<CachedTaskState | "new", CachedTaskState[]> = {
   skipped: ["undone"],
   fallback: ["undone"],
 };
+
+/** A larger value is decoded each time, so that the navigator's estimate of its memory stays true. */
+const decodedBytesMax = 256;
+
+/** The task's value, which must be in memory. Callers share the result, so they must not change it. */
+export function decodedValue(task: CachedTask): unknown {
+  return task.size > decodedBytesMax ? decode(task.value!) : (task.decoded ??= decode(task.value!));
+}
 
 export function hasValue(task: CachedTask | undefined): boolean {
   return task?.state === "done" || task?.state === "skipped" || task?.state === "fallback";
