@@ -1,13 +1,12 @@
 // The library's engine, which `connect` returns and to which `open` adds a node. It starts runs and gives handles to
 // them. Everything goes through the store, so the runs may be served by any node.
 import { printNotice } from "../runtime/stderr.ts";
-import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
+import { isFinished, newRun, SHARED_POOL, type NewRun, type RunLabels, type RunRecord } from "../store/records.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { activeTraceparent } from "../telemetry/traceparent.ts";
 import { encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
-import { checkId } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
@@ -22,10 +21,11 @@ import { CodeChangeNotices } from "./code-change.ts";
 import { sendMessage } from "./message.ts";
 import { newMessage } from "./message-checks.ts";
 import { prevalidate } from "./prevalidate.ts";
-import { itemId, newId, RunStarter } from "./run-starter.ts";
+import { itemId, RunStarter } from "./run-starter.ts";
 import { retryRun } from "./retry.ts";
 import { SendQueue } from "./send-queue.ts";
 import { sendSignal } from "./signal.ts";
+import { checkStartOptions } from "./start-options.ts";
 import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 import type { ConnectOptions, Engine, EventOptions, Run, SendOptions, StartOptions } from "./types.ts";
@@ -65,15 +65,15 @@ export class ClientEngine implements Engine {
   }
 
   async start<O>(workflow: unknown, input?: unknown, options: StartOptions = {}): Promise<Run<O>> {
-    const id = chooseId(options, "start");
-    const buildRun = await this.#runBuilder(workflow);
+    const { id, ...labels } = checkStartOptions(options, "start");
+    const buildRun = await this.#runBuilder(workflow, labels);
     return this.#storeRun(workflow, await buildRun(id, input, "the input"));
   }
 
   async startMany<O>(workflow: unknown, inputs: Iterable<unknown>, options: StartOptions = {}): Promise<Run<O>[]> {
-    const id = chooseId(options, "startMany");
+    const { id, ...labels } = checkStartOptions(options, "startMany");
     if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw badValue("the inputs", "a list", inputs);
-    const buildRun = await this.#runBuilder(workflow);
+    const buildRun = await this.#runBuilder(workflow, labels);
     const runs: NewRun[] = [];
     for (const input of inputs) runs.push(await buildRun(itemId(id, runs.length), input, `input ${runs.length}`));
     if (options.id !== undefined) await this.starter.checkExisting(runs);
@@ -112,7 +112,10 @@ export class ClientEngine implements Engine {
   }
 
   /** Returns a function that checks an input and makes a new run of it. `what` names the input in error messages. */
-  async #runBuilder(workflow: unknown): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
+  async #runBuilder(
+    workflow: unknown,
+    labels: RunLabels,
+  ): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
     if (this.#closing) throw new FlyballError("the engine is closed");
     const definition = checkWorkflow(workflow);
     if (definition) await this.store.runs.saveGraphs(familyOf(definition));
@@ -126,8 +129,7 @@ export class ClientEngine implements Engine {
       const given = encode(input, what);
       if (!schema && description) prevalidate(description, input, what);
       const run = newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
-      run.trace = trace;
-      return run;
+      return Object.assign(run, labels, { trace });
     };
   }
 
@@ -204,11 +206,6 @@ export class ClientEngine implements Engine {
       },
     };
   }
-}
-
-function chooseId(options: StartOptions, where: string): string {
-  const { id } = checkKeys(options, ["id"], where);
-  return id === undefined ? newId() : checkId(id);
 }
 
 /** Returns the workflow's graph and code, or undefined if the caller gave only the workflow's name. */

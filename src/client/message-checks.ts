@@ -4,7 +4,7 @@ import type { NewMessage } from "../store/mailbox-writer.ts";
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
-import { checkId, checkMessageKey, checkName, suggestName } from "../values/names.ts";
+import { checkId, checkKey, checkName, suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
 import { schemaOfStep, type WorkflowDefinition } from "../workflow/definition.ts";
@@ -19,7 +19,7 @@ export function newMessage(givenName: unknown, givenValue: unknown, options: unk
   const value = encode(givenValue, `the message "${name}"`);
   if (value.length > limits.messageBytes)
     throw new InputError(`the message "${name}" is larger than ${formatBytes(limits.messageBytes)}`);
-  return { name, key: optional(key, checkMessageKey), id: optional(id, checkId), value };
+  return { name, key: optional(key, (key) => checkKey(key, "the key of a message")), id: optional(id, checkId), value };
 }
 
 /** The receives that take messages of this name. Throws if there is none. */

@@ -16,6 +16,12 @@ export interface StartOptions {
    * Starting again with the same id returns the existing run. With `startMany`, the runs get `id/0`, `id/1` and so on.
    */
   id?: string;
+  /** A whole number, 0 by default. Runs with a higher priority go first, also behind a `limit`. Child runs inherit it. */
+  priority?: number;
+  /** Within a priority, the tenants that have waiting work share the nodes and each `limit` evenly. Child runs inherit it. */
+  tenant?: string | number;
+  /** Text by name, for finding the run. A number means its text. */
+  tags?: Record<string, string | number>;
 }
 
 export interface EventOptions {

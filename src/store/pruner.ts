@@ -138,6 +138,7 @@ export class Pruner extends Queries {
       deleteSome("emitted_events", "run, id", Math.ceil(count / rowsPerEvent)),
       deleteSome("emit_counters", "run"),
       deleteSome("reporting_attempts", "run, step, part"),
+      deleteSome("run_tags", "run, name"),
       deleteSome("trace_marks", "run"),
       deleteSome("stop_requests", "run, scope"),
       deleteSome("scope_ranges", "run, first_scope"),

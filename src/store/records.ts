@@ -62,11 +62,19 @@ export interface StopReason {
   undoError?: TaskFailure;
 }
 
+/** What a caller may say about a run. A child run inherits its parent's `priority` and `tenant`. */
+export interface RunLabels {
+  /** It is absent for the default, which is 0. */
+  priority?: number;
+  tenant?: string;
+  tags?: Record<string, string>;
+}
+
 /**
  * `StoredInput` adds `input` (after the schema has checked it), `given` (before), and `fingerprint` (a hash of
  * `given`).
  */
-export interface NewRun extends StoredInput {
+export interface NewRun extends StoredInput, RunLabels {
   id: string;
   pool: number;
   workflow: string;
@@ -108,7 +116,7 @@ export interface CodeDigests {
   lastCode?: string;
 }
 
-export interface RunRecord extends CodeDigests {
+export interface RunRecord extends CodeDigests, RunLabels {
   key: number;
   id: string;
   pool: number;
@@ -130,7 +138,7 @@ export interface RunRecord extends CodeDigests {
 }
 
 /** The fields of a run that a navigator needs. */
-export type RunHeader = Omit<RunRecord, "trace" | "fingerprint" | "createdAt" | "endedAt">;
+export type RunHeader = Omit<RunRecord, "trace" | "tags" | "fingerprint" | "createdAt" | "endedAt">;
 
 export interface RunUpdate {
   key: number;

@@ -27,7 +27,7 @@ import { loadedTaskColumns, ScopeStore } from "./scopes.ts";
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code`;
+  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   /** Why the run stopped without an output, as JSON. */
@@ -44,6 +44,10 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
   parent_step: number;
   parent_part: number;
   trace: string | null;
+  priority: number | null;
+  tenant: string | null;
+  /** The tags as JSON. The table `run_tags` has them again, for searches. */
+  tags: string | null;
   created_at: number;
   ended_at: number | null;
 }
@@ -84,6 +88,9 @@ export function toRunRecord(row: RunRow): RunRecord {
     ...toCodeDigests(row.code, row.last_code, row.salt),
     parent,
     trace: row.trace ?? undefined,
+    priority: row.priority ?? undefined,
+    tenant: row.tenant ?? undefined,
+    tags: row.tags ? (JSON.parse(row.tags) as RunRecord["tags"]) : undefined,
     createdAt: row.created_at,
     endedAt: row.ended_at,
   };

@@ -16,12 +16,16 @@ type StartEventFields = [
   givenSize: number,
   parent?: NewRun["parent"] | null,
   salt?: string | null,
+  priority?: number,
+  tenant?: string | null,
 ];
 
 const empty = Buffer.alloc(0);
 
-export function encodeStartBody({ id, workflow, graph, input, given, parent, salt }: NewRun): Buffer {
+export function encodeStartBody(run: NewRun): Buffer {
+  const { id, workflow, graph, input, given, parent, salt, priority, tenant } = run;
   const fields: StartEventFields = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
+  if (priority ?? tenant) fields.push(priority ?? 0, tenant);
   return pack([JSON.stringify(fields), inlineValue(input) ?? empty, inlineValue(given) ?? empty]);
 }
 
@@ -36,7 +40,9 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
 /** Returns what `RunStore.load` would for a run that no navigator has handled yet. */
 export function decodeStartBody(key: number, pool: number, body: Buffer): { header: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
-  const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as StartEventFields;
+  const [id, workflow, graph, inputSize, givenSize, parent, salt, priority, tenant] = JSON.parse(
+    String(json),
+  ) as StartEventFields;
   const row = ({ step, part }: TaskColumns, size: number, inline: Buffer): LoadedTask[] => {
     const value = inline.length === size ? inline : null;
     return size < 0 ? [] : [{ run: key, step, part, state: "done", attempt: 0, round: 0, size, value, count: null }];
@@ -54,6 +60,8 @@ export function decodeStartBody(key: number, pool: number, body: Buffer): { head
       inDoubt: false,
       owesUndo: false,
       salt: salt ?? undefined,
+      priority: priority || undefined,
+      tenant: tenant ?? undefined,
       parent: parent ?? undefined,
     },
     tasks: [...row(inputColumns, inputSize, input), ...row(givenInputColumns, givenSize, given)],

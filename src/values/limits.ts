@@ -19,6 +19,9 @@ export const limits = {
   progressNoteChars: 200,
   idChars: 200,
   nameChars: 100,
+  /** A run's priority is at most this far from 0. */
+  priority: 1_000_000,
+  runTags: 32,
   graphSteps: 10_000,
   mapElements: 1_000_000,
   /** How many levels of blocks may hold a step. */

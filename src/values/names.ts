@@ -51,8 +51,8 @@ export function checkId(value: unknown): string {
   return checkText(value, "an id", limits.idChars);
 }
 
-/** A number means its text. Unlike an id, a key may hold "~", so that the id of a child run can be a key. */
-export function checkMessageKey(value: unknown, what = "the key of a message"): string {
+/** For a message's key, a tenant or a tag. A number means its text. Unlike an id, a key may hold "~", so that the id of a child run can be a key. */
+export function checkKey(value: unknown, what: string): string {
   const key = Number.isFinite(value) ? String(value) : value;
   if (typeof key === "string" && key && key.length <= limits.idChars && !/[\p{Cc}\p{Cs}]/u.test(key)) return key;
   const accepted = `a number, or text of 1 to ${limits.idChars} characters with no control character`;

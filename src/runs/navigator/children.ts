@@ -50,6 +50,8 @@ export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded
     parent: { id: run.id, step, part },
     // The salt is random text that makes idempotency keys unique. A child has its parent's salt.
     salt: run.header.salt,
+    priority: run.header.priority,
+    tenant: run.header.tenant,
     // If the child has an input schema, the input is stored as "given", which means not yet checked.
     ...(child.checks ? { given: input } : { input }),
   });

@@ -7,7 +7,7 @@
 import type { WaitingMessage } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
-import { checkMessageKey } from "../../values/names.ts";
+import { checkKey } from "../../values/names.ts";
 import { withKind, type TaskAddress } from "../../workflow/address.ts";
 import { Arguments, resolveHandles } from "./arguments.ts";
 import { moveTask, recordChange, type CachedRun, type RunContext } from "./cached-run.ts";
@@ -60,7 +60,7 @@ function resolveKey(ctx: RunContext, whole: TaskAddress): string | null | undefi
   if (!argument) return null;
   const what = `the key of "${name}"`;
   const encoded = resolveHandles(ctx, ctx.run.scopeOf(whole), argument, what);
-  return encoded && checkMessageKey(decode(encoded), what);
+  return encoded && checkKey(decode(encoded), what);
 }
 
 function waitingKey(run: CachedRun, whole: TaskAddress): string | null {

@@ -61,6 +61,7 @@ export const format2: Migration = {
     ...separatePermits(),
     ...addBlocks(dialect),
     ...emittedEvents(dialect),
+    ...runLabels(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
@@ -124,6 +125,18 @@ function separatePermits(): MigrationStatement[] {
       WHERE p.limit_id = limit_queues.limit_id AND p.queue_id = limit_queues.queue_id AND holder IS NULL)`,
     // NULL marks a limit as full. With 0, the next claim checks the limit again.
     "UPDATE flyball.limit_queues SET open_at = 0 WHERE open_at IS NULL",
+  ];
+}
+
+/** A run's priority, tenant and tags. A priority of NULL stands for 0. */
+function runLabels({ id, clustered }: Dialect): MigrationStatement[] {
+  return [
+    ...["priority integer", `tenant ${id}`, "tags text"].map(
+      (column) => `ALTER TABLE flyball.runs ADD COLUMN ${column}`,
+    ),
+    `CREATE TABLE flyball.run_tags (
+      run bigint NOT NULL, name ${id} NOT NULL, value ${id} NOT NULL, PRIMARY KEY (run, name)) ${clustered}`,
+    "CREATE INDEX run_tags_by_value ON flyball.run_tags (name, value, run)",
   ];
 }
 

@@ -51,8 +51,9 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 
 /** `servedDigestSql` gives the hash of the code that the pool's nodes serve for the run's graph. */
 const insertRunSql = `INSERT INTO runs
-  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
+  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint,
+   priority, tenant, tags, code)
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
@@ -60,14 +61,30 @@ const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_
 
 /** Returns the run's start event, or undefined if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
-  const { id, pool, workflow, graph, parent, trace, salt, fingerprint } = run;
+  const { id, pool, workflow, graph, parent, trace, salt, fingerprint, priority, tenant, tags } = run;
   const shard = shardOf(pool, id);
   const origin = [parent?.id, parent?.step, parent?.part, now, trace];
   const { changes, lastInsertRowid } = db
     .sql(insertRunSql)
-    .run(id, pool, shard, workflow, graph, ...origin, salt, fingerprint, pool, graph);
+    .run(
+      id,
+      pool,
+      shard,
+      workflow,
+      graph,
+      ...origin,
+      salt,
+      fingerprint,
+      priority,
+      tenant,
+      tags && JSON.stringify(tags),
+      pool,
+      graph,
+    );
   if (changes === 0) return undefined;
   const key = Number(lastInsertRowid);
+  for (const [name, value] of tags ? Object.entries(tags) : [])
+    db.sql("INSERT INTO run_tags (run, name, value) VALUES (?, ?, ?)").run(key, name, value);
   const tasks = inputRows(key, run);
   putTasks(db, tasks, now);
   putBlobs(db, blobsOf({ tasks, runs: [], blobs: [] }));

@@ -22,9 +22,9 @@ BEGIN
   PERFORM flyball.be_durable();
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
-      trace, salt, fingerprint, code)
+      trace, salt, fingerprint, priority, tenant, tags, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
-      trace, salt, fingerprint, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
+      trace, salt, fingerprint, priority, tenant, tags, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- This uses a JSON object, because under entryPointSettings a join would compare every run with every other.
@@ -42,6 +42,9 @@ BEGIN
   ), stored_apart AS (
     INSERT INTO flyball.blobs (run, step, part, value)
     SELECT run, 0, part, value FROM inputs WHERE size > ${inlineBytesMax}
+  ), tagged AS (
+    INSERT INTO flyball.run_tags (run, name, value)
+    SELECT run, tag.key, tag.value FROM keyed, json_each_text(CAST(tags AS json)) tag WHERE run IS NOT NULL AND tags IS NOT NULL
   ), start_events AS (
     ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, start_body FROM keyed WHERE run IS NOT NULL
     RETURNING id
