@@ -35,13 +35,3 @@ export function edgesOf(graph: WorkflowGraph): StepEdges {
 export function isReady(edges: StepEdges, step: number, hasValue: (step: number) => boolean): boolean {
   return edges.predecessors[step]!.every(hasValue);
 }
-
-/** Like `isReady`, but it checks all of the step's ancestors, and not only its direct predecessors. */
-export function areAllEarlierDone(edges: StepEdges, step: number, hasValue: (step: number) => boolean): boolean {
-  const earlier = new Set(edges.predecessors[step]);
-  for (const current of earlier) {
-    if (!hasValue(current)) return false;
-    for (const before of edges.predecessors[current]!) earlier.add(before);
-  }
-  return true;
-}

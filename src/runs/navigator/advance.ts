@@ -9,11 +9,12 @@ import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
 import { withKind } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { areAllEarlierDone, isReady } from "../../workflow/readiness.ts";
+import { isReady } from "../../workflow/readiness.ts";
 import { advanceBranch, advanceRace } from "./alternatives.ts";
 import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
 import type { RunContext } from "./cached-run.ts";
 import { startCall, notifyParent } from "./children.ts";
+import { deferStep } from "./deferred-steps.ts";
 import { advanceEach } from "./each.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { advanceLoop, nextStateFor } from "./loops.ts";
@@ -97,12 +98,7 @@ function advanceSteps(ctx: RunContext, scope: Scope, postponed: Postponed): void
   while (!scope.dirtySteps.isEmpty && ctx.bytesLeft >= 0) {
     const step = scope.dirtySteps.take();
     if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
-    // Once a run has dropped a result, as after an undo, a ready step may have an ancestor that must run again. The
-    // step is deferred until all its ancestors are done.
-    if (run.deferredSteps && !areAllEarlierDone(run.compiled.edges, step, isDone)) {
-      run.deferredSteps.push([scope, step]);
-      continue;
-    }
+    if (run.hasDroppedResults && deferStep(run, scope, step)) continue;
     try {
       if (!advanceStep(ctx, scope, step, postponed)) postponed.push([scope, step]);
     } catch (error) {

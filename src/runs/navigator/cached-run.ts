@@ -42,11 +42,8 @@ export class CachedRun {
   nextScope: number;
   /** The nested scopes that `advance` (advance.ts) must look at, if their `isDirty` is still set. It always looks at the root scope. */
   dirtyScopes: Scope[] | undefined;
-  /**
-   * This exists once a result has been dropped, as after an undo. A step may then be ready although one of its
-   * ancestors must run again. Such steps wait here until all their ancestors are done.
-   */
-  deferredSteps: [Scope, number][] | undefined;
+  /** Whether a result has been dropped, as after an undo. See deferred-steps.ts. */
+  hasDroppedResults = false;
   /** The scopes that were opened or closed, or whose state has changed, since `storeScopes` (scopes.ts) last ran. */
   changedScopes: Scope[] | undefined;
   /** The calls that are in doubt because their child is. They also count as in flight. */
@@ -236,7 +233,7 @@ export class CachedRun {
     else if (address.kind === "given") progress.given = task;
     else progress.whole = task;
     this.#count(scope, address, task, 1);
-    if (task.round > 0) this.deferredSteps ??= [];
+    if (task.round > 0) this.hasDroppedResults = true;
     // The addresses of the scope's tasks share this object, so their labels get the key.
     if (scope.parent && address.step === scope.body.key)
       Object.assign(scope.blocks.at(-1)!, { key: task.state === "done" ? decode(task.value!) : undefined });
@@ -366,7 +363,10 @@ function markUsersDirty(run: CachedRun, scope: Scope, { step, part, kind }: Task
     run.markDirty(scope, block);
     for (const inner of scope.scopesOf(block).open) run.markAllDirty(inner);
   }
-  if (run.deferredSteps) for (const [owner, deferred] of run.deferredSteps.splice(0)) run.markDirty(owner, deferred);
+  const progress = scope.progressOf(step);
+  if (!progress.deferred) return;
+  for (const [owner, steps] of progress.deferred) for (const deferred of steps) run.markDirty(owner, deferred);
+  progress.deferred = undefined;
 }
 
 /**

@@ -45,6 +45,8 @@ export class StepProgress {
   inFlight = 0;
   doneParts = 0;
   resultBytes = 0;
+  /** By scope: the later steps that wait until this step has a value again. See deferred-steps.ts. */
+  deferred: Map<Scope, Set<number>> | undefined;
 }
 
 /** The scopes of one block. */
