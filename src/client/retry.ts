@@ -11,7 +11,7 @@ import { ensureList } from "../runs/navigator/lists.ts";
 import { readMissing } from "../runs/navigator/reads.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
 import { unfinishedStates, type RunRecord } from "../store/records.ts";
-import { encodeAddress } from "../store/row-codec.ts";
+import { encodeAddress, stepOfRow } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { elementsOf, encode, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../values/codec.ts";
@@ -172,7 +172,7 @@ async function belongsToParent(store: Store, record: RunRecord, graph: WorkflowG
   if (record.parent && hasUndos(graph)) return true;
   for (let { parent } = record; parent;) {
     const caller = await findRun(store, parent.id);
-    if ((await store.runs.graph(caller.graph)).steps[parent.step]!.undo) return true;
+    if ((await store.runs.graph(caller.graph)).steps[stepOfRow(parent)]!.undo) return true;
     ({ parent } = caller);
   }
   return false;

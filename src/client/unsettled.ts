@@ -5,7 +5,7 @@ import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
-import { addressKey, addressLabel, undoOf } from "../workflow/address.ts";
+import { addressKey, addressLabel, undoOf, type TaskAddress } from "../workflow/address.ts";
 import { hasCalls, type WorkflowGraph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
@@ -23,7 +23,8 @@ export async function listUnsettled(store: Store, record: RunRecord): Promise<Un
   for (const run of [record, ...children]) {
     if (!run.inDoubt && !run.owesUndo) continue;
     const rows = await store.unsettled.tasks(run.key, listLimits.tasks - list.length);
-    list.push(...unsettledIn(run, await store.runs.graph(run.graph), rows));
+    const runGraph = await store.runs.graph(run.graph);
+    list.push(...unsettledIn(run, runGraph, rows, await store.runs.scopes.addresses(run.key, runGraph, rows)));
   }
   return list;
 }
@@ -33,11 +34,12 @@ export function unsettledIn(
   { key, id: run, state: runState, owesUndo }: Pick<RunRecord, "key" | "id" | "state" | "owesUndo">,
   graph: WorkflowGraph,
   rows: readonly UnsettledRow[],
+  addressOf = (row: UnsettledRow): TaskAddress => decodeAddress(key, row, graph),
 ): Unsettled[] {
   // An undo that is stored as "owed" counts only once its run is ending.
   const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);
   // An address identifies a task by its step, its part and its kind, which here is "work" (the task itself) or "undo".
-  const addresses = counted.map((row) => decodeAddress(key, row, graph));
+  const addresses = counted.map((row) => addressOf(row));
   const keys = new Set(addresses.map(addressKey));
   return counted.flatMap(({ state, taskState, taskNode, error }, index): Unsettled[] => {
     // For an undo, `taskState` and `taskNode` are the state of the task to undo and the node that made its result.
