@@ -4,10 +4,10 @@ import { StreamSimulator } from "../sim/streams/simulator.ts";
 
 const seeds = Number(process.env.SOAK_SEEDS ?? 100_000);
 
-test(`the promises hold on ${seeds} seeds`, async () => {
+test(`the promises hold on ${seeds} seeds, of which half have blocks`, async () => {
   const simulator = new Simulator();
   for (let seed = 0; seed < seeds; seed++) {
-    await simulator.runSeed(seed);
+    await simulator.runSeed(seed, seed % 2 === 1);
     // The simulator never waits, and the test runner needs a turn now and then.
     if (seed % 100 === 0) await new Promise(setImmediate);
   }

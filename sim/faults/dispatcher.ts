@@ -4,12 +4,13 @@ import { overloadSignOf } from "../../src/policy/overload.ts";
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isStoppedBy } from "../../src/runs/dispatcher/task-queues.ts";
 import { hasResultToUndo } from "../../src/worker/deadlines.ts";
+import { idempotencyKeyOf } from "../../src/worker/child/idempotency-key.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
 import type { BatchDispatcher } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
-import { digest } from "../../src/values/names.ts";
+import { decodePart } from "../../src/store/row-codec.ts";
 import {
   timeoutOutcome,
   decodeJobBody,
@@ -80,9 +81,10 @@ export class SimulatedDispatcher implements BatchDispatcher {
     for (const held of this.#held.filter(({ result }) => !result)) {
       const { job } = held;
       const { spec, args } = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
-      const { step, code } = this.#world.queues.get(job.queueId)!;
-      this.#world.checker.checkStart(job, spec);
-      const idempotencyKey = digest(spec.runId, job.step, job.part, spec.round ?? 0);
+      const { step, code, graph } = this.#world.queues.get(job.queueId)!;
+      const call = { step, code, part: decodePart(job.part), spec, args };
+      const idempotencyKey = idempotencyKeyOf(graph.name, call);
+      this.#world.checker.checkStart(job, spec, idempotencyKey);
       const ctx = { runId: spec.runId, attempt: spec.attempt, idempotencyKey, job };
       // A timeout inside `when` would rightly give the fallback where the sequential program skips the task.
       const mayTimeOut = spec.mode ? spec.mode === "undo" : !(step.when && step.fallback && !step.undo);
@@ -90,7 +92,7 @@ export class SimulatedDispatcher implements BatchDispatcher {
       // An attempt that times out may or may not have got as far as its effect.
       if (!timesOut || this.#world.random.chance(0.6)) {
         held.result = {
-          ...(await invoke({ step, code, part: job.part, spec, args }, ctx as never, code.fn!)),
+          ...(await invoke(call, ctx as never, code.fn!)),
           ms: 1,
         };
         if (spec.mode === undefined || spec.mode === "undo") this.#world.checker.recordResult(job, spec, held.result);

@@ -2,6 +2,7 @@
 // The simulator and the tests that kill real processes check that each open effect is undone, or is shown as owed.
 import assert from "node:assert/strict";
 import type { Unsettled } from "../../src/index.ts";
+import { stepNameOf } from "../../src/workflow/address.ts";
 
 export interface EffectRecord {
   run: string;
@@ -9,6 +10,8 @@ export interface EffectRecord {
   effectId: number;
   /** The idempotency key of the attempt that opened it. */
   key: string;
+  /** The task is inside a loop whose finished iterations are never undone. */
+  mayStay?: boolean;
 }
 
 const nameOf = ({ run, task, effectId }: Omit<EffectRecord, "key">): string => `${run} ${task} ${effectId}`;
@@ -21,7 +24,8 @@ export class EffectLog {
   open(effect: EffectRecord): void {
     const name = nameOf(effect);
     assert.equal(
-      this.#open.get(name)?.key ?? effect.key,
+      // An effect that has stayed may be had again by a new child run.
+      (!effect.mayStay && this.#open.get(name)?.key) || effect.key,
       effect.key,
       `${name} ran under a new key with no undo between`,
     );
@@ -38,9 +42,28 @@ export class EffectLog {
     return this.#open.has(nameOf(effect));
   }
 
-  /** The open effects of the run and of its children. */
+  /** The open effects of the run and of its children, without those that may stay. */
   listOpen(root: string): EffectRecord[] {
+    return this.#effectsOf(root).filter(({ mayStay }) => !mayStay);
+  }
+
+  #effectsOf(root: string): EffectRecord[] {
     return [...this.#open.values()].filter(({ run }) => run === root || run.startsWith(`${root}~`));
+  }
+
+  /**
+   * Called when the run has completed. `expected` are the effects of the sequential program. Any other effect, such as
+   * that of a race's loser, must be undone unless `isOwed`.
+   */
+  checkCompleted(root: string, expected: readonly string[], isOwed: (effect: EffectRecord) => boolean): void {
+    const missing = [...expected];
+    // An old child run may owe the undo of the same effect that a new child has had, so the owed effects go last.
+    for (const effect of this.#effectsOf(root).sort((a, b) => Number(isOwed(a)) - Number(isOwed(b)))) {
+      const at = missing.indexOf(`${effect.task} ${effect.effectId}`);
+      if (at >= 0) missing.splice(at, 1);
+      else assert(effect.mayStay || isOwed(effect), `${nameOf(effect)} is not part of the output, and is not undone`);
+    }
+    assert.deepEqual(missing, [], "the output rests on effects that were undone");
   }
 
   /**
@@ -51,7 +74,7 @@ export class EffectLog {
     if (unsettled.some(({ kind }) => kind === "failed-undo" || kind === "undo-in-doubt")) return;
     for (const effect of this.listOpen(root)) {
       const shown = unsettled.some(
-        ({ run, task, kind }) => kind === "owed-undo" && run === effect.run && task.split("[")[0] === effect.task,
+        ({ run, task, kind }) => kind === "owed-undo" && run === effect.run && stepNameOf(task) === effect.task,
       );
       assert(shown, `${nameOf(effect)} is neither undone nor shown as owed`);
     }

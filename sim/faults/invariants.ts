@@ -3,26 +3,31 @@
 import assert from "node:assert/strict";
 import type { Batch, BatchReply } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
-import { decodeAddress, encodeAddress, taskSql, type TaskKey } from "../../src/store/row-codec.ts";
+import { encodeAddress, type TaskKey } from "../../src/store/row-codec.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
-import { taskAddress, workOf, type TaskAddress } from "../../src/workflow/address.ts";
+import { addressLabel, workOf, type TaskAddress } from "../../src/workflow/address.ts";
 import type { StepEdges } from "../../src/workflow/readiness.ts";
 import type { AttemptResult, AttemptSpec } from "../../src/workflow/attempt.ts";
+import { MessageChecker } from "./message-rules.ts";
 import { limitConcurrency, type RecipeStep } from "./recipe.ts";
+import { checkUndoOrder } from "./undo-rules.ts";
 import type { World } from "./world.ts";
 
 const valueStates = ["done", "skipped", "fallback"];
 
 const name = ({ run, step, part }: TaskKey, round = 0): string => `${run}/${step}/${part}/${round}`;
 
-function ancestorsOf(edges: StepEdges, step: number): number[] {
-  return edges.predecessors[step]!.flatMap((before) => [before, ...ancestorsOf(edges, before)]);
+function ancestorsOf(edges: StepEdges, step: number): Set<number> {
+  const ancestors = new Set(edges.predecessors[step]);
+  for (const ancestor of ancestors) for (const before of edges.predecessors[ancestor]!) ancestors.add(before);
+  return ancestors;
 }
 
 export class InvariantChecker {
   /** Nodes that were ever frozen or killed. */
   readonly faultedLeases = new Set<number>();
+  readonly messages: MessageChecker;
   readonly #db: Database;
   readonly #world: World;
   /** The idempotency keys of the at-most-once tasks and undos that have begun. */
@@ -34,39 +39,33 @@ export class InvariantChecker {
   readonly #returned = new Map<string, Encoded>();
   #violation: unknown;
   readonly #stored = new Map<string, string>();
+  /** The idempotency key of each task and round, and the other way round. */
+  readonly #keys = new Map<string, string>();
 
   constructor(db: Database, world: World) {
     this.#db = db;
     this.#world = world;
+    this.messages = new MessageChecker(db, world);
   }
 
-  #stateOf({ run, step, part }: TaskKey): string | undefined {
-    return this.#db
-      .sql<string>("SELECT state FROM tasks WHERE run = ? AND step = ? AND part = ?")
-      .pluck()
-      .get(run, step, part);
-  }
-
-  #hasValue(key: TaskKey): boolean {
-    return valueStates.includes(this.#stateOf(key) ?? "");
-  }
-
-  checkStart(job: Job, spec: AttemptSpec): void {
-    assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
-    const { edges, graph } = this.#world.queues.get(job.queueId)!;
-    const address = decodeAddress(job.run, job, graph);
+  checkStart(job: Job, spec: AttemptSpec, idempotencyKey: string): void {
+    const { edges } = this.#world.queues.get(job.queueId)!;
+    const run = this.#world.storedRun(job.run);
+    const address = run.addressOf(job);
+    const label = addressLabel(run.graph, address);
+    assert(!run.hasValue(address), `${label} began although its result is stored`);
+    if (address.kind === "undo") checkUndoOrder(run, edges, address);
     if (address.kind === "work" && spec.mode !== "check") {
-      for (const step of ancestorsOf(edges, address.step))
-        assert(
-          this.#hasValue(encodeAddress(taskAddress(job.run, step))),
-          `${name(job)} began before step ${step} was stored`,
-        );
-    } else if (address.kind === "undo") {
-      for (const step of edges.successors[address.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
-        const left = this.#hasUndoLeft(job.run, step, !!graph.steps[step]!.list);
-        assert(!left, `${name(job, spec.round)} was undone before its dependent, step ${step}`);
-      }
+      // A task inside a block also waits for all that the block waits for.
+      const steps = [address.step, ...address.blocks.map(({ step }) => step)];
+      for (const step of steps.flatMap((step) => [...ancestorsOf(edges, step)]))
+        assert(run.hasValue(run.stepSeenFrom(address, step)), `${label} began before step ${step} was stored`);
     }
+    if (spec.mode && spec.mode !== "undo") return;
+    const task = name(job, run.rowOf(workOf(address))?.round);
+    assert.equal(this.#keys.get(task) ?? idempotencyKey, idempotencyKey, `the idempotency key of ${label} has changed`);
+    assert.equal(this.#keys.get(idempotencyKey) ?? task, task, `${label} has the idempotency key of another task`);
+    this.#keys.set(task, idempotencyKey).set(idempotencyKey, task);
   }
 
   /** `key` is the idempotency key. */
@@ -91,11 +90,7 @@ export class InvariantChecker {
 
   /** What a person would find out by asking the service: the result of the task or undo, if it has had its effect. */
   resultOf(address: TaskAddress): Encoded | undefined {
-    const { run, step, part } = encodeAddress(workOf(address));
-    const round = this.#db
-      .sql<number>("SELECT round FROM tasks WHERE run = ? AND step = ? AND part = ?")
-      .pluck()
-      .get(run, step, part);
+    const round = this.#world.storedRun(address.run).rowOf(workOf(address))?.round;
     return this.#returned.get(name(encodeAddress(address), round));
   }
 
@@ -112,6 +107,7 @@ export class InvariantChecker {
       assert.equal(this.#stored.get(key) ?? by, by, `${key} got a second result`);
       this.#stored.set(key, by);
     }
+    this.messages.checkCommit(batch);
     const permits = this.#db
       .sql<number>("SELECT count(*) FROM queue WHERE limit_id IS NOT NULL AND holder IS NOT NULL")
       .pluck()
@@ -152,16 +148,16 @@ export class InvariantChecker {
     );
   }
 
-  /** Called when a run has failed or was cancelled. Every finished task that has an undo must be undone. */
-  checkUndone(run: number, undoable: { step: number; list: boolean }[]): void {
-    for (const { step, list } of undoable) {
-      assert(!this.#hasUndoLeft(run, step, list), `step ${step} of run ${run} is not wholly undone`);
-    }
+  /** Called when a run has completed. */
+  checkCompleted(run: number): void {
+    const select = "SELECT * FROM open_scopes WHERE run = ?";
+    assert.deepEqual(this.#db.sql(select).all(run), [], "a completed run has open scopes");
+    const timers = "SELECT step, part FROM events WHERE run = ? AND type IN ('timer', 'requeue')";
+    assert.deepEqual(this.#db.sql(timers).all(run), [], "a completed run has timers");
   }
 
-  #hasUndoLeft(run: number, step: number, list: boolean): boolean {
-    const select = `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (${taskSql.isPart()}) = ? AND NOT EXISTS
-      (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = ${taskSql.pairedStep("t.")} AND u.part = t.part AND u.state = 'done')`;
-    return !!this.#db.sql(select).get(run, step, Number(list));
+  /** Whether the store has a job, or an event that is due now or later. */
+  hasWork(): boolean {
+    return !!this.#db.sql("SELECT 1 FROM events UNION ALL SELECT 1 FROM queue").get();
   }
 }

@@ -1,11 +1,12 @@
-// Random workflows as plain data, and the output that a plain sequential program computes for them. build.ts turns a
-// recipe into a real workflow, and the tests compare its output with `expectedOutput`.
+// Random workflows as plain data. generate.ts makes a recipe, build.ts turns it into a real workflow, and sequential.ts
+// computes what that workflow must give.
 import type { Effect } from "../../src/workflow/graph.ts";
-import type { SeededRandom } from "../random.ts";
 
 export interface RecipeStep {
-  kind: "task" | "map" | "batch" | "call" | "each" | "sleep" | "signal";
-  /** Earlier steps, by index. The input is -1. */
+  /** The step is named `p` and this number. Other steps refer to it by the number, and to the input by -1. */
+  id: number;
+  kind: "task" | "map" | "batch" | "call" | "calls" | "sleep" | "signal" | "receive" | BlockKind;
+  /** For a call its input, for a loop its first state, and for a branch the task that has its selector. */
   needs: number[];
   after: number[];
   /** The earlier task whose `list` the step maps over. */
@@ -25,9 +26,35 @@ export interface RecipeStep {
   isLarge: boolean;
   hasUndo: boolean;
   hasLimit: boolean;
-  /** A signal has a schema, which a worker must check. */
+  /** A signal or a receive has a schema, which a worker must check. */
   hasSchema: boolean;
+  /** The step always throws for about a quarter of its inputs. An `each` around it has a fallback. */
+  isFatal?: boolean;
+  /** The step is inside a loop whose finished iterations are never undone. */
+  mayStay?: boolean;
+  /** The step's value shows a choice that timing makes: a race's winner, a message, or an element's fallback. */
+  hasChoices?: boolean;
+  /** For an `each` or a receive. */
+  hasFallback?: boolean;
+  /** An `each` names its elements. */
+  hasKey?: boolean;
+  /** `key` is text, or the task whose `n` is the key. */
+  receive?: { message: string; key?: string | number; hasTimeout: boolean };
+  loop?: { iterationsMax: number; undo: "all" | "iteration"; hasPause: boolean; isUntilAsync: boolean; keep?: number };
+  bodies?: RecipeBody[];
   child?: Recipe;
+}
+
+export type BlockKind = "each" | "loop" | "branch" | "race";
+
+export interface RecipeBody {
+  /** The case of a branch, or the name of a race's body. */
+  name: string;
+  /** The number by which steps refer to the element, or to the loop's state. */
+  argument: number;
+  steps: RecipeStep[];
+  /** The body yields the list of these values. It has every step that `hasChoices`, so the run's output shows them all. */
+  output: number[];
 }
 
 export interface Recipe {
@@ -35,67 +62,32 @@ export interface Recipe {
   steps: RecipeStep[];
 }
 
-export interface RecipeFeatures {
-  /** Calls, sleeps, signals, undo and limits. */
-  longLived: boolean;
-  atMostOnce: boolean;
-  breakable: boolean;
-  stepsMax: number;
-  /** Most tasks have an undo, and more of them are breakable. */
-  saga?: boolean;
+/** A loop's state holds all its earlier states. */
+export interface LoopState {
+  values: unknown[];
+  previous?: LoopState;
+}
+
+/** `serial` differs for all messages. A schema refuses some messages, and adds `isChecked` to the others. */
+export interface MessageValue {
+  serial: number;
+  name: string;
+  key: string | null;
+  isChecked?: true;
+  padding: string;
 }
 
 export const signalValue = 77;
+export const timeoutValue = "timeout";
 export const limitConcurrency = 2;
 
-export function randomRecipe(random: SeededRandom, name: string, features: RecipeFeatures, depth = 0): Recipe {
-  const steps: RecipeStep[] = [];
-  for (let count = random.between(Math.ceil(features.stepsMax / 3), features.stepsMax); steps.length < count;) {
-    const pickEarlier = (countMax: number): number[] => [
-      ...new Set(Array.from({ length: random.between(0, countMax) }, () => random.between(-1, steps.length - 1))),
-    ];
-    const lists = steps.flatMap((step, index) => (step.kind === "task" && !step.isConditional ? [index] : []));
-    const kinds: RecipeStep["kind"][] = [
-      "task",
-      "task",
-      "task",
-      ...(lists.length > 0 ? (["map", "batch"] as const) : []),
-    ];
-    if (features.longLived) kinds.push("sleep", ...(depth === 0 ? (["signal"] as const) : []));
-    if (features.longLived && depth < 2) kinds.push(lists.length > 0 && random.chance(0.5) ? "each" : "call");
-    const kind = random.pick(kinds);
-    const hasCode = kind === "task" || kind === "map" || kind === "batch";
-    const isCall = kind === "call" || kind === "each";
-    const effect = random.pick<Effect>([
-      "none",
-      "idempotent",
-      "at-least-once",
-      features.atMostOnce && hasCode ? "at-most-once" : "none",
-    ]);
-    const mayThrow = hasCode && effect !== "at-most-once";
-    const hasUndo =
-      features.longLived && (hasCode ? random.chance(features.saga ? 0.7 : 0.3) : isCall && random.chance(0.1));
-    steps.push({
-      kind,
-      needs: hasCode ? pickEarlier(3) : kind === "call" ? [random.between(-1, steps.length - 1)] : [],
-      after: pickEarlier(1),
-      listStep: kind === "map" || kind === "batch" || kind === "each" ? random.pick(lists) : undefined,
-      effect,
-      failCount: mayThrow && random.chance(0.15) ? random.between(1, 2) : 0,
-      isConditional: (hasCode || isCall) && random.chance(0.15),
-      alwaysFails: mayThrow && random.chance(0.08),
-      isBreakable: mayThrow && features.breakable && random.chance(features.saga ? 0.25 : 0.08),
-      isLarge: hasCode && random.chance(0.2),
-      hasUndo,
-      skipsIfDone: hasCode && hasUndo && depth === 0 && random.chance(0.4),
-      hasSchema: kind === "signal" && random.chance(0.6),
-      hasLimit: features.longLived && hasCode && random.chance(0.2),
-      child: isCall
-        ? randomRecipe(random, `${name}.${steps.length}`, { ...features, stepsMax: 3 }, depth + 1)
-        : undefined,
-    });
-  }
-  return { name, steps };
+/** The steps and all steps inside them, without those of child workflows. */
+export function allSteps(steps: readonly RecipeStep[]): RecipeStep[] {
+  return steps.flatMap((step) => [step, ...allSteps(step.bodies?.flatMap((body) => body.steps) ?? [])]);
+}
+
+export function signalNames({ steps }: Recipe): string[] {
+  return allSteps(steps).flatMap(({ kind, id }) => (kind === "signal" ? `p${id}` : []));
 }
 
 /** A number that depends on every bit of the values. */
@@ -111,6 +103,8 @@ export function compute(step: RecipeStep, index: number, values: unknown[], item
   return {
     n,
     list: Array.from({ length: n % 5 }, (_, at) => n + at),
+    isEven: n % 2 === 0,
+    letter: "abc"[n % 3],
     padding: step.isLarge ? String(n).padEnd(2100, ".") : "",
   };
 }
@@ -119,27 +113,22 @@ export function passesWhen(values: unknown[], item?: unknown): boolean {
   return hashValues(values, item) % 3 > 0;
 }
 
-export function expectedOutput({ steps }: Recipe, input: unknown): unknown[] {
-  const results: unknown[] = [];
-  steps.forEach((step, index) => {
-    const values = step.needs.map((need) => (need < 0 ? input : results[need]));
-    const valueOf = (item?: unknown): unknown => {
-      if (step.child) {
-        const given = step.kind === "each" ? item : values[0];
-        return step.isConditional && !passesWhen([given]) ? undefined : expectedOutput(step.child, given);
-      }
-      return step.isConditional && !passesWhen(values, item)
-        ? undefined
-        : compute(step, step.alwaysFails ? -index : index, values, item);
-    };
-    if (step.kind === "sleep") results.push(undefined);
-    else if (step.kind === "signal") results.push(signalValue);
-    else
-      results.push(
-        step.listStep === undefined
-          ? valueOf()
-          : (results[step.listStep] as { list: number[] }).list.map((item) => valueOf(item)),
-      );
-  });
-  return results;
+export function failsFor(step: RecipeStep, values: unknown[], item?: unknown): boolean {
+  return !!step.isFatal && hashValues(item, step.id, values) % 4 === 0;
+}
+
+/** The field of a task's value that the branch looks at. */
+export function selectorField({ bodies }: RecipeStep): "isEven" | "letter" {
+  return bodies![0]!.name === "true" ? "isEven" : "letter";
+}
+
+/** A loop may end early, so a retry that changes its state may also change the number of its iterations. */
+export function isLastState({ loop }: RecipeStep, state: LoopState): boolean {
+  let iterations = 0;
+  for (let earlier = state.previous; earlier; earlier = earlier.previous) iterations++;
+  return iterations >= loop!.iterationsMax || hashValues(state.values) % 5 === 0;
+}
+
+export function isBadMessage(serial: number): boolean {
+  return serial % 5 === 2;
 }

@@ -17,15 +17,15 @@ export class Simulator {
     this.#db = createDatabase(() => this.#world?.now ?? 0, tamper);
   }
 
-  /** Throws if an invariant is violated. The same seed always gives the same events. */
-  async runSeed(seed: number): Promise<void> {
+  /** Throws if an invariant is violated. The same arguments always give the same events. */
+  async runSeed(seed: number, hasBlocks = false): Promise<void> {
     const db = this.#db;
     clearDatabase(db);
     const world = (this.#world = new World(db, seed));
     try {
-      this.steps += await new SimulatedUser(world).run();
+      this.steps += await new SimulatedUser(world, hasBlocks).run();
     } catch (error) {
-      throw new Error(`seed ${seed}: ${(error as Error).message}`, { cause: error });
+      throw new Error(`seed ${seed}${hasBlocks ? " with blocks" : ""}: ${(error as Error).message}`, { cause: error });
     }
     for (const [kind, count] of world.counts) this.counts.set(kind, (this.counts.get(kind) ?? 0) + count);
   }

@@ -1,5 +1,5 @@
 // The simulated user of one seed, which simulator.ts runs. The user starts a few runs while faults happen, sends each
-// signal once, cancels and prunes some runs, and retries each run until it completes. For a task that is in doubt, the
+// signal once, answers receives, cancels and prunes some runs, and retries each run until it completes. For a task that is in doubt, the
 // user finds out what really happened and tells the engine.
 import assert from "node:assert/strict";
 import { cancelRun } from "../../src/client/cancel.ts";
@@ -12,11 +12,15 @@ import { deleteRuns } from "../../src/client/prune.ts";
 import { isFinished, newRun, SHARED_POOL, type Job, type RunRecord } from "../../src/store/records.ts";
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";
-import { taskAddress } from "../../src/workflow/address.ts";
+import { addressLabel, isNamedBy, withKind, type TaskAddress } from "../../src/workflow/address.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../../src/workflow/definition.ts";
-import { EffectLog } from "./effect-log.ts";
+import { EffectLog, type EffectRecord } from "./effect-log.ts";
 import { buildWorkflow } from "./build.ts";
-import { expectedOutput, randomRecipe, signalValue, type Recipe } from "./recipe.ts";
+import { randomRecipe } from "./generate.ts";
+import { allSteps, signalValue, type Recipe } from "./recipe.ts";
+import { MessageSender } from "./sender.ts";
+import { evaluate } from "./sequential.ts";
+import { checkAllUndone, isStopping } from "./undo-rules.ts";
 import type { World } from "./world.ts";
 
 const simulationStepsMax = 20_000;
@@ -28,33 +32,39 @@ export class SimulatedUser {
   readonly #recipe: Recipe;
   readonly #definition: WorkflowDefinition;
   readonly #effects = new EffectLog();
+  readonly #sender: MessageSender;
   #isBroken = true;
+  /** The runs that have failed or were cancelled at some time. */
+  readonly #interrupted = new Set<string>();
   /** The inputs of the runs that have yet to complete, by id. No two runs have the same input. */
   readonly #unfinished = new Map<string, number>();
   /** A signal that was acknowledged is never sent again, so a run that lost one would wait for ever. */
   readonly #acknowledged = new Set<string>();
 
-  constructor(world: World) {
+  constructor(world: World, hasBlocks: boolean) {
     const { random, checker } = world;
     this.#world = world;
+    this.#sender = new MessageSender(world.store, random);
     this.#recipe = randomRecipe(random, "w", {
       longLived: random.chance(0.7),
       atMostOnce: true,
       breakable: true,
-      stepsMax: 6,
+      stepsMax: hasBlocks ? 4 : 6,
+      blocks: hasBlocks,
       saga: random.chance(0.5),
     });
     const flow = buildWorkflow(workflow, this.#recipe, {
       onStart: (ctx, _, step) => checker.checkEffect((ctx as unknown as { job: Job }).job, ctx.idempotencyKey, step),
       effects: {
-        open: ({ runId: run, idempotencyKey: key }, task, effectId) =>
-          checker.checkInTask(() => this.#effects.open({ run, task, effectId, key })),
+        open: ({ runId: run, idempotencyKey: key }, task, effectId, mayStay) =>
+          checker.checkInTask(() => this.#effects.open({ run, task, effectId, key, mayStay })),
         close: ({ runId: run }, task, effectId) =>
           checker.checkInTask(() => this.#effects.close({ run, task, effectId })),
         isOpen: (input, task, effectId) => this.#effects.has({ run: `r${(input as number) % 10}`, task, effectId }),
       },
       isBroken: () => this.#isBroken,
       sleepMs: random.pick([0, 700]),
+      receiveTimeoutMs: hasBlocks ? random.pick([300, 3000]) : undefined,
     });
     this.#definition = definitionOf(flow)!;
   }
@@ -65,7 +75,7 @@ export class SimulatedUser {
     const { random } = world;
     await world.deploy(withDescendants([this.#definition]));
     for (let count = random.between(1, 3); count > 0; count--) await world.addNode();
-    const faultSteps = random.between(20, 160);
+    const faultSteps = random.between(20, 160) * (allSteps(this.#recipe.steps).some(({ bodies }) => bodies) ? 3 : 1);
     let unstarted = random.between(1, 2);
     let step = 0;
     for (; unstarted + this.#unfinished.size > 0; step++) {
@@ -74,6 +84,10 @@ export class SimulatedUser {
       if (unstarted > 0 && random.chance(0.2)) await this.#start(unstarted--);
       if (random.chance(0.1))
         for (const record of await this.#records()) await this.#handleRun(record).catch(ignoreInputError);
+      await world.step();
+    }
+    for (const last = step + 1000; world.checker.hasWork(); step++) {
+      assert(step < last, "jobs or events are left after all runs have ended");
       await world.step();
     }
     world.checker.checkLeftovers();
@@ -96,31 +110,46 @@ export class SimulatedUser {
   async #handleRun(record: RunRecord): Promise<void> {
     const world = this.#world;
     const { store } = world;
-    if (record.state === "completed") {
-      const expected = expectedOutput(this.#recipe, this.#unfinished.get(record.id));
-      assert.deepEqual(decode(await store.runs.output(record.key)), expected, "the output is wrong");
-      return void this.#unfinished.delete(record.id);
-    }
+    if (record.state === "completed") return this.#handleCompleted(record);
     if (isFinished(record.state)) await this.#handleEnded(record);
     else if (world.injectFault("cancel", 0.04)) await cancelRun(store, record);
     else if (record.state === "in-doubt" || (record.inDoubt && world.random.chance(0.3))) await this.#settleOne(record);
-    else await this.#sendSignal(record);
+    else await this.#sendSignal(record).catch(ignoreInputError);
+    if (!isFinished(record.state)) await this.#sender.answer(record, world.hasFaults);
     world.sendHint();
+  }
+
+  async #handleCompleted(record: RunRecord): Promise<void> {
+    const world = this.#world;
+    const { store, checker } = world;
+    const output = decode(await store.runs.output(record.key));
+    const expected = evaluate(this.#recipe, this.#unfinished.get(record.id), output, true);
+    assert.deepEqual(output, expected.output, "the output is wrong");
+    checker.checkCompleted(record.key);
+    // A task that timed out keeps its owed undo if its element gets a fallback.
+    const family = [record, ...(await store.history.runs({ idPrefix: `${record.id}~` }, 10_000))];
+    const isOwed = ({ run: id, task }: EffectRecord): boolean => {
+      const run = world.storedRun(family.find((other) => other.id === id)!.key);
+      return run.tasksIn("owed").some(({ step }) => run.graph.steps[step]!.name === task);
+    };
+    this.#effects.checkCompleted(record.id, expected.effects, isOwed);
+    // A retry or a fallback drops results, and with them the messages that they came from.
+    const hasFallback = allSteps(this.#recipe.steps).some(({ kind, hasFallback }) => kind === "each" && hasFallback);
+    if (!hasFallback && !this.#interrupted.has(record.id)) checker.messages.checkAllUsed(record.key, expected.messages);
+    this.#unfinished.delete(record.id);
   }
 
   async #handleEnded(record: RunRecord): Promise<void> {
     const world = this.#world;
     const { store } = world;
+    this.#interrupted.add(record.id);
     // Wait while a child run is still working after the user's decision, or its parent has not heard of its end.
     if ((await store.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
     if ((await store.history.events(record.key)).some(({ type }) => type === "child")) return;
     const unsettled = await listUnsettled(store, record);
     this.#effects.check(record.id, unsettled);
     for (const { kind } of unsettled) world.count(kind);
-    const undoable = this.#definition.graph.steps.flatMap(({ undo, child, list }, step) =>
-      undo || child?.undoes ? [{ step, list: !!list }] : [],
-    );
-    if (!record.stopReason.undoError) world.checker.checkUndone(record.key, undoable);
+    if (!record.stopReason.undoError) checkAllUndone(world.storedRun(record.key));
     if (record.state === "failed") this.#isBroken = false;
 
     if (world.random.chance(0.08)) return this.#prune(record, unsettled);
@@ -146,19 +175,20 @@ export class SimulatedUser {
     if (unsettled.length === 0) return;
     const { run, task, kind, repeatable } = random.pick(unsettled);
     const record = await findRun(store, run);
-    const { steps } = await store.runs.graph(record.graph);
-    const [name, element] = task.split(/[[\]]/);
-    const step = steps.findIndex((one) => one.name === name);
-    const part = element ? Number(element) / (steps[step]!.batch ?? 1) : undefined;
-    const result = checker.resultOf(taskAddress(record.key, step, part, kind === "undo-in-doubt" ? "undo" : "work"));
+    const stored = this.#world.storedRun(record.key);
+    const isNamed = (address: TaskAddress): boolean => isNamedBy(task, addressLabel(stored.graph, address));
+    const address = stored.tasksIn("doubt", "owed", "failed").find(isNamed);
+    assert(address, `the store has no unsettled task "${task}"`);
+    const result = checker.resultOf(withKind(address, kind === "undo-in-doubt" ? "undo" : "work"));
+    const { effect } = stored.graph.steps[address.step]!;
 
     const choices: RetryOptions[] = [];
     if (kind === "failed-undo") choices.push({});
     else if (result)
       choices.push(kind === "undo-in-doubt" ? { dismiss: task } : { assume: { task, value: decode(result) } });
-    else if (isFinished(record.state) && kind !== "undo-in-doubt") choices.push({ dismiss: task });
-    if (kind !== "failed-undo" && repeatable && (!result || steps[step]!.effect !== "at-most-once"))
-      choices.push({ repeat: task });
+    else if ((isFinished(record.state) || isStopping(stored, address.blocks)) && kind !== "undo-in-doubt")
+      choices.push({ dismiss: task });
+    if (kind !== "failed-undo" && repeatable && (!result || effect !== "at-most-once")) choices.push({ repeat: task });
     if (choices.length === 0) return;
     const choice = random.pick(choices);
     await retryRun(store, record, choice);

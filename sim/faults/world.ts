@@ -14,6 +14,7 @@ import { edgesOf, type StepEdges } from "../../src/workflow/readiness.ts";
 import { SeededRandom } from "../random.ts";
 import { InvariantChecker } from "./invariants.ts";
 import { SimulatedNode } from "./node.ts";
+import { StoredRun } from "./stored-run.ts";
 
 export class World {
   now = 1_000_000;
@@ -29,6 +30,7 @@ export class World {
   hasFaults = true;
   readonly counts = new Map<string, number>();
   readonly #db: Database;
+  readonly #graphs = new Map<string, WorkflowGraph>();
   #leases = 0;
 
   constructor(db: Database, seed: number) {
@@ -40,13 +42,19 @@ export class World {
 
   async deploy(definitions: WorkflowDefinition[]): Promise<void> {
     await this.store.runs.saveGraphs(definitions);
-    for (const { graph, code } of definitions) {
+    for (const { hash, graph, code } of definitions) {
+      this.#graphs.set(hash, graph);
       const edges = edgesOf(graph);
       compileGraph(graph, SHARED_POOL).queueIds.forEach(({ task, undo }, index) => {
         for (const queueId of [task, undo])
           this.queues.set(queueId, { step: graph.steps[index]!, code: code[index]!, graph, edges });
       });
     }
+  }
+
+  storedRun(key: number): StoredRun {
+    const hash = this.#db.sql<string>("SELECT graph FROM runs WHERE key = ?").pluck().get(key)!;
+    return new StoredRun(this.#db, key, this.#graphs.get(hash)!);
   }
 
   injectFault(kind: string, probability: number): boolean {

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { Simulator } from "../../sim/faults/simulator.ts";
 import { slow } from "../support/needs.ts";
 
-async function runSeeds(simulator, seeds, first = 0) {
-  for (let seed = first; seed < first + seeds; seed++) await simulator.runSeed(seed);
+async function runSeeds(simulator, seeds, first = 0, hasBlocks = false) {
+  for (let seed = first; seed < first + seeds; seed++) await simulator.runSeed(seed, hasBlocks);
 }
 
 const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
@@ -28,6 +28,16 @@ test.each([0, 100, 200])(`${title}, from seed %i`, slow, async (first) => {
   await runSeeds(simulator, 100, first);
   expect(tooRare(simulator)).toEqual([]);
 });
+
+async function runBlockSeeds(first, seeds) {
+  const simulator = new Simulator();
+  await runSeeds(simulator, seeds, first, true);
+  for (const kind of ["crash", "cancel", "timeout", "message", "dropped message", "assume"])
+    expect(simulator.counts.get(kind), kind).toBeGreaterThan(0);
+}
+
+test(`with blocks, ${title}`, () => runBlockSeeds(0, 40));
+test.each([100, 200])(`with blocks, ${title}, from seed %i`, slow, (first) => runBlockSeeds(first, 100));
 
 test("a seed gives the same simulation each time", async () => {
   const [first, second] = [new Simulator(), new Simulator()];

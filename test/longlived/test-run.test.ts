@@ -1,7 +1,9 @@
 // `testRun`: its virtual clock, its fakes and its errors.
 import { expect, test } from "vitest";
 import { buildWorkflow } from "../../sim/faults/build.ts";
-import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
+import { randomRecipe } from "../../sim/faults/generate.ts";
+import { signalValue } from "../../sim/faults/recipe.ts";
+import { evaluate } from "../../sim/faults/sequential.ts";
 import { SeededRandom } from "../../sim/random.ts";
 import { command, workflow } from "../../src/index.ts";
 import { testRun } from "../../src/testing/index.ts";
@@ -65,6 +67,6 @@ test("random workflows give what a sequential program does", async () => {
     const signals = recipe.steps.flatMap(({ kind }, index) =>
       kind === "signal" ? [{ name: `w/p${index}`, value: signalValue }] : [],
     );
-    expect(await testRun(flow, seed, { signals }), `seed ${seed}`).toEqual(expectedOutput(recipe, seed));
+    expect(await testRun(flow, seed, { signals }), `seed ${seed}`).toEqual(evaluate(recipe, seed).output);
   }
 });

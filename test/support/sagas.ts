@@ -4,8 +4,12 @@
 import { join } from "node:path";
 import { expect } from "vitest";
 import { EffectLog } from "../../sim/faults/effect-log.ts";
-import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
+import { randomRecipe } from "../../sim/faults/generate.ts";
+import { signalNames, signalValue } from "../../sim/faults/recipe.ts";
+import { MessageSender } from "../../sim/faults/sender.ts";
+import { evaluate } from "../../sim/faults/sequential.ts";
 import { SeededRandom } from "../../sim/random.ts";
+import { openStore } from "../../src/store/store.ts";
 import { project, root } from "./project.ts";
 import { until } from "./until.ts";
 
@@ -16,10 +20,10 @@ const sourceOf = (recipe) => `import { buildWorkflow } from ${JSON.stringify(joi
 const pseudoRandom = (ctx) => ctx.idempotencyKey.charCodeAt(ctx.attempt % 16);
 const lastOn = (name) => fs.readFileSync(here + "/journal", "utf8").split("\\n").findLast((line) => line.includes(" " + name + " "));
 export default buildWorkflow(workflow, ${JSON.stringify(recipe)}, {
-  sleepMs: 30, timeoutMs: 1000, isBroken: () => !released("no-faults") && Math.random() < 0.6, onStart: () => {},
+  sleepMs: 30, timeoutMs: 1000, receiveTimeoutMs: 1000, isBroken: () => !released("no-faults") && Math.random() < 0.6, onStart: () => {},
   beforeReturn: (ctx) => (pseudoRandom(ctx) % 11 === 0 && !released("no-faults") ? new Promise(() => {}) : sleep(pseudoRandom(ctx))),
   effects: {
-    open: (ctx, task, effectId) => note("open", ctx.runId, task, effectId, ctx.idempotencyKey),
+    open: (ctx, task, effectId, mayStay) => note("open", ctx.runId, task, effectId, ctx.idempotencyKey, mayStay),
     close: (ctx, task, effectId) => note("close", ctx.runId, task, effectId, ctx.idempotencyKey),
     isOpen: (input, task, effectId) => !!lastOn(["r/" + input, task, effectId].join(" "))?.startsWith("open"),
   },
@@ -27,13 +31,10 @@ export default buildWorkflow(workflow, ${JSON.stringify(recipe)}, {
 
 function effectLogOf(journal) {
   const effects = new EffectLog();
-  for (const [verb, run, task, effectId, key] of journal.map((line) => line.split(" ")))
-    effects[verb]({ run, task, effectId: Number(effectId), key });
+  for (const [verb, run, task, effectId, key, mayStay] of journal.map((line) => line.split(" ")))
+    effects[verb]({ run, task, effectId: Number(effectId), key, mayStay: mayStay === "true" });
   return effects;
 }
-
-/** A child's recipe is named after the calls that lead to it. */
-const workflowOf = (id) => ["w", ...id.split("~").flatMap((word) => /^p(\d+)$/.exec(word)?.[1] ?? [])].join(".");
 
 /** An InputError only means that the run has changed since the test looked at it. */
 const ignoreInputError = (error) => {
@@ -41,33 +42,47 @@ const ignoreInputError = (error) => {
 };
 
 /** Returns how many effects were undone, and how many tasks a person had to settle. */
-export async function runSagaScenario(seed: number, store: string | undefined, kills: number) {
+export async function runSagaScenario(seed: number, store: string | undefined, kills: number, blocks = false) {
   const random = new SeededRandom(seed);
-  const features = { longLived: true, atMostOnce: true, breakable: true, saga: true, stepsMax: 10 };
+  const features = {
+    longLived: true,
+    atMostOnce: true,
+    breakable: true,
+    saga: true,
+    stepsMax: blocks ? 6 : 10,
+    blocks,
+  };
   const recipe = randomRecipe(random, "w", features);
   const p = project(sourceOf(recipe), { store });
   p.write("journal", "");
   let node = await p.node();
   const client = await p.connect();
   const runs = new Set(await client.startMany("w", inputs, { id: "r" }));
-  const signals = recipe.steps.flatMap(({ kind }, index) => (kind === "signal" ? `p${index}` : []));
+  const reader = await openStore(p.store);
+  const sender = new MessageSender(reader, random);
+  const signals = signalNames(recipe);
   const acknowledged = new Set();
   let settled = 0;
 
   const handleRun = async (run, hasFaults) => {
     const { state, unsettled, endedAt } = await run.status();
     if (state === "completed") {
-      expect(await run.result()).toEqual(expectedOutput(recipe, Number(run.id.slice(2))));
+      const output = await run.result();
+      const expected = evaluate(recipe, Number(run.id.slice(2)), output, true);
+      expect(output).toEqual(expected.output);
+      // The journal does not say which undos are owed, so it can only show that no effect is missing.
+      effectLogOf(p.journal()).checkCompleted(run.id, expected.effects, () => blocks);
       return runs.delete(run);
     }
     for (const name of endedAt ? [] : signals.filter((one) => !acknowledged.has(run.id + one))) {
-      await run.signal(name, signalValue);
-      acknowledged.add(run.id + name);
+      // A signal is refused if its branch or its race has taken another body.
+      await run.signal(name, signalValue).then(() => acknowledged.add(run.id + name), ignoreInputError);
     }
+    if (!endedAt && blocks) await sender.answer((await reader.runs.get([run.id]))[0], hasFaults);
     if (!endedAt && hasFaults && random.chance(0.03)) return run.cancel();
     if (!endedAt && state !== "in-doubt") return;
     const [first] = unsettled;
-    const owner = first && client.run(workflowOf(first.run), first.run);
+    const owner = first && client.run((await reader.runs.get([first.run]))[0].workflow, first.run);
     if (endedAt) effectLogOf(p.journal()).check(run.id, unsettled);
     if (!first) return run.retry();
     settled++;
@@ -92,6 +107,7 @@ export async function runSagaScenario(seed: number, store: string | undefined, k
   }
   p.release("no-faults");
   await until("all runs to complete", () => handleRuns(false).then(() => runs.size === 0));
+  await reader.close();
   return { undone: p.journal("close").length, settled };
 
   async function pruneFailed() {

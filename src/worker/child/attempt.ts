@@ -7,9 +7,7 @@
 import { judgeTimeout } from "../../policy/no-retry.ts";
 import { mayRepeatCall, overloadSignOf, reviseAfterStop } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
-import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { digest } from "../../values/names.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
 import { timeoutOutcome, type AttemptOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
 import type { TaskProgress } from "../../values/progress.ts";
@@ -19,6 +17,7 @@ import { hasResultToUndo, stopGraceMs, timeoutOf } from "../deadlines.ts";
 import type { HttpRequest } from "../actions/http-send.ts";
 import type { PendingCall } from "../protocol.ts";
 import { RequestLog } from "../request-log.ts";
+import { idempotencyKeyOf } from "./idempotency-key.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
 import { createContext } from "./context.ts";
@@ -200,17 +199,8 @@ export class Attempt {
     return (this.#controller ??= new AbortController()).signal;
   }
 
-  /**
-   * A key that is the same for all attempts of the task, so that a service can recognize a repeat. It changes with
-   * `round`, which rises when the task runs again after an undo.
-   */
   get idempotencyKey(): string {
-    const { spec, step, part } = this.call;
-    const { workflow } = this.#options;
-    const address = [workflow, spec.runId, step.name, encodePart(part), spec.round ?? 0, spec.mode === "undo"];
-    // The salt is a random text of the run or the stream. Work that Flyball 0.1.0 started has none, and must keep the
-    // keys that services have already seen.
-    return digest(...address, ...(spec.salt ? [spec.salt] : []), ...(spec.indexes ?? []));
+    return idempotencyKeyOf(this.#options.workflow, this.call);
   }
 
   /** The HTTP requests that the attempt has made. */
