@@ -109,20 +109,23 @@ function registerQueries(program: Command): void {
     .option("--workflow <name>", "only runs of this workflow")
     .option("--limit <count>", "how many runs to list", "20")
     .action(lazyAction(async () => (await import("./status.ts")).status));
-  withCommon(program.command("show <id>"))
-    .description("show one run and its tasks, or one stream and its plan")
+  withCommon(program.command("show <id> [label]"))
+    .description("show one run and its tasks, one part of a run such as 'pages[2]', or one stream and its plan")
+    .option("--state <state>", "for a block or a map: list only the elements in this state, such as failed")
+    .option("--from <index>", "the element or iteration at which the list begins")
+    .option("--limit <count>", "how many to list (default: 20)")
     .action(lazyAction(async () => (await import("./show.ts")).show));
   withCommon(program.command("logs <id>"))
     .description("print what the tasks of a run or a stream logged")
-    .option("--task <name>", "only this task")
+    .option("--task <name>", "only this step or block, or one element such as 'pages[2]/rows[acme]'")
     .option("-f, --follow", "keep printing until the run or stream finishes")
     .action(lazyAction(async () => (await import("./logs.ts")).logs));
   withCommon(program.command("events <id>"))
     .description("print what the tasks of a run emit, until the run ends")
     .option("--after <id>", "only the events after the one with this id", "0")
     .action(lazyAction(async () => (await import("./events.ts")).events));
-  withCommon(program.command("why [id]"))
-    .description("say what a run or a stream waits for, or what the controller decided")
+  withCommon(program.command("why [id] [label]"))
+    .description("say what a run, a part of a run or a stream waits for, or what the controller decided")
     .action(lazyAction(async () => (await import("./why.ts")).why));
   withCommon(program.command("schedules [name]"))
     .description("list the schedules, and the times that they skipped or missed")

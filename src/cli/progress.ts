@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ProgressCounts } from "../client/submission.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
 import { describeProgress } from "../values/progress.ts";
+import { describeExtent } from "./task-text.ts";
 import { formatCounts, setStatusLine, printInfo } from "./terminal.ts";
 
 /** The rate is the mean over this long. A longer time gives a steadier line that follows changes more slowly. */
@@ -18,11 +19,15 @@ function describeCounts({ unit, total, done, running, failed }: ProgressCounts, 
   return `${counts}, ${formatCount(Number(perSecond.toPrecision(3)))}/s, ${timeLeft} left`;
 }
 
-function describeTasks({ progress = [] }: ProgressCounts): string {
-  return progress
-    .slice(0, tasksShownMax)
-    .map((each) => `; ${each.task} ${describeProgress(each)}`)
-    .join("");
+function describeTasks({ progress = [], blocks = [] }: ProgressCounts): string {
+  const notes = [
+    ...blocks
+      .filter(describeExtent)
+      .map((block) => `; ${block.name}: ${describeExtent(block)}`)
+      .slice(0, tasksShownMax),
+    ...progress.map((each) => `; ${each.task} ${describeProgress(each)}`).slice(0, tasksShownMax),
+  ];
+  return notes.join("");
 }
 
 export interface ProgressLine {

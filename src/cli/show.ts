@@ -1,15 +1,20 @@
-// `flyball show`: prints a run with its tasks, a stream with its plan, or the counts of runs started together.
+// `flyball show`: prints a run with its tasks or one part of it, a stream with its plan, or the counts of runs started
+// together.
+import type { Client } from "../client/client.ts";
+import { hasResult } from "../client/display-state.ts";
 import { describeFailure } from "../client/errors.ts";
+import type { PathOptions } from "../client/path-status.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import type { RunSummary, TaskStatus } from "../client/status.ts";
-import { noRetryNote } from "../values/failure.ts";
+import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
-import { formatCount, formatDuration } from "../values/units.ts";
+import { formatDuration } from "../values/units.ts";
 import { describeCode } from "../workflow/code-change.ts";
-import { describeProgress } from "../values/progress.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamText } from "./stream-text.ts";
-import { formatCounts, printJson, printReport, table } from "./terminal.ts";
+import { elementTable, taskTable } from "./task-text.ts";
+import { formatCounts, printJson, printReport } from "./terminal.ts";
 
 const previewChars = 2000;
 
@@ -18,25 +23,65 @@ function preview(value: unknown): string {
   return json.length > previewChars ? `${json.slice(0, previewChars)}… (--json gives all of it)` : json;
 }
 
-/** For a map, `parts` counts its parts in each state. `undo` is the state of the task's undo. */
-function taskRow({ name, state, attempt, durationMs, parts, undo, error, progress }: TaskStatus): string[] {
-  const { total, ...counts } = parts ?? {};
-  const notes = [
-    parts && `${formatCounts(counts) || "none"} of ${formatCount(total!)}`,
-    progress && `${progress.task === name ? "" : `${progress.task}: `}${describeProgress(progress)}`,
-    undo && `undo ${undo}`,
-    error && `${parts ? `${error.task}: ` : ""}${error.message.slice(0, 100)}${noRetryNote(error)}`,
+type ShowOptions = CommonOptions & { state?: PathOptions["state"]; from?: string; limit?: string };
+
+const headings: Partial<Record<TaskStatus["verb"], string>> = { loop: "ITERATION", branch: "CASE", race: "BODY" };
+
+/** Gives the command that opens one of the blocks, preferring a block that has not finished. */
+function insideHint(id: string, tasks: readonly TaskStatus[], prefix = ""): string | false {
+  const blocks = tasks.filter(({ verb, state }) => (verb === "each" || verb in headings) && state !== "pending");
+  const block = blocks.find(({ state }) => !hasResult(state)) ?? blocks[0];
+  if (!block) return false;
+  const inner = block.iteration ?? block.case;
+  const label = `${prefix}${block.name}${inner === undefined ? "" : `[${inner}]`}`;
+  return `\nTo look inside a block: flyball show ${shellQuote(id)} ${shellQuote(label)}`;
+}
+
+function waitingText(reasons: readonly string[]): string | false {
+  return reasons.length > 0 && `\nWhat it waits for:\n${reasons.map((text) => `- ${text}`).join("\n")}`;
+}
+
+/** Prints one step, element or iteration of a run. */
+async function showLabel(client: Client, id: string, label: string, options: ShowOptions): Promise<void> {
+  const record = await client.findRun(id);
+  // Text that is not a number is passed on, so that the error can quote it.
+  const [from, limit] = [options.from, options.limit].map((text) => (/^\d+$/.test(text ?? "") ? Number(text) : text));
+  const status = await client.readPathStatus(record, label, { state: options.state, from, limit } as PathOptions);
+  const reasons = hasResult(status.state) ? [] : await client.explainLabel(record, label);
+  const waitingFor = reasons.map(({ text }) => text);
+  if (options.json) return printJson({ ...status, waitingFor });
+  const { tasks, prefix, elements, next, input, output, error, child } = status;
+  const flags = `${options.state ? ` --state ${options.state}` : ""} --from ${next}`;
+  const lines = [
+    `${status.label} in run ${id}: ${status.state}`,
+    input !== undefined && `Input: ${preview(input)}`,
+    output !== undefined && `Output: ${preview(output)}`,
+    status.outputInElements && "Output: a list that is too large to store as one value; each element has its own",
+    child && `Child run: ${child}`,
+    tasks.length > 0 && `\n${taskTable(tasks, prefix)}`,
+    elements?.length && `\n${elementTable(headings[tasks[0]!.verb] ?? "ELEMENT", elements)}`,
+    elements?.length === 0 &&
+      (options.state ? `\nNone is in the state "${options.state}".` : "\nThere is none to list."),
+    next !== undefined && `For more: flyball show ${shellQuote(id)} ${shellQuote(label)}${flags}`,
+    !elements && insideHint(id, tasks, prefix),
+    error && `\n${describeFailure({ attempt: 0, ...error, task: error.task ?? status.label }, "Task")}`,
+    error?.stack,
+    waitingText(waitingFor),
   ];
-  const took = durationMs === undefined ? "" : formatDuration(durationMs);
-  return [name, state, attempt ? String(attempt) : "", took, notes.filter(Boolean).join("; ")];
+  return printReport(options, status, lines.filter(Boolean).join("\n"));
 }
 
 function failureLine({ id, state, error }: RunSummary): string {
   return `${id}: ${error ? describeFailure(error).split("\n")[0] : state}`;
 }
 
-export async function show(id: string, options: CommonOptions): Promise<void> {
+export async function show(id: string, label: string | undefined, options: ShowOptions): Promise<void> {
   const client = await openExisting(options);
+  if (label !== undefined) return showLabel(client, id, label, options);
+  if (options.state ?? options.from ?? options.limit)
+    throw new InputError(
+      "--state, --from and --limit list the elements of a block or a map; give its name after the id",
+    );
   if (await client.isStream(id)) {
     const { graph: _, ...stream } = await client.readStream(id);
     return printReport(options, stream, streamText(stream));
@@ -61,12 +106,13 @@ export async function show(id: string, options: CommonOptions): Promise<void> {
     describeCode(run),
     `Input: ${preview(run.input)}`,
     output !== undefined && `Output: ${preview(output)}`,
-    tasks.length > 0 && `\n${table([["TASK", "STATE", "ATTEMPT", "TOOK", ""], ...tasks.map(taskRow)])}`,
+    tasks.length > 0 && `\n${taskTable(tasks)}`,
+    insideHint(id, tasks),
     error && `\n${describeFailure(error, "Task")}`,
     error?.stack,
     undoError && `\n${describeFailure(undoError, "The undo of")}`,
     undoError?.stack,
-    waitingFor.length > 0 && `\nWhat it waits for:\n${waitingFor.map((text) => `- ${text}`).join("\n")}`,
+    waitingText(waitingFor),
   ];
   return printReport(options, run, lines.filter(Boolean).join("\n"));
 }

@@ -8,6 +8,7 @@ import { shellQuote } from "../client/shell-quote.ts";
 import { attentionLabels, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
 import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
 import { checkOneOf } from "../workflow/options.ts";
+import { describeRoleTask } from "../workflow/address.ts";
 import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
 import { streamsTable } from "./stream-text.ts";
@@ -91,7 +92,7 @@ function describeRuns({ counts, runs }: Overview): string {
     state,
     `${createdAt.toISOString().slice(0, 19)}Z`,
     endedAt ? formatDuration(Math.max(0, endedAt.getTime() - createdAt.getTime())) : "",
-    error ? `${error.task}: ${error.message.slice(0, 60)}` : "",
+    error ? `${describeRoleTask(error.task) ?? error.task}: ${error.message.slice(0, 60)}` : "",
   ]);
   return `Runs: ${totals}\n${table([["ID", "WORKFLOW", "STATE", "STARTED", "TOOK", "ERROR"], ...rows])}`;
 }

@@ -1,4 +1,5 @@
 // `flyball why`: says what a run or a stream waits for. Without an id, it lists the controller's latest decisions.
+import { hasResult } from "../client/display-state.ts";
 import { describeFailure } from "../client/errors.ts";
 import type { StreamSummary } from "../client/stored-streams.ts";
 import { plural } from "../values/units.ts";
@@ -7,12 +8,21 @@ import type { CommonOptions } from "./options.ts";
 import { streamReasons } from "./stream-text.ts";
 import { print, printReport, sanitize } from "./terminal.ts";
 
-export async function why(id: string | undefined, options: CommonOptions): Promise<void> {
+export async function why(id: string | undefined, label: string | undefined, options: CommonOptions): Promise<void> {
   const client = await openExisting(options);
   if (id === undefined) {
     const decisions = await client.listDecisions(50);
     const lines = decisions.map(({ at, text }) => `${at} ${text}`);
     return printReport(options, { decisions }, lines.join("\n") || "The controller has decided nothing yet.");
+  }
+  if (label !== undefined) {
+    const record = await client.findRun(id);
+    const { label: found, state } = await client.readPathStatus(record, label, { limit: 1 });
+    const reasons = hasResult(state) ? [] : await client.explainLabel(record, label);
+    const idle =
+      state === "pending" && !record.endedAt ? "It waits for the steps before it." : "It is not waiting for anything.";
+    const text = `${found} in run ${id}: ${state}\n${reasons.map((reason) => `- ${reason.text}`).join("\n") || idle}`;
+    return printReport(options, { id, label: found, state, reasons }, text);
   }
   if (await client.isStream(id)) return whyStream(await client.readStream(id), options);
   // The id names one run, or the runs that were started together as `ID/0`, `ID/1` and so on.

@@ -20,18 +20,29 @@ import { readLog, readLogPage } from "./logs.ts";
 import { unservedHint } from "./members.ts";
 import { checkMessageName, sendMessage } from "./message.ts";
 import { listDecisions, readCluster, readHealth, readHistory, readOverview } from "./overview.ts";
+import { readPathStatus } from "./path-status.ts";
 import { pruneMatching } from "./prune-matching.ts";
 import { retryGroup, retryRun } from "./retry.ts";
 import * as runViews from "./run-views.ts";
 import { findSignal, sendSignal } from "./signal.ts";
 import { cancelStream, findStreams, listStreams, readStream } from "./stored-streams.ts";
 import { newSubmission } from "./submission.ts";
-import { readInputs, readResult } from "./task-values.ts";
-import { countParts, findStep, listParts, readTask } from "./tasks.ts";
+import { readInputs, readOutput } from "./task-values.ts";
+import { checkPart, findStep, listParts, readTask } from "./tasks.ts";
 import { findGraph, listSchedules, listWorkflows } from "./workflows.ts";
 
 const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, readLatestEvents, ...runViews };
-const taskQueries = { findStep, countParts, listParts, readTask, readInputs, readResult, readLog, readLogPage };
+const taskQueries = {
+  findStep,
+  checkPart,
+  listParts,
+  readTask,
+  readInputs,
+  readOutput,
+  readLog,
+  readLogPage,
+  readPathStatus,
+};
 const streamQueries = { findStreams, listStreams, readStream };
 const workflowQueries = { findWorkflow, findGraph, readCurrentGraphs, listWorkflows, listSchedules, checkDeploy };
 const clusterQueries = { readOverview, readCluster, readHealth, readHistory, listDecisions, unservedHint };

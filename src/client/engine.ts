@@ -26,6 +26,7 @@ import { retryRun } from "./retry.ts";
 import { SendQueue } from "./send-queue.ts";
 import { sendSignal } from "./signal.ts";
 import { checkStartOptions } from "./start-options.ts";
+import { readPathStatus, type PathOptions } from "./path-status.ts";
 import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 import type { ConnectOptions, Engine, EventOptions, Run, SendOptions, StartOptions } from "./types.ts";
@@ -186,7 +187,10 @@ export class ClientEngine implements Engine {
         return (await readOutput(store, await finished)) as O;
       },
       events: (options = {}) => this.#readEvents(find, options),
-      status: async () => readStatus(store, await find()),
+      status: (async (label?: string, options?: PathOptions) =>
+        label === undefined
+          ? readStatus(store, await find())
+          : readPathStatus(store, await find(), label, options)) as Run["status"],
       send: async (name: string, value?: unknown, options?: SendOptions) => {
         if (this.#closing) throw new FlyballError("the engine is closed");
         const message = newMessage(name, value, options);

@@ -5,12 +5,16 @@ import { FlyballError, InputError } from "../values/errors.ts";
 import { fromFailure, noRetryNote } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { formatBytes, plural } from "../values/units.ts";
+import { describeRoleTask } from "../workflow/address.ts";
 
 export function describeFailure(failure: TaskFailure, what = "task"): string {
   const { task, attempt, runId, name } = failure;
   const message = failure.message + noRetryNote(failure);
   const inChild = runId ? ` of the child run ${runId}` : "";
-  return `${what} "${task}"${inChild} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
+  const role = describeRoleTask(task);
+  // The sentence keeps the capital letter of `what`.
+  const subject = role ? (/^[A-Z]/.test(what) ? "T" : "t") + role.slice(1) : `${what} "${task}"`;
+  return `${subject}${inChild} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
 }
 
 /** The fields of a failure that the command line prints in a line of results. */

@@ -2,15 +2,18 @@
 // follow it. The API reads the log of a run backwards, a page at a time. A group is the runs that were started together
 // under one id.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { StoredLogLine } from "../store/history.ts";
+import type { LogQuery, StoredLogLine } from "../store/history.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
-import { decodeAddress, isUndoRow } from "../store/row-codec.ts";
+import { isUndoRow } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-import { suggestName } from "../values/names.ts";
 import { formatTime } from "../values/units.ts";
-import { addressLabel } from "../workflow/address.ts";
+import { addressLabel, type TaskAddress } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+import { parseLabel } from "../workflow/label-parser.ts";
+import { withInnerSteps } from "../workflow/outline.ts";
+import { blockOf, locate, scopeNumber } from "./locate.ts";
+import { streamLogFilter } from "./stream-log-filter.ts";
 import { findRun, isStream, runsWithId } from "./find-runs.ts";
 import type { ApiLogPage } from "./schemas/runs.ts";
 import { readStream, readStreamLog } from "./stored-streams.ts";
@@ -28,51 +31,91 @@ type ApiLogLine = ApiLogPage["lines"][number];
 export type LogEntry = { runId: string; item?: number; undo?: true } & Omit<ApiLogLine, "id" | "undo">;
 
 export interface LogOptions {
-  /** The name of a task or of a whole map, or the label of one part, such as `send[3]`. */
+  /** The name of a step or a block, or the label of one element or task, such as `send[3]` or `pages[2]/save`. */
   task?: string;
   /** Whether to go on until the run or the stream has ended. */
   follow?: boolean;
 }
 
-function presentLine(graph: WorkflowGraph, line: StoredLogLine): ApiLogLine {
-  const { id, attempt, source, text } = line;
-  // A stored line identifies its task by numbers, which become a label such as `send[3]`.
-  const task = addressLabel(graph, decodeAddress(line.run, line, graph));
-  return { id, at: formatTime(line.at), task, undo: isUndoRow(line), attempt, source, text };
+/** The lines that a label selects. The store's query may return more, so `matches` checks each line. */
+interface LogFilter {
+  query: () => Promise<LogQuery>;
+  matches: (address: TaskAddress) => boolean;
 }
 
-/** Returns a function that tells whether a task's label, such as `send[3]`, matches the value of `--task`. */
-function taskFilter({ name, steps }: WorkflowGraph, given: string | undefined): (label: string) => boolean {
-  if (given === undefined) return () => true;
-  // Step 0 is the input, which users do not see as a task.
-  const names = steps.slice(1).map((step) => step.name);
-  const stepOf = (label: string): string => (names.includes(label) ? label : label.replace(/\[[^[]*\]$/, ""));
-  if (!names.includes(stepOf(given)))
-    throw new InputError(`"${name}" has no task "${given}"; ${suggestName(given, names)}`);
-  return (label) => label === given || stepOf(label) === given;
+async function logFilter(store: Store, record: RunRecord, label: string | undefined): Promise<LogFilter> {
+  const simple = (query: LogQuery): LogFilter => ({ query: async () => query, matches: () => true });
+  if (label === undefined) return simple({});
+  const graph = await store.runs.graph(record.graph);
+  const [first, ...rest] = parseLabel(graph, label);
+  const { bodies, batch } = graph.steps[first!.step]!;
+  // A name with no blocks in front of it means that step in all elements and iterations.
+  if (first!.selector === undefined) return simple({ steps: withInnerSteps(graph, first!.step) });
+  if (rest.length === 0 && !bodies)
+    return simple({
+      steps: [first!.step],
+      part: Math.min(2 ** 31 - 1, Math.floor(Number(first!.selector) / (batch ?? 1))),
+    });
+
+  const found = await locate(store, record, label);
+  const task = "step" in found ? found : blockOf(found);
+  const [scope, steps] = [scopeNumber(found), withInnerSteps(graph, task.index)];
+  if (!task.step.bodies) return simple({ steps, scope, part: task.part });
+  return {
+    // More scopes may begin inside this one while a reader follows the log.
+    query: async () => ({ steps, scope, innerScopes: await store.blocks.innerScopes(record.key, scope) }),
+    matches: ({ blocks }) => blocks.some((block) => block.scope === scope),
+  };
+}
+
+/** A stored line identifies its task by numbers, which become a label such as `pages[2]/send[3]`. */
+async function presentLines(
+  store: Store,
+  { key }: RunRecord,
+  graph: WorkflowGraph,
+  { matches }: LogFilter,
+  lines: StoredLogLine[],
+): Promise<ApiLogLine[]> {
+  const addressOf = await store.runs.scopes.addresses(key, graph, lines);
+  return lines.flatMap((line) => {
+    const { id, attempt, source, text } = line;
+    const address = addressOf(line);
+    const task = addressLabel(graph, address);
+    return matches(address) ? { id, at: formatTime(line.at), task, undo: isUndoRow(line), attempt, source, text } : [];
+  });
 }
 
 /** Yields the lines of the run, the group or the stream with the id, oldest first. */
 export async function* readLog(store: Store, id: string, options: LogOptions): AsyncGenerator<LogEntry> {
   if (!(await isStream(store, id))) {
     for await (const page of runsWithId(store, id))
-      for (const record of page) yield* readRunLog(store, record, options);
+      for (const record of page) yield* readRunLog(store, record, options, record.id !== id);
     return;
   }
-  const matchesTask = taskFilter((await readStream(store, id)).graph, options.task);
+  const matchesTask = streamLogFilter((await readStream(store, id)).graph, options.task);
   for await (const lines of readStreamLog(store, id, !!options.follow))
     for (const { item, at, task, attempt, source, text } of lines)
       if (matchesTask(task)) yield { runId: `${id}/${item}`, item, at: formatTime(at), task, attempt, source, text };
 }
 
-async function* readRunLog(store: Store, record: RunRecord, { task, follow }: LogOptions): AsyncGenerator<LogEntry> {
+async function* readRunLog(
+  store: Store,
+  record: RunRecord,
+  { task, follow }: LogOptions,
+  isInGroup: boolean,
+): AsyncGenerator<LogEntry> {
   const graph = await store.runs.graph(record.graph);
-  const matchesTask = taskFilter(graph, task);
+  if (task !== undefined) parseLabel(graph, task);
+  // In a group, some runs may lack the element or the iteration that the label names.
+  const filter = await logFilter(store, record, task).catch((error: unknown) => {
+    if (!isInGroup || !(error instanceof InputError)) throw error;
+  });
+  if (!filter) return;
   const seen = new Set<number>();
   for (let after = 0, newest = 0, isLastRead = !follow; ;) {
-    const lines = await store.history.logs(record.key, after, linesPerPage);
-    for (const { id, ...line } of lines.map((stored) => presentLine(graph, stored))) {
-      if (seen.has(id) || !matchesTask(line.task)) continue;
+    const lines = await store.history.logs(record.key, after, linesPerPage, await filter.query());
+    for (const { id, ...line } of await presentLines(store, record, graph, filter, lines)) {
+      if (seen.has(id)) continue;
       if (follow) seen.add(id);
       yield { runId: record.id, ...line, undo: line.undo || undefined };
     }
@@ -91,11 +134,20 @@ async function* readRunLog(store: Store, record: RunRecord, { task, follow }: Lo
 export async function readLogPage(
   store: Store,
   record: RunRecord,
-  filter: { step?: number; part?: number; before?: number },
+  { task, before }: { task?: string; before?: number },
   count: number,
 ): Promise<ApiLogPage> {
   const graph = await store.runs.graph(record.graph);
-  const found = await store.details.logs(record.key, filter, count + 1);
-  const lines = found.slice(-count).map((line) => presentLine(graph, line));
+  const filter = await logFilter(store, record, task);
+  const query = await filter.query();
+  let found: ApiLogLine[] = [];
+  // One extra line shows whether there are older ones.
+  for (let cursor = before, wanted = count + 1; found.length <= count; wanted = linesPerPage) {
+    const stored = await store.details.logsBefore(record.key, query, cursor, wanted);
+    found = [...(await presentLines(store, record, graph, filter, stored)), ...found];
+    if (stored.length < wanted) break;
+    cursor = stored[0]!.id;
+  }
+  const lines = found.slice(-count);
   return { lines, next: found.length > count ? lines[0]!.id : undefined };
 }

@@ -2,15 +2,32 @@
 // display. Every function that this file exports is an operation of the client.
 import { countMax } from "../store/history.ts";
 import type { RunRecord } from "../store/records.ts";
-import { encodeStep, isWholeRow } from "../store/row-codec.ts";
+import { encodeStep, isWholeRow, stepInScope } from "../store/row-codec.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import type { Store } from "../store/store.ts";
-import { attemptStart, criticalPath, stepTimesOf } from "../telemetry/timeline.ts";
+import { attemptStart, criticalPath, outlineGraph, stepTimesOf } from "../telemetry/timeline.ts";
 import { tracePositionsOf } from "../telemetry/trace-ids.ts";
+import { InputError } from "../values/errors.ts";
+import { formatTime } from "../values/units.ts";
 import { decode } from "../values/codec.ts";
+import { addressLabel, blocksLabel } from "../workflow/address.ts";
+import { parseLabel } from "../workflow/label-parser.ts";
+import { withInnerSteps } from "../workflow/outline.ts";
 import { findRuns, resolveId } from "./find-runs.ts";
-import type { ApiFailure, ApiRun, ApiRunCounts, ApiRunPage, ApiTaskSummary } from "./schemas/runs.ts";
-import { buildStatus, countRuns, presentRun, readRunDetail, readStatus, summarizeRun } from "./status.ts";
+import { hasResult } from "./display-state.ts";
+import {
+  addressOf,
+  blockOf,
+  firstStepOf,
+  locate,
+  rootScope,
+  scopeLabel,
+  scopeNumber,
+  type RunScope,
+} from "./locate.ts";
+import { readScopeState } from "./scope-list.ts";
+import type { ApiBlockView, ApiFailure, ApiRun, ApiRunCounts, ApiRunPage, ApiTaskSummary } from "./schemas/runs.ts";
+import { countRuns, presentRun, readRunDetail, readStatus, summarizeRun, taskStatuses } from "./status.ts";
 import type { RunDetail, RunStatus, RunSummary, StateCounts } from "./status.ts";
 import { listUnsettled } from "./unsettled.ts";
 import { whyWaiting, type WaitReason } from "./why.ts";
@@ -83,52 +100,125 @@ export async function explainRuns(store: Store, id: string): Promise<(RunSummary
   return Promise.all(records.map(async (run) => ({ ...summarizeRun(run), reasons: await whyWaiting(store, run) })));
 }
 
+/** Says what the step, the element or the iteration with this label waits for. */
+export async function explainLabel(store: Store, record: RunRecord, label: string): Promise<WaitReason[]> {
+  const found = await locate(store, record, label);
+  const { graph } = found;
+  // The reasons are read for a whole scope, so those about its other steps are dropped.
+  const task = "step" in found ? found : blockOf(found);
+  const steps = new Set(withInnerSteps(graph, task.index));
+  const names = [...steps].map((step) => graph.steps[step]!.name);
+  const isInside = ({ kind, task: other, run }: WaitReason): boolean => {
+    if (run)
+      return run
+        .slice(record.id.length)
+        .split("~")
+        .some((name) => names.includes(name));
+    return other === undefined ? kind !== "unread" : steps.has(parseLabel(graph, other).at(-1)!.step);
+  };
+  const reasons = (await whyWaiting(store, record, found)).filter(isInside);
+  if (!("step" in found) || found.part === undefined) return reasons;
+  return reasons.filter(
+    (reason) => (reason.task ?? label) === label || reason.task === addressLabel(graph, addressOf(found)),
+  );
+}
+
+/** The element, the iteration or the body that the label names, or that holds the task which it names. */
+export async function readBlockView(store: Store, record: RunRecord, label: string): Promise<ApiBlockView> {
+  const found = await locate(store, record, label);
+  const { graph, blocks } = found;
+  if (blocks.length === 0) throw new InputError(`"${label}" is not inside a block`);
+  const scope: RunScope = { record, graph, blocks };
+  const own = await readScopeState(store, blockOf(scope));
+  const path = blocks.map((_, depth) => {
+    const outer = { ...scope, blocks: blocks.slice(0, depth + 1) };
+    const block = { ...blockOf(outer), part: undefined };
+    return {
+      block: addressLabel(graph, addressOf(block)),
+      name: block.step.name,
+      label: scopeLabel(outer),
+      index: blocks[depth]!.index,
+    };
+  });
+  const element = "step" in found && found.part !== undefined ? found.part * (found.step.batch ?? 1) : undefined;
+  return {
+    ...own,
+    path,
+    prefix: blocksLabel(graph, blocks),
+    selected: "step" in found ? { name: found.step.name, element } : undefined,
+    ...(await readTaskTimes(store, await readRunDetail(store, scope), own.state)),
+    waitingFor: hasResult(own.state) ? [] : await whyWaiting(store, record, scope),
+  };
+}
+
 /** A run as the API gives it, with the times of its tasks. */
 export async function readRunTimeline(store: Store, record: RunRecord): Promise<ApiRun> {
-  const detail = await readRunDetail(store, record);
+  const detail = await readRunDetail(store, await rootScope(store, record));
   const bytes = await store.details.valueBytes(record.key);
   const present = record.state === "completed" ? (["input", "output"] as const) : (["input"] as const);
   const omitted = present.filter((name) => bytes[name] > inlineBytesMax);
   return {
-    ...presentRun(record),
     version: detail.graph.version || undefined,
     graph: record.graph,
     input: omitted.includes("input") ? undefined : await readRunInput(store, record),
     output: omitted.includes("output") ? undefined : await readRunOutput(store, record),
     omitted,
     ...(await readTaskTimes(store, detail)),
-    waitingFor: await whyWaiting(store, record, detail),
+    ...presentRun(record),
+    waitingFor: await whyWaiting(store, record),
     unsettled: await listUnsettled(store, record),
     traceId: (await tracePositionsOf(store, [record]))[0]!.traceId,
   };
 }
 
-async function readTaskTimes(store: Store, detail: RunDetail): Promise<Pick<ApiRun, "tasks" | "criticalPath">> {
+type TaskTimes = Pick<ApiRun, "tasks" | "criticalPath" | "createdAt" | "endedAt">;
+
+/** `state` is that of the scope, if it is not the root. Times count from when the run, or the scope, began. */
+async function readTaskTimes(store: Store, detail: RunDetail, state?: string): Promise<TaskTimes> {
   const { record, graph } = detail;
-  const statuses = buildStatus(detail).tasks;
-  // The row of a task that is being tried again is from an earlier attempt. `statuses` leaves out step 0, the input, so
-  // its indexes are one lower than those of the steps.
-  const isRowCurrent = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
+  const statuses = taskStatuses(detail);
+  // These are the values of `step` in the rows, by place in the outline. `statuses` leaves out the first place.
+  const columns = [firstStepOf(detail), ...detail.steps].map((step) => stepInScope(scopeNumber(detail), step));
   // A "whole" row is that of a step itself or of its undo, and not that of one part of a map.
-  const currentRows = detail.rows.filter((row) => isWholeRow(row) && isRowCurrent(row.step));
-  const rows = new Map(currentRows.map((row) => [row.step, row]));
+  const wholes = new Map(detail.rows.filter(isWholeRow).map((row) => [row.step, row]));
+  const byPlace = <T>(byColumn: Map<number, T>): [number, T][] =>
+    columns.flatMap((column, place) => (byColumn.has(column) ? [[place, byColumn.get(column)!]] : []));
+  // The row of a task that is being tried again is from an earlier attempt.
+  const isRowCurrent = (place: number): boolean =>
+    detail.summaries.has(detail.steps[place - 1]!) || !["queued", "running"].includes(statuses[place - 1]?.state ?? "");
+  const rows = new Map(byPlace(wholes).filter(([place]) => isRowCurrent(place)));
+  const lastAt = [...rows.values()].reduce((latest, { at }) => Math.max(latest, at), 0);
+  const hasEnded = state !== undefined && (hasResult(state) || state === "stopped");
+  const createdAt = state === undefined ? record.createdAt : (rows.get(0)?.at ?? record.createdAt);
+  const span = { createdAt, endedAt: hasEnded ? Math.max(createdAt, lastAt) : record.endedAt };
   // `verb` is the kind of a step. A map starts when its first part starts.
-  const mapSteps = graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : []));
-  const stepTimes = stepTimesOf(graph, record, rows, await store.details.firstStarts(record.key, mapSteps));
-  // The API gives each time in milliseconds since the run was created.
-  const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
-  const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
+  const maps = columns.filter((_, place) => statuses[place - 1]?.verb === "map");
+  const outline = outlineGraph(graph, firstStepOf(detail));
+  const stepTimes = stepTimesOf(
+    outline,
+    span,
+    rows,
+    new Map(byPlace(await store.details.firstStarts(record.key, maps))),
+  );
+  const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - createdAt));
+  const tasks = statuses.map(({ verb: _, undo, error, pausedUntil, ...status }, index): ApiTaskSummary => {
     const { readyAt, startedAt, endedAt } = stepTimes[index + 1]!;
     // An undo's row is stored under a step number of its own.
-    const undoRow = rows.get(encodeStep(index + 1, "undo"));
+    const undoRow = wholes.get(encodeStep(columns[index + 1]!, "undo"));
     return {
       ...status,
       error: shortenError(error),
+      pausedUntil: pausedUntil?.toISOString(),
       undo: undo && { state: undo, startMs: offset(attemptStart(undoRow)), endMs: offset(undoRow?.at) },
       readyMs: offset(readyAt),
       startMs: offset(startedAt),
       endMs: offset(endedAt),
     };
   });
-  return { tasks, criticalPath: criticalPath(graph, stepTimes).map((step) => graph.steps[step]!.name) };
+  return {
+    tasks,
+    criticalPath: criticalPath(outline, stepTimes).map((place) => outline.steps[place]!.name),
+    createdAt: formatTime(createdAt),
+    endedAt: span.endedAt === null ? undefined : formatTime(span.endedAt),
+  };
 }

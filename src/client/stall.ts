@@ -3,9 +3,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { unfinishedStates } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
+import { stepNameOf } from "../workflow/address.ts";
 import { whyWaiting, type WaitReason } from "./why.ts";
 
 const noticesMax = 50;
+const noticedKinds: WaitReason["kind"][] = ["signal", "message", "unread", "sleep", "pause", "limit"];
 
 export interface StallWatch {
   /** Whether the command's node is running a task, or is about to. */
@@ -44,9 +46,10 @@ export async function watchForStall(store: Store, pool: number, watch: StallWatc
     stalledChecks = timers === 0 && isStalled(reasons) ? stalledChecks + 1 : 0;
     if (stalledChecks > 1) return true;
     for (const reason of reasons) {
-      const key = `${reason.kind} ${reason.task}`;
+      // A loop's later iterations wait in the same way as its first, so the user is told once for each step.
+      const key = `${reason.kind} ${needsPerson(reason) ? reason.task : stepNameOf(reason.task ?? "")}`;
       // A reason that ends the command is printed with the run's result, so it is not reported here.
-      const isNews = needsPerson(reason) ? stalledChecks === 0 : ["signal", "sleep", "limit"].includes(reason.kind);
+      const isNews = needsPerson(reason) ? stalledChecks === 0 : noticedKinds.includes(reason.kind);
       if (!isNews || reported.has(key) || reported.size >= noticesMax) continue;
       reported.add(key);
       notice(reason.text);

@@ -2,37 +2,31 @@
 // and `flyball show`, the progress line and the API build on it.
 import type { PendingEvent, QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
 import { isFinished } from "../store/records.ts";
-import type { CodeDigests, RunRecord, RunState, TaskFailure, TaskState } from "../store/records.ts";
-import { decodePart, encodeStep, isWholeRow } from "../store/row-codec.ts";
+import type { CodeDigests, RunRecord, RunState, TaskFailure } from "../store/records.ts";
+import { decodePart, encodeStep, isWholeRow, scopeOfRow, stepInScope } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
-import type { Failure } from "../values/failure.ts";
-import type { AddressKind } from "../workflow/address.ts";
-import { taskLabel, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { addressLabel, blocksLabel, ROOT_SCOPE, type AddressKind } from "../workflow/address.ts";
+import { taskLabel, type Step } from "../workflow/graph.ts";
+import { cachedNesting, outlineOf } from "../workflow/outline.ts";
 import type { Verb } from "../workflow/verbs.ts";
 import type { TaskProgress } from "../values/progress.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import type { ApiRunSummary } from "./schemas/runs.ts";
+import { readActive, summarizeBlock, type BlockSummary } from "./blocks.ts";
+import { displayState, hasResult, type DisplayState } from "./display-state.ts";
+import { columnOf, firstStepOf, rootScope, scopeNumber, stepIn, type RunScope } from "./locate.ts";
 import type { Unsettled } from "./errors.ts";
 import { listUnsettled } from "./unsettled.ts";
 
-export type DisplayState = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" | "queued" | "running";
-
-export interface TaskStatus {
+export interface TaskStatus extends BlockSummary {
   name: string;
-  /** The kind of step, such as "task", "map" or "sleep". */
+  /** The kind of step, such as "task", "map" or "loop". */
   verb: Verb;
-  state: DisplayState;
   attempt: number;
   durationMs?: number;
-  error?: Failure & { task: string };
   /** What the running attempt last gave to `ctx.progress`. For a map, it is that of the first running element. */
   progress?: TaskProgress & { task: string };
-  /**
-   * For a map, or a call that starts a child run for each element of a list: how many elements (or batches) it has, and
-   * how many are in each state.
-   */
-  parts?: { total: number } & Partial<Record<DisplayState, number>>;
   undo?: DisplayState;
 }
 
@@ -49,15 +43,18 @@ export interface RunSummary {
 
 export interface RunStatus extends RunSummary, CodeDigests {
   version?: string;
+  /** The steps that are not inside a block. A block is one entry, and `status(label)` shows what is inside it. */
   tasks: TaskStatus[];
   /** The tasks and undos that wait for a person, in the run and its children. */
   unsettled: Unsettled[];
 }
 
-/** The stored data of a run's tasks, without their values and without a row for each element of a map. */
-export interface RunDetail {
-  record: RunRecord;
-  graph: WorkflowGraph;
+/** The stored data of the tasks in one scope, without their values and without a row for each element. */
+export interface RunDetail extends RunScope {
+  /** The indexes of the steps to show. */
+  steps: number[];
+  /** By the index of the step, for the blocks that have begun. */
+  summaries: Map<number, BlockSummary>;
   rows: TaskRow[];
   jobs: QueueRow[];
   /** How many parts of each step are in each state. */
@@ -93,21 +90,51 @@ export async function countRuns(store: Store, filter: RunFilter): Promise<StateC
   return counts;
 }
 
-export async function readRunDetail({ runs, history }: Store, record: RunRecord): Promise<RunDetail> {
+/** Reads the scope's listed steps, or only the given ones. */
+export async function readRunDetail(store: Store, scope: RunScope, only?: number[]): Promise<RunDetail> {
+  const { history } = store;
+  const { record, graph, blocks } = scope;
+  const outline = outlineOf(graph, firstStepOf(scope));
+  const { undoes } = cachedNesting(graph);
+  const columnsOf = (steps: number[]): number[] =>
+    steps.flatMap((step) => {
+      const column = stepInScope(scopeNumber(scope), step);
+      return undoes[step] ? [column, encodeStep(column, "undo")] : column;
+    });
+  const steps = only ?? outline.slice(1);
+  const columns = columnsOf(only ?? outline);
+  const maps = steps.filter((step) => graph.steps[step]!.list && !graph.steps[step]!.bodies);
   // A task moves from the queue to the events to its row. Reading in that order may see a task twice, but never misses
   // one.
-  const jobs = await history.jobs(record.key);
-  const events = await history.events(record.key);
-  const [graph, rows, stateCounts] = await Promise.all([
-    runs.graph(record.graph),
-    history.tasks(record.key, 1000),
-    history.partCounts(record.key),
+  const jobs = await history.jobs(record.key, columns);
+  const events = await history.events(record.key, scopeNumber(scope));
+  const [rows, stateCounts] = await Promise.all([
+    history.tasks(record.key, columns, 1000),
+    maps.length > 0 ? history.partCounts(record.key, columnsOf(maps)) : [],
   ]);
-  return { record, graph, rows, jobs, stateCounts, events };
+
+  const wholes = new Map(rows.filter(isWholeRow).map((row) => [row.step, row]));
+  const begun = steps
+    .map((step) => stepIn(scope, step))
+    .filter((task) => task.step.bodies && wholes.has(columnOf(task)));
+  const unfinished = begun.filter((block) => !hasResult(wholes.get(columnOf(block))!.state));
+  const activeIn = await readActive(store, unfinished);
+  const summaries = new Map<number, BlockSummary>();
+  for (const block of begun)
+    summaries.set(block.index, await summarizeBlock(store, block, wholes.get(columnOf(block))!, activeIn(block)));
+  return { record, graph, blocks, steps, summaries, rows, jobs, stateCounts, events };
 }
 
 export async function readStatus(store: Store, record: RunRecord): Promise<RunStatus> {
-  return { ...buildStatus(await readRunDetail(store, record)), unsettled: await listUnsettled(store, record) };
+  const detail = await readRunDetail(store, await rootScope(store, record));
+  return {
+    ...summarizeRun(record),
+    code: record.code,
+    lastCode: record.lastCode,
+    version: detail.graph.version || undefined,
+    tasks: taskStatuses(detail),
+    unsettled: await listUnsettled(store, record),
+  };
 }
 
 function byStep<T extends { step: number }>(items: T[]): (step: number) => T[] {
@@ -115,7 +142,7 @@ function byStep<T extends { step: number }>(items: T[]): (step: number) => T[] {
   return (step) => groups.get(step) ?? [];
 }
 
-export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
+export function taskStatuses(detail: RunDetail): TaskStatus[] {
   const { record, graph } = detail;
   // An undo is stored as "owed" as soon as its task may have had its effect, but it is shown only once the run is
   // ending.
@@ -124,41 +151,62 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
   const stepStatus = (step: Step, index: number, kind: AddressKind): TaskStatus => {
     // Rows store a step's own work and its undo under different step numbers.
-    const key = encodeStep(index, kind);
+    const key = encodeStep(stepInScope(scopeNumber(detail), index), kind);
     const own = { record, rows: rows(key), jobs: jobs(key), stateCounts: stateCounts(key), events: events(key) };
-    return taskStatus(step, own, kind === "undo");
+    if (!step.bodies) return taskStatus(step, own, kind === "undo", blocksLabel(graph, detail.blocks));
+    return blockStatus(
+      step,
+      own,
+      kind === "work" ? detail.summaries.get(index) : undefined,
+      blocksLabel(graph, detail.blocks),
+    );
   };
 
-  const tasks = graph.steps.map((step, index) => {
-    // A call also has an undo if its child workflow has tasks to undo.
-    const undo = step.undo || step.child?.undoes ? stepStatus(step, index, "undo").state : "pending";
+  const { undoes } = cachedNesting(graph);
+  return detail.steps.map((index) => {
+    const step = graph.steps[index]!;
+    const undo = undoes[index] ? stepStatus(step, index, "undo").state : "pending";
     return { ...stepStatus(step, index, "work"), undo: undo === "pending" || undo === "undone" ? undefined : undo };
   });
-  return {
-    ...summarizeRun(record),
-    code: record.code,
-    lastCode: record.lastCode,
-    version: graph.version || undefined,
-    // Step 0 is the input, which users do not see as a task.
-    tasks: tasks.slice(1),
-  };
 }
 
 export function progressOf({ fraction, note }: QueueRow, task: string): TaskStatus["progress"] {
   return fraction === null ? undefined : { fraction, note: note ?? undefined, task };
 }
 
-export function displayState(state: PartCount["state"]): DisplayState {
-  return state === "doubt" ? "in-doubt" : state;
+/** What the first running task of each step inside a block last gave to `ctx.progress`. */
+export async function readInnerProgress(
+  store: Store,
+  record: RunRecord,
+): Promise<NonNullable<TaskStatus["progress"]>[]> {
+  const graph = await store.runs.graph(record.graph);
+  const all = await store.waits.jobs(record.key, ROOT_SCOPE);
+  const jobs = all.filter((job) => job.fraction !== null && scopeOfRow(job) !== ROOT_SCOPE);
+  const addressOf = await store.runs.scopes.addresses(record.key, graph, jobs);
+  return jobs.map((job) => progressOf(job, addressLabel(graph, addressOf(job)))!);
+}
+
+/** The stored data of one step, or of its undo. */
+type StepDetail = Pick<RunDetail, "record" | "rows" | "jobs" | "stateCounts" | "events">;
+
+/** Builds the status of a block, or without a summary that of its undo. `prefix` is the start of its label. */
+function blockStatus(step: Step, detail: StepDetail, summary: BlockSummary | undefined, prefix: string): TaskStatus {
+  const whole = detail.rows.find(isWholeRow);
+  const failed = detail.rows.find(({ error }) => error);
+  // The undo of a block waits while its scopes are undone. It is left so if an undo inside it fails.
+  const unfinished = isFinished(detail.record.state) ? "failed" : "running";
+  const state = !whole ? "pending" : whole.state === "waiting" ? unfinished : displayState(whole.state);
+  const error = failed && { ...failed.error!, task: prefix + taskLabel(step, decodePart(failed.part)) };
+  return { name: step.name, verb: step.verb, state, attempt: 0, error, ...summary };
 }
 
 /**
  * Builds the status of a step or of its undo. The "whole" row is that of the step itself, and not of one of its parts.
  */
-function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolean): TaskStatus {
+function taskStatus(step: Step, detail: StepDetail, isUndo: boolean, prefix: string): TaskStatus {
   const { record, rows, jobs, stateCounts, events } = detail;
   const whole = rows.find(isWholeRow);
-  const hasResult = whole && ["done", "skipped", "fallback"].includes(whole.state);
+  const isDone = hasResult(whole?.state);
   // A step that has a `list` has parts, and shows the job or the error of any of them.
   const job = jobs.find((row) => step.list || isWholeRow(row));
   const errorRow = rows.find((row) => row.error && (step.list || isWholeRow(row)));
@@ -166,10 +214,10 @@ function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolea
     name: step.name,
     verb: step.verb,
     state: whole ? displayState(whole.state) : "pending",
-    attempt: job && !hasResult ? decodeJobBody(job.body).spec.attempt : ((errorRow ?? whole)?.attempt ?? 0),
+    attempt: job && !isDone ? decodeJobBody(job.body).spec.attempt : ((errorRow ?? whole)?.attempt ?? 0),
     durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
-    error: errorRow && { ...errorRow.error!, task: taskLabel(step, decodePart(errorRow.part)) },
-    progress: job && progressOf(job, taskLabel(step, decodePart(job.part))),
+    error: errorRow && { ...errorRow.error!, task: prefix + taskLabel(step, decodePart(errorRow.part)) },
+    progress: job && progressOf(job, prefix + taskLabel(step, decodePart(job.part))),
   };
   if (step.list && (whole || stateCounts.length > 0)) {
     const counts: Partial<Record<DisplayState, number>> = Object.fromEntries(
@@ -180,10 +228,10 @@ function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolea
     const order: DisplayState[] = ["running", "queued", "failed", "in-doubt", "owed", "waiting"];
     const defaultState = isUndo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
     if (!whole || whole.state === "waiting") status.state = order.find((state) => counts[state]) ?? defaultState;
-  } else if (!hasResult && job) {
+  } else if (!isDone && job) {
     // `holder` is the node that has claimed the job.
     status.state = job.holder === null ? "queued" : "running";
-  } else if (!hasResult && events.some(({ type }) => ["outcome", "lost", "requeue"].includes(type))) {
+  } else if (!isDone && events.some(({ type }) => ["outcome", "lost", "requeue"].includes(type))) {
     // The navigator has not yet handled the end of an attempt ("outcome") or the loss of its node ("lost"), or the task
     // waits to be tried again ("requeue").
     status.state = events.some(({ type }) => type === "outcome") ? "running" : "queued";

@@ -12,7 +12,9 @@ import { findRun } from "./find-runs.ts";
 import { itemId, RunStarter } from "./run-starter.ts";
 import { readOutput, RunWaiter, type FinishedRun } from "./run-waiter.ts";
 import { watchForStall, type StallWatch } from "./stall.ts";
-import { buildStatus, readRunDetail, type TaskStatus } from "./status.ts";
+import { hasResult } from "./display-state.ts";
+import { rootScope } from "./locate.ts";
+import { readInnerProgress, readRunDetail, taskStatuses, type TaskStatus } from "./status.ts";
 import { unsettledReasonsAtEnd, whyWaiting, type WaitReason } from "./why.ts";
 
 export interface SubmittedInputs {
@@ -33,6 +35,8 @@ export interface ProgressCounts {
   failed: number;
   /** In a single run: what its running tasks last gave to `ctx.progress`. */
   progress?: NonNullable<TaskStatus["progress"]>[];
+  /** In a single run: the blocks that are under way. */
+  blocks?: TaskStatus[];
 }
 
 /**
@@ -42,6 +46,7 @@ export interface ProgressCounts {
 export type SubmittedResult =
   { output: unknown } | { stopped: FinishedRun; readUnsettled: () => Promise<WaitReason[]> } | { unfinished: string };
 
+const blockVerbs: TaskStatus["verb"][] = ["each", "loop", "branch", "race"];
 const runsPerPage = 1000;
 /**
  * The waits are rejected with this value when the runs stall, which means that they cannot go on until a person acts.
@@ -187,13 +192,25 @@ export class Submission {
       return { unit: "runs", total: this.groupSize, done: completed, running, failed: failed + cancelled };
     }
     const [record] = await runs.get([this.id]);
-    const tasks = record ? buildStatus(await readRunDetail(this.#store, record)).tasks : [];
-    // A map counts as one task for each of its parts.
+    const tasks = record ? taskStatuses(await readRunDetail(this.#store, await rootScope(this.#store, record))) : [];
+    // A map or an `each` counts as one task for each of its parts.
     const counts = tasks.map(({ parts, state }) => parts ?? { total: 1, [state]: 1 });
     const sum = (key: keyof (typeof counts)[number]): number => counts.reduce((all, one) => all + (one[key] ?? 0), 0);
     const done = sum("done") + sum("skipped") + sum("fallback");
     const progress = tasks.flatMap((task) => task.progress ?? []);
-    return { unit: "tasks", total: sum("total"), done, running: sum("running"), failed: sum("failed"), progress };
+    const blocks = tasks.filter(
+      ({ verb, state }) => blockVerbs.includes(verb) && state !== "pending" && !hasResult(state),
+    );
+    if (record && blocks.length > 0) progress.push(...(await readInnerProgress(this.#store, record)));
+    return {
+      unit: "tasks",
+      total: sum("total"),
+      done,
+      running: sum("running"),
+      failed: sum("failed"),
+      progress,
+      blocks,
+    };
   }
 
   /** From now on, `results` gives up on runs that cannot finish until a person acts. */

@@ -1,56 +1,160 @@
-// Reads the result and the inputs of one task, decoded. The API's task routes show them.
+// Reads the result and the inputs of one task, decoded. The API's task routes and `flyball show` show them.
 import type { Store } from "../store/store.ts";
-import { decode } from "../values/codec.ts";
+import { decode, elementsOf, withoutRanFlag, type Encoded } from "../values/codec.ts";
 import { formatPath, getAtPath } from "../values/path.ts";
-import { taskAddress, withKind, type TaskAddress } from "../workflow/address.ts";
-import { resolveRefs, refsOf, type Ref } from "../workflow/graph.ts";
-import type { RunStep } from "./tasks.ts";
+import { withKind, withPart, type TaskAddress } from "../workflow/address.ts";
+import { INPUT, resolveRefs, refsOf, type Ref, type Step } from "../workflow/graph.ts";
+import { enclosingBlocks } from "../workflow/nesting.ts";
+import { hasResult, type DisplayState } from "./display-state.ts";
+import { addressOf, blockOf, firstStepOf, innerScope, stepIn, type RunScope, type RunStep } from "./locate.ts";
+import { readScopeState } from "./scope-list.ts";
+
+export interface StoredValue {
+  decoded: unknown;
+  /** The value is a list of results that was too large to store. Only its parts are stored, so `decoded` is empty. */
+  isInParts?: true;
+}
 
 export interface TaskInput {
   name: string;
   /** The step that the input comes from, and the path into that step's value. */
   from: string;
   /** Absent until that step has finished. */
-  value?: { decoded: unknown };
+  value?: StoredValue;
+}
+
+/** What a step's `argument` means, by the kind of step. */
+const argumentNames: Partial<Record<Step["verb"], string>> = {
+  call: "input",
+  sleep: "duration",
+  loop: "initial state",
+  branch: "selector",
+  receive: "key",
+};
+
+async function readEncoded(store: Store, address: TaskAddress): Promise<Encoded | undefined> {
+  const row = await store.details.taskRow(address);
+  // A retry or a prune may have deleted the value since the row was read.
+  return row && hasResult(row.state)
+    ? (await store.runs.values(row.run, row.step, [row.part])).get(row.part)
+    : undefined;
 }
 
 /**
  * A task's stored result, if it has one. For step 0, the run's input, that is the value as the caller gave it ("given")
  * until the input has passed its schema.
  */
-export async function readResult(store: Store, address: TaskAddress): Promise<{ decoded: unknown } | undefined> {
-  const row = await store.details.taskRow(address);
-  if (row && ["done", "skipped", "fallback"].includes(row.state)) {
-    // A retry or a prune may have deleted the value since the row was read.
-    const value = (await store.runs.values(row.run, row.step, [row.part])).get(row.part);
-    return value && { decoded: decode(value) };
+export async function readResult(store: Store, task: RunStep): Promise<StoredValue | undefined> {
+  const address = addressOf(task);
+  const value =
+    (await readEncoded(store, address)) ??
+    (task.index === INPUT ? await readEncoded(store, withKind(address, "given")) : undefined);
+  if (!value) return undefined;
+  // A stored list is never empty, since even a list with no elements has a first byte.
+  const isInParts = task.step.list && task.part === undefined && value.length === 0;
+  return isInParts ? { decoded: undefined, isInParts } : { decoded: decode(value) };
+}
+
+/** What an element, an iteration or a body has yielded. `state` is its state. */
+export async function readScopeOutput(
+  store: Store,
+  scope: RunScope,
+  state: DisplayState,
+): Promise<StoredValue | undefined> {
+  const block = blockOf(scope);
+  if (block.step.verb === "each") return readResult(store, block);
+  if (state !== "done") return undefined;
+  const output = scope.graph.steps[firstStepOf(scope)]!.output!;
+  const { valueOf, hasAll } = await readRefs(store, scope, refsOf(output));
+  return hasAll(refsOf(output)) ? { decoded: resolveRefs(output, valueOf) } : undefined;
+}
+
+/** The result of a task, or what one of a block's scopes has yielded. */
+export async function readOutput(store: Store, task: RunStep): Promise<StoredValue | undefined> {
+  if (!task.step.bodies || task.part === undefined) return readResult(store, task);
+  const scope = await innerScope(store, task, task.part);
+  return scope && readScopeOutput(store, scope, (await readScopeState(store, task)).state);
+}
+
+/** A step of the scope, or of a scope around it. */
+function sourceIn(scope: RunScope, step: number): RunStep {
+  return stepIn({ ...scope, blocks: scope.blocks.slice(0, enclosingBlocks(scope.graph.steps, step).length) }, step);
+}
+
+interface RefValues {
+  results: Map<number, StoredValue | undefined>;
+  valueOf: (ref: Ref) => unknown;
+  hasAll: (refs: Ref[]) => boolean;
+}
+
+async function readRefs(store: Store, scope: RunScope, refs: Ref[]): Promise<RefValues> {
+  const results = new Map<number, StoredValue | undefined>();
+  for (const { step } of refs)
+    if (!results.has(step)) results.set(step, await readResult(store, sourceIn(scope, step)));
+  return {
+    results,
+    valueOf: (ref) => getAtPath(results.get(ref.step)?.decoded, ref.path),
+    hasAll: (wanted) => wanted.every((ref) => results.get(ref.step)),
+  };
+}
+
+/** Reads `count` elements of a list of results that is stored only in its parts. */
+async function readFromParts(store: Store, source: RunStep, from: number, count: number): Promise<unknown[]> {
+  const { batch } = source.step;
+  const [first, elements] = [Math.floor(from / (batch ?? 1)), [] as Encoded[]];
+  const offset = from - first * (batch ?? 1);
+  for (let part = first; elements.length < offset + count; part++) {
+    const value = await readEncoded(store, withPart(addressOf(source), part));
+    if (!value) break;
+    for (const element of batch ? elementsOf(value).map(withoutRanFlag) : [value]) elements.push(element);
   }
-  return address.step === 0 && address.kind === "work" ? readResult(store, withKind(address, "given")) : undefined;
+  return elements.slice(offset, offset + count).map((element) => decode(element));
+}
+
+/** The name by which users know the value of a step. */
+function sourceName({ graph: { steps } }: RunScope, step: number): string {
+  const { name, block } = steps[step]!;
+  if (block === undefined) return step === INPUT ? "input" : name;
+  return steps[block]!.loop ? "state" : "element";
+}
+
+/** An element's value, or the state with which an iteration began. The bodies of a branch or a race get nothing. */
+async function readScopeInput(store: Store, block: RunStep): Promise<TaskInput[]> {
+  const scope = (block.step.list ?? block.step.loop) && (await innerScope(store, block, block.part!));
+  if (!scope) return [];
+  const name = sourceName(scope, firstStepOf(scope));
+  return [{ name, from: name, value: await readResult(store, stepIn(scope, firstStepOf(scope))) }];
 }
 
 /** Inputs are not stored a second time, so they are put together again from the results that they come from. */
-export async function readInputs(store: Store, { record, graph, step, part }: RunStep): Promise<TaskInput[]> {
+export async function readInputs(store: Store, task: RunStep): Promise<TaskInput[]> {
   // `needs` are the named values that the step's function receives. `list` is the list of a map, and `batch` the number
-  // of elements in each part. `argument` is a call's input or a sleep's duration. They point to their values with a
-  // `Ref`, which is a step and a path into that step's result.
-  const { list, argument, batch, needs } = step;
-  const results = new Map<number, { decoded: unknown } | undefined>();
-  for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
-    if (!results.has(ref.step)) results.set(ref.step, await readResult(store, taskAddress(record.key, ref.step)));
+  // of elements in each part. They and the `argument` point to their values with a `Ref`, which is a step and a path
+  // into that step's result.
+  const { part, step } = task;
+  const { verb, list, argument, batch, needs, bodies } = step;
+  if (bodies && part !== undefined) return readScopeInput(store, task);
+  const refs = [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])];
+  const { results, valueOf, hasAll } = await readRefs(store, task, refs);
 
-  const valueOf = (ref: Ref): unknown => getAtPath(results.get(ref.step)?.decoded, ref.path);
-  const input = (name: string, refs: Ref[], value: () => unknown): TaskInput => ({
+  const input = (name: string, sources: Ref[], value: () => unknown): TaskInput => ({
     name,
-    from: refs.map((ref) => formatPath(ref.step === 0 ? "input" : graph.steps[ref.step]!.name, ref.path)).join(", "),
-    value: refs.every((ref) => results.get(ref.step)) ? { decoded: value() } : undefined,
+    from: sources.map((ref) => formatPath(sourceName(task, ref.step), ref.path)).join(", "),
+    value: hasAll(sources) ? { decoded: value() } : undefined,
   });
   const inputs = needs.map(([name, ref]) => input(name, [ref], () => valueOf(ref)));
-  if (argument)
-    // Only a call has a `child` workflow.
-    inputs.unshift(input(step.child ? "input" : "duration", refsOf(argument), () => resolveRefs(argument, valueOf)));
+  if (argument) inputs.unshift(input(argumentNames[verb]!, refsOf(argument), () => resolveRefs(argument, valueOf)));
   if (!list) return inputs;
-  if (part === undefined) return [input("list", [list], () => valueOf(list)), ...inputs];
+  const whole = results.get(list.step);
+  if (part === undefined) {
+    const listInput = input("list", [list], () => valueOf(list));
+    return [whole?.isInParts ? { ...listInput, value: whole } : listInput, ...inputs];
+  }
+  const [from, count] = [part * (batch ?? 1), batch ?? 1];
+  const elements = whole?.isInParts
+    ? await readFromParts(store, sourceIn(task, list.step), from, count)
+    : [valueOf(list)].flat().slice(from, from + count);
+  if (batch) return [input("batch", [list], () => elements), ...inputs];
   const element = { step: list.step, path: [...list.path, part] };
-  if (!batch) return [input("element", [element], () => valueOf(element)), ...inputs];
-  return [input("batch", [list], () => [valueOf(list)].flat().slice(part * batch, (part + 1) * batch)), ...inputs];
+  return [input("element", [element], () => (whole?.isInParts ? elements[0] : valueOf(element))), ...inputs];
 }

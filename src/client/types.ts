@@ -2,6 +2,7 @@
 // them.
 import type { Inbox, Workflow } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
+import type { PathOptions, PathStatus } from "./path-status.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
@@ -53,6 +54,8 @@ export interface Run<O = unknown, X extends Inbox = Inbox> {
   /** Waits for as long as it takes. Rejects with a RunError if the run fails or is cancelled. */
   result(): Promise<O>;
   status(): Promise<RunStatus>;
+  /** Shows one step, element or iteration, such as `pages[2]` or `pages[2]/rows[acme]`. */
+  status(label: string, options?: PathOptions): Promise<PathStatus>;
   /**
    * Yields what the run's tasks give to `ctx.emit`, as it happens. It ends once the run has ended and all its events are
    * delivered, or when the run is pruned or the engine is closed.

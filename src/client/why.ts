@@ -5,13 +5,14 @@ import { coverageOf } from "../controller/attention.ts";
 import { describeGap } from "../controller/coverage.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
-import type { PendingEvent, QueueRow, PartCount, TaskRow } from "../store/history.ts";
 import { activeStates, isFinished, type RunRecord } from "../store/records.ts";
-import { decodeAddress, isUndoRow, isWholeRow, type TaskColumns } from "../store/row-codec.ts";
+import { encodePart, isUndoRow, stepInScope, type TaskColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
+import type { RunWaits, UnreadMessages, WaitingJob, WaitingRetry, WaitingRow } from "../store/waits.ts";
+import { decode } from "../values/codec.ts";
 import { groupBy } from "../values/group-by.ts";
-import { formatDuration, formatTime, plural } from "../values/units.ts";
-import { addressLabel, describeAddress } from "../workflow/address.ts";
+import { formatCount, formatDuration, formatTime, plural } from "../values/units.ts";
+import { addressLabel, blocksLabel, blocksPath, describeAddress, type TaskAddress } from "../workflow/address.ts";
 import {
   hasLabels,
   signature,
@@ -23,16 +24,18 @@ import {
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { describeProgress } from "../values/progress.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
+import { blockOf, rootScope, scopeLabel, scopeNumber, type RunScope } from "./locate.ts";
 import { liveMembers, startNodeHint } from "./members.ts";
 import { shellQuote } from "./shell-quote.ts";
-import { progressOf, readRunDetail, type RunDetail } from "./status.ts";
+import { progressOf } from "./status.ts";
 import { describeChoices, listUnsettled, unsettledAtEnd } from "./unsettled.ts";
 
 export interface WaitReason {
   /**
    * The less obvious kinds are "unserved" (no node has the code or the labels for a queued task), "owed" (an undo waits
    * for a person), "lost" (the task's node has stopped), "fault" (the navigator could not handle the run, and has set
-   * it aside) and "navigator" (only the navigator's next decision is missing).
+   * it aside), "pause" (a loop's `every`), "stopping" (a race's loser or a failed element is being undone), "unread"
+   * (messages wait in the mailbox) and "navigator" (only the navigator's next decision is missing).
    */
   kind:
     | "no-node"
@@ -47,16 +50,24 @@ export interface WaitReason {
     | "retry"
     | "sleep"
     | "signal"
+    | "message"
+    | "unread"
+    | "pause"
+    | "stopping"
     | "child"
     | "fault"
     | "navigator";
   task?: string;
   /** The child run that the reason is about. */
   run?: string;
+  /** For a receive: the message that it waits for. */
+  message?: { name: string; key?: string };
   text: string;
 }
 
 const unsettledShownMax = 10;
+/** The kinds of step that wait outside any worker. */
+const waitingVerbs: Step["verb"][] = ["sleep", "signal", "receive", "call"];
 
 /** A step as it is in the code of one live node. A `Member` is the store's record of that node. */
 interface ServedStep {
@@ -66,19 +77,26 @@ interface ServedStep {
 }
 
 /**
- * The run's task rows, jobs and events, with the state of its pool (`view`) and its live nodes. The two lookup tables
- * keep the search quick, since a run may have thousands of queued tasks.
+ * What waits in a scope and inside it, with the state of the run's pool (`view`) and its live nodes. The lookup table
+ * keeps the search quick, since a run may have thousands of queued tasks.
  */
-interface WhyContext extends RunDetail {
+interface WhyContext extends RunScope, RunWaits {
+  addressOf: (row: TaskColumns) => TaskAddress;
   view: PoolView;
   nodes: Member[];
   /** By the step's name. */
   servedSteps: Map<string, ServedStep[]>;
-  countsByStep: Map<number, PartCount[]>;
 }
 
-async function readContext(store: Store, detail: RunDetail): Promise<WhyContext> {
-  const { pool, workflow } = detail.record;
+async function readContext(store: Store, scope: RunScope): Promise<WhyContext> {
+  const { key, pool, workflow } = scope.record;
+  const waitingSteps = scope.graph.steps.flatMap(({ verb }, step) => (waitingVerbs.includes(verb) ? step : []));
+  const waits = await store.waits.read(key, scopeNumber(scope), waitingSteps);
+  const addressOf = await store.runs.scopes.addresses(key, scope.graph, [
+    ...waits.rows,
+    ...waits.jobs,
+    ...waits.retries,
+  ]);
   const view = await store.cluster.view(pool);
   const nodes = liveMembers(view, pool);
   const served: ServedStep[] = [];
@@ -87,14 +105,18 @@ async function readContext(store: Store, detail: RunDetail): Promise<WhyContext>
       if (graph.name === workflow) for (const step of graph.steps) served.push({ member, graph, step });
   }
   const servedSteps = groupBy(served, ({ step }) => step.name);
-  return { ...detail, view, nodes, servedSteps, countsByStep: groupBy(detail.stateCounts, ({ step }) => step) };
+  return { ...scope, ...waits, addressOf, view, nodes, servedSteps };
 }
 
-/** Lists all that a run waits for. A run that has ended can wait only for a person's decision. */
-export async function whyWaiting(store: Store, record: RunRecord, detail?: RunDetail): Promise<WaitReason[]> {
-  const decisions = unsettledReasons(record, await listUnsettled(store, record));
-  const others = await whyUnfinished(store, record, detail);
-  if (isFinished(record.state) || decisions.length + others.length > 0)
+/**
+ * Lists all that a run waits for, or with `scope` only one of its elements or iterations. A run that has ended can wait
+ * only for a person's decision.
+ */
+export async function whyWaiting(store: Store, record: RunRecord, scope?: RunScope): Promise<WaitReason[]> {
+  const unsettled = await listUnsettled(store, record);
+  const decisions = unsettledReasons(record, scope ? unsettled.filter(isUnsettledIn(scope)) : unsettled);
+  const others = await whyUnfinished(store, record, scope);
+  if (isFinished(record.state) || scope || decisions.length + others.length > 0)
     return [...others.filter(isNoNode), ...decisions, ...others.filter((reason) => !isNoNode(reason))];
   return [{ kind: "navigator", text: "it waits for a node to work out its next step" }];
 }
@@ -102,6 +124,16 @@ export async function whyWaiting(store: Store, record: RunRecord, detail?: RunDe
 /** Lists what a person must settle in a run that has just ended. */
 export async function unsettledReasonsAtEnd(store: Store, id: string): Promise<WaitReason[]> {
   return unsettledReasons({ id }, await unsettledAtEnd(store, { id }));
+}
+
+/** The start of the ids of the child runs that are called from inside the scope. */
+function childPrefix({ record, graph, blocks }: RunScope): string {
+  return `${record.id}~${blocksPath(graph, blocks)}`;
+}
+
+function isUnsettledIn(scope: RunScope): (entry: Unsettled) => boolean {
+  const prefix = blocksLabel(scope.graph, scope.blocks);
+  return ({ run, task }) => (run === scope.record.id ? task.startsWith(prefix) : run.startsWith(childPrefix(scope)));
 }
 
 const isNoNode = ({ kind }: WaitReason): boolean => kind === "no-node";
@@ -123,7 +155,7 @@ function inChild(id: string, reason: WaitReason): WaitReason {
 }
 
 /** The reasons why an unfinished run and a few of its children wait, apart from a person's decisions. */
-async function whyUnfinished(store: Store, record: RunRecord, detail?: RunDetail): Promise<WaitReason[]> {
+async function whyUnfinished(store: Store, record: RunRecord, scope?: RunScope): Promise<WaitReason[]> {
   if (isFinished(record.state)) return [];
   const fault = await store.history.quarantineReason(record.key);
   if (fault) {
@@ -132,18 +164,20 @@ async function whyUnfinished(store: Store, record: RunRecord, detail?: RunDetail
       : `It will be tried again within a minute. To end it, even if its undos cannot run: flyball cancel ${shellQuote(record.id)}`;
     return [{ kind: "fault", text: `${fault}. ${advice}` }];
   }
-  const context = await readContext(store, detail ?? (await readRunDetail(store, record)));
+  const context = await readContext(store, scope ?? (await rootScope(store, record)));
   const reasons = [
-    ...context.rows.flatMap((row) => rowReasons(context, row)),
+    ...context.rows.map((row) => rowReason(context, row)),
+    ...(await stoppingReasons(store, context)),
     ...context.jobs.map((job) => jobReason(context, job)),
-    // A "requeue" event puts a task back in its queue after the delay before a retry.
-    ...context.events.filter(({ type }) => type === "requeue").map((event) => retryReason(context, event)),
+    ...context.retries.map((event) => retryReason(context, event)),
   ];
+  if (!scope && context.graph.steps.some(({ verb }) => verb === "receive"))
+    reasons.push(...(await store.waits.unreadMessages(record.key)).map(unreadReason));
   if (context.nodes.length > 0 && !reasons.some(({ kind }) => kind === "unserved"))
     reasons.push(...(await strandedReasons(store, context)));
 
   // A child run's id begins with its parent's id and a "~".
-  const children = await store.history.runs({ idPrefix: `${record.id}~`, parent: record.id, unfinished: true }, 3);
+  const children = await store.history.runs({ idPrefix: childPrefix(context), parent: record.id, unfinished: true }, 3);
   for (const child of children) {
     for (const reason of await whyUnfinished(store, child))
       if (!isNoNode(reason)) reasons.push(inChild(child.id, reason));
@@ -161,44 +195,91 @@ async function strandedReasons(store: Store, { record, graph, nodes }: WhyContex
   return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }
 
-/** `task` is a label such as `send[3]`, and `subject` names the task or its undo as the subject of a sentence. */
-function describeTask({ record, graph }: WhyContext, row: TaskColumns): { step: Step; task: string; subject: string } {
-  const address = decodeAddress(record.key, row, graph);
-  const step = graph.steps[address.step]!;
-  return { step, task: addressLabel(graph, address), subject: describeAddress(graph, address) };
+/**
+ * `task` is a label such as `send[3]`, and `subject` names the task or its undo as the subject of a sentence. `subjects`
+ * also counts the other tasks of the step that wait in the same way.
+ */
+function describeTask(
+  { graph, addressOf }: WhyContext,
+  row: TaskColumns & { others: number },
+): { step: Step; task: string; subject: string; subjects: string } {
+  const address = addressOf(row);
+  const subject = describeAddress(graph, address);
+  const subjects = row.others > 0 ? `${subject}, like ${plural(row.others, "other task")},` : subject;
+  return { step: graph.steps[address.step]!, task: addressLabel(graph, address), subject, subjects };
 }
 
-/** Counts the step's tasks that are in the state. A step without parts has no stored count, and counts as one. */
-function countInState({ countsByStep }: WhyContext, step: number, state: PartCount["state"]): number {
-  return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
-}
-
-/** Explains a step that waits outside any worker: a sleep, a signal or a call. `verb` is the kind of a step. */
-function rowReasons(context: WhyContext, row: TaskRow): WaitReason[] {
+/** Explains a step that waits outside any worker. `verb` is the kind of a step. */
+function rowReason(context: WhyContext, row: WaitingRow): WaitReason {
   // The wait began at `at`, and `ms` is the length of its timer, if it has one.
-  const { state, at, ms } = row;
-  const { step, task, subject } = describeTask(context, row);
-  // Only the row of the whole step gives a reason, and not the rows of its parts.
-  if (state !== "waiting" || !isWholeRow(row)) return [];
+  const { at, ms, others } = row;
+  const { step, task, subjects } = describeTask(context, row);
+  const id = shellQuote(context.record.id);
   const timeLeft = formatDuration(Math.max(0, at + (ms ?? 0) - context.view.now));
   const until = ms === null ? "" : ` until ${formatTime(at + ms)} (in ${timeLeft})`;
-  if (step.verb === "sleep") return [{ kind: "sleep", task, text: `${subject} sleeps${until}` }];
-  if (step.verb === "signal") {
-    const command = `flyball signal ${shellQuote(context.record.id)} ${shellQuote(task)} --value JSON`;
-    return [{ kind: "signal", task, text: `${subject} waits for its signal${until}: ${command}` }];
+  if (step.role === "pause") {
+    const { blocks } = context.addressOf(row);
+    const loop =
+      blocksLabel(context.graph, blocks.slice(0, -1)) +
+      context.graph.steps[context.graph.steps[step.body!]!.block!]!.name;
+    const loops = others > 0 ? `, like ${plural(others, "other loop")},` : "";
+    const text = `the loop "${loop}"${loops} pauses${until}, and then begins iteration ${(blocks.at(-1)?.index ?? 0) + 1}`;
+    return { kind: "pause", task: loop, text };
   }
-  if (!step.child) return [];
-  const children = plural(countInState(context, row.step, "waiting"), "child run");
-  return [{ kind: "child", task, text: `${subject} waits for ${children} of "${step.child.name}"` }];
+  if (step.verb === "sleep") return { kind: "sleep", task, text: `${subjects} sleeps${until}` };
+  if (step.verb === "signal") {
+    const command = `flyball signal ${id} ${shellQuote(step.name)} --value JSON`;
+    return { kind: "signal", task, text: `${subjects} waits for its signal${until}: ${command}` };
+  }
+  if (step.verb === "receive") {
+    const [name, key] = [step.message!, (row.value && (decode(row.value) as string | null)) ?? undefined];
+    const [withKey, keyFlag] = key === undefined ? ["", ""] : [` with the key "${key}"`, ` --key ${shellQuote(key)}`];
+    const command = `flyball send ${id} ${shellQuote(name)}${keyFlag} --value JSON`;
+    const text = `${subjects} waits for the message "${name}"${withKey}${until}: ${command}`;
+    return { kind: "message", task, message: { name, key }, text };
+  }
+  const children = plural(row.children || 1, "child run");
+  return { kind: "child", task, text: `${subjects} waits for ${children} of "${step.child!.name}"` };
 }
 
-function jobReason(context: WhyContext, row: QueueRow): WaitReason {
+/** Explains the bodies that have lost their race, and the elements that have failed and are to get their fallback. */
+async function stoppingReasons(store: Store, context: WhyContext): Promise<WaitReason[]> {
+  const { record, graph } = context;
+  if (!graph.steps.some(({ verb, fallback }) => verb === "race" || (verb === "each" && fallback))) return [];
+  const stopping = await store.waits.stoppingScopes(record.key, scopeNumber(context));
+  const rows = stopping.map(({ scope }) => ({ step: stepInScope(scope, 0), part: encodePart(undefined) }));
+  const addressOf = await store.runs.scopes.addresses(record.key, graph, rows);
+  const scopes = rows.map((row) => ({ record, graph, blocks: addressOf(row).blocks }));
+  return scopes
+    .filter(({ blocks }) => blocks.length > 0)
+    .map((scope, place) => {
+      const [task, unlisted] = [scopeLabel(scope), stopping[0]!.total - stopping.length];
+      const [cause, next] =
+        blockOf(scope).step.verb === "race"
+          ? ["has lost its race", "the race ends"]
+          : ["has failed", "it gets its fallback"];
+      const more =
+        place === stopping.length - 1 && unlisted > 0 ? `; ${formatCount(unlisted)} more are being undone` : "";
+      return {
+        kind: "stopping",
+        task,
+        text: `"${task}" ${cause}; once its tasks have ended and are undone, ${next}${more}`,
+      };
+    });
+}
+
+function unreadReason({ name, count, key }: UnreadMessages): WaitReason {
+  const withKey = key === null ? "" : `${count > 1 ? ", the oldest" : ""} with the key "${key}"${count > 1 ? "," : ""}`;
+  const [verb, them] = count > 1 ? ["wait", "them"] : ["waits", "it"];
+  const text = `${plural(count, "message")} "${name}"${withKey} ${verb} unread in the mailbox, until a receive asks for ${them}`;
+  return { kind: "unread", text };
+}
+
+function jobReason(context: WhyContext, row: WaitingJob): WaitReason {
   // `holder` is the node that has claimed the job. `limitId` is set if the job needs a permit.
   const { holder, limitId, body } = row;
-  const { step, task, subject } = describeTask(context, row);
+  const { step, task, subject, subjects } = describeTask(context, row);
   const { spec } = decodeJobBody(body);
-  const others = countInState(context, row.step, holder === null ? "queued" : "running") - 1;
-  const subjects = others > 0 ? `${subject}, like ${plural(others, "other task")},` : subject;
   const stepSignature = signature(context.graph, step);
   const queueSignature = isUndoRow(row) ? undoSignature(stepSignature) : stepSignature;
   if (holder !== null) {
@@ -260,8 +341,8 @@ function admissionNotes(served: readonly ServedStep[], queueSignature: string): 
   );
 }
 
-function retryReason(context: WhyContext, event: PendingEvent): WaitReason {
-  const { task, subject } = describeTask(context, event);
+function retryReason(context: WhyContext, event: WaitingRetry): WaitReason {
+  const { task, subjects } = describeTask(context, event);
   const delay = formatDuration(Math.max(0, event.due - context.view.now));
-  return { kind: "retry", task, text: `${subject} will be tried again in ${delay}` };
+  return { kind: "retry", task, text: `${subjects} will be tried again in ${delay}` };
 }

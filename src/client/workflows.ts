@@ -6,6 +6,7 @@ import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { formatTime } from "../values/units.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+import { isListed } from "../workflow/outline.ts";
 import { nextTime } from "../workflow/schedule.ts";
 import { liveMembers } from "./members.ts";
 import type { ApiSchedule, ApiWorkflow } from "./schemas/workflows.ts";
@@ -43,8 +44,7 @@ export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
       name,
       version: graph.version || undefined,
       graph: hash,
-      // Step 0 is the input, which does not count as a task.
-      tasks: graph.steps.length - 1,
+      tasks: graph.steps.filter(isListed).length,
       // `verb` is the kind of a step. A workflow with a scan can run only as a stream.
       startable: deployed.has(name) && graph.steps.every(({ verb }) => verb !== "scan"),
       nodes,

@@ -7,7 +7,9 @@ import type { TaskAddress } from "../workflow/address.ts";
 import { progressColumns } from "./attempt-reports.ts";
 import {
   logColumns,
+  selectLogs,
   selectWithErrors,
+  type LogQuery,
   taskColumns,
   type QueueRow,
   type StoredLogLine,
@@ -33,15 +35,6 @@ export interface PausedJob {
   part: number;
   due: number;
   body: Buffer;
-}
-
-export interface LogQuery {
-  /** Only lines of this step and of its undo. */
-  step?: number;
-  part?: number;
-  source?: StoredLogLine["source"];
-  /** Only lines older than the one with this id. */
-  before?: number;
 }
 
 const inRange = "run = $1 AND step = $2 AND part >= $3 AND part < $4";
@@ -75,7 +68,24 @@ export class DetailQueries extends Queries {
   /** Returns rows in the order of their parts. If `state` is given, only rows in that state. */
   partRows({ run, step, from, to }: PartRange, count: number, state?: TaskState): Promise<RunTaskRow[]> {
     const where = `${inRange} AND state = coalesce($5, state)`;
-    return this.#selectTasks(`WHERE ${where} ORDER BY part LIMIT $6`, run, step, from, to, state ?? null, count);
+    // Few rows are in the other states, and an index finds them.
+    const indexed =
+      state && state !== "done" && state !== "skipped" ? `AND state = $5 AND ${taskSql.lacksResult()}` : "";
+    return this.#selectTasks(
+      `WHERE ${where} ${indexed} ORDER BY part LIMIT $6`,
+      run,
+      step,
+      from,
+      to,
+      state ?? null,
+      count,
+    );
+  }
+
+  /** The rows of these parts of one step, by part. */
+  async someParts(run: number, step: number, parts: readonly number[]): Promise<Map<number, RunTaskRow>> {
+    const rows = await this.#selectTasks("WHERE run = $1 AND step = $2 AND part = ANY($3)", run, step, parts);
+    return new Map(rows.map((row) => [row.part, row]));
   }
 
   slowestParts(run: number, step: number, count: number): Promise<RunTaskRow[]> {
@@ -114,14 +124,10 @@ export class DetailQueries extends Queries {
     return this.sql.query(select, run, step, from, to);
   }
 
-  /** Returns the latest lines that match, oldest first. */
-  async logs(run: number, { step, part, source, before }: LogQuery, count: number): Promise<StoredLogLine[]> {
-    const lines = await this.sql.query<StoredLogLine>(
-      `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id < $2 AND ${taskSql.stepIndex()} = coalesce($3, ${taskSql.stepIndex()})
-         AND part = coalesce($4, part) AND source = coalesce($5, source) ORDER BY id DESC LIMIT $6`,
-      ...[run, before ?? Number.MAX_SAFE_INTEGER, step ?? null, part ?? null, source ?? null, count],
-    );
-    return lines.reverse();
+  /** Returns the latest lines that match and are older than the line with the id `before`, oldest first. */
+  async logsBefore(run: number, query: LogQuery, before: number | undefined, count: number): Promise<StoredLogLine[]> {
+    const id = before ?? Number.MAX_SAFE_INTEGER;
+    return (await selectLogs(this.sql, query, "id < $2 ORDER BY id DESC LIMIT $3", run, id, count)).reverse();
   }
 
   /** The engine's own log lines about the runs' steps, and about the first `partsMax` parts of each map. */

@@ -78,6 +78,17 @@ export interface StoredLogLine extends LogLine {
   at: number;
 }
 
+/** Which lines of a run's log to read. */
+export interface LogQuery {
+  /** Only lines of the steps with these indexes in the graph, and of their undos. */
+  steps?: readonly number[];
+  part?: number;
+  /** Only lines of this scope, and of the scopes whose numbers are from the first to the last of `innerScopes`. */
+  scope?: number;
+  innerScopes?: readonly [first: number, last: number];
+  source?: StoredLogLine["source"];
+}
+
 /** How many events and tasks a pool has. Counts stop at `countMax`, so that taking them is cheap. */
 export interface PoolCounts {
   events: number;
@@ -98,6 +109,25 @@ export async function selectWithErrors<Row>(sql: Sql, ...statement: SqlStatement
   return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }) as Row);
 }
 
+/** `clauses` follows the conditions. The first of the `params` is the run. */
+export function selectLogs(sql: Sql, query: LogQuery, clauses: string, ...params: unknown[]): Promise<StoredLogLine[]> {
+  const { steps, part, scope, innerScopes, source } = query;
+  const bind = createBinder(params);
+  const inner = innerScopes ? ` OR ${taskSql.scope()} BETWEEN ${innerScopes.map(bind).join(" AND ")}` : "";
+  const conditions = [
+    "run = $1",
+    steps && `${taskSql.stepIndex()} = ANY(${bind(steps)})`,
+    part !== undefined && `part = ${bind(part)}`,
+    scope !== undefined && `(${taskSql.scope()} = ${bind(scope)}${inner})`,
+    source && `source = ${bind(source)}`,
+    clauses,
+  ];
+  return sql.query(
+    `SELECT ${logColumns} FROM flyball.logs WHERE ${conditions.filter(Boolean).join(" AND ")}`,
+    ...params,
+  );
+}
+
 export class HistoryQueries extends Queries {
   /** Newest first. */
   runs(filter: RunFilter, count: number): Promise<RunRecord[]> {
@@ -114,43 +144,46 @@ export class HistoryQueries extends Queries {
     return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
   }
 
-  /** Every step's own row, and up to `partsMax` parts that failed or are in doubt. */
-  tasks(run: number, partsMax: number): Promise<TaskRow[]> {
-    const select = `SELECT ${taskColumns} FROM flyball.tasks WHERE run = $1`;
-    const parts = `${select} AND ${taskSql.isPart()} AND state IN ('failed', 'doubt') ORDER BY step, part LIMIT $2`;
+  /**
+   * The own rows of the steps, and up to `partsMax` of their parts that failed or are in doubt. Here and below, `steps`
+   * are values of the column `step`.
+   */
+  tasks(run: number, steps: readonly number[], partsMax: number): Promise<TaskRow[]> {
+    const select = `SELECT ${taskColumns} FROM flyball.tasks WHERE run = $1 AND step = ANY($2)`;
+    const parts = `${select} AND ${taskSql.isPart()} AND ${taskSql.lacksResult()} AND state IN ('failed', 'doubt') ORDER BY step + 0, part LIMIT $3`;
     const all = `${select} AND ${taskSql.isWhole()} UNION ALL SELECT * FROM (${parts}) parts`;
-    return selectWithErrors(this.sql, all, run, partsMax);
+    return selectWithErrors(this.sql, all, run, steps, partsMax);
   }
 
-  /**
-   * Counts the parts of the run's maps. A part with a job counts as that job, and not by the row of an earlier attempt.
-   */
-  partCounts(run: number): Promise<PartCount[]> {
+  /** Counts the parts of maps. A part with a job counts as that job, and not by the row of an earlier attempt. */
+  partCounts(run: number, steps: readonly number[]): Promise<PartCount[]> {
+    const ofSteps = `run = $1 AND step = ANY($2) AND ${taskSql.isPart()}`;
     return this.sql.query<PartCount>(
-      `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND ${taskSql.isPart()}
+      `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE ${ofSteps}
          AND (state = 'done' OR NOT EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step = t.step AND q.part = t.part))
          GROUP BY step, state
        UNION ALL SELECT step, CASE WHEN holder IS NULL THEN 'queued' ELSE 'running' END, count(*) FROM flyball.queue
-         WHERE run = $1 AND ${taskSql.isPart()} GROUP BY 1, 2`,
-      run,
+         WHERE ${ofSteps} GROUP BY 1, 2`,
+      ...[run, steps],
     );
   }
 
-  /** Returns the first claimed job and the first waiting job of each step. */
-  jobs(run: number): Promise<QueueRow[]> {
+  /** Returns the first claimed job and the first waiting job of each of the steps. */
+  jobs(run: number, steps: readonly number[]): Promise<QueueRow[]> {
     return this.sql.query<QueueRow>(
       `SELECT q.step, q.part, holder, limit_id AS "limitId", body, ${progressColumns("q")} FROM flyball.queue q
-       JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 GROUP BY step, holder IS NULL) firsts
+       JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 AND step = ANY($2) GROUP BY step, holder IS NULL) firsts
          ON q.run = $1 AND q.step = firsts.step AND q.part = firsts.part ORDER BY q.step, holder IS NULL`,
-      run,
+      ...[run, steps],
     );
   }
 
-  /** For each step and type, the event that is due first. */
-  events(run: number): Promise<PendingEvent[]> {
+  /** For each step and type, the event that is due first. Without a `scope`, the events of all scopes are read. */
+  events(run: number, scope?: number): Promise<PendingEvent[]> {
     return this.sql.query<PendingEvent>(
-      "SELECT type, step, min(part) AS part, min(due) AS due FROM flyball.events WHERE run = $1 GROUP BY type, step",
-      run,
+      `SELECT type, step, min(part) AS part, min(due) AS due FROM flyball.events
+       WHERE run = $1 AND ${taskSql.scope()} = coalesce($2, ${taskSql.scope()}) GROUP BY type, step`,
+      ...[run, scope ?? null],
     );
   }
 
@@ -193,9 +226,9 @@ export class HistoryQueries extends Queries {
     return rows.reverse().map(({ pool, at, decision }) => ({ pool, at, ...(JSON.parse(decision) as DecisionRecord) }));
   }
 
-  logs(run: number, afterId: number, count: number): Promise<StoredLogLine[]> {
-    const select = `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id > $2 ORDER BY id LIMIT $3`;
-    return this.sql.query(select, run, afterId, count);
+  /** Returns the first lines that match and are newer than the line with the id `afterId`. */
+  logs(run: number, afterId: number, count: number, query: LogQuery = {}): Promise<StoredLogLine[]> {
+    return selectLogs(this.sql, query, "id > $2 ORDER BY id LIMIT $3", run, afterId, count);
   }
 }
 

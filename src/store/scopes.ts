@@ -13,7 +13,7 @@ import type { LoadedTask, OpenScope, ScopeRange } from "./records.ts";
 import { decodeAddress, scopeOfRow, stepBounds, stepOfRow, taskSql, type TaskColumns } from "./row-codec.ts";
 
 export const loadedTaskColumns = "run, step, part, state, attempt, round, size, value, count";
-const rangeColumns = `run, block, first_scope AS "firstScope", first_index AS "firstIndex", count, body`;
+export const rangeColumns = `run, block, first_scope AS "firstScope", first_index AS "firstIndex", count, body`;
 /** How many intervals one statement reads. More would save round trips, but each count needs a prepared statement. */
 const intervalsPerQuery = 32;
 

@@ -1,6 +1,7 @@
 // The entry to the store. `openStore` picks the driver, and a `Store` groups the queries by subject. Nodes and clients
 // share all their state through it.
 import type { Batch, BatchReply } from "./batch.ts";
+import { BlockQueries } from "./blocks.ts";
 import { StoreClock } from "./clock.ts";
 import { allowBundledRequire } from "./bundling.ts";
 import { ClusterStore } from "./cluster.ts";
@@ -28,6 +29,7 @@ import { StrandedQueries } from "./stranded.ts";
 import { ServedCode } from "./served-code.ts";
 import { TraceMarkStore } from "./trace-marks.ts";
 import { UnsettledQueries } from "./unsettled.ts";
+import { WaitQueries } from "./waits.ts";
 
 /** How to resume a `flyball run`. */
 export interface ResumeRecord {
@@ -46,6 +48,8 @@ export class Store extends Queries {
   readonly signals = new SignalStore(this.sql);
   readonly mailboxWriter = new MailboxWriter(this.sql);
   readonly details = new DetailQueries(this.sql);
+  readonly blocks = new BlockQueries(this.sql);
+  readonly waits = new WaitQueries(this.sql);
   /** What tasks have published with `ctx.emit`. */
   readonly emitted = new EmittedEventQueries(this.sql);
   /** The history of metrics, for the dashboard's charts. */

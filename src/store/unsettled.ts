@@ -23,16 +23,17 @@ export interface UnsettledRow {
 }
 
 export class UnsettledQueries extends Queries {
-  /** The first `count` of the run's rows. A task or an undo that is being tried again is left out. */
+  /** The first `count` of the run's rows. A task or an undo that is being tried again is left out, and so is a closed scope, in which a retry has nothing to settle. */
   tasks(run: number, count: number): Promise<UnsettledRow[]> {
     return selectWithErrors(
       this.sql,
       `SELECT t.step, t.part, t.state, task.state AS "taskState", task.node AS "taskNode", coalesce(t.error, task.error) AS error
        FROM flyball.tasks t
        LEFT JOIN flyball.tasks task ON ${taskSql.isUndo("t.")} AND task.run = $1 AND task.step = ${taskSql.pairedStep("t.")} AND task.part = t.part
-       WHERE t.run = $1 AND (t.state IN ('doubt', 'owed') OR (${taskSql.isUndo("t.")} AND t.state = 'failed')) AND NOT EXISTS (
+       WHERE t.run = $1 AND ${taskSql.lacksResult("t.")} AND t.state IN ('doubt', 'owed', 'failed')
+         AND (t.state <> 'failed' OR ${taskSql.isUndo("t.")}) AND ${taskSql.isInOpenScope("t.")} AND NOT EXISTS (
          SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step IN (t.step, ${taskSql.pairedStep("t.")}) AND q.part = t.part)
-       ORDER BY ${taskSql.stepIndex("t.")}, t.part, t.step LIMIT $2`,
+       ORDER BY ${taskSql.stepIndex("t.")}, ${taskSql.scope("t.")}, t.part, t.step LIMIT $2`,
       ...[run, count],
     );
   }

@@ -3,7 +3,8 @@
 import type { TaskRow } from "../store/history.ts";
 import type { RunRecord } from "../store/records.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
-import { edgesOf } from "../workflow/readiness.ts";
+import { outlineOf, placesIn } from "../workflow/outline.ts";
+import { edgesOf, sourcesOf } from "../workflow/readiness.ts";
 
 /** Times are on the store's clock. A time is absent until it has happened. */
 export interface StepTimes {
@@ -18,6 +19,20 @@ export interface StepTimes {
  * `at` is when the task came into its state. `ms` is how long its attempt took, or the length of its timer if it waits.
  */
 export type TimedRow = Pick<TaskRow, "state" | "at" | "ms">;
+
+/**
+ * The outline of one body as a graph of its own, to give to the functions below. Only the order of its steps is kept,
+ * and a step's index is its place in the outline.
+ */
+export function outlineGraph(graph: WorkflowGraph, first = INPUT): WorkflowGraph {
+  const outline = outlineOf(graph, first);
+  const placesOf = placesIn(outline);
+  const steps = outline.map((index) => {
+    const { name, verb, effect, after } = graph.steps[index]!;
+    return { name, verb, effect, needs: [], after: placesOf([...sourcesOf(graph.steps[index]!), ...after]) };
+  });
+  return { ...graph, steps };
+}
 
 /**
  * The store keeps only when each step ended and how long its attempt took, and the rest follows from the graph. Both

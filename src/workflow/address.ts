@@ -108,6 +108,13 @@ export function addressLabel(graph: WorkflowGraph, { blocks, step, part }: TaskA
   return (blocks.length > 0 ? blocksLabel(graph, blocks) : "") + taskLabel(graph.steps[step]!, part);
 }
 
+/** What the blocks add to the ids of the child runs that are called inside them, such as `pages~2~`. */
+export function blocksPath(graph: WorkflowGraph, blocks: readonly BlockIndex[]): string {
+  return repeatedBlocks(graph, blocks)
+    .map(({ step, index }) => `${graph.steps[step]!.name}~${index}~`)
+    .join("");
+}
+
 /** Whether a person means the task with this label. The keys of elements may be left out: `rows[3]/save`. */
 export function isNamedBy(label: string, name: string): boolean {
   return label === name || label.replace(/\[(\d+):.*?\]\//gs, "[$1]/") === name;
@@ -118,7 +125,18 @@ export function stepNameOf(label: string): string {
   return label.replace(/^.*\]\//s, "").replace(/\[\d+\]$/, "");
 }
 
+/**
+ * If the label is that of a task which carries out an option of a block, says so in users' words, such as
+ * `the until function of "pages[2]"`. The builder names such a task after its block: `pages[2]/pages (until)`.
+ */
+export function describeRoleTask(label: string): string | undefined {
+  const [, scope, , role] = /^((?:.*\]\/)?(.+)\[\d+(?::.*)?\])\/\2 \((key|until|pause)\)$/s.exec(label) ?? [];
+  return role && (role === "pause" ? `the pause after "${scope}"` : `the ${role} function of "${scope}"`);
+}
+
 /** The task as the subject of a sentence. */
 export function describeAddress(graph: WorkflowGraph, address: TaskAddress): string {
-  return `${address.kind === "undo" ? "the undo of " : ""}"${addressLabel(graph, address)}"`;
+  const label = addressLabel(graph, address);
+  const role = graph.steps[address.step]!.role && describeRoleTask(label);
+  return role ?? `${address.kind === "undo" ? "the undo of " : ""}"${label}"`;
 }

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { summarizeRun } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { ownIdentity } from "../../src/store/process-identity.ts";
-import { encodeAddress } from "../../src/store/row-codec.ts";
+import { decodeAddress, encodeAddress } from "../../src/store/row-codec.ts";
 import { taskAddress } from "../../src/workflow/address.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { signature, undoSignature } from "../../src/workflow/graph.ts";
@@ -20,7 +20,8 @@ test("a queued task and a queued undo each get the reason for the limit of their
   const members = [{ id: 1, pool: 0, seenAt: 0, info, report: { dispatcher: { lanes } } }];
   const store = {
     cluster: { view: async () => ({ now: 0, members }) },
-    runs: { graph: async () => graph },
+    runs: { graph: async () => graph, scopes: { addresses: async () => (row) => decodeAddress(1, row, graph) } },
+    waits: { read: async () => ({ jobs, rows: [], retries: [] }) },
     history: { runs: async () => [], quarantineReason: async () => {} },
   };
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };
@@ -30,8 +31,9 @@ test("a queued task and a queued undo each get the reason for the limit of their
     holder: null,
     limitId: null,
     body,
+    others: 0,
   }));
-  const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], stateCounts: [], events: [] });
+  const reasons = await whyWaiting(store, record);
   expect(reasons.map(({ text }) => text)).toEqual([
     '"t" is queued until a node has room; n runs at most 8 at once, because the cores are full',
     'the undo of "t" is queued until a node has room; n runs at most 2 at once, because it is refused',

@@ -34,7 +34,7 @@ async function killAndResume(p, args, map, afterKill = () => {}) {
   const [{ key, graph }] = await store.runs.get(["r"]);
   const index = (await store.runs.graph(graph)).steps.findIndex(({ name }) => name === map);
   await until("a stored element", async () =>
-    (await store.history.partCounts(key)).some(({ step, state }) => step === index && state === "done"),
+    (await store.history.partCounts(key, [index])).some(({ step, state }) => step === index && state === "done"),
   );
   expect((await first.kill()).stdout).toBe("");
   afterKill();

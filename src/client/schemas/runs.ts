@@ -94,6 +94,10 @@ export const ApiReason = z
     kind: z.string(),
     task: z.string().optional(),
     run: z.string().optional().describe("The child run that it is about"),
+    message: z
+      .object({ name: z.string(), key: z.string().optional() })
+      .optional()
+      .describe("The message that a receive waits for"),
     text: z.string(),
   })
   .meta({ id: "Reason" });
@@ -112,7 +116,7 @@ export const ApiUnsettled = z
   .meta({ id: "Unsettled" });
 export type ApiUnsettled = z.infer<typeof ApiUnsettled>;
 
-const offsetMs = z.number().optional().describe("Milliseconds since the run was created");
+const offsetMs = z.number().optional().describe("Milliseconds since `createdAt`");
 
 const ApiProgress = z
   .object({ fraction: z.number().min(0).max(1), note: z.string().optional(), task: z.string() })
@@ -136,7 +140,11 @@ export const ApiTaskSummary = z
         >,
       )
       .optional()
-      .describe("For a map: its elements or batches, by state"),
+      .describe("For a map or an `each`: its elements or batches, by state"),
+    iteration: z.int().optional().describe("For a loop: its current or last iteration. The first is 0"),
+    pausedUntil: timestamp.optional().describe("For a loop that waits for its `every`: when it goes on"),
+    case: z.string().optional().describe("For a branch: the case that it has chosen"),
+    winner: z.string().optional().describe("For a race: the body that has won"),
     undo: z.object({ state: ApiTaskState, startMs: offsetMs, endMs: offsetMs }).optional(),
     // A step is ready once the steps that it depends on have finished.
     readyMs: offsetMs,
@@ -152,7 +160,7 @@ export const ApiRun = ApiRunSummary.extend({
   input: z.unknown().optional(),
   output: z.unknown().optional(),
   omitted: z.array(z.enum(["input", "output"])).describe("Too large to be given here; see /input and /result"),
-  tasks: z.array(ApiTaskSummary),
+  tasks: z.array(ApiTaskSummary).describe("The steps that are not inside a block"),
   // The names of the chain of steps that decided how long the run took.
   criticalPath: z.array(z.string()),
   waitingFor: z.array(ApiReason),
@@ -165,7 +173,11 @@ export const ApiPart = z
   .object({
     // The task's name with the element's index, such as `send[3]`.
     label: z.string(),
-    element: z.int().optional().describe("Its index in the map's list; for a batch, that of its first element"),
+    element: z
+      .int()
+      .optional()
+      .describe("Its index in the list, the loop or the bodies; for a batch, that of its first element"),
+    key: z.string().optional().describe("What the `key` of an `each` returned for the element"),
     state: ApiTaskState,
     attempt: z.int(),
     durationMs: z.number().optional(),
@@ -180,6 +192,28 @@ export type ApiPart = z.infer<typeof ApiPart>;
 export const ApiPartPage = z.object({ elements: z.array(ApiPart), next: z.int().optional() }).meta({ id: "PartPage" });
 export type ApiPartPage = z.infer<typeof ApiPartPage>;
 
+/** An element of an `each`, an iteration of a loop, or a body of a branch or a race, with the steps inside it. */
+export const ApiBlockView = ApiPart.extend({
+  ...ApiRun.pick({ createdAt: true, endedAt: true, criticalPath: true, waitingFor: true }).shape,
+  tasks: z.array(ApiTaskSummary).describe("The steps that are directly inside it"),
+  prefix: z.string().describe("Put this before the name of one of its tasks to get the task's label"),
+  path: z
+    .array(
+      z.object({
+        block: z.string().describe("The block's label"),
+        name: z.string(),
+        label: z.string(),
+        index: z.int(),
+      }),
+    )
+    .describe("The elements, iterations and bodies that lead to it, outermost first. The last is itself"),
+  selected: z
+    .object({ name: z.string(), element: z.int().optional() })
+    .optional()
+    .describe("The task that the label names, if it names one"),
+}).meta({ id: "BlockView" });
+export type ApiBlockView = z.infer<typeof ApiBlockView>;
+
 export const ApiTask = ApiPart.extend({
   attempts: z
     .array(z.object({ attempt: z.int(), at: timestamp, undo: z.boolean(), text: z.string() }))
@@ -188,7 +222,14 @@ export const ApiTask = ApiPart.extend({
 export type ApiTask = z.infer<typeof ApiTask>;
 
 export const ApiPreview = z
-  .object({ text: z.string().describe("The value as JSON, or the start of that JSON"), cut: z.boolean() })
+  .object({
+    text: z.string().describe("The value as JSON, or the start of that JSON"),
+    cut: z.boolean(),
+    inElements: z
+      .literal(true)
+      .optional()
+      .describe("The list was too large to store, so only its elements have values, and `text` says so"),
+  })
   .meta({ id: "Preview" });
 export type ApiPreview = z.infer<typeof ApiPreview>;
 

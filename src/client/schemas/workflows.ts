@@ -17,7 +17,17 @@ export const ApiStep = z
     // For a map, the number of elements that each task gets.
     batch: z.int().optional(),
     child: z.string().optional().describe("The workflow that it calls"),
-    schema: ApiJsonSchema.optional().describe("The schema of the input or the signal"),
+    schema: ApiJsonSchema.optional().describe("The schema of the input, the signal or the message"),
+    message: z.string().optional().describe("For a receive: the name of the messages that it takes"),
+    get bodies(): z.ZodOptional<
+      z.ZodArray<z.ZodObject<{ name: z.ZodOptional<z.ZodString>; steps: z.ZodArray<typeof ApiStep> }>>
+    > {
+      const steps = z.array(ApiStep).describe('The first has the verb "body", and stands for the element or the state');
+      return z
+        .array(z.object({ name: z.string().optional(), steps }))
+        .optional()
+        .describe("For a block: its nested graphs");
+    },
     settings: z.record(z.string(), z.string()).describe("Its options, in words"),
   })
   .meta({ id: "GraphStep" });
@@ -27,7 +37,7 @@ export const ApiGraph = z
   .object({
     name: z.string(),
     version: z.string().optional(),
-    steps: z.array(ApiStep).describe("The input comes first"),
+    steps: z.array(ApiStep).describe("The input comes first. The steps inside a block are in its `bodies`"),
   })
   .meta({ id: "Graph" });
 export type ApiGraph = z.infer<typeof ApiGraph>;

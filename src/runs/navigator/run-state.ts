@@ -7,7 +7,7 @@ import { childRunId, type EventType, type RunState, type TaskFailure } from "../
 import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
-import { addressLabel, repeatedBlocks, ROOT_SCOPE, workOf, type TaskAddress } from "../../workflow/address.ts";
+import { addressLabel, blocksPath, ROOT_SCOPE, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { dropTimer } from "./jobs.ts";
 import { hasLostRace, leaveMailbox } from "./receives.ts";
 import type { Scope } from "./scope.ts";
@@ -51,15 +51,8 @@ export function storeFlags(ctx: RunContext): void {
  * The id of a call's child run. `round` counts the call's dropped results, so a call that was undone gets a new child.
  */
 export function childId(run: CachedRun, address: TaskAddress): string {
-  const blocks = repeatedBlocks(run.compiled.graph, address.blocks).map(
-    ({ step, index }) => `${run.stepOf(step).name}~${index}~`,
-  );
-  return childRunId(
-    run.id,
-    blocks.join("") + run.stepOf(address.step).name,
-    address.part,
-    run.taskOf(workOf(address))?.round,
-  );
+  const call = blocksPath(run.compiled.graph, address.blocks) + run.stepOf(address.step).name;
+  return childRunId(run.id, call, address.part, run.taskOf(workOf(address))?.round);
 }
 
 /** Sends an event to a call's child run. An event about a whole run has the columns of the run's input. */

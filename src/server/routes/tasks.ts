@@ -1,10 +1,18 @@
-// The routes that show the tasks of a run: one task with its attempts and values, the elements of a map, and the log.
+// The routes that show the tasks of a run: one task with its attempts and values, the elements of a map or a block,
+// and the log. A task is named by its label, such as `save` or `pages[2]/rows[acme]/save`.
 import { z } from "zod";
-import { ApiLogPage, ApiPartPage, ApiTask, ApiTaskState, ApiTaskValues } from "../../client/schemas/runs.ts";
-import type { RunStep } from "../../client/tasks.ts";
-import { plural } from "../../values/units.ts";
-import { taskAddress, type TaskAddress } from "../../workflow/address.ts";
-import { ApiError } from "../api-error.ts";
+import { innerLabel, type RunStep } from "../../client/locate.ts";
+import {
+  ApiBlockView,
+  ApiLogPage,
+  ApiPartPage,
+  ApiTask,
+  ApiTaskState,
+  ApiTaskValues,
+  type ApiPreview,
+} from "../../client/schemas/runs.ts";
+import type { StoredValue } from "../../client/task-values.ts";
+import { ApiError, rethrowAs } from "../api-error.ts";
 import { cursorParam, indexParam, pageSize, textParam } from "../params.ts";
 import { preview } from "../preview.ts";
 import { route, type RouteRequest } from "../route.ts";
@@ -18,18 +26,34 @@ const elementQuery = z.strictObject({ element });
  * and the `part` if the request names an element of a map.
  */
 async function requestedTask(request: RouteRequest<{ element?: number }>): Promise<RunStep> {
-  const task = await findTask(request, request.param("task"), request.query.element);
-  if (task.part === undefined) return task;
-  const count = await request.client.countParts(task);
-  if (task.part < count) return task;
-  // A map with the option `batch` has several elements in each part, and the message calls such a part a batch.
-  const size = task.step.batch ? `${count} ${count === 1 ? "batch" : "batches"}` : plural(count, "element");
-  throw new ApiError(404, `"${task.step.name}" has ${size}, so there is no element ${request.query.element}`);
+  const label = request.param("task");
+  const { element } = request.query;
+  const task = await findTask(request, label, element);
+  if (!task.step.bodies || element === undefined) {
+    await request.client.checkPart(task).catch(rethrowAs(404));
+    return task;
+  }
+  if (!(task.step.list ?? task.step.loop) && element >= task.step.bodies.length)
+    throw new ApiError(404, `"${label}" has no body ${element}`);
+  return findTask(request, innerLabel(task, element));
 }
 
-function addressOf({ record, index, part }: RunStep): TaskAddress {
-  return taskAddress(record.key, index, part);
+const inElements = "a list that is too large to store as one value; each element has its own";
+
+/** `valueCount` is the number of values in the same response. */
+function previewStored({ decoded, isInParts }: StoredValue, valueCount?: number): ApiPreview {
+  return isInParts ? { text: `(${inElements})`, cut: false, inElements: true } : preview(decoded, valueCount);
 }
+
+const getBlock = route({
+  name: "getBlock",
+  method: "get",
+  path: "/runs/{id}/blocks/{label}",
+  summary: "Get one element, iteration or body of a block, such as `pages[2]`, with the steps inside it",
+  response: ApiBlockView,
+  handle: async (request) =>
+    request.client.readBlockView(await requestedRun(request), request.param("label")).catch(rethrowAs(404)),
+});
 
 const getTask = route({
   name: "getTask",
@@ -54,10 +78,10 @@ const getTaskValues = route({
     // `preview` shortens a value to text. The more inputs there are, the less text each of them gets.
     const inputs = found.map((input) => ({
       ...input,
-      value: input.value && preview(input.value.decoded, found.length),
+      value: input.value && previewStored(input.value, found.length),
     }));
-    const output = await request.client.readResult(addressOf(task));
-    return { inputs, output: output && preview(output.decoded) };
+    const output = await request.client.readOutput(task);
+    return { inputs, output: output && previewStored(output) };
   },
 });
 
@@ -69,8 +93,9 @@ const output = route({
   query: elementQuery,
   response: z.unknown(),
   async handle(request) {
-    const result = await request.client.readResult(addressOf(await requestedTask(request)));
+    const result = await request.client.readOutput(await requestedTask(request));
     if (!result) throw new ApiError(404, `"${request.param("task")}" has no result`);
+    if (result.isInParts) throw new ApiError(404, `the result of "${request.param("task")}" is ${inElements}`);
     return result.decoded;
   },
 });
@@ -79,19 +104,23 @@ const listElements = route({
   name: "listElements",
   method: "get",
   path: "/runs/{id}/tasks/{task}/elements",
-  summary: "List the elements of a map",
+  summary:
+    "List the elements of a map or an each, the iterations of a loop (latest first), or the bodies of a branch or a race",
   query: z.strictObject({
     show: z
       .enum([...ApiTaskState.exclude(["pending"]).options, "slowest"])
       .optional()
       .describe("Only those in this state, or the slowest"),
-    from: indexParam.default(0).describe("The index to begin at, such as the `next` of the page before"),
+    from: indexParam.optional().describe("The index to begin at, such as the `next` of the page before"),
     limit: pageSize(50, 1000),
   }),
   response: ApiPartPage,
   async handle(request) {
     const { show, from, limit } = request.query;
-    return request.client.listParts(await findTask(request, request.param("task"), from), show, limit);
+    const task = await findTask(request, request.param("task"), from ?? 0);
+    return request.client
+      .listParts(from === undefined ? { ...task, part: undefined } : task, show, limit)
+      .catch(rethrowAs(400));
   },
 });
 
@@ -100,16 +129,22 @@ const getLogs = route({
   method: "get",
   path: "/runs/{id}/logs",
   summary: "Get the latest lines that a run's tasks logged, oldest first",
-  query: z.strictObject({ task: textParam.optional(), element, before: cursorParam, limit: pageSize(200, 1000) }),
+  query: z.strictObject({
+    task: textParam.optional().describe("The name of a step or a block, or a label such as `pages[2]`"),
+    element,
+    before: cursorParam,
+    limit: pageSize(200, 1000),
+  }),
   response: ApiLogPage,
   async handle(request) {
     const { client, query } = request;
     if (query.element !== undefined && query.task === undefined)
       throw new ApiError(400, "`element` needs `task`, the name of its map", "task");
-    const task = query.task === undefined ? undefined : await findTask(request, query.task, query.element);
-    const record = task?.record ?? (await requestedRun(request));
-    return client.readLogPage(record, { step: task?.index, part: task?.part, before: query.before }, query.limit);
+    if (query.element !== undefined) await findTask(request, query.task!, query.element);
+    const task = query.element === undefined ? query.task : `${query.task}[${query.element}]`;
+    const record = await requestedRun(request);
+    return client.readLogPage(record, { task, before: query.before }, query.limit).catch(rethrowAs(404));
   },
 });
 
-export const taskRoutes = [getTask, getTaskValues, output, listElements, getLogs];
+export const taskRoutes = [getTask, getTaskValues, output, listElements, getBlock, getLogs];

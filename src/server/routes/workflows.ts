@@ -1,8 +1,9 @@
 // The routes that list the workflows and their schedules, and that give a graph in the form that the dashboard draws.
-import { ApiGraph, ApiScheduleList, ApiWorkflowList } from "../../client/schemas/workflows.ts";
+import { ApiGraph, ApiScheduleList, ApiWorkflowList, type ApiStep } from "../../client/schemas/workflows.ts";
 import { describeLimit } from "../../client/why.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
-import type { Step, WorkflowGraph } from "../../workflow/graph.ts";
+import { INPUT, type Step, type WorkflowGraph } from "../../workflow/graph.ts";
+import { cachedNesting, outlineOf, placesIn } from "../../workflow/outline.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import { rethrowAs } from "../api-error.ts";
 import { route } from "../route.ts";
@@ -12,10 +13,12 @@ function joinPresent(...words: unknown[]): string {
 }
 
 /** Describes the options that the step has, in words. */
-function settingsOf(step: Step): Record<string, string> {
+function settingsOf(graph: WorkflowGraph, step: Step): Record<string, string> {
   // `verb` is the kind of step. `via` names its built-in action, if it has one. `batch` is the number of a map's
   // elements in one task, and `on` lists the labels, such as "gpu", that a node must have to run the step.
   const { verb, effect, via, retries, timeoutMs, sleepMs, batch, limit, resources, on } = step;
+  // A block's `key`, `until` and `every` are stored as steps of its body.
+  const { key, until, pause } = step.bodies ? cachedNesting(graph).bodyOf[step.bodies.at(-1)!]! : {};
   const settings = {
     effect: ["task", "map", "scan"].includes(verb) && effect,
     via,
@@ -29,31 +32,52 @@ function settingsOf(step: Step): Record<string, string> {
       resources?.memoryBytes && formatBytes(resources.memoryBytes),
     ),
     on: on?.join(", "),
-    has: joinPresent(step.when && "when", step.fallback && "fallback", step.undo && "undo"),
+    message: step.message,
+    every: pause && formatDuration(graph.steps[pause]!.sleepMs!),
+    keep: step.loop?.keep?.toString(),
+    undoes: step.loop?.undo,
+    has: joinPresent(
+      key && "key",
+      until && "until",
+      step.when && "when",
+      step.fallback && "fallback",
+      step.undo && "undo",
+    ),
   };
   return Object.fromEntries(Object.entries(settings).filter((entry): entry is [string, string] => !!entry[1]));
 }
 
-/** Puts a graph into the API's form. */
-export function presentGraph({ name, version, steps }: WorkflowGraph): ApiGraph {
-  return {
-    name,
-    version: version || undefined,
-    steps: steps.map((step) => ({
-      name: step.name,
+/** The steps of one body. Each block is one step, which holds its own bodies. */
+function presentBody(graph: WorkflowGraph, first: number): ApiStep[] {
+  const { steps } = graph;
+  const { outerSources, outerSteps } = cachedNesting(graph);
+  const outline = outlineOf(graph, first);
+  const placesOf = placesIn(outline);
+  return outline.map((index) => {
+    const step = steps[index]!;
+    const outerAfter = outerSteps[index]!.filter((other) => !outerSources[index]!.includes(other));
+    return {
+      name: step.block === undefined ? step.name : (step.case ?? (steps[step.block]!.loop ? "state" : "element")),
       verb: step.verb,
       // A step receives the values of its `sources`, and only waits for the steps in `after`.
-      sources: sourcesOf(step),
-      after: step.after,
+      sources: placesOf([...sourcesOf(step), ...outerSources[index]!]),
+      after: placesOf([...step.after, ...outerAfter]),
       // Whether the step runs for each element of a list.
       each: !!step.list,
       batch: step.batch,
       // The workflow that the step calls.
       child: step.child?.name,
       schema: step.schema,
-      settings: settingsOf(step),
-    })),
-  };
+      message: step.message,
+      bodies: step.bodies?.map((body) => ({ name: steps[body]!.case, steps: presentBody(graph, body) })),
+      settings: settingsOf(graph, step),
+    };
+  });
+}
+
+/** Puts a graph into the API's form. */
+export function presentGraph(graph: WorkflowGraph): ApiGraph {
+  return { name: graph.name, version: graph.version || undefined, steps: presentBody(graph, INPUT) };
 }
 
 const getGraph = route({

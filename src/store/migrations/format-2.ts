@@ -187,6 +187,8 @@ function addBlocks({ serial, blob, clustered }: Dialect): MigrationStatement[] {
     `CREATE TABLE flyball.open_scopes (
       run bigint NOT NULL, scope bigint NOT NULL, state text NOT NULL, error text, PRIMARY KEY (run, scope)) ${clustered}`,
     { postgres: ["ALTER TABLE flyball.open_scopes SET (vacuum_truncate = false)"] },
+    // Views count and list the few tasks that wait or have failed, without reading the many that have a result.
+    "CREATE INDEX tasks_without_result ON flyball.tasks (run, state, step, part) WHERE state NOT IN ('done', 'skipped')",
     // `step` is NULL while a message waits. The receive that takes the message sets it, and erases the value.
     // `sender_id` is the id that the sender gave, by which a repeat is recognized. ../mailbox-writer.ts explains
     // `nonce` and the two totals.

@@ -1,0 +1,128 @@
+// Lists the scopes of a block a page at a time: the elements of an `each`, the iterations of a loop, or the bodies of a
+// branch or a race. tasks.ts does the same for the elements of a map.
+import type { TaskRow } from "../store/history.ts";
+import { encodePart, stepInScope } from "../store/row-codec.ts";
+import type { Store } from "../store/store.ts";
+import { InputError } from "../values/errors.ts";
+import { openState, readActive, readFailure, type ActiveScopes } from "./blocks.ts";
+import { displayState, type DisplayState } from "./display-state.ts";
+import { addressOf, columnOf, innerLabel, latestIteration, type RunStep } from "./locate.ts";
+import type { ApiPart, ApiPartPage } from "./schemas/runs.ts";
+
+/** Which parts or scopes to list: all of them, those in one state, or the slowest. */
+export type PartSelection = Exclude<DisplayState, "pending"> | "slowest" | undefined;
+
+/** The largest 32-bit integer, which no index exceeds. */
+export const indexMax = 2 ** 31 - 1;
+
+function countFrom(first: number, length: number, direction = 1): number[] {
+  return Array.from({ length: Math.max(0, length) }, (_, offset) => first + direction * offset);
+}
+
+/** Lists from the index `block.part` on. A loop's iterations are listed from the latest backwards. */
+export async function listScopes(
+  store: Store,
+  block: RunStep,
+  show: PartSelection,
+  count: number,
+): Promise<ApiPartPage> {
+  if (show === "slowest")
+    throw new InputError(`"${block.step.name}" is a block; only a map lists its slowest elements`);
+  const active = (await readActive(store, [block]))(block);
+  // Reading one extra scope shows whether there is a next page.
+  const indexes = await selectIndexes(store, block, active, show, count + 1);
+  const scopes = (await describeScopes(store, block, active, indexes)).filter(({ state }) => state === (show ?? state));
+  return { elements: scopes.slice(0, count), next: scopes[count]?.element };
+}
+
+/** Describes the one scope that `block.part` names. */
+export async function readScopeState(store: Store, block: RunStep): Promise<ApiPart> {
+  const active = (await readActive(store, [block]))(block);
+  const [scope] = await describeScopes(store, block, active, [block.part!]);
+  if (!scope) throw new InputError(`"${innerLabel(block, block.part!)}" has just been deleted by its loop's keep`);
+  return scope;
+}
+
+/** The indexes that may be in the state, in the order of the list. */
+async function selectIndexes(
+  store: Store,
+  block: RunStep,
+  active: ActiveScopes,
+  show: Exclude<PartSelection, "slowest">,
+  count: number,
+): Promise<number[]> {
+  const { record, step, part } = block;
+  if (step.verb === "loop") {
+    const start = Math.min(part ?? indexMax, (await latestIteration(store, block)) ?? -1);
+    // All iterations but the latest are done, and the latest may be left out.
+    return countFrom(start, Math.min(start + 1, !show || show === "done" ? count + 1 : 1), -1);
+  }
+  const from = part ?? 0;
+  if (step.verb !== "each") return countFrom(from, step.bodies!.length - from);
+  const total = (await store.details.taskRow(addressOf({ ...block, part: undefined })))?.count ?? 0;
+  if (!show) return countFrom(from, Math.min(count, total - from));
+
+  const found = [...active.values()].filter(({ activity }) => activity === show).map(({ index }) => index);
+  if (show === openState(block, undefined)) {
+    const open = await store.blocks.open(record.key, columnOf(block), from, count + active.size);
+    found.push(...open.map(({ index }) => index).filter((index) => !active.has(index)));
+  }
+  if (show !== "running" && show !== "queued" && show !== "in-doubt") {
+    const range = { run: record.key, step: columnOf(block), from, to: total };
+    found.push(...(await store.details.partRows(range, count, show)).map((row) => row.part));
+  }
+  return [...new Set(found.filter((index) => index >= from))].sort((a, b) => a - b).slice(0, count);
+}
+
+/** An iteration that has been deleted is left out. */
+async function describeScopes(
+  store: Store,
+  block: RunStep,
+  active: ActiveScopes,
+  indexes: number[],
+): Promise<ApiPart[]> {
+  const { record, graph, step } = block;
+  const ranges = await store.blocks.ranges(record.key, [columnOf(block)]);
+  // Each scope has a row for its "body" step, which says when it began.
+  const firstRows = indexes.map((index) => {
+    const range = ranges.findLast(({ firstIndex, count }) => index >= firstIndex && index < firstIndex + count);
+    const scope = range && range.firstScope + index - range.firstIndex;
+    return range && { scope: scope!, step: stepInScope(scope!, range.body), part: encodePart(undefined) };
+  });
+  const reserved = firstRows.filter((row) => row !== undefined);
+  const [numbers, columns] = [reserved.map(({ scope }) => scope), reserved.map((row) => row.step)];
+  const begun = new Map((await store.history.tasks(record.key, columns, 0)).map((row) => [row.step, row]));
+  // A scope moves from the open scopes to its part row. Reading in that order misses no scope.
+  const open = await store.blocks.openAmong(record.key, numbers);
+  const parts = await store.details.someParts(record.key, columnOf(block), indexes);
+  const whole = await store.details.taskRow(addressOf({ ...block, part: undefined }));
+  const addressIn = await store.runs.scopes.addresses(record.key, graph, reserved);
+  const latest = step.loop && (await latestIteration(store, block));
+
+  const endedState = (index: number, part: TaskRow | undefined): DisplayState => {
+    if (step.loop) return index < latest! || (index === latest && whole?.state === "done") ? "done" : "stopped";
+    // A body that has lost its race is stored as skipped.
+    if (part) return step.verb === "race" && part.state === "skipped" ? "stopped" : displayState(part.state);
+    return step.verb === "branch" && (open.size > 0 || whole?.state === "done") ? "skipped" : "pending";
+  };
+  const described: ApiPart[] = [];
+  for (const [place, index] of indexes.entries()) {
+    const [row, part] = [firstRows[place], parts.get(index)];
+    const first = row && begun.get(row.step);
+    if (step.loop && !first) continue;
+    const isOpen = (row && open.has(row.scope)) || (!part && active.get(index)?.isOpen === false);
+    const state = isOpen ? openState(block, active.get(index)?.activity) : endedState(index, part);
+    const key = row && addressIn(row).blocks.at(-1)?.key;
+    const hasFailed = state === "failed" || state === "fallback" || state === "in-doubt";
+    described.push({
+      label: innerLabel(block, index, key),
+      element: index,
+      key,
+      state,
+      attempt: 0,
+      durationMs: first && part && !isOpen ? Math.max(0, part.at - first.at) : undefined,
+      error: hasFailed ? (state === "failed" && part?.error) || (await readFailure(store, block, index)) : undefined,
+    });
+  }
+  return described;
+}
