@@ -5,7 +5,7 @@ import type { OpenOptions } from "./node/open.ts";
 
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
 export { command, Fatal, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
-export { FlyballError, InputError } from "./values/errors.ts";
+export { FlyballError, InputError, type ErrorCode } from "./values/errors.ts";
 export { ItemError, MailboxFullError, RunError, type Unsettled } from "./client/errors.ts";
 export type { Inbox, Workflow } from "./workflow/definition.ts";
 export type {

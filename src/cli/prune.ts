@@ -37,7 +37,9 @@ export async function prune(id: string | undefined, options: PruneFlags): Promis
 
 function explainFullDisk(error: unknown): never {
   if (!(error instanceof DiskFullError)) throw error;
-  throw new FlyballError("the disk is full, and the store has no space in reserve. Free 2 MB, and prune again");
+  throw new FlyballError("the disk is full, and the store has no space in reserve. Free 2 MB, and prune again", {
+    code: "DISK_FULL",
+  });
 }
 
 function describeKept({ owesUndo, inDoubt, unfinished }: PruneCounts["kept"], prefix: string): string[] {

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import { isFinished, unfinishedStates, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError } from "../values/errors.ts";
 import { ROOT_SCOPE } from "../workflow/address.ts";
 import { describeState, findRun, runPages } from "./find-runs.ts";
 import { isServed } from "./members.ts";
@@ -21,7 +21,7 @@ function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number>
 export async function cancelRun(store: Store, record: RunRecord): Promise<void> {
   if (await cancelAll(store, [record])) return;
   const latest = await findRun(store, record.id);
-  if (latest.state !== "cancelled") throw new InputError(`${describeState(latest)}, so there is nothing to cancel`);
+  if (latest.state !== "cancelled") throw new ConflictError(`${describeState(latest)}, so there is nothing to cancel`);
 }
 
 /**

@@ -6,7 +6,7 @@ import { defaultStore, storeLocation } from "../store/location.ts";
 import { newRun, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
 import type { Encoded } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { UnusableStoreError } from "../values/errors.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { cancelGroup, cancelRun, waitForCancel } from "./cancel.ts";
@@ -77,7 +77,7 @@ export function lacksDefaultStore(storeFlag: string | undefined): boolean {
 /** `storeFlag` is the value of `--store`. */
 export async function openClient(storeFlag: string | undefined, options: DriverOptions): Promise<Client> {
   if (!options.create && lacksDefaultStore(storeFlag)) {
-    throw new InputError(
+    throw new UnusableStoreError(
       `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,
     );
   }

@@ -6,7 +6,7 @@ import { storeLocation } from "../store/location.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { activeTraceparent } from "../telemetry/traceparent.ts";
 import { encode } from "../values/codec.ts";
-import { FlyballError, InputError } from "../values/errors.ts";
+import { closedError, ConflictError, InputError } from "../values/errors.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
@@ -82,7 +82,7 @@ export class ClientEngine implements Engine {
   }
 
   stream<O>(workflow: unknown, inputs: unknown, options: StreamOptions = {}): Stream<O> {
-    if (this.#closing) throw new FlyballError("the engine is closed");
+    if (this.#closing) throw closedError();
     if (!this.localNodes)
       throw new InputError("a stream runs in the process that feeds it, so it needs open() and not connect()");
     const { graph, hash } = checkWorkflow(workflow) ?? {};
@@ -106,7 +106,7 @@ export class ClientEngine implements Engine {
       await this.localNodes?.stop();
     } finally {
       const message = "the engine was closed; unfinished runs are stored and go on where a node serves them";
-      this.waiter.failAll(new FlyballError(message));
+      this.waiter.failAll(closedError(message));
       this.eventFeed.close();
       await this.store.close();
     }
@@ -117,7 +117,7 @@ export class ClientEngine implements Engine {
     workflow: unknown,
     labels: RunLabels,
   ): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
-    if (this.#closing) throw new FlyballError("the engine is closed");
+    if (this.#closing) throw closedError();
     const definition = checkWorkflow(workflow);
     if (definition) await this.store.runs.saveGraphs(familyOf(definition));
     const target = definition ?? (await findWorkflow(this.store, workflow as string));
@@ -175,7 +175,7 @@ export class ClientEngine implements Engine {
       const record = await findRun(store, id);
       const name = definition?.graph.name ?? workflow;
       if (record.workflow !== name)
-        throw new InputError(`the run ${id} is of the workflow "${record.workflow}", not "${name}"`);
+        throw new ConflictError(`the run ${id} is of the workflow "${record.workflow}", not "${name}"`);
       return record;
     };
     return {
@@ -192,7 +192,7 @@ export class ClientEngine implements Engine {
           ? readStatus(store, await find())
           : readPathStatus(store, await find(), label, options)) as Run["status"],
       send: async (name: string, value?: unknown, options?: SendOptions) => {
-        if (this.#closing) throw new FlyballError("the engine is closed");
+        if (this.#closing) throw closedError();
         const message = newMessage(name, value, options);
         return this.#sends.add(id, async () => sendMessage(store, await find(), message, definition));
       },

@@ -80,7 +80,8 @@ export class RunError extends FlyballError {
         describeUnsettled(uncertain) +
           (others.length > 0 ? `, and the same is true of ${plural(others.length, "other task")}` : ""),
     ];
-    super(parts.filter(Boolean).join("; "), error && { cause: fromFailure(error) });
+    const code = run.state === "cancelled" ? "RUN_CANCELLED" : "RUN_FAILED";
+    super(parts.filter(Boolean).join("; "), { code, ...(error && { cause: fromFailure(error) }) });
     this.unsettled = unsettled;
     this.runId = run.id;
     this.state = run.state === "cancelled" ? "cancelled" : "failed";
@@ -92,6 +93,7 @@ export class RunError extends FlyballError {
 /** A message was refused and not stored. It may be sent again once the run has taken some of those that wait. */
 export class MailboxFullError extends InputError {
   override name = "MailboxFullError";
+  override readonly code = "MAILBOX_FULL";
 
   constructor(runId: string) {
     const room = `${plural(limits.mailboxMessages, "message")} or ${formatBytes(limits.mailboxBytes)}`;
@@ -109,7 +111,7 @@ export class ItemError extends FlyballError {
   constructor(item: number, failure: TaskFailure) {
     const isDropped = failure.name === "Dropped" && failure.attempt === 0;
     const message = isDropped ? `item ${item} was dropped: ${failure.message}` : describeFailure(failure);
-    super(message, { cause: fromFailure(failure) });
+    super(message, { code: isDropped ? "ITEM_DROPPED" : "ITEM_FAILED", cause: fromFailure(failure) });
     this.item = item;
     this.task = failure.task;
     this.attempt = failure.attempt;

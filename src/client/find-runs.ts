@@ -5,11 +5,11 @@ import type { RunQuery } from "../store/run-query.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import type { RunSearchPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { NotFoundError } from "../values/errors.ts";
 
 export async function findRun(store: Store, id: string): Promise<RunRecord> {
   const [record] = await store.runs.get([id]);
-  if (!record) throw new InputError(`there is no run ${id} in ${store.location}`);
+  if (!record) throw new NotFoundError(`there is no run ${id} in ${store.location}`);
   return record;
 }
 

@@ -3,7 +3,7 @@
 import { currentGraphs } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { NotFoundError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 
@@ -35,5 +35,5 @@ async function readCurrentGraph(store: Store, name: string): Promise<StoredGraph
   if (found) return found;
   const known = (await store.workflows.list()).map(({ key }) => key);
   const hint = known.length > 0 ? suggestName(name, known) : "start one with: flyball node FILE";
-  throw new InputError(`no node has served a workflow "${name}" in ${store.location}; ${hint}`);
+  throw new NotFoundError(`no node has served a workflow "${name}" in ${store.location}; ${hint}`);
 }

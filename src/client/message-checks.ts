@@ -2,7 +2,7 @@
 // it, so that a test refuses what a real run would.
 import type { NewMessage } from "../store/mailbox-writer.ts";
 import { decode, encode, type Encoded } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { InputError, NotFoundError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkId, checkKey, checkName, suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
@@ -27,7 +27,7 @@ export function findReceives({ name: workflow, steps }: WorkflowGraph, name: str
   const receives = steps.filter(({ message }) => message === name);
   if (receives.length > 0) return receives;
   const known = [...new Set(steps.flatMap(({ message }) => message ?? []))];
-  throw new InputError(`"${workflow}" receives no message "${name}"; ${suggestName(name, known)}`);
+  throw new NotFoundError(`"${workflow}" receives no message "${name}"; ${suggestName(name, known)}`);
 }
 
 /** A receive's `argument` is its key: fixed text, or a handle whose value is not known here. */

@@ -3,7 +3,7 @@
 import { filesLocation, storeLocation } from "../store/location.ts";
 import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError, InputError } from "../values/errors.ts";
 import { isStream, matchesFilter, resolveId, runsWithId, type ListFilter } from "./find-runs.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 import { clearLeftovers, deleteRuns, emptyPruneCounts, expiredRuns, type PruneCounts } from "./prune.ts";
@@ -29,7 +29,7 @@ export async function pruneMatching(store: Store, request: PruneRequest): Promis
   if (!dryRun) await clearLeftovers(store, filesDir);
   const isStreamId = id !== undefined && (await isStream(store, id));
   if (isStreamId && (await store.streams.get(id))?.endedAt === null)
-    throw new InputError(`the stream ${id} is not finished; cancel it first`);
+    throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
 
   const counts = { ...emptyPruneCounts(), streams: 0 };
   for await (const page of id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
@@ -53,7 +53,7 @@ async function* expiredWithId(store: Store, id: string, ageMs: number): AsyncGen
   const record = await resolveId(store, id);
   // A child run's id begins with the id of its root run and a "~".
   if (record?.parent) throw new InputError(`${id} is a child run; it is deleted with ${id.split("~")[0]}`);
-  if (record && !isFinished(record.state)) throw new InputError(`the run ${id} is not finished; cancel it first`);
+  if (record && !isFinished(record.state)) throw new ConflictError(`the run ${id} is not finished; cancel it first`);
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for await (const page of runsWithId(store, id))
     yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);

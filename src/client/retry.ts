@@ -15,7 +15,7 @@ import { encodeAddress, stepOfRow } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { elementsOf, encode, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError, InputError, NotFoundError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
 import { badValue } from "../values/units.ts";
 import { addressLabel, isNamedBy, stepNameOf, workOf, type TaskAddress } from "../workflow/address.ts";
@@ -89,7 +89,7 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
   } else if (settleOnly) {
     // A child run's id begins with the id of its root run and a "~".
     const root = shellQuote(record.id.split("~")[0]!);
-    throw new InputError(
+    throw new ConflictError(
       `${describeState(record)}, and only its parent can start it again; retry the parent: flyball retry ${root}`,
     );
   }
@@ -133,7 +133,7 @@ export async function retryGroup(store: Store, group: string): Promise<GroupRetr
     const count = await retryAll(store, page);
     result = { record: page[0]!, retried: retried + count, skipped: skipped + page.length - count };
   }
-  if (!result) throw new InputError(`no run of ${group} failed or was cancelled`);
+  if (!result) throw new NotFoundError(`no run of ${group} failed or was cancelled`);
   return result;
 }
 
@@ -162,9 +162,9 @@ async function refusal(store: Store, record: RunRecord, reason: string, withChoi
   if (first) {
     const inChild = first.run === record.id ? "" : `in the child run ${first.run}, `;
     const text = `${inChild}${describeUnsettled(first)}. ${describeChoices(first)}`;
-    return new InputError(`the run ${record.id} needs a decision first: ${text}`);
+    return new ConflictError(`the run ${record.id} needs a decision first: ${text}`);
   }
-  return new InputError(withChoices ? `${reason}; only a run that failed or was cancelled can be retried` : reason);
+  return new ConflictError(withChoices ? `${reason}; only a run that failed or was cancelled can be retried` : reason);
 }
 
 /** Whether only its parent may start the run again. If the run went on alone, nobody would undo what it then did. */
@@ -235,12 +235,12 @@ async function findTasks(
   if (decision === "repeat") {
     const repeatable = matching.filter((task) => canRepeat(run, task));
     if (repeatable.length > 0 || matching.length === 0) return [decision, repeatable];
-    throw new InputError("a task whose fallback has run cannot be repeated; assume its result, or dismiss it");
+    throw new ConflictError("a task whose fallback has run cannot be repeated; assume its result, or dismiss it");
   }
   if (decision === "dismiss" || matching.length > 0) return [decision, matching];
   const assumed = await findAssumed(store, run, name as string);
   if (assumed && run.state === "completed")
-    throw new InputError(`the run ${run.id} has completed with the result that was assumed; start a new run`);
+    throw new ConflictError(`the run ${run.id} has completed with the result that was assumed; start a new run`);
   return ["correct", assumed ? [assumed] : []];
 }
 
@@ -267,12 +267,12 @@ async function findChildWithTask(store: Store, record: RunRecord, request: Decis
   const names = unsettled.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
   const hasChildren = hasCalls(await store.runs.graph(record.graph));
   if (hasChildren && request.decision === "assume")
-    throw new InputError(
+    throw new NotFoundError(
       `no task "${request.task}" is in doubt; to correct a result that you assumed in a child run, give the child's id`,
     );
   if (request.task === true || names.length === 0)
-    throw new InputError(`no task of the run ${record.id} is in doubt or has an unknown outcome`);
-  throw new InputError(`no task "${request.task}" is in doubt; ${suggestName(request.task, names)}`);
+    throw new NotFoundError(`no task of the run ${record.id} is in doubt or has an unknown outcome`);
+  throw new NotFoundError(`no task "${request.task}" is in doubt; ${suggestName(request.task, names)}`);
 }
 
 /**

@@ -5,7 +5,7 @@ import type { NewRun, RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { RunStore } from "../store/runs.ts";
 import { decode, isSameValue } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
 
 /**
@@ -96,7 +96,7 @@ export class RunStarter {
 
   async #checkSame(run: NewRun, record: RunRecord): Promise<void> {
     const conflict = (how: string): Error =>
-      new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
+      new ConflictError(`the run ${run.id} exists ${how}; a new run needs a new id`);
     if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
     // A fingerprint is the salted hash that is stored in place of an input which lost fields to its schema.
     // `original` is the new run's whole input, as the caller gave it.

@@ -5,7 +5,7 @@ import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { decode, type Encoded } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { NotFoundError } from "../values/errors.ts";
 import { RunError } from "./errors.ts";
 import { unsettledAtEnd } from "./unsettled.ts";
 
@@ -144,7 +144,7 @@ export class RunWaiter {
 
   async #rejectPruned(): Promise<void> {
     for (const id of await this.#store.runs.findMissingIds([...this.#waits.keys()])) {
-      for (const wait of this.#waits.get(id) ?? []) wait.reject(new InputError(`the run ${id} has been pruned`));
+      for (const wait of this.#waits.get(id) ?? []) wait.reject(new NotFoundError(`the run ${id} has been pruned`));
       this.#waits.delete(id);
     }
   }

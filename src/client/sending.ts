@@ -4,7 +4,7 @@ import { activeStates, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { stripUnknownFields } from "../values/description/strip.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError } from "../values/errors.ts";
 import { describeState } from "./find-runs.ts";
 import { liveMembers } from "./members.ts";
 
@@ -39,5 +39,5 @@ export async function checkActive(store: Store, record: RunRecord, kind: "signal
     ? await store.history.runs({ idPrefix, parent: record.parent.id, states: activeStates }, 1)
     : [];
   const advice = next ? `; its call now runs as ${next.id}` : `, so it takes no ${kind}`;
-  throw new InputError(describeState(record) + advice);
+  throw new ConflictError(describeState(record) + advice);
 }

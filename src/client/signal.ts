@@ -7,7 +7,7 @@ import { encodeAddress } from "../store/row-codec.ts";
 import type { SignalPlace, SignalRow } from "../store/signals.ts";
 import type { Store } from "../store/store.ts";
 import { encode, isSameValue, type Encoded } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError, InputError, NotFoundError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
@@ -32,7 +32,7 @@ export async function findSignal(store: Store, record: RunRecord, name: string):
   const step = graph.steps.findIndex((other) => other.verb === "signal" && other.name === name);
   if (step >= 0) return step;
   const known = graph.steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
-  throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
+  throw new NotFoundError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
 }
 
 /**
@@ -60,7 +60,7 @@ export async function sendSignal(
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 
   const body = encodeMessage("signal", { checked: !schema || !!validator }, encoded);
-  const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
+  const refusal = (reason: string): InputError => new ConflictError(`${what} of the run ${record.id} ${reason}`);
   const locate = (): Promise<SignalPlace> => store.signals.locate(record.key, graph.steps, step);
   for (;;) {
     const place = await locate();

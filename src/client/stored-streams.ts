@@ -7,7 +7,7 @@ import type { Store } from "../store/store.ts";
 import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { logLinesIn, type StreamLogLine } from "../streams/pending-log.ts";
-import { InputError } from "../values/errors.ts";
+import { NotFoundError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { matchesFilter, type ListFilter } from "./find-runs.ts";
 import { streamPages } from "./prune-streams.ts";
@@ -96,7 +96,7 @@ async function summarizeAll(store: Store, records: StreamRecord[]): Promise<Stre
 
 async function findStream(store: Store, id: string): Promise<StreamRecord> {
   const record = await store.streams.get(id);
-  if (!record) throw new InputError(`there is no stream ${id} in ${store.location}`);
+  if (!record) throw new NotFoundError(`there is no stream ${id} in ${store.location}`);
   return record;
 }
 

@@ -116,7 +116,7 @@ export function openStream<O>(
     if (session.stopCause && session.stopCause !== "stopped") {
       const what =
         session.stopCause === "cancelled" ? "the stream was cancelled; its" : "the engine was closed; the stream's";
-      throw new FlyballError(`${what} results so far are stored, and the id ${id} resumes it`);
+      throw new FlyballError(`${what} results so far are stored, and the id ${id} resumes it`, { code: "INTERRUPTED" });
     }
   }
 

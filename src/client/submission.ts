@@ -4,7 +4,7 @@ import { finishedStates, isFinished, newRun, SHARED_POOL, type NewRun, type RunR
 import type { Store } from "../store/store.ts";
 import { validTraceparent } from "../telemetry/traceparent.ts";
 import type { Encoded } from "../values/codec.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError } from "../values/errors.ts";
 import { plural } from "../values/units.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
@@ -89,12 +89,12 @@ export class Submission {
     if (!record) return false;
     this.#checkPool(record);
     if (record.workflow !== workflow)
-      throw new InputError(`the run ${record.id} exists and is of the workflow "${record.workflow}"`);
+      throw new ConflictError(`the run ${record.id} exists and is of the workflow "${record.workflow}"`);
     if (record.id === this.id) return true;
     // `resumes` has a record for each `flyball run`: the command that resumes it, and the number of its runs.
     this.groupSize = (await resumes.get(String(this.pool)))?.count;
     if (this.groupSize !== undefined) return true;
-    throw new InputError(`${this.id} was stopped before all its inputs were stored; give --inputs again`);
+    throw new ConflictError(`${this.id} was stopped before all its inputs were stored; give --inputs again`);
   }
 
   /**
@@ -151,7 +151,7 @@ export class Submission {
     // only the single run.
     if (this.groupSize === undefined ? hasGroup && !hasSingle : hasSingle && !hasGroup) {
       const owner = hasSingle ? "a single run" : "the runs of --inputs";
-      throw new InputError(`the id ${this.id} stands for ${owner}; choose another`);
+      throw new ConflictError(`the id ${this.id} stands for ${owner}; choose another`);
     }
     await runs.saveGraphs([workflow]);
     const starter = new RunStarter(runs);
@@ -177,7 +177,7 @@ export class Submission {
     let owner = "is part of a larger `flyball run`; see `flyball why`";
     if (this.pool === SHARED_POOL) owner = "belongs to a `flyball run`; resume that";
     else if (pool === SHARED_POOL) owner = "was handed to the nodes; serve it with `flyball node FILE`";
-    throw new InputError(`the run ${id} ${owner}, or choose another id`);
+    throw new ConflictError(`the run ${id} ${owner}, or choose another id`);
   }
 
   /**

@@ -6,7 +6,7 @@ import type { QueueRow, TaskRow } from "../store/history.ts";
 import { childRunId, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import { decodePart, encodePart, isUndoRow } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { NotFoundError } from "../values/errors.ts";
 import { formatTime, plural } from "../values/units.ts";
 import { addressLabel, blocksPath } from "../workflow/address.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
@@ -47,7 +47,7 @@ export async function checkPart(store: Store, task: RunStep): Promise<void> {
   if (task.part < count) return;
   // A map with the option `batch` has several elements in each part, and the message calls such a part a batch.
   const size = batch ? `${count} ${count === 1 ? "batch" : "batches"}` : plural(count, "element");
-  throw new InputError(`"${name}" has ${size}, so there is no element ${task.part * (batch ?? 1)}`);
+  throw new NotFoundError(`"${name}" has ${size}, so there is no element ${task.part * (batch ?? 1)}`);
 }
 
 export async function readTask(store: Store, task: RunStep): Promise<ApiTask> {

@@ -3,7 +3,7 @@
 import { currentGraphs, graphsOf } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { NotFoundError } from "../values/errors.ts";
 import { formatTime } from "../values/units.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { isListed } from "../workflow/outline.ts";
@@ -15,7 +15,7 @@ import { presentRun } from "./status.ts";
 const latestRunsMax = 10;
 
 export async function findGraph(store: Store, hash: string): Promise<WorkflowGraph> {
-  if (!(await store.details.hasGraph(hash))) throw new InputError(`there is no graph ${hash}`);
+  if (!(await store.details.hasGraph(hash))) throw new NotFoundError(`there is no graph ${hash}`);
   return store.runs.graph(hash);
 }
 

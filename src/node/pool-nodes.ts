@@ -3,7 +3,7 @@
 // to do.
 import type { Node } from "./node.ts";
 import { SHARED_POOL, unfinishedStates } from "../store/records.ts";
-import { FlyballError } from "../values/errors.ts";
+import { closedError } from "../values/errors.ts";
 import type { ClientEngine } from "../client/engine.ts";
 
 interface PoolNode {
@@ -32,7 +32,7 @@ export class PoolNodes {
       existing.isRequested = true;
       return existing.node;
     }
-    if (this.#isStopped) throw new FlyballError("the engine is closed");
+    if (this.#isStopped) throw closedError();
     const entry = { node: this.#startNode(pool), isRequested: false };
     this.#byPool.set(pool, entry);
     this.#nodes.add(entry.node);

@@ -12,6 +12,7 @@ import { formatTime, quote, formatRate } from "./format.ts";
 /** No plan was found for the objective. The message says why, and `nearest` is the plan that comes closest. */
 export class UnmetObjective extends FlyballError {
   override name = "UnmetObjective";
+  override readonly code = "UNMET_OBJECTIVE";
   readonly nearest: Plan;
 
   constructor(reason: string, nearest: Plan, unit?: Unit) {

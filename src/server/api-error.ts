@@ -1,10 +1,25 @@
 // Turns errors into HTTP statuses and JSON bodies. The routes throw an ApiError, and api.ts sends it.
 import { StoreError } from "../client/records.ts";
-import { InputError } from "../values/errors.ts";
+import { InputError, type ErrorCode } from "../values/errors.ts";
 import { formatPath } from "../values/path.ts";
 import type { Issue } from "../values/schema.ts";
 
-export type ErrorStatus = 400 | 401 | 403 | 404 | 405 | 409 | 413 | 429 | 500 | 503;
+/** The code of each status, unless the library's error has a more exact one. */
+const codeByStatus = {
+  400: "INVALID_INPUT",
+  401: "UNAUTHORIZED",
+  403: "FORBIDDEN",
+  404: "NOT_FOUND",
+  405: "METHOD_NOT_ALLOWED",
+  409: "CONFLICT",
+  413: "TOO_LARGE",
+  429: "TOO_MANY_REQUESTS",
+  500: "INTERNAL_ERROR",
+  503: "STORE_ERROR",
+};
+export type ErrorStatus = keyof typeof codeByStatus;
+
+const statusByCode: Partial<Record<ErrorCode, ErrorStatus>> = { NOT_FOUND: 404, CONFLICT: 409, MAILBOX_FULL: 429 };
 
 /** The status and the message with which the server refuses a request. */
 export class ApiError extends Error {
@@ -12,14 +27,17 @@ export class ApiError extends Error {
   /** The part of the request that is at fault. */
   readonly field: string | undefined;
 
-  constructor(status: ErrorStatus, message: string, field?: string) {
+  readonly code: string;
+
+  constructor(status: ErrorStatus, message: string, field?: string, code: string = codeByStatus[status]) {
     super(message);
+    this.code = code;
     this.status = status;
     this.field = field;
   }
 
-  get body(): { error: { message: string; field?: string } } {
-    return { error: { message: this.message, field: this.field } };
+  get body(): { error: { code: string; message: string; field?: string } } {
+    return { error: { code: this.code, message: this.message, field: this.field } };
   }
 }
 
@@ -29,6 +47,7 @@ export class ApiError extends Error {
 export function rethrowAs(status: ErrorStatus, field?: string): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof InputError)) throw error;
+    if (error.code === "MAILBOX_FULL") throw error;
     const [issue] = (error as { issues?: Issue[] }).issues ?? [];
     // A ValueError means that the value cannot be stored, which is always a bad request.
     if (!issue) throw new ApiError(error.name === "ValueError" ? 400 : status, error.message, field);
@@ -41,6 +60,7 @@ export function rethrowAs(status: ErrorStatus, field?: string): (error: unknown)
 /** Returns undefined for a bug in the server, whose message must not be sent to the caller. */
 export function toApiError(error: unknown): ApiError | undefined {
   if (error instanceof ApiError) return error;
-  if (error instanceof InputError) return new ApiError(400, error.message);
-  return error instanceof StoreError ? new ApiError(503, error.message) : undefined;
+  if (error instanceof InputError)
+    return new ApiError(statusByCode[error.code] ?? 400, error.message, undefined, error.code);
+  return error instanceof StoreError ? new ApiError(503, error.message, undefined, error.code) : undefined;
 }

@@ -16,7 +16,11 @@ import { callWorkflow } from "./routes/actions.ts";
 
 const ApiProblem = z
   .object({
-    error: z.object({ message: z.string(), field: z.string().optional().describe("The part of the request at fault") }),
+    error: z.object({
+      code: z.string().describe("A stable name for the kind of error"),
+      message: z.string(),
+      field: z.string().optional().describe("The part of the request at fault"),
+    }),
   })
   .meta({ id: "Problem" });
 const unauthorized = "The token is missing or wrong";

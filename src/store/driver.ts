@@ -1,6 +1,6 @@
 // The interface between the store and a database. sqlite/driver.ts and postgres/driver.ts implement it, and the rest of
 // this folder uses nothing else, so its SQL is written once for both.
-import { FlyballError, InputError } from "../values/errors.ts";
+import { FlyballError, UnusableStoreError, type CodedErrorOptions } from "../values/errors.ts";
 import type { Batch, BatchReply } from "./batch.ts";
 import type { ChangeHint } from "./change-hint.ts";
 import { migrations } from "./migrations/list.ts";
@@ -75,12 +75,16 @@ export interface DriverOptions {
 
 export class StoreError extends FlyballError {
   override name = "StoreError";
+
+  constructor(message: string, options?: CodedErrorOptions) {
+    super(message, { code: "STORE_ERROR", ...options });
+  }
 }
 
 /** Throws unless this Flyball can use the store. `version` is the oldest format that the store is compatible with. */
 export function checkFormat(version: number, location: string): void {
   if (version <= formatVersion) return;
-  throw new InputError(
+  throw new UnusableStoreError(
     `${location} has format ${version}, from a newer Flyball; this one reads ${formatVersion}. Upgrade Flyball`,
   );
 }

@@ -5,6 +5,8 @@ import { StoreError, type Driver, type DriverOptions } from "./driver.ts";
 
 /** Nothing was written, and the same call can succeed once there is room. */
 export class DiskFullError extends StoreError {
+  override readonly code = "DISK_FULL";
+
   constructor(location: string, options?: ErrorOptions) {
     super(`cannot write to the store ${location}: the disk is full. Free some space, or run flyball prune`, options);
   }

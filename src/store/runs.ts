@@ -127,7 +127,7 @@ export class RunStore extends Queries {
   async graph(hash: string): Promise<WorkflowGraph> {
     if (!this.#graphs.has(hash)) {
       const row = await this.firstRow<{ graph: string }>("SELECT graph FROM flyball.graphs WHERE hash = $1", hash);
-      if (!row) throw new FlyballError(`the graph ${hash} is missing from the store`);
+      if (!row) throw new FlyballError(`the graph ${hash} is missing from the store`, { code: "STORE_ERROR" });
       this.#graphs.set(hash, JSON.parse(row.graph) as WorkflowGraph);
     }
     return this.#graphs.get(hash)!;
@@ -228,7 +228,9 @@ export class RunStore extends Queries {
   async value({ run, step, part }: TaskKey): Promise<Encoded> {
     const value = (await this.values(run, step, [part])).get(part);
     if (!value)
-      throw new FlyballError("a value is missing from the store; its run is damaged, or was just pruned or undone");
+      throw new FlyballError("a value is missing from the store; its run is damaged, or was just pruned or undone", {
+        code: "STORE_ERROR",
+      });
     return value;
   }
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { NewStream, StreamCommit, StreamRecord } from "../store/streams.ts";
-import { FlyballError, InputError } from "../values/errors.ts";
+import { ConflictError, FlyballError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { resultChunks } from "./chunks.ts";
@@ -74,7 +74,7 @@ export class Ownership {
       const record = await store.streams.get(id);
       if (!record) continue;
       const mismatch = describeMismatch(record, await store.runs.graph(record.graph), stream, graph);
-      if (mismatch) throw new InputError(`the stream ${id} exists and ${mismatch}; a new stream needs a new id`);
+      if (mismatch) throw new ConflictError(`the stream ${id} exists and ${mismatch}; a new stream needs a new id`);
       const lease = node.lease();
       if (await store.streams.acquire(record, lease, stream)) {
         const change = describeCodeChange(`the stream ${id}`, record, stream.code);
@@ -87,7 +87,9 @@ export class Ownership {
       if (watched?.owner !== owner.id)
         watched = { owner: owner.id, heartbeats: owner.heartbeats, since: performance.now() };
       if (owner.heartbeats - watched.heartbeats >= heartbeatsToProveAlive)
-        throw new InputError(`the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`);
+        throw new ConflictError(
+          `the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`,
+        );
       if (owner.heartbeats === watched.heartbeats && performance.now() - watched.since > silentNoticeMs) {
         node.notice(
           `the stream ${id} was running on ${owner.info.name}, which does not answer; waiting for its lease to end`,
@@ -121,7 +123,9 @@ export class Ownership {
       for (; ; await sleep(pollMs)) {
         const [current, lease] = [await streams.get(id), this.#node.lease()];
         if (current?.key !== key || current.seq !== this.#seq || signal.aborted)
-          throw new FlyballError(`this node lost its lease, and no longer owns the stream ${id}`);
+          throw new FlyballError(`this node lost its lease, and no longer owns the stream ${id}`, {
+            code: "INTERRUPTED",
+          });
         this.isCancelled ||= current.state === "stopped";
         if (lease === this.#lease || !(await streams.acquire(current, lease, this.#stream))) continue;
         this.#lease = lease;

@@ -4,7 +4,7 @@
 import type { StreamRecord, StreamStore } from "../store/streams.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
-import { InputError } from "../values/errors.ts";
+import { ConflictError } from "../values/errors.ts";
 import { unpack } from "../values/pack.ts";
 import { formatCount, plural } from "../values/units.ts";
 import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
@@ -111,6 +111,8 @@ export class StreamSource {
       same === false
         ? `item ${item} differs from the stored one`
         : `it has ${plural(stored, "input")} stored, and these end after ${formatCount(item)}`;
-    throw new InputError(`the stream ${id} was started with other inputs: ${difference}. A new stream needs a new id`);
+    throw new ConflictError(
+      `the stream ${id} was started with other inputs: ${difference}. A new stream needs a new id`,
+    );
   }
 }

@@ -1,7 +1,7 @@
 // All that a node does for streams: it opens the sessions of its own streams, and supplies processors to the streams of
 // other nodes. The node creates it, and the client and the CLI open streams through it.
 import { setTimeout as sleep } from "node:timers/promises";
-import { FlyballError, InputError } from "../values/errors.ts";
+import { closedError, ConflictError, InputError } from "../values/errors.ts";
 import { checkStreamable } from "../workflow/modes.ts";
 import { newestVersions } from "../workflow/versions.ts";
 import type { NodeServices } from "./node-services.ts";
@@ -75,9 +75,9 @@ export class Streaming {
     // Most nodes never own a stream, and the planner takes a while to load.
     const { StreamSession } = await import("./session.ts");
     const { id } = request;
-    if (this.#isStopping) throw new FlyballError("the engine is closed");
+    if (this.#isStopping) throw closedError();
     if (this.#sessions.has(id))
-      throw new InputError(`the stream ${id} is running here already; stop it first, or choose another id`);
+      throw new ConflictError(`the stream ${id} is running here already; stop it first, or choose another id`);
     const session = new StreamSession(this.#node, request, () => this.#sessions.delete(id));
     this.#sessions.set(id, session);
     return session;

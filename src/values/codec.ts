@@ -83,7 +83,10 @@ export function decode(encoded: Encoded): unknown {
   try {
     return read(encoded);
   } catch (error) {
-    throw new FlyballError(`a stored value is damaged: ${excerpt(messageOf(error))}`, { cause: error });
+    throw new FlyballError(`a stored value is damaged: ${excerpt(messageOf(error))}`, {
+      code: "STORE_ERROR",
+      cause: error,
+    });
   }
 }
 

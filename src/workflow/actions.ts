@@ -1,6 +1,7 @@
 // `command`, `http`, `Overloaded` and `Fatal`, which users import. A `command` or `http` task only describes its work
 // here, and worker/actions/ carries it out. `checkKeys` throws for an unknown option, and its last argument names the
 // caller in the error.
+import { InputError } from "../values/errors.ts";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { badValue, parseDuration, type Duration } from "../values/units.ts";
 import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
@@ -69,7 +70,9 @@ function toTaskFunction(action: Action): () => never {
   if (typeof action.describe !== "function")
     throw badValue(`the first argument of ${action.via}`, "a function", action.describe);
   const notCallable = (): never => {
-    throw new Error(`${action.via}(…) is run by the engine: pass it to flow.task or flow.map instead of calling it`);
+    throw new InputError(
+      `${action.via}(…) is run by the engine: pass it to flow.task or flow.map instead of calling it`,
+    );
   };
   return Object.assign(notCallable, { [actionKey]: action });
 }

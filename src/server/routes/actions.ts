@@ -2,7 +2,6 @@
 // because a start can wait in the same way.
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { MailboxFullError } from "../../client/errors.ts";
 import { newMessage } from "../../client/message-checks.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
 import { isFinished } from "../../client/records.ts";
@@ -227,9 +226,7 @@ const send = route({
     const name = request.param("name");
     await client.checkMessageName(record, name).catch(rethrowAs(404));
     const message = newMessage(name, body, { key: query.key, id: await readId(request, query.id, "the query") });
-    const sent = await client
-      .sendMessage(record, message)
-      .catch((error) => rethrowAs(error instanceof MailboxFullError ? 429 : 409)(error));
+    const sent = await client.sendMessage(record, message).catch(rethrowAs(409));
     request.setStatus(sent.isNew ? 201 : 200);
     return sent;
   },

@@ -2,7 +2,7 @@
 // none of their nodes may be alive. Both drivers call this file while they open a store. Every `flyball run` and every
 // stream's owner has a node's lease too.
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "../../values/errors.ts";
+import { UnusableStoreError } from "../../values/errors.ts";
 import type { NodeInfo } from "../cluster.ts";
 import { formatVersion } from "../driver.ts";
 import { hasExited, isRunningHere } from "../process-identity.ts";
@@ -51,7 +51,7 @@ export class LeaseCheck {
       else isUndecided ||= Math.max(storeNow - seenAt, monotonicMs - first.atMs) < deadAfterMs;
     }
     if (alive.length === 0) return !isUndecided;
-    throw new InputError(
+    throw new UnusableStoreError(
       `${this.#location} must be migrated to format ${formatVersion}, but an older Flyball is still running on it: ${alive.join(", ")}. Stop every older node, \`flyball run\` and \`flyball stream\`, and then try again`,
     );
   }

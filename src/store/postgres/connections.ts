@@ -141,7 +141,7 @@ export class ConnectionPool {
         await sleep(pause, undefined, { signal }).catch(() => {});
       }
     }
-    throw new StoreError("the store is closed");
+    throw new StoreError("the store is closed", { code: "CLOSED" });
   }
 
   async tryOnce<T>(call: (client: pg.PoolClient) => Promise<T>, maxWaitMs: number): Promise<T> {

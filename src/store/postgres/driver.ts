@@ -3,7 +3,7 @@
 //
 // A hint is a `ChangeHint`: a short note on what a commit changed, which goes to other processes through NOTIFY.
 import { randomUUID } from "node:crypto";
-import { FlyballError, InputError } from "../../values/errors.ts";
+import { FlyballError, UnusableStoreError } from "../../values/errors.ts";
 import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
 import type { Driver, DriverOptions, Sql, SqlStatement, TransactOptions } from "../driver.ts";
 import type { ChangeHint } from "../change-hint.ts";
@@ -56,7 +56,7 @@ export async function planPostgres(store: string): Promise<MigrationPlan> {
 function toOpenError(location: string, error: unknown): FlyballError {
   return error instanceof FlyballError
     ? error
-    : new InputError(`cannot use the database ${location}: ${describeError(error)}${adviceFor(error)}`);
+    : new UnusableStoreError(`cannot use the database ${location}: ${describeError(error)}${adviceFor(error)}`);
 }
 
 function adviceFor(error: unknown): string {

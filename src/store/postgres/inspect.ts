@@ -1,7 +1,7 @@
 // Checks that a PostgreSQL server and schema can hold a store, and reads how far the store is set up. It changes
 // nothing. setup.ts and `flyball migrate` call it.
 import type pg from "pg";
-import { InputError } from "../../values/errors.ts";
+import { UnusableStoreError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
 import { liftTimeouts, type ConnectionPool } from "./connections.ts";
 import { functionPrefix, inSchema } from "./names.ts";
@@ -53,7 +53,7 @@ export async function inspectSchema(client: pg.ClientBase, schema: string, locat
   const { hasSchema, hasFunctions, owner, tables } = checkServer(rows[0]!, location);
   if (tables.length === 0) return { hasSchema, hasFunctions, owner, format: 0 };
   if (!tables.includes("format") || !tables.includes("shards")) {
-    throw new InputError(
+    throw new UnusableStoreError(
       `the schema "${schema}" of ${location} holds other tables and is not a Flyball store; name another with ?schema=`,
     );
   }
@@ -70,11 +70,13 @@ export async function inspectSchema(client: pg.ClientBase, schema: string, locat
 function checkServer(info: ServerInfo, location: string): ServerInfo {
   const { version, encoding, isolation } = info;
   if (version < 150_000)
-    throw new InputError(`${location} is PostgreSQL ${Math.floor(version / 10_000)}; Flyball needs 15 or later`);
+    throw new UnusableStoreError(
+      `${location} is PostgreSQL ${Math.floor(version / 10_000)}; Flyball needs 15 or later`,
+    );
   if (encoding !== "UTF8" && encoding !== "SQL_ASCII")
-    throw new InputError(`${location} has the encoding ${encoding}; Flyball needs UTF8`);
+    throw new UnusableStoreError(`${location} has the encoding ${encoding}; Flyball needs UTF8`);
   if (isolation !== "read committed") {
-    throw new InputError(
+    throw new UnusableStoreError(
       `${location} runs transactions as "${isolation}"; set default_transaction_isolation to "read committed" for Flyball's role`,
     );
   }

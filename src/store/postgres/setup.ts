@@ -3,7 +3,7 @@
 //
 // The store's format is the version of its tables, and is 0 before they exist.
 import type pg from "pg";
-import { InputError } from "../../values/errors.ts";
+import { UnusableStoreError } from "../../values/errors.ts";
 import type { DriverOptions } from "../driver.ts";
 import { migrateWhenSafe, selectLeases, type LeaseRow, type LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf } from "../migrations/list.ts";
@@ -26,7 +26,7 @@ export function setUp(
   return migrateWhenSafe(location, notice, async (leases) => {
     const state = await readSchemaState(connections, schema, location);
     if (state.format === 0 && !create)
-      throw new InputError(
+      throw new UnusableStoreError(
         `there is no store in ${location} yet; the first \`flyball node\` or \`flyball run\` makes it`,
       );
     if (isUpToDate(state)) return state.format;

@@ -5,7 +5,7 @@
 // on a full disk. A write with `usesReserve` may use that extra space. A format is a version of the store's tables.
 import { closeSync, existsSync, fsyncSync, openSync, statfsSync, statSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
-import { InputError, messageOf } from "../../values/errors.ts";
+import { InputError, messageOf, UnusableStoreError } from "../../values/errors.ts";
 import { checkFormat, formatVersion, StoreError, type SqlStatement } from "../driver.ts";
 import { makePrivateFolder } from "../folders.ts";
 import { sqliteFenceFunction } from "../migrations/format-2.ts";
@@ -72,7 +72,7 @@ export class Database {
     // Without a rebuild, this can be set only before anything is written to the file.
     if (format === 0) this.#db.pragma("auto_vacuum = INCREMENTAL");
     if (this.#db.pragma("journal_mode = WAL") !== "wal" && !this.inMemory) {
-      throw new InputError(`${this.#db.path} is on a file system where SQLite cannot keep a write-ahead log`);
+      throw new UnusableStoreError(`${this.#db.path} is on a file system where SQLite cannot keep a write-ahead log`);
     }
     const settings = [
       "synchronous = FULL",
@@ -371,17 +371,18 @@ function toSqliteSql(sql: string): string {
 export function prepareFile(path: string, create: boolean): void {
   if (existsSync(path)) {
     const stats = statSync(path);
-    if (!stats.isFile()) throw new InputError(`${path} is not a file; a store is a file such as ${path}/store.db`);
+    if (!stats.isFile())
+      throw new UnusableStoreError(`${path} is not a file; a store is a file such as ${path}/store.db`);
     // SQLite takes a file of one byte for an empty database, and would write over it.
-    if (stats.size === 1) throw new InputError(`${path} is not a Flyball store`);
+    if (stats.size === 1) throw new UnusableStoreError(`${path} is not a Flyball store`);
     return;
   }
-  if (!create) throw new InputError(`there is no store at ${path}`);
+  if (!create) throw new UnusableStoreError(`there is no store at ${path}`);
   try {
     makePrivateFolder(dirname(path));
     // SQLite gives its log the mode of this file.
     closeSync(openSync(path, "a", 0o600));
   } catch (error) {
-    throw new InputError(`cannot make a store at ${path}: ${messageOf(error)}`);
+    throw new UnusableStoreError(`cannot make a store at ${path}: ${messageOf(error)}`);
   }
 }

@@ -6,7 +6,7 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
-import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
+import { FlyballError, InputError, messageOf, UnusableStoreError } from "../../values/errors.ts";
 import { formatBytes } from "../../values/units.ts";
 import { hasWrites, type Batch, type BatchReply } from "../batch.ts";
 import { StoreError } from "../driver.ts";
@@ -42,7 +42,7 @@ export async function openSqlite(store: string, options: DriverOptions): Promise
     db = new Database(realPath, Date.now);
   } catch (error) {
     if (error instanceof InputError) throw error;
-    throw new InputError(`cannot open the store ${path}: ${messageOf(error)}`);
+    throw new UnusableStoreError(`cannot open the store ${path}: ${messageOf(error)}`);
   }
   const driver = new SqliteDriver(db, path, options.notice, options.usesReserve);
   await driver.setUp();
@@ -202,7 +202,7 @@ export class SqliteDriver implements Driver {
    */
   async #withRetries<T>(body: () => T, makeRoom = this.#makeRoomOnce(this.#usesReserve)): Promise<T> {
     for (let waitedMs = 0; ;) {
-      if (this.#isClosed) throw new StoreError("the store is closed");
+      if (this.#isClosed) throw new StoreError("the store is closed", { code: "CLOSED" });
       try {
         const result = this.#retryOnFullDisk(body, makeRoom);
         if (waitedMs > 0) this.#isLockReported = false;
@@ -233,8 +233,9 @@ export class SqliteDriver implements Driver {
   #toStoreError(error: unknown): unknown {
     const code = codeOf(error);
     if (error instanceof FlyballError || !/^(SQLITE_|E[A-Z]+$)/.test(code)) return error;
-    if (code === "SQLITE_NOTADB") return new InputError(`${this.location} is not a Flyball store`);
-    if (code === "SQLITE_CORRUPT") return new InputError(`the store ${this.location} is damaged: ${messageOf(error)}`);
+    if (code === "SQLITE_NOTADB") return new UnusableStoreError(`${this.location} is not a Flyball store`);
+    if (code === "SQLITE_CORRUPT")
+      return new UnusableStoreError(`the store ${this.location} is damaged: ${messageOf(error)}`);
     if (this.#db.isFullDiskError(error)) return new DiskFullError(this.location, { cause: error });
     const message = `cannot write to the store ${this.location}: ${messageOf(error)} (${code})`;
     return new StoreError(message, { cause: error });

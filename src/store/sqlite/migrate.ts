@@ -1,7 +1,7 @@
 // Reads a SQLite store's format (the version of its tables) and applies the migrations that it lacks. `Database` calls
 // it inside its transactions, and `flyball migrate` calls it for the same statements as a script.
 import { existsSync, realpathSync } from "node:fs";
-import { InputError, messageOf } from "../../values/errors.ts";
+import { InputError, messageOf, UnusableStoreError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
 import { checkIsPath } from "../location.ts";
 import { nodeAliveMessage, selectLeases, deadAfterMs } from "../migrations/lease-check.ts";
@@ -17,7 +17,7 @@ const applicationId = 0x466c7942;
 export function readFormat(db: SqliteConnection): number {
   const id = db.pragma("application_id");
   if (id === 0 && !db.prepare("SELECT 1 FROM sqlite_schema").get()) return 0;
-  if (id !== applicationId) throw new InputError(`${db.path} is a SQLite database, but not a Flyball store`);
+  if (id !== applicationId) throw new UnusableStoreError(`${db.path} is a SQLite database, but not a Flyball store`);
   // This is the oldest format that the store is compatible with. The store's own format is in the table `migrations`,
   // which format 1 does not have.
   const oldest = db.pragma("user_version") as number;
@@ -60,7 +60,9 @@ function readFormatAt(path: string): number {
     db.exec("BEGIN");
     return readFormat(db);
   } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`cannot read the store ${path}: ${messageOf(error)}`);
+    throw error instanceof InputError
+      ? error
+      : new UnusableStoreError(`cannot read the store ${path}: ${messageOf(error)}`);
   } finally {
     db.close();
   }
