@@ -3,7 +3,7 @@
 import type { RunRecord } from "../store/records.ts";
 import { encodeAddress, stepInScope } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { InputError, NotFoundError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
 import { plural } from "../values/units.ts";
 import { blocksLabel, ROOT_SCOPE, taskAddress, type BlockIndex, type TaskAddress } from "../workflow/address.ts";
@@ -132,7 +132,7 @@ async function indexOf(store: Store, block: RunStep, selector: string): Promise<
   if (step.verb === "branch" || step.verb === "race") {
     const names = step.bodies!.map((body) => graph.steps[body]!.case!);
     if (names.includes(selector)) return names.indexOf(selector);
-    throw new InputError(`"${step.name}" has no ${unitOf(block)} "${selector}"; ${suggestName(selector, names)}`);
+    throw new NotFoundError(`"${step.name}" has no ${unitOf(block)} "${selector}"; ${suggestName(selector, names)}`);
   }
   const digits = /^(\d+)(?::|$)/.exec(selector)?.[1];
   if (step.verb === "loop") {
@@ -150,7 +150,7 @@ async function indexOf(store: Store, block: RunStep, selector: string): Promise<
   const found = await store.blocks.indexesOfKey(record.key, columnOf(block), keyStep, key, sameKeyShownMax);
   if (found.length === 1) return found[0]!;
   if (found.length === 0 && digits) return Number(digits);
-  if (found.length === 0) throw new InputError(`no element of "${step.name}" that has begun has the key "${key}"`);
+  if (found.length === 0) throw new NotFoundError(`no element of "${step.name}" that has begun has the key "${key}"`);
   const labels = found.map((index) => innerLabel(block, index));
   throw new InputError(`several elements have the key "${key}"; name one by its index: ${labels.join(", ")}`);
 }
@@ -160,7 +160,7 @@ async function enter(store: Store, block: RunStep, index: number): Promise<RunSc
   const { record, graph } = block;
   const scope = index < 2 ** 31 && (await innerScope(store, block, index));
   const first = scope && (await store.details.taskRow(addressOf(stepIn(scope, firstStepOf(scope)))));
-  if (!first) throw new InputError(await whyMissing(store, block, index));
+  if (!first) throw new NotFoundError(await whyMissing(store, block, index));
   const row = { step: stepInScope(scopeNumber(scope), firstStepOf(scope)), part: first.part };
   const { blocks } = (await store.runs.scopes.addresses(record.key, graph, [row]))(row);
   return blocks.length > 0 ? { record, graph, blocks } : scope;
