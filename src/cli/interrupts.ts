@@ -12,7 +12,7 @@ const duplicateSignalMs = 100;
  * once the node has stopped.
  */
 export function drainOnSignal(
-  node: Node,
+  node: Pick<Node, "running" | "stop" | "kill">,
   drainMs: number | undefined,
 ): { wasSignalled: () => boolean; drained: Promise<NodeJS.Signals> } {
   let signalledAt: number | undefined;

@@ -10,6 +10,7 @@ import { enableJsonLogs, printTask } from "./terminal.ts";
 import { readTuningOptions, type TuningFlags } from "./tuning.ts";
 
 export interface CommonOptions {
+  envFile?: string[];
   store?: string;
   json?: boolean;
 }

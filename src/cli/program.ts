@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { loadFiles } from "../node/load-files.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
+import { loadEnvFiles } from "./env-file.ts";
 import type { CommonOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";
 import type { UiOptions } from "./ui.ts";
@@ -94,6 +95,7 @@ function registerWork(program: Command): void {
   withCommon(withNodeFlags(program.command("node <file...>")))
     .description("join the store as a node and serve these workflows until stopped")
     .option("--nats <url>", "also run the steps of other nodes' streams, over this NATS server")
+    .option("--watch", "load the files again when they change, and keep the live runs going")
     .option("--retain <duration>", "delete finished runs and streams after this long (default: keep them)")
     .action(workerAction(async () => (await import("./node.ts")).serve));
   withCommon(withInputs(program.command("start <name>")))
@@ -183,17 +185,29 @@ function registerUi(program: Command, version: string): void {
     .action((options: UiOptions) => lazyAction(async () => (await import("./ui.ts")).ui)(options, version));
 }
 
+/** Gives `--env-file` to the command and to all commands beneath it. */
+function addEnvFile(command: Command): void {
+  command.option("--env-file <file>", "read environment variables from this file; may be repeated", collect);
+  command.commands.forEach(addEnvFile);
+}
+
 export function buildProgram(): Command {
   const manifest = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
   const { version } = JSON.parse(manifest) as { version: string };
   const program = new Command("flyball")
     .description("A workflow engine that governs itself")
     .version(version)
+    .hook("preAction", (_, command) => {
+      const { envFile = [] } = command.optsWithGlobals<CommonOptions>();
+      loadEnvFiles(envFile);
+      command.setOptionValue("envFile", envFile);
+    })
     .exitOverride();
   registerWork(program);
   registerPlan(program);
   registerQueries(program);
   registerActions(program);
   registerUi(program, version);
+  addEnvFile(program);
   return program;
 }

@@ -14,11 +14,11 @@ export interface UiOptions extends CommonOptions {
   allowHost?: string;
 }
 
-/** The token is the secret that every request to the API must carry. */
-function readToken(): string | undefined {
-  const token = process.env.FLYBALL_TOKEN?.trim() || undefined;
+/** A token is a secret that a request to the API carries. */
+function tokenIn(variable: string): string | undefined {
+  const token = process.env[variable]?.trim() || undefined;
   if (token && !/^[!-~]+$/.test(token))
-    throw new InputError("FLYBALL_TOKEN must be printable ASCII with no space, since it is sent in a header");
+    throw new InputError(`${variable} must be printable ASCII with no space, since it is sent in a header`);
   return token;
 }
 
@@ -38,11 +38,13 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
   const host = options.host.replace(/^\[(.*)\]$/, "$1").trim();
   if (host === "") throw badValue("--host", "an address", options.host);
   const allowedHosts = readHosts(options.allowHost);
-  const envToken = readToken();
+  const [envToken, readToken] = ["FLYBALL_TOKEN", "FLYBALL_READ_TOKEN"].map(tokenIn);
+  if (readToken && readToken === envToken)
+    throw new InputError("FLYBALL_READ_TOKEN must differ from FLYBALL_TOKEN, or it could change runs too");
   const token = envToken ?? randomBytes(24).toString("base64url");
 
   const client = await openClient(options.store, { create: true, notice });
-  const server = await serve({ client, host, port, token, allowedHosts, version, notice });
+  const server = await serve({ client, host, port, token, readToken, allowedHosts, version, notice });
   // This gives the exit code. 130 is the usual code after Ctrl-C.
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
   // A token that the user chose outlives this process, and must stay out of its logs. A new token goes

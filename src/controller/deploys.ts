@@ -27,7 +27,11 @@ function availableNodes({ members, now }: DeployView): Member[] {
   const lastJoin = Math.max(...nodes.map(({ joinedAt }) => joinedAt).filter((joinedAt) => joinedAt <= now));
   return nodes.filter(
     (node) =>
-      !node.report?.draining && usableSlots(node) > 0 && node.seenAt + leaseMs >= lastJoin && !hasExited(node.info),
+      !node.report?.draining &&
+      !node.info.isReplaced &&
+      usableSlots(node) > 0 &&
+      node.seenAt + leaseMs >= lastJoin &&
+      !hasExited(node.info),
   );
 }
 

@@ -64,7 +64,14 @@ export class NodeComponents {
     workers.health.subscribe(reportNow);
     this.streaming = node.makeStreaming?.({ slots, budget, workers, lease, wake, onDemandChange: reportNow });
     // The store keeps these facts with the lease. `link` is the node's address on NATS, for other nodes' streams.
-    const info = { ...ownIdentity(), slots, labels, graphs: node.graphHashes, link: this.streaming?.address };
+    const info = {
+      ...ownIdentity(),
+      slots,
+      labels,
+      graphs: node.graphHashes,
+      link: this.streaming?.address,
+      isReplaced: node.replacedQueues && true,
+    };
     // A node that runs only its own streams claims no jobs, so it needs no dispatcher.
     if (node.streams !== "only") {
       const options = { queues, workers, budget, machine, wake, print, notice, fail };

@@ -8,6 +8,7 @@ import type { StreamRecord } from "../store/streams.ts";
 import { digestNumber } from "../values/names.ts";
 import { Node } from "./node.ts";
 import type { NodeOptions } from "./options.ts";
+import { ReloadingNode } from "./reloading-node.ts";
 
 export interface NodeLauncher {
   /** Where the store is, without any password. */
@@ -16,6 +17,7 @@ export interface NodeLauncher {
   newSubmission(id: string): Submission;
   findStream(id: string): Promise<StreamRecord | undefined>;
   startNode(options: Omit<NodeOptions, "store" | "notice">): Promise<Node>;
+  reloadingNode(options: Omit<NodeOptions, "store" | "notice" | "firstWorker">): ReloadingNode;
   close(): Promise<void>;
 }
 
@@ -27,6 +29,7 @@ export async function openLauncher(given: string | undefined, notice: NodeOption
     newSubmission: (id) => new Submission(store, id, digestNumber("run", id)),
     findStream: (id) => store.streams.get(id),
     startNode: (options) => Node.start({ ...options, store, notice }),
+    reloadingNode: (options) => new ReloadingNode({ ...options, store, notice }),
     close: () => store.close(),
   };
 }

@@ -36,6 +36,11 @@ export interface NodeOptions {
   streams?: "also" | "only";
   /** The URL of a NATS server, over which streams span nodes. */
   nats?: string;
+  /**
+   * Set for a node that has an earlier version of the code, and serves only the runs that still need it. It leaves these
+   * task queues to the newer code, and no new run gets its graphs.
+   */
+  replacedQueues?: ReadonlySet<number>;
   /** Receives each line that a task or a worker writes. */
   print: (line: OutputLine) => void;
   /** Tells the user of a problem or a change. */

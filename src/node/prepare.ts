@@ -26,8 +26,8 @@ export interface PreparedNode extends Omit<NodeOptions, "telemetry"> {
 export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
   // The catalog lists the workflows that the first worker found in the workflow files.
   const catalog = await given.firstWorker.ready;
-  await registerCode(given, catalog);
-  const queues = queuesOf(catalog.graphs, given.pool, given.labels);
+  if (!given.replacedQueues) await registerCode(given, catalog);
+  const queues = queuesOf(catalog.graphs, given.pool, given.labels).filter(({ id }) => !given.replacedQueues?.has(id));
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {
     const { startTelemetry } = await import("../telemetry/telemetry.ts");

@@ -51,13 +51,19 @@ export function requireOwnOrigin(names: readonly string[], proxyNames: readonly 
   };
 }
 
-export function requireToken(token: string): MiddlewareHandler {
+/** A request with the `readToken` may only read. Its response says so in a header, for the dashboard. */
+export function requireToken(token: string, readToken: string | undefined): MiddlewareHandler {
   // All digests have the same length, so the time of the comparison does not reveal the token's length.
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const expected = digest(token);
   return (context, next) => {
     const [, given = ""] = /^Bearer +(\S+)$/i.exec(context.req.header("authorization") ?? "") ?? [];
-    if (timingSafeEqual(digest(given), expected)) return next();
+    const matches = (expected?: string): boolean => !!expected && timingSafeEqual(digest(given), digest(expected));
+    if (matches(token)) return next();
+    if (matches(readToken)) {
+      if (!["GET", "HEAD"].includes(context.req.method)) throw new ApiError(403, "this token can only read");
+      context.header("flyball-access", "read");
+      return next();
+    }
     context.header("www-authenticate", "Bearer");
     const source = "FLYBALL_TOKEN or the token that `flyball ui` printed";
     throw new ApiError(401, `send the header \`Authorization: Bearer TOKEN\`, with ${source}`);

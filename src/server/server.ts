@@ -34,6 +34,8 @@ export interface ServerOptions {
   port: number;
   /** The secret that every request to the API must carry. */
   token: string;
+  /** A second secret, with which a request can only read. */
+  readToken?: string;
   /** Other host names under which the server is reached, such as that of a proxy. */
   allowedHosts: readonly string[];
   version: string;
@@ -63,7 +65,7 @@ function ownHostNames(host: string): string[] {
   return [...loopbackNames, ...(isWildcard(host) ? [hostname(), ...addresses] : [host]).map(formatHost)];
 }
 
-function buildApp({ client, host, token, allowedHosts, version, notice }: ServerOptions): Hono {
+function buildApp({ client, host, token, readToken, allowedHosts, version, notice }: ServerOptions): Hono {
   const api = buildApi(allRoutes(version), client, notice);
   // For live updates, the watcher repeats GET requests to the API inside this process, and reports changed responses.
   const watcher = new PathWatcher(async (path) => {
@@ -77,7 +79,7 @@ function buildApp({ client, host, token, allowedHosts, version, notice }: Server
   };
   return new Hono()
     .use(securityHeaders, requireOwnOrigin(lower(ownHostNames(host)), lower(allowedHosts)))
-    .use("/api/*", requireToken(token), bodyLimit({ maxSize: bodyBytesMax, onError }), (context, next) => {
+    .use("/api/*", requireToken(token, readToken), bodyLimit({ maxSize: bodyBytesMax, onError }), (context, next) => {
       context.header("cache-control", "no-store");
       return next();
     })

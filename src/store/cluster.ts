@@ -25,6 +25,8 @@ export interface NodeInfo {
   graphs: string[];
   /** The node's address on NATS, if it supplies processors to other nodes' streams. */
   link?: string;
+  /** The node has an earlier version of the code, only for the runs that began with it. */
+  isReplaced?: boolean;
 }
 
 /** The load of one signature on one node. */

@@ -134,7 +134,7 @@ export type ReportMessage =
 
 export type ToNode =
   | { type: "ready"; catalog: Catalog; snapshot?: CodeSnapshot }
-  | { type: "error"; message: string }
+  | { type: "error"; message: string; paths?: string[] }
   /** Answers `load-plugin`, or `validate` with the schema's output for each input as a blob. */
   | { type: "ok" }
   | PluginMessages

@@ -23,9 +23,18 @@ export interface LoadedWorkflows {
   snapshot: CodeSnapshot;
 }
 
-/** Runs the files, from the snapshot if one is given and otherwise as they are on disk. */
+/**
+ * Runs the files, from the snapshot if one is given and otherwise as they are on disk. An error gets the `paths` of the
+ * files that were read, for `flyball node --watch`.
+ */
 export async function loadWorkflows(files: readonly string[], snapshot?: CodeSnapshot): Promise<LoadedWorkflows> {
   const loader = installLoader(snapshot);
+  return loadWith(loader, files).catch((error: Error) => {
+    throw Object.assign(error, { paths: Object.keys(loader.snapshot.modules) });
+  });
+}
+
+async function loadWith(loader: ReturnType<typeof installLoader>, files: readonly string[]): Promise<LoadedWorkflows> {
   loader.add(files);
   const exports: Catalog["exports"] = [];
   const roots: WorkflowDefinition[] = [];

@@ -102,7 +102,7 @@ function exit(): void {
 function ignoreSignal(): void {}
 
 function sendError(error: unknown): void {
-  send({ type: "error", message: messageOf(error) });
+  send({ type: "error", message: messageOf(error), paths: (error as { paths?: string[] } | undefined)?.paths });
 }
 
 function onMessage(message: ToWorker, blobs: Buffer[]): void {

@@ -43,6 +43,16 @@ export const workerProgram = (import.meta.url as string | undefined)?.endsWith("
  */
 const startsPerLife = 20;
 
+/** A worker could not load the workflow files. `paths` are the files that it had read by then. */
+export class LoadError extends InputError {
+  readonly paths: string[];
+
+  constructor(message: string, paths: string[]) {
+    super(message);
+    this.paths = paths;
+  }
+}
+
 export class WorkerProcess {
   /** Resolves with the workflows that the worker found. Rejects with an InputError if the files do not load. */
   readonly ready: Promise<Catalog>;
@@ -195,7 +205,7 @@ export class WorkerProcess {
     else if (message.type === "emit" || message.type === "task-progress") this.onReport(message, blobs);
     else if (message.type === "overdue") this.onOverdue(message.id, message.outcome);
     else if (message.type === "plugin") this.onPluginMessages(message.messages, blobs);
-    else if (message.type === "error") this.#pending?.reject(new InputError(message.message));
+    else if (message.type === "error") this.#pending?.reject(new LoadError(message.message, message.paths ?? []));
     else this.#pending?.resolve([message, blobs]);
   }
 
