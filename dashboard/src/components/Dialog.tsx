@@ -1,6 +1,8 @@
 // The modal form that the actions on runs use, and the button that opens one.
 import { useId, useState, type ReactNode, type SubmitEvent } from "react";
 import type { ApiResult } from "../lib/api.ts";
+import { useObservable } from "../lib/observable.ts";
+import { isReadOnly } from "../lib/token.ts";
 import { capitalize } from "../lib/format.ts";
 import { Banner } from "./Notices.tsx";
 
@@ -58,6 +60,8 @@ export function DialogButton(props: {
   children: (close: () => void) => ReactNode;
 }): ReactNode {
   const [open, setOpen] = useState(false);
+  // Every dialog changes something.
+  if (useObservable(isReadOnly)) return null;
   return (
     <>
       <button type="button" className={props.primary ? "primary" : undefined} onClick={() => setOpen(true)}>

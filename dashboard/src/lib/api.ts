@@ -1,7 +1,7 @@
 // Calls the server's HTTP API with the token. Components use this for single requests, and live.ts for data that
 // updates.
 import { useEffect, useState } from "react";
-import { isTokenRefused, token } from "./token.ts";
+import { isReadOnly, isTokenRefused, token } from "./token.ts";
 
 export interface Problem {
   /** The status is 0 if the server did not answer. */
@@ -35,6 +35,7 @@ export async function fetchWithToken(url: string, init: RequestInit = {}): Promi
   const sent = token.get();
   const response = await fetch(url, { ...init, headers: { authorization: `Bearer ${sent}` } });
   if (response.status === 401 && sent === token.get()) isTokenRefused.set(true);
+  if (response.ok && sent === token.get()) isReadOnly.set(response.headers.get("flyball-access") === "read");
   return response;
 }
 
