@@ -1,6 +1,7 @@
 // Applies `--env-file`, which every command takes. Workers inherit the variables from this process.
 import { readFileSync } from "node:fs";
-import { parseEnv } from "node:util";
+// Node 20's own `parseEnv` misreads the variable after a line of spaces.
+import { parse } from "dotenv";
 import { InputError, messageOf } from "../values/errors.ts";
 
 /** The variables that came from the files, as opposed to the real environment. */
@@ -16,7 +17,7 @@ export function loadEnvFiles(paths: readonly string[]): void {
 
 function readEnvFile(path: string): object {
   try {
-    return parseEnv(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)));
+    return parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)));
   } catch (error) {
     throw new InputError(`--env-file: cannot read ${path}: ${messageOf(error)}`);
   }

@@ -4,7 +4,6 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { loadFiles } from "../node/load-files.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
-import { loadEnvFiles } from "./env-file.ts";
 import type { CommonOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";
 import type { UiOptions } from "./ui.ts";
@@ -197,9 +196,9 @@ export function buildProgram(): Command {
   const program = new Command("flyball")
     .description("A workflow engine that governs itself")
     .version(version)
-    .hook("preAction", (_, command) => {
+    .hook("preAction", async (_, command) => {
       const { envFile = [] } = command.optsWithGlobals<CommonOptions>();
-      loadEnvFiles(envFile);
+      if (envFile.length > 0) (await import("./env-file.ts")).loadEnvFiles(envFile);
       command.setOptionValue("envFile", envFile);
     })
     .exitOverride();

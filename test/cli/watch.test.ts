@@ -49,7 +49,10 @@ const env = `export default workflow("env", (flow) => flow.task("t", {}, () => [
 
 test("--env-file gives its variables to the command and to tasks, and the real environment wins", async () => {
   const p = project(env);
-  p.write("first.env", '\ufeffFLYBALL_STORE=other.db\r\n# a comment\r\n\r\nexport A="a # 1"\r\nB=first\r\nC=file\r\n');
+  p.write(
+    "first.env",
+    '\ufeffFLYBALL_STORE=other.db\r\n# a comment\r\n  \r\nexport A="a # 1"\r\nB=first\r\nC=file\r\n',
+  );
   p.write("second.env", "B=second");
   const more = { env: { C: "real", FLYBALL_STORE: undefined } };
   const ran = await p.cli(["run", "flow.ts", "--id", "r", "--env-file", "first.env", "--env-file=second.env"], more);
