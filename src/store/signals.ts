@@ -44,6 +44,8 @@ interface BodyRow {
   scope: number | null;
   scopeState: string | null;
   blockState: string | null;
+  /** How the body has ended. It is "skipped" for the loser of a race. */
+  partState: string | null;
   others: number;
 }
 
@@ -51,6 +53,7 @@ const selectBody = `
   WITH own AS (SELECT max(first_scope) AS scope FROM flyball.scope_ranges WHERE run = $1 AND block = $2 AND body = $3)
   SELECT scope, (SELECT state FROM flyball.open_scopes s WHERE run = $1 AND s.scope = own.scope) AS "scopeState",
     (SELECT state FROM flyball.tasks WHERE run = $1 AND step = $2 AND ${taskSql.isWhole()}) AS "blockState",
+    (SELECT state FROM flyball.tasks WHERE run = $1 AND step = $2 AND part = $4) AS "partState",
     (SELECT count(*) FROM flyball.scope_ranges WHERE run = $1 AND block = $2 AND body <> $3) AS others
   FROM own`;
 
@@ -63,9 +66,12 @@ export class SignalStore extends Queries {
     let leftOutBy: Step | undefined;
     for (const body of bodies) {
       const index = steps[body]!.block!;
-      const row = (await this.firstRow<BodyRow>(selectBody, run, stepInScope(scope, index), body))!;
+      const part = encodePart(steps[index]!.bodies!.indexOf(body));
+      const row = (await this.firstRow<BodyRow>(selectBody, run, stepInScope(scope, index), body, part))!;
       const isOtherCase = steps[index]!.verb === "branch" && row.scope === null && row.others > 0;
-      if (isOtherCase || row.scopeState === "stopping" || row.blockState === "done") leftOutBy ??= steps[index];
+      const hasLost = row.scopeState === "stopping" || row.partState === "skipped";
+      const hasEndedWithout = row.blockState === "done" && row.partState !== "done";
+      if (isOtherCase || hasLost || hasEndedWithout) leftOutBy ??= steps[index];
       if (row.scope === null) return { step, ownStep: step, leftOutBy };
       scope = row.scope;
     }
