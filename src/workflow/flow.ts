@@ -91,7 +91,12 @@ interface WhenOption<A extends unknown[], W> {
 }
 
 type Condition = boolean | Promise<boolean>;
-type Output<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
+/**
+ * The value of a fallback. Without `NoInfer`, a step that has none would infer `F` from the place where its handle is
+ * used, and so be of the type `unknown` if a body returned it directly.
+ */
+type Fallback<F> = Awaited<NoInfer<F>>;
+type Output<R, F, W> = Awaited<R> | Fallback<F> | ([W] extends [never] ? never : undefined);
 type ScanResult<S, R> = { state: S; output: R };
 type List = readonly unknown[];
 /** `Yes` if the map has the option `batch`, whose type is `B`, and otherwise `No`. */
@@ -229,7 +234,7 @@ export interface Flow<X extends Inbox = Inbox> {
   signal<S extends StandardSchemaV1 = never, F = never, Name extends string = string>(
     name: Name,
     options?: WaitOptions<S, F>,
-  ): Handle<Received<S, X["signals"], Name> | Awaited<F>>;
+  ): Handle<Received<S, X["signals"], Name> | Fallback<F>>;
 
   /**
    * Takes the next message that was sent with `run.send`, in the order sent. `message` is its name, which by default is
@@ -238,7 +243,7 @@ export interface Flow<X extends Inbox = Inbox> {
   receive<S extends StandardSchemaV1 = never, F = never, Name extends string = string, M extends string = Name>(
     name: Name,
     options?: WaitOptions<S, F> & { message?: M; key?: string | Handle<string | number> },
-  ): Handle<Received<S, X["messages"], M> | Awaited<F>>;
+  ): Handle<Received<S, X["messages"], M> | Fallback<F>>;
 
   /** Runs the steps that `body` adds for each element, and yields the outputs in order. Elements advance independently. */
   each<T, R, F = never>(
@@ -246,7 +251,7 @@ export interface Flow<X extends Inbox = Inbox> {
     list: Handle<readonly T[]>,
     body: (flow: Flow<X>, item: Handle<T>) => R,
     options?: EachOptions<NoInfer<T>, F>,
-  ): Handle<(Resolved<R> | Awaited<F>)[]>;
+  ): Handle<(Resolved<R> | Fallback<F>)[]>;
 
   /**
    * Runs the steps that `body` adds again and again, and yields the last state. `body` returns the next state. A state
