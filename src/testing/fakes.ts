@@ -1,53 +1,137 @@
-// The fakes that a test gives to `testRun` in place of tasks and undos. test-runner.ts checks their names here, and
-// puts them into each step's code.
+// The fakes that a test gives to `testRun` in place of tasks, undos and child runs. This file checks them, and finds
+// the fake of each step for test-runner.ts.
+//
+// A workflow's type does not know its steps. It could learn them only from its handles, whose types would then fill
+// every error message. So a fake gets its types from the function or the workflow that it replaces.
 import { InputError } from "../values/errors.ts";
-import { suggestName } from "../values/names.ts";
+import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
-import type { StepCode, WorkflowDefinition } from "../workflow/definition.ts";
-import type { Step, WorkflowGraph } from "../workflow/graph.ts";
+import type { TaskAddress } from "../workflow/address.ts";
+import { definitionOf, type StepCode, type Workflow, type WorkflowDefinition } from "../workflow/definition.ts";
+import type { Context } from "../workflow/flow.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { workflow } from "../workflow/workflow.ts";
+import { checkLabels, namesOfTask } from "./step-names.ts";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
-export type Fake = (...args: any[]) => unknown;
+type AnyFunction = (...args: any[]) => unknown;
 
-/** The keys are names of tasks. `workflow/task` tells them apart when a called workflow has a task of the same name. */
-export type Fakes = Readonly<Record<string, Fake>>;
+/**
+ * The keys are names of steps, or labels of single tasks, such as `pages[2]/fetch`. `workflow/step` tells steps apart when
+ * a called workflow has one of the same name.
+ */
+export type FakesByName = Readonly<Record<string, AnyFunction>>;
 
-/** Looks the step up in a table of fakes or signals, first as `workflow/task` and then by its name alone. */
-export function findForStep<T>(table: Readonly<Record<string, T>>, workflow: string, step: Step): T | undefined {
-  const key = [`${workflow}/${step.name}`, step.name].find((key) => Object.hasOwn(table, key));
-  return key === undefined ? undefined : table[key];
+/** What `fake` returns. */
+export interface Fake {
+  readonly real: object;
+  readonly replacement: AnyFunction;
 }
 
-/** Refuses a name that no matching step has, because a misspelled name would let the real task run. */
-export function checkNames(
-  table: object,
-  graphs: WorkflowGraph[],
-  matches: (step: Step) => unknown,
-  what: string,
-): void {
-  const steps = graphs.flatMap((graph) => graph.steps.filter(matches).map(({ name }) => ({ name, graph })));
-  const stepNames = steps.map(({ name }) => name);
-  const known = new Set([...stepNames, ...steps.map(({ name, graph }) => `${graph.name}/${name}`)]);
-  const unknown = Object.keys(table).find((name) => !known.has(name));
-  if (unknown !== undefined)
-    throw new InputError(`testRun: there is no ${what} "${unknown}"; ${suggestName(unknown, stepNames)}`);
+/** Replaces every run of the child workflow with a function from its input to its output. */
+export function fake<I, O>(
+  child: Workflow<I, O> & { call?: never },
+  replacement: (input: NoInfer<I>, ctx: Context) => NoInfer<O | Promise<O>>,
+): Fake;
+/** Replaces a function wherever it is the work of a task or a map, or an undo. */
+export function fake<A extends unknown[], R>(
+  real: (...args: A) => R,
+  replacement: (...args: NoInfer<A>) => NoInfer<Awaited<R> | Promise<Awaited<R>>>,
+): Fake;
+export function fake(real: object, replacement: AnyFunction): Fake {
+  if (typeof real !== "function" && !definitionOf(real))
+    throw badValue("fake: the first argument", "the function of a task or an undo, or a workflow", real);
+  if (typeof replacement !== "function") throw badValue("fake: the replacement", "a function", replacement);
+  return { real, replacement };
 }
 
-export function checkFakes(graphs: WorkflowGraph[], tasks: Fakes, undos: Fakes): void {
-  // A step's `verb` is its kind, such as "task", "map" or "signal".
-  checkNames(tasks, graphs, ({ verb }) => verb === "task" || verb === "map", "task");
-  checkNames(undos, graphs, ({ undo }) => undo, "undo of");
-  for (const [name, fake] of [tasks, undos].flatMap(Object.entries<Fake>))
-    if (typeof fake !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", fake);
+interface FakeOptions {
+  fakes?: readonly Fake[];
+  tasks?: FakesByName;
+  undos?: FakesByName;
+  calls?: FakesByName;
 }
 
-/** The step's code with the fakes in place. The real undo of a faked task is not run, since the real task never ran. */
-export function withFakes({ graph, code }: WorkflowDefinition, index: number, tasks: Fakes, undos: Fakes): StepCode {
-  const step = graph.steps[index]!;
-  const fake = findForStep(tasks, graph.name, step);
-  return {
-    ...code[index],
-    fn: fake ?? code[index]!.fn,
-    undo: findForStep(undos, graph.name, step) ?? (fake ? () => {} : code[index]!.undo),
-  };
+export class Fakes {
+  readonly #byName: Record<"tasks" | "undos" | "calls", FakesByName>;
+  /** By the real function, or by the definition of the real workflow. */
+  readonly #byReal = new Map<unknown, AnyFunction>();
+
+  /** `definitions` are the workflow under test and all that it calls. */
+  constructor(definitions: WorkflowDefinition[], { fakes = [], tasks = {}, undos = {}, calls = {} }: FakeOptions) {
+    this.#byName = { tasks, undos, calls };
+    const graphs = definitions.map(({ graph }) => graph);
+    // A step's `verb` is its kind, such as "task", "map" or "signal".
+    checkLabels(Object.keys(tasks), graphs, ({ verb }) => verb === "task" || verb === "map", "task");
+    checkLabels(Object.keys(undos), graphs, ({ undo }) => !!undo, "undo of");
+    checkLabels(Object.keys(calls), graphs, ({ child }) => !!child, "call");
+    for (const [name, given] of [tasks, undos, calls].flatMap(Object.entries<AnyFunction>))
+      if (typeof given !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", given);
+
+    const isFake = (given: Partial<Fake> | undefined): boolean => typeof given?.replacement === "function";
+    if (!(Array.isArray(fakes) && fakes.every(isFake)))
+      throw badValue("testRun: fakes", "a list of what fake(…) returns", fakes);
+    const reals = new Set<unknown>(
+      definitions.flatMap(({ code, children }) => [...children, ...code.flatMap(({ fn, undo }) => [fn, undo])]),
+    );
+    for (const { real, replacement } of fakes as readonly Fake[]) {
+      const key = definitionOf(real) ?? real;
+      if (!reals.has(key)) throw unusedFakeError(real);
+      this.#byReal.set(key, replacement);
+    }
+  }
+
+  /** The task's code with the fakes in place. The real undo of a faked task is not run, since its work was never done. */
+  codeOf(definition: WorkflowDefinition, address: TaskAddress): StepCode {
+    const code = definition.code[address.step]!;
+    const fn = this.#find("tasks", definition, address, code.fn);
+    const isFaked = fn ?? this.#find("calls", definition, address, childOf(definition, address));
+    const undo = this.#find("undos", definition, address, code.undo) ?? (isFaked ? () => {} : code.undo);
+    return { ...code, fn: fn ?? code.fn, undo };
+  }
+
+  /** For a call whose child is faked: the workflow to run instead. */
+  standInFor(definition: WorkflowDefinition, call: TaskAddress): WorkflowDefinition | undefined {
+    const child = childOf(definition, call);
+    const replacement = this.#find("calls", definition, call, child);
+    return replacement && buildStandIn(child!, replacement);
+  }
+
+  /** A fake by name is for one step, so it goes before a fake of the function, which several steps may share. */
+  #find(
+    kind: "tasks" | "undos" | "calls",
+    { graph }: WorkflowDefinition,
+    address: TaskAddress,
+    real: unknown,
+  ): AnyFunction | undefined {
+    if (!real) return undefined;
+    const table = this.#byName[kind];
+    const name = namesOfTask(graph, address).find((spelling) => Object.hasOwn(table, spelling));
+    return name === undefined ? this.#byReal.get(real) : table[name];
+  }
+}
+
+function childOf({ graph, children }: WorkflowDefinition, { step }: TaskAddress): WorkflowDefinition | undefined {
+  return children.find(({ hash }) => hash === graph.steps[step]!.child?.graph);
+}
+
+/** A workflow of one task. The fake gets the input as the parent gave it, once the real child's schema has passed it. */
+function buildStandIn({ graph, code }: WorkflowDefinition, replacement: AnyFunction): WorkflowDefinition {
+  const { schema } = code[INPUT]!;
+  const standIn = workflow(graph.name, (flow, input) =>
+    flow.task("(fake)", { input }, async (values, ctx) => {
+      if (schema) await validate(schema, values.input, "the input");
+      return replacement(values.input, ctx);
+    }),
+  );
+  return definitionOf(standIn)!;
+}
+
+function unusedFakeError(real: object): InputError {
+  const { name } = real as { name: string };
+  if (definitionOf(real)) return new InputError(`testRun: the workflow "${name}" has a fake, but is never called`);
+  const subject = name ? `the faked function "${name}"` : "a faked function";
+  return new InputError(
+    `testRun: ${subject} is not the work of a task or an undo. A function that a task only calls cannot be replaced; give the task's name in \`tasks\``,
+  );
 }

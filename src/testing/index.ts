@@ -3,32 +3,35 @@ import { newRun, SHARED_POOL } from "../store/records.ts";
 import { encode } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
-import { definitionOf, withDescendants, type Workflow } from "../workflow/definition.ts";
+import { definitionOf, withDescendants, type Inbox, type Workflow } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { checkHandles } from "./check-handles.ts";
-import { TestRunner, type TestOptions } from "./test-runner.ts";
+import type { TestOptions } from "./options.ts";
+import { TestRunner } from "./test-runner.ts";
 
-export type { TestEvent, TestOptions, TimedSignal } from "./test-runner.ts";
+export { fake, type Fake } from "./fakes.ts";
+export type { TestEvent, TestOptions, TimedMessage, TimedSignal } from "./options.ts";
+
+const optionNames = ["fakes", "tasks", "undos", "calls", "signals", "messages", "cancelAt", "maxIterations", "observe"];
 
 /**
  * Runs a workflow in this thread, with no store, on a clock that jumps over every wait. Like `run.result()`, it gives
  * the output or rejects with a RunError.
  */
-export async function testRun<I, O>(
-  workflow: Workflow<I, O>,
+export async function testRun<I, O, X extends Inbox = Inbox>(
+  workflow: Workflow<I, O, X>,
   input?: NoInfer<I>,
-  options: TestOptions = {},
+  options: TestOptions<NoInfer<X>> = {},
 ): Promise<O> {
   const definition = definitionOf(workflow);
   if (!definition) throw badValue("testRun: the workflow", "what workflow(…) returned", workflow);
-  checkKeys(options, ["tasks", "undos", "signals", "cancelAt", "observe"], "testRun");
+  checkKeys(options, optionNames, "testRun");
   withDescendants([definition]).forEach(checkHandles);
   const { schema } = definition.code[INPUT]!;
   // `checked` is the schema's output for the input. The run keeps it as well as the input as it was given.
   const checked = schema && encode(await validate(schema, input, "the input"), "the input");
   // The descendants are the workflows that this workflow calls, directly or not.
   const runner = new TestRunner(withDescendants([definition]), options);
-  await runner.checkSignals();
   return (await runner.run(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;
 }

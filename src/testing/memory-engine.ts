@@ -7,7 +7,7 @@ import type { Scope } from "../runs/navigator/scope.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
 import { emptyChanges, type Changes, type StopRequest } from "../store/batch.ts";
 import { inputRows, SHARED_POOL } from "../store/records.ts";
-import type { Job, NewRun, RunEvent, RunHeader, TaskRecord } from "../store/records.ts";
+import type { Job, NewRun, RunEvent, RunHeader, TaskRecord, WaitingMessage } from "../store/records.ts";
 import { encodeAddress, inputColumns, isUndoRow, scopeOfRow, type TaskKey } from "../store/row-codec.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
@@ -19,6 +19,14 @@ const keyOf = ({ run, step, part }: TaskKey): string => `${run}/${step}/${part}`
 
 /** Stands for the room in a batch. Without it, a loop whose steps need no job would never let `step` return. */
 const stepBytes = 2 ** 28;
+
+/** Whether the row is a task, and not an undo, that the stop request is for. */
+export function isWorkIn({ run, scope }: StopRequest, key: TaskKey): boolean {
+  return key.run === run && !isUndoRow(key) && (scope === ROOT_SCOPE || scopeOfRow(key) === scope);
+}
+
+/** A "message" event holds its message, which enters the run's mailbox when the event is due. */
+type PendingEvent = RunEvent & { due: number; message?: Pick<WaitingMessage, "name" | "key" | "value"> };
 
 /** Called after each call of the navigator's `step`, with the writes that the navigator wants to store. */
 type StepListener = (run: CachedRun, changes: Changes) => void;
@@ -38,7 +46,7 @@ export class MemoryEngine {
   readonly #graphOf: (hash: string) => WorkflowGraph;
   readonly #onStep: StepListener;
   /** The events, in the order in which they are due. */
-  #events: (RunEvent & { due: number })[] = [];
+  #events: PendingEvent[] = [];
 
   constructor(now: number, graphOf: (hash: string) => WorkflowGraph, onStep: StepListener) {
     this.now = now;
@@ -92,16 +100,14 @@ export class MemoryEngine {
     return run;
   }
 
-  post(event: Pick<RunEvent, "run" | "type"> & Partial<RunEvent>, due = this.now): void {
+  post(event: Pick<RunEvent, "run" | "type"> & Partial<PendingEvent>, due = this.now): void {
     const at = this.#events.findLastIndex((other) => other.due <= due) + 1;
     // By default an event is about the whole run (`inputColumns`), and its body is the encoding of `undefined`.
     this.#events.splice(at, 0, { ...inputColumns, body: UNDEFINED, ...event, due });
   }
 
-  /** Puts a message into the run's mailbox at the present time. */
-  send(run: CachedRun, message: { name: string; key: string | null; value: Encoded }): void {
-    deliverMessages(run, [{ ...message, run: run.key, id: run.mailbox.lastId + 1, at: this.now }]);
-    this.post({ run: run.key, type: "message" });
+  send(run: CachedRun, message: PendingEvent["message"], due: number): void {
+    this.post({ run: run.key, type: "message", message }, due);
   }
 
   /**
@@ -113,7 +119,10 @@ export class MemoryEngine {
     if (!event || (event.due > this.now && !advanceClock)) return false;
     this.#events.shift();
     this.now = Math.max(this.now, event.due);
-    this.applyEvents(this.runOf(event.run), [event]);
+    const run = this.runOf(event.run);
+    if (event.message)
+      deliverMessages(run, [{ ...event.message, run: run.key, id: run.mailbox.lastId + 1, at: event.due }]);
+    this.applyEvents(run, [event]);
     return true;
   }
 
@@ -148,9 +157,8 @@ export class MemoryEngine {
    * Does what a store does for a stop request: it withdraws the run's waiting jobs, and ends the pauses before retries.
    * Undos go on.
    */
-  #stopJobs({ run, scope }: StopRequest): void {
-    const isWork = (key: TaskKey): boolean =>
-      key.run === run && !isUndoRow(key) && (scope === ROOT_SCOPE || scopeOfRow(key) === scope);
+  #stopJobs(request: StopRequest): void {
+    const isWork = (key: TaskKey): boolean => isWorkIn(request, key);
     for (const job of this.jobs.filter(isWork)) this.post({ ...job, type: "withdrawn" });
     this.jobs = this.jobs.filter((job) => !isWork(job));
     // A "requeue" event ends the pause before a retry, so it is made due now.

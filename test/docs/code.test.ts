@@ -71,14 +71,15 @@ test("the README's first workflow runs", async () => {
   expect(Number(await sh(command))).toBe(wordsIn(blocks("README.md", "ts")[0]) + 1 + wordsIn('{ "type": "module" }'));
 });
 
-test("the command line's and the library's pages count words, and the test of a workflow passes", async () => {
+test("the command line's and the library's pages count words, and the tests of workflows pass", async () => {
   const { p, sh } = projectFrom("docs/workflows.md");
   const total = wordsIn(blocks("docs/workflows.md", "ts")[0]);
   expect(await sh(blocks("docs/cli.md", "sh")[0])).toBe(`{"total":${total}}\n`.repeat(2));
   p.write("main.ts", blocks("docs/library.md", "ts")[0]);
   expect(await sh("npx jiti main.ts")).toBe(`${total}\n`);
-  p.write("trial.test.ts", blocks("docs/long-lived.md", "ts")[1]);
-  expect(await sh("npx jiti trial.test.ts")).toBe("");
+  const tests = blocks("docs/testing.md", "ts").map((code, index) => p.write(`${index}.test.ts`, code));
+  p.write("all.ts", tests.map((path) => `await import(${JSON.stringify(path)});`).join("\n"));
+  expect(await sh("npx jiti all.ts")).toBe("");
 });
 
 test("the planner prints what its page shows", async () => {

@@ -1,6 +1,6 @@
 // Compiled by types.test.ts and never run. Each expected error is a misuse that must not compile.
-import { command, connect, http, workflow, type Handle, type Run, type Workflow } from "flyball";
-import { testRun } from "flyball/testing";
+import { command, connect, http, workflow, type Context, type Handle, type Run, type Workflow } from "flyball";
+import { fake, testRun, type TestOptions } from "flyball/testing";
 import { z } from "zod";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -194,4 +194,114 @@ export async function send(): Promise<boolean> {
   const general: Run<{ said: string; approved: boolean }> = run;
   await general.send("any", 1);
   return (await run.send("say", { text: "hi" }, { key: 7, id: "m1" })).isNew;
+}
+
+const price = async ({ items }: { items: string[] }, ctx: Context) => ({ cents: items.length + ctx.attempt });
+const list = command(({ dir }: { dir: string }) => ({ argv: ["ls", dir] }));
+export const fakes = [
+  fake(price, ({ items }, ctx) => ({ cents: items.length + ctx.attempt })),
+  fake(price, () => Promise.resolve({ cents: 1 })),
+  fake(price, () => {
+    throw new Error("down");
+  }),
+  fake(list, ({ dir }) => dir),
+  fake(double, ({ n }) => n),
+  // @ts-expect-error: the result has another type
+  fake(price, () => ({ cents: "1" })),
+  // @ts-expect-error: the task has no such value
+  fake(price, ({ item }) => ({ cents: item.length })),
+  // @ts-expect-error: a command gives text
+  fake(list, () => 1),
+  // @ts-expect-error: the child's output is a number
+  fake(double, () => "two"),
+  // @ts-expect-error: the child's input has no such field
+  fake(double, ({ m }) => m),
+];
+
+export async function testing(options: TestOptions): Promise<void> {
+  await testRun(double, { n: 1 }, options);
+  await testRun(double, { n: 1 }, { fakes, tasks: { x: ({ input }) => input.n }, signals: { any: 1 } });
+  await testRun(double, { n: 1 }, { signals: [{ name: "any" }], messages: [{ name: "any", value: 1, key: 2 }] });
+  await testRun(chat, undefined, { messages: { say: [{ text: "hi" }] }, signals: { approved: true, "child/ok": 1 } });
+  await testRun(chat, undefined, {
+    messages: [{ name: "say", value: { text: "hi" }, at: "1h" }, { name: "ping" }],
+    signals: [{ name: "ok", value: 1, runId: "test~child" }],
+  });
+  // @ts-expect-error: the value has another type
+  await testRun(chat, undefined, { messages: [{ name: "say", value: "hi" }] });
+  // @ts-expect-error: no such message
+  await testRun(chat, undefined, { messages: { sya: [{ text: "hi" }] } });
+  // @ts-expect-error: the value has another type
+  await testRun(chat, undefined, { signals: { approved: "yes" } });
+}
+
+export const blocks = workflow("blocks", { messages: { say: z.string() } }, (flow) => {
+  const rows = flow.task("rows", {}, () => [{ id: 1, kind: "a" as "a" | "b", isNew: true }]);
+  const ids = flow.each(
+    "each",
+    rows,
+    (flow, row) => ({ id: row.get("id"), text: flow.task("text", { row }, ({ row }) => row.kind.repeat(2)), one: 1 }),
+    { key: (row) => row.id, fallback: (error, row) => error.message + row.kind },
+  );
+  is<({ id: number; text: string; one: number } | string)[]>()(ids);
+
+  const last = flow.loop(
+    "loop",
+    { cursor: 0 as number | null, rows },
+    (flow, state) => {
+      is<number | null>()(state.get("cursor"));
+      return { cursor: flow.task("next", { state }, ({ state }) => state.rows.length), rows: state.get("rows") };
+    },
+    { until: (state) => state.cursor === null },
+  );
+  is<number | null>()(last.get("cursor"));
+  // @ts-expect-error: the next state has another type
+  flow.loop("bad state", 0, (flow) => flow.task("word", {}, () => "one"));
+  // @ts-expect-error: the next state lacks a field
+  flow.loop("short state", { a: 1, b: 2 }, () => ({ a: 1 }));
+
+  const [kind, isNew] = [rows.get(0).get("kind"), rows.get(0).get("isNew")];
+  const number = flow.task("number", {}, () => 1);
+  is<number | string>()(flow.branch("kind", kind, { a: () => number, b: (flow) => flow.receive("say") }));
+  is<number | undefined>()(flow.branch("one case", isNew, { true: () => number }));
+  is<number>()(flow.branch("both cases", isNew, { true: () => number, false: () => number }));
+  // @ts-expect-error: the selector never has this value
+  flow.branch("bad case", kind, { c: () => number });
+  // @ts-expect-error: a number is no selector
+  flow.branch("bad selector", number, { default: () => number });
+
+  const first = flow.race("race", {
+    heard: (flow) => flow.receive("hear", { message: "say" }),
+    quiet: (flow) => flow.sleep("nap", "1h"),
+  });
+  is<{ name: "heard"; value: string } | { name: "quiet"; value: undefined }>()(first);
+  is<string | null>()(flow.receive("wait", { message: "say", timeout: "1h", fallback: () => null }));
+  is<Date>()(flow.receive("own", { schema: z.string().transform((text) => new Date(text)) }));
+  return flow.task("end", { first }, ({ first }) => (first.name === "heard" ? first.value.length : 0));
+});
+
+/** A step that is returned at once must not take its type from what a body may return. */
+export async function returned(): Promise<void> {
+  const direct = workflow("direct", { messages: { say: z.string() }, signals: { ok: z.boolean() } }, (flow) => {
+    const list = flow.task("list", {}, () => [{ n: 1 }]);
+    return {
+      task: flow.task("task", {}, () => 1),
+      map: flow.map("map", list, {}, ({ n }) => n),
+      call: flow.call("call", double, list.get(0)),
+      signal: flow.signal("ok"),
+      receive: flow.receive("say"),
+      checked: flow.receive("checked", { schema: z.number() }),
+      each: flow.each("each", list, (flow) => flow.receive("inner", { message: "say" })),
+    };
+  });
+  const output: {
+    task: number;
+    map: number[];
+    call: number;
+    signal: boolean;
+    receive: string;
+    checked: number;
+    each: string[];
+  } = await testRun(direct);
+  console.log(output);
 }

@@ -1,0 +1,80 @@
+// The public types of `testRun`: its options, and the events that it gives to a test's observer.
+import type { TaskState } from "../store/records.ts";
+import type { TaskProgress } from "../values/progress.ts";
+import type { Duration } from "../values/units.ts";
+import type { Inbox } from "../workflow/definition.ts";
+import type { EmittedEvent } from "../workflow/events.ts";
+import type { Fake, FakesByName } from "./fakes.ts";
+
+export interface TimedSignal {
+  name: string;
+  value?: unknown;
+  /** The time from the start, on the virtual clock. Default 0. */
+  at?: Duration;
+  /** The one run that gets it, such as "test~review~0". By default every run gets it that has a step for the name. */
+  runId?: string;
+}
+
+export interface TimedMessage extends TimedSignal {
+  key?: string | number;
+  id?: string;
+}
+
+/** A name in the form `workflow/name`. */
+type QualifiedName = `${string}/${string}`;
+
+/**
+ * An `Entry` with one of the names in `Values`, and with the value's type for that name. The types of a child's signals
+ * and messages are not known, so an entry that names a run or a workflow may have any value.
+ */
+type TypedEntry<Entry, Values> = Entry &
+  (
+    | { [Name in keyof Values]: { name: Name } & ValueField<Values[Name]> }[keyof Values]
+    | { name: QualifiedName }
+    | { runId: string }
+  );
+type ValueField<V> = undefined extends V ? { value?: V } : { value: V };
+
+type SignalsByName<Values> = { readonly [Name in keyof Values]?: Values[Name] } & {
+  readonly [name: QualifiedName]: unknown;
+};
+type MessagesByName<Values> = { readonly [Name in keyof Values]?: readonly Values[Name][] } & {
+  readonly [name: QualifiedName]: readonly unknown[];
+};
+
+/** A task has come into a state, or has logged a line, emitted an event or shown its progress. */
+export interface TestEvent {
+  /** The time from the start, on the virtual clock. */
+  atMs: number;
+  runId: string;
+  /** The task's label, such as `fetch`, or `pages[2]/fetch` inside a block. */
+  task: string;
+  undo: boolean;
+  state?: TaskState;
+  log?: string;
+  /** An event or a retraction, as `run.events()` would yield it. */
+  emitted?: EmittedEvent;
+  progress?: TaskProgress;
+  /** Why the task's `retries` did not apply to the error with which it failed or fell back. */
+  noRetry?: string;
+}
+
+/** `X` has the types of the messages and signals that the workflow declares. */
+export interface TestOptions<X extends Inbox = Inbox> {
+  /** What `fake` returns. These fakes are checked by the compiler, unlike those that are given by name. */
+  fakes?: readonly Fake[];
+  /** Functions to run in place of tasks, with the same arguments. A task that has no fake runs for real. */
+  tasks?: FakesByName;
+  undos?: FakesByName;
+  /** Functions to run in place of child runs, by the name of the call. They get the child's input and a context. */
+  calls?: FakesByName;
+  /** Values by name, sent at the start, or a list of signals with their times. */
+  signals?: SignalsByName<X["signals"]> | readonly TypedEntry<TimedSignal, X["signals"]>[];
+  /** Lists of values by name, sent at the start, or a list of messages with their times. */
+  messages?: MessagesByName<X["messages"]> | readonly TypedEntry<TimedMessage, X["messages"]>[];
+  /** When the run is cancelled, from the start. */
+  cancelAt?: Duration;
+  /** How many iterations all loops together may begin before the test fails. Default 10,000. */
+  maxIterations?: number;
+  observe?: (event: TestEvent) => void;
+}
