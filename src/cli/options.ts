@@ -6,6 +6,7 @@ import { checkName } from "../values/names.ts";
 import { parseDuration } from "../values/units.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { optional, checkInteger } from "../workflow/options.ts";
+import type { LabelFlags } from "./label-flags.ts";
 import { enableJsonLogs, printTask } from "./terminal.ts";
 import { readTuningOptions, type TuningFlags } from "./tuning.ts";
 
@@ -15,7 +16,7 @@ export interface CommonOptions {
   json?: boolean;
 }
 
-export interface InputOptions {
+export interface InputOptions extends LabelFlags {
   /** The input of one run, as JSON. */
   input?: string;
   /** A file with one input in each record. */

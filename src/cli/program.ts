@@ -36,13 +36,16 @@ function withCommon(command: Command): Command {
 
 const headerOption = ["--header <line|none>", "the line of a CSV file's header; none: each line is a value"] as const;
 
-/** Adds the flags that give the inputs and the id of new runs. */
+/** Adds the flags that give new runs their inputs and their options. */
 function withInputs(command: Command): Command {
   return command
     .option("--input <json>", "the input of one run")
     .option("--inputs <file>", "a run for each record of JSON Lines, a JSON array or CSV; - is stdin")
     .option(...headerOption)
-    .option("--id <id>", "the same id again gives the same run");
+    .option("--id <id>", "the same id again gives the same run")
+    .option("--priority <number>", "runs with a higher priority go first (default: 0)")
+    .option("--tenant <name>", "tenants that have waiting work share the nodes and each limit evenly")
+    .option("--tag <name=value>", "a tag by which to find the run; may be repeated", collect);
 }
 
 /**

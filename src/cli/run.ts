@@ -1,11 +1,10 @@
 // `flyball run`: stores the runs for a workflow file, serves them with a node in this process, and prints their
 // results. The runs have a pool of their own, so no other node picks them up, and the same `--id` resumes them.
 import { DiskFullError } from "../client/records.ts";
-import { newId } from "../client/run-starter.ts";
+import { checkStartOptions } from "../client/start-options.ts";
 import { formatCommand } from "../client/shell-quote.ts";
 import type { SubmittedInputs } from "../client/submission.ts";
 import { openLauncher } from "../node/launcher.ts";
-import { checkId } from "../values/names.ts";
 import { plural } from "../values/units.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { INPUT, type StoredGraph } from "../workflow/graph.ts";
@@ -13,6 +12,7 @@ import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { fullDiskWaitMs } from "./full-disk.ts";
 import { drainOnSignal } from "./interrupts.ts";
+import { readLabelFlags } from "./label-flags.ts";
 import { readNodeFlags, type InputOptions, type NodeFlags } from "./options.ts";
 import { showProgress } from "./progress.ts";
 import { printResults, spoolInputs } from "./submission.ts";
@@ -23,7 +23,7 @@ type RunOptions = InputOptions & NodeFlags & { workflow?: string };
 /** The worker is already loading the file. Returns the exit code, which is 130 after Ctrl-C or SIGTERM. */
 export async function run(worker: WorkerProcess, options: RunOptions, file: string): Promise<number> {
   const settings = await readNodeFlags(options, worker);
-  const id = options.id === undefined ? newId() : checkId(options.id);
+  const { id, ...runOptions } = checkStartOptions({ id: options.id, ...readLabelFlags(options) }, "run");
   // The catalog lists the workflows that the worker has found in the file.
   const catalog = await worker.ready;
   const workflow = chooseWorkflow(catalog, options.workflow, file);
@@ -41,7 +41,8 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
   const workflowFlag = options.workflow === undefined ? [] : ["--workflow", options.workflow];
   const resumeCommand = formatCommand(["run", file, "--id", id, ...workflowFlag], options);
   // Besides the runs, this stores hashes of the code, so that a later command can warn that the code has changed.
-  for (const warning of await submission.storeWithCode(catalog, resumeCommand, workflow, inputs)) notice(warning);
+  for (const warning of await submission.storeWithCode(catalog, resumeCommand, workflow, inputs, runOptions))
+    notice(warning);
 
   // `groupSize` is the number of runs that `--inputs` has made. It is undefined for a single run.
   const { pool, groupSize } = submission;

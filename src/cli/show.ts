@@ -9,6 +9,7 @@ import type { RunSummary, TaskStatus } from "../client/status.ts";
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
 import { formatDuration } from "../values/units.ts";
+import { describeStartOptions } from "../values/start-text.ts";
 import { describeCode } from "../workflow/code-change.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
@@ -102,6 +103,7 @@ export async function show(id: string, label: string | undefined, options: ShowO
   const lines = [
     `Run ${id} of "${workflow}"${version ? ` version ${version}` : ""}${parent ? `, called by ${parent}` : ""}: ${state}`,
     `Started ${createdAt.toISOString()}${took}`,
+    ...Object.entries(describeStartOptions(run)).map(([name, text]) => `${name}: ${text}`),
     // This line identifies the version of the workflow's code that the run has used.
     describeCode(run),
     `Input: ${preview(run.input)}`,

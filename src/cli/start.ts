@@ -2,9 +2,9 @@
 // have the workflow's code, so it checks the inputs against the stored description of the schema, and a node checks
 // them again.
 import { prevalidate } from "../client/prevalidate.ts";
-import { newId } from "../client/run-starter.ts";
-import { checkId } from "../values/names.ts";
+import { checkStartOptions } from "../client/start-options.ts";
 import { INPUT } from "../workflow/graph.ts";
+import { readLabelFlags } from "./label-flags.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
@@ -12,7 +12,7 @@ import { printResults, spoolInputs } from "./submission.ts";
 import { notice, print, printInfo, printJson } from "./terminal.ts";
 
 export async function start(name: string, options: CommonOptions & InputOptions & { wait?: boolean }): Promise<number> {
-  const id = options.id === undefined ? newId() : checkId(options.id);
+  const { id, ...runOptions } = checkStartOptions({ id: options.id, ...readLabelFlags(options) }, "start");
   const client = await openExisting(options);
   const workflow = await client.findWorkflow(name);
   const { schema } = workflow.graph.steps[INPUT]!;
@@ -23,7 +23,7 @@ export async function start(name: string, options: CommonOptions & InputOptions 
   });
   // The submission stores the runs of this id, and can wait for their results.
   const submission = client.newSubmission(id);
-  for (const warning of await submission.storeRuns(workflow, inputs)) notice(warning);
+  for (const warning of await submission.storeRuns(workflow, inputs, runOptions)) notice(warning);
   // If no node is up, the hint says how to start one.
   const hint = await client.unservedHint(submission.pool);
   if (hint) notice(`stored, but no node is up; ${hint}`);

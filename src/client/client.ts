@@ -3,12 +3,10 @@
 import { existsSync } from "node:fs";
 import type { DriverOptions } from "../store/driver.ts";
 import { defaultStore, storeLocation } from "../store/location.ts";
-import { newRun, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import type { NewRun, RunRecord } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
-import type { Encoded } from "../values/codec.ts";
 import { UnusableStoreError } from "../values/errors.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
-import type { StoredGraph } from "../workflow/graph.ts";
 import { cancelGroup, cancelRun, waitForCancel } from "./cancel.ts";
 import { checkDeploy } from "./check-deploy.ts";
 import { findCodeChange } from "./code-change.ts";
@@ -57,11 +55,8 @@ type BoundOperations = { [Name in keyof typeof operations]: WithoutStore<(typeof
 export interface Client extends BoundOperations {
   /** Where the store is, without any password. */
   location: string;
-  /**
-   * Stores a run for the nodes. `trace` is the caller's W3C `traceparent` header. Returns false if the same run was
-   * stored before.
-   */
-  startRun(id: string, workflow: StoredGraph, input: Encoded, trace: string | undefined): Promise<boolean>;
+  /** Stores a run for the nodes. Returns false if the same run was stored before. */
+  startRun(run: NewRun): Promise<boolean>;
   /** Resolves when the run has finished, and rejects if the signal aborts before that. */
   waitForEnd(id: string, signal: AbortSignal): Promise<unknown>;
   /** Yields the run's emitted events after an id, a page at a time, until the run ends or the signal aborts. */
@@ -87,8 +82,7 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
   return {
     ...(Object.fromEntries(bound) as BoundOperations),
     location: store.location,
-    startRun: async (id, workflow, input, trace) =>
-      !(await engine.starter.start({ ...newRun(id, SHARED_POOL, workflow, input), trace })),
+    startRun: async (run) => !(await engine.starter.start(run)),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
     followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),
     close: () => engine.close(),

@@ -13,9 +13,13 @@ export interface CheckedStartOptions extends RunLabels {
 
 /** `where` names the call in errors. */
 export function checkStartOptions(options: StartOptions, where: string): CheckedStartOptions {
-  const { id, priority, tenant, tags } = checkKeys(options, ["id", "priority", "tenant", "tags"], where);
+  const { id, ...labels } = checkKeys(options, ["id", "priority", "tenant", "tags"], where);
+  return { id: id === undefined ? newId() : checkId(id), ...checkRunLabels(labels, where) };
+}
+
+export function checkRunLabels(labels: { [K in keyof RunLabels]?: unknown }, where: string): RunLabels {
+  const { priority, tenant, tags } = labels;
   return {
-    id: id === undefined ? newId() : checkId(id),
     priority: priority === undefined ? undefined : checkPriority(priority, `${where}: priority`) || undefined,
     tenant: tenant === undefined ? undefined : checkKey(tenant, `${where}: tenant`),
     tags: tags === undefined ? undefined : checkTags(tags, `${where}: tags`),

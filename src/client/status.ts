@@ -2,7 +2,7 @@
 // and `flyball show`, the progress line and the API build on it.
 import type { PendingEvent, QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
 import { isFinished } from "../store/records.ts";
-import type { CodeDigests, RunRecord, RunState, TaskFailure } from "../store/records.ts";
+import type { CodeDigests, RunLabels, RunRecord, RunState, TaskFailure } from "../store/records.ts";
 import { decodePart, encodeStep, isWholeRow, scopeOfRow, stepInScope } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -30,7 +30,7 @@ export interface TaskStatus extends BlockSummary {
   undo?: DisplayState;
 }
 
-export interface RunSummary {
+export interface RunSummary extends RunLabels {
   id: string;
   workflow: string;
   state: Exclude<RunState, "retrying">;
@@ -62,7 +62,8 @@ export interface RunDetail extends RunScope {
   events: PendingEvent[];
 }
 
-export function summarizeRun({ id, workflow, state, createdAt, endedAt, stopReason, parent }: RunRecord): RunSummary {
+export function summarizeRun(record: RunRecord): RunSummary {
+  const { id, workflow, state, createdAt, endedAt, stopReason, parent, priority, tenant, tags } = record;
   return {
     id,
     workflow,
@@ -72,6 +73,9 @@ export function summarizeRun({ id, workflow, state, createdAt, endedAt, stopReas
     // The errors of a run that is being retried stay stored until a navigator has handled the retry.
     ...(state !== "retrying" && { error: stopReason.error, undoError: stopReason.undoError }),
     parent: parent?.id,
+    priority,
+    tenant,
+    tags,
   };
 }
 

@@ -1,6 +1,14 @@
 // A submission is the runs of one `flyball run` or `flyball start`: a single run under the id, or a group with one run
 // for each record of `--inputs`. This file stores them, counts their progress and waits for their results.
-import { finishedStates, isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
+import {
+  finishedStates,
+  isFinished,
+  newRun,
+  SHARED_POOL,
+  type NewRun,
+  type RunLabels,
+  type RunRecord,
+} from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { validTraceparent } from "../telemetry/traceparent.ts";
 import type { Encoded } from "../values/codec.ts";
@@ -106,6 +114,7 @@ export class Submission {
     command: string,
     workflow: StoredGraph,
     inputs: SubmittedInputs | undefined,
+    options: RunLabels,
   ): Promise<string[]> {
     const { runs, resumes, servedCode } = this.#store;
     const [key, resume] = [String(this.pool), { id: this.id, command }];
@@ -115,21 +124,21 @@ export class Submission {
     const hadResume = !!(await resumes.get(key));
     if (inputs && !hadResume) await resumes.put([[key, resume]]);
     await servedCode.put(this.pool, graphs, codeDigests);
-    const warnings = await this.storeRuns(workflow, inputs);
+    const warnings = await this.storeRuns(workflow, inputs, options);
     if (inputs && (hadResume || this.groupSize !== undefined))
       await resumes.put([[key, { ...resume, count: this.groupSize }]]);
     return warnings;
   }
 
   /** Stores a run for each input. Returns warnings about runs that were stored before under the same id. */
-  async storeRuns(workflow: StoredGraph, inputs: SubmittedInputs | undefined): Promise<string[]> {
+  async storeRuns(workflow: StoredGraph, inputs: SubmittedInputs | undefined, options: RunLabels): Promise<string[]> {
     const { id } = this;
     const { runs, history, servedCode } = this.#store;
     const records = await runs.get([id, itemId(id, 0)]);
     const single = records.find((record) => record.id === id);
     const first = single ?? records[0];
     const counts = single ? { [single.state]: 1 } : first ? await history.runCounts({ group: id }) : {};
-    if (inputs) await this.#insert(workflow, inputs, !!single);
+    if (inputs) await this.#insert(workflow, inputs, options, !!single);
     if (!first) return [];
 
     const finished = finishedStates.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
@@ -143,7 +152,7 @@ export class Submission {
     return [reuse, change].filter((warning) => typeof warning === "string");
   }
 
-  async #insert(workflow: StoredGraph, inputs: SubmittedInputs, hasSingle: boolean): Promise<void> {
+  async #insert(workflow: StoredGraph, inputs: SubmittedInputs, options: RunLabels, hasSingle: boolean): Promise<void> {
     const { runs, history } = this.#store;
     this.groupSize = inputs.groupSize;
     const hasGroup = (await history.runs({ group: this.id }, 1)).length > 0;
@@ -162,7 +171,7 @@ export class Submission {
         const built = chunk.map(({ given, checked }) =>
           newRun(this.idOf(index++), this.pool, workflow, given, checked),
         );
-        for (const run of built) run.trace = trace;
+        for (const run of built) Object.assign(run, options, { trace });
         for (const existing of await action(built)) if (existing) this.#checkPool(existing);
       }
     };

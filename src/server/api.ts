@@ -31,12 +31,13 @@ export function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: stri
 }
 
 /**
- * The values of a repeated parameter are joined with commas. An empty parameter, which forms and scripts send, is
- * ignored. The exception is `?wait`, which asks to wait for a run's end and needs no value.
+ * The values of a repeated parameter are joined with commas, except those of `tag`, which may hold commas. An empty
+ * parameter, which forms and scripts send, is ignored. The exception is `?wait`, which asks to wait for a run's end and
+ * needs no value.
  */
-export function readQuery(context: Context): Record<string, string> {
-  const entries = Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")] as const);
-  return Object.fromEntries(entries.filter(([name, value]) => value !== "" || name === "wait"));
+export function readQuery(context: Context): Record<string, string | string[]> {
+  const entries = Object.entries(context.req.queries()).filter(([name, all]) => all.join() !== "" || name === "wait");
+  return Object.fromEntries(entries.map(([name, all]) => [name, name === "tag" ? all : all.join(",")]));
 }
 
 /** Reads the body as JSON whatever its content type says, so that `curl -d` works. An empty body is undefined. */

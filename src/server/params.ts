@@ -11,6 +11,13 @@ export const textParam = z
   .max(4000)
   .regex(/^\P{Cc}*$/u, "must hold no control character");
 
+/** `?tag=NAME=VALUE`, which may be repeated. It is parsed to the values by name. */
+export const tagsParam = z
+  .array(textParam.regex(/=/, "must be NAME=VALUE"))
+  .transform((all) => Object.fromEntries(all.map((tag) => tag.split(/=(.*)/s, 2) as [string, string])))
+  .optional()
+  .describe("A tag as NAME=VALUE; may be repeated");
+
 /** The index of an element in a map's list. */
 export const indexParam = z.coerce
   .number()

@@ -1,5 +1,6 @@
 // The page at /runs/ID. It shows one run's state, what the run waits for, and tabs for its tasks, logs and values.
 import type { ReactNode } from "react";
+import { describeStartOptions } from "../../../src/values/start-text.ts";
 import { path, useFetch, withQuery } from "../lib/api.ts";
 import { formatDateTime, capitalize } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
@@ -95,6 +96,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
           Children: graph.steps.some(({ child }) => child) && (
             <Link to={withQuery("/runs", { prefix: `${run.id}~` })}>list them</Link>
           ),
+          ...describeStartOptions(run),
           Trace: <span className="mono">{run.traceId}</span>,
         }}
       />

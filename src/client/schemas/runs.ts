@@ -70,6 +70,9 @@ export const ApiRunSummary = z
     error: ApiFailure.optional(),
     undoError: ApiFailure.optional(),
     parent: z.string().optional().describe("The run that called it"),
+    priority: z.int().optional().describe("It is absent for the default, which is 0"),
+    tenant: z.string().optional(),
+    tags: z.record(z.string(), z.string()).optional(),
   })
   .meta({ id: "RunSummary" });
 export type ApiRunSummary = z.infer<typeof ApiRunSummary>;

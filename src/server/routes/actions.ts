@@ -4,17 +4,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { newMessage } from "../../client/message-checks.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
-import { isFinished } from "../../client/records.ts";
-import { newId } from "../../client/run-starter.ts";
+import { isFinished, newRun, SHARED_POOL } from "../../client/records.ts";
 import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
+import { checkStartOptions } from "../../client/start-options.ts";
 import { presentRun } from "../../client/status.ts";
+import type { StartOptions } from "../../client/types.ts";
 import { validTraceparent } from "../../telemetry/traceparent.ts";
 import { encode } from "../../values/codec.ts";
 import { checkId } from "../../values/names.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { checkRunnable } from "../../workflow/modes.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
 import { textParam, waitParam } from "../params.ts";
+import { startFields, startQuery } from "../start-params.ts";
 import { route, type RouteRequest } from "../route.ts";
 import { requestedRun } from "./lookup.ts";
 
@@ -71,30 +72,29 @@ async function readId(request: RouteRequest, fieldId: string | undefined, place:
  */
 async function start(
   request: RouteRequest,
-  options: { workflow: string; input?: unknown; id?: string; wait?: number },
+  { workflow: name, input, wait, ...options }: StartOptions & { workflow: string; input?: unknown; wait?: number },
   field: string | undefined,
 ): Promise<ApiRunResult> {
-  const id = (await readId(request, options.id, "the body")) ?? newId();
+  const givenId = await readId(request, options.id, "the body");
+  const { id, ...runOptions } = checkStartOptions({ ...options, id: givenId }, "the request");
   if (id === "." || id === "..") {
     const idField = request.header("idempotency-key") === undefined ? "id" : "Idempotency-Key";
     throw new ApiError(400, `no URL could name a run with the id "${id}"`, idField);
   }
-  const workflow = await request.client.findWorkflow(options.workflow).catch(rethrowAs(404, field && "workflow"));
+  const workflow = await request.client.findWorkflow(name).catch(rethrowAs(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
     // The server lacks the workflow's code, so it checks against the stored JSON Schema. A node checks again later.
-    if (schema) prevalidateWithTimeout(schema, options.input, "the input");
-    return encode(options.input, "the input");
+    if (schema) prevalidateWithTimeout(schema, input, "the input");
+    return encode(input, "the input");
   };
-  const input = await Promise.resolve().then(check).catch(rethrowAs(400, field));
-  // A workflow that can only be a stream is a bad request, and must not get the 409 of an id that is taken.
-  checkRunnable(workflow.graph);
+  const given = await Promise.resolve().then(check).catch(rethrowAs(400, field));
   const trace = validTraceparent(request.header("traceparent"));
-  const isNew = await request.client.startRun(id, workflow, input, trace).catch(rethrowAs(409));
+  const isNew = await request.client.startRun({ ...newRun(id, SHARED_POOL, workflow, given), ...runOptions, trace });
 
   request.setStatus(200, { location: `/api/runs/${encodeURIComponent(id)}` });
-  const result = await waitForResult(request, id, options.wait);
-  if (options.wait === undefined) request.setStatus(isNew ? 201 : 200);
+  const result = await waitForResult(request, id, wait);
+  if (wait === undefined) request.setStatus(isNew ? 201 : 200);
   return result;
 }
 
@@ -110,6 +110,7 @@ const startRun = route({
     input: z.unknown().optional(),
     id: z.string().optional().describe("The same as the header Idempotency-Key"),
     wait: waitParam,
+    ...startFields,
   }),
   response: ApiRunResult,
   statuses: startStatuses,
@@ -122,12 +123,14 @@ export const callWorkflow = route({
   path: "/workflows/{name}/runs",
   summary: "Start a run with the body as its input, and wait for it if asked",
   headers: startHeaders,
-  query: z.strictObject({ wait: waitParam }),
+  query: z.strictObject({ wait: waitParam, ...startQuery }),
   body: z.unknown(),
   response: ApiRunResult,
   statuses: startStatuses,
-  handle: (request) =>
-    start(request, { workflow: request.param("name"), input: request.body, wait: request.query.wait }, undefined),
+  handle(request) {
+    const { tag: tags, ...options } = request.query;
+    return start(request, { ...options, tags, workflow: request.param("name"), input: request.body }, undefined);
+  },
 });
 
 const result = route({
