@@ -1,13 +1,15 @@
 // `flyball events`: prints what the tasks of a run emit, as it happens, until the run ends.
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
+import { plural } from "../values/units.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
 import { print, sanitize } from "./terminal.ts";
 
-function describeEvent({ id, task, attempt, name, value, retracted }: EmittedEvent): string {
-  const origin = `${id} [${task}${attempt > 1 ? ` #${attempt}` : ""}]`;
+function describeEvent({ id, task, attempt, name, value, retracted, missed }: EmittedEvent): string {
+  const gap = missed ? `(a loop's keep has deleted ${plural(missed, "event")} here)\n` : "";
+  const origin = `${gap}${id} [${task}${attempt > 1 ? ` #${attempt}` : ""}]`;
   if (retracted) return `${origin} retracted: attempt ${attempt} gave no result, so its events no longer count`;
   return `${origin} ${name}${value === undefined ? "" : ` ${toJson(value)}`}`;
 }

@@ -46,7 +46,7 @@ export class EventFeed {
    */
   async *pages(run: number, after: number, signal?: AbortSignal): AsyncGenerator<EmittedEvent[], void> {
     for (let rows; (rows = await this.#nextPage(run, after, signal)).length > 0; after = rows.at(-1)!.id)
-      yield rows.map(toEmittedEvent);
+      yield withGaps(rows.map(toEmittedEvent), after);
   }
 
   /** Takes a batch that a node in this process has stored, of which the store gives no notice. */
@@ -147,6 +147,15 @@ export class EventFeed {
     });
     return isBehind;
   }
+}
+
+/** Marks each event that follows deleted events. A reader that begins at the start begins with the oldest that is kept. */
+function withGaps(events: EmittedEvent[], after: number): EmittedEvent[] {
+  events.forEach((event, index) => {
+    const previous = events[index - 1]?.id ?? after;
+    if (previous > 0 && event.id > previous + 1) event.missed = event.id - previous - 1;
+  });
+  return events;
 }
 
 /** How many of a run's events fit into a page, if they have the run's average size. */

@@ -52,7 +52,7 @@ function yieldToWriters(): Promise<void> {
 export async function deleteRuns(
   store: Store,
   filesDir: string,
-  roots: readonly RunRecord[],
+  roots: readonly Pick<RunRecord, "key">[],
   { force = false, dryRun = false, counts = emptyPruneCounts() } = {},
 ): Promise<PruneCounts> {
   const left: RunFamily[] = [];

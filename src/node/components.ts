@@ -16,6 +16,7 @@ import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import { WorkerPool } from "../worker/parent/worker-pool.ts";
 import { LeaseSession, type LeaseSessionOptions } from "./lease-session.ts";
+import { LoopTrimmer } from "./loop-trimmer.ts";
 import { defaultDrainMs } from "./options.ts";
 import type { PreparedNode } from "./prepare.ts";
 
@@ -34,6 +35,9 @@ export class NodeComponents {
   /** Resolves when the folders of the runs that have failed or been cancelled so far are cleaned up. */
   #foldersRemoved = Promise.resolve();
   #nextQuarantineNoticeAt = 0;
+  readonly #trimmer: LoopTrimmer;
+  /** Whether the pool had another node at the last heartbeat. */
+  #hasPeers = false;
 
   /** `fail` ends the node with an error. */
   constructor(node: PreparedNode, fail: (error: unknown) => void) {
@@ -80,6 +84,7 @@ export class NodeComponents {
       profiles.run(this.dispatcher.claimer, pool, info.name, this.#closed.signal).catch(fail);
     }
 
+    this.#trimmer = new LoopTrimmer(store, pool, node.firstWorker.setup.filesDir, notice);
     // Duties are periodic work that the node does while it is the controller.
     const sharedPoolDuties =
       pool === SHARED_POOL ? [new Scheduler(store), new DeployRecorder(store), new AttentionLog(store, notice)] : [];
@@ -91,10 +96,16 @@ export class NodeComponents {
       streaming: this.streaming,
       health: workers.health,
       strategies: tuning.strategies,
-      controllerDuties: [new ClockWatcher(store.clock, pool), ...sharedPoolDuties, new Sampler(store, pool)],
+      controllerDuties: [
+        new ClockWatcher(store.clock, pool),
+        ...sharedPoolDuties,
+        new Sampler(store, pool),
+        this.#trimmer,
+      ],
       onCommit: (batch) => this.#onCommit(batch),
       // A view is the state of the pool, which the session reads after each heartbeat.
       onView: (view) => {
+        this.#hasPeers = view.members.some((member) => member.pool === pool && member.id !== lease());
         profiles.updatePeers(view, pool, lease());
         telemetry?.onHeartbeat(view, lease());
       },
@@ -139,10 +150,12 @@ export class NodeComponents {
     // learned nothing.
     if (!this.dispatcher?.claimer.pinned) await this.#node.profiles.save();
     await this.#foldersRemoved;
+    if (!this.#hasPeers) await this.#trimmer.flush();
   }
 
   async close(): Promise<void> {
     this.#closed.abort();
+    this.#trimmer.close();
     // The worker pool comes last, so that the streams and the dispatcher first kill the workers with running tasks.
     await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers.close()]);
     await this.#node.telemetry?.close();

@@ -25,11 +25,12 @@ export async function removeDeadFolders(store: Store, filesDir: string, { id, ke
     const { round, attempt, state } = row;
     const { step, kind, blocks } = addressOf(row);
     const indexes = repeatedBlocks(graph, blocks).map(({ index }) => index);
+    const scope = indexes.length > 0 ? blocks.at(-1)!.scope : undefined;
     const { name } = graph.steps[step]!;
     // These fields name the task's folder. `round` counts the task's dropped results, and `salt` is random text that is
     // unique to the run.
     const folderKey = { name, part: decodePart(row.part), round, undo: kind === "undo", salt: run.salt, indexes };
-    for (const folder of attemptFolders(taskFolder(runDir, folderKey))) {
+    for (const folder of attemptFolders(taskFolder(runDir, { ...folderKey, scope }))) {
       // The folder of a failed task's last attempt is kept, so that a person can look into it. `isKept` says that a
       // folder was kept in this way before.
       if (folder.attempt === attempt && state === "failed") keepFailedFolder(runDir, folder.path);

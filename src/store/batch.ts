@@ -7,6 +7,7 @@ import type { AttemptReport } from "./attempt-reports.ts";
 import { inlineValue } from "./records.ts";
 import type { Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";
+import type { TrimRequest } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
 
 /** The navigator's writes. They are applied in this order, and nothing may act on them before they are committed. */
@@ -35,6 +36,9 @@ export interface Changes {
   scopes: ScopeUpdate[];
   /** Each message leaves its mailbox. `step` is that column of the receive that has taken or refused it. */
   takenMessages: { id: number; step: number }[];
+  trimRequests: TrimRequest[];
+  /** The runs in which a loop has moved to new code, each with the hash of the stored graph that it has from now on. */
+  graphChanges: { run: number; graph: string }[];
   logs: LogLine[];
 }
 
@@ -142,6 +146,8 @@ export function emptyChanges(): Changes {
     scopeRanges: [],
     scopes: [],
     takenMessages: [],
+    trimRequests: [],
+    graphChanges: [],
     logs: [],
   };
 }

@@ -1,5 +1,6 @@
 // Names the folders that attempts get as `ctx.dir`. Workers create them, and nodes and prunes remove them. The layout
-// is: RUN/TASK/ATTEMPT-RANDOM   and   stream-KEY/SESSION/ITEM-REPLAY/TASK/ATTEMPT-RANDOM
+// is: RUN/TASK/ATTEMPT-RANDOM,   RUN/scope.NUMBER/TASK/ATTEMPT-RANDOM inside a loop or an `each`,
+// and   stream-KEY/SESSION/ITEM-REPLAY/TASK/ATTEMPT-RANDOM
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { digest } from "../values/names.ts";
@@ -45,6 +46,8 @@ export interface TaskFolderKey {
   salt?: string;
   /** The elements and iterations that hold the task, outermost first. */
   indexes?: readonly number[];
+  /** For a run's task that has `indexes`: the number of its scope, by which a loop's `keep` finds the folder. */
+  scope?: number;
 }
 
 /**
@@ -52,9 +55,14 @@ export interface TaskFolderKey {
  * its own attempts. There `copy` is the worker's id, which keeps their folders apart.
  */
 export function taskFolder(parent: string, key: TaskFolderKey, copy = ""): string {
-  const { name, part, round, undo, salt = "", indexes = [] } = key;
+  const { name, part, round, undo, salt = "", indexes = [], scope } = key;
   const hash = digest(name, encodePart(part), round, undo, salt, copy, ...indexes).slice(0, 16);
-  return join(parent, `${name.replace(/\W+/g, "-")}-${hash}`);
+  return join(parent, scope ? `scope.${scope}` : "", `${name.replace(/\W+/g, "-")}-${hash}`);
+}
+
+/** The number of the scope whose tasks have their folders under this name, if it is such a name. */
+export function scopeOfFolder(name: string): number | undefined {
+  return name.startsWith("scope.") ? Number(name.slice("scope.".length)) : undefined;
 }
 
 export function attemptFolders(taskDir: string): { attempt: number; path: string }[] {

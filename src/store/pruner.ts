@@ -39,9 +39,9 @@ function keepReasonOf(row: string): string {
 const keepReasonBelow = `coalesce(${ofDescendants(`max(${keepReasonOf("child")})`)}, 0)`;
 const intoPruned = "INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs";
 /** A large value (a blob) frees about as many pages as this many rows of other tables. */
-const rowsPerBlob = 250;
+export const rowsPerBlob = 250;
 /** Most emitted events are tiny, but a transaction must also stay small if they are all large. */
-const rowsPerEvent = 5;
+export const rowsPerEvent = 5;
 
 export class Pruner extends Queries {
   /** Runs in any state, oldest first. */
@@ -143,6 +143,7 @@ export class Pruner extends Queries {
       deleteSome("stop_requests", "run, scope"),
       deleteSome("scope_ranges", "run, first_scope"),
       deleteSome("open_scopes", "run, scope"),
+      deleteSome("trim_requests", "run, block, finished_count"),
       deleteSome("messages", "id", Math.ceil(count / 10)),
     ]);
     if (deleted.some((rows) => rows.length > 0)) return false;

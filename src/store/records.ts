@@ -223,6 +223,13 @@ export interface OpenScope {
   error?: Failure;
 }
 
+/** Asks for the old iterations of a loop with `keep` to be deleted. `block` is the column `step` of the loop's row. */
+export interface TrimRequest {
+  run: number;
+  block: number;
+  finishedCount: number;
+}
+
 /** What a navigator reads of a run's blocks, apart from the rows of tasks. */
 export interface LoadedBlocks {
   open: OpenScope[];

@@ -28,6 +28,8 @@ export interface AttemptSpec {
   within?: string;
   /** The numbers of those elements and iterations, outermost first. Its idempotency key includes them. */
   indexes?: number[];
+  /** In a run, together with `indexes`: the number of the task's scope. */
+  scope?: number;
   attempt: number;
   mode?: AttemptMode;
   /** A task that is undone and then runs again is in its next round, which has its own result and idempotency key. */

@@ -15,6 +15,8 @@ interface EventOrigin {
   /** The task's label, such as `answer`, `resize[3]` or `charge (undo)`. */
   task: string;
   attempt: number;
+  /** How many events before this one the reader has not seen, because a loop's `keep` has deleted them. */
+  missed?: number;
 }
 
 /** What a task gave to `ctx.emit`. */

@@ -62,6 +62,15 @@ export function nestingOf({ steps, output }: WorkflowGraph): Nesting {
   return { bodyOf, outerSources: toLists(outerSources), outerSteps: toLists(outerSteps), undoes };
 }
 
+/** Whether the loop's finished iterations stay as they are, because they are never undone or may have been deleted. */
+export function hasFinalIterations(
+  { graph, undoes }: { graph: WorkflowGraph; undoes: boolean[] },
+  step: number,
+): boolean {
+  const { loop } = graph.steps[step]!;
+  return loop?.undo === "iteration" || (loop?.keep !== undefined && !undoes[step]);
+}
+
 /** The blocks that hold the step, outermost first. */
 export function enclosingBlocks(steps: readonly Step[], step: number): number[] {
   const { body } = steps[step]!;

@@ -248,6 +248,7 @@ export const ApiEvent = z.object({
   id: z.int(),
   name: z.string().optional().describe("It is absent in a retraction"),
   value: z.unknown().optional(),
+  missed: z.number().optional().describe("How many events before this one a loop's `keep` has deleted unread"),
   retracted: z.literal(true).optional().describe("The attempt gave no result, so its earlier events no longer count"),
   task: z.string(),
   attempt: z.int(),

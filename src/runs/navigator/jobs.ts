@@ -81,6 +81,7 @@ export function startTask(ctx: RunContext, address: TaskAddress, args: Arguments
   if (repeated.length > 0) {
     spec.within = blocksLabel(run.compiled.graph, repeated);
     spec.indexes = repeated.map(({ index }) => index);
+    spec.scope = address.blocks.at(-1)!.scope;
   }
   // If an earlier attempt may have had its effect, so that the undo is owed, the new attempt must know that.
   const owedFields = owedSpecFields(run, address);

@@ -5,6 +5,7 @@
 // is the loop's one running scope. The `count` in the loop's own row is the number of iterations once the loop is done,
 // and until then the iteration at which it began or is to continue.
 import { inlineBytesMax } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
 import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
@@ -22,6 +23,12 @@ import { startSleep } from "./waits.ts";
 
 /** A loop reserves as many scope numbers as it has used, within these bounds. Each reservation is a row. */
 const reserveCount = { min: 16, max: 2 ** 22 };
+
+/**
+ * A loop with `keep` asks at most this often for its old iterations to be deleted. A longer time saves writes, but lets
+ * more iterations pile up. The trimmer waits for longer than this, and then finds the iterations that finished meanwhile.
+ */
+export const trimRequestMs = 1000;
 
 export function currentIteration({ open }: BlockScopes): Scope | undefined {
   for (const scope of open) if (scope.state === "running") return scope;
@@ -76,7 +83,17 @@ function continueLoop(ctx: RunContext, whole: TaskAddress, current: Scope): bool
   if (isLast) moveTask(ctx, whole, "done", { count: current.index + 1, value: state });
   else if (!beginIteration(ctx, whole, current.index + 1, state)) return false;
   endScope(ctx, current);
+  requestTrim(ctx, whole, current, isLast);
   return true;
+}
+
+/** Asks node/loop-trimmer.ts to delete the iterations that `keep` no longer covers, now that one more has finished. */
+function requestTrim({ changes, now }: RunContext, whole: TaskAddress, finished: Scope, isLast: boolean): void {
+  const { siblings, index, block } = finished;
+  if (index < (block.loop!.keep ?? Infinity)) return;
+  if (!isLast && Math.abs(now - siblings.trimRequestedAt) < trimRequestMs) return;
+  siblings.trimRequestedAt = now;
+  changes.trimRequests.push({ run: whole.run, block: encodeAddress(whole).step, finishedCount: index + 1 });
 }
 
 function answerOfUntil(iteration: Scope, until: number): boolean | undefined {

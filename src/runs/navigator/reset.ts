@@ -4,6 +4,7 @@
 // A step is outdated if one of its sources will get a new value, and stale if it will get a new value itself. Inside a
 // block, each scope is reset where it is, and keeps all other results.
 import { workOf, type TaskAddress } from "../../workflow/address.ts";
+import { hasFinalIterations } from "../../workflow/nesting.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import type { CachedRun, RunContext } from "./cached-run.ts";
 import type { CompiledGraph } from "./compiled-graph.ts";
@@ -14,12 +15,6 @@ import type { Scope } from "./scope.ts";
 import { closeScope, readScope, resetTask } from "./scopes.ts";
 import { hasValue } from "./task-state.ts";
 import { undosIn } from "./undo.ts";
-
-/** Whether the loop's finished iterations stay as they are, because they are never undone or may have been deleted. */
-export function hasFinalIterations({ graph, undoes }: CompiledGraph, step: number): boolean {
-  const { loop } = graph.steps[step]!;
-  return loop?.undo === "iteration" || (loop?.keep !== undefined && !undoes[step]);
-}
 
 /** Follows the graph from the steps that get a new value. A step inside a block counts if it may be stale in any scope. */
 function followChanges(

@@ -66,6 +66,9 @@ export class BlockScopes {
    */
   undoing: { active: Set<Scope>; stuck: Set<Scope> } | undefined;
 
+  /** For a loop with `keep`: when it last asked for its old iterations to be deleted. It is not stored. */
+  trimRequestedAt = -Infinity;
+
   rangeOf(index: number): ScopeRange | undefined {
     return this.ranges.findLast(({ firstIndex, count }) => index >= firstIndex && index < firstIndex + count);
   }

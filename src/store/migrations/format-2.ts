@@ -182,13 +182,20 @@ function addBlocks({ serial, blob, clustered }: Dialect): MigrationStatement[] {
     },
     `CREATE TABLE flyball.scope_ranges (
       run bigint NOT NULL, block bigint NOT NULL, first_scope bigint NOT NULL, first_index integer NOT NULL,
-      count integer NOT NULL, body integer NOT NULL, PRIMARY KEY (run, block, first_scope)) ${clustered}`,
+      count integer NOT NULL, body integer NOT NULL, trimmed_count integer NOT NULL DEFAULT 0,
+      PRIMARY KEY (run, block, first_scope)) ${clustered}`,
     "CREATE UNIQUE INDEX scope_ranges_by_scope ON flyball.scope_ranges (run, first_scope)",
     `CREATE TABLE flyball.open_scopes (
       run bigint NOT NULL, scope bigint NOT NULL, state text NOT NULL, error text, PRIMARY KEY (run, scope)) ${clustered}`,
     { postgres: ["ALTER TABLE flyball.open_scopes SET (vacuum_truncate = false)"] },
     // Views count and list the few tasks that wait or have failed, without reading the many that have a result.
     "CREATE INDEX tasks_without_result ON flyball.tasks (run, state, step, part) WHERE state NOT IN ('done', 'skipped')",
+    // These serve a loop's `keep`, as does `trimmed_count` above. See ../loop-trims.ts.
+    `CREATE TABLE flyball.trim_requests (
+      run bigint NOT NULL, block bigint NOT NULL, finished_count integer NOT NULL, pool bigint NOT NULL, at bigint NOT NULL,
+      PRIMARY KEY (run, block, finished_count)) ${clustered}`,
+    { postgres: ["ALTER TABLE flyball.trim_requests SET (vacuum_truncate = false)"] },
+    "CREATE INDEX logs_by_step ON flyball.logs (run, step)",
     // `step` is NULL while a message waits. The receive that takes the message sets it, and erases the value.
     // `sender_id` is the id that the sender gave, by which a repeat is recognized. ../mailbox-writer.ts explains
     // `nonce` and the two totals.

@@ -139,6 +139,12 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     error: ["text", (update) => update.error && JSON.stringify(update.error)],
   },
   takenMessages: { id: ["bigint", (message) => message.id], step: ["bigint", (message) => message.step] },
+  trimRequests: {
+    run: ["bigint", (request) => request.run],
+    block: ["bigint", (request) => request.block],
+    finished_count: ["integer", (request) => request.finishedCount],
+  },
+  graphChanges: { run: ["bigint", (change) => change.run], graph: ["text", (change) => change.graph] },
   logs: {
     ...taskKeyColumns,
     attempt: ["integer", (line) => line.attempt],

@@ -36,6 +36,8 @@ const findPermits = `SELECT p.rowid FROM json_each(?) k CROSS JOIN permits p
   UNION ALL SELECT rowid FROM permits WHERE lease = ? AND serial IN (SELECT value FROM json_each(?))`;
 const insertScopeRange = `INSERT OR ROLLBACK INTO scope_ranges (run, block, first_scope, first_index, count, body)
   VALUES (?, ?, ?, ?, ?, ?)`;
+const insertTrimRequest =
+  "INSERT OR IGNORE INTO trim_requests (run, block, finished_count, pool, at) VALUES (?, ?, ?, ?, ?)";
 const ofScopes = "WHERE (run, scope) IN (SELECT column1, column2 FROM (VALUES (?, ?)))";
 const releaseByRowid = releasePermits("rowid = ANY($1)");
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
@@ -58,6 +60,8 @@ const insertRunSql = `INSERT INTO runs
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
   last_code = ${servedDigestSql("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
+
+const updateGraphSql = `UPDATE runs SET graph = ?, last_code = ${servedDigestSql("served_code", "runs.pool", "?")} WHERE key = ?`;
 
 /** Returns the run's start event, or undefined if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
@@ -127,6 +131,9 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   if (batch.scopes.length + batch.scopeRanges.length > 0) putScopes(db, batch);
   for (const { id, step } of batch.takenMessages)
     db.sql("UPDATE messages SET step = ?, value = NULL WHERE id = ?").run(step, id);
+  for (const { run, block, finishedCount } of batch.trimRequests)
+    db.sql(insertTrimRequest).run(run, block, finishedCount, batch.pool, now);
+  for (const { run, graph } of batch.graphChanges) db.sql(updateGraphSql).run(graph, graph, run);
   for (const { run, step, part, attempt, source, text } of batch.logs) {
     db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }

@@ -37,6 +37,7 @@ export class AttemptFolder {
       undo: spec.mode === "undo",
       salt: spec.salt,
       indexes: spec.indexes,
+      scope: spec.scope,
     };
     this.#filesDir = filesDir;
     this.#spec = spec;
@@ -87,7 +88,8 @@ export class AttemptFolder {
         ? `[the failed attempt's files are in ${path}]`
         : "[the failed attempt's files were deleted, because the disk has too little room for them]";
     }
-    if (removeIfEmpty(this.#taskFolder)) removeIfEmpty(dirname(this.#taskFolder));
+    const isParentGone = removeIfEmpty(this.#taskFolder) && removeIfEmpty(dirname(this.#taskFolder));
+    if (isParentGone && this.#spec.scope) removeIfEmpty(this.#ownerFolder);
     return undefined;
   }
 }

@@ -79,6 +79,7 @@ DECLARE
   change flyball.runs_row;
   stop flyball.stop_requests_row;
   taken flyball.taken_messages_row;
+  moved flyball.graph_changes_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
     DELETE FROM flyball.events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
@@ -199,6 +200,16 @@ BEGIN
   IF the_taken_messages IS NOT NULL THEN
     FOREACH taken IN ARRAY the_taken_messages LOOP
       UPDATE flyball.messages SET step = taken.step, value = NULL WHERE id = taken.id;
+    END LOOP;
+  END IF;
+  IF the_trim_requests IS NOT NULL THEN
+    INSERT INTO flyball.trim_requests (run, block, finished_count, pool, at)
+    SELECT *, the_pool, now FROM unnest(the_trim_requests) ON CONFLICT DO NOTHING;
+  END IF;
+  IF the_graph_changes IS NOT NULL THEN
+    FOREACH moved IN ARRAY the_graph_changes LOOP
+      UPDATE flyball.runs SET graph = moved.graph,
+        last_code = ${servedDigestSql("flyball.served_code", "runs.pool", "moved.graph")} WHERE key = moved.run;
     END LOOP;
   END IF;
   IF the_logs IS NOT NULL THEN
