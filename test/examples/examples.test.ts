@@ -1,29 +1,12 @@
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, renameSync } from "node:fs";
-import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../src/store/store.ts";
 import { describeWith, slow } from "../support/needs.ts";
-import { project, root } from "../support/project.ts";
+import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
-
-const example = (path) => join(root, "examples", path);
-
-/** Starts one of an example's servers, and gives its URL. */
-async function serve(path, cwd) {
-  const child = spawn(process.execPath, [join(root, "node_modules/.bin/jiti"), example(path)], {
-    cwd,
-    env: { ...process.env, PORT: "0" },
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  onTestFinished(() => void child.kill());
-  return String(await once(child.stdout, "data")).trim();
-}
-
-const get = async (url, method = "GET", body = undefined) =>
-  (await fetch(url, { method, body: JSON.stringify(body) })).json();
+import { example, get, serve } from "./support.ts";
 
 /** Kills the run once its map has stored some results, and gives the output of running it again. */
 async function killAndResume(p, args, map, afterKill = () => {}) {
