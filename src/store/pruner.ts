@@ -30,9 +30,14 @@ function ofDescendants(aggregate: string, id = "runs.id"): string {
 /** From the weakest reason to the strongest. `owesUndo` means that an undo has failed or waits for a person. */
 const keepReasons = [undefined, "inDoubt", "owesUndo", "unfinished"] as const;
 
-/** SQL for the index in `keepReasons` of the strongest reason that the row has. */
+/**
+ * SQL for the index in `keepReasons` of the strongest reason that the row has. A run that has ended counts as unfinished
+ * while a retry waits for it. That happens if the run ends again, for an earlier event, just after the retry was stored.
+ */
 function keepReasonOf(row: string): string {
-  return `CASE WHEN ${row}.ended_at IS NULL THEN 3 WHEN ${row}.owes_undo = 1 THEN 2 ELSE ${row}.in_doubt END`;
+  const retries = `(SELECT count(*) FROM flyball.events WHERE run = ${row}.key AND type = 'retry' AND due + 0 <= flyball.now_ms())`;
+  return `CASE WHEN ${row}.ended_at IS NULL THEN 3 WHEN ${row}.state <> 'completed' AND ${retries} > 0 THEN 3
+    WHEN ${row}.owes_undo = 1 THEN 2 ELSE ${row}.in_doubt END`;
 }
 
 /** SQL for the strongest reason among a run's descendants. */
