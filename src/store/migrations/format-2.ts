@@ -202,6 +202,9 @@ function addBlocks({ serial, blob, clustered }: Dialect): MigrationStatement[] {
     `CREATE TABLE flyball.messages (
       id ${serial}, run bigint NOT NULL, name text NOT NULL, key text, sender_id text, at bigint NOT NULL,
       nonce text, mailbox_count integer, mailbox_bytes integer, size integer NOT NULL, step bigint, value ${blob})`,
+    // A run may have a timer for each of its elements, and each must be found without reading the others.
+    "DROP INDEX flyball.events_by_run",
+    "CREATE INDEX events_by_run ON flyball.events (run, step)",
     "CREATE INDEX messages_by_run ON flyball.messages (run, step, id)",
     "CREATE UNIQUE INDEX messages_by_sender_id ON flyball.messages (run, sender_id) WHERE sender_id IS NOT NULL",
   ];
