@@ -40,9 +40,30 @@ interface Place {
 }
 
 const depthMax = 3;
+/** No recipe has this many steps. */
+const lastId = 9999;
+const plainTask: Omit<RecipeStep, "id" | "after" | "isBreakable"> = {
+  kind: "task",
+  needs: [],
+  effect: "none",
+  failCount: 0,
+  isConditional: false,
+  skipsIfDone: false,
+  alwaysFails: false,
+  isLarge: false,
+  hasUndo: false,
+  hasLimit: false,
+  hasSchema: false,
+};
 
 export function randomRecipe(random: SeededRandom, name: string, features: RecipeFeatures): Recipe {
-  return recipeAt({ random, features, callDepth: 0, depth: 0 }, name);
+  const recipe = recipeAt({ random, features, callDepth: 0, depth: 0 }, name);
+  // A failure at the very end undoes whole blocks, which a retry must then run again.
+  if (features.blocks && features.breakable && random.chance(0.5)) {
+    const after = recipe.steps.map(({ id }) => id);
+    recipe.steps.push({ ...plainTask, id: lastId, after, isBreakable: true });
+  }
+  return recipe;
 }
 
 function recipeAt(

@@ -6,7 +6,7 @@ import type { Job } from "../../src/store/records.ts";
 import { encodeAddress, type TaskKey } from "../../src/store/row-codec.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
-import { addressLabel, workOf, type TaskAddress } from "../../src/workflow/address.ts";
+import { addressLabel, undoOf, workOf, type TaskAddress } from "../../src/workflow/address.ts";
 import type { StepEdges } from "../../src/workflow/readiness.ts";
 import type { AttemptResult, AttemptSpec } from "../../src/workflow/attempt.ts";
 import { MessageChecker } from "./message-rules.ts";
@@ -37,6 +37,8 @@ export class InvariantChecker {
    * heard.
    */
   readonly #returned = new Map<string, Encoded>();
+  /** The undos that have been owed at some time. */
+  readonly #owed = new Set<string>();
   #violation: unknown;
   readonly #stored = new Map<string, string>();
   /** The idempotency key of each task and round, and the other way round. */
@@ -54,7 +56,8 @@ export class InvariantChecker {
     const address = run.addressOf(job);
     const label = addressLabel(run.graph, address);
     assert(!run.hasValue(address), `${label} began although its result is stored`);
-    if (address.kind === "undo") checkUndoOrder(run, edges, address);
+    if (address.kind === "undo")
+      checkUndoOrder(run, edges, address, (task) => this.#owed.has(name(encodeAddress(undoOf(task)))));
     if (address.kind === "work" && spec.mode !== "check") {
       // A task inside a block also waits for all that the block waits for.
       const steps = [address.step, ...address.blocks.map(({ step }) => step)];
@@ -107,6 +110,7 @@ export class InvariantChecker {
       assert.equal(this.#stored.get(key) ?? by, by, `${key} got a second result`);
       this.#stored.set(key, by);
     }
+    for (const task of batch.tasks) if (task.state === "owed") this.#owed.add(name(task));
     this.messages.checkCommit(batch);
     const permits = this.#db
       .sql<number>("SELECT count(*) FROM queue WHERE limit_id IS NOT NULL AND holder IS NOT NULL")
@@ -154,6 +158,12 @@ export class InvariantChecker {
     assert.deepEqual(this.#db.sql(select).all(run), [], "a completed run has open scopes");
     const timers = "SELECT step, part FROM events WHERE run = ? AND type IN ('timer', 'requeue')";
     assert.deepEqual(this.#db.sql(timers).all(run), [], "a completed run has timers");
+  }
+
+  /** Whether the run, or one of its descendants, has such an event. */
+  hasEvent(id: string, type: string): boolean {
+    const select = "SELECT 1 FROM events JOIN runs ON key = run WHERE type = ? AND runs.id || '~' LIKE ? || '~%'";
+    return !!this.#db.sql(select).get(type, id);
   }
 
   /** Whether the store has a job, or an event that is due now or later. */

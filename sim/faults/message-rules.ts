@@ -5,7 +5,7 @@ import type { Batch } from "../../src/store/batch.ts";
 import { encodeAddress } from "../../src/store/row-codec.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { decode } from "../../src/values/codec.ts";
-import { addressLabel } from "../../src/workflow/address.ts";
+import { addressLabel, withPart } from "../../src/workflow/address.ts";
 import { isBadMessage, type MessageValue } from "./recipe.ts";
 import type { World } from "./world.ts";
 
@@ -36,9 +36,23 @@ export class MessageChecker {
       this.#takenBy.set(id, batch);
     }
     for (const task of batch.tasks) {
+      if (task.state === "skipped") this.#checkLosers(task.run);
       const { serial } = (task.state === "done" && task.value?.length ? decode(task.value) : {}) as { serial?: number };
       const isTaken = serial === undefined || !!this.#results.get(task.run)?.includes(serial);
       assert(isTaken || !this.#isReceive(task), `message ${serial} is a result, but is still in the mailbox`);
+    }
+  }
+
+  /** The part of a race that stands for a loser is "skipped". */
+  #checkLosers(key: number): void {
+    if (!this.#results.has(key)) return;
+    const run = this.#world.storedRun(key);
+    const { steps } = run.graph;
+    for (const task of run.tasksIn("done")) {
+      const block = task.blocks.at(-1);
+      if (steps[task.step]!.verb !== "receive" || !block || steps[block.step]!.verb !== "race") continue;
+      const { state } = run.rowOf(withPart(run.stepSeenFrom(task, block.step), block.index)) ?? {};
+      assert.notEqual(state, "skipped", `${addressLabel(run.graph, task)} has taken a message and lost its race`);
     }
   }
 

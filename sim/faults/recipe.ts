@@ -86,6 +86,10 @@ export function allSteps(steps: readonly RecipeStep[]): RecipeStep[] {
   return steps.flatMap((step) => [step, ...allSteps(step.bodies?.flatMap((body) => body.steps) ?? [])]);
 }
 
+export function hasReceives({ steps }: Recipe): boolean {
+  return allSteps(steps).some(({ receive, child }) => receive ?? (child && hasReceives(child)));
+}
+
 export function signalNames({ steps }: Recipe): string[] {
   return allSteps(steps).flatMap(({ kind, id }) => (kind === "signal" ? `p${id}` : []));
 }

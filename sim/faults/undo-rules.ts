@@ -27,8 +27,13 @@ export function isStopping(run: StoredRun, blocks: readonly BlockIndex[]): boole
   return blocks.some((block) => run.stateOf(block) === "stopping");
 }
 
-/** Called when an undo begins. */
-export function checkUndoOrder(run: StoredRun, edges: StepEdges, undo: TaskAddress): void {
+/** Called when an undo begins. A task that `wasOwed` may get its result late, and is then undone out of its turn. */
+export function checkUndoOrder(
+  run: StoredRun,
+  edges: StepEdges,
+  undo: TaskAddress,
+  wasOwed: (task: TaskAddress) => boolean,
+): void {
   const { graph } = run;
   const label = addressLabel(graph, undo);
   assert(!isFinal(run, undo), `${label} was undone although its iteration is final`);
@@ -41,7 +46,8 @@ export function checkUndoOrder(run: StoredRun, edges: StepEdges, undo: TaskAddre
       const { verb } = graph.steps[own.step]!;
       // An element that gets its fallback is undone alone, and a failed undo does not hold up the other elements.
       const isOrdered = verb === "loop" || (verb === "each" && !hasStuckUndo);
-      assert(!isOrdered || other.index < own.index || isStopping(run, undo.blocks.slice(depth)), message);
+      const isLate = wasOwed(undo) || wasOwed(task);
+      assert(!isOrdered || other.index < own.index || isLate || isStopping(run, undo.blocks.slice(depth)), message);
     } else {
       const shared = depth < 0 ? undo.blocks.length : depth;
       const [from, to] = [undo, task].map(({ blocks, step }) => blocks[shared]?.step ?? step) as [number, number];

@@ -17,7 +17,7 @@ import { definitionOf, withDescendants, type WorkflowDefinition } from "../../sr
 import { EffectLog, type EffectRecord } from "./effect-log.ts";
 import { buildWorkflow } from "./build.ts";
 import { randomRecipe } from "./generate.ts";
-import { allSteps, signalValue, type Recipe } from "./recipe.ts";
+import { allSteps, hasReceives, signalValue, type Recipe } from "./recipe.ts";
 import { MessageSender } from "./sender.ts";
 import { evaluate } from "./sequential.ts";
 import { checkAllUndone, isStopping } from "./undo-rules.ts";
@@ -62,7 +62,7 @@ export class SimulatedUser {
           checker.checkInTask(() => this.#effects.close({ run, task, effectId })),
         isOpen: (input, task, effectId) => this.#effects.has({ run: `r${(input as number) % 10}`, task, effectId }),
       },
-      isBroken: () => this.#isBroken,
+      isBroken: () => this.#isBroken || (hasBlocks && world.injectFault("broken again", 0.3)),
       sleepMs: random.pick([0, 700]),
       receiveTimeoutMs: hasBlocks ? random.pick([300, 3000]) : undefined,
     });
@@ -75,7 +75,7 @@ export class SimulatedUser {
     const { random } = world;
     await world.deploy(withDescendants([this.#definition]));
     for (let count = random.between(1, 3); count > 0; count--) await world.addNode();
-    const faultSteps = random.between(20, 160) * (allSteps(this.#recipe.steps).some(({ bodies }) => bodies) ? 3 : 1);
+    const faultSteps = random.between(20, 160) * (allSteps(this.#recipe.steps).some(({ bodies }) => bodies) ? 5 : 1);
     let unstarted = random.between(1, 2);
     let step = 0;
     for (; unstarted + this.#unfinished.size > 0; step++) {
@@ -115,7 +115,7 @@ export class SimulatedUser {
     else if (world.injectFault("cancel", 0.04)) await cancelRun(store, record);
     else if (record.state === "in-doubt" || (record.inDoubt && world.random.chance(0.3))) await this.#settleOne(record);
     else await this.#sendSignal(record).catch(ignoreInputError);
-    if (!isFinished(record.state)) await this.#sender.answer(record, world.hasFaults);
+    if (!isFinished(record.state) && hasReceives(this.#recipe)) await this.#sender.answer(record, world.hasFaults);
     world.sendHint();
   }
 
@@ -145,7 +145,7 @@ export class SimulatedUser {
     this.#interrupted.add(record.id);
     // Wait while a child run is still working after the user's decision, or its parent has not heard of its end.
     if ((await store.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
-    if ((await store.history.events(record.key)).some(({ type }) => type === "child")) return;
+    if (world.checker.hasEvent(record.id, "child")) return;
     const unsettled = await listUnsettled(store, record);
     this.#effects.check(record.id, unsettled);
     for (const { kind } of unsettled) world.count(kind);
@@ -159,9 +159,14 @@ export class SimulatedUser {
 
   async #prune(record: RunRecord, unsettled: readonly Unsettled[]): Promise<void> {
     const { store } = this.#world;
+    const isRetried = this.#world.checker.hasEvent(record.id, "retry");
     await deleteRuns(store, filesDir, [record]);
     const kept = (await store.runs.get([record.id])).length > 0;
-    assert.equal(kept, unsettled.length > 0, "a prune must keep a run exactly if it needs a person");
+    assert.equal(
+      kept,
+      unsettled.length > 0 || isRetried,
+      "a prune must keep a run exactly if it needs a person or is retried",
+    );
     this.#world.count(kept ? "prune refused" : "prune");
     if (kept) return;
     assert.deepEqual(this.#effects.listOpen(record.id), [], "a run was pruned with an effect that is not undone");

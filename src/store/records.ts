@@ -60,6 +60,35 @@ export interface StopReason {
   /** Although the run is cancelled, a task whose outcome is unknown runs again, so that its result can be undone. */
   repeats?: true;
   undoError?: TaskFailure;
+  /**
+   * A retry is dropping results, and continues from this position in the next batch. `changed` is the column `step` of a
+   * task whose result a person has corrected. See runs/navigator/reset.ts.
+   */
+  reset?: { changed?: number; root: ScopeReset };
+}
+
+/** How far a reset has come in one scope. */
+export interface ScopeReset {
+  /** The place among the scope's steps. If that step is a block, `block` is the position inside it. */
+  next: number;
+  block?: BlockReset;
+  /** The steps that will get a new value, in this scope and in those around it. */
+  stale: number[];
+  hasWork: boolean;
+}
+
+/** How far a reset has come in one block, and what it has found in the block's earlier scopes. */
+export interface BlockReset {
+  index: number;
+  scope?: ScopeReset;
+  /** Whether the element or the state of the scope at `index` will be new. */
+  isArgumentStale: boolean;
+  hasWork: boolean;
+  isStale: boolean;
+  /** For a loop: the first iteration that has work to do again. */
+  firstWithWork?: number;
+  /** For a race: its losers must run again too. */
+  hasNewRace?: true;
 }
 
 /** What a caller may say about a run. A child run inherits its parent's `priority` and `tenant`. */
@@ -353,5 +382,6 @@ export function inputRows(key: number, { input, given }: NewRun): TaskRecord[] {
 }
 
 export function encodeStopReason(stopReason: StopReason): string | null {
-  return (stopReason.error ?? stopReason.cancelled ?? stopReason.undoError) ? JSON.stringify(stopReason) : null;
+  const { error, cancelled, undoError, reset } = stopReason;
+  return (error ?? cancelled ?? undoError ?? reset) ? JSON.stringify(stopReason) : null;
 }

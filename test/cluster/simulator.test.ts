@@ -72,6 +72,6 @@ test.each([
 });
 
 test("an owed undo that is not shown is found through the tasks' effect log", async () => {
-  const simulator = new Simulator((sql) => sql.replace("t.state IN ('doubt', 'owed')", "t.state IN ('doubt')"));
+  const simulator = new Simulator((sql) => sql.replace("t.state IN ('doubt', 'owed', ", "t.state IN ('doubt', "));
   await expect(runSeeds(simulator, 300)).rejects.toThrow("is neither undone nor shown as owed");
 });

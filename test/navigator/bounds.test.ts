@@ -1,9 +1,11 @@
 // What the navigator's step does at its bounds: long lists, a full batch, values that are not in memory, and damage.
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { partsInFlightMax } from "../../src/policy/map.ts";
 import { CachedRun } from "../../src/runs/navigator/cached-run.ts";
 import { compileGraph } from "../../src/runs/navigator/compiled-graph.ts";
 import { encodeMessage } from "../../src/runs/navigator/messages.ts";
+import { deliverMessages } from "../../src/runs/navigator/receives.ts";
 import { step } from "../../src/runs/navigator/step.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { inputColumns } from "../../src/store/row-codec.ts";
@@ -116,4 +118,23 @@ test("a second outcome, and an outcome of an unknown kind, throw instead of chan
   const [a, b] = apply().jobs;
   expect(() => apply([ended(a), ended(a)])).toThrow("an outcome came for step 1, part -1, which has no job");
   expect(() => apply([ended(b, { kind: "paused" })])).toThrow('an attempt that ended as "paused", which only a newer');
+});
+
+test("a body that takes a message in the batch that cancels its run still wins the race after a retry", () => {
+  const apply = start((flow) =>
+    flow.race("first", {
+      heard: (flow) => flow.receive("reply", { schema: z.string(), after: [flow.task("ask", {}, fn, { undo: fn })] }),
+      other: (flow) => flow.task("work", {}, fn),
+    }),
+  );
+  const [ask, work] = apply().jobs;
+  deliverMessages(apply.run, [{ run: 1, id: 1, name: "reply", key: null, at: 0, value: encode("yes") }]);
+  const [check] = apply([ended(ask)]).jobs;
+  const events = [ended(check, { kind: "done" }, encode("yes")), event("cancel"), ended(work, { kind: "returned" })];
+  const { takenMessages, jobs: undos } = apply(events);
+  expect([takenMessages.length, apply([ended(undos[0])]).runs[0].state]).toEqual([1, "cancelled"]);
+
+  const [askAgain, ...others] = apply([event("retry")]).jobs;
+  apply(others.map((job) => ended(job)));
+  expect(decode(apply([ended(askAgain)]).runs[0].output)).toEqual({ name: "heard", value: "yes" });
 });

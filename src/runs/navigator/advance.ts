@@ -20,6 +20,7 @@ import { startTask, scheduleEvent } from "./jobs.ts";
 import { advanceLoop, nextStateFor } from "./loops.ts";
 import { advanceParts } from "./maps.ts";
 import { advanceReceive } from "./receives.ts";
+import { continueReset } from "./reset.ts";
 import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
 import type { Scope } from "./scope.ts";
 import { storeScopes } from "./scopes.ts";
@@ -34,7 +35,9 @@ type Postponed = [Scope, number?][];
 /** Starts everything that can start, and ends the run if nothing is left. A second call changes nothing. */
 export function advance(ctx: RunContext): void {
   const { run } = ctx;
-  if (!isFinished(run.state)) {
+  if (run.stopReason.reset && !continueReset(ctx)) {
+    if (ctx.missing.length === 0) scheduleEvent(ctx, "wake", run.root.address(INPUT), 0);
+  } else if (!isFinished(run.state)) {
     if (run.isAdvancing) advanceRun(ctx);
     if (!run.isAdvancing && run.state !== "completed") undoAndEnd(ctx);
     storeFlags(ctx);

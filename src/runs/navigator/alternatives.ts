@@ -46,15 +46,17 @@ export function advanceRace(ctx: RunContext, whole: TaskAddress): boolean {
   if (!parts.some((part) => part?.state === "done")) {
     const unbegun = [...bodies!.keys()].filter((index) => isStartable(parts[index]) && !loaded.get(index)?.isOpen);
     if (!unbegun.map((index) => beginBody(ctx, whole, index)).every(Boolean)) return false;
-    // A body that has taken a message must win, also if the run was interrupted before the race could end.
-    const finishers = [...completed, ...open].filter((body) => body.state === "running" && body.isComplete);
-    const winner = finishers.find((body) => hasTakenMessage(run, body)) ?? finishers[0];
+    // A body that has taken a message must win. It may be incomplete, if the run was undone and retried before the race
+    // could end.
+    const running = [...completed, ...open].filter((body) => body.state === "running");
+    const winner = running.find((body) => hasTakenMessage(run, body)) ?? running.find((body) => body.isComplete);
     if (!winner) return true;
+    for (const loser of open) if (loser !== winner && loser.state === "running") stopScope(ctx, loser);
+    if (!winner.isComplete) return true;
     const value = outputOf(ctx, winner);
     if (!value) return false;
     moveTask(ctx, winner.partAddress, "done", { value });
     endScope(ctx, winner);
-    for (const loser of open) if (loser.state === "running") stopScope(ctx, loser);
   }
   if (open.size > 0) return true;
   const won = withPart(

@@ -72,13 +72,15 @@ function rivalsOf(scope: Scope): Scope[] {
   return scope.block.verb === "race" ? [...scope.siblings.open].filter((rival) => rival !== scope) : [];
 }
 
-/** Whether another body of the scope's race has completed, so that this scope is about to lose. */
-export function hasLostRace(scope: Scope): boolean {
-  return rivalsOf(scope).some((rival) => rival.state === "running" && rival.isComplete);
+/** Whether another body of the scope's race has completed or has taken a message, so that this scope is about to lose. */
+export function hasLostRace(run: CachedRun, scope: Scope): boolean {
+  const wins = (rival: Scope): boolean =>
+    rival.state === "running" && (rival.isComplete || hasTakenMessage(run, rival));
+  return rivalsOf(scope).some(wins) && !hasTakenMessage(run, scope);
 }
 
 function mayTake(run: CachedRun, whole: TaskAddress): boolean {
-  return run.isAdvancingAt(whole) && !hasLostRace(run.scopeOf(whole));
+  return run.isAdvancingAt(whole) && !hasLostRace(run, run.scopeOf(whole));
 }
 
 /** The receive of a race's body, which is always the body's last step. */

@@ -1,82 +1,24 @@
 // Drops the results that a retry must compute again: those that were undone, and those that were computed from them or
-// from a result that a person has corrected. retry.ts calls it before the run continues its work.
+// from a result that a person has corrected. Those tasks then run under new idempotency keys.
 //
 // A step is outdated if one of its sources will get a new value, and stale if it will get a new value itself. Inside a
 // block, each scope is reset where it is, and keeps all other results.
+//
+// A block may have a million scopes, so a reset can take many batches. retry.ts begins it, and advance.ts lets the run do
+// nothing else until it has ended. Its position is stored with the run, as `stopReason.reset`.
+import type { BlockReset, ScopeReset } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
 import { workOf, type TaskAddress } from "../../workflow/address.ts";
 import { hasFinalIterations } from "../../workflow/nesting.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
-import type { CachedRun, RunContext } from "./cached-run.ts";
-import type { CompiledGraph } from "./compiled-graph.ts";
+import type { RunContext } from "./cached-run.ts";
 import { dropList } from "./lists.ts";
 import { currentIteration, hasFinished } from "./loops.ts";
 import { hasTakenMessage } from "./receives.ts";
+import { setRunState } from "./run-state.ts";
 import type { Scope } from "./scope.ts";
-import { closeScope, readScope, resetTask } from "./scopes.ts";
+import { closeScope, readScope, resetTask, scopeCostBytes } from "./scopes.ts";
 import { hasValue } from "./task-state.ts";
-import { undosIn } from "./undo.ts";
-
-/** Follows the graph from the steps that get a new value. A step inside a block counts if it may be stale in any scope. */
-function followChanges(
-  compiled: CompiledGraph,
-  isChanged: (step: number) => boolean,
-): { outdated: Set<number>; stale: Set<number> } {
-  const { steps } = compiled.graph;
-  const [outdated, stale] = [new Set<number>(), new Set<number>()];
-  const isStale = (step: number): boolean => stale.has(step);
-  steps.forEach((definition, step) => {
-    const { block } = definition;
-    // A loop's state may come from any stale step inside the loop.
-    const isOutdated =
-      block === undefined
-        ? sourcesOf(definition).some(isStale)
-        : steps[block]!.loop
-          ? isStale(block) && !hasFinalIterations(compiled, block)
-          : outdated.has(block);
-    if (isOutdated) outdated.add(step);
-    if (isOutdated || isChanged(step) || compiled.outerSources[step]!.some(isStale)) stale.add(step);
-  });
-  return { outdated, stale };
-}
-
-/** The steps that may have been computed from a result that was undone, or from the result of the task `changed`. */
-export function outdatedSteps(run: CachedRun, changed?: TaskAddress): Set<number> {
-  const undone = new Set(undosIn(run, "done").map(({ step }) => step));
-  return followChanges(run.compiled, (step) => undone.has(step) || step === changed?.step).outdated;
-}
-
-/** Asks for the closed scopes that `resetUndoneSteps` may have to change. Returns whether they are all in memory. */
-export function ensureScopesToReset(ctx: RunContext, changed?: TaskAddress): boolean {
-  const { compiled, root } = ctx.run;
-  const { stale } = followChanges(compiled, (step) => compiled.undoes[step]! || step === changed?.step);
-  const scopes = [root];
-  for (const scope of scopes) {
-    for (const [step, block] of scope.blockScopes?.entries() ?? []) {
-      if (stale.has(step) && !hasFinalIterations(compiled, step)) {
-        const { reservedCount } = block;
-        for (let index = 0; index < reservedCount; index++)
-          if (block.rangeOf(index)) readScope(ctx, scope, step, index);
-      }
-      for (const inner of block.loaded.values()) scopes.push(inner);
-    }
-  }
-  return ctx.missing.length === 0;
-}
-
-/**
- * Tasks that were undone must run again under new idempotency keys, and so must every task that was computed from them or
- * from the task `changed`.
- */
-export function resetUndoneSteps(ctx: RunContext, changed?: TaskAddress): void {
-  resetScope({ ctx, changed, stale: new Set() }, ctx.run.root, false);
-}
-
-interface Reset {
-  ctx: RunContext;
-  changed: TaskAddress | undefined;
-  /** The stale steps of the scope that is being reset, and of the scopes around it. */
-  stale: Set<number>;
-}
 
 /** Whether a step or a scope has work to do again, and whether its value will be new. */
 interface Outcome {
@@ -84,30 +26,71 @@ interface Outcome {
   isStale: boolean;
 }
 
-/** `isArgumentStale` says that the scope's element, or its state, will be new. */
-function resetScope(outer: Reset, scope: Scope, isArgumentStale: boolean): Outcome {
-  const { ctx, changed } = outer;
-  const reset = { ...outer, stale: new Set(outer.stale) };
-  const { first, steps, outputSources, until, pause } = scope.body;
-  let hasWork = false;
-  for (const step of steps) {
-    const definition = ctx.run.stepOf(step);
-    const isOutdated =
-      step === first ? isArgumentStale : sourcesOf(definition).some((source) => reset.stale.has(source));
-    const outcome = definition.bodies
-      ? resetBlock(reset, scope, step, isOutdated)
-      : resetStep(ctx, scope, step, isOutdated);
-    if (outcome.isStale || (changed?.step === step && ctx.run.scopeOf(changed) === scope)) reset.stale.add(step);
-    hasWork ||= outcome.hasWork;
+/** The block that is being reset. The functions that get it return undefined if they have had to stop. */
+interface BlockVisit {
+  ctx: RunContext;
+  parent: Scope;
+  step: number;
+  position: BlockReset;
+  /** The stale steps of the scopes around the block. */
+  stale: readonly number[];
+  /** The block's own argument will be new: its list, its first state or its selector. */
+  isOutdated: boolean;
+  /** A step inside the block takes a stale value from outside. */
+  usesStale: boolean;
+  /** If this is false, nothing can have changed in the closed scopes, and they are not read. */
+  visitsClosed: boolean;
+}
+
+/** `changed` is the task whose result a person has corrected. The caller stores the run's state. */
+export function beginReset({ run }: RunContext, changed?: TaskAddress): void {
+  const reset = { changed: changed && encodeAddress(changed).step, root: { next: 0, stale: [], hasWork: false } };
+  run.stopReason = { ...run.stopReason, reset };
+}
+
+/** Returns false if the reset waits for something in `ctx.missing`, or for room in a later batch. */
+export function continueReset(ctx: RunContext): boolean {
+  const { run } = ctx;
+  const hasEnded = !!resetScope(ctx, run.root, run.stopReason.reset!.root, false);
+  if (hasEnded) {
+    run.stopReason = { ...run.stopReason, reset: undefined };
+    run.markAllDirty(run.root);
   }
-  const isStale = outputSources.some((source) => reset.stale.has(source));
+  setRunState(ctx, run.state);
+  return hasEnded;
+}
+
+/** `isArgumentStale` says that the scope's element, or its state, will be new. */
+function resetScope(
+  ctx: RunContext,
+  scope: Scope,
+  position: ScopeReset,
+  isArgumentStale: boolean,
+): Outcome | undefined {
+  const { run } = ctx;
+  const { first, steps, outputSources, until, pause } = scope.body;
+  const stale = new Set(position.stale);
+  for (; position.next < steps.length; position.next++) {
+    const step = steps[position.next]!;
+    const definition = run.stepOf(step);
+    const isOutdated = step === first ? isArgumentStale : sourcesOf(definition).some((source) => stale.has(source));
+    const outcome = definition.bodies
+      ? resetBlock(ctx, scope, step, position, isOutdated)
+      : resetStep(ctx, scope, step, isOutdated);
+    if (!outcome) return undefined;
+    position.hasWork ||= outcome.hasWork;
+    if (!outcome.isStale && run.stopReason.reset!.changed !== encodeAddress(scope.address(step)).step) continue;
+    stale.add(step);
+    position.stale.push(step);
+  }
+  const isStale = outputSources.some((source) => stale.has(source));
   if (isStale) {
     scope.untilAnswer = undefined;
     // The loop takes a pause that has begun as the answer of `until`, so both are dropped.
     if (until !== undefined)
       for (const step of [until, pause]) if (step !== undefined) resetTask(ctx, scope.address(step));
   }
-  return { hasWork: hasWork || isStale, isStale };
+  return { hasWork: position.hasWork || isStale, isStale };
 }
 
 function resetStep(ctx: RunContext, scope: Scope, step: number, isOutdated: boolean): Outcome {
@@ -123,91 +106,144 @@ function resetStep(ctx: RunContext, scope: Scope, step: number, isOutdated: bool
   return { hasWork: true, isStale: true };
 }
 
-/** `isOutdated` says that the block's own argument will be new: its list, its first state or its selector. */
-function resetBlock(reset: Reset, parent: Scope, step: number, isOutdated: boolean): Outcome {
-  const { ctx } = reset;
-  const whole = parent.address(step);
-  const block = parent.scopesOf(step);
-  block.undoing = undefined;
-  block.completed.clear();
-  if (parent.taskOf(parent.address(step, undefined, "undo"))?.state !== "undone")
-    resetTask(ctx, parent.address(step, undefined, "undo"));
-  // A reserved scope that never began has no row for its first step.
-  const scopes = [...block.loaded.values()]
-    .filter((scope) => scope.wholeOf(scope.body.first))
-    .sort((a, b) => a.index - b.index);
-  const { verb } = ctx.run.stepOf(step);
-  const outcome =
-    verb === "loop" ? resetLoop(reset, whole, scopes, isOutdated) : resetParts(reset, whole, scopes, isOutdated);
-  for (const scope of scopes) if (scope.state === "ended" && scope.isOpen) closeScope(ctx, scope);
+function resetBlock(
+  ctx: RunContext,
+  parent: Scope,
+  step: number,
+  outer: ScopeReset,
+  isOutdated: boolean,
+): Outcome | undefined {
+  const { run } = ctx;
+  const { stale } = outer;
+  const undo = parent.address(step, undefined, "undo");
+  const wasUndone = (parent.taskOf(undo)?.state ?? "undone") !== "undone";
+  const usesStale = run.compiled.outerSources[step]!.some((source) => stale.includes(source));
+  const position = (outer.block ??= { index: 0, hasWork: false, isStale: false, isArgumentStale: isOutdated });
+  const visitsClosed = wasUndone || isOutdated || usesStale;
+  const visit = { ctx, parent, step, position, stale, isOutdated, usesStale, visitsClosed };
+  const outcome = run.stepOf(step).loop ? resetLoop(visit) : resetParts(visit);
+  if (!outcome) return undefined;
+  outer.block = undefined;
+  const scopes = parent.scopesOf(step);
+  scopes.undoing = undefined;
+  scopes.completed.clear();
+  if (wasUndone) resetTask(ctx, undo);
   return outcome;
 }
 
-/** Resets an `each`, a branch or a race, in which a part says how each scope has ended. */
-function resetParts(reset: Reset, whole: TaskAddress, scopes: Scope[], isOutdated: boolean): Outcome {
-  const { ctx } = reset;
-  const { run } = ctx;
-  const { verb, list } = run.stepOf(whole.step);
-  const usesStale = run.compiled.outerSources[whole.step]!.some((source) => reset.stale.has(source));
-  const stateOf = (scope: Scope): string | undefined => run.taskOf(scope.partAddress)?.state;
-  const isLoser = (scope: Scope): boolean =>
-    verb === "race" && (scope.state === "stopping" || stateOf(scope) === "skipped");
-  const total = { hasWork: isOutdated, isStale: isOutdated };
-  const runAgain = (scope: Scope): void => {
-    if (scope.state === "stopping") {
-      Object.assign(scope, { state: "running", error: undefined });
-      run.setOpen(scope, true);
-    }
-    if (isOutdated) closeScope(ctx, scope);
-    if (hasValue(run.taskOf(scope.partAddress))) resetTask(ctx, scope.partAddress);
-  };
-
-  const losers = scopes.filter(isLoser);
-  for (const scope of scopes) {
-    const { hasWork, isStale } = resetScope(reset, scope, isOutdated && !!list);
-    // A fallback's value is a stored result, so it stays unless what the element was computed from has changed.
-    const hasFallback = stateOf(scope) === "fallback";
-    if (losers.includes(scope) || !(isOutdated || (hasFallback ? usesStale : hasWork || scope.state === "stopping")))
-      continue;
-    total.hasWork ||= scope.state === "ended";
-    total.isStale ||= isStale || hasFallback;
-    runAgain(scope);
-    // If the winner must run again, so does the race. The exception is a winner with a message, which must not be lost.
-    if (losers.length === 0 || hasTakenMessage(run, scope)) continue;
-    total.isStale = true;
-    losers.forEach(runAgain);
+/** Resets the block's scope at the visit's position, which must be reserved. Returns null if that scope has never begun. */
+function resetNextScope({ ctx, parent, step, position, stale }: BlockVisit): [Scope, Outcome] | null | undefined {
+  // A scope that has been started is continued even in a full batch, so that every batch makes progress.
+  if (!position.scope) {
+    if (ctx.bytesLeft < 0) return undefined;
+    ctx.bytesLeft -= scopeCostBytes;
+    position.scope = { next: 0, stale: [...stale], hasWork: false };
   }
-  if (total.hasWork) resetTask(ctx, whole);
-  if (list) dropList(run, whole);
-  return total;
+  const scope = readScope(ctx, parent, step, position.index);
+  if (!scope) return undefined;
+  const outcome = scope.wholeOf(scope.body.first)
+    ? resetScope(ctx, scope, position.scope, position.isArgumentStale)
+    : null;
+  if (outcome === undefined) return undefined;
+  position.scope = undefined;
+  if (scope.state === "ended" && scope.isOpen) closeScope(ctx, scope);
+  return outcome && [scope, outcome];
+}
+
+/** Resets an `each`, a branch or a race, in which a part says how each scope has ended. */
+function resetParts(visit: BlockVisit): Outcome | undefined {
+  const { ctx, parent, step, position, isOutdated } = visit;
+  const { verb, list } = ctx.run.stepOf(step);
+  const { parts } = parent.progressOf(step);
+  const { loaded, reservedCount } = parent.scopesOf(step);
+  // A new selector may choose another case, but it changes nothing inside a case.
+  position.isArgumentStale &&= !!list;
+  for (; position.index < reservedCount; position.index++) {
+    const { index } = position;
+    const isOpen = loaded.get(index)?.isOpen;
+    // The losers of a race were undone when they lost, and must be ready to run again if their winner does.
+    const isWanted = isOpen || position.scope || (parts[index] && (visit.visitsClosed || verb === "race"));
+    const result = isWanted ? resetNextScope(visit) : null;
+    if (result === undefined) return undefined;
+    if (result) reopenPart(visit, ...result);
+  }
+  const outcome = { hasWork: position.hasWork || isOutdated, isStale: position.isStale || isOutdated };
+  if (position.hasNewRace) outcome.isStale = reopenLosers(visit) || outcome.isStale;
+  if (outcome.hasWork) resetTask(ctx, parent.address(step));
+  if (list) dropList(ctx.run, parent.address(step));
+  return outcome;
+}
+
+/** Makes the scope run again if it has work to do, unless it has lost its race. */
+function reopenPart({ ctx, position, isOutdated, usesStale }: BlockVisit, scope: Scope, outcome: Outcome): void {
+  const { run } = ctx;
+  const { verb, fallback } = scope.block;
+  const state = run.taskOf(scope.partAddress)?.state;
+  if (verb === "race" && (scope.state === "stopping" || state === "skipped")) return;
+  // A fallback's value is a stored result, so it stays unless what the element was computed from has changed.
+  const runsAgain = state === "fallback" ? usesStale : outcome.hasWork || scope.state === "stopping";
+  if (!runsAgain && !isOutdated) return;
+  position.hasWork ||= scope.state === "ended";
+  // An element that runs again may fail this time, and its fallback would then be a new value.
+  position.isStale ||= outcome.isStale || !!fallback;
+  // If the winner must run again, so does the race. The exception is a winner with a message, which must not be lost.
+  if (verb === "race" && !hasTakenMessage(run, scope)) position.hasNewRace = true;
+  if (scope.state === "stopping") resumeScope(ctx, scope);
+  if (isOutdated) closeScope(ctx, scope);
+  if (hasValue(run.taskOf(scope.partAddress))) resetTask(ctx, scope.partAddress);
+}
+
+/** Returns whether the race has any losers, one of which may win this time. */
+function reopenLosers({ ctx, parent, step }: BlockVisit): boolean {
+  const stopping = [...parent.scopesOf(step).open].filter(({ state }) => state === "stopping");
+  const undone = parent.tasksOf(step).filter((part) => parent.taskOf(part)!.state === "skipped");
+  for (const loser of stopping) resumeScope(ctx, loser);
+  for (const part of undone) resetTask(ctx, part);
+  return stopping.length + undone.length > 0;
+}
+
+function resumeScope({ run }: RunContext, scope: Scope): void {
+  Object.assign(scope, { state: "running", error: undefined });
+  run.setOpen(scope, true);
 }
 
 /** Takes the loop back to the first iteration that has work to do again. */
-function resetLoop(reset: Reset, whole: TaskAddress, iterations: Scope[], isOutdated: boolean): Outcome {
-  const { ctx } = reset;
+function resetLoop(visit: BlockVisit): Outcome | undefined {
+  const { ctx, parent, step, position } = visit;
   const { run } = ctx;
+  const whole = parent.address(step);
   const task = run.taskOf(whole);
-  const current = currentIteration(run.scopeOf(whole).scopesOf(whole.step));
+  const scopes = parent.scopesOf(step);
+  const current = currentIteration(scopes);
   // The iterations after this one are left from before an earlier retry.
   const last = current?.index ?? (task?.count ?? 0) - (task?.state === "done" ? 1 : 0);
-  const areFinal = hasFinalIterations(run.compiled, whole.step);
-  let firstWithWork: Scope | undefined;
-  let [isStateStale, isStale] = [isOutdated, false];
-  for (const iteration of iterations) {
-    if (
-      areFinal &&
-      (iteration.index !== last || task?.state === "done" || (iteration === current && hasFinished(current)))
-    )
-      continue;
-    const outcome = resetScope(reset, iteration, isStateStale && (!areFinal || iteration.index === 0));
-    isStateStale = outcome.isStale;
-    if (iteration.index > last) continue;
-    if (outcome.hasWork) firstWithWork ??= iteration;
-    isStale ||= outcome.isStale;
+  const areFinal = hasFinalIterations(run.compiled, step);
+  if (areFinal) {
+    const isLastFinal = task?.state === "done" || (!position.scope && !!current && hasFinished(current));
+    if (isLastFinal) return { hasWork: false, isStale: false };
+    position.index = last;
+    position.isArgumentStale &&= last === 0;
+  } else if (!visit.visitsClosed && !position.scope && position.index === 0) {
+    position.index = [...scopes.open].reduce((lowest, { index }) => Math.min(lowest, index), last);
   }
-  if (!firstWithWork || (firstWithWork === current && hasValue(current.wholeOf(current.body.first))))
+
+  for (const end = areFinal ? last + 1 : scopes.reservedCount; position.index < end; position.index++) {
+    const { index } = position;
+    const result = scopes.rangeOf(index) ? resetNextScope(visit) : null;
+    if (result === undefined) return undefined;
+    if (!result && index >= last) break;
+    position.isArgumentStale = !!result?.[1].isStale;
+    if (index > last) continue;
+    if (result?.[1].hasWork) position.firstWithWork ??= index;
+    position.isStale ||= position.isArgumentStale;
+  }
+  const { firstWithWork, isStale } = position;
+  if (
+    firstWithWork === undefined ||
+    (firstWithWork === current?.index && hasValue(current.wholeOf(current.body.first)))
+  )
     return { hasWork: false, isStale };
   if (current) closeScope(ctx, current);
-  resetTask(ctx, whole, { count: firstWithWork.index });
+  resetTask(ctx, whole, { count: firstWithWork });
   return { hasWork: true, isStale };
 }

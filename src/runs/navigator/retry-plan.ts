@@ -9,7 +9,7 @@ import { addressKey, describeAddress, type TaskAddress } from "../../workflow/ad
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
 import type { CachedRun } from "./cached-run.ts";
-import { outdatedSteps } from "./reset.ts";
+import { outdatedSteps } from "./outdated.ts";
 import { hasValue, isStartable } from "./task-state.ts";
 import { undosIn } from "./undo.ts";
 
@@ -99,6 +99,8 @@ export function canRepeat(run: CachedRun, address: TaskAddress): boolean {
 function hasDependents(run: CachedRun, address: TaskAddress): boolean {
   const { nextSteps, nextBlocks } = run.compiled;
   const scope = run.scopeOf(address);
+  // A loop's `until` may have seen the result already.
+  if (scope.body.until !== undefined && scope.body.outputSources.includes(address.step)) return true;
   return [...nextSteps[address.step]!, ...nextBlocks[address.step]!].some((next) =>
     scope.tasksOf(next).some((task) => !isStartable(run.taskOf(task))),
   );

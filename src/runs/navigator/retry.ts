@@ -7,7 +7,7 @@
 // wrong), "repeat" (the task may run again) or "dismiss" (nothing is left to undo).
 import { isFinished } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
+import { addressLabel, taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { ensureValues, argumentsOf } from "./arguments.ts";
 import { notifyParent } from "./children.ts";
@@ -17,7 +17,7 @@ import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
 import { canRepeat, correctedTask, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";
 import { addElement, elementOf } from "./lists.ts";
-import { ensureScopesToReset, resetUndoneSteps } from "./reset.ts";
+import { beginReset } from "./reset.ts";
 import { resetTask } from "./scopes.ts";
 import { hasValue } from "./task-state.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
@@ -32,7 +32,7 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   if (run.state === "completed") {
     // A completed child that its parent retries completes again, and so reports again. A `settleOnly` request may
     // finish undos, but must not restart the run's work.
-    if (!request.decision && !request.settleOnly) resumeRun(ctx, false);
+    if (!request.decision && !request.settleOnly) resumeRun(ctx);
     return true;
   }
   const plan = planRetry(run, request, decided);
@@ -42,12 +42,6 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   // only after that undo has run.
   const dropsResults = corrected && !run.isAdvancing && !run.stepOf(corrected.step).undo;
   if (!ensureRetryValues(ctx, repeats)) return false;
-  if (
-    plan.action !== "refuse" &&
-    (dropsResults || plan.action === "go forward") &&
-    !ensureScopesToReset(ctx, corrected)
-  )
-    return false;
 
   if (plan.action === "refuse") {
     log(ctx, taskAddress(run.key, INPUT), 0, `a retry changed nothing: ${plan.reason}`);
@@ -63,10 +57,19 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   if (request.decision !== "repeat") for (const task of decided) applyDecision(ctx, request, task, value);
   for (const task of repeats) repeatTask(ctx, task);
 
-  if (dropsResults) resetUndoneSteps(ctx, corrected);
-  if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx, !run.isAdvancing);
-  else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, false);
+  if (dropsResults || plan.action === "go forward") beginReset(ctx, dropsResults ? corrected : undefined);
+  if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx);
+  else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, settlesUndoError(run, decided));
   return true;
+}
+
+/** Whether the decision is about the undo that the run reports as its `undoError`. */
+function settlesUndoError(
+  { stopReason: { undoError }, compiled }: CachedRun,
+  decided: readonly TaskAddress[],
+): boolean {
+  if (!undoError || undoError.runId) return false;
+  return decided.some((task) => task.kind === "undo" && addressLabel(compiled.graph, task) === undoError.task);
 }
 
 /**
@@ -141,11 +144,10 @@ function repeatTask(ctx: RunContext, address: TaskAddress): void {
 }
 
 /** Makes the run continue its work. */
-function resumeRun(ctx: RunContext, hasStopped: boolean): void {
+function resumeRun(ctx: RunContext): void {
   const { run } = ctx;
-  if (hasStopped) resetUndoneSteps(ctx);
   revisitUndos(run);
-  run.stopReason = {};
+  run.stopReason = { reset: run.stopReason.reset };
   setRunState(ctx, "running");
   checkStoredSignals(ctx);
   // Make advance.ts look at every step again.

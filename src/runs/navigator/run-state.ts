@@ -77,7 +77,7 @@ export function failTask(ctx: RunContext, address: TaskAddress, error: Failure, 
 /** Passes a failure outwards, to the first element that has a fallback. A scope that is stopping already ignores it. */
 function failScope(ctx: RunContext, scope: Scope, failure: TaskFailure): void {
   if (!scope.parent) return failRun(ctx, failure);
-  if (!ctx.run.isAdvancing || !scope.isRunning || hasLostRace(scope)) return;
+  if (!ctx.run.isAdvancing || !scope.isRunning || hasLostRace(ctx.run, scope)) return;
   if (!scope.block.fallback) return failScope(ctx, scope.parent, failure);
   const { task: _task, attempt: _attempt, runId: _runId, ...error } = failure;
   stopScope(ctx, scope, error);
@@ -100,7 +100,10 @@ export function stopScope(ctx: RunContext, scope: Scope, error?: Failure): void 
   }
 }
 
-/** The first undo that fails, or comes into doubt, is the run's `undoError`. A fallback or a race must not hide it, so the run fails if it has not already. */
+/**
+ * The first undo that fails, or comes into doubt, is the run's `undoError`. A fallback or a race must not hide it, so the
+ * run fails if it has not already.
+ */
 export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
   failRun(ctx, undoError);
   ctx.run.stopReason = { ...ctx.run.stopReason, undoError: ctx.run.stopReason.undoError ?? undoError };
@@ -127,7 +130,7 @@ export function revisitUndos(run: CachedRun): void {
 /** Only the first failure becomes the run's error. */
 export function failRun(ctx: RunContext, error: TaskFailure): void {
   if (!ctx.run.isAdvancing) return;
-  ctx.run.stopReason = { error };
+  ctx.run.stopReason = { error, reset: ctx.run.stopReason.reset };
   setRunState(ctx, "failing");
   stopRun(ctx, false);
 }

@@ -18,16 +18,34 @@ import { hasValue } from "./task-state.ts";
  */
 export const scopeCostBytes = 8 * 1024;
 
-/** Returns the block's scope with this index, which must be reserved. If it has to be read first, returns undefined. */
-export function readScope(ctx: RunContext, parent: Scope, step: number, index: number): Scope | undefined {
+/** The most scopes that are read together with the one that is needed. More saves round trips, but takes memory. */
+const readAheadMax = 256;
+
+/**
+ * Returns the block's scope with this index, which must be reserved. If it has to be read first, returns undefined.
+ * `direction` is -1 for a caller that goes from the last scope to the first.
+ */
+export function readScope(
+  ctx: RunContext,
+  parent: Scope,
+  step: number,
+  index: number,
+  direction = 1,
+): Scope | undefined {
   const scopes = parent.scopesOf(step);
-  let scope = scopes.loaded.get(index);
-  if (!scope) {
-    scope = ctx.run.addScope(parent, step, index, scopes.rangeOf(index)!);
-    scope.isLoaded = false;
-    ctx.missing.push(scope);
+  const scope = scopes.loaded.get(index);
+  if (scope) return scope.isLoaded ? scope : undefined;
+  // The closed scopes in memory are those that this batch has used. So each read is twice as long as the one before.
+  const ahead = Math.min(scopes.loaded.size - scopes.open.size, readAheadMax);
+  for (let offset = 0; offset <= ahead; offset++) {
+    const next = index + direction * offset;
+    const range = scopes.rangeOf(next);
+    if (!range || scopes.loaded.has(next)) break;
+    const unread = ctx.run.addScope(parent, step, next, range);
+    unread.isLoaded = false;
+    ctx.missing.push(unread);
   }
-  return scope.isLoaded ? scope : undefined;
+  return undefined;
 }
 
 export interface ScopeStart {

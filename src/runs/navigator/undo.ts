@@ -94,7 +94,7 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
     const hasBegun = loop
       ? scopes.rangeOf(count - 1)
       : (scopes.loaded.get(count - 1) ?? parent.progressOf(step).parts[count - 1]);
-    const scope = hasBegun && readScope(ctx, parent, step, count - 1);
+    const scope = hasBegun && readScope(ctx, parent, step, count - 1, -1);
     if (hasBegun && !scope) break;
     count--;
     ctx.bytesLeft -= scopeCostBytes;
