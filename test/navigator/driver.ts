@@ -140,6 +140,7 @@ export function createDriver() {
         error,
         precheck: _precheck,
         within: _within,
+        scope: _scope,
         indexes: _indexes,
         nextState,
         ...fields
