@@ -30,6 +30,7 @@ export type * from "./controller/strategies.ts";
 export type { TuningOptions } from "./node/tuning.ts";
 export type { RetryOptions } from "./client/retry.ts";
 export type { ElementStatus, PathOptions, PathStatus } from "./client/path-status.ts";
+export type { ScheduleListOptions, ScheduleOptions, Schedules, ScheduleStatus } from "./client/schedules.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
 export type { OpenOptions } from "./node/open.ts";

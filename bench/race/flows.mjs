@@ -38,3 +38,5 @@ export const sleeper = workflow("sleeper", (flow, duration) => flow.sleep("nap",
 export const alarm = workflow("alarm", (flow, at) =>
   flow.task("t", {}, () => Date.now(), { after: [flow.sleep("nap", at)] }),
 );
+
+export const nothing = workflow("nothing", () => {});

@@ -4,6 +4,7 @@ import { backlog, handover, healing, idle } from "./cluster.ts";
 import { memory, scale, slow, without } from "./conditions.ts";
 import { runSections } from "./harness.ts";
 import { cpu, postgres, sqlite, startUp } from "./peers.ts";
+import { idleSchedules, schedules } from "./schedules.ts";
 import { sleepers, timers } from "./waiting.ts";
 
 await runSections({
@@ -20,5 +21,7 @@ await runSections({
   idle,
   backlog,
   timers,
+  schedules,
+  "idle-schedules": idleSchedules,
   sleepers,
 });

@@ -9,6 +9,7 @@ import { isTokenRefused, token } from "./lib/token.ts";
 import { Empty } from "./components/Notices.tsx";
 import { RunPage } from "./runs/RunPage.tsx";
 import { RunsPage } from "./runs/RunsPage.tsx";
+import { SchedulesPage } from "./schedules/SchedulesPage.tsx";
 import { SignIn } from "./SignIn.tsx";
 import { StreamPage } from "./streams/StreamPage.tsx";
 import { StreamsPage } from "./streams/StreamsPage.tsx";
@@ -19,6 +20,7 @@ function View({ section, rest }: { section: string; rest: string }): ReactNode {
   const id = decodeURIComponent(rest);
   if (section === "runs") return id ? <RunPage id={id} /> : <RunsPage />;
   if (section === "workflows") return id ? <WorkflowPage name={id} /> : <WorkflowsPage />;
+  if (section === "schedules") return <SchedulesPage />;
   if (section === "streams") return id ? <StreamPage id={id} /> : <StreamsPage />;
   return <ClusterPage />;
 }

@@ -8,7 +8,7 @@ import { token } from "./lib/token.ts";
 import { IconButton } from "./components/Icon.tsx";
 import { Banner } from "./components/Notices.tsx";
 
-const sections = ["Runs", "Workflows", "Cluster", "Streams"];
+const sections = ["Runs", "Workflows", "Schedules", "Cluster", "Streams"];
 
 /** Until the user chooses a theme, the page follows the system's. */
 const theme = storedObservable("theme");

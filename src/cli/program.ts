@@ -131,9 +131,6 @@ function registerQueries(program: Command): void {
   withCommon(program.command("why [id] [label]"))
     .description("say what a run, a part of a run or a stream waits for, or what the controller decided")
     .action(lazyAction(async () => (await import("./why.ts")).why));
-  withCommon(program.command("schedules [name]"))
-    .description("list the schedules, and the times that they skipped or missed")
-    .action(lazyAction(async () => (await import("./schedules.ts")).schedules));
   withCommon(program.command("check <file...>"))
     .description("exit with 1 if deploying these files would strand an unfinished run or stream")
     .option("--label <name>", "a label that the nodes will have; may be repeated (default: those they have)", collect)
@@ -178,6 +175,36 @@ function registerActions(program: Command): void {
     .action(lazyAction(async () => (await import("./migrate.ts")).migrate));
 }
 
+function registerSchedules(program: Command): void {
+  const schedules = program.command("schedules").description("list, make, pause, resume and delete schedules");
+  withCommon(schedules.command("list [id]", { isDefault: true }))
+    .description("list the schedules, and the times that they skipped or missed")
+    .option("--workflow <name>", "only schedules of this workflow")
+    .option("--after <id>", "only schedules whose ids come after this one")
+    .option("--limit <count>", "how many to list", "100")
+    .action(lazyAction(async () => (await import("./schedules.ts")).list));
+  withCommon(schedules.command("set <id> <workflow>"))
+    .description("make or change a schedule")
+    .requiredOption("--cron <line>", "five fields, or six with seconds first")
+    .option("--timezone <name>", "such as Europe/Zurich (default: UTC)")
+    .option("--input <json>", "the input of each run")
+    .option("--catch-up <rule>", "which missed times still get a run: last (default), all or none")
+    .option("--overlap <rule>", "while the last run is unfinished: skip (default) or allow")
+    .option("--tenant <name>", "the tenant of each run")
+    .option("--priority <number>", "the priority of each run")
+    .option("--tag <name=value>", "a tag of each run; may be repeated", collect)
+    .action(lazyAction(async () => (await import("./schedules.ts")).set));
+  withCommon(schedules.command("pause <id>"))
+    .description("start no more runs; a workflow's name stands for the schedule in its file")
+    .action(lazyAction(async () => (await import("./schedules.ts")).pause));
+  withCommon(schedules.command("resume <id>"))
+    .description("go on from now, with no runs for the times of the pause")
+    .action(lazyAction(async () => (await import("./schedules.ts")).resume));
+  withCommon(schedules.command("delete <id>"))
+    .description("delete a schedule that was made with `set`")
+    .action(lazyAction(async () => (await import("./schedules.ts")).remove));
+}
+
 function registerUi(program: Command, version: string): void {
   withCommon(program.command("ui"))
     .description("serve the dashboard and the HTTP API; the token is $FLYBALL_TOKEN, or a new one in the link")
@@ -209,6 +236,7 @@ export function buildProgram(): Command {
   registerPlan(program);
   registerQueries(program);
   registerActions(program);
+  registerSchedules(program);
   registerUi(program, version);
   addEnvFile(program);
   return program;

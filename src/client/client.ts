@@ -22,12 +22,14 @@ import { readPathStatus } from "./path-status.ts";
 import { pruneMatching } from "./prune-matching.ts";
 import { retryGroup, retryRun } from "./retry.ts";
 import * as runViews from "./run-views.ts";
+import { findSchedule, listSchedules } from "./schedule-views.ts";
+import type { ScheduleClient } from "./schedules.ts";
 import { findSignal, sendSignal } from "./signal.ts";
 import { cancelStream, findStreams, listStreams, readStream } from "./stored-streams.ts";
 import { newSubmission } from "./submission.ts";
 import { readInputs, readOutput } from "./task-values.ts";
 import { checkPart, findStep, listParts, readTask } from "./tasks.ts";
-import { findGraph, listSchedules, listWorkflows } from "./workflows.ts";
+import { findGraph, listWorkflows } from "./workflows.ts";
 
 const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, readLatestEvents, ...runViews };
 const taskQueries = {
@@ -42,7 +44,15 @@ const taskQueries = {
   readPathStatus,
 };
 const streamQueries = { findStreams, listStreams, readStream };
-const workflowQueries = { findWorkflow, findGraph, readCurrentGraphs, listWorkflows, listSchedules, checkDeploy };
+const workflowQueries = {
+  findWorkflow,
+  findGraph,
+  readCurrentGraphs,
+  listWorkflows,
+  listSchedules,
+  findSchedule,
+  checkDeploy,
+};
 const clusterQueries = { readOverview, readCluster, readHealth, readHistory, listDecisions, unservedHint };
 const commands = { newSubmission, cancelRun, cancelGroup, waitForCancel, retryRun, retryGroup, sendSignal };
 const queries = { ...runQueries, ...taskQueries, ...streamQueries, ...workflowQueries, ...clusterQueries };
@@ -55,6 +65,7 @@ type BoundOperations = { [Name in keyof typeof operations]: WithoutStore<(typeof
 export interface Client extends BoundOperations {
   /** Where the store is, without any password. */
   location: string;
+  schedules: ScheduleClient;
   /** Stores a run for the nodes. Returns false if the same run was stored before. */
   startRun(run: NewRun): Promise<boolean>;
   /** Resolves when the run has finished, and rejects if the signal aborts before that. */
@@ -82,6 +93,7 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
   return {
     ...(Object.fromEntries(bound) as BoundOperations),
     location: store.location,
+    schedules: engine.schedules,
     startRun: async (run) => !(await engine.starter.start(run)),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
     followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),

@@ -9,7 +9,7 @@ import { encode } from "../values/codec.ts";
 import { closedError, ConflictError, InputError } from "../values/errors.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
-import { definitionOf, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
+import { checkWorkflow, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkInteger, checkKeys } from "../workflow/options.ts";
@@ -23,6 +23,7 @@ import { newMessage } from "./message-checks.ts";
 import { prevalidate } from "./prevalidate.ts";
 import { itemId, RunStarter } from "./run-starter.ts";
 import { retryRun } from "./retry.ts";
+import { ScheduleClient } from "./schedules.ts";
 import { SendQueue } from "./send-queue.ts";
 import { sendSignal } from "./signal.ts";
 import { checkStartOptions } from "./start-options.ts";
@@ -53,6 +54,7 @@ export class ClientEngine implements Engine {
   readonly waiter: RunWaiter;
   readonly starter: RunStarter;
   readonly eventFeed: EventFeed;
+  readonly schedules: ScheduleClient;
   localNodes: LocalNodes | undefined;
   #closing: Promise<void> | undefined;
   readonly #sends = new SendQueue();
@@ -62,6 +64,7 @@ export class ClientEngine implements Engine {
     this.store = store;
     this.waiter = new RunWaiter(store);
     this.eventFeed = new EventFeed(store);
+    this.schedules = new ScheduleClient(store);
     this.starter = new RunStarter(store.runs);
   }
 
@@ -101,6 +104,7 @@ export class ClientEngine implements Engine {
 
   async #close(): Promise<void> {
     try {
+      await this.schedules.close();
       await this.starter.waitForPending();
       await this.#sends.waitForPending();
       await this.localNodes?.stop();
@@ -210,14 +214,6 @@ export class ClientEngine implements Engine {
       },
     };
   }
-}
-
-/** Returns the workflow's graph and code, or undefined if the caller gave only the workflow's name. */
-function checkWorkflow(workflow: unknown): WorkflowDefinition | undefined {
-  const definition = definitionOf(workflow);
-  if (!definition && typeof workflow !== "string")
-    throw badValue("the workflow", "what workflow(…) returned, or its name", workflow);
-  return definition;
 }
 
 /** A family is a workflow with all the workflows that it calls, directly or not. Each start stores their graphs. */

@@ -4,6 +4,7 @@ import type { Inbox, Workflow } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import type { PathOptions, PathStatus } from "./path-status.ts";
 import type { RetryOptions } from "./retry.ts";
+import type { Schedules } from "./schedules.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 
@@ -104,5 +105,7 @@ export interface Engine {
   ): Stream<O>;
   /** Gives the handle of a run that was started before. */
   run<O = unknown, X extends Inbox = Inbox>(workflow: Workflow<never, O, X> | string, id: string): Run<O, X>;
+  /** Makes, pauses, resumes, deletes and lists schedules. */
+  readonly schedules: Schedules;
   close(): Promise<void>;
 }

@@ -1,5 +1,4 @@
-// Lists the workflows that the store knows, with their graphs and schedules. `flyball schedules` and the API's workflow
-// routes show these.
+// Lists the workflows that the store knows, with their graphs and schedules. The API's workflow routes show these.
 import { currentGraphs, graphsOf } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -9,7 +8,7 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import { isListed } from "../workflow/outline.ts";
 import { nextTime } from "../workflow/schedule.ts";
 import { liveMembers } from "./members.ts";
-import type { ApiSchedule, ApiWorkflow } from "./schemas/workflows.ts";
+import type { ApiWorkflow } from "./schemas/workflows.ts";
 import { presentRun } from "./status.ts";
 
 const latestRunsMax = 10;
@@ -19,11 +18,11 @@ export async function findGraph(store: Store, hash: string): Promise<WorkflowGra
   return store.runs.graph(hash);
 }
 
-/** A schedule has a next time only while a node serves its workflow. */
-function presentSchedule({ schedule }: WorkflowGraph, isServed: boolean, now: number): ApiWorkflow["schedule"] {
+/** A schedule has a next time only while it is active, which means that a node serves its workflow and it is not paused. */
+function presentSchedule({ schedule }: WorkflowGraph, isActive: boolean, now: number): ApiWorkflow["schedule"] {
   if (!schedule) return undefined;
   const { cron, timezone } = schedule;
-  const next = isServed ? nextTime(schedule, now) : undefined;
+  const next = isActive ? nextTime(schedule, now) : undefined;
   return { cron, timezone, nextAt: next === undefined ? undefined : formatTime(next) };
 }
 
@@ -33,6 +32,8 @@ export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
   // These are the graphs that new runs get, by the name of their workflow.
   const deployed = await currentGraphs(store, view);
   const graphsByNode = await Promise.all(liveMembers(view, SHARED_POOL).map((member) => graphsOf(store, [member])));
+  const schedules = await store.schedules.get([...deployed.keys()]);
+  const paused = new Set(schedules.flatMap(({ id, isPaused }) => (isPaused ? id : [])));
   const workflows: ApiWorkflow[] = [];
   for (const name of [...new Set([...deployed.keys(), ...(await store.search.workflows())])].sort()) {
     const { runs } = await store.search.runs({ workflow: name }, latestRunsMax);
@@ -49,25 +50,8 @@ export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
       startable: deployed.has(name) && graph.steps.every(({ verb }) => verb !== "scan"),
       nodes,
       latest: runs.map(presentRun).map(({ id, state, createdAt }) => ({ id, state, createdAt })),
-      schedule: presentSchedule(graph, nodes > 0, view.now),
+      schedule: presentSchedule(graph, nodes > 0 && !paused.has(name), view.now),
     });
   }
   return workflows;
-}
-
-/**
- * Lists the cron schedules, with the spans of times that got no run (`omitted`). A time is skipped if an earlier run is
- * unfinished, and missed if no node started it in time.
- */
-export async function listSchedules(store: Store): Promise<ApiSchedule[]> {
-  const view = await store.cluster.view(SHARED_POOL);
-  const served = new Set((await graphsOf(store, liveMembers(view, SHARED_POOL))).map(({ graph }) => graph.name));
-  const states = new Map((await store.schedules.list()).map(({ key, value }) => [key, value]));
-  const schedules = [...(await currentGraphs(store, view))].flatMap(([workflow, { graph }]) => {
-    const schedule = presentSchedule(graph, served.has(workflow), view.now);
-    const { lastRun, omitted = [] } = states.get(workflow) ?? {};
-    const spans = omitted.map((span) => ({ ...span, first: formatTime(span.first), last: formatTime(span.last) }));
-    return schedule ? { workflow, ...schedule, lastRun, omitted: spans.reverse() } : [];
-  });
-  return schedules.sort((a, b) => (a.workflow < b.workflow ? -1 : 1));
 }

@@ -1,5 +1,5 @@
 // Decides which times of a schedule get a run. A time that gets none is omitted: it is "skipped" if the previous run is
-// unfinished, and "missed" if it passed while no node was up. The code is pure, and `Scheduler` calls it. Two options
+// unfinished, and "missed" if it passed while no node was up. The code is pure, and schedule-step.ts calls it. Two options
 // of the schedule apply. `catchUp` says which past times still get a run ("all", the "last" or "none"), and `overlap`
 // says whether a run may start while the previous run is unfinished.
 import type { DecisionRecord } from "../store/cluster.ts";
@@ -9,7 +9,7 @@ import type { CronSchedule } from "../workflow/graph.ts";
 import { nextTime, hasSteadyPace } from "../workflow/schedule.ts";
 
 /** A time that is late by less than this, as after a restart, still gets its run and does not count as missed. */
-const graceMs = 60_000;
+export const graceMs = 60_000;
 /** The most runs that one heartbeat starts for a schedule. The rest follow with later heartbeats. */
 const startsMax = 100;
 /**

@@ -1,147 +1,199 @@
-// Starts the runs of schedules, and stores the times that got no run. The controller of the shared pool (pool 0) calls
-// `tick` after each heartbeat. A run's id is made from its workflow and its time, so neither a crash nor a second
-// controller can start the run twice.
-import type { DecisionRecord, PoolView } from "../store/cluster.ts";
-import { isFinished, newRun, SHARED_POOL } from "../store/records.ts";
+// Starts the runs of schedules. The controller of the shared pool (pool 0) calls `tick` after each heartbeat. This file
+// does the I/O, and schedule-step.ts decides. It reads only the schedules that are due, so the others cost nothing.
+import { setImmediate as yieldToIo } from "node:timers/promises";
+import type { PoolView } from "../store/cluster.ts";
+import { SHARED_POOL, type RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
-import type { OmittedTimes, ScheduleState } from "../store/schedules.ts";
+import type { ScheduleRecord } from "../store/schedules.ts";
 import type { Store } from "../store/store.ts";
-import type { CronSchedule, StoredGraph } from "../workflow/graph.ts";
-import { nextTime, scheduledInput } from "../workflow/schedule.ts";
-import { addOmitted, describeOmitted, dueTimes, mayRepeat } from "./catch-up.ts";
+import { messageOf } from "../values/errors.ts";
+import type { StoredGraph } from "../workflow/graph.ts";
+import { lineOf } from "../workflow/schedule.ts";
+import { graceMs } from "./catch-up.ts";
 import { currentGraphs, graphsOf } from "./deploys.ts";
 import { sharedNodes } from "./liveness.ts";
+import { advanceSchedule, newSchedule, postponeSchedule, rewindSchedule, withoutRuns } from "./schedule-step.ts";
+import type { ScheduleStep } from "./schedule-step.ts";
 
-/** A schedule remembers this many of the times that got a run, to recognize them after the clock was set back. */
-const startedMax = 50;
-
-function scheduledRunId(name: string, time: number): string {
-  return `${name}@${new Date(time).toISOString().replace(".000", "")}`;
-}
+/** How many schedules one transaction moves on. More would share a commit better, but keep the node's thread longer. */
+const pageSize = 256;
+/** A page ends early once it has this many runs, which happens when schedules catch up on many times. */
+const pageRunsMax = 1000;
+/** The most messages for `flyball why` from one page. Each schedule keeps its own record in any case. */
+const pageDecisionsMax = 3;
+/** The schedules in files are compared with their rows after a deploy, and this often to repair a race between controllers. */
+const fileCheckMs = 10_000;
+/** Work in the background stops this long after the last tick, since the node is then no longer the controller. */
+const tickTimeoutMs = 3000;
+/** The least time between two notices about schedules that cannot run. */
+const noticeMs = 60_000;
 
 export class Scheduler {
   readonly #store: Store;
-  /** For each workflow, the graph whose schedule was checked last, and when the next check is due. */
-  readonly #nextChecks = new Map<string, { hash: string; nextAt: number }>();
-  #lastNow = 0;
+  readonly #notice: (message: string) => void;
+  readonly #closed: AbortSignal | undefined;
+  #lastTick: { view: PoolView; localAt: number } | undefined;
+  /** Set while a backlog of due schedules is worked off in the background. It is the store's time when that began. */
+  #busySince: number | undefined;
+  /** An error of the work in the background, for the next tick to throw. */
+  #failure: { error: unknown } | undefined;
+  /** The time that the clock had reached when it was last seen to go back, until all schedules have followed it. */
+  #reached = 0;
+  #fileCheck = { hashes: "", at: 0 };
+  #nextNoticeAt = 0;
 
-  constructor(store: Store) {
+  constructor(store: Store, notice: (message: string) => void = () => {}, closed?: AbortSignal) {
     this.#store = store;
+    this.#notice = notice;
+    this.#closed = closed;
   }
 
   /**
-   * Starts the runs that are due. A workflow follows the schedule in the graph that its new runs get, for as long as
-   * some node has its code. `view` has the store's time and its records of the nodes (`members`).
+   * Starts the runs that are due. If there are many, the rest follow in the background, because the controller must not
+   * be kept from recovering dead nodes. `view` has the store's time and its records of the nodes (`members`).
    */
   async tick(view: PoolView): Promise<void> {
-    const { now, members } = view;
-    const lastNow = this.#lastNow;
-    this.#lastNow = now;
-    if (now < lastNow) this.#nextChecks.clear();
-    const graphs = await graphsOf(this.#store, sharedNodes(members));
-    const names = graphs.filter(({ graph }) => graph.schedule).map(({ graph }) => graph.name);
-    if (names.length === 0) return;
-    for (const [name, workflow] of await currentGraphs(this.#store, view, names)) {
-      const { hash, graph } = workflow;
-      const { schedule } = graph;
-      const check = this.#nextChecks.get(name);
-      if (!schedule || (check?.hash === hash && now < check.nextAt)) continue;
-      const through = await this.#advance(workflow, schedule, now, lastNow);
-      this.#nextChecks.set(name, { hash, nextAt: nextTime(schedule, through) ?? Infinity });
+    if (this.#failure) throw this.#failure.error;
+    const lastNow = this.#lastTick?.view.now ?? view.now;
+    this.#lastTick = { view, localAt: performance.now() };
+    if (view.now < lastNow) this.#reached = Math.max(this.#reached, lastNow);
+    if (this.#busySince !== undefined) {
+      // After a jump of the clock or a suspend, the times in between were not delayed by the backlog.
+      if (Math.abs(view.now - lastNow) > graceMs) this.#busySince = view.now;
+      return;
+    }
+    if (!(await this.#round(view))) return;
+    this.#busySince = view.now;
+    this.#workOffBacklog()
+      .catch((error: unknown) => (this.#failure = { error }))
+      .finally(() => (this.#busySince = undefined));
+  }
+
+  async #workOffBacklog(): Promise<void> {
+    for (;;) {
+      // SQLite answers synchronously, so yield to let the node do its other work.
+      await yieldToIo();
+      const { view, localAt } = this.#lastTick!;
+      if (this.#closed?.aborted || performance.now() - localAt > tickTimeoutMs) return;
+      if (!(await this.#round(view))) return;
     }
   }
 
   /**
-   * Handles the schedule's times up to `now`. Returns the time up to which all have been handled. `lastNow` is the time
-   * of the previous tick.
+   * Moves on one page of due schedules for each workflow, so that no workflow's backlog holds up another. A schedule runs
+   * for as long as some node has its workflow's code. Returns whether more may be due.
    */
-  async #advance(workflow: StoredGraph, schedule: CronSchedule, now: number, lastNow: number): Promise<number> {
-    const { runs, cluster, schedules } = this.#store;
-    const { name } = workflow.graph;
-    const line = `${schedule.cron} ${schedule.timezone}`;
-    const stored = await schedules.get(name);
-    // All times up to `through` have been handled. A new or changed cron line starts from now, with no past times.
-    const state = stored?.line === line ? stored : { ...stored, line, through: now };
-    // If a later time than `now` was reached before, the clock has been set back.
-    const reached = Math.max(state.through, lastNow);
-    if (reached > now) return this.#rewind(name, state, reached);
-
-    const [last] = state.lastRun ? await runs.get([state.lastRun]) : [];
-    // A run in doubt has nothing running and may wait for a person for ever, so it holds up no later run.
-    const isRunning = !!last && !isFinished(last.state) && last.state !== "in-doubt";
-    // `start` has the times that get a run. The `omitted` times get none: they were missed while no node was up, or
-    // skipped because the last run was unfinished.
-    const { start, omitted, through } = dueTimes(schedule, state.through, now, isRunning);
-    const ids = await this.#idsFor(name, schedule, state, start);
-    if (ids.length > 0) await this.#start(ids, workflow, schedule);
-    if (state === stored && through === state.through) return through;
-
-    const started = [...new Set([...(state.started ?? []), ...start])].slice(-startedMax);
-    const next = { ...state, through, lastRun: ids.at(-1) ?? state.lastRun, started };
-    const decisions: DecisionRecord[] = [];
-    for (const times of omitted) {
-      const entry: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
-      const { list, extended } = addOmitted(next.omitted ?? [], entry);
-      next.omitted = list;
-      // A decision is a message for `flyball why`. Times that only extend the last entry need no new message.
-      if (!extended) decisions.push(describeOmitted(name, entry));
+  async #round(view: PoolView): Promise<boolean> {
+    const store = this.#store;
+    const names = [...new Set((await graphsOf(store, sharedNodes(view.members))).map(({ graph }) => graph.name))];
+    const { due, lastSavedAt } = await store.schedules.poll(names, view.now);
+    if (lastSavedAt > view.now && (await this.#followClock())) return true;
+    const workflows = await currentGraphs(store, view, names);
+    await this.#checkFiles([...workflows.values()], view.now);
+    let hasMore = false;
+    for (const workflow of due.flatMap((name) => workflows.get(name) ?? [])) {
+      const page = await store.schedules.due(workflow.graph.name, view.now, pageSize);
+      const count = await this.#advance(page, workflow, view.now);
+      hasMore ||= count === pageSize || count < page.length;
     }
-    await schedules.put([[name, next]]);
-    if (decisions.length > 0) await cluster.saveDecisions(SHARED_POOL, decisions);
-    return through;
+    return hasMore;
+  }
+
+  /** Rewinds a page of the schedules that were stored before the clock was set back. Returns whether more are left. */
+  async #followClock(): Promise<boolean> {
+    const { clock, history, schedules } = this.#store;
+    // The clock is read again, because the caller's time may just be out of date. That happens when a client has just
+    // set a schedule, or when this process was frozen and another controller has gone on meanwhile. It is read after
+    // the page, so that no schedule in the page was saved later.
+    const page = await schedules.savedAfter(await clock.now(), pageSize);
+    const now = await clock.now();
+    const ahead = page.filter(({ savedAt }) => savedAt > now);
+    if (ahead.length > 0) {
+      const [newest] = await history.runs({}, 1);
+      const rewind = (record: ScheduleRecord): ScheduleRecord =>
+        rewindSchedule(record, now, this.#reached, newest?.key ?? 0);
+      await schedules.save(ahead.map((record) => ({ record: rewind(record) })));
+    }
+    if (ahead.length < pageSize) this.#reached = 0;
+    return ahead.length === pageSize;
+  }
+
+  /** Gives each schedule in a file a row that follows the file's cron line. */
+  async #checkFiles(workflows: StoredGraph[], now: number): Promise<void> {
+    const scheduled = workflows.filter(({ graph }) => graph.schedule);
+    const hashes = scheduled.map(({ hash }) => hash).join();
+    if (hashes === this.#fileCheck.hashes && Math.abs(now - this.#fileCheck.at) < fileCheckMs) return;
+    const isDeploy = hashes !== this.#fileCheck.hashes;
+    this.#fileCheck = { hashes, at: now };
+    if (scheduled.length === 0) return;
+    const records = await this.#store.schedules.get(scheduled.map(({ graph }) => graph.name));
+    for (const workflow of scheduled) {
+      const { name, schedule } = workflow.graph;
+      const record = records.find(({ id }) => id === name) ?? newSchedule(name, name, now);
+      if (record.spec) {
+        if (isDeploy) this.#notice(describeTakenId(name));
+      } else if (!record.isPaused && (record.dueAt === null || record.state.line !== lineOf(schedule!))) {
+        await this.#advance([record], workflow, now);
+      }
+    }
+  }
+
+  /** Moves the schedules on, from the start of the list. Returns how many it took. */
+  async #advance(records: ScheduleRecord[], workflow: StoredGraph, now: number): Promise<number> {
+    const runs = new Map<string, RunRecord>();
+    const readRuns = async (ids: string[]): Promise<void> => {
+      if (ids.length > 0) for (const run of await this.#store.runs.get(ids)) runs.set(run.id, run);
+    };
+    const decide = (record: ScheduleRecord): ScheduleStep => {
+      try {
+        return advanceSchedule(record, { now, busySince: this.#busySince ?? now, workflow, runs });
+      } catch (error) {
+        return postponeSchedule(record, messageOf(error), now);
+      }
+    };
+    await readRuns(records.flatMap(({ state }) => state.lastRun ?? []));
+    let steps: ScheduleStep[] = [];
+    for (let runCount = 0; steps.length < records.length && runCount < pageRunsMax;) {
+      steps.push(decide(records[steps.length]!));
+      runCount += steps.at(-1)!.runs?.length ?? 0;
+    }
+    const repeatedIds = steps.flatMap((step) => step.repeatedIds ?? []);
+    if (repeatedIds.length > 0) {
+      await readRuns(repeatedIds);
+      steps = steps.map((_, index) => decide(records[index]!));
+    }
+    await this.#explain(await this.#save(records, steps));
+    return steps.length;
   }
 
   /**
-   * Starts the runs, and only logs a refusal by the store. Throwing would stop this node, and then each node that
-   * became the controller after it.
+   * Stores the steps of these schedules, and returns those that were stored. A run that the database refuses must not
+   * stop the others, nor this node, so a refused page is halved.
    */
-  async #start(ids: string[], workflow: StoredGraph, schedule: CronSchedule): Promise<void> {
-    const { runs, cluster } = this.#store;
+  async #save(records: ScheduleRecord[], steps: ScheduleStep[]): Promise<ScheduleStep[]> {
     try {
-      await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
+      const saved = await this.#store.schedules.save(steps);
+      return steps.filter(({ record }) => saved.has(record.id));
     } catch (error) {
       if (!(error instanceof RefusedError)) throw error;
-      const text = `"${workflow.graph.name}" skips a scheduled run, because the database refused it: ${error.reason}`;
-      await cluster.saveDecisions(SHARED_POOL, [{ kind: "skip-schedule", text }]);
+      if (steps.length === 1)
+        return steps[0]!.runs?.length ? this.#save(records, [withoutRuns(records[0]!, steps[0]!, error.reason)]) : [];
+      const middle = Math.floor(steps.length / 2);
+      const first = await this.#save(records, steps.slice(0, middle));
+      return [...first, ...(await this.#save(records.slice(middle), steps.slice(middle)))];
     }
   }
 
-  /**
-   * After the clock was set back, the schedule goes on from the new time and does not wait for the old time, `reached`.
-   * Returns the time up to which all have been handled, or 0 to be checked again at once.
-   */
-  async #rewind(name: string, state: ScheduleState, reached: number): Promise<number> {
-    const { clock, history, schedules } = this.#store;
-    // The clock is read again, because the caller's time may just be out of date. That happens when this process was
-    // frozen and another controller has gone on meanwhile.
-    const now = await clock.now();
-    if (reached <= now) return 0;
-    const [newest] = await history.runs({}, 1);
-    const until = Math.max(state.through, state.setBack?.until ?? 0);
-    // If the clock is set back again while times are still being repeated, the two jumps add up.
-    const byMs = reached - now + (state.setBack && now < state.setBack.until ? state.setBack.byMs : 0);
-    // The times up to `until` will come a second time. Runs are numbered in order by their `key`, so a run whose key is
-    // at most `runKey` was started before the jump.
-    const setBack = { byMs, until, runKey: newest?.key ?? 0, count: (state.setBack?.count ?? 0) + 1 };
-    const through = Math.min(state.through, now);
-    await schedules.put([[name, { ...state, through, setBack }]]);
-    return through;
+  async #explain(steps: ScheduleStep[]): Promise<void> {
+    const decisions = steps.flatMap((step) => step.decisions).slice(0, pageDecisionsMax);
+    if (decisions.length > 0) await this.#store.cluster.saveDecisions(SHARED_POOL, decisions);
+    const bad = steps.find(({ record, decisions }) => record.state.problem && decisions.length > 0)?.record;
+    if (!bad || performance.now() < this.#nextNoticeAt) return;
+    this.#nextNoticeAt = performance.now() + noticeMs;
+    this.#notice(`the schedule "${bad.id}" does not run, because ${bad.state.problem}. See: flyball schedules`);
   }
+}
 
-  /**
-   * Returns the ids of the runs to start. A time that already had a run before the clock was set back gets either no
-   * run, or a run whose id ends in a number. `mayRepeat` allows the second run for a schedule such as "every 5
-   * minutes", but not for a time of day.
-   */
-  async #idsFor(name: string, schedule: CronSchedule, state: ScheduleState, times: number[]): Promise<string[]> {
-    const { setBack, started = [] } = state;
-    const ids: string[] = [];
-    for (const time of times) {
-      const id = scheduledRunId(name, time);
-      const [earlier] = setBack && time <= setBack.until ? await this.#store.runs.get([id]) : [];
-      if (!setBack || !(started.includes(time) || (earlier && earlier.key <= setBack.runKey))) ids.push(id);
-      else if (mayRepeat(schedule, time, setBack.byMs)) ids.push(`${id}-${setBack.count + 1}`);
-    }
-    return ids;
-  }
+export function describeTakenId(name: string): string {
+  return `the schedule in the file of "${name}" does not run, because a schedule made at run time has its id; delete that one`;
 }

@@ -86,8 +86,9 @@ export class NodeComponents {
 
     this.#trimmer = new LoopTrimmer(store, pool, node.firstWorker.setup.filesDir, notice);
     // Duties are periodic work that the node does while it is the controller.
+    const scheduler = new Scheduler(store, notice, this.#closed.signal);
     const sharedPoolDuties =
-      pool === SHARED_POOL ? [new Scheduler(store), new DeployRecorder(store), new AttentionLog(store, notice)] : [];
+      pool === SHARED_POOL ? [scheduler, new DeployRecorder(store), new AttentionLog(store, notice)] : [];
     this.#sessionOptions = {
       store,
       pool,

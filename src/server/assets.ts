@@ -7,7 +7,7 @@ import { getMimeType } from "hono/utils/mime";
 import { ApiError } from "./api-error.ts";
 
 /** The paths of the dashboard's views. All of them get index.html. */
-const viewPaths = /^\/($|(runs|workflows|cluster|streams)(\/|$))/;
+const viewPaths = /^\/($|(runs|workflows|schedules|cluster|streams)(\/|$))/;
 
 /** The files are read once, at the start, so that no request can ever name a path on the disk. */
 export function assetHandler(): Handler {

@@ -22,7 +22,7 @@ export interface RouteRequest<Query = unknown, Body = unknown> {
 /** One operation of the API. */
 export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   name: string;
-  method: "get" | "post";
+  method: "get" | "post" | "put" | "delete";
   path: string;
   summary: string;
   query?: z.ZodType<Query> & { shape: z.ZodRawShape };

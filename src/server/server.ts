@@ -22,6 +22,7 @@ import { route, type Route } from "./route.ts";
 import { actionRoutes } from "./routes/actions.ts";
 import { clusterRoutes } from "./routes/cluster.ts";
 import { runRoutes } from "./routes/runs.ts";
+import { scheduleRoutes } from "./routes/schedules.ts";
 import { streamRoutes } from "./routes/streams.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { workflowRoutes } from "./routes/workflows.ts";
@@ -44,7 +45,15 @@ export interface ServerOptions {
 }
 
 function allRoutes(version: string): Route[] {
-  const routes = [...runRoutes, ...actionRoutes, ...taskRoutes, ...workflowRoutes, ...clusterRoutes, ...streamRoutes];
+  const routes = [
+    ...runRoutes,
+    ...actionRoutes,
+    ...taskRoutes,
+    ...workflowRoutes,
+    ...scheduleRoutes,
+    ...clusterRoutes,
+    ...streamRoutes,
+  ];
   const document = route({
     name: "getOpenApi",
     method: "get",

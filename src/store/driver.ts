@@ -22,6 +22,8 @@ export interface TransactOptions {
   locksLimits?: boolean;
   /** Whether the transaction is part of a prune, which may use the reserve: disk space that SQLite stores set aside. */
   usesReserve?: boolean;
+  /** Gets the rows of the statements, and returns runs to store in the same transaction. Ids that exist are ignored. */
+  starts?: (rows: unknown[][]) => NewRun[];
 }
 
 /**

@@ -1,4 +1,4 @@
-// Stores small JSON records by kind and key in the table `facts`. Examples are the state of schedules, and the resource
+// Stores small JSON records by kind and key in the table `facts`. Examples are the current graph of each workflow, and the resource
 // use that nodes have measured for tasks. The last write wins. `Store.keyValues` makes one `KeyValueStore` for each
 // kind.
 import type { Driver } from "./driver.ts";

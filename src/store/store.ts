@@ -24,7 +24,7 @@ import { RunStore } from "./runs.ts";
 import { SignalStore } from "./signals.ts";
 import { StreamStore } from "./streams.ts";
 import { SampleStore } from "./samples.ts";
-import type { ScheduleState } from "./schedules.ts";
+import { ScheduleStore } from "./schedules.ts";
 import { RunSearch } from "./search.ts";
 import { StrandedQueries } from "./stranded.ts";
 import { ServedCode } from "./served-code.ts";
@@ -68,11 +68,10 @@ export class Store extends Queries {
   readonly servedCode = new ServedCode(this.sql);
   readonly stranded = new StrandedQueries(this.sql);
   readonly clock = new StoreClock(this.sql);
+  readonly schedules = new ScheduleStore(this.sql);
   readonly deployOrder = new DeployOrder(this.sql);
   /** By the workflow's name: the hash of the graph that new runs get while no node serves the workflow. */
   readonly workflows = this.keyValues<string>("workflow");
-  /** The state of each schedule, by the name of its workflow. */
-  readonly schedules = this.keyValues<ScheduleState>("schedule");
   /** By pool: how to resume the `flyball run` that made the pool. */
   readonly resumes = this.keyValues<ResumeRecord>("resume");
   readonly location = this.sql.location;

@@ -22,6 +22,8 @@ export const limits = {
   /** A run's priority is at most this far from 0. */
   priority: 1_000_000,
   runTags: 32,
+  /** The input of a schedule that is made at run time. The scheduler holds a few hundred of them at once. */
+  scheduleInputBytes: 64 * KiB,
   graphSteps: 10_000,
   mapElements: 1_000_000,
   /** How many levels of blocks may hold a step. */

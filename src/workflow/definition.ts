@@ -3,6 +3,7 @@
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
+import { badValue } from "../values/units.ts";
 import type { WorkflowGraph, Step, StepLimit } from "./graph.ts";
 
 /**
@@ -62,6 +63,14 @@ export interface WorkflowDefinition {
 
 export function definitionOf(value: unknown): WorkflowDefinition | undefined {
   return (value as { [definitionKey]?: WorkflowDefinition } | null | undefined)?.[definitionKey];
+}
+
+/** Returns the workflow's graph and code, or undefined if the caller gave only the workflow's name. */
+export function checkWorkflow(workflow: unknown): WorkflowDefinition | undefined {
+  const definition = definitionOf(workflow);
+  if (!definition && typeof workflow !== "string")
+    throw badValue("the workflow", "what workflow(…) returned, or its name", workflow);
+  return definition;
 }
 
 /** The code of the schema of a signal or a receive. `step` may come from a run's graph that is older than the code. */

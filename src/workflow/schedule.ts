@@ -1,4 +1,4 @@
-// A workflow's `schedule` option. workflow.ts checks it with `readSchedule`, and the controller asks `nextTime` when
+// A schedule's options. `workflow` and `schedules.set` check them with `readSchedule`, and the controller asks `nextTime` when
 // the next run is due, also across changes to and from daylight saving time.
 import { Cron, CronPattern } from "croner";
 import { decode, encode, type Encoded } from "../values/codec.ts";
@@ -20,24 +20,27 @@ export interface ScheduleOption<I> {
   overlap?: CronSchedule["overlap"];
 }
 
+export const scheduleKeys = ["cron", "timezone", "input", "catchUp", "overlap"] as const;
+
 /** This is enough for a line that lists every value of every field. */
 const cronCharsMax = 1000;
 
 /** `strip` removes the fields that the input schema drops, so that they are not stored with the graph. */
 export function readSchedule(value: unknown, what: string, strip = (input: unknown): unknown => input): CronSchedule {
-  const given = checkKeys(value, ["cron", "timezone", "input", "catchUp", "overlap"], what);
+  const given = checkKeys(value, scheduleKeys, what);
   const { cron, timezone = "UTC" } = given;
   // The library Croner would read a text with a colon as a single date, and not as a cron line.
   if (typeof cron !== "string" || cron.includes(":") || cron.length > cronCharsMax)
     throw badValue(`${what}.cron`, 'a line such as "0 6 * * 1-5"', cron);
   try {
-    new TimeZone(timezone as string);
+    if (typeof timezone !== "string") throw new TypeError("not text");
+    new TimeZone(timezone);
   } catch {
     throw badValue(`${what}.timezone`, 'a time zone such as "Europe/Zurich"', timezone);
   }
   const schedule: CronSchedule = {
     cron,
-    timezone: timezone as string,
+    timezone,
     input: encode(strip(decode(encode(given.input, `${what}.input`)))).toString("base64"),
     catchUp: checkOneOf(given.catchUp ?? "last", ["last", "all", "none"], `${what}.catchUp`),
     overlap: checkOneOf(given.overlap ?? "skip", ["skip", "allow"], `${what}.overlap`),
@@ -66,10 +69,18 @@ interface ParsedSchedule {
   isSteady: boolean;
 }
 
-const parsedSchedules = new WeakMap<CronSchedule, ParsedSchedule>();
+/** Many schedules share a line, and parsing it costs more than finding a time. A full cache starts again. */
+const parsedLines = new Map<string, ParsedSchedule>();
+const parsedLinesMax = 2000;
+
+/** The cron expression and the time zone, which together decide a schedule's times. */
+export function lineOf({ cron, timezone }: CronSchedule): string {
+  return `${cron} ${timezone}`;
+}
 
 function parseSchedule(schedule: CronSchedule): ParsedSchedule {
-  let parsed = parsedSchedules.get(schedule);
+  const line = lineOf(schedule);
+  let parsed = parsedLines.get(line);
   if (!parsed) {
     const { cron, timezone } = schedule;
     const isHourly = new CronPattern(cron).hour.every(Boolean);
@@ -77,7 +88,8 @@ function parseSchedule(schedule: CronSchedule): ParsedSchedule {
     // The minutes are the first field, or the second if the line starts with seconds.
     const isSteady = isHourly || /[*?/]/.test(fields[fields.length > 5 ? 1 : 0]!);
     parsed = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), isHourly, isSteady };
-    parsedSchedules.set(schedule, parsed);
+    if (parsedLines.size >= parsedLinesMax) parsedLines.clear();
+    parsedLines.set(line, parsed);
   }
   return parsed;
 }

@@ -4,12 +4,17 @@
 /** No zone changes its offset and changes it back within this time. */
 const searchStepMs = 7 * 86_400_000;
 
+/** Making a format takes about a hundred times as long as using it. Names ignore case, so there are only so many. */
+const formats = new Map<string, Intl.DateTimeFormat>();
+
 export class TimeZone {
   readonly #format: Intl.DateTimeFormat;
 
   /** Throws a RangeError if the name is not known. */
   constructor(name: string) {
-    this.#format = new Intl.DateTimeFormat("en", { timeZone: name, timeZoneName: "longOffset" });
+    const key = name.toLowerCase();
+    this.#format = formats.get(key) ?? new Intl.DateTimeFormat("en", { timeZone: name, timeZoneName: "longOffset" });
+    formats.set(key, this.#format);
   }
 
   /** How far the local clock is ahead of UTC at the time. */

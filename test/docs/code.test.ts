@@ -50,7 +50,8 @@ test.each(pages)("the commands, options, scripts and files that %s gives exist, 
   const { commands } = buildProgram();
   for (const [line, name, rest] of code.matchAll(/\bflyball ([a-z]+)([^#|&`\n]*)/g)) {
     const command = commands.find((command) => command.name() === name);
-    const known = ["--help", ...(command?.options.map(({ long }) => long) ?? [])];
+    const options = command ? [command, ...command.commands].flatMap((one) => one.options) : [];
+    const known = ["--help", ...options.map(({ long }) => long)];
     expect([!!command, rest.match(/(?<= )--[\w-]+/g)?.filter((flag) => !known.includes(flag)) ?? []], line).toEqual([
       true,
       [],

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { InputError } from "../../dist/values/errors.js";
 import { readOverview } from "../../src/client/overview.ts";
 import { dueTimes } from "../../src/controller/catch-up.ts";
-import { listSchedules } from "../../src/client/workflows.ts";
+import { listSchedules } from "../../src/client/schedule-views.ts";
 import { Scheduler } from "../../src/controller/scheduler.ts";
 import { workflow } from "../../src/index.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
@@ -185,7 +185,7 @@ async function scheduled(schedule) {
       }
     },
     ids: async () => (await store.history.runs({}, 99)).map(({ id }) => id.slice("w@2027-01-".length)).reverse(),
-    omitted: async () => (await listSchedules(store))[0].omitted,
+    omitted: async () => (await listSchedules(store)).schedules[0].omitted,
   };
 }
 

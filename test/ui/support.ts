@@ -42,6 +42,7 @@ export async function startUi(app, args: string[] = [], env = {}) {
     token,
     headers,
     read,
+    call,
     get: (path: string) => call("GET", path),
     post: (path: string, body?: unknown, more = {}) => call("POST", path, body, more),
     reaches: (id: string, state: string) =>

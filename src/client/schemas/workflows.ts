@@ -1,4 +1,4 @@
-// The API's responses about workflows, graphs and schedules. The server builds the OpenAPI document from these
+// The API's responses about workflows and graphs. The server builds the OpenAPI document from these
 // schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
 import { verbs } from "../../workflow/verbs.ts";
@@ -61,31 +61,3 @@ export type ApiWorkflow = z.infer<typeof ApiWorkflow>;
 
 export const ApiWorkflowList = z.object({ workflows: z.array(ApiWorkflow) }).meta({ id: "WorkflowList" });
 export type ApiWorkflowList = z.infer<typeof ApiWorkflowList>;
-
-export const ApiScheduleList = z
-  .object({
-    schedules: z.array(
-      z.object({
-        workflow: z.string(),
-        cron: z.string(),
-        timezone: z.string(),
-        nextAt: timestamp.optional().describe("Absent while no node serves the workflow"),
-        lastRun: z.string().optional(),
-        omitted: z
-          .array(
-            z.object({
-              // A time is skipped if an earlier run is unfinished, and missed if no node started it in time.
-              reason: z.enum(["skipped", "missed"]),
-              first: timestamp,
-              last: timestamp,
-              count: z.int(),
-              more: z.literal(true).optional().describe("There were more times than were counted"),
-              run: z.string().optional().describe("For skipped times, the run that was unfinished"),
-            }),
-          )
-          .describe("The last 50 spans of times that got no run, newest first"),
-      }),
-    ),
-  })
-  .meta({ id: "ScheduleList" });
-export type ApiSchedule = z.infer<typeof ApiScheduleList>["schedules"][number];

@@ -1,5 +1,5 @@
-// The routes that list the workflows and their schedules, and that give a graph in the form that the dashboard draws.
-import { ApiGraph, ApiScheduleList, ApiWorkflowList, type ApiStep } from "../../client/schemas/workflows.ts";
+// The routes that list the workflows, and that give a graph in the form that the dashboard draws.
+import { ApiGraph, ApiWorkflowList, type ApiStep } from "../../client/schemas/workflows.ts";
 import { describeLimit } from "../../client/why.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
 import { INPUT, type Step, type WorkflowGraph } from "../../workflow/graph.ts";
@@ -98,13 +98,4 @@ const listWorkflows = route({
   handle: async ({ client }) => ({ workflows: await client.listWorkflows() }),
 });
 
-const schedules = route({
-  name: "listSchedules",
-  method: "get",
-  path: "/schedules",
-  summary: "List the schedules, with the times that they skipped or missed",
-  response: ApiScheduleList,
-  handle: async ({ client }) => ({ schedules: await client.listSchedules() }),
-});
-
-export const workflowRoutes = [listWorkflows, getGraph, schedules];
+export const workflowRoutes = [listWorkflows, getGraph];

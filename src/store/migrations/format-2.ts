@@ -61,6 +61,7 @@ export const format2: Migration = {
     ...separatePermits(),
     ...addBlocks(dialect),
     ...emittedEvents(dialect),
+    ...schedules(dialect),
     ...runLabels(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
@@ -137,6 +138,20 @@ function runLabels({ id, clustered }: Dialect): MigrationStatement[] {
     `CREATE TABLE flyball.run_tags (
       run bigint NOT NULL, name ${id} NOT NULL, value ${id} NOT NULL, PRIMARY KEY (run, name)) ${clustered}`,
     "CREATE INDEX run_tags_by_value ON flyball.run_tags (name, value, run)",
+  ];
+}
+
+/** Format 1 kept the state of each workflow's schedule in `facts`. See ../schedules.ts. */
+function schedules({ id }: Dialect): MigrationStatement[] {
+  return [
+    `CREATE TABLE flyball.schedules (
+      id ${id} PRIMARY KEY, workflow text NOT NULL, paused integer NOT NULL, due_at bigint, saved_at bigint NOT NULL,
+      revision bigint NOT NULL, state text NOT NULL, spec text)`,
+    "CREATE INDEX schedules_due ON flyball.schedules (workflow, due_at)",
+    "CREATE INDEX schedules_saved ON flyball.schedules (saved_at)",
+    `INSERT INTO flyball.schedules (id, workflow, paused, due_at, saved_at, revision, state)
+      SELECT key, key, 0, 0, at, 0, value FROM flyball.facts WHERE kind = 'schedule'`,
+    "DELETE FROM flyball.facts WHERE kind = 'schedule'",
   ];
 }
 

@@ -103,7 +103,10 @@ class SqlSession implements Sql {
     }, bytesOf(params));
   }
 
-  async transact(statements: SqlStatement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
+  async transact(
+    statements: SqlStatement[],
+    { wake, locksLimits, starts }: TransactOptions = {},
+  ): Promise<unknown[][]> {
     // `be_durable` turns synchronous commit on, `lock_limits` lets one transaction at a time change users' limits, and
     // `await_standby` makes the commit wait for a synchronous standby even if it wrote nothing.
     const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_limits()" : ""}`;
@@ -113,6 +116,9 @@ class SqlSession implements Sql {
       await client.query(this.translate(beginSql));
       const rows: unknown[][] = [];
       for (const [sql, ...params] of statements) rows.push((await client.query(this.translate(sql), params)).rows);
+      const runs = starts?.(rows) ?? [];
+      if (runs.length > 0)
+        await client.query(this.translate("SELECT FROM flyball.start($1, NULL)"), [encodeRuns(runs)]);
       await client.query(this.translate(commitSql));
       return rows;
     }, bytesOf(statements.flat()));

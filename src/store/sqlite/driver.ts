@@ -92,8 +92,15 @@ export class SqliteDriver implements Driver {
     return this.query(...statement);
   }
 
-  async transact(statements: SqlStatement[], { wake, usesReserve }: TransactOptions = {}): Promise<unknown[][]> {
-    const rows = await this.#write(() => statements.map((statement) => this.#db.runShared(statement)), usesReserve);
+  async transact(
+    statements: SqlStatement[],
+    { wake, usesReserve, starts }: TransactOptions = {},
+  ): Promise<unknown[][]> {
+    const rows = await this.#write(() => {
+      const results = statements.map((statement) => this.#db.runShared(statement));
+      for (const run of starts?.(results) ?? []) insertRun(this.#db, run, this.#db.now());
+      return results;
+    }, usesReserve);
     if (wake) this.#wake();
     return rows;
   }
