@@ -31,6 +31,8 @@ export type { TuningOptions } from "./node/tuning.ts";
 export type { RetryOptions } from "./client/retry.ts";
 export type { ElementStatus, PathOptions, PathStatus } from "./client/path-status.ts";
 export type { ScheduleListOptions, ScheduleOptions, Schedules, ScheduleStatus } from "./client/schedules.ts";
+export type { BulkOptions, CancelCounts, RetryCounts, SkipReason } from "./client/bulk.ts";
+export type { RunFilter } from "./client/run-filter.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
 export type { OpenOptions } from "./node/open.ts";

@@ -43,3 +43,37 @@ export async function fillRuns(store: string, count: number, stride = 1): Promis
   );
   execSqlite(store, "PRAGMA wal_checkpoint(TRUNCATE)");
 }
+
+/**
+ * Gives the runs of `fillRuns` tenants and tags. Each run has an `account` that it shares with about nine others, and
+ * the `region` "eu" if its number is even, or else "us". One run in ten has the `plan` "pro", and the oldest tenth has
+ * the `source` "legacy". Two in five belong to the tenant "big", and the others to 97 small ones. The numbers of "pro"
+ * and of "big" are odd, so neither ever meets "eu".
+ */
+export async function fillLabels(store: string, count: number, stride = 1): Promise<void> {
+  const isPostgres = store.startsWith("postgres");
+  const prefix = isPostgres ? `${new URL(store).searchParams.get("schema") ?? "flyball"}.` : "";
+  const n = `(key / ${stride})`;
+  const tags = {
+    account: `'a' || (${n} % ${Math.floor(count / 10) + 1})`,
+    region: `CASE WHEN ${n} % 2 = 0 THEN 'eu' ELSE 'us' END`,
+    plan: `CASE WHEN ${n} % 10 = 1 THEN 'pro' END`,
+    source: `CASE WHEN ${n} <= ${count / 10} THEN 'legacy' END`,
+  };
+  const fields = Object.entries(tags).map(
+    ([name, value], index) => `coalesce('${index > 0 ? "," : ""}"${name}":"' || ${value} || '"', '')`,
+  );
+  const rows = Object.entries(tags).map(
+    ([name, value]) => `SELECT key, '${name}', ${value} FROM ${prefix}runs WHERE ${value} IS NOT NULL`,
+  );
+  const statements = `
+    UPDATE ${prefix}runs SET tags = '{' || ${fields.join(" || ")} || '}',
+      tenant = CASE WHEN ${n} % 10 IN (1, 3, 5, 7) THEN 'big' ELSE 't' || (${n} % 97) END;
+    INSERT INTO ${prefix}run_tags (run, name, value) ${rows.join(" UNION ALL ")} ORDER BY 1`;
+  if (isPostgres) {
+    await sql(store, statements);
+    await sql(store, `VACUUM ANALYZE ${prefix}runs, ${prefix}run_tags`);
+  } else {
+    execSqlite(store, `PRAGMA cache_size = -500000; ${statements}; PRAGMA wal_checkpoint(TRUNCATE)`);
+  }
+}

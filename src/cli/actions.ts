@@ -9,6 +9,7 @@ import { summarizeRun } from "../client/status.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
+import { cancelMatching, describeSkipped, refuseBulkFlags, retryMatching, type BulkFlags } from "./bulk.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { notice, printReport } from "./terminal.ts";
@@ -28,7 +29,14 @@ function printDone(options: CommonOptions, fields: object, text: string, next?: 
   return printReport(options, { ...fields, next }, next ? `${text} ${next}` : text);
 }
 
-export async function cancel(id: string, options: CommonOptions): Promise<void> {
+function noticeIfSlow(wait: Promise<void>): Promise<void> {
+  const timer = setTimeout(notice, cancelNoticeMs, "the cancel is stored; waiting until a node can act on it");
+  return wait.finally(() => clearTimeout(timer));
+}
+
+export async function cancel(id: string | undefined, options: BulkFlags): Promise<void> {
+  if (id === undefined) return cancelMatching(options, noticeIfSlow);
+  refuseBulkFlags(options);
   // A run that has filled the disk must be cancelled before it can be pruned, so the cancel may use the disk space that
   // the store keeps in reserve.
   const client = await openExisting(options, { usesReserve: true });
@@ -43,8 +51,7 @@ export async function cancel(id: string, options: CommonOptions): Promise<void> 
     return printDone(options, { id, cancelled }, `Cancelled ${plural(cancelled, "run")}.`);
   }
   await client.cancelRun(found);
-  const timer = setTimeout(notice, cancelNoticeMs, "the cancel is stored; waiting until a node can act on it");
-  await client.waitForCancel([found]).finally(() => clearTimeout(timer));
+  await noticeIfSlow(client.waitForCancel([found]));
   const record = await client.findRun(id);
   const { state } = summarizeRun(record);
   const needsPerson = record.inDoubt || record.owesUndo;
@@ -53,7 +60,7 @@ export async function cancel(id: string, options: CommonOptions): Promise<void> 
   return printDone(options, { id, state }, `Run ${id} is ${state}.${settleHint}`, next);
 }
 
-interface RetryFlags extends CommonOptions, Omit<RetryOptions, "assume"> {
+interface RetryFlags extends BulkFlags, Omit<RetryOptions, "assume"> {
   assume?: string;
   value?: string;
 }
@@ -70,11 +77,16 @@ function describeRetry({ record, action }: RetryResult): string {
  * Continues a run that has stopped. Three flags settle a task in doubt or an owed undo: `--assume` says that the task
  * had its effect, `--repeat` runs it again, and `--dismiss` says that there is nothing to undo.
  */
-export async function retry(id: string, options: RetryFlags): Promise<void> {
+export async function retry(id: string | undefined, options: RetryFlags): Promise<void> {
   const { assume: task, repeat, dismiss } = options;
   if (options.value !== undefined && task === undefined) throw new InputError("--value goes with --assume TASK");
   const value = options.value === undefined ? undefined : parseJson(options.value, "--value");
   const assume = task === undefined ? undefined : { task, value };
+  const hasDecision = (assume ?? repeat ?? dismiss) !== undefined;
+  if (id === undefined && hasDecision)
+    throw new InputError("a decision needs the id of one run, as in: flyball retry ID --repeat TASK");
+  if (id === undefined) return retryMatching(options);
+  refuseBulkFlags(options);
   const client = await openExisting(options);
   const report = async (record: RunRecord, fields: object, text: string): Promise<void> => {
     // The user gets a warning if the workflow's code has changed since the run began.
@@ -88,10 +100,10 @@ export async function retry(id: string, options: RetryFlags): Promise<void> {
     const { record } = result;
     return report(record, { id: record.id, state: "running" }, `Run ${record.id} ${describeRetry(result)}`);
   }
-  if (assume ?? repeat ?? dismiss) throw new InputError(`a decision needs the id of one run, such as ${id}/0`);
-  const { record, retried, skipped } = await client.retryGroup(id);
-  const note = ` Skipped ${plural(skipped, "run")} that a person must settle first; \`flyball status\` lists those.`;
-  return report(record, { id, retried }, `Retrying ${plural(retried, "run")}.${skipped > 0 ? note : ""}`);
+  if (hasDecision) throw new InputError(`a decision needs the id of one run, such as ${id}/0`);
+  const { record, retried, skippedBecause } = await client.retryGroup(id);
+  const sentences = [`Retrying ${plural(retried, "run")}.`, ...describeSkipped(skippedBecause)];
+  return report(record, { id, retried }, sentences.join(" "));
 }
 
 type ValueFlags = CommonOptions & { value?: string };

@@ -1,7 +1,7 @@
 // Declares the commands and their flags, for main.ts. The code of a command is loaded only when the command runs, which
 // keeps every command quick to start.
 import { readFileSync } from "node:fs";
-import { Command } from "commander";
+import { Command, InvalidArgumentError } from "commander";
 import { loadFiles } from "../node/load-files.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { CommonOptions } from "./options.ts";
@@ -77,6 +77,35 @@ function withNodeFlags(command: Command): Command {
     .option("--selection <name|file>", "which slots change their role (default: cheapest)");
 }
 
+/** Adds the flags that choose runs. filter-flags.ts reads them. */
+function withFilter(command: Command): Command {
+  // With a plain option, only the last of several values would count, and the command might act on the wrong runs.
+  const add = (flags: string, description: string): Command =>
+    command.option(flags, description, (value: string, earlier?: string) => {
+      if (earlier !== undefined) throw new InvalidArgumentError("Give this option only once.");
+      return value;
+    });
+  add("--workflow <name>", "only runs of this workflow");
+  command.option("--state <state>", "only runs in this state, or in one of several with commas between", collect);
+  add("--tenant <tenant>", "only runs of this tenant");
+  command.option("--tag <name=value>", "only runs with this tag; may be repeated", collect);
+  add("--waiting-for <name>", "only runs that wait for this signal or message");
+  add("--error <text>", "only runs with this text in their error");
+  add("--prefix <text>", "only runs whose id starts with this");
+  add("--since <time>", "only runs created at or after this time, such as 2030-01-31T12:00:00Z, or 2h for 2 hours ago");
+  add("--until <time>", "only runs created before this time");
+  add("--ended-since <time>", "only runs that ended at or after this time");
+  add("--ended-until <time>", "only runs that ended before this time");
+  return command.option("--roots", "only runs that no other run called");
+}
+
+/** Adds the flags with which a command acts on many runs, in place of an id. */
+function withBulk(command: Command): Command {
+  return withFilter(command)
+    .option("--all", "act on all runs, with no filter")
+    .option("--dry-run", "with a filter or --all: change nothing, and only count");
+}
+
 /** Adds the commands that start or serve runs and streams. */
 function registerWork(program: Command): void {
   withCommon(withNodeFlags(withInputs(program.command("run <file>"))))
@@ -113,6 +142,10 @@ function registerQueries(program: Command): void {
     .option("--workflow <name>", "only runs of this workflow")
     .option("--limit <count>", "how many runs to list", "20")
     .action(lazyAction(async () => (await import("./status.ts")).status));
+  withCommon(withFilter(program.command("runs")))
+    .description("list the runs that match a filter, newest first")
+    .option("--limit <count|all>", "how many runs to list", "50")
+    .action(lazyAction(async () => (await import("./runs.ts")).runs));
   withCommon(program.command("show <id> [label]"))
     .description("show one run and its tasks, one part of a run such as 'pages[2]', or one stream and its plan")
     .option("--state <state>", "for a block or a map: list only the elements in this state, such as failed")
@@ -140,11 +173,11 @@ function registerQueries(program: Command): void {
 }
 
 function registerActions(program: Command): void {
-  withCommon(program.command("cancel <id>"))
-    .description("stop a run or a stream")
+  withCommon(withBulk(program.command("cancel [id]")))
+    .description("stop a run or a stream, or all runs that match a filter")
     .action(lazyAction(async () => (await import("./actions.ts")).cancel));
-  withCommon(program.command("retry <id>"))
-    .description("go on with a run that failed or was cancelled, or settle a doubt or an owed undo")
+  withCommon(withBulk(program.command("retry [id]")))
+    .description("go on with a failed or cancelled run, or all that match a filter, or settle a doubt or an owed undo")
     .option("--assume <task>", "the task did have its effect; give it again to correct the result")
     .option("--value <json>", "the result of the assumed task")
     .option("--repeat [task]", "run the task whose outcome is unknown again (default: all such tasks)")

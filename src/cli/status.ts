@@ -3,23 +3,26 @@ import { lacksDefaultStore } from "../client/client.ts";
 import type { ListFilter } from "../client/find-runs.ts";
 import { emptyOverview, type Overview } from "../client/overview.ts";
 import { countMax } from "../client/records.ts";
-import { runStates } from "../client/run-states.ts";
 import { shellQuote } from "../client/shell-quote.ts";
 import { attentionLabels, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
-import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
-import { checkOneOf } from "../workflow/options.ts";
-import { describeRoleTask } from "../workflow/address.ts";
+import { formatCappedCount, plural } from "../values/units.ts";
+import { optional } from "../workflow/options.ts";
+import { readFilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
+import { runsTable } from "./runs.ts";
 import { streamsTable } from "./stream-text.ts";
 import { formatCounts, printReport, table } from "./terminal.ts";
 
 export async function status(options: CommonOptions & ListFilter & { limit: string }): Promise<void> {
-  const states = options.state === undefined ? undefined : [checkOneOf(options.state, runStates, "--state")];
+  const query = readFilterFlags(
+    { state: optional(options.state, (state) => [state as string]), workflow: options.workflow },
+    "list",
+  );
   const limit = parseCount(options.limit, "--limit");
   // If the user named no store and this folder has none, the status is empty, which is not an error.
   const client = lacksDefaultStore(options.store) ? undefined : await openExisting(options);
-  const overview = (await client?.readOverview({ states, workflow: options.workflow }, limit)) ?? emptyOverview;
+  const overview = (await client?.readOverview(query, limit)) ?? emptyOverview;
   const streams = (await client?.findStreams(options, limit)) ?? [];
   const parts = [`Store: ${overview.store}`, describeNodes(overview), describeRuns(overview)];
   if (streams.length > 0) parts.push(streamsTable(streams));
@@ -86,13 +89,5 @@ function describeNodes({ nodes, spaces }: Overview): string {
 function describeRuns({ counts, runs }: Overview): string {
   const totals = formatCounts(counts);
   if (runs.length === 0) return totals ? `Runs: ${totals}; none matches the filter.` : "No runs.";
-  const rows = runs.map(({ id, workflow, state, createdAt, endedAt, error }) => [
-    id,
-    workflow,
-    state,
-    `${createdAt.toISOString().slice(0, 19)}Z`,
-    endedAt ? formatDuration(Math.max(0, endedAt.getTime() - createdAt.getTime())) : "",
-    error ? `${describeRoleTask(error.task) ?? error.task}: ${error.message.slice(0, 60)}` : "",
-  ]);
-  return `Runs: ${totals}\n${table([["ID", "WORKFLOW", "STATE", "STARTED", "TOOK", "ERROR"], ...rows])}`;
+  return `Runs: ${totals}\n${runsTable(runs)}`;
 }

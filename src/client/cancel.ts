@@ -12,14 +12,14 @@ import { isServed } from "./members.ts";
 const pollMs = 10;
 
 /** Stores a cancel for each run that is unfinished, and returns the number of those runs. */
-function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
+export async function cancelRuns(store: Store, records: readonly RunRecord[]): Promise<number> {
   const ids = records.map(({ id }) => id);
-  return store.runs.postEvent(ids, { type: "cancel" }, unfinishedStates);
+  return (await store.runs.postEvent(ids, { type: "cancel" }, unfinishedStates)).length;
 }
 
 /** Cancelling a run twice does no harm. */
 export async function cancelRun(store: Store, record: RunRecord): Promise<void> {
-  if (await cancelAll(store, [record])) return;
+  if (await cancelRuns(store, [record])) return;
   const latest = await findRun(store, record.id);
   if (latest.state !== "cancelled") throw new ConflictError(`${describeState(latest)}, so there is nothing to cancel`);
 }
@@ -31,7 +31,7 @@ export async function cancelRun(store: Store, record: RunRecord): Promise<void> 
 export async function cancelGroup(store: Store, group: string): Promise<number> {
   let count = 0;
   for await (const page of runPages(store, { group, unfinished: true })) {
-    await cancelAll(store, page);
+    await cancelRuns(store, page);
     await waitForCancel(store, page);
     count += page.length;
   }
@@ -42,18 +42,19 @@ export async function cancelGroup(store: Store, group: string): Promise<number> 
  * Waits until a navigator has read the cancel of each run. The runs must share a pool. If no node serves the pool, this
  * process acts as their navigator, and takes them as far as they can go without running a task.
  */
-export async function waitForCancel(store: Store, records: readonly RunRecord[]): Promise<void> {
+export async function waitForCancel(store: Store, records: readonly RunRecord[], signal?: AbortSignal): Promise<void> {
   const { pool } = records[0]!;
   const readUnfinished = async (): Promise<RunRecord[]> =>
     (await store.runs.get(records.map(({ id }) => id))).filter(({ state }) => !isFinished(state));
   for (; ; await sleep(pollMs)) {
+    signal?.throwIfAborted();
     records = (await readUnfinished()).filter(({ state }) => state !== "cancelling");
     // Only the first run that still waits is checked, which saves two queries for each of the others.
     while (records[0] && !(await isCancelDue(store, records[0]))) records = records.slice(1);
     if (records.length === 0) return;
     if (await isServed(store, pool)) continue;
     const { navigateUnserved } = await import("./navigate-unserved.ts");
-    return navigateUnserved(store, pool, async () => (await readUnfinished()).length === 0);
+    return navigateUnserved(store, pool, async () => (signal?.throwIfAborted(), (await readUnfinished()).length === 0));
   }
 }
 

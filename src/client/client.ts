@@ -7,11 +7,12 @@ import type { NewRun, RunRecord } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { UnusableStoreError } from "../values/errors.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
+import { cancelAll, retryAll, waitForCancels } from "./bulk.ts";
 import { cancelGroup, cancelRun, waitForCancel } from "./cancel.ts";
 import { checkDeploy } from "./check-deploy.ts";
 import { findCodeChange } from "./code-change.ts";
 import { ClientEngine } from "./engine.ts";
-import { findRun, isStream, resolveId } from "./find-runs.ts";
+import { findRun, isStream, matchingRuns, resolveId } from "./find-runs.ts";
 import { findWorkflow, readCurrentGraphs } from "./find-workflow.ts";
 import { readLatestEvents } from "./latest-events.ts";
 import { readLog, readLogPage } from "./logs.ts";
@@ -55,8 +56,9 @@ const workflowQueries = {
 };
 const clusterQueries = { readOverview, readCluster, readHealth, readHistory, listDecisions, unservedHint };
 const commands = { newSubmission, cancelRun, cancelGroup, waitForCancel, retryRun, retryGroup, sendSignal };
+const bulk = { matchingRuns, retryAll, cancelAll, waitForCancels };
 const queries = { ...runQueries, ...taskQueries, ...streamQueries, ...workflowQueries, ...clusterQueries };
-const operations = { ...queries, ...commands, cancelStream, pruneMatching, checkMessageName, sendMessage };
+const operations = { ...queries, ...commands, ...bulk, cancelStream, pruneMatching, checkMessageName, sendMessage };
 
 type Operation = (store: Store, ...rest: never[]) => unknown;
 type WithoutStore<F> = F extends (store: Store, ...rest: infer A) => infer R ? (...rest: A) => R : never;

@@ -13,6 +13,16 @@ export async function findCodeChange(store: Store, record: RunRecord, isFinal = 
   return describeCodeChange(`the run ${record.id}`, record, await store.servedCode.get(record), isFinal);
 }
 
+/** `graph` and `code` are the hashes of the graph and the code with which the run began. */
+function codeKey({ pool, graph, code }: RunRecord): string {
+  return `${pool} ${graph} ${code}`;
+}
+
+/** Keeps one of the runs that share a pool and began under the same code. */
+export function oneForEachCode(records: readonly RunRecord[]): RunRecord[] {
+  return [...new Map(records.map((record) => [codeKey(record), record])).values()];
+}
+
 /** `startMany` may find thousands of runs with the same code, so the same check is not repeated within this time. */
 const recheckMs = 1000;
 
@@ -21,8 +31,7 @@ export class CodeChangeNotices {
   #last = { key: "", at: 0 };
 
   async warnIfChanged(store: Store, record: RunRecord, isFinal = false): Promise<void> {
-    // `graph` and `code` are the hashes of the graph and the code with which the run began.
-    const key = `${record.pool} ${record.graph} ${record.code} ${isFinal}`;
+    const key = `${codeKey(record)} ${isFinal}`;
     if (key === this.#last.key && performance.now() - this.#last.at < recheckMs) return;
     this.#last = { key, at: performance.now() };
     const change = await findCodeChange(store, record, isFinal);

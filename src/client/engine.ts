@@ -13,14 +13,17 @@ import { checkWorkflow, withDescendants, type WorkflowDefinition } from "../work
 import type { EmittedEvent } from "../workflow/events.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkInteger, checkKeys } from "../workflow/options.ts";
+import { cancelAll, checkBulkOptions, retryAll, waitForCancels, type CancelCounts, type RetryCounts } from "./bulk.ts";
 import { cancelRun, waitForCancel } from "./cancel.ts";
 import { EventFeed } from "./event-feed.ts";
 import { findRun } from "./find-runs.ts";
 import { findWorkflow } from "./find-workflow.ts";
-import { CodeChangeNotices } from "./code-change.ts";
+import { CodeChangeNotices, oneForEachCode } from "./code-change.ts";
 import { sendMessage } from "./message.ts";
 import { newMessage } from "./message-checks.ts";
 import { prevalidate } from "./prevalidate.ts";
+import { listStatuses } from "./list-statuses.ts";
+import { checkRunFilter } from "./run-filter.ts";
 import { itemId, RunStarter } from "./run-starter.ts";
 import { retryRun } from "./retry.ts";
 import { ScheduleClient } from "./schedules.ts";
@@ -28,7 +31,7 @@ import { SendQueue } from "./send-queue.ts";
 import { sendSignal } from "./signal.ts";
 import { checkStartOptions } from "./start-options.ts";
 import { readPathStatus, type PathOptions } from "./path-status.ts";
-import { readStatus } from "./status.ts";
+import { readStatus, type RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 import type { ConnectOptions, Engine, EventOptions, Run, SendOptions, StartOptions } from "./types.ts";
 import { readOutput, RunWaiter } from "./run-waiter.ts";
@@ -98,6 +101,29 @@ export class ClientEngine implements Engine {
     return this.#makeHandle(workflow, id);
   }
 
+  runs(filter: unknown = {}): AsyncGenerator<RunStatus, void> {
+    if (this.#closing) throw closedError();
+    return listStatuses(this.store, checkRunFilter(filter, "list", "runs"));
+  }
+
+  async retryAll(filter: unknown, options: unknown = {}): Promise<RetryCounts> {
+    if (this.#closing) throw closedError();
+    return retryAll(this.store, checkRunFilter(filter, "bulk", "retryAll"), {
+      ...checkBulkOptions(options, "retryAll"),
+      onStored: async (records) => {
+        for (const record of oneForEachCode(records)) await this.#afterRetry(record);
+      },
+    });
+  }
+
+  async cancelAll(filter: unknown, options: unknown = {}): Promise<CancelCounts> {
+    if (this.#closing) throw closedError();
+    const checked = checkBulkOptions(options, "cancelAll");
+    const { counts, keys } = await cancelAll(this.store, checkRunFilter(filter, "bulk", "cancelAll"), checked);
+    await waitForCancels(this.store, keys, checked.signal);
+    return counts;
+  }
+
   close(): Promise<void> {
     return (this.#closing ??= this.#close());
   }
@@ -145,6 +171,11 @@ export class ClientEngine implements Engine {
       await this.#codeNotices.warnIfChanged(this.store, existing, isFinished(existing.state));
     }
     return this.#makeHandle(workflow, run.id, existing ? undefined : performance.now());
+  }
+
+  async #afterRetry(record: RunRecord): Promise<void> {
+    await this.localNodes?.ensureServed({ ...record, state: "retrying" });
+    await this.#codeNotices.warnIfChanged(this.store, record);
   }
 
   async *#readEvents(find: () => Promise<RunRecord>, options: EventOptions): AsyncGenerator<EmittedEvent, void> {
@@ -204,8 +235,7 @@ export class ClientEngine implements Engine {
       retry: async (options) => {
         isJustStarted = false;
         const { record } = await retryRun(store, await find(), options);
-        await this.localNodes?.ensureServed({ ...record, state: "retrying" });
-        await this.#codeNotices.warnIfChanged(store, record);
+        await this.#afterRetry(record);
       },
       cancel: async () => {
         const record = await find();

@@ -39,6 +39,11 @@ export async function* runsWithId(store: Store, id: string): AsyncGenerator<RunR
   yield* record ? [[record]] : runPages(store, { group: id });
 }
 
+/** Yields the runs that match, newest first. `firstCount` is how many are read before the first is yielded. */
+export async function* matchingRuns(store: Store, query: RunQuery, firstCount: number): AsyncGenerator<RunRecord> {
+  for await (const { runs } of store.search.pages(query, firstCount)) yield* runs;
+}
+
 /** `--state` and `--workflow`, which apply to runs and streams alike. */
 export interface ListFilter {
   state?: string;
@@ -60,8 +65,8 @@ export function describeState({ id, state }: RunRecord): string {
 const afterExactMatchMs = 60;
 
 /**
- * Searches the runs. A run that is being retried counts as running, and the run whose id is exactly the text comes
- * first. After `timeLimitMs` the page is returned as it is, and its `next` says where to continue.
+ * Searches the runs. The run whose id is exactly the text comes first. After `timeLimitMs` the page is returned as it
+ * is, and its `next` says where to continue.
  */
 export async function findRuns(
   { runs, search }: Store,
@@ -69,15 +74,11 @@ export async function findRuns(
   count: number,
   timeLimitMs?: number,
 ): Promise<RunSearchPage> {
-  const states = query.states?.includes("running") ? [...query.states, "retrying" as const] : query.states;
   const [exactMatch] = query.text ? await runs.get([query.text]) : [];
-  const others = { ...query, states, except: exactMatch?.key };
+  const others = { ...query, except: exactMatch?.key };
   if (!exactMatch || query.before !== undefined) return search.runs(others, count, timeLimitMs);
-  // The exact match must pass the other filters too, so it is searched for in the range of its own key.
-  const { runs: first } = await search.runs(
-    { ...query, states, after: exactMatch.key - 1, before: exactMatch.key + 1 },
-    1,
-  );
+  // The exact match must pass the other filters too.
+  const first = await search.matching([exactMatch.key], query);
   const page = await search.runs(others, count - first.length, first.length > 0 ? afterExactMatchMs : timeLimitMs);
   return { ...page, runs: [...first, ...page.runs] };
 }

@@ -10,7 +10,7 @@ import { compileGraph } from "../runs/navigator/compiled-graph.ts";
 import { ensureList } from "../runs/navigator/lists.ts";
 import { readMissing } from "../runs/navigator/reads.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
-import { unfinishedStates, type RunRecord } from "../store/records.ts";
+import { unfinishedStates, type RunRecord, type RunState } from "../store/records.ts";
 import { encodeAddress, stepOfRow } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -59,7 +59,7 @@ export interface RetryResult {
 interface GroupRetry {
   record: RunRecord;
   retried: number;
-  skipped: number;
+  skippedBecause: Partial<Record<RetrySkipReason, number>>;
 }
 
 interface DecisionRequest {
@@ -67,7 +67,21 @@ interface DecisionRequest {
   task: string | true;
 }
 
-export async function retryRun(store: Store, record: RunRecord, options: RetryOptions = {}): Promise<RetryResult> {
+export async function retryRun(store: Store, given: RunRecord, options: RetryOptions = {}): Promise<RetryResult> {
+  const { record, action, body, states } = await prepareRetry(store, given, options);
+  // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the
+  // reply.
+  await store.runs.postEvent([record.id], { type: "retry", body }, states);
+  return { record, action };
+}
+
+/** A retry that has passed its checks. Its event is stored if the run is still in one of the `states`. */
+interface PreparedRetry extends RetryResult {
+  body: Buffer;
+  states: readonly RunState[];
+}
+
+async function prepareRetry(store: Store, record: RunRecord, options: RetryOptions): Promise<PreparedRetry> {
   const request = readRequest(options);
   const graph = await store.runs.graph(record.graph);
   const hasEnded = record.state === "failed" || record.state === "cancelled";
@@ -82,7 +96,8 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
   if (request || record.inDoubt || record.owesUndo) {
     const run = await loadRun(store, record, graph);
     const [decision, tasks] = request ? await findTasks(store, run, request) : [undefined, []];
-    if (request && tasks.length === 0) return retryRun(store, await findChildWithTask(store, record, request), options);
+    if (request && tasks.length === 0)
+      return prepareRetry(store, await findChildWithTask(store, record, request), options);
     message = { decision, tasks: tasks.map((task) => toTaskVersion(run, task)), settleOnly };
     plan = planRetry(run, message, tasks);
     if (options.assume && plan.action !== "refuse") value = await encodeAssumed(store, run, tasks[0]!, options.assume);
@@ -102,43 +117,65 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
     [message.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
   }
 
-  const body = encodeMessage("retry", message, value);
-  // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the
-  // reply.
   const states = ["failed", "cancelled", ...(request ? unfinishedStates : [])] as const;
-  await store.runs.postEvent([record.id], { type: "retry", body }, states);
-  return { record, action: plan.action };
+  return { record, action: plan.action, body: encodeMessage("retry", message, value), states };
 }
+
+type RetrySkipReason = "needsDecision" | "conflict" | "changed";
 
 /**
- * Retries each of the runs unless it needs a person's decision first, and returns the number retried. The runs must
- * have no parent.
+ * Retries root runs that failed or were cancelled, in one transaction and with no decision. `undoOnly` counts the
+ * retried runs that only finish their undos, and `skipped` has a reason for each of the other runs.
  */
-export async function retryAll(store: Store, records: readonly RunRecord[]): Promise<number> {
-  const ids: string[] = [];
-  let others = 0;
+export async function retryRuns(
+  store: Store,
+  records: readonly RunRecord[],
+  dryRun = false,
+): Promise<{ retried: RunRecord[]; undoOnly: number; skipped: RetrySkipReason[] }> {
+  const actions = new Map<RunRecord, RetryResult["action"]>();
+  const skipped: RetrySkipReason[] = [];
   for (const record of records) {
-    const graph = await store.runs.graph(record.graph);
-    if (record.inDoubt || record.owesUndo) others += await retryRun(store, record).then(() => 1, zeroIfRefused);
-    else if (!(await repeatsChildDoubt(store, record, graph, {}))) ids.push(record.id);
+    const prepared = await prepareRetry(store, record, {}).catch(undefinedIfRefused);
+    if (prepared) actions.set(record, prepared.action);
+    else skipped.push("needsDecision");
   }
-  return others + (await store.runs.postEvent(ids, { type: "retry" }, ["failed", "cancelled"]));
+  const allowed = [...actions.keys()];
+  const refused =
+    dryRun || allowed.length === 0 ? new Map<number, RetrySkipReason>() : await storeRetries(store, allowed);
+  const retried = allowed.filter(({ key }) => !refused.has(key));
+  const undoOnly = retried.filter((record) => actions.get(record) === "finish undos").length;
+  return { retried, undoOnly, skipped: [...skipped, ...refused.values()] };
 }
 
-/** Retries the runs of a group that failed or were cancelled. `skipped` counts those that need a decision first. */
+/** Returns the runs that the store did not take, by key, each with the reason. */
+async function storeRetries(store: Store, records: readonly RunRecord[]): Promise<Map<number, RetrySkipReason>> {
+  const ids = records.map(({ id }) => id);
+  // A run that ends later than any of these has been retried since it was read, perhaps by a transaction of this call
+  // whose reply was lost.
+  const endedBy = Math.max(...records.map(({ endedAt }) => endedAt!));
+  const stored = new Set(await store.runs.postEvent(ids, { type: "retry" }, ["failed", "cancelled"], endedBy));
+  const left = records.filter(({ key }) => !stored.has(key));
+  if (left.length === 0) return new Map();
+  const endTimes = new Map((await store.runs.get(left.map(({ id }) => id))).map(({ key, endedAt }) => [key, endedAt]));
+  // The only reason to refuse a run that has not changed is that another run holds its key.
+  return new Map(left.map(({ key, endedAt }) => [key, endTimes.get(key) === endedAt ? "conflict" : "changed"]));
+}
+
+/** Retries the runs of a group that failed or were cancelled. */
 export async function retryGroup(store: Store, group: string): Promise<GroupRetry> {
   let result: GroupRetry | undefined;
   for await (const page of runPages(store, { group, states: ["failed", "cancelled"] })) {
-    const { retried = 0, skipped = 0 } = result ?? {};
-    const count = await retryAll(store, page);
-    result = { record: page[0]!, retried: retried + count, skipped: skipped + page.length - count };
+    result ??= { record: page[0]!, retried: 0, skippedBecause: {} };
+    const { retried, skipped } = await retryRuns(store, page);
+    result.retried += retried.length;
+    for (const reason of skipped) result.skippedBecause[reason] = (result.skippedBecause[reason] ?? 0) + 1;
   }
-  if (!result) throw new NotFoundError(`no run of ${group} failed or was cancelled`);
+  if (!result) throw new InputError(`no run of ${group} failed or was cancelled`);
   return result;
 }
 
-function zeroIfRefused(error: unknown): number {
-  if (error instanceof InputError) return 0;
+function undefinedIfRefused(error: unknown): undefined {
+  if (error instanceof InputError) return undefined;
   throw error;
 }
 

@@ -32,7 +32,7 @@ function checkPriority(priority: unknown, what: string): number {
 }
 
 /** Returns undefined if there are no tags. */
-function checkTags(tags: unknown, what: string): Record<string, string> | undefined {
+export function checkTags(tags: unknown, what: string): Record<string, string> | undefined {
   const isPlainObject = typeof tags === "object" && tags !== null && !(Symbol.iterator in tags);
   if (!isPlainObject || Object.keys(tags).length > limits.runTags)
     throw badValue(what, `an object with at most ${limits.runTags} texts by name`, tags);

@@ -3,8 +3,10 @@
 import type { Inbox, Workflow } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import type { PathOptions, PathStatus } from "./path-status.ts";
+import type { BulkOptions, CancelCounts, RetryCounts } from "./bulk.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { Schedules } from "./schedules.ts";
+import type { RunFilter } from "./run-filter.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 
@@ -107,5 +109,11 @@ export interface Engine {
   run<O = unknown, X extends Inbox = Inbox>(workflow: Workflow<never, O, X> | string, id: string): Run<O, X>;
   /** Makes, pauses, resumes, deletes and lists schedules. */
   readonly schedules: Schedules;
+  /** Yields the status of each run that matches, newest first. The runs are read a page at a time. */
+  runs(filter?: RunFilter): AsyncGenerator<RunStatus, void, undefined>;
+  /** Retries the failed runs that match. It never settles a doubt. `{}` matches all runs. */
+  retryAll(filter: RunFilter, options?: BulkOptions): Promise<RetryCounts>;
+  /** Cancels the unfinished runs that match. It never settles a doubt. `{}` matches all runs. */
+  cancelAll(filter: RunFilter, options?: BulkOptions): Promise<CancelCounts>;
   close(): Promise<void>;
 }

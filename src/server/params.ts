@@ -1,5 +1,6 @@
 // The schemas of the parameters that several routes take, such as a page's size, a time and `wait`.
 import { z } from "zod";
+import { readTime, timeForms } from "../client/run-filter.ts";
 import { messageOf } from "../values/errors.ts";
 import { parseDuration } from "../values/units.ts";
 
@@ -32,12 +33,34 @@ export function pageSize(defaultSize: number, max: number): z.ZodDefault<z.ZodCo
   return z.coerce.number().int().min(1).max(max).default(defaultSize);
 }
 
-export const timeParam = z
-  .string()
-  // The + of an offset that was not escaped arrives as a space.
-  .transform((given) => given.replace(/ (?=\d\d:\d\d$)/, "+"))
-  .pipe(z.union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a time such as 2030-01-31T12:00:00Z"))
-  .transform((given) => Date.parse(given));
+/** A time of a filter, which is checked here too, so that an error names its field. */
+function timeParam(meaning: string): z.ZodOptional<z.ZodType<Date, string>> {
+  return z
+    .string()
+    .transform((given, context) => {
+      // The + of an offset that was not escaped arrives as a space.
+      const time = readTime(given.replace(/ (?=\d\d:\d\d$)/, "+"), Date.now());
+      if (time !== undefined) return new Date(time);
+      context.addIssue(`must be ${timeForms}`);
+      return z.NEVER;
+    })
+    .optional()
+    .describe(meaning);
+}
+
+/** The fields of a filter for runs that are written alike in a query and in a body. */
+export const filterParams = {
+  workflow: textParam.optional(),
+  waitingFor: textParam.optional().describe("The name of a signal or a message for which the run is waiting"),
+  error: textParam.optional().describe("Text in the error's message or name, or in the name of its task"),
+  prefix: textParam
+    .optional()
+    .describe("The start of the id: `ID/` for runs started together, `ID~` for a run's children"),
+  since: timeParam("Created at or after this time, such as 2030-01-31T12:00:00Z, or 2h for 2 hours ago"),
+  until: timeParam("Created before this time"),
+  endedSince: timeParam("Ended at or after this time"),
+  endedUntil: timeParam("Ended before this time"),
+};
 
 /** How long a request waits for its run to finish. It is parsed to milliseconds, or to undefined for no wait. */
 export const waitParam = z

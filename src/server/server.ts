@@ -20,6 +20,7 @@ import { bodyBytesMax } from "./params.ts";
 import { ApiError } from "./api-error.ts";
 import { route, type Route } from "./route.ts";
 import { actionRoutes } from "./routes/actions.ts";
+import { bulkRoutes } from "./routes/bulk.ts";
 import { clusterRoutes } from "./routes/cluster.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { scheduleRoutes } from "./routes/schedules.ts";
@@ -48,6 +49,7 @@ function allRoutes(version: string): Route[] {
   const routes = [
     ...runRoutes,
     ...actionRoutes,
+    ...bulkRoutes,
     ...taskRoutes,
     ...workflowRoutes,
     ...scheduleRoutes,

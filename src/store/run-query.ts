@@ -1,21 +1,33 @@
-// The filters for a search of runs, and their translation into SQL conditions for search.ts.
+// The filters for a search of runs, and their translation into SQL for search.ts. client/run-filter.ts makes a query
+// from what a user gives.
 //
 // A run has a text `id` and a numeric `key`. Keys rise as runs are created.
-import type { RunRecord, RunState } from "./records.ts";
+import { groupBy } from "../values/group-by.ts";
+import type { StoredGraph } from "../workflow/graph.ts";
+import { activeStates, type RunRecord, type RunState } from "./records.ts";
+import { STEPS_PER_SCOPE, taskSql } from "./row-codec.ts";
 
 export interface RunQuery {
   states?: readonly RunState[];
   workflow?: string;
+  tenant?: string;
+  /** The run must have all of these. */
+  tags?: Record<string, string>;
+  /** The name of a signal or a message for which a step of the run is waiting. */
+  waitingFor?: string;
   idPrefix?: string;
-  /** Text to find anywhere in the id, or in the error's task, name or message. ASCII letters match in either case. */
+  /** Text to find in the error's task, name or message. ASCII letters match in either case. */
+  error?: string;
+  /** Like `error`, but the text may also be anywhere in the id. */
   text?: string;
   /** Only runs that no other run called. */
   roots?: boolean;
   /** The time of creation is at least `since` and less than `until`. */
   since?: number;
   until?: number;
-  /** Only keys above this one. */
-  after?: number;
+  /** The same for the time at which the run ended. */
+  endedSince?: number;
+  endedUntil?: number;
   /** The key of a run to leave out. */
   except?: number;
   /** Only keys below this one. For paging, pass the previous page's `next`. */
@@ -23,7 +35,8 @@ export interface RunQuery {
 }
 
 type Bind = (value: unknown) => string;
-export type SqlCondition = (bind: Bind) => string;
+/** A piece of SQL, which binds its values when the statement is put together. */
+export type SqlPart = (bind: Bind) => string;
 
 /** Returns a function that adds a value to `params` and returns its placeholder, such as `$3`. */
 export function createBinder(params: unknown[]): Bind {
@@ -34,62 +47,129 @@ function lowerAscii(text: string): string {
   return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
+/** A search may read every run, so each database gets the form that is quickest there. */
+export function contains(column: string, text: string, onPostgres: boolean): SqlPart {
+  return (bind) => {
+    const pattern = bind(`%${lowerAscii(text).replace(/[\\%_]/g, "\\$&")}%`);
+    return onPostgres
+      ? `lower(${column} COLLATE "C") LIKE ${pattern}`
+      : `${column} LIKE ${pattern}${/[\\%_]/.test(text) ? " ESCAPE '\\'" : ""}`;
+  };
+}
+
 /**
  * The column `trouble` holds the run's errors as JSON. The condition also matches stack traces and the JSON's own
- * syntax, so `matchesText` must check each row afterwards.
+ * syntax, so `matchesTexts` must check each row afterwards.
  */
-function textCondition(text: string, onPostgres: boolean): SqlCondition {
-  return (bind) => {
-    const contains = (column: string, part: string): string => {
-      const pattern = bind(`%${lowerAscii(part).replace(/[\\%_]/g, "\\$&")}%`);
-      // A search may read every run, so each database gets the form that is quickest there.
-      return onPostgres
-        ? `lower(${column} COLLATE "C") LIKE ${pattern}`
-        : `${column} LIKE ${pattern}${/[\\%_]/.test(part) ? " ESCAPE '\\'" : ""}`;
-    };
-    return `(${contains("id", text)} OR (trouble IS NOT NULL AND ${contains("trouble", JSON.stringify(text).slice(1, -1))}))`;
-  };
+function errorContains(text: string, onPostgres: boolean): SqlPart {
+  const inJson = contains("trouble", JSON.stringify(text).slice(1, -1), onPostgres);
+  return (bind) => `(trouble IS NOT NULL AND ${inJson(bind)})`;
 }
 
-export function matchesText({ id, stopReason: { error, undoError } }: RunRecord, text: string | undefined): boolean {
-  if (!text) return true;
-  const texts = [
-    id,
-    ...[error, undoError].flatMap((failure) => (failure ? [failure.task, failure.name, failure.message] : [])),
-  ];
-  return texts.some((candidate) => lowerAscii(candidate).includes(lowerAscii(text)));
-}
-
-/** Returns the conditions that have an index of their own, and the rest. */
-export function conditionsOf(
-  { states, workflow, idPrefix, text, roots, since, until, except }: RunQuery,
-  onPostgres: boolean,
-): { indexed: SqlCondition[]; rest: SqlCondition[] } {
-  const when = (given: unknown, condition: SqlCondition): SqlCondition[] =>
-    given === undefined || given === "" ? [] : [condition];
-  return {
-    indexed: [
-      ...when(idPrefix, (bind) => `id >= ${bind(idPrefix)} AND id < ${bind(`${idPrefix}\u{10ffff}`)}`),
-      ...when(states, (bind) => `state IN (${[...new Set(states)].map(bind).join(", ")})`),
-      ...when(workflow, (bind) => `workflow = ${bind(workflow)}`),
-    ],
-    rest: [
-      ...when(text, textCondition(text!, onPostgres)),
-      ...when(roots || undefined, () => "parent IS NULL"),
-      ...when(since, (bind) => `created_at >= ${bind(since)}`),
-      ...when(until, (bind) => `created_at < ${bind(until)}`),
-      ...when(except, (bind) => `key <> ${bind(except)}`),
-    ],
-  };
+export function matchesTexts({ id, state, stopReason }: RunRecord, { text, error }: RunQuery): boolean {
+  if (!text && !error) return true;
+  // The errors of a run that is being retried are still stored, but are no longer shown.
+  const failures = state === "retrying" ? [] : [stopReason.error, stopReason.undoError];
+  const errorTexts = failures.flatMap((failure) => (failure ? [failure.task, failure.name, failure.message] : []));
+  const isIn = (texts: string[], part: string | undefined): boolean =>
+    !part || texts.some((candidate) => lowerAscii(candidate).includes(lowerAscii(part)));
+  return isIn([id, ...errorTexts], text) && isIn(errorTexts, error);
 }
 
 /**
- * Keeps the database from using an index that would slow a search in key order, by appending an empty text to its
- * column. The index of ids is always avoided, because it is not in key order. Of the indexes of states and of
- * workflows, only one is kept: that of states, unless the query includes "completed", which covers most runs.
+ * Whether a signal or a receive for this name is waiting. Rows of tasks hold the step's index and not its name, so the
+ * condition has a part for each index that such a step has in any graph.
  */
-export function avoidIndexes(condition: SqlCondition, { states, workflow }: RunQuery): SqlCondition {
-  const other = states && !states.includes("completed") ? "|workflow" : workflow ? "|state" : "";
-  const compared = new RegExp(`\\b(id${other}) (?=[<=>]|IN)`, "g");
-  return (bind) => condition(bind).replace(compared, "$1 || '' ");
+function waitsFor(name: string, graphs: readonly StoredGraph[]): SqlPart {
+  const steps = graphs.flatMap(({ hash, graph }) =>
+    graph.steps.flatMap(({ verb, name: stepName, message, body }, index) => {
+      const awaited = verb === "signal" ? stepName : verb === "receive" ? message : undefined;
+      return awaited === name ? { hash, index, isNested: body !== undefined } : [];
+    }),
+  );
+  const stateAt = (step: string): string =>
+    `(SELECT t.state FROM flyball.tasks t WHERE t.run = runs.key AND t.step = ${step} AND ${taskSql.isWhole("t.")})`;
+  return (bind) => {
+    const alternatives = [...groupBy(steps, ({ index, isNested }) => `${index} ${isNested}`).values()].map((same) => {
+      const { index, isNested } = same[0]!;
+      const isWaiting = isNested
+        ? `(SELECT 1 FROM flyball.open_scopes s WHERE s.run = runs.key
+            AND ${stateAt(`s.scope * ${STEPS_PER_SCOPE} + ${index}`)} = 'waiting' LIMIT 1) = 1`
+        : `${stateAt(String(index))} = 'waiting'`;
+      return `(graph = ANY(${bind(same.map(({ hash }) => hash))}) AND ${isWaiting})`;
+    });
+    return `(${alternatives.join(" OR ") || "false"})`;
+  };
+}
+
+/** The states that a match can have, or undefined for all. Only a run that goes on with its work waits for anything. */
+export function statesOf({ states, waitingFor }: RunQuery): RunState[] | undefined {
+  if (waitingFor !== undefined) return activeStates.filter((state) => states?.includes(state) ?? true);
+  return states && [...new Set(states)];
+}
+
+export function hasIdPrefix(prefix: string, column = "id"): SqlPart {
+  return (bind) => `${column} >= ${bind(prefix)} AND ${column} < ${bind(`${prefix}\u{10ffff}`)}`;
+}
+
+/**
+ * The conditions that a row of `runs` must meet. `graphs` must include those that have a step for `waitingFor`. The
+ * search chooses its indexes itself, so an empty text is appended to each column that has an index, which hides that
+ * index from the database.
+ */
+export function conditionsOf(query: RunQuery, graphs: readonly StoredGraph[], onPostgres: boolean): SqlPart[] {
+  const { workflow, tenant, tags = {}, waitingFor, idPrefix, error, text, roots } = query;
+  const when = <T>(given: T | undefined, condition: (value: T) => SqlPart): SqlPart[] =>
+    given === undefined ? [] : [condition(given)];
+  const compare = (left: string, given: unknown): SqlPart[] => when(given, () => (bind) => `${left} ${bind(given)}`);
+  return [
+    ...when(statesOf(query), (states) => (bind) => `state || '' = ANY(${bind(states)})`),
+    ...compare("workflow || '' =", workflow),
+    ...compare("tenant || '' =", tenant),
+    ...when(idPrefix || undefined, (prefix) => hasIdPrefix(prefix, "id || ''")),
+    ...when(roots || undefined, () => () => "parent IS NULL"),
+    ...compare("created_at >=", query.since),
+    ...compare("created_at <", query.until),
+    ...compare("ended_at >=", query.endedSince),
+    ...compare("ended_at <", query.endedUntil),
+    ...compare("key <>", query.except),
+    ...when(error, (part) => errorContains(part, onPostgres)),
+    ...when(
+      text || undefined,
+      (part) => (bind) => `(${contains("id", part, onPostgres)(bind)} OR ${errorContains(part, onPostgres)(bind)})`,
+    ),
+    ...Object.entries(tags).map(
+      ([name, value]): SqlPart =>
+        (bind) =>
+          `(SELECT value FROM flyball.run_tags WHERE run = runs.key AND name = ${bind(name)}) = ${bind(value)}`,
+    ),
+    ...when(waitingFor, (name) => waitsFor(name, graphs)),
+  ];
+}
+
+/** A filter whose matches an index lists in the order of their keys, separately for each of `values`. */
+export interface IndexedFilter {
+  table: "runs" | "run_tags";
+  /** The table's column for the run's key. */
+  key: string;
+  /** The index's first column, which must have one of the values. */
+  column: string;
+  values: readonly string[];
+  /** The condition on the index's second column, if that is not the key. */
+  also?: SqlPart;
+}
+
+export function indexedFiltersOf(query: RunQuery): IndexedFilter[] {
+  const { workflow, tenant, tags = {} } = query;
+  const ofRuns = (column: string, given: string | string[] | undefined): IndexedFilter[] =>
+    given === undefined ? [] : [{ table: "runs", key: "key", column, values: [given].flat() }];
+  return [
+    ...ofRuns("state", statesOf(query)),
+    ...ofRuns("workflow", workflow),
+    ...ofRuns("tenant", tenant),
+    ...Object.entries(tags).map(([name, value]): IndexedFilter => {
+      const also: SqlPart = (bind) => `value = ${bind(value)}`;
+      return { table: "run_tags", key: "run", column: "name", values: [name], also };
+    }),
+  ];
 }

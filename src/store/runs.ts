@@ -246,17 +246,20 @@ export class RunStore extends Queries {
   }
 
   /**
-   * Stores an event for each run that is in one of the states, and returns how many runs that was. A retried run
-   * changes its state in the same transaction, so that nobody reads its old result afterwards.
+   * Stores an event for each run that is in one of the states, and returns the keys of those runs. With `endedBy`, a run
+   * that ended after that time is left out. A retried run changes its state in the same transaction, so that nobody
+   * reads its old result afterwards.
    */
   async postEvent(
     ids: readonly string[],
     event: Partial<Omit<PostedEvent, "runId">> & Pick<PostedEvent, "type">,
     states: readonly RunState[],
-  ): Promise<number> {
+    endedBy?: number,
+  ): Promise<number[]> {
     const { type, step = inputColumns.step, part = inputColumns.part, body = UNDEFINED } = event;
     // Appending '' keeps the database from using the index of states. The first update only locks the rows.
-    const matching = "WHERE id = ANY($1) AND state || '' = ANY($2)";
+    const isUnchanged = endedBy === undefined ? "" : ` AND ended_at <= ${endedBy}`;
+    const matching = `WHERE id = ANY($1) AND state || '' = ANY($2)${isUnchanged}`;
     const statements: SqlStatement[] = [
       [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],
       [
@@ -270,6 +273,6 @@ export class RunStore extends Queries {
       statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, ids, idleStates]);
     }
     const [matched] = await this.sql.transact(statements, { wake: true });
-    return matched!.length;
+    return (matched as { key: number }[]).map(({ key }) => key);
   }
 }

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { cancelRun } from "../../src/client/cancel.ts";
 import { RunError } from "../../src/client/errors.ts";
-import { retryRun, retryAll } from "../../src/client/retry.ts";
+import { retryRun, retryRuns } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
@@ -230,7 +230,7 @@ describe("an at-most-once task", () => {
     await r.end("r", 2, lost);
     await r.end("r", -1);
     await expect(r.perform(retryRun, "r")).rejects.toThrow("needs a decision first");
-    expect(await retryAll(r.store, [await r.record()])).toBe(0);
+    expect(await retryRuns(r.store, [await r.record()])).toMatchObject({ retried: [], skipped: ["needsDecision"] });
     // The navigator keeps the rule too, for a retry that was checked against an older state of the run.
     await r.store.runs.postEvent(["r"], { type: "retry" }, ["cancelled"]);
     await r.advance();

@@ -403,14 +403,16 @@ export function storeContract(newStore: () => string) {
 
     const [{ key, parent }] = await store.runs.get(["p~c"]);
     const stopReason = { error: { task: "t", attempt: 1, name: "E", message: "\0\ud800" } };
-    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"])).toBe(0);
+    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"])).toEqual([]);
     await one({
       runs: [{ key, state: "failed", stopReason }],
       logs: [{ ...job(0), run: key, attempt: 1, source: "engine", text: "a\0\ud800" }],
     });
     expect(await store.runs.getFinished(["p~c"])).toMatchObject([{ state: "failed", stopReason, parent }]);
     expect(await store.history.logs(key, 0, 9)).toHaveLength(1);
-    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"])).toBe(1);
+    const [{ key: failedKey, endedAt }] = await store.runs.get(["p~c"]);
+    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"], endedAt - 1)).toEqual([]);
+    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"], endedAt)).toEqual([failedKey]);
     expect(await store.runs.getFinished(["p~c"])).toEqual([]);
   });
 

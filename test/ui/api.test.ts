@@ -14,6 +14,34 @@ const awaitsSignal = (ui, id: string) =>
   until("the signal", async () => (await ui.read(`/runs/${id}`)).waitingFor.some(({ kind }) => kind === "signal"));
 
 describeStores("the API", (store) => {
+  test("lists, retries and cancels the runs that match a filter", async () => {
+    const { app, ui } = await setUp(tour, store());
+    const engine = await app.connect();
+    const input = { words: ["a"], fail: true };
+    await engine.start("tour", input, { id: "x", tenant: "acme", tags: { city: "Paris, Texas", size: 2 } });
+    await engine.start("tour", input, { id: "y", tenant: "other", tags: { size: 2 } });
+    const ids = async (query) => (await ui.read(`/runs?${query}`)).runs.map(({ id }) => id);
+    await until("the signals", async () => (await ids("waitingFor=approval")).length === 2);
+    expect((await ui.read("/runs?tag=city=Paris, Texas&tag=size=2")).runs).toMatchObject([
+      { id: "x", tenant: "acme", tags: { city: "Paris, Texas", size: "2" } },
+    ]);
+    expect(await ids("tenant=acme&since=1h")).toEqual(["x~twice~0", "x"]);
+    await ui.post("/runs/x/signals/approval", { by: "ann" });
+    await ui.reaches("x", "failed");
+
+    const filter = { waitingFor: "approval", tags: { size: 2 } };
+    expect((await ui.post("/bulk/cancel", { filter, dryRun: true })).body).toMatchObject({ cancelled: 1 });
+    for (const wider of [{ tennant: "a" }, { tenant: null }, { tenant: "" }, { tags: {} }, { tags: [] }, undefined])
+      expect((await ui.post("/bulk/cancel", { filter: wider })).status).toBe(400);
+    expect(await ids("state=running")).toEqual(["y"]);
+    expect((await ui.post("/bulk/cancel", { filter })).body).toMatchObject({ matched: 1, cancelled: 1, skipped: 0 });
+    await ui.reaches("y", "cancelled");
+    app.release("mended");
+    const retried = await ui.post("/bulk/retry", { filter: { error: "cannot finish", endedSince: "1h" } });
+    expect(retried.body).toEqual({ matched: 1, retried: 1, undoOnly: 0, skipped: 0, skippedBecause: {} });
+    await ui.reaches("x", "completed");
+  });
+
   test("starts, shows, signals, retries and cancels runs", async () => {
     const { app, node, ui } = await setUp(tour, store());
     const input = { words: ["a", "bcd", "ef"], fail: true };

@@ -88,6 +88,29 @@ export type ApiRunPage = z.infer<typeof ApiRunPage>;
 export const ApiRunCounts = z.record(ApiRunState, z.int()).meta({ id: "RunCounts" });
 export type ApiRunCounts = z.infer<typeof ApiRunCounts>;
 
+const count = z.int().min(0);
+const bulkCounts = {
+  matched: count.describe("The root runs that matched, themselves or through a child"),
+  skipped: count,
+  skippedBecause: z.object({
+    needsDecision: count.optional().describe("A person must first settle a doubt or an owed undo"),
+    conflict: count.optional().describe("Another run holds the run's `unique` key"),
+    changed: count.optional().describe("The run has changed since it matched"),
+    rootState: count.optional().describe("Only a child matched, and its root's state does not allow the action"),
+    cancelling: count.optional().describe("The run is already being cancelled"),
+  }),
+};
+
+export const ApiRetryCounts = z
+  .object({
+    ...bulkCounts,
+    retried: count,
+    undoOnly: count.describe("How many of the retried runs only run their remaining undos, and then end again"),
+  })
+  .meta({ id: "RetryCounts" });
+
+export const ApiCancelCounts = z.object({ ...bulkCounts, cancelled: count }).meta({ id: "CancelCounts" });
+
 export const ApiRunResult = ApiRunSummary.extend({ output: z.unknown().optional() }).meta({ id: "RunResult" });
 export type ApiRunResult = z.infer<typeof ApiRunResult>;
 

@@ -20,7 +20,7 @@ import { route, type RouteRequest } from "../route.ts";
 import { requestedRun } from "./lookup.ts";
 
 /** A cancel is stored at once. The response then waits up to this long for a navigator to read it. */
-const cancelWaitMs = 2000;
+export const cancelWaitMs = 2000;
 
 const startHeaders = {
   "Idempotency-Key": "The run's id. The same key again gives the same run, and with another input 409",

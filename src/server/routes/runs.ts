@@ -1,10 +1,11 @@
 // The routes that list runs and show one run. actions.ts has the routes that change them.
 import { z } from "zod";
 import { countMax } from "../../client/records.ts";
+import { checkRunFilter, parseTagList } from "../../client/run-filter.ts";
 import { runStates } from "../../client/run-states.ts";
 import { ApiEventList, ApiRun, ApiRunCounts, ApiRunPage } from "../../client/schemas/runs.ts";
 import { formatCount } from "../../values/units.ts";
-import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
+import { cursorParam, filterParams, pageSize, textParam } from "../params.ts";
 import { linePreview } from "../preview.ts";
 import { route } from "../route.ts";
 import { requestedRun } from "./lookup.ts";
@@ -27,14 +28,11 @@ const listRuns = route({
       .pipe(z.array(z.enum(runStates)))
       .optional()
       .describe("One state, or several with commas between"),
-    workflow: textParam.optional(),
-    prefix: textParam
-      .optional()
-      .describe("The start of the id: `ID/` for runs started together, `ID~` for a run's children"),
+    ...filterParams,
+    tenant: textParam.optional(),
+    tag: z.array(textParam).optional().describe("A tag as NAME=VALUE. If it is repeated, the run must have them all"),
     q: textParam.optional().describe("Text in the id or the error. A run with exactly this id comes first"),
     roots: z.stringbool().optional().describe("Only runs that no other run called"),
-    since: timeParam.optional().describe("Created at or after this time, such as 2030-01-31T12:00:00Z"),
-    until: timeParam.optional().describe("Created before this time"),
     quick: z
       .stringbool()
       .optional()
@@ -43,8 +41,9 @@ const listRuns = route({
     limit: pageSize(50, 1000),
   }),
   response: ApiRunPage,
-  handle({ client, query: { state, prefix, q, quick, limit, ...rest } }) {
-    const query = { ...rest, states: state, idPrefix: prefix, text: q };
+  handle({ client, query: { tag, q, quick, before, limit, ...rest } }) {
+    const filter = { ...rest, tags: tag && parseTagList(tag, "tag") };
+    const query = { ...checkRunFilter(filter, "list", "the query"), text: q, before };
     return client.listRuns(query, limit, quick ? quickSearchMs : undefined);
   },
 });

@@ -138,6 +138,7 @@ function runLabels({ id, clustered }: Dialect): MigrationStatement[] {
     `CREATE TABLE flyball.run_tags (
       run bigint NOT NULL, name ${id} NOT NULL, value ${id} NOT NULL, PRIMARY KEY (run, name)) ${clustered}`,
     "CREATE INDEX run_tags_by_value ON flyball.run_tags (name, value, run)",
+    "CREATE INDEX runs_by_tenant ON flyball.runs (tenant, key) WHERE tenant IS NOT NULL",
   ];
 }
 

@@ -1,0 +1,35 @@
+// Reads the flags with which `flyball runs`, `status`, `retry` and `cancel` choose runs. program.ts declares them.
+import type { RunQuery } from "../client/records.ts";
+import { checkRunFilter, parseTagList } from "../client/run-filter.ts";
+
+const textFlags = [
+  ...["workflow", "tenant", "waitingFor", "error", "prefix"],
+  ...["since", "until", "endedSince", "endedUntil"],
+] as const;
+
+export interface FilterFlags extends Partial<Record<(typeof textFlags)[number], string>> {
+  /** Each may be several states with commas between. */
+  state?: string[];
+  tag?: string[];
+  roots?: boolean;
+}
+
+function flagOf(key: string): string {
+  return key === "tags" ? "--tag" : `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+/** The filter flags that were given, as the user typed them. */
+export function givenFilterFlags(flags: FilterFlags): string[] {
+  return ([...textFlags, "state", "tag", "roots"] as const).filter((key) => flags[key] !== undefined).map(flagOf);
+}
+
+export function readFilterFlags(flags: FilterFlags, use: "list" | "bulk"): RunQuery {
+  const filter = {
+    ...Object.fromEntries(textFlags.map((key) => [key, flags[key]])),
+    state: flags.state?.flatMap((states) => states.split(",")),
+    tags: flags.tag && parseTagList(flags.tag, "--tag"),
+    roots: flags.roots,
+  };
+  const given = Object.entries(filter).filter(([, value]) => value !== undefined);
+  return checkRunFilter(Object.fromEntries(given), use, "the filter", flagOf);
+}
