@@ -22,18 +22,28 @@ export async function check(worker: WorkerProcess, options: CheckOptions): Promi
   const labels = options.label?.map((label) => checkName(label, "--label"));
   const graphs = (await worker.ready).graphs.map(({ graph }) => graph);
   const client = await openExisting(options);
-  const { runs, streams } = await client.checkDeploy({ graphs, labels, workflows: options.workflow }, limit);
+  const { runs, streams, unmoved } = await client.checkDeploy({ graphs, labels, workflows: options.workflow }, limit);
   const lines = [...describeStranded("run", runs), ...describeStranded("stream", streams)];
   const text = lines.join("\n") || "These files can serve every unfinished run and stream.";
-  await printReport(options, { runs, streams: { count: streams.count, streams: streams.runs } }, text);
+  const notes = describeList(`A loop would keep its old body in ${countOf("run", unmoved)}:`, unmoved);
+  const report = { runs, streams: { count: streams.count, streams: streams.runs }, unmoved };
+  await printReport(options, report, [text, ...notes].join("\n"));
   return lines.length > 0 ? 1 : 0;
 }
 
 /** `list` has the number of stranded runs or streams, and in `runs` the first few of them. */
 function describeStranded(noun: string, list: RunList): string[] {
+  return describeList(`Deploying these files would strand ${countOf(noun, list)}:`, list);
+}
+
+function countOf(noun: string, list: RunList): string {
+  return `${formatRunCount(list)} ${noun}${list.count === 1 ? "" : "s"}`;
+}
+
+function describeList(heading: string, list: RunList): string[] {
   if (list.count === 0) return [];
   return [
-    `Deploying these files would strand ${formatRunCount(list)} ${noun}${list.count === 1 ? "" : "s"}:`,
+    heading,
     ...list.runs.map(({ id, workflow, reason }) => `- ${id} (${workflow}): ${reason ?? "it has just advanced"}`),
     ...(list.count > list.runs.length ? ["- and more; raise --limit to list them"] : []),
   ];

@@ -15,7 +15,8 @@ import { nameWithVersion } from "../workflow/versions.ts";
 import { liveMembers } from "./members.ts";
 import { streamPages } from "./prune-streams.ts";
 
-type Stranded = { runs: RunList; streams: RunList };
+/** `unmoved` has the runs with a loop that could not move to the new code, whether or not they would be stranded. */
+type Stranded = { runs: RunList; streams: RunList; unmoved: RunList };
 
 export interface Deploy {
   graphs: readonly WorkflowGraph[];
@@ -42,8 +43,10 @@ export async function checkDeploy(store: Store, deploy: Deploy, listedMax: numbe
     graphs.map((graph) => ({ graph, labels: checkLabels })),
     (hash) => store.runs.graph(hash),
   );
+  const groups = await affectedGroups(store, deploy);
   return {
-    runs: await findStranded(store, await affectedGroups(store, deploy), () => coverage, listedMax),
+    runs: await findStranded(store, groups, () => coverage, listedMax),
+    unmoved: await findStranded(store, groups, () => ({ gaps: (hash) => coverage.refusedMoves(hash) }), listedMax),
     streams: await strandedStreams(store, deploy, checkLabels, listedMax),
   };
 }

@@ -8,6 +8,7 @@ import type { Member, PoolView } from "../store/cluster.ts";
 import { activeStates, isFinished, type RunRecord } from "../store/records.ts";
 import { encodePart, isUndoRow, stepInScope, type TaskColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
+import type { CoverageGap } from "../store/stranded.ts";
 import type { RunWaits, UnreadMessages, WaitingJob, WaitingRetry, WaitingRow } from "../store/waits.ts";
 import { decode } from "../values/codec.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -41,6 +42,7 @@ export interface WaitReason {
     | "no-node"
     | "unserved"
     | "stranded"
+    | "old-loop"
     | "in-doubt"
     | "owed"
     | "running"
@@ -173,8 +175,8 @@ async function whyUnfinished(store: Store, record: RunRecord, scope?: RunScope):
   ];
   if (!scope && context.graph.steps.some(({ verb }) => verb === "receive"))
     reasons.push(...(await store.waits.unreadMessages(record.key)).map(unreadReason));
-  if (context.nodes.length > 0 && !reasons.some(({ kind }) => kind === "unserved"))
-    reasons.push(...(await strandedReasons(store, context)));
+  const hasUnservedJob = reasons.some(({ kind }) => kind === "unserved");
+  if (context.nodes.length > 0) reasons.push(...(await deployReasons(store, context, hasUnservedJob)));
 
   // A child run's id begins with its parent's id and a "~".
   const children = await store.history.runs({ idPrefix: childPrefix(context), parent: record.id, unfinished: true }, 3);
@@ -187,12 +189,21 @@ async function whyUnfinished(store: Store, record: RunRecord, scope?: RunScope):
   return reasons;
 }
 
-/** Finds a step that no node can serve (a gap) and that the run may still need, even if the run has not reached it. */
-async function strandedReasons(store: Store, { record, graph, nodes }: WhyContext): Promise<WaitReason[]> {
-  const gaps = await (await coverageOf(store, nodes)).gaps(record.graph);
-  if (gaps.length === 0) return [];
-  const gap = (await store.stranded.firstGaps([record.key], gaps)).get(record.key);
-  return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
+/**
+ * Finds a step that no node can serve (a gap) and that the run may still need, even if the run has not reached it. Also
+ * finds a loop that cannot move to the newest code.
+ */
+async function deployReasons(store: Store, context: WhyContext, hasUnservedJob: boolean): Promise<WaitReason[]> {
+  const { record, graph, nodes } = context;
+  const coverage = await coverageOf(store, nodes);
+  const find = async (gaps: CoverageGap[], kind: WaitReason["kind"], prefix = ""): Promise<WaitReason[]> => {
+    const gap = (await store.stranded.firstGaps([record.key], gaps)).get(record.key);
+    return gap ? [{ kind, task: graph.steps[gap.step]!.name, text: prefix + gap.text }] : [];
+  };
+  return [
+    ...(hasUnservedJob ? [] : await find(await coverage.gaps(record.graph), "stranded", "it is stranded: ")),
+    ...(await find(await coverage.refusedMoves(record.graph), "old-loop")),
+  ];
 }
 
 /**

@@ -31,15 +31,15 @@ export function formatRunCount({ count }: RunList): string {
 
 /** Returns an object that finds the steps which none of these nodes can serve. */
 export async function coverageOf(store: Store, nodes: readonly Member[]): Promise<Coverage> {
-  const served: ServedGraph[] = [];
+  const served: (ServedGraph & { hash: string })[] = [];
   for (const node of nodes) {
     const { name, labels } = node.info;
     const cause = node.report?.unhealthy?.cause;
     // A node has no usable slot if it has no workers left and cannot start any.
     const problem = usableSlots(node) > 0 ? undefined : `${name} cannot start workers: ${cause}`;
-    for (const { graph } of await graphsOf(store, [node])) served.push({ graph, labels, problem });
+    for (const stored of await graphsOf(store, [node])) served.push({ ...stored, labels, problem });
   }
-  return new Coverage(served, (hash) => store.runs.graph(hash));
+  return new Coverage(await store.deployOrder.sort(served), (hash) => store.runs.graph(hash));
 }
 
 /**
@@ -50,7 +50,7 @@ export async function coverageOf(store: Store, nodes: readonly Member[]): Promis
 export async function findStranded(
   store: Store,
   groups: readonly RunGroup[],
-  coverageFor: (pool: number) => Coverage | undefined,
+  coverageFor: (pool: number) => Pick<Coverage, "gaps"> | undefined,
   listedMax: number,
 ): Promise<RunList> {
   const runs: RunList["runs"] = [];

@@ -5,7 +5,10 @@
 import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { memoize } from "../values/memoize.ts";
-import { hasLabels, signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { hasLabels, needsCode, signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { enclosingBlocks } from "../workflow/nesting.ts";
+import { NewCode } from "../workflow/new-code.ts";
+import { whereNeeded } from "./gaps-in-blocks.ts";
 
 /** A graph for which a node has the code. */
 export interface ServedGraph {
@@ -17,14 +20,6 @@ export interface ServedGraph {
   labels: readonly string[] | ((nodeStep: Step, stored: Step) => boolean);
   /** Present if the node can run nothing. The text names the node and the cause. */
   problem?: string;
-}
-
-/**
- * The navigator handles an input, a sleep, a signal or a call by itself, unless the step has a schema, a `when`
- * condition or a fallback. `verb` is the kind of step.
- */
-function needsCode({ verb, schema, when, fallback }: Step): boolean {
-  return !["input", "sleep", "signal", "call"].includes(verb) || !!schema || !!when || !!fallback;
 }
 
 /**
@@ -41,7 +36,7 @@ export class Coverage {
   readonly #byName: Map<string, ServedGraph[]>;
   readonly #graphOf: (hash: string) => Promise<WorkflowGraph>;
 
-  /** `graphOf` gives a stored graph by its hash. */
+  /** `served` has the newest graphs last, and `graphOf` gives a stored graph by its hash. */
   constructor(served: readonly ServedGraph[], graphOf: (hash: string) => Promise<WorkflowGraph>) {
     this.#byName = groupBy(served, ({ graph }) => graph.name);
     this.#graphOf = graphOf;
@@ -50,6 +45,25 @@ export class Coverage {
   /** Finds the steps of a stored graph, and of its child workflows, that no node can serve. */
   readonly gaps = memoize((hash: string) => this.#findGaps(hash));
 
+  /** Finds the loops of a stored graph that cannot move to the newest code. Each counts as a gap until it has ended. */
+  async refusedMoves(hash: string): Promise<CoverageGap[]> {
+    const graph = await this.#graphOf(hash);
+    const { steps } = graph;
+    const code = this.#newestCode(graph);
+    return steps.flatMap(({ loop, name }, step): CoverageGap[] => {
+      const blocks = loop ? enclosingBlocks(steps, step) : [];
+      // A loop inside another loop gets its new body when that one does.
+      const refusal = loop && !blocks.some((block) => steps[block]!.loop) && code?.moveOf(graph, step).refusal;
+      const text = `the loop "${name}" cannot move to the new code: ${refusal}`;
+      return refusal ? [{ kind: "task", step, hasParts: false, text, inBlock: { outermost: blocks[0] ?? step } }] : [];
+    });
+  }
+
+  #newestCode({ name, version }: WorkflowGraph): NewCode | undefined {
+    const newest = this.#byName.get(name)?.findLast(({ graph, problem }) => graph.version === version && !problem);
+    return newest && new NewCode({ hash: "", graph: newest.graph });
+  }
+
   async #findGaps(hash: string): Promise<CoverageGap[]> {
     const graph = await this.#graphOf(hash);
     const nodes = this.#byName.get(graph.name) ?? [];
@@ -57,10 +71,14 @@ export class Coverage {
     const allOffers = nodes.flatMap((node) => node.graph.steps.map((nodeStep) => ({ node, nodeStep })));
     const offers = groupBy(allOffers, ({ nodeStep }) => nodeStep.name);
     const gaps: CoverageGap[] = [];
+    const code = this.#newestCode(graph);
     for (const [index, step] of graph.steps.entries()) {
       // A step with a `list` has a part for each element.
-      const add = (kind: CoverageGap["kind"], prefix: string, cause: string | undefined): unknown =>
-        cause && gaps.push({ kind, step: index, hasParts: !!step.list, text: `${prefix} "${step.name}": ${cause}` });
+      const add = (kind: CoverageGap["kind"], prefix: string, cause: string | undefined): void => {
+        if (!cause) return;
+        const inBlock = step.body === undefined ? undefined : whereNeeded(graph, index, kind, code);
+        gaps.push({ kind, step: index, hasParts: !!step.list, text: `${prefix} "${step.name}": ${cause}`, inBlock });
+      };
       const sameName = offers.get(step.name) ?? [];
       if (needsCode(step)) add("task", "no node can serve", findGap(graph, step, sameName, false));
       if (step.undo) add("undo", "no node can serve the undo of", findGap(graph, step, sameName, true));

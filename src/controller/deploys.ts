@@ -7,10 +7,10 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
-import { sharedNodes, usableSlots } from "./liveness.ts";
+import { usableSlots } from "./liveness.ts";
 
 /**
- * The store's time, and its records of the nodes (`members`). Only the nodes of the shared pool (pool 0) count here.
+ * The store's time, and its records of the nodes (`members`).
  */
 type DeployView = Pick<PoolView, "members" | "now">;
 
@@ -20,8 +20,8 @@ type DeployView = Pick<PoolView, "members" | "now">;
  * first would then roll a deploy back. But a node is excluded if it had been silent for `leaseMs` when another node
  * joined, because its lease is about to be revoked.
  */
-function availableNodes({ members, now }: DeployView): Member[] {
-  const nodes = sharedNodes(members);
+export function availableNodes({ members, now }: DeployView, pool = SHARED_POOL): Member[] {
+  const nodes = members.filter((member) => member.pool === pool);
   // `seenAt` below is the time of a node's last heartbeat. Joins that lie in the future, after the clock was set back,
   // are ignored.
   const lastJoin = Math.max(...nodes.map(({ joinedAt }) => joinedAt).filter((joinedAt) => joinedAt <= now));

@@ -6,6 +6,7 @@ import { MachineMonitor } from "../admission/machine.ts";
 import { AttentionLog } from "../controller/attention-log.ts";
 import { ClockWatcher } from "../controller/clock-watcher.ts";
 import { DeployRecorder } from "../controller/deploys.ts";
+import { NewestCode } from "../controller/newest-code.ts";
 import { Scheduler } from "../controller/scheduler.ts";
 import { removeDeadFolders } from "../runs/dead-folders.ts";
 import { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
@@ -85,6 +86,8 @@ export class NodeComponents {
     }
 
     this.#trimmer = new LoopTrimmer(store, pool, node.firstWorker.setup.filesDir, notice);
+    const newestCode = new NewestCode(store, pool);
+    const jobWithdrawer = { tick: () => newestCode.withdrawReplacedJobs(this.session.batcher.heads) };
     // Duties are periodic work that the node does while it is the controller.
     const scheduler = new Scheduler(store, notice, this.#closed.signal);
     const sharedPoolDuties =
@@ -102,11 +105,15 @@ export class NodeComponents {
         ...sharedPoolDuties,
         new Sampler(store, pool),
         this.#trimmer,
+        jobWithdrawer,
       ],
+      codeSource: newestCode,
       onCommit: (batch) => this.#onCommit(batch),
       // A view is the state of the pool, which the session reads after each heartbeat.
       onView: (view) => {
         this.#hasPeers = view.members.some((member) => member.pool === pool && member.id !== lease());
+        // The next batch meets any error of the store too.
+        newestCode.update(view).catch(() => {});
         profiles.updatePeers(view, pool, lease());
         telemetry?.onHeartbeat(view, lease());
       },

@@ -8,7 +8,7 @@ import { Controller } from "../controller/controller.ts";
 import { findDeadNodes } from "../controller/dead-nodes.ts";
 import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
-import { Navigator } from "../runs/navigator/navigator.ts";
+import { Navigator, type CodeSource } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch } from "../store/batch.ts";
 import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
@@ -23,6 +23,7 @@ export interface LeaseSessionOptions extends ReportSources {
   info: NodeInfo;
   /** The rules by which the controller assigns roles. */
   strategies: Strategies;
+  codeSource: CodeSource;
   /** Called after each batch that wrote something. */
   onCommit: (batch: Batch) => void;
   /**
@@ -78,6 +79,7 @@ export class LeaseSession {
   constructor(options: LeaseSessionOptions) {
     const { store, pool, dispatcher, streaming } = options;
     const navigator = new Navigator(store.runs, pool);
+    navigator.codeSource = options.codeSource;
     this.#options = options;
     this.#reporter = new NodeReporter(navigator, options);
     this.batcher = new Batcher(pool, this.lease, navigator, dispatcher, streaming?.permits);

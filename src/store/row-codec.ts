@@ -137,6 +137,9 @@ export const taskSql = {
     `(${taskSql.isInRoot(row)} OR (SELECT 1 FROM flyball.open_scopes WHERE run = ${row}run AND scope = ${taskSql.scope(row)}) = 1)`,
   /** SQLite uses the index `tasks_without_result` only for a query that repeats this condition and names the states. */
   lacksResult: (row = ""): string => `${row}state NOT IN ('done', 'skipped')`,
+  /** Matches the tasks of one scope, without their undos. */
+  isInScope: (scope: string, row = ""): string =>
+    `${row}step BETWEEN ${scope} * ${STEPS_PER_SCOPE} AND (${scope} + 1) * ${STEPS_PER_SCOPE} - 1`,
   /** Matches the tasks that a stop request is for: those of its `scope`, or for the root scope all of the run's. */
   isStoppedBy: (scope: string, row = ""): string =>
     `${row}step >= ${scope} * ${STEPS_PER_SCOPE} AND ${row}step < CASE WHEN ${scope} = 0 THEN ${Number.MAX_SAFE_INTEGER} ELSE (${scope} + 1) * ${STEPS_PER_SCOPE} END`,

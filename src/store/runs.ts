@@ -7,7 +7,7 @@ import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { groupBy } from "../values/group-by.ts";
 import { ROOT_SCOPE } from "../workflow/address.ts";
-import type { WorkflowGraph } from "../workflow/graph.ts";
+import type { StoredGraph, WorkflowGraph } from "../workflow/graph.ts";
 import type { Sql, SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { isFinished, jobEventTypes, parkedMs } from "./records.ts";
@@ -122,6 +122,16 @@ export class RunStore extends Queries {
       ),
     );
     for (const { hash, graph } of unsaved) this.#graphs.set(hash, graph);
+  }
+
+  /** Stores a graph in which a loop has moved to the graph `code`. Its runs then count as served by that code. */
+  async saveMergedGraph(merged: StoredGraph, pool: number, code: string): Promise<void> {
+    await this.saveGraphs([merged]);
+    await this.write([
+      `INSERT INTO flyball.served_code (pool, graph, workflow, version, digest)
+       SELECT pool, $3, workflow, version, digest FROM flyball.served_code WHERE pool = $1 AND graph = $2 ON CONFLICT DO NOTHING`,
+      ...[pool, code, merged.hash],
+    ]);
   }
 
   async graph(hash: string): Promise<WorkflowGraph> {

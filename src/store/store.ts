@@ -14,6 +14,7 @@ import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { ChangeHint } from "./change-hint.ts";
 import { HistoryQueries } from "./history.ts";
 import { isPostgres } from "./location.ts";
+import { LoopMoveQueries } from "./loop-moves.ts";
 import { LoopTrimQueries } from "./loop-trims.ts";
 import { MailboxWriter } from "./mailbox-writer.ts";
 import type { MigrationPlan } from "./migrations/list.ts";
@@ -62,6 +63,7 @@ export class Store extends Queries {
   readonly pruner = new Pruner(this.sql);
   /** Deletes the old iterations of loops with `keep`. */
   readonly loopTrims = new LoopTrimQueries(this.sql);
+  readonly loopMoves = new LoopMoveQueries(this.sql);
   readonly streams = new StreamStore(this.sql);
   readonly permits = new PermitStore(this.sql);
   /** The hashes of the source code that each pool's nodes run. */

@@ -4,6 +4,7 @@
 // A run's `key` is its number, which rises as runs are created. In the table `tasks`, `taskSql.isWhole` matches the row
 // of a step itself, `isPart` the rows of a map's parts, and `pairedStep` leads from a task to its undo and back.
 import { setImmediate as yieldToIo } from "node:timers/promises";
+import { groupBy } from "../values/group-by.ts";
 import { Queries } from "./queries.ts";
 import { unfinishedStates } from "./records.ts";
 import { taskSql } from "./row-codec.ts";
@@ -18,6 +19,23 @@ export interface CoverageGap {
   hasParts: boolean;
   /** The gap in words, for the user. */
   text: string;
+  /** Present if the step is inside a block. */
+  inBlock?: BlockNeed;
+}
+
+/** When a run needs a step inside a block. It does if any of these applies. */
+export interface BlockNeed {
+  /** While this block of the root scope has no result. */
+  outermost?: number;
+  /**
+   * While an open iteration with this body has no result for `step`. With `blockers`, only if one of them also keeps the
+   * iteration from a transfer to new code. See workflow/new-code.ts.
+   */
+  iteration?: { body: number; step: number; blockers?: { done: number[]; underWay: number[] } };
+  /** For an undo: while the step has a result in any scope that is not undone. */
+  undoInAnyScope?: true;
+  /** For an undo: while `step` has begun in an open iteration whose `pause` has not. */
+  undoInIteration?: { step: number; pause?: number };
 }
 
 /** The runs in one unfinished state, or the "unsettled" runs: finished, but in doubt or owing an undo. */
@@ -59,15 +77,20 @@ const countStepRows = (steps: string, condition: string): string =>
 /** SQL for whether the call `t` has started all its children. Each child is then checked as a run of its own. */
 const allChildrenStarted = `t.state IN ('waiting', 'doubt') AND coalesce(t.count, 0) <=
   (SELECT count(*) FROM flyball.tasks p WHERE p.run = t.run AND p.step = t.step AND ${taskSql.isPart("p.")} AND p.state <> 'stopped')`;
+const hasUndoDone = `EXISTS (
+  SELECT 1 FROM flyball.tasks u WHERE u.run = t.run AND u.step = ${taskSql.pairedStep("t.")} AND u.part = t.part AND u.state = 'done')`;
 /** SQL for whether a task of these steps may still need its undo: it has not been undone, or its undo is owed. */
 const notUndone = (steps: string, condition: string): string =>
   `EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${condition}
-     AND t.state IN ('done', 'doubt') AND NOT EXISTS (
-       SELECT 1 FROM flyball.tasks u WHERE u.run = t.run AND u.step = ${taskSql.pairedStep("t.")} AND u.part = t.part AND u.state = 'done'))
+     AND t.state IN ('done', 'doubt') AND NOT ${hasUndoDone})
    OR EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND ${taskSql.isUndo("t.")} AND ${taskSql.pairedStep("t.")} = ANY(${steps}) AND t.state = 'owed')`;
 
-/** SQL for whether the run `r` may still need a step that no node can serve, with its parameters from `$1` to `$6`. */
-function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
+/** SQL for whether the run `r` may still need a step that no node can serve, with its parameters. */
+function needsGap(allGaps: readonly CoverageGap[]): [string, unknown[]] {
+  const gaps = allGaps.flatMap((gap): CoverageGap[] => {
+    if (!gap.inBlock) return [gap];
+    return gap.inBlock.outermost === undefined ? [] : [{ ...gap, kind: "task", step: gap.inBlock.outermost }];
+  });
   const stepsOf = (isChosen: (gap: CoverageGap) => boolean): number[] => [
     ...new Set(gaps.filter(isChosen).map(({ step }) => step)),
   ];
@@ -78,12 +101,67 @@ function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
     stepsOf(({ kind, hasParts }) => kind === "undo" && hasParts === ofParts);
   // The run needs a gap if one of these tasks has no value yet, one of these calls has children left to start, one of
   // these undos may still be needed, or one of these tasks has a job.
+  const params = [tasks, tasks.length, calls, calls.length, undos(false), undos(true)];
+  const inBlocks = needsInBlocks(allGaps, createBinder(params));
   return [
-    `((${isGoingForward} AND (${countStepRows("$1", hasValue)} < $2 OR ${countStepRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
+    `(${inBlocks.map((condition) => `(${condition}) OR `).join("")}(${isGoingForward} AND (${countStepRows("$1", hasValue)} < $2 OR ${countStepRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
       OR ${notUndone("$5", taskSql.isWhole("t."))} OR ${notUndone("$6", taskSql.isPart("t."))}
       OR EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = r.key AND q.step = ANY($1)))`,
-    [tasks, tasks.length, calls, calls.length, undos(false), undos(true)],
+    params,
   ];
+}
+
+/** The conditions of `BlockNeed`, apart from `outermost`, for the run `r`. */
+function needsInBlocks(gaps: readonly CoverageGap[], bind: (value: unknown) => string): string[] {
+  const isOneOf = (row: string, steps: readonly number[]): string =>
+    `${taskSql.stepIndex(row)} = ANY(${bind([...new Set(steps)])})`;
+  // This gives the rows of whole steps in the open scope `o`, under the alias `t` or `u`.
+  const rowsInScope = (alias: string, steps: readonly number[]): string =>
+    `FROM flyball.tasks ${alias} WHERE ${alias}.run = o.run AND ${taskSql.isInScope("o.scope", `${alias}.`)}
+     AND ${taskSql.isWhole(`${alias}.`)} AND ${isOneOf(`${alias}.`, steps)}`;
+  const inOpenScope = (steps: readonly number[], condition: string): string =>
+    `EXISTS (SELECT 1 FROM flyball.open_scopes o WHERE o.run = r.key AND EXISTS (SELECT 1 ${rowsInScope("t", steps)} AND ${condition}))`;
+
+  const conditions: string[] = [];
+  const needs = gaps.flatMap(({ inBlock }) => inBlock?.iteration ?? []);
+  for (const [hasBlockers, group] of groupBy(needs, ({ blockers }) => !!blockers)) {
+    const byBody = [...groupBy(group, ({ body }) => body)];
+    const counts = byBody.map(([body, ofBody]) => `WHEN ${body} THEN ${new Set(ofBody.map(({ step }) => step)).size}`);
+    const results = `(SELECT count(*) ${rowsInScope(
+      "u",
+      group.map(({ step }) => step),
+    )} AND ${hasValue.replace("t.", "u.")})`;
+    const lacksResult = inOpenScope(
+      byBody.map(([body]) => body),
+      `${results} < CASE ${taskSql.stepIndex("t.")} ${counts.join(" ")} END`,
+    );
+    const blockersOf = (when: "done" | "underWay"): number[] => byBody.flatMap(([, [first]]) => first!.blockers![when]);
+    const isBlocked = hasBlockers
+      ? `(${inOpenScope(blockersOf("done"), hasValue)} OR ${inOpenScope(blockersOf("underWay"), `NOT ${hasValue}`)})`
+      : "true";
+    conditions.push(`${isGoingForward} AND ${lacksResult} AND ${isBlocked}`);
+  }
+  const current = gaps.flatMap(({ inBlock }) => inBlock?.undoInIteration ?? []);
+  if (current.length > 0) {
+    const hasPaused = `EXISTS (SELECT 1 ${rowsInScope(
+      "u",
+      current.flatMap(({ pause }) => pause ?? []),
+    )})`;
+    const hasBegun = `t.state IN ('done', 'doubt', 'waiting') AND NOT ${hasPaused}`;
+    conditions.push(
+      inOpenScope(
+        current.map(({ step }) => step),
+        hasBegun,
+      ),
+    );
+  }
+  const everywhere = gaps.flatMap(({ inBlock, step }) => (inBlock?.undoInAnyScope ? step : []));
+  if (everywhere.length > 0) {
+    conditions.push(`EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND ${isOneOf("t.", everywhere)}
+      AND (t.state = 'owed' OR (${taskSql.isNotUndo("t.")} AND t.state IN ('done', 'doubt')
+        AND (t.count IS NULL OR ${taskSql.isPart("t.")}) AND NOT ${hasUndoDone})))`);
+  }
+  return conditions;
 }
 
 export class StrandedQueries extends Queries {
@@ -131,7 +209,7 @@ export class StrandedQueries extends Queries {
       const remaining = keys.filter((key) => !found.has(key));
       if (remaining.length === 0) break;
       const [condition, params] = needsGap([gap]);
-      const select = `SELECT key FROM flyball.runs r WHERE key = ANY($7) AND ${condition}`;
+      const select = `SELECT key FROM flyball.runs r WHERE key = ANY($${params.length + 1}) AND ${condition}`;
       for (const { key } of await this.sql.query<{ key: number }>(select, ...params, remaining)) found.set(key, gap);
     }
     return found;

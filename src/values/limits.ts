@@ -25,6 +25,8 @@ export const limits = {
   /** The input of a schedule that is made at run time. The scheduler holds a few hundred of them at once. */
   scheduleInputBytes: 64 * KiB,
   graphSteps: 10_000,
+  /** How many steps a run's graph may have with all the bodies that deploys have given to its loops. */
+  mergedSteps: 16_384,
   mapElements: 1_000_000,
   /** How many levels of blocks may hold a step. */
   blockDepth: 8,

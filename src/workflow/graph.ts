@@ -83,7 +83,10 @@ export interface Step {
   message?: string;
   /** The "body" step of the nested graph that holds this step. A body step has its own index here. */
   body?: number;
-  /** For a block: the "body" step of each of its nested graphs. A branch has one for each case. */
+  /**
+   * For a block: the "body" step of each of its nested graphs. A branch has one for each case, and a loop gets one
+   * more with each move to new code (see loop-merge.ts).
+   */
   bodies?: number[];
   loop?: LoopSettings;
   /** For a "body" step: its block, what it yields, and its name among the cases of a branch or the bodies of a race. */
@@ -171,6 +174,11 @@ export function hasUndos({ steps }: WorkflowGraph): boolean {
 
 export function hasCalls({ steps }: WorkflowGraph): boolean {
   return steps.some(({ child }) => child);
+}
+
+/** The navigator handles most kinds of step by itself, unless the step has a schema, a `when` or a fallback. */
+export function needsCode({ verb, schema, when, fallback }: Step): boolean {
+  return verb === "task" || verb === "map" || verb === "scan" || !!schema || !!when || !!fallback;
 }
 
 /** Whether a node with these labels may run the step. */

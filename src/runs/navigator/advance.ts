@@ -19,6 +19,7 @@ import { advanceEach } from "./each.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { advanceLoop, nextStateFor } from "./loops.ts";
 import { advanceParts } from "./maps.ts";
+import { holdStep, isInHeldIteration } from "./moves.ts";
 import { advanceReceive } from "./receives.ts";
 import { continueReset } from "./reset.ts";
 import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
@@ -88,8 +89,8 @@ function advanceScope(ctx: RunContext, scope: Scope, postponed: Postponed): void
   }
   if (!scope.dirtySteps.isEmpty) postponed.push([scope]);
   const isComplete = scope.state === "running" && scope.isComplete;
-  // A loop has one running scope, and acts only once that is complete.
-  if (scope.block.loop && !isComplete) return;
+  // A loop has one running scope, and acts only once that is complete or is held for new code.
+  if (scope.block.loop && !isComplete && !isInHeldIteration(scope)) return;
   if (isComplete && !scope.block.loop) scope.siblings.completed.add(scope);
   run.markDirty(scope.parent!, scope.blockStep);
 }
@@ -118,6 +119,7 @@ function advanceStep(ctx: RunContext, scope: Scope, step: number, postponed: Pos
   // `verb` is the kind of step. A map, an `each`, and a call with `each` have a list.
   const { verb, list } = run.stepOf(step);
   const address = scope.address(step);
+  if (ctx.deploy && holdStep(ctx, scope, step)) return true;
   if (verb === "each") return advanceEach(ctx, address, (element) => advanceScope(ctx, element, postponed));
   if (verb === "loop") return advanceLoop(ctx, address);
   if (verb === "branch") return advanceBranch(ctx, address);

@@ -13,7 +13,8 @@ import {
 } from "../../store/row-codec.ts";
 import { decode, type Encoded } from "../../values/codec.ts";
 import { ROOT_SCOPE, scopeNumberOf, type TaskAddress } from "../../workflow/address.ts";
-import type { Step } from "../../workflow/graph.ts";
+import type { Step, StoredGraph } from "../../workflow/graph.ts";
+import type { NewCode } from "../../workflow/new-code.ts";
 import type { CompiledGraph } from "./compiled-graph.ts";
 import { Mailbox, type MailboxMessage } from "./mailbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
@@ -30,7 +31,8 @@ export class CachedRun {
   readonly id: string;
   /** The run's row as it was read. The fields that change are kept beside it. */
   readonly header: Omit<RunHeader, "state" | "stopReason" | "inDoubt" | "owesUndo">;
-  readonly compiled: CompiledGraph;
+  /** This and `header.graph` change when a loop moves to new code. */
+  compiled: CompiledGraph;
   state: RunState;
   /** Why the run failed or was cancelled. */
   stopReason: RunHeader["stopReason"];
@@ -217,7 +219,8 @@ export class CachedRun {
     if (this.#maybeClosed.length === 0) return;
     for (const scope of this.#maybeClosed) {
       if (scope.isOpen || !this.#scopes!.delete(scope.number)) continue;
-      scope.siblings.loaded.delete(scope.index);
+      // A scope with a new body may have taken its index.
+      if (scope.siblings.loaded.get(scope.index) === scope) scope.siblings.loaded.delete(scope.index);
       this.taskBytes -= scope.bytes;
     }
     this.#maybeClosed = [];
@@ -303,6 +306,14 @@ export interface RunContext {
    * takes only so much at once. Below zero, the remaining work is left to a later batch.
    */
   bytesLeft: number;
+  /** Present if the newest code of the run's workflow has another graph. See moves.ts. */
+  deploy?: {
+    code: NewCode;
+    /** This also has the graph stored. */
+    compile: (merged: StoredGraph) => CompiledGraph;
+    /** The iterations that were found to need no hold, which saves searching them again for each of their steps. */
+    notHeld: Set<Scope>;
+  };
 }
 
 /** The part of the context that code needs to ask for stored values. */

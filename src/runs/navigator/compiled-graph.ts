@@ -18,6 +18,7 @@ export interface CompiledGraph extends Nesting {
   /** The steps whose value something takes as a whole, and not only as the list that it iterates over. */
   usedWhole: Set<number>;
   hasReceives: boolean;
+  hasLoops: boolean;
 }
 
 export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph {
@@ -40,7 +41,17 @@ export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph 
     for (const step of outer) if (areSiblings(step, block)) nextBlocks[step]!.push(block);
   });
   const hasReceives = steps.some(({ verb }) => verb === "receive");
-  return { graph, edges, ...nesting, queueIds, nextSteps, nextBlocks, usedWhole: stepsUsedWhole(graph), hasReceives };
+  return {
+    graph,
+    edges,
+    ...nesting,
+    queueIds,
+    nextSteps,
+    nextBlocks,
+    usedWhole: stepsUsedWhole(graph),
+    hasReceives,
+    hasLoops: steps.some(({ loop }) => loop),
+  };
 }
 
 function stepsUsedWhole({ steps, output }: WorkflowGraph): Set<number> {

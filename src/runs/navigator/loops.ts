@@ -16,8 +16,9 @@ import { plainTree, type RefTree } from "../../workflow/graph.ts";
 import { Arguments, resolveHandles } from "./arguments.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 import { startTask } from "./jobs.ts";
+import { advanceHeld, hasLostUntil, moveLoop } from "./moves.ts";
 import type { BlockScopes, Scope } from "./scope.ts";
-import { beginScope, endScope } from "./scopes.ts";
+import { beginScope, endScope, readScope } from "./scopes.ts";
 import { decodedValue, hasValue, isStartable } from "./task-state.ts";
 import { startSleep } from "./waits.ts";
 
@@ -55,6 +56,8 @@ export function advanceLoop(ctx: RunContext, whole: TaskAddress): boolean {
   const current = currentIteration(parent.scopesOf(whole.step));
   const count = current?.index ?? task?.count ?? 0;
   if (isStartable(task)) moveTask(ctx, whole, "waiting", { count });
+  // A retry has left iterations with higher indexes, which a larger range would hide.
+  if (current?.isHeld) return advanceHeld(ctx, current, task!.round > 0 ? 1 : reserveCountAt(count));
   if (current) return !current.isComplete || continueLoop(ctx, whole, current);
   // An iteration that a retry goes back to still has its state.
   const state = count === 0 ? resolveHandles(ctx, parent, argument!, `the initial state of "${name}"`) : UNDEFINED;
@@ -68,7 +71,7 @@ function continueLoop(ctx: RunContext, whole: TaskAddress, current: Scope): bool
     resolveHandles(ctx, current, output, `the next state of "${current.block.name}"`);
   // The pause begins only after `until` has said no.
   const hasPaused = pause !== undefined && (current.wholeOf(pause)?.state ?? "undone") !== "undone";
-  const isLast = until === undefined || hasPaused ? false : answerOfUntil(current, until);
+  const isLast = until === undefined || hasPaused || hasLostUntil(ctx, current) ? false : answerOfUntil(current, until);
 
   if (isLast === false && pause !== undefined && !hasValue(current.wholeOf(pause)))
     return !isStartable(current.wholeOf(pause)) || startSleep(ctx, current.address(pause));
@@ -102,17 +105,27 @@ function answerOfUntil(iteration: Scope, until: number): boolean | undefined {
 }
 
 function beginIteration(ctx: RunContext, whole: TaskAddress, index: number, value: Encoded): boolean {
-  const { name, bodies } = ctx.run.stepOf(whole.step);
+  const { run } = ctx;
+  moveLoop(ctx, whole.step);
+  const { name, bodies } = run.stepOf(whole.step);
   if (index >= limits.loopIterations)
     throw new InputError(`the loop "${name}" has reached the limit of ${limits.loopIterations} iterations`);
-  return !!beginScope(ctx, whole, {
-    index,
-    body: bodies!.at(-1)!,
-    value,
-    reserveCount: Math.min(Math.max(index, reserveCount.min), reserveCount.max),
-    // Only a retry takes a loop back to iterations that it has begun before, and that raises the loop's round.
-    mayExist: ctx.run.taskOf(whole)!.round > 0,
-  });
+  const [parent, body] = [run.scopeOf(whole), bodies!.at(-1)!];
+  // Only a retry takes a loop back to iterations that it has begun before, and that raises the loop's round.
+  const mayExist = run.taskOf(whole)!.round > 0;
+  const range = parent.scopesOf(whole.step).rangeOf(index);
+  let replaces = !!range && range.body !== body;
+  if (replaces && mayExist) {
+    // An iteration that has begun keeps its body, and with it the results that are still valid.
+    const scope = readScope(ctx, parent, whole.step, index);
+    if (!scope) return false;
+    replaces = !scope.wholeOf(scope.body.first);
+  }
+  return !!beginScope(ctx, whole, { index, body, value, reserveCount: reserveCountAt(index), mayExist, replaces });
+}
+
+function reserveCountAt(index: number): number {
+  return Math.min(Math.max(index, reserveCount.min), reserveCount.max);
 }
 
 /**

@@ -19,6 +19,8 @@ import { toRunRecord, type LoadedRun, type RunStore } from "../../store/runs.ts"
 import { decodeStartBody } from "../../store/start-event.ts";
 import { messageOf } from "../../values/errors.ts";
 import { groupBy } from "../../values/group-by.ts";
+import type { StoredGraph, WorkflowGraph } from "../../workflow/graph.ts";
+import type { NewCode } from "../../workflow/new-code.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
 import { groupByRun, type FinishedAttempt, type RefusalEvent, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
@@ -33,6 +35,12 @@ export interface NavigatorLimits {
   /** A batch takes no further run once it has this many bytes or rows. */
   batchBytes: number;
   batchRows: number;
+}
+
+/** Tells the navigator which code its loops are to move to. See controller/newest-code.ts. */
+export interface CodeSource {
+  codeFor(graph: WorkflowGraph): NewCode | undefined;
+  refresh(): Promise<void>;
 }
 
 /** Larger limits save reads and commits, but take memory and make each commit longer. */
@@ -60,7 +68,7 @@ function headerOf(row: LoadedRun): RunHeader {
   }
 }
 
-/** A navigator runs no user code and writes nothing. */
+/** A navigator runs no user code. All that it writes by itself is the graph of a loop that moves to new code. */
 export class Navigator {
   readonly #runs: RunStore;
   readonly #pool: number;
@@ -73,6 +81,10 @@ export class Navigator {
   #shards = new Set<number>();
   #newestKey = 0;
   #now = 0;
+  /** Without it, no loop moves. */
+  codeSource: CodeSource | undefined;
+  /** The graphs that moves have made, which must be stored before a batch points to them. */
+  readonly #unsavedGraphs: { merged: StoredGraph; code: string }[] = [];
 
   constructor(runs: RunStore, pool: number, limits = defaultLimits) {
     this.#runs = runs;
@@ -156,6 +168,7 @@ export class Navigator {
         if (newMessages) deliverMessages(run, newMessages);
         this.#newestKey = Math.max(this.#newestKey, key);
         const ctx: RunContext = { run, changes, now, newestKey: this.#newestKey, missing: [], bytesLeft: batchBytes };
+        if (run.compiled.hasLoops) ctx.deploy = this.#deployFor(run);
         const events: NavigatorEvent[] = [...parkedToDelete, ...inbox.finished, ...inbox.events];
         if (refusal) events.push(refusal);
         // `step` stops when it needs a large value. Read the value, and call it again with the remaining events.
@@ -174,6 +187,8 @@ export class Navigator {
       }
       for (const { id } of parkedToDelete) consumed.push(id);
     }
+    for (let graph; (graph = this.#unsavedGraphs[0]); this.#unsavedGraphs.shift())
+      await this.#runs.saveMergedGraph(graph.merged, this.#pool, graph.code);
     return { consumed, unhandled };
   }
 
@@ -245,8 +260,22 @@ export class Navigator {
 
   async #compileGraph({ graph }: RunHeader): Promise<CompiledGraph> {
     const compiled = compileGraph(await this.#runs.graph(graph), this.#pool);
+    if (compiled.hasLoops) await this.codeSource?.refresh();
     this.#graphs.set(graph, compiled);
     return compiled;
+  }
+
+  #deployFor({ compiled, header }: CachedRun): RunContext["deploy"] {
+    const code = this.codeSource?.codeFor(compiled.graph);
+    if (!code || code.hash === header.graph) return undefined;
+    const compile = (merged: StoredGraph): CompiledGraph => {
+      if (!this.#graphs.has(merged.hash)) {
+        this.#graphs.set(merged.hash, compileGraph(merged.graph, this.#pool));
+        this.#unsavedGraphs.push({ merged, code: code.hash });
+      }
+      return this.#graphs.get(merged.hash)!;
+    };
+    return { code, compile, notHeld: new Set() };
   }
 
   /** Reads the new messages of the runs that have been told of one, and all messages of the runs that were just read. */

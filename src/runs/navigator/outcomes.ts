@@ -15,6 +15,7 @@ import { INPUT } from "../../workflow/graph.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 import { childInputOf, startChild } from "./children.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
+import { holdAttempt } from "./moves.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
 import { endCheck } from "./receives.ts";
@@ -139,7 +140,7 @@ function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUn
  * Queues the task's next attempt after a pause, or marks the task as stopped if the run no longer wants the attempt.
  */
 export function queueAgain(ctx: RunContext, address: TaskAddress, { spec, args }: JobContent, delayMs = 0): void {
-  if (!mayContinue(ctx.run, address, spec)) {
+  if (!mayContinue(ctx.run, address, spec) || (ctx.deploy && holdAttempt(ctx, address, spec))) {
     if (spec.message !== undefined) return endCheck(ctx, address, spec.message, {});
     // The check of a signal is put off until the run is retried.
     if (spec.mode === "check" && address.step !== INPUT) return storeUncheckedSignal(ctx, address, args[0]!);

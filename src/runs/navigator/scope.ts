@@ -112,6 +112,8 @@ export class Scope {
   storedState: ScopeState | undefined;
   /** For an iteration: what the loop's `until` said, if its last task has brought the answer along. It is not stored. */
   untilAnswer: boolean | undefined;
+  /** For an iteration: whether it waits to be transferred to new code (see moves.ts). It is not stored. */
+  isHeld = false;
 
   /** By step: its tasks, their undos, and for a block its scopes. */
   readonly progress: StepMap<StepProgress>;

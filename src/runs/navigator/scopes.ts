@@ -57,6 +57,8 @@ export interface ScopeStart {
   reserveCount: number;
   /** Whether the scope may have begun before, and so may have rows in the store. */
   mayExist: boolean;
+  /** Whether a new scope is to take the index from the scope that has it. */
+  replaces?: boolean;
 }
 
 /** Begins a scope of the block at the address, or continues it. Returns undefined if it has to be read first. */
@@ -65,7 +67,11 @@ export function beginScope(ctx: RunContext, block: TaskAddress, start: ScopeStar
   const { index, value } = start;
   const parent = run.scopeOf(block);
   const scopes = parent.scopesOf(block.step);
-  const range = scopes.rangeOf(index);
+  // Scopes that were read ahead belong to the range that the new one hides.
+  if (start.replaces)
+    for (const later of scopes.loaded.keys())
+      if (later > index && later < index + start.reserveCount) scopes.loaded.delete(later);
+  const range = start.replaces ? undefined : scopes.rangeOf(index);
   const scope =
     range && (start.mayExist || scopes.loaded.has(index))
       ? readScope(ctx, parent, block.step, index)
