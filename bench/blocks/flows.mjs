@@ -51,3 +51,16 @@ export const slowEach = withEach("slow-each", straggle);
 export const slowMaps = withMaps("slow-maps", straggle);
 export const each = withEach("each", () => (n) => n + 1);
 export const maps = withMaps("maps", () => (n) => n + 1);
+
+/** Iterates for ever with no task, so that it grows old quickly. Each iteration holds a block of its own. */
+export const spinning = workflow("spinning", (flow) =>
+  flow.loop("block", "a", (flow, state) => flow.branch("same", state, { default: () => state })),
+);
+/** Each of these stays unfinished: one after all its elements are done, and one while all of them wait. */
+export const finished = workflow("finished", (flow, length) => {
+  const items = flow.each("block", list(flow, length), (_, n) => n, { key: (n) => `key${n}` });
+  return flow.signal("end", { after: [items] });
+});
+export const waiting = workflow("waiting", (flow, length) =>
+  flow.each("block", list(flow, length), (flow, n) => flow.receive("go", { key: n, timeout: "1d" })),
+);

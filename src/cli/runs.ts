@@ -3,6 +3,7 @@ import { summarizeRun, type RunSummary } from "../client/status.ts";
 import { toJson } from "../values/json.ts";
 import { formatDuration } from "../values/units.ts";
 import { describeRoleTask } from "../workflow/address.ts";
+import { describeRoleTask } from "../workflow/role-labels.ts";
 import { readFilterFlags, type FilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";

@@ -4,7 +4,7 @@ import type { TaskStatus } from "../client/status.ts";
 import { noRetryNote, type Failure } from "../values/failure.ts";
 import { describeProgress } from "../values/progress.ts";
 import { formatCount, formatDuration, plural } from "../values/units.ts";
-import { describeRoleTask } from "../workflow/address.ts";
+import { describeRoleTask } from "../workflow/role-labels.ts";
 import { formatCounts, table } from "./terminal.ts";
 
 /** Says how far a map or a block has come, such as "3 done, 1 running of 8" or "iteration 4". */

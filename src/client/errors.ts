@@ -5,7 +5,7 @@ import { FlyballError, InputError } from "../values/errors.ts";
 import { fromFailure, noRetryNote } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { formatBytes, plural } from "../values/units.ts";
-import { describeRoleTask } from "../workflow/address.ts";
+import { describeRoleTask } from "../workflow/role-labels.ts";
 
 export function describeFailure(failure: TaskFailure, what = "task"): string {
   const { task, attempt, runId, name } = failure;

@@ -6,7 +6,7 @@ import type { Store } from "../store/store.ts";
 import { InputError, NotFoundError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
 import { plural } from "../values/units.ts";
-import { blocksLabel, ROOT_SCOPE, taskAddress, type BlockIndex, type TaskAddress } from "../workflow/address.ts";
+import { bodyLabel, ROOT_SCOPE, taskAddress, type BlockIndex, type TaskAddress } from "../workflow/address.ts";
 import { INPUT, type Step, type WorkflowGraph } from "../workflow/graph.ts";
 import { parseLabel } from "../workflow/label-parser.ts";
 import { enclosingBlocks } from "../workflow/nesting.ts";
@@ -63,15 +63,13 @@ export function columnOf(task: RunStep): number {
   return encodeAddress(addressOf(task)).step;
 }
 
-/** The label of one of a block's scopes, such as `pages[2]/rows[3:acme]`, or `kind[refund]` for a case of a branch. */
-export function innerLabel({ graph, blocks, step }: RunStep, index: number, key?: string): string {
-  const name = step.verb === "each" || step.verb === "loop" ? index : graph.steps[step.bodies![index]!]!.case;
-  return `${blocksLabel(graph, blocks)}${step.name}[${name}${key === undefined ? "" : `:${key}`}]`;
+/** The label of one of the block's scopes, which need not have a number yet. */
+export function innerLabel({ graph, blocks, index: step }: RunStep, index: number, key?: string): string {
+  return bodyLabel(graph, [...blocks, { step, index, key, scope: ROOT_SCOPE }]);
 }
 
-export function scopeLabel(scope: RunScope): string {
-  const { index, key } = scope.blocks.at(-1)!;
-  return innerLabel(blockOf(scope), index, key);
+export function scopeLabel({ graph, blocks }: RunScope): string {
+  return bodyLabel(graph, blocks);
 }
 
 /** The block's scope with this index, without its key. Returns undefined if the block has no number for it yet. */

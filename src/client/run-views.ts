@@ -5,7 +5,7 @@ import type { RunRecord } from "../store/records.ts";
 import { encodeStep, isWholeRow, stepInScope } from "../store/row-codec.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import type { Store } from "../store/store.ts";
-import { attemptStart, criticalPath, outlineGraph, stepTimesOf } from "../telemetry/timeline.ts";
+import { attemptStart, byPlace, criticalPath, outlineGraph, stepTimesOf } from "../telemetry/timeline.ts";
 import { tracePositionsOf } from "../telemetry/trace-ids.ts";
 import { InputError } from "../values/errors.ts";
 import { formatTime } from "../values/units.ts";
@@ -25,7 +25,7 @@ import {
   scopeNumber,
   type RunScope,
 } from "./locate.ts";
-import { readScopeState } from "./scope-list.ts";
+import { countScopes, readScopeState } from "./scope-list.ts";
 import type { ApiBlockView, ApiFailure, ApiRun, ApiRunCounts, ApiRunPage, ApiTaskSummary } from "./schemas/runs.ts";
 import { countRuns, presentRun, readRunDetail, readStatus, summarizeRun, taskStatuses } from "./status.ts";
 import type { RunDetail, RunStatus, RunSummary, StateCounts } from "./status.ts";
@@ -144,6 +144,7 @@ export async function readBlockView(store: Store, record: RunRecord, label: stri
   return {
     ...own,
     path,
+    siblings: await countScopes(store, blockOf(scope)),
     prefix: blocksLabel(graph, blocks),
     selected: "step" in found ? { name: found.step.name, element } : undefined,
     ...(await readTaskTimes(store, await readRunDetail(store, scope), own.state)),
@@ -181,12 +182,10 @@ async function readTaskTimes(store: Store, detail: RunDetail, state?: string): P
   const columns = [firstStepOf(detail), ...detail.steps].map((step) => stepInScope(scopeNumber(detail), step));
   // A "whole" row is that of a step itself or of its undo, and not that of one part of a map.
   const wholes = new Map(detail.rows.filter(isWholeRow).map((row) => [row.step, row]));
-  const byPlace = <T>(byColumn: Map<number, T>): [number, T][] =>
-    columns.flatMap((column, place) => (byColumn.has(column) ? [[place, byColumn.get(column)!]] : []));
   // The row of a task that is being tried again is from an earlier attempt.
   const isRowCurrent = (place: number): boolean =>
     detail.summaries.has(detail.steps[place - 1]!) || !["queued", "running"].includes(statuses[place - 1]?.state ?? "");
-  const rows = new Map(byPlace(wholes).filter(([place]) => isRowCurrent(place)));
+  const rows = new Map([...byPlace(columns, wholes)].filter(([place]) => isRowCurrent(place)));
   const lastAt = [...rows.values()].reduce((latest, { at }) => Math.max(latest, at), 0);
   const hasEnded = state !== undefined && (hasResult(state) || state === "stopped");
   const createdAt = state === undefined ? record.createdAt : (rows.get(0)?.at ?? record.createdAt);
@@ -198,7 +197,7 @@ async function readTaskTimes(store: Store, detail: RunDetail, state?: string): P
     outline,
     span,
     rows,
-    new Map(byPlace(await store.details.firstStarts(record.key, maps))),
+    byPlace(columns, await store.details.firstStarts(record.key, maps)),
   );
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - createdAt));
   const tasks = statuses.map(({ verb: _, undo, error, pausedUntil, ...status }, index): ApiTaskSummary => {

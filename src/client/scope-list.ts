@@ -35,6 +35,13 @@ export async function listScopes(
   return { elements: scopes.slice(0, count), next: scopes[count]?.element };
 }
 
+/** How many elements or bodies the block has, or how many iterations it has begun. */
+export async function countScopes(store: Store, block: RunStep): Promise<number> {
+  const { loop, list, bodies } = block.step;
+  if (loop) return ((await latestIteration(store, block)) ?? -1) + 1;
+  return list ? ((await store.details.taskRow(addressOf({ ...block, part: undefined })))?.count ?? 0) : bodies!.length;
+}
+
 /** Describes the one scope that `block.part` names. */
 export async function readScopeState(store: Store, block: RunStep): Promise<ApiPart> {
   const active = (await readActive(store, [block]))(block);
@@ -52,14 +59,14 @@ async function selectIndexes(
   count: number,
 ): Promise<number[]> {
   const { record, step, part } = block;
+  const total = await countScopes(store, block);
   if (step.verb === "loop") {
-    const start = Math.min(part ?? indexMax, (await latestIteration(store, block)) ?? -1);
+    const start = Math.min(part ?? indexMax, total - 1);
     // All iterations but the latest are done, and the latest may be left out.
     return countFrom(start, Math.min(start + 1, !show || show === "done" ? count + 1 : 1), -1);
   }
   const from = part ?? 0;
-  if (step.verb !== "each") return countFrom(from, step.bodies!.length - from);
-  const total = (await store.details.taskRow(addressOf({ ...block, part: undefined })))?.count ?? 0;
+  if (step.verb !== "each") return countFrom(from, total - from);
   if (!show) return countFrom(from, Math.min(count, total - from));
 
   const found = [...active.values()].filter(({ activity }) => activity === show).map(({ index }) => index);

@@ -98,6 +98,17 @@ export class DetailQueries extends Queries {
     return this.#selectTasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
   }
 
+  /** The same for some steps of one run, without the later parts that failed. `steps` are values of the column `step`. */
+  stepsForTrace(run: number, steps: readonly number[], partsMax: number): Promise<RunTaskRow[]> {
+    return this.#selectTasks("WHERE run = $1 AND step = ANY($2) AND part < $3", run, steps, partsMax);
+  }
+
+  /** Up to `count` of the run's tasks and undos that have failed at this time or later. */
+  failedSince(run: number, at: number, count: number): Promise<RunTaskRow[]> {
+    const where = `run = $1 AND ${taskSql.lacksResult()} AND state = 'failed' AND at >= $2`;
+    return this.#selectTasks(`WHERE ${where} LIMIT $3`, run, at, count);
+  }
+
   /** Returns when each map began. Parts start in order, so the first 64 are enough. A part began `ms` before `at`. */
   async firstStarts(run: number, steps: readonly number[]): Promise<Map<number, number>> {
     const partRows = await this.sql.query<{ step: number; at: number }>(
@@ -130,10 +141,12 @@ export class DetailQueries extends Queries {
     return (await selectLogs(this.sql, query, "id < $2 ORDER BY id DESC LIMIT $3", run, id, count)).reverse();
   }
 
-  /** The engine's own log lines about the runs' steps, and about the first `partsMax` parts of each map. */
-  engineLogs(runs: readonly number[], partsMax: number): Promise<StoredLogLine[]> {
+  /** The engine's own log lines about the runs' steps, or only about `steps`, and about their first `partsMax` parts. */
+  engineLogs(runs: readonly number[], partsMax: number, steps?: readonly number[]): Promise<StoredLogLine[]> {
     const select = `SELECT ${logColumns} FROM flyball.logs WHERE run = ANY($1) AND source = 'engine' AND part < $2`;
-    return this.sql.query(select, runs, partsMax);
+    return steps
+      ? this.sql.query(`${select} AND step = ANY($3)`, runs, partsMax, steps)
+      : this.sql.query(select, runs, partsMax);
   }
 
   #selectTasks(clauses: string, ...params: unknown[]): Promise<RunTaskRow[]> {

@@ -1,7 +1,8 @@
 // The `logs` output of telemetry, which telemetry.ts creates. It makes a structured record of each line that a task
 // logs, each run that ends and each decision of the controller.
-import { decodeAddress, isUndoRow } from "../store/row-codec.ts";
-import { addressLabel } from "../workflow/address.ts";
+import { isUndoRow, type TaskColumns } from "../store/row-codec.ts";
+import { groupBy } from "../values/group-by.ts";
+import { addressLabel, type TaskAddress } from "../workflow/address.ts";
 import type { JsonLogEntry } from "./log-entry.ts";
 import type { RunChange } from "./change-feed.ts";
 import { tracePositionsOf } from "./trace-ids.ts";
@@ -18,13 +19,13 @@ const decisionsPerRead = 50;
 /** A log line or the end of a run. The third kind of change, a task's result, is not logged. */
 type LoggedChange = Exclude<RunChange, { task: unknown }>;
 
-function entryOf(change: LoggedChange): JsonLogEntry {
+function entryOf(change: LoggedChange, addressOf: (row: TaskColumns) => TaskAddress): JsonLogEntry {
   const { at, record, graph } = change;
   const fields = { runId: record.id, workflow: record.workflow };
   if ("line" in change) {
     const { attempt, source, text } = change.line;
     // A stored line identifies its task by numbers, which become a label such as `send[3]`.
-    const task = addressLabel(graph, decodeAddress(record.key, change.line, graph));
+    const task = addressLabel(graph, addressOf(change.line));
     // Flyball itself ("engine") logs a line when an attempt gives no result.
     const level = source === "engine" ? "warn" : "info";
     const undo = isUndoRow(change.line) || undefined;
@@ -57,7 +58,13 @@ export class LogOutput implements TelemetryOutput {
     const logged = changes.filter((change): change is LoggedChange => !("task" in change));
     const records = logged.map(({ record }) => record);
     const positions = await tracePositionsOf(this.#context.store, records);
-    for (const [index, one] of logged.entries()) this.write({ ...entryOf(one), traceId: positions[index]!.traceId });
+    const addresses = new Map<number, (row: TaskColumns) => TaskAddress>();
+    for (const [run, own] of groupBy(logged, ({ run }) => run)) {
+      const lines = own.flatMap((one) => ("line" in one ? one.line : []));
+      addresses.set(run, await this.#context.store.runs.scopes.addresses(run, own[0]!.graph, lines));
+    }
+    for (const [index, one] of logged.entries())
+      this.write({ ...entryOf(one, addresses.get(one.run)!), traceId: positions[index]!.traceId });
   }
 
   /** Logs the decisions made since the last heartbeat. Only the controller does so, so that each is logged once. */

@@ -34,6 +34,11 @@ export function outlineGraph(graph: WorkflowGraph, first = INPUT): WorkflowGraph
   return { ...graph, steps };
 }
 
+/** `columns` has the column `step` of each step of an outline. This keys a map by place instead of by that column. */
+export function byPlace<T>(columns: readonly number[], byColumn: ReadonlyMap<number, T>): Map<number, T> {
+  return new Map(columns.flatMap((column, place) => (byColumn.has(column) ? [[place, byColumn.get(column)!]] : [])));
+}
+
 /**
  * The store keeps only when each step ended and how long its attempt took, and the rest follows from the graph. Both
  * maps are keyed by step: `rows` has each step's own row (not those of its parts), and `firstStarts` has the time at

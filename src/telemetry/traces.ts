@@ -6,6 +6,7 @@ import type { RunRecord, TaskRecord } from "../store/records.ts";
 import { decodePart } from "../store/row-codec.ts";
 import type { TraceMark } from "../store/trace-marks.ts";
 import { BackgroundQueue } from "./background-queue.ts";
+import { elementsMax, readBlockRows } from "./block-rows.ts";
 import type { RunChange } from "./change-feed.ts";
 import { groupBy } from "../values/group-by.ts";
 import { tracePositionsOf } from "./trace-ids.ts";
@@ -14,11 +15,6 @@ import { SpanRecorder } from "./span-recorder.ts";
 import type { TelemetryOutput, TelemetryContext } from "./context.ts";
 import { unsentSpans, type TracedRun } from "./spans.ts";
 
-/**
- * Only the first elements of a map get spans, up to this number, because trace viewers cannot show very many. An
- * element that failed always gets a span.
- */
-const elementsMax = 200;
 /**
  * The most runs that may wait to be sent. A higher limit survives a longer outage of the collector and takes more
  * memory.
@@ -95,9 +91,9 @@ export class TraceOutput implements TelemetryOutput {
 
   async #send(records: RunRecord[]): Promise<void> {
     const { store, nodeNames, heartbeat } = this.#context;
-    const runs = await this.#read(records);
     // A run's mark records the time up to which its spans have been sent.
-    const marks = await store.traceMarks.get(runs.map(({ record }) => record.key));
+    const marks = await store.traceMarks.get(records.map(({ key }) => key));
+    const runs = await this.#read(records, marks);
     // The store's time at the last heartbeat is never ahead of the store's clock, as `unsentSpans` requires.
     const now = heartbeat?.view.now ?? 0;
     const newMarks = new Map<number, TraceMark>();
@@ -112,7 +108,7 @@ export class TraceOutput implements TelemetryOutput {
     await store.traceMarks.put(newMarks);
   }
 
-  async #read(requested: RunRecord[]): Promise<TracedRun[]> {
+  async #read(requested: RunRecord[], marks: ReadonlyMap<number, TraceMark>): Promise<TracedRun[]> {
     const { store } = this.#context;
     const unfinished = requested.filter(({ endedAt }) => endedAt === null).map(({ key }) => key);
     // A run that has ended in the meantime is sent by the node that stored its end.
@@ -122,17 +118,21 @@ export class TraceOutput implements TelemetryOutput {
     const sampled = (await tracePositionsOf(store, records))
       .map((position, index) => ({ ...position, record: records[index]! }))
       .filter((position) => this.#recorder.isSampled(position));
-    const keys = sampled.map(({ record }) => record.key);
+    const graphs = await Promise.all(sampled.map(({ record }) => store.runs.graph(record.graph)));
+    const hasBlocks = graphs.map(({ steps }) => steps.some(({ bodies }) => bodies));
+    // The runs without blocks are read together.
+    const keys = sampled.filter((_, index) => !hasBlocks[index]).map(({ record }) => record.key);
     const rows = groupBy(await store.details.tasksForTrace(keys, elementsMax), ({ run }) => run);
     // The engine logs one line for each attempt that gave no result.
     const failedAttempts = groupBy(await store.details.engineLogs(keys, elementsMax), ({ run }) => run);
-    return Promise.all(
-      sampled.map(async (one) => ({
-        ...one,
-        graph: await store.runs.graph(one.record.graph),
-        rows: rows.get(one.record.key) ?? [],
-        failedAttempts: failedAttempts.get(one.record.key) ?? [],
-      })),
-    );
+    const runs: TracedRun[] = [];
+    for (const [index, one] of sampled.entries()) {
+      const [{ key }, graph] = [one.record, graphs[index]!];
+      const stored = hasBlocks[index]
+        ? await readBlockRows(store, one.record, graph, marks.get(key)?.sentUntil ?? 0)
+        : { rows: rows.get(key) ?? [], failedAttempts: failedAttempts.get(key) ?? [] };
+      runs.push({ ...one, graph, ...stored });
+    }
+    return runs;
   }
 }

@@ -1,6 +1,7 @@
 // The address of a task says which task of which run is meant. The navigator and the client pass it as one value, and
 // store/row-codec.ts turns it into the columns of a row.
 import { taskLabel, type WorkflowGraph } from "./graph.ts";
+import { describeRoleTask } from "./role-labels.ts";
 
 export type AddressKind =
   /** The task itself. */
@@ -103,6 +104,14 @@ export function blocksLabel(graph: WorkflowGraph, blocks: readonly BlockIndex[])
   return repeatedBlocks(graph, blocks).map(labelOf).join("");
 }
 
+/** The label of the innermost scope, such as `pages[2]/rows[3:acme]`, or `kind[refund]` for a case of a branch. */
+export function bodyLabel(graph: WorkflowGraph, blocks: readonly BlockIndex[]): string {
+  const { step, index, key } = blocks.at(-1)!;
+  const { name, verb, bodies } = graph.steps[step]!;
+  const selector = verb === "each" || verb === "loop" ? index : graph.steps[bodies![index]!]!.case;
+  return `${blocksLabel(graph, blocks.slice(0, -1))}${name}[${selector}${key === undefined ? "" : `:${key}`}]`;
+}
+
 /** The name that users see and type, such as `resize[3]`, or `pages[2]/resize[3]` inside a block. */
 export function addressLabel(graph: WorkflowGraph, { blocks, step, part }: TaskAddress): string {
   return (blocks.length > 0 ? blocksLabel(graph, blocks) : "") + taskLabel(graph.steps[step]!, part);
@@ -123,15 +132,6 @@ export function isNamedBy(label: string, name: string): boolean {
 /** The name of the step that a task's label ends with. */
 export function stepNameOf(label: string): string {
   return label.replace(/^.*\]\//s, "").replace(/\[\d+\]$/, "");
-}
-
-/**
- * If the label is that of a task which carries out an option of a block, says so in users' words, such as
- * `the until function of "pages[2]"`. The builder names such a task after its block: `pages[2]/pages (until)`.
- */
-export function describeRoleTask(label: string): string | undefined {
-  const [, scope, , role] = /^((?:.*\]\/)?(.+)\[\d+(?::.*)?\])\/\2 \((key|until|pause)\)$/s.exec(label) ?? [];
-  return role && (role === "pause" ? `the pause after "${scope}"` : `the ${role} function of "${scope}"`);
 }
 
 /** The task as the subject of a sentence. */

@@ -7,7 +7,8 @@ import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { unsentSpans } from "../../src/telemetry/spans.ts";
-import { describeWith, postgres, postgresStore } from "../support/needs.ts";
+import { blockFlows } from "../support/block-flows.ts";
+import { describeStores, describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { freePort, isListening } from "../support/servers.ts";
 import { connectSqlite } from "../support/sqlite.ts";
@@ -247,4 +248,35 @@ test("the library loads no telemetry unless it is turned on, and continues the a
     { name: "run simple", traceId: caller.traceId, parentSpanId: caller.spanId },
     { name: "greet" },
   ]);
+});
+
+describeStores("the trace of blocks", (store) => {
+  test("nests each task in its element or iteration, and log records have the same labels", async () => {
+    const app = project(
+      `${blockFlows}
+      export default workflow("top", (flow) => flow.loop("rounds", 0, (flow, n) => {
+        const rows = flow.each("rows", flow.task("list", {}, () => ["a", "b"]), (flow, row) =>
+          flow.call("mail", letter, flow.task("save", { row }, ({ row }, ctx) => (ctx.log("saved"), row))), { key: (row) => row });
+        return flow.task("next", { n, rows }, ({ n }) => n + 1);
+      }, { until: async (n) => n === 2 }));`.replace('"300ms"', '"1m"'),
+      { store: store() },
+    );
+    const { url, spans, logs } = await startCollector();
+    expect((await app.cli(["run", "flow.ts", "--traces", url, "--logs", url])).code).toBe(0);
+    const byId = new Map(spans.map((span) => [span.spanId, span]));
+    expect(byId.size).toBe(spans.length);
+    const chain = (span) => (span ? [...chain(byId.get(span.parentSpanId)), span["flyball.task"] ?? span.name] : []);
+    const posts = spans.filter(({ name }) => name === "post").map((span) => chain(span).join(" > "));
+    expect(posts.sort()).toEqual(
+      [0, 1].flatMap((n) =>
+        [`rounds[${n}]/rows[0:a]`, `rounds[${n}]/rows[1:b]`].map(
+          (row) => `run top > rounds > rounds[${n}] > rounds[${n}]/rows > ${row} > ${row}/mail > run letter > post`,
+        ),
+      ),
+    );
+    expect(spans.filter(({ name }) => name.includes("("))).toEqual([]);
+    expect(logs.map((line) => Object.values(line))).toContainEqual(
+      expect.arrayContaining(["rounds[1]/rows[1:b]/save"]),
+    );
+  });
 });

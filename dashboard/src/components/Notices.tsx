@@ -15,9 +15,14 @@ export function Banner(props: { tone: Tone; icon?: IconName; children: ReactNode
 }
 
 /** Shows a message from the engine, with the commands in it formatted as code. */
-export function Explanation({ text }: { text: string }): ReactNode {
+export function Explanation({ text, children }: { text: string; children?: ReactNode }): ReactNode {
   const pieces = capitalize(text).split(/(?<=: )(flyball .*?)(?=\. If |$)/);
-  return <p>{pieces.map((piece, index) => (index % 2 === 0 ? piece : <code key={index}>{piece}</code>))}</p>;
+  return (
+    <p>
+      {pieces.map((piece, index) => (index % 2 === 0 ? piece : <code key={index}>{piece}</code>))}
+      {children}
+    </p>
+  );
 }
 
 export function Empty(props: { title: string; command?: string; children?: ReactNode }): ReactNode {

@@ -1,5 +1,6 @@
 // Formats numbers, times and messages for all of the dashboard's pages. The engine's values/units.ts needs Node's
 // modules, so it cannot run in the browser.
+export { describeRoleTask } from "../../../src/workflow/role-labels.ts";
 export { describeProgress } from "../../../src/values/progress.ts";
 
 const whole = new Intl.NumberFormat("en");

@@ -12,7 +12,7 @@ import { Loaded } from "../components/Notices.tsx";
 const colourCodes = /\p{Cc}\[[\d;]*m/gu;
 
 interface LogsProps {
-  run: ApiRun;
+  run: Pick<ApiRun, "id">;
   task?: string;
   element?: string;
   /** Set if the lines belong to one task, whose name and attempts the page already shows. */

@@ -4,6 +4,8 @@ import { path, request, type ApiResult } from "../lib/api.ts";
 import type { ApiGraph, ApiRun } from "../lib/schemas.ts";
 import { Dialog, DialogButton } from "../components/Dialog.tsx";
 import { JsonField, withJson } from "../components/JsonField.tsx";
+import { allSteps } from "./blocks.ts";
+import { SendButton } from "./SendButton.tsx";
 import { SettleDialog } from "./SettleDialog.tsx";
 import { StartButton } from "./StartButton.tsx";
 
@@ -45,14 +47,25 @@ function RetryDialog({ run, close }: Props): ReactNode {
   );
 }
 
+const endedStates = ["done", "skipped", "fallback", "failed", "stopped"];
+
+function awaitedSignals({ waitingFor }: ApiRun): (string | undefined)[] {
+  return waitingFor.filter(({ kind, run }) => kind === "signal" && !run).map(({ task }) => task);
+}
+
 /**
  * The signals that the run waits for come first. The others are listed too, because a signal that is sent early is
  * kept.
  */
 function unsentSignals({ run, graph }: Omit<Props, "close">): ApiGraph["steps"] {
-  const inState = (states: string[]): ApiGraph["steps"] =>
-    graph.steps.filter(({ verb }, index) => verb === "signal" && states.includes(run.tasks[index - 1]!.state));
-  return [...inState(["waiting"]), ...inState(["pending"])];
+  const awaited = awaitedSignals(run);
+  // A signal inside a block may be needed until that block has ended.
+  const open = graph.steps.filter((_, index) => index > 0 && !endedStates.includes(run.tasks[index - 1]!.state));
+  const signals = allSteps(open).filter(({ verb }) => verb === "signal");
+  return [
+    ...signals.filter(({ name }) => awaited.includes(name)),
+    ...signals.filter(({ name }) => !awaited.includes(name)),
+  ];
 }
 
 function SignalDialog(props: Props): ReactNode {
@@ -80,9 +93,7 @@ function SignalDialog(props: Props): ReactNode {
 
 export function RunActions({ run, graph }: Omit<Props, "close">): ReactNode {
   const isActive = run.state === "running" || run.state === "in-doubt";
-  const awaitsSignal = run.tasks.some(
-    ({ state }, index) => state === "waiting" && graph.steps[index + 1]!.verb === "signal",
-  );
+  const awaitsSignal = awaitedSignals(run).length > 0;
   const props = { run, graph };
   return (
     <>
@@ -91,6 +102,9 @@ export function RunActions({ run, graph }: Omit<Props, "close">): ReactNode {
         <DialogButton label="Signal" primary={awaitsSignal}>
           {(close) => <SignalDialog {...props} close={close} />}
         </DialogButton>
+      )}
+      {isActive && allSteps(graph.steps).some(({ verb }) => verb === "receive") && (
+        <SendButton runId={run.id} graph={graph} reasons={run.waitingFor} />
       )}
       {run.unsettled.length > 0 && (
         <DialogButton label="Settle" primary>

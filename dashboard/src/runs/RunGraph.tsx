@@ -3,9 +3,10 @@ import { memo, useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
 import { describeProgress, formatCount, formatDuration, plural } from "../lib/format.ts";
 import { Link, runLink } from "../lib/router.tsx";
-import type { ApiGraph, ApiStep, ApiRun, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
+import type { ApiGraph, ApiStep, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
 import { Card } from "../components/Layout.tsx";
 import { FractionBar, Progress, formatProgress, StateIcon, toneOf, stateLabel } from "../components/State.tsx";
+import { describeBlock, type ShownPart } from "./blocks.ts";
 
 /** The state to show, which is "undone" once the task's undo has succeeded. */
 export function shownState({ state, undo }: ApiTaskSummary): ApiTaskState {
@@ -16,6 +17,8 @@ function detailOf(step: ApiStep, task: ApiTaskSummary): string {
   const { state, parts, attempt, durationMs, undo } = task;
   if (undo) return undo.state === "done" ? "undone" : `undo ${stateLabel(undo.state)}`;
   if (parts) return formatProgress(parts) + (parts.failed ? ` · ${formatCount(parts.failed)} failed` : "");
+  const block = describeBlock(task);
+  if (block) return block;
   if (task.progress) return describeProgress(task.progress);
   const tries = attempt > 1 ? ` · attempt ${attempt}` : "";
   if (state === "done" && durationMs !== undefined && step.verb === "task") return formatDuration(durationMs) + tries;
@@ -23,7 +26,8 @@ function detailOf(step: ApiStep, task: ApiTaskSummary): string {
 }
 
 interface BoxProps {
-  runId: string;
+  /** Where a click leads. */
+  to: string;
   step: ApiStep;
   task: ApiTaskSummary | undefined;
   selected: boolean;
@@ -32,12 +36,12 @@ interface BoxProps {
 }
 
 const Box = memo(
-  function Box({ runId, step, task, selected, tabbed }: BoxProps): ReactNode {
+  function Box({ to, step, task, selected, tabbed }: BoxProps): ReactNode {
     const state = task ? shownState(task) : "done";
     return (
       <Link
-        to={runLink(runId, { task: step.name })}
-        className={`box ${task ? `${toneOf(state)} ${state}` : "input"} ${step.each ? "many" : ""}`}
+        to={to}
+        className={`box ${task ? `${toneOf(state)} ${state}` : "input"} ${step.each || step.verb === "loop" ? "many" : ""} ${step.bodies ? "block" : ""}`}
         aria-current={selected}
         title={step.name}
         draggable={false}
@@ -63,13 +67,14 @@ function summarize(tasks: ApiTaskSummary[]): string {
 }
 
 export interface DrawingProps {
-  run: ApiRun;
+  run: ShownPart;
   graph: ApiGraph;
   /** The step whose panel is open. */
   selected: number | undefined;
 }
 
-export function RunGraph({ run, graph, selected }: DrawingProps): ReactNode {
+/** `home` is the label of the element or the iteration that is drawn, if it is not the run itself. */
+export function RunGraph({ run, graph, selected, home }: DrawingProps & { home?: string }): ReactNode {
   const edgeClass = useMemo(() => {
     const before = new Map(
       run.criticalPath.map((name, index) => [name, run.criticalPath[index - 1] ?? graph.steps[0]!.name]),
@@ -83,7 +88,10 @@ export function RunGraph({ run, graph, selected }: DrawingProps): ReactNode {
       <GraphView graph={graph} selected={selected} focus={selected ?? focus} edgeClass={edgeClass}>
         {(step, index) => (
           <Box
-            runId={run.id}
+            to={runLink(
+              run.id,
+              home && index === 0 ? { task: home, element: "own" } : { task: (run.prefix ?? "") + step.name },
+            )}
             step={step}
             task={run.tasks[index - 1]}
             selected={index === selected}

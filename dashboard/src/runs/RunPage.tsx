@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import { describeStartOptions } from "../../../src/values/start-text.ts";
 import { path, useFetch, withQuery } from "../lib/api.ts";
-import { formatDateTime, capitalize } from "../lib/format.ts";
+import { describeRoleTask, formatDateTime, capitalize } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink, useParams } from "../lib/router.tsx";
 import type { ApiFailure, ApiGraph, ApiRun } from "../lib/schemas.ts";
@@ -10,19 +10,19 @@ import { Card, Choices, Facts, Heading, Elapsed } from "../components/Layout.tsx
 import { Explanation, Banner, Empty, Loaded } from "../components/Notices.tsx";
 import { Badge } from "../components/State.tsx";
 import { Download, Value } from "../components/Value.tsx";
-import { Events } from "./Events.tsx";
+import { allSteps } from "./blocks.ts";
 import { Logs } from "./Logs.tsx";
 import { RunActions } from "./RunActions.tsx";
-import { RunGraph } from "./RunGraph.tsx";
-import { TaskPanel } from "./TaskPanel.tsx";
-import { Timeline } from "./Timeline.tsx";
+import { RunTasks } from "./RunTasks.tsx";
 
 const reasonsShown = 4;
 
 function FailureBanner({ run, error, what }: { run: ApiRun; error: ApiFailure; what: string }): ReactNode {
+  const role = error.task && describeRoleTask(error.task);
   return (
     <Banner tone="bad" icon="cross">
-      {what} <Link to={runLink(error.runId ?? run.id, { task: error.task })}>{error.task}</Link>
+      {!role && `${what} `}
+      <Link to={runLink(error.runId ?? run.id, { task: error.task })}>{role ? capitalize(role) : error.task}</Link>
       {error.runId && ` of the child run ${error.runId}`} failed{error.attempt ? ` on attempt ${error.attempt}` : ""}:{" "}
       <span className="clamp">{error.message}</span>
       {error.noRetry && ` It was not retried, because ${error.noRetry}.`}
@@ -39,8 +39,15 @@ function WaitingBanner({ run }: { run: ApiRun }): ReactNode {
   );
   return (
     <Banner tone={needsPerson ? "held" : "plain"} icon={needsPerson ? "warning" : "clock"}>
-      {reasons.slice(0, reasonsShown).map(({ text }, index) => (
-        <Explanation key={index} text={text} />
+      {reasons.slice(0, reasonsShown).map(({ text, task, run: child }, index) => (
+        <Explanation key={index} text={text}>
+          {task?.includes("]/") && (
+            <>
+              {" "}
+              <Link to={runLink(child ?? run.id, { task })}>Open</Link>
+            </>
+          )}
+        </Explanation>
       ))}
       {reasons.length > reasonsShown && (
         <p className="muted">and {reasons.length - reasonsShown} more; each task says what it waits for</p>
@@ -66,20 +73,8 @@ function RunValue({ run, name }: { run: ApiRun; name: "input" | "output" }): Rea
   );
 }
 
-/**
- * Finds the step and the element that the URL names. `resize[3]` is an element, unless a step has exactly that name.
- */
-function useSelection({ steps }: ApiGraph): { selected?: number; element?: string } {
-  const { task = "", element } = useParams();
-  const indexOf = (wanted: string | undefined): number => steps.findIndex(({ name }) => name === wanted);
-  if (indexOf(task) >= 0) return { selected: indexOf(task), element };
-  const [, map, part] = /^(.*)\[(\d+)\]$/s.exec(task) ?? [];
-  return indexOf(map) >= 0 ? { selected: indexOf(map), element: part } : {};
-}
-
 function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
   const { tab } = useParams();
-  const { selected, element } = useSelection(graph);
   return (
     <>
       <Heading title={run.id} under={["Runs", "/runs"]} badge={<Badge state={run.state} />}>
@@ -93,7 +88,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
           Started: formatDateTime(run.createdAt),
           [run.endedAt ? "Took" : "So far"]: <Elapsed {...run} />,
           "Called by": run.parent && <Link to={runLink(run.parent)}>{run.parent}</Link>,
-          Children: graph.steps.some(({ child }) => child) && (
+          Children: allSteps(graph.steps).some(({ child }) => child) && (
             <Link to={withQuery("/runs", { prefix: `${run.id}~` })}>list them</Link>
           ),
           ...describeStartOptions(run),
@@ -124,16 +119,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
           <RunValue run={run} name="output" />
         </div>
       ) : (
-        <div className={selected === undefined ? undefined : "beside"}>
-          <div className="stack">
-            <RunGraph run={run} graph={graph} selected={selected} />
-            <Events run={run} />
-            <Timeline run={run} graph={graph} selected={selected} />
-          </div>
-          {selected !== undefined && (
-            <TaskPanel key={selected} run={run} graph={graph} index={selected} element={element} />
-          )}
-        </div>
+        <RunTasks run={run} graph={graph} />
       )}
     </>
   );

@@ -7,23 +7,31 @@ import { describeProgress, formatTime, formatDuration, capitalize } from "../lib
 import { useKey } from "../lib/hooks.ts";
 import { useLive } from "../lib/live.ts";
 import { urlWith, navigate, Link, runLink } from "../lib/router.tsx";
-import type { ApiGraph, ApiStep, ApiRun, ApiTask, ApiTaskSummary, ApiTaskValues } from "../lib/schemas.ts";
+import type { ApiGraph, ApiStep, ApiTask, ApiTaskSummary, ApiTaskValues } from "../lib/schemas.ts";
 import { IconButton } from "../components/Icon.tsx";
 import { Facts } from "../components/Layout.tsx";
 import { Explanation, Loaded } from "../components/Notices.tsx";
 import { Badge, StateIcon, stateLabel } from "../components/State.tsx";
 import { FailureText, Value } from "../components/Value.tsx";
+import { allSteps, describeBlock, type ShownPart } from "./blocks.ts";
 import { Elements } from "./Elements.tsx";
 import { Logs } from "./Logs.tsx";
+import { SendButton } from "./SendButton.tsx";
 import { shownState } from "./RunGraph.tsx";
 
 interface Props {
-  run: ApiRun;
+  run: ShownPart;
   graph: ApiGraph;
   index: number;
 }
 
 const sourcesShown = 20;
+const listTitles: Partial<Record<ApiStep["verb"], string>> = {
+  each: "Elements",
+  loop: "Iterations",
+  branch: "Cases",
+  race: "Bodies",
+};
 
 /** The workflow's input has no summary, and counts as finished. */
 function isUnfinished(task: ApiTaskSummary | undefined): task is ApiTaskSummary {
@@ -43,7 +51,9 @@ function About({ step, task, summary }: { step: ApiStep; task: ApiTask; summary?
   return (
     <Facts
       of={{
-        Kind: kindOf(step),
+        Kind: step.verb !== "body" && kindOf(step),
+        Now: summary && describeBlock(summary),
+        "Goes on at": summary?.pausedUntil && formatTime(summary.pausedUntil),
         Elapsed: task.durationMs !== undefined && formatDuration(task.durationMs),
         Attempt: step.verb !== "input" && task.attempt,
         Progress: task.progress && describeProgress(task.progress),
@@ -61,8 +71,11 @@ function About({ step, task, summary }: { step: ApiStep; task: ApiTask; summary?
 }
 
 function WaitsFor({ run, graph, index, label }: Props & { label: string }): ReactNode {
+  // The labels of the steps inside a branch or a race do not begin with the block's.
+  const inner = allSteps(graph.steps[index]!.bodies?.flatMap((body) => body.steps.slice(1)) ?? []);
+  const labels = [label, ...inner.map(({ name }) => (run.prefix ?? "") + name)];
   const reasons = run.waitingFor.filter(
-    ({ task, run: child }) => (task === label || task?.startsWith(`${label}[`)) && !child,
+    ({ task, run: child }) => labels.some((own) => task === own || task?.startsWith(`${own}[`)) && !child,
   );
   const unfinished = (run.endedAt || run.tasks[index - 1]?.state !== "pending" ? [] : sourcesOf(graph)[index]!)
     .map((source) => run.tasks[source - 1])
@@ -73,9 +86,11 @@ function WaitsFor({ run, graph, index, label }: Props & { label: string }): Reac
       {reasons.slice(0, sourcesShown).map(({ text }, position) => (
         <Explanation key={position} text={text} />
       ))}
+      {reasons.some(({ message }) => message) && <SendButton runId={run.id} graph={graph} reasons={reasons} />}
       {unfinished.slice(0, sourcesShown).map((task) => (
         <p key={task.name} className="with-icon">
-          <StateIcon state={task.state} /> <Link to={runLink(run.id, { task: task.name })}>{task.name}</Link>
+          <StateIcon state={task.state} />{" "}
+          <Link to={runLink(run.id, { task: (run.prefix ?? "") + task.name })}>{task.name}</Link>
         </p>
       ))}
       {unfinished.length > sourcesShown && <p className="muted">and {unfinished.length - sourcesShown} more</p>}
@@ -139,10 +154,16 @@ function Values({ url, element, version }: { url: string; element?: string; vers
   );
 }
 
-export function TaskPanel({ element, ...props }: Props & { element: string | undefined }): ReactNode {
+/** `home` is the label of the element or the iteration that the page shows. Its first step stands for itself. */
+export function TaskPanel({
+  element,
+  home,
+  ...props
+}: Props & { element: string | undefined; home?: string }): ReactNode {
   const { run, graph, index } = props;
   const step = graph.steps[index]!;
-  const url = path`/api/runs/${run.id}/tasks/${step.name}`;
+  const label = home && index === 0 ? home : (run.prefix ?? "") + step.name;
+  const url = path`/api/runs/${run.id}/tasks/${label}`;
   const answer = useLive<ApiTask>(withQuery(url, { element }));
   const summary = element === undefined ? run.tasks[index - 1] : undefined;
   const state = summary ? shownState(summary) : answer.data?.state;
@@ -152,7 +173,7 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
   const opener = useRef(document.activeElement);
   useEffect(() => panel.current!.focus({ preventScroll: matchMedia("(min-width: 1000px)").matches }), [element]);
   const close = (): void => {
-    navigate(urlWith({ task: undefined, element: undefined, show: undefined, from: undefined }));
+    navigate(urlWith({ task: home, element: undefined, show: undefined, from: undefined }));
     (opener.current as HTMLElement | null)?.focus();
   };
   useKey("Escape", close);
@@ -165,7 +186,7 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
             nameOf(step)
           ) : (
             <>
-              <Link to={urlWith({ task: step.name, element: undefined })}>{step.name}</Link>[{element}]
+              <Link to={urlWith({ task: label, element: undefined })}>{step.name}</Link>[{element}]
             </>
           )}
         </h2>
@@ -178,15 +199,15 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
         {(task) => (
           <>
             <About step={step} task={task} summary={summary} />
+            {summary && (summary.parts ?? (step.bodies && summary.state !== "pending")) && (
+              <Section title={listTitles[step.verb] ?? (step.batch ? "Batches" : "Elements")}>
+                <Elements runId={run.id} url={url} label={label} step={step} summary={summary} />
+              </Section>
+            )}
             <WaitsFor {...props} label={task.label} />
             {task.error && (
               <Section title="Error">
                 <FailureText error={task.error} />
-              </Section>
-            )}
-            {summary?.parts && (
-              <Section title={step.batch ? "Batches" : "Elements"}>
-                <Elements url={url} parts={summary.parts} />
               </Section>
             )}
             <Attempts task={task} />
@@ -196,9 +217,9 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
                 <Logs
                   key={element}
                   run={run}
-                  task={step.name}
+                  task={label}
                   element={element}
-                  single={!step.each || element !== undefined}
+                  single={!(step.each || step.bodies) || element !== undefined}
                 />
               </Section>
             )}

@@ -17,6 +17,7 @@ const rows = { height: 28, shown: 16, spare: 8 };
 
 interface RowProps {
   runId: string;
+  prefix?: string;
   task: ApiTaskSummary;
   /** The time that the whole width stands for. */
   totalMs: number;
@@ -25,7 +26,7 @@ interface RowProps {
   top: number;
 }
 
-function Row({ runId, task, totalMs, critical, selected, top }: RowProps): ReactNode {
+function Row({ runId, prefix = "", task, totalMs, critical, selected, top }: RowProps): ReactNode {
   const { find, only } = useParams();
   const { name, state, readyMs, endMs = totalMs, undo } = task;
   // The store does not know when a running task began, so its bar starts where it became ready.
@@ -40,7 +41,7 @@ function Row({ runId, task, totalMs, critical, selected, top }: RowProps): React
   const hasStarted = startMs !== undefined && state !== "queued" && state !== "pending";
   return (
     <Link
-      to={runLink(runId, { task: name, find, only })}
+      to={runLink(runId, { task: prefix + name, find, only })}
       className={`row ${critical ? "critical" : ""}`}
       aria-current={selected}
       style={{ top, height: rows.height }}
@@ -154,7 +155,15 @@ export function Timeline({ run, graph, selected }: DrawingProps): ReactNode {
   return (
     <Card title="Timeline" tools={<Tools many={run.tasks.length > rows.shown || !!find} />}>
       {tasks.length === 0 ? (
-        <Empty title={run.tasks.length > 0 ? "No task matches" : "This workflow has no task"} />
+        <Empty
+          title={
+            run.tasks.length > 0
+              ? "No task matches"
+              : run.prefix === undefined
+                ? "This workflow has no task"
+                : "This body has no task"
+          }
+        />
       ) : (
         <div className="timeline">
           <Scale totalMs={totalMs} />
@@ -163,6 +172,7 @@ export function Timeline({ run, graph, selected }: DrawingProps): ReactNode {
               <Row
                 key={task.name}
                 runId={run.id}
+                prefix={run.prefix}
                 task={task}
                 totalMs={totalMs}
                 top={index * rows.height}

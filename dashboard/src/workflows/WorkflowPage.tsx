@@ -1,5 +1,5 @@
 // The page at /workflows/NAME, which shows a workflow's graph, schedule and latest runs.
-import type { ReactNode } from "react";
+import { useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
 import { path, useFetch, withQuery } from "../lib/api.ts";
 import { plural } from "../lib/format.ts";
@@ -8,21 +8,44 @@ import { Link } from "../lib/router.tsx";
 import type { ApiGraph, ApiStep, ApiRunPage, ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
 import { Card, Facts, Heading } from "../components/Layout.tsx";
 import { Empty, Loaded } from "../components/Notices.tsx";
+import { allSteps } from "../runs/blocks.ts";
 import { RunTable } from "../runs/RunTable.tsx";
 import { StartButton } from "../runs/StartButton.tsx";
 import { Schedule, servedBy } from "./WorkflowsPage.tsx";
 
 function Box({ step }: { step: ApiStep }): ReactNode {
   const settings = Object.entries(step.settings).map(([name, value]) => `${name}: ${value}`);
+  const isFirst = step.verb === "input" || step.verb === "body";
   return (
     <div
-      className={`box ${step.verb === "input" ? "input" : "bare"} ${step.each ? "many" : ""}`}
+      className={`box ${isFirst ? "input" : "bare"} ${step.each || step.verb === "loop" ? "many" : ""} ${step.bodies ? "block" : ""}`}
       title={[step.name, ...settings].join("\n")}
     >
       <strong>{nameOf(step)}</strong>
-      {step.verb !== "input" && <small>{kindOf(step)}</small>}
+      {!isFirst && <small>{kindOf(step)}</small>}
     </div>
   );
+}
+
+/** Draws the nested graph of each block, and of each case of a branch or body of a race. */
+function Bodies({ graph }: { graph: ApiGraph }): ReactNode {
+  const bodies = useMemo(
+    () =>
+      allSteps(graph.steps).flatMap(({ name: block, verb, bodies = [] }) =>
+        bodies.map(({ name, steps }) => ({
+          title: `Inside the ${verb} ${block}${name === undefined ? "" : `: ${name}`}`,
+          inner: { ...graph, steps },
+        })),
+      ),
+    [graph],
+  );
+  return bodies
+    .filter(({ inner }) => inner.steps.length > 1)
+    .map(({ title, inner }) => (
+      <Card key={title} title={title}>
+        <GraphView graph={inner}>{(step) => <Box step={step} />}</GraphView>
+      </Card>
+    ));
 }
 
 function WorkflowView({ workflow }: { workflow: ApiWorkflow }): ReactNode {
@@ -46,6 +69,7 @@ function WorkflowView({ workflow }: { workflow: ApiWorkflow }): ReactNode {
           {(data) => <GraphView graph={data}>{(step) => <Box step={step} />}</GraphView>}
         </Loaded>
       </Card>
+      {graph.data && <Bodies graph={graph.data} />}
       <Card title="Latest runs" tools={<Link to={withQuery("/runs", { workflow: name })}>Show all</Link>}>
         <Loaded answer={latest} what="the runs">
           {({ runs }) =>

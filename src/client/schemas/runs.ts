@@ -222,6 +222,7 @@ export type ApiPartPage = z.infer<typeof ApiPartPage>;
 export const ApiBlockView = ApiPart.extend({
   ...ApiRun.pick({ createdAt: true, endedAt: true, criticalPath: true, waitingFor: true }).shape,
   tasks: z.array(ApiTaskSummary).describe("The steps that are directly inside it"),
+  siblings: z.int().describe("How many elements, iterations or bodies its block has so far, including itself"),
   prefix: z.string().describe("Put this before the name of one of its tasks to get the task's label"),
   path: z
     .array(

@@ -57,7 +57,7 @@ function presentBody(graph: WorkflowGraph, first: number): ApiStep[] {
     const step = steps[index]!;
     const outerAfter = outerSteps[index]!.filter((other) => !outerSources[index]!.includes(other));
     return {
-      name: step.block === undefined ? step.name : (step.case ?? (steps[step.block]!.loop ? "state" : "element")),
+      name: step.block === undefined ? step.name : (step.case ?? (steps[step.block]!.loop ? "state" : "item")),
       verb: step.verb,
       // A step receives the values of its `sources`, and only waits for the steps in `after`.
       sources: placesOf([...sourcesOf(step), ...outerSources[index]!]),
