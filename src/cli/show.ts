@@ -57,7 +57,7 @@ async function showLabel(client: Client, id: string, label: string, options: Sho
     `${status.label} in run ${id}: ${status.state}`,
     input !== undefined && `Input: ${preview(input)}`,
     output !== undefined && `Output: ${preview(output)}`,
-    status.outputInElements && "Output: a list that is too large to store as one value; each element has its own",
+    status.outputInElements && "Output: a list that is too large to show here; each element has its own",
     child && `Child run: ${child}`,
     tasks.length > 0 && `\n${taskTable(tasks, prefix)}`,
     elements?.length && `\n${elementTable(headings[tasks[0]!.verb] ?? "ELEMENT", elements)}`,

@@ -3,9 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import { isFinished, unfinishedStates, type RunRecord } from "../store/records.ts";
+import { inputColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { ConflictError } from "../values/errors.ts";
-import { ROOT_SCOPE } from "../workflow/address.ts";
 import { describeState, findRun, runPages } from "./find-runs.ts";
 import { isServed } from "./members.ts";
 
@@ -64,6 +64,6 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[],
  * newer version of Flyball keeps its cancel event until such a node joins.
  */
 async function isCancelDue({ history }: Store, { key }: RunRecord): Promise<boolean> {
-  const hasCancel = (await history.events(key, ROOT_SCOPE)).some(({ type }) => type === "cancel");
+  const hasCancel = (await history.events(key, { types: ["cancel"], steps: [inputColumns.step] })).length > 0;
   return hasCancel && !mentionsNewerVersion((await history.quarantineReason(key)) ?? "");
 }

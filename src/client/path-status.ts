@@ -51,10 +51,12 @@ export interface PathStatus extends ElementStatus {
   /** The element, or the state with which the iteration began. */
   input?: unknown;
   output?: unknown;
-  /** The list of results was too large to store as one value, so only the elements have an `output`. */
+  /** The list of results is too large to give here, or even to store as one value, so only the elements have an `output`. */
   outputInElements?: true;
 }
 
+/** A larger list of results is left out, so that a page of a long list is as quick to show as one of a short list. */
+const listBytesMax = 64 * 1024;
 const pageSize = { usual: 20, max: 1000 };
 const listedStates = [
   ...["queued", "running", "waiting", "done", "skipped", "fallback"],
@@ -95,7 +97,11 @@ async function stepStatus(store: Store, task: RunStep, { state, from, limit }: P
   const { graph, step, index, part } = task;
   await checkPart(store, task);
   const { attempts: _, node: _node, progress: _progress, ...own } = await readTask(store, task);
-  const result = await readResult(store, task);
+  const whole = step.list && part === undefined ? await store.details.taskRow(addressOf(task)) : undefined;
+  const result =
+    whole && whole.size > listBytesMax
+      ? { decoded: undefined, isInParts: true as const }
+      : await readResult(store, task);
   const status = {
     ...own,
     prefix: blocksLabel(graph, task.blocks),

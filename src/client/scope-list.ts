@@ -3,7 +3,7 @@
 import type { TaskRow } from "../store/history.ts";
 import { encodePart, stepInScope } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
-import { InputError } from "../values/errors.ts";
+import { InputError, NotFoundError } from "../values/errors.ts";
 import { openState, readActive, readFailure, type ActiveScopes } from "./blocks.ts";
 import { displayState, type DisplayState } from "./display-state.ts";
 import { addressOf, columnOf, innerLabel, latestIteration, type RunStep } from "./locate.ts";
@@ -46,7 +46,7 @@ export async function countScopes(store: Store, block: RunStep): Promise<number>
 export async function readScopeState(store: Store, block: RunStep): Promise<ApiPart> {
   const active = (await readActive(store, [block]))(block);
   const [scope] = await describeScopes(store, block, active, [block.part!]);
-  if (!scope) throw new InputError(`"${innerLabel(block, block.part!)}" has just been deleted by its loop's keep`);
+  if (!scope) throw new NotFoundError(`"${innerLabel(block, block.part!)}" has just been deleted by its loop's keep`);
   return scope;
 }
 

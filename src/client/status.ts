@@ -1,8 +1,8 @@
 // Builds the status of a run and of each of its steps from the store's rows. The library's `run.status()` returns it,
 // and `flyball show`, the progress line and the API build on it.
 import type { PendingEvent, QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
-import { isFinished } from "../store/records.ts";
 import type { CodeDigests, RunLabels, RunRecord, RunState, TaskFailure } from "../store/records.ts";
+import { isFinished, jobEventTypes } from "../store/records.ts";
 import { decodePart, encodeStep, isWholeRow, scopeOfRow, stepInScope } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -111,7 +111,7 @@ export async function readRunDetail(store: Store, scope: RunScope, only?: number
   // A task moves from the queue to the events to its row. Reading in that order may see a task twice, but never misses
   // one.
   const jobs = await history.jobs(record.key, columns);
-  const events = await history.events(record.key, scopeNumber(scope));
+  const events = await history.events(record.key, { types: jobEventTypes, steps: columns });
   const [rows, stateCounts] = await Promise.all([
     history.tasks(record.key, columns, 1000),
     maps.length > 0 ? history.partCounts(record.key, columnsOf(maps)) : [],

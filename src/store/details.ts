@@ -9,6 +9,7 @@ import {
   logColumns,
   selectLogs,
   selectWithErrors,
+  selectWithoutResult,
   type LogQuery,
   taskColumns,
   type QueueRow,
@@ -67,18 +68,13 @@ export class DetailQueries extends Queries {
 
   /** Returns rows in the order of their parts. If `state` is given, only rows in that state. */
   partRows({ run, step, from, to }: PartRange, count: number, state?: TaskState): Promise<RunTaskRow[]> {
-    const where = `${inRange} AND state = coalesce($5, state)`;
-    // Few rows are in the other states, and an index finds them.
-    const indexed =
-      state && state !== "done" && state !== "skipped" ? `AND state = $5 AND ${taskSql.lacksResult()}` : "";
-    return this.#selectTasks(
-      `WHERE ${where} ${indexed} ORDER BY part LIMIT $6`,
-      run,
-      step,
-      from,
-      to,
-      state ?? null,
-      count,
+    const params = [run, step, from, to, state ?? null, count];
+    if (!state || state === "done" || state === "skipped")
+      return this.#selectTasks(`WHERE ${inRange} AND state = coalesce($5, state) ORDER BY part LIMIT $6`, ...params);
+    return selectWithErrors(
+      this.sql,
+      selectWithoutResult(`${inRange} AND state = $5`, "ORDER BY part LIMIT $6"),
+      ...params,
     );
   }
 

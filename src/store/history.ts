@@ -109,6 +109,16 @@ export async function selectWithErrors<Row>(sql: Sql, ...statement: SqlStatement
   return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }) as Row);
 }
 
+/**
+ * SQL for the rows without a result in the run `$1`, in the order of their steps and parts. `condition` must name their
+ * states. SQLite chooses the index of these rows only if the index has all that is selected, so a subquery finds them.
+ */
+export function selectWithoutResult(condition: string, orderAndLimit: string): string {
+  return `SELECT run, ${taskColumns} FROM flyball.tasks WHERE run = $1 AND (step, part) IN (
+    SELECT step, part FROM flyball.tasks WHERE run = $1 AND ${taskSql.lacksResult()} AND ${condition} ${orderAndLimit})
+    ORDER BY step, part`;
+}
+
 /** `clauses` follows the conditions. The first of the `params` is the run. */
 export function selectLogs(sql: Sql, query: LogQuery, clauses: string, ...params: unknown[]): Promise<StoredLogLine[]> {
   const { steps, part, scope, innerScopes, source } = query;
@@ -149,10 +159,16 @@ export class HistoryQueries extends Queries {
    * are values of the column `step`.
    */
   tasks(run: number, steps: readonly number[], partsMax: number): Promise<TaskRow[]> {
-    const select = `SELECT ${taskColumns} FROM flyball.tasks WHERE run = $1 AND step = ANY($2)`;
-    const parts = `${select} AND ${taskSql.isPart()} AND ${taskSql.lacksResult()} AND state IN ('failed', 'doubt') ORDER BY step + 0, part LIMIT $3`;
-    const all = `${select} AND ${taskSql.isWhole()} UNION ALL SELECT * FROM (${parts}) parts`;
-    return selectWithErrors(this.sql, all, run, steps, partsMax);
+    const select = `SELECT run, ${taskColumns} FROM flyball.tasks WHERE run = $1 AND step = ANY($2)`;
+    const troubled = `step = ANY($2) AND ${taskSql.isPart()} AND state IN ('failed', 'doubt')`;
+    const parts = selectWithoutResult(troubled, "ORDER BY step + 0, part LIMIT $3");
+    return selectWithErrors(
+      this.sql,
+      `${select} AND ${taskSql.isWhole()} UNION ALL SELECT * FROM (${parts}) parts`,
+      run,
+      steps,
+      partsMax,
+    );
   }
 
   /** Counts the parts of maps. A part with a job counts as that job, and not by the row of an earlier attempt. */
@@ -178,12 +194,12 @@ export class HistoryQueries extends Queries {
     );
   }
 
-  /** For each step and type, the event that is due first. Without a `scope`, the events of all scopes are read. */
-  events(run: number, scope?: number): Promise<PendingEvent[]> {
+  /** For each step and type, the event that is due first. `only` limits them to some types and steps. */
+  events(run: number, only?: { types: readonly EventType[]; steps: readonly number[] }): Promise<PendingEvent[]> {
     return this.sql.query<PendingEvent>(
       `SELECT type, step, min(part) AS part, min(due) AS due FROM flyball.events
-       WHERE run = $1 AND ${taskSql.scope()} = coalesce($2, ${taskSql.scope()}) GROUP BY type, step`,
-      ...[run, scope ?? null],
+       WHERE run = $1 ${only ? "AND type = ANY($2) AND step + 0 = ANY($3)" : ""} GROUP BY type, step`,
+      ...(only ? [run, only.types, only.steps] : [run]),
     );
   }
 

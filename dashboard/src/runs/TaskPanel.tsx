@@ -1,6 +1,6 @@
 // The panel that the run page opens for one step or one element of a map. It shows what the task waits for, and its
 // attempts, error, values and logs.
-import { useEffect, useRef, type ReactNode } from "react";
+import { useEffect, useRef, type ComponentProps, type ReactNode } from "react";
 import { kindOf, nameOf, sourcesOf } from "../graph/GraphView.tsx";
 import { path, useFetch, withQuery } from "../lib/api.ts";
 import { describeProgress, formatTime, formatDuration, capitalize } from "../lib/format.ts";
@@ -154,6 +154,17 @@ function Values({ url, element, version }: { url: string; element?: string; vers
   );
 }
 
+/** Lists the elements of a map or a block, once it has begun. */
+function ElementSection(props: ComponentProps<typeof Elements>): ReactNode {
+  const { step, summary } = props;
+  if (!(summary.parts ?? (step.bodies && summary.state !== "pending"))) return null;
+  return (
+    <Section title={listTitles[step.verb] ?? (step.batch ? "Batches" : "Elements")}>
+      <Elements {...props} />
+    </Section>
+  );
+}
+
 /** `home` is the label of the element or the iteration that the page shows. Its first step stands for itself. */
 export function TaskPanel({
   element,
@@ -199,11 +210,7 @@ export function TaskPanel({
         {(task) => (
           <>
             <About step={step} task={task} summary={summary} />
-            {summary && (summary.parts ?? (step.bodies && summary.state !== "pending")) && (
-              <Section title={listTitles[step.verb] ?? (step.batch ? "Batches" : "Elements")}>
-                <Elements runId={run.id} url={url} label={label} step={step} summary={summary} />
-              </Section>
-            )}
+            {summary && <ElementSection runId={run.id} url={url} label={label} step={step} summary={summary} />}
             <WaitsFor {...props} label={task.label} />
             {task.error && (
               <Section title="Error">

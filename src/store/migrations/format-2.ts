@@ -218,9 +218,10 @@ function addBlocks({ serial, blob, clustered }: Dialect): MigrationStatement[] {
     `CREATE TABLE flyball.messages (
       id ${serial}, run bigint NOT NULL, name text NOT NULL, key text, sender_id text, at bigint NOT NULL,
       nonce text, mailbox_count integer, mailbox_bytes integer, size integer NOT NULL, step bigint, value ${blob})`,
-    // A run may have a timer for each of its elements, and each must be found without reading the others.
+    // A run may have a timer for each of its elements, and neither a query for one timer nor one for its other
+    // events may have to read them all.
     "DROP INDEX flyball.events_by_run",
-    "CREATE INDEX events_by_run ON flyball.events (run, step)",
+    "CREATE INDEX events_by_run ON flyball.events (run, type, step)",
     "CREATE INDEX messages_by_run ON flyball.messages (run, step, id)",
     "CREATE UNIQUE INDEX messages_by_sender_id ON flyball.messages (run, sender_id) WHERE sender_id IS NOT NULL",
   ];
