@@ -2,7 +2,6 @@
 import { summarizeRun, type RunSummary } from "../client/status.ts";
 import { toJson } from "../values/json.ts";
 import { formatDuration } from "../values/units.ts";
-import { describeRoleTask } from "../workflow/address.ts";
 import { describeRoleTask } from "../workflow/role-labels.ts";
 import { readFilterFlags, type FilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";

@@ -8,7 +8,7 @@ import type { Failure } from "../values/failure.ts";
 import { addressLabel } from "../workflow/address.ts";
 import { cachedNesting } from "../workflow/outline.ts";
 import { displayState, hasResult, type DisplayState, type PartCounts } from "./display-state.ts";
-import { addressOf, columnOf, innerScope, latestIteration, scopeNumber, stepIn } from "./locate.ts";
+import { addressOf, columnOf, firstStepOf, innerScope, latestIteration, scopeNumber, stepIn } from "./locate.ts";
 import type { RunScope, RunStep } from "./locate.ts";
 
 /** What a block adds to the status of its step. */
@@ -95,9 +95,9 @@ async function summarizeLoop(store: Store, loop: RunStep, whole: TaskRow, active
   if (whole.state !== "waiting" || iteration === undefined) return { iteration, states: [] };
   // A quick loop may have moved on since `active` was read.
   const states = [openState(loop, [...active.values()][0]?.activity)];
-  const { pause } = cachedNesting(loop.graph).bodyOf[loop.step.bodies!.at(-1)!]!;
-  const scope = pause !== undefined && (await innerScope(store, loop, iteration));
-  const row = scope ? await store.details.taskRow(addressOf(stepIn(scope, pause))) : undefined;
+  const scope = await innerScope(store, loop, iteration);
+  const pause = scope && cachedNesting(loop.graph).bodyOf[firstStepOf(scope)]!.pause;
+  const row = pause ? await store.details.taskRow(addressOf(stepIn(scope, pause))) : undefined;
   return { iteration, states, pausedUntil: row?.state === "waiting" ? new Date(row.at + (row.ms ?? 0)) : undefined };
 }
 

@@ -10,6 +10,7 @@ import { bodyLabel, ROOT_SCOPE, taskAddress, type BlockIndex, type TaskAddress }
 import { INPUT, type Step, type WorkflowGraph } from "../workflow/graph.ts";
 import { parseLabel } from "../workflow/label-parser.ts";
 import { enclosingBlocks } from "../workflow/nesting.ts";
+import { namesakesOf } from "../workflow/outline.ts";
 
 /** A scope of a run. The root scope has no `blocks`. */
 export interface RunScope {
@@ -37,11 +38,8 @@ export function scopeNumber({ blocks }: RunScope): number {
 }
 
 /** The first step of the body that the scope executes. */
-export function firstStepOf({ graph, blocks }: RunScope): number {
-  const last = blocks.at(-1);
-  if (!last) return INPUT;
-  const { verb, bodies } = graph.steps[last.step]!;
-  return verb === "each" || verb === "loop" ? bodies!.at(-1)! : bodies![last.index]!;
+export function firstStepOf({ blocks }: RunScope): number {
+  return blocks.at(-1)?.body ?? INPUT;
 }
 
 export function stepIn({ record, graph, blocks }: RunScope, index: number, part?: number): RunStep {
@@ -75,7 +73,12 @@ export function scopeLabel({ graph, blocks }: RunScope): string {
 /** The block's scope with this index, without its key. Returns undefined if the block has no number for it yet. */
 export async function innerScope(store: Store, block: RunStep, index: number): Promise<RunScope | undefined> {
   const range = await store.blocks.rangeOf(block.record.key, columnOf(block), index);
-  const inner = range && { step: block.index, index, scope: range.firstScope + index - range.firstIndex };
+  const inner = range && {
+    step: block.index,
+    index,
+    scope: range.firstScope + index - range.firstIndex,
+    body: range.body,
+  };
   return inner && { record: block.record, graph: block.graph, blocks: [...block.blocks, inner] };
 }
 
@@ -91,13 +94,22 @@ export async function latestIteration(store: Store, loop: RunStep): Promise<numb
 /** Throws an InputError that says why, if the label names nothing that has begun. */
 export async function locate(store: Store, record: RunRecord, label: string): Promise<RunScope | RunStep> {
   let scope = await rootScope(store, record);
-  for (const { step, selector } of parseLabel(scope.graph, label)) {
+  for (const { step: named, selector } of parseLabel(scope.graph, label)) {
+    const step = namesakesOf(scope.graph, named).find((other) => isInside(scope, other)) ?? named;
     const task = stepIn(await enterAlternatives(store, scope, step), step);
     if (selector === undefined) return task;
+    if (!(task.step.bodies ?? task.step.list)) throw new InputError(`"${task.step.name}" has no elements`);
     if (!task.step.bodies) return { ...task, part: Math.floor(Number(selector) / (task.step.batch ?? 1)) };
     scope = await enter(store, task, await indexOf(store, task, selector));
   }
   return scope;
+}
+
+/** Whether the step is in the body that the scope executes, at any depth. */
+function isInside(scope: RunScope, step: number): boolean {
+  const { steps } = scope.graph;
+  const outer = [...enclosingBlocks(steps, step), step][scope.blocks.length];
+  return outer !== undefined && (steps[outer]!.body ?? INPUT) === firstStepOf(scope);
 }
 
 /** A label leaves out the branches and races around a step, so this finds their scopes. */
@@ -106,8 +118,7 @@ async function enterAlternatives(store: Store, from: RunScope, step: number): Pr
   const path = [...enclosingBlocks(steps, step), step];
   const bodyAt = (depth: number): number => steps[path[depth]!]!.body ?? INPUT;
   const { name } = steps[step]!;
-  if (from.blocks.length >= path.length || bodyAt(from.blocks.length) !== firstStepOf(from))
-    throw new InputError(`"${name}" is not inside "${scopeLabel(from)}"`);
+  if (!isInside(from, step)) throw new InputError(`"${name}" is not inside "${scopeLabel(from)}"`);
   let scope = from;
   for (let depth = from.blocks.length; depth < path.length - 1; depth++) {
     const block = stepIn(scope, path[depth]!);

@@ -11,7 +11,7 @@ import { formatTime } from "../values/units.ts";
 import { addressLabel, type TaskAddress } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { parseLabel } from "../workflow/label-parser.ts";
-import { withInnerSteps } from "../workflow/outline.ts";
+import { namesakesOf, withInnerSteps } from "../workflow/outline.ts";
 import { blockOf, locate, scopeNumber } from "./locate.ts";
 import { streamLogFilter } from "./stream-log-filter.ts";
 import { findRun, isStream, runsWithId } from "./find-runs.ts";
@@ -50,16 +50,16 @@ async function logFilter(store: Store, record: RunRecord, label: string | undefi
   const [first, ...rest] = parseLabel(graph, label);
   const { bodies, batch } = graph.steps[first!.step]!;
   // A name with no blocks in front of it means that step in all elements and iterations.
-  if (first!.selector === undefined) return simple({ steps: withInnerSteps(graph, first!.step) });
+  if (first!.selector === undefined) return simple({ steps: withInnerSteps(graph, namesakesOf(graph, first!.step)) });
   if (rest.length === 0 && !bodies)
     return simple({
-      steps: [first!.step],
+      steps: namesakesOf(graph, first!.step),
       part: Math.min(2 ** 31 - 1, Math.floor(Number(first!.selector) / (batch ?? 1))),
     });
 
   const found = await locate(store, record, label);
   const task = "step" in found ? found : blockOf(found);
-  const [scope, steps] = [scopeNumber(found), withInnerSteps(graph, task.index)];
+  const [scope, steps] = [scopeNumber(found), withInnerSteps(graph, [task.index])];
   if (!task.step.bodies) return simple({ steps, scope, part: task.part });
   return {
     // More scopes may begin inside this one while a reader follows the log.

@@ -106,15 +106,16 @@ export async function explainLabel(store: Store, record: RunRecord, label: strin
   const { graph } = found;
   // The reasons are read for a whole scope, so those about its other steps are dropped.
   const task = "step" in found ? found : blockOf(found);
-  const steps = new Set(withInnerSteps(graph, task.index));
-  const names = [...steps].map((step) => graph.steps[step]!.name);
+  const names = withInnerSteps(graph, [task.index]).map((step) => graph.steps[step]!.name);
   const isInside = ({ kind, task: other, run }: WaitReason): boolean => {
     if (run)
       return run
         .slice(record.id.length)
         .split("~")
         .some((name) => names.includes(name));
-    return other === undefined ? kind !== "unread" : steps.has(parseLabel(graph, other).at(-1)!.step);
+    return other === undefined
+      ? kind !== "unread"
+      : names.includes(graph.steps[parseLabel(graph, other).at(-1)!.step]!.name);
   };
   const reasons = (await whyWaiting(store, record, found)).filter(isInside);
   if (!("step" in found) || found.part === undefined) return reasons;
@@ -138,6 +139,7 @@ export async function readBlockView(store: Store, record: RunRecord, label: stri
       name: block.step.name,
       label: scopeLabel(outer),
       index: blocks[depth]!.index,
+      body: block.step.bodies!.indexOf(firstStepOf(outer)),
     };
   });
   const element = "step" in found && found.part !== undefined ? found.part * (found.step.batch ?? 1) : undefined;

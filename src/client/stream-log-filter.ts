@@ -19,7 +19,7 @@ export function streamLogFilter(graph: WorkflowGraph, given: string | undefined)
   // A label does not name a branch, so the line's step must be in the wanted case.
   const body = verb === "branch" ? bodies!.find((first) => graph.steps[first]!.case === selector) : undefined;
   const nextBody = bodies?.find((first) => first > (body ?? Infinity)) ?? Infinity;
-  const steps = new Set(withInnerSteps(graph, last).filter((step) => step >= (body ?? 0) && step < nextBody));
+  const steps = new Set(withInnerSteps(graph, [last]).filter((step) => step >= (body ?? 0) && step < nextBody));
   const selected = wanted.filter((piece) => piece.selector !== undefined && graph.steps[piece.step]!.verb !== "branch");
   return (label) => {
     let pieces: LabelPiece[];

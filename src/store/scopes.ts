@@ -74,7 +74,7 @@ export class ScopeStore extends Queries {
       const index = range.firstIndex + scope - range.firstScope;
       const blocks = [
         ...(await blocksOf(scopeOfRow(block))),
-        { step: stepOfRow(block), index, scope, key: keys.get(scope) },
+        { step: stepOfRow(block), index, scope, key: keys.get(scope), body: range.body },
       ];
       found.set(scope, blocks);
       return blocks;

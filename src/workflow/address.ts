@@ -29,6 +29,8 @@ export interface BlockIndex {
   readonly scope: number;
   /** What the `key` of an `each` returned for the element, once that is known. */
   readonly key?: string;
+  /** The "body" step that the scope executes. Only addresses that were read from the store have it. */
+  readonly body?: number;
 }
 
 /** The number of the scope that holds the steps which are not inside a block. */

@@ -27,11 +27,17 @@ export function placesIn(outline: readonly number[]): (steps: readonly number[])
   return (steps) => [...new Set(steps)].flatMap((step) => places.get(step) ?? []);
 }
 
-/** The step and, if it is a block, all steps inside it at any depth. They follow their block in the graph. */
-export function withInnerSteps({ steps }: WorkflowGraph, step: number): number[] {
-  const found = [step];
-  const isInside = ({ body }: Step): boolean => body !== undefined && steps[body]!.block! >= step;
-  for (let next = step + 1; steps[step]!.bodies && next < steps.length && isInside(steps[next]!); next++)
-    found.push(next);
-  return found;
+/** The steps and, for those that are blocks, all steps inside them at any depth. */
+export function withInnerSteps({ steps }: WorkflowGraph, outer: readonly number[]): number[] {
+  const found = new Set(outer);
+  for (const step of found) {
+    const bodies = steps[step]!.bodies ?? [];
+    if (bodies.length > 0) steps.forEach(({ body }, inner) => bodies.includes(body!) && found.add(inner));
+  }
+  return [...found];
+}
+
+/** The steps with the same name as this one. There are several only after a deploy has given a loop a new body. */
+export function namesakesOf({ steps }: WorkflowGraph, step: number): number[] {
+  return steps.flatMap(({ name }, index) => (name === steps[step]!.name ? index : []));
 }

@@ -1,15 +1,21 @@
 // What `status`, `show`, `why` and `logs` say about blocks, on each store.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { openClient } from "../../dist/client/client.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { blockFlows } from "../support/block-flows.ts";
 
+const flows = `${blockFlows}
+export const large = workflow("large", (flow) => {
+  const raw = flow.map("read", flow.task("list", {}, () => [1, 2, 3]), {}, (n) => "x".repeat(23_000_000 + n));
+  return flow.map("size", raw, {}, (text) => text.length);
+});`;
+
 describeStores("views of blocks", (store) => {
   let p, engine, client, cleanUp;
   beforeAll(async () => {
-    p = project(blockFlows, { store: store(), atEnd: (end) => (cleanUp = end) });
+    p = project(flows, { store: store(), atEnd: (end) => (cleanUp = end) });
     engine = await p.open();
     client = await openClient(p.store, {});
   });
@@ -151,6 +157,16 @@ describeStores("views of blocks", (store) => {
     expect(states(await run.status("first"))).toEqual(["first[slow] stopped", "first[heard] done"]);
   });
 
+  test("a list that was too large to store is not shown as undefined", slow, async () => {
+    const run = await engine.start("large", undefined, { id: "large" });
+    await run.result();
+    expect(await run.status("read")).toMatchObject({ state: "done", outputInElements: true });
+    const inputOf = async (label) =>
+      (await client.readInputs(await client.findStep(await client.findRun("large"), label)))[0].value;
+    expect(await inputOf("size")).toMatchObject({ isInParts: true });
+    expect((await inputOf("size[1]")).decoded).toHaveLength(23_000_002);
+  });
+
   test("a doubt in a block, and one in its child, have labels that retry accepts", async () => {
     const run = await engine.start("pay", ["ann", "bob"], { id: "pay" });
     await expect.poll(async () => (await run.status()).unsettled.length, { timeout: 30_000 }).toBe(2);
@@ -165,4 +181,11 @@ describeStores("views of blocks", (store) => {
     for (const { task } of unsettled) await run.retry({ assume: { task, value: "ok" } });
     expect(await run.result()).toEqual(["ok", "sent"]);
   });
+});
+
+test("flyball run shows how far its blocks have come, and the message that it waits for", async () => {
+  const running = project(blockFlows).spawn(["run", "flow.ts", "--workflow", "many", "--input", "2", "--id", "r"]);
+  await running.says("items: 2 waiting of 2");
+  await running.says("flyball send r go --key 0");
+  expect(running.stderr).not.toContain("--key 1");
 });

@@ -67,6 +67,8 @@ test("labels, logs, idempotency keys and folders tell the elements apart", async
   expect(lines).toContainEqual(
     expect.objectContaining({ item: 0, task: "shops[2:b]/days[1]/sell[0]", text: "sold 4" }),
   );
+  const ofShop = jsonLines((await user.cli(["logs", "s", "--json", "--task", "shops[b]"])).stdout);
+  expect(ofShop).toEqual(lines.filter(({ task }) => /^shops\[\d+:b\]\//.test(task)));
 });
 
 test("an element that crashes or blocks its worker gets the fallback, and no other element does", slow, async () => {

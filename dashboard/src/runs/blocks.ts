@@ -18,9 +18,9 @@ export function allSteps(steps: ApiStep[]): ApiStep[] {
 /** The nested graph that the element, the iteration or the body executes. */
 export function graphInside(graph: ApiGraph, { path }: ApiBlockView): ApiGraph {
   let { steps } = graph;
-  for (const { name, index } of path) {
+  for (const { name, body } of path) {
     const { bodies } = steps.find((step) => step.name === name && step.bodies)!;
-    ({ steps } = bodies![index] ?? bodies![0]!);
+    ({ steps } = bodies![body]!);
   }
   return { ...graph, steps };
 }
