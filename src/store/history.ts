@@ -4,12 +4,13 @@
 // `run` is a run's numeric key. The columns `step` and `part` encode a task's address: `taskSql.isWhole` matches the
 // row of a step itself, and `taskSql.isPart` the rows of a map's parts.
 import type { Failure } from "../values/failure.ts";
+import { ROOT_SCOPE } from "../workflow/address.ts";
 import { progressColumns } from "./attempt-reports.ts";
 import type { DecisionRecord } from "./cluster.ts";
 import type { Sql, SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { parkedMs, type EventType, type LogLine, type RunRecord, type RunState, type TaskState } from "./records.ts";
-import { taskSql } from "./row-codec.ts";
+import { stepBounds, taskSql } from "./row-codec.ts";
 import { createBinder } from "./run-query.ts";
 import { selectRuns } from "./runs.ts";
 
@@ -100,6 +101,8 @@ export interface PoolCounts {
 }
 
 export const countMax = 100_000;
+/** The most scopes inside an element for which its log lines are found by the index of steps. */
+const fewScopes = 1000;
 export const taskColumns = "step, part, state, attempt, round, size, count, error, ms, node, at";
 export const logColumns = "id, run, step, part, attempt, source, text, at";
 
@@ -123,14 +126,26 @@ export function selectWithoutResult(condition: string, orderAndLimit: string): s
 export function selectLogs(sql: Sql, query: LogQuery, clauses: string, ...params: unknown[]): Promise<StoredLogLine[]> {
   const { steps, part, scope, innerScopes, source } = query;
   const bind = createBinder(params);
-  const inner = innerScopes ? ` OR ${taskSql.scope()} BETWEEN ${innerScopes.map(bind).join(" AND ")}` : "";
+  const intervals =
+    scope === undefined ? [] : [stepBounds(scope), ...(innerScopes ? [stepBounds(...innerScopes)] : [])];
+  // An undo has the negated `step` of its task.
+  const inScopes = intervals
+    .flatMap(([low, high]) => [
+      [low, high],
+      [-high, -low],
+    ])
+    .map((bounds) => `(run = $1 AND step BETWEEN ${bounds.map(bind).join(" AND ")})`);
+  // The lines of a few scopes are found by the index of steps, and `+ 0` keeps the database from reading the whole log
+  // in the order of its ids. For many scopes that order is better, since each page would otherwise sort all their lines.
+  const isFew =
+    scope !== undefined && scope !== ROOT_SCOPE && (!innerScopes || innerScopes[1] - innerScopes[0] < fewScopes);
   const conditions = [
-    "run = $1",
+    !isFew && "run = $1",
     steps && `${taskSql.stepIndex()} = ANY(${bind(steps)})`,
     part !== undefined && `part = ${bind(part)}`,
-    scope !== undefined && `(${taskSql.scope()} = ${bind(scope)}${inner})`,
+    scope !== undefined && `(${inScopes.join(" OR ")})`,
     source && `source = ${bind(source)}`,
-    clauses,
+    isFew ? clauses.replace(/\bid\b/g, "id + 0") : clauses,
   ];
   return sql.query(
     `SELECT ${logColumns} FROM flyball.logs WHERE ${conditions.filter(Boolean).join(" AND ")}`,

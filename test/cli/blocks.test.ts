@@ -7,6 +7,8 @@ import { until } from "../support/until.ts";
 import { blockFlows } from "../support/block-flows.ts";
 
 const flows = `${blockFlows}
+export const kept = workflow("kept", (flow) =>
+  flow.loop("turns", 0, (flow, n) => flow.task("turn", { n }, ({ n }) => n + 1), { until: (n) => n === 30, keep: 2 }));
 export const large = workflow("large", (flow) => {
   const raw = flow.map("read", flow.task("list", {}, () => [1, 2, 3]), {}, (n) => "x".repeat(23_000_000 + n));
   return flow.map("size", raw, {}, (text) => text.length);
@@ -165,6 +167,17 @@ describeStores("views of blocks", (store) => {
       (await client.readInputs(await client.findStep(await client.findRun("large"), label)))[0].value;
     expect(await inputOf("size")).toMatchObject({ isInParts: true });
     expect((await inputOf("size[1]")).decoded).toHaveLength(23_000_002);
+  });
+
+  test("the iterations that keep has deleted are not listed, and asking for one says why", slow, async () => {
+    const run = await engine.start("kept");
+    await run.result();
+    await until("the deletion", async () => (await run.status("turns")).elements.length === 2);
+    expect((await run.status()).tasks).toMatchObject([{ state: "done", iteration: 29 }]);
+    await expect(run.status("turns[3]/turn")).rejects.toMatchObject({
+      code: "NOT_FOUND",
+      message: '"turns[3]" has been deleted, because the loop has keep: 2; the latest iteration is "turns[29]"',
+    });
   });
 
   test("a doubt in a block, and one in its child, have labels that retry accepts", async () => {

@@ -231,6 +231,7 @@ export const ApiBlockView = ApiPart.extend({
         name: z.string(),
         label: z.string(),
         index: z.int(),
+        body: z.int().describe("The place of its graph in the block's `bodies`"),
       }),
     )
     .describe("The elements, iterations and bodies that lead to it, outermost first. The last is itself"),
