@@ -4,13 +4,13 @@
 // A navigator stores a request now and then (see runs/navigator/loops.ts). A request is deleted only after all that it
 // asks for, and every step may be repeated, so a crash or a second trimmer does no harm. The navigator never reads
 // what is deleted here, so trimming needs no lease.
-import { readdir, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
 import { deleteRuns } from "../client/prune.ts";
 import { trimRequestMs } from "../runs/navigator/loops.ts";
 import { planTrim, type TrimPlan } from "../runs/trim-plan.ts";
-import { runFolder, scopeOfFolder } from "../store/folders.ts";
+import { listFolder, runFolder, scopeOfFolder } from "../store/folders.ts";
 import { withSizeThatFits } from "../store/full-disk.ts";
 import { stepsIn, type RunInterval, type StoredTrimRequest } from "../store/loop-trims.ts";
 import { childRunId, type ScopeRange } from "../store/records.ts";
@@ -29,6 +29,8 @@ import { hasFinalIterations, nestingOf, type Nesting } from "../workflow/nesting
 const delayMs = 2 * trimRequestMs;
 /** The same for a node that is leaving. It is a little longer than the readers' slowest poll. */
 const lastDelayMs = 600;
+/** A node that is leaving works for at most this long, and leaves the rest to the next node. */
+const flushMsMax = 2500;
 /** Larger numbers save statements, but block other writers for longer. */
 const requestsPerPass = 2000;
 const rowsPerTransaction = 5000;
@@ -55,7 +57,7 @@ export class LoopTrimmer {
   #work: Promise<void> | undefined;
   #nextAt = 0;
   #lastError = "";
-  #isClosed = false;
+  readonly #closed = new AbortController();
 
   constructor(store: Store, pool: number, filesDir: string, notice: (message: string) => void) {
     this.#store = store;
@@ -75,6 +77,7 @@ export class LoopTrimmer {
 
   /** Carries out all requests, however new. Call it when no node is left that would. */
   async flush(): Promise<void> {
+    setTimeout(() => this.close(), flushMsMax).unref();
     await this.#work;
     const requests = await this.#store.loopTrims.requests(this.#pool, 0, requestsPerPass);
     if (requests.length === 0) return;
@@ -85,19 +88,19 @@ export class LoopTrimmer {
   }
 
   close(): void {
-    this.#isClosed = true;
+    this.#closed.abort();
   }
 
   async #trimAll(ageMs: number): Promise<void> {
     try {
-      for (let isBehind = true; isBehind && !this.#isClosed;) {
+      for (let isBehind = true; isBehind && !this.#closed.signal.aborted;) {
         const requests = await this.#store.loopTrims.requests(this.#pool, ageMs, requestsPerPass);
         if (requests.length > 0) await this.#trim(requests);
         isBehind = requests.length === requestsPerPass;
       }
     } catch (error) {
       // The requests stay and are tried again, so this is no reason to stop the node's work.
-      if (!this.#isClosed && messageOf(error) !== this.#lastError)
+      if (!this.#closed.signal.aborted && messageOf(error) !== this.#lastError)
         this.#notice(`cannot delete the old iterations of loops: ${(this.#lastError = messageOf(error))}`);
     }
   }
@@ -137,7 +140,7 @@ export class LoopTrimmer {
       if (!this.#nestings.has(definition)) this.#nestings.set(definition, nestingOf(definition));
       const step = stepOfRow({ step: block });
       const isFinal = hasFinalIterations({ graph: definition, undoes: this.#nestings.get(definition)!.undoes }, step);
-      if (!foldersByRun.has(run)) foldersByRun.set(run, await listScopeFolders(runFolder(this.#filesDir, id, run)));
+      if (!foldersByRun.has(run)) foldersByRun.set(run, listScopeFolders(runFolder(this.#filesDir, id, run)));
       const folders = foldersByRun.get(run)!;
       // The loop's state may name the files of the last finished iteration.
       const keep = Math.max(definition.steps[step]!.loop!.keep ?? Infinity, Math.min(1, folders.length));
@@ -170,7 +173,7 @@ export class LoopTrimmer {
       for (const loop of loops) await this.#deleteChildren(loop, isDeleted);
     }
     while (!(await withSizeThatFits(rowsPerTransaction, (count) => loopTrims.deleteRows(scopes, !!finalLoops, count))))
-      await yieldToIo();
+      await yieldToIo(undefined, { signal: this.#closed.signal });
   }
 
   /** A child stays if a prune would keep it, because it is unfinished or needs a person. */
@@ -222,10 +225,9 @@ function intervalsFrom(intervals: readonly RunInterval[], firstRun: number, firs
     .map(([run, low, high]) => [run, run === firstRun ? Math.max(low, first) : low, high]);
 }
 
-async function listScopeFolders(runDir: string): Promise<Loop["folders"]> {
-  // Most runs have no folder.
-  const names = await readdir(runDir).catch(() => []);
-  return names.flatMap((name): Loop["folders"] => {
+/** This is synchronous, because on a busy node each asynchronous call would wait for a whole batch. */
+function listScopeFolders(runDir: string): Loop["folders"] {
+  return listFolder(runDir).flatMap((name): Loop["folders"] => {
     const scope = scopeOfFolder(name);
     return scope === undefined ? [] : [[scope, join(runDir, name)]];
   });
