@@ -73,7 +73,9 @@ function recipeAt(
   const { stepsMax } = outer.features;
   const workflow = { name, nextId: 0 };
   const place = { ...outer, workflow, visible: [-1], tasks: [], uncertain: new Set<number>(), repeats: [] };
-  return { name, steps: addSteps(place, outer.random.between(Math.ceil(stepsMax / 3), stepsMax)) };
+  // An `each` and a branch need a task before them.
+  const first = outer.features.blocks && outer.depth === 0 ? [addStep(place, "task")] : [];
+  return { name, steps: [...first, ...addSteps(place, outer.random.between(Math.ceil(stepsMax / 3), stepsMax))] };
 }
 
 function addSteps(place: Place, count: number): RecipeStep[] {
@@ -89,6 +91,8 @@ function kindsAt(place: Place): RecipeStep["kind"][] {
   if (features.longLived && callDepth === 0 && place.repeats.length === 0) kinds.push("signal");
   if (features.longLived && depth < 2) kinds.push(hasTasks && random.chance(0.5) ? "calls" : "call");
   if (!features.blocks) return kinds;
+  // The order of undos shows only in elements and iterations that have tasks.
+  if (place.repeats.length > 0) kinds.push("task", "task", "task");
   if (!isCertain && !place.isInRace) kinds.push("receive");
   const blocks: BlockKind[] = ["loop"];
   if (hasTasks) blocks.push("each", "each", "branch");
@@ -210,7 +214,7 @@ const blockAdders: Record<BlockKind, (place: Place, step: RecipeStep) => void> =
     const values = undo === "iteration" || isCertain ? withoutUncertain(place) : {};
     step.needs = pickValues({ ...place, ...values }, 2);
     step.loop = {
-      iterationsMax: random.between(1, 3),
+      iterationsMax: random.pick([1, 2, 2, 3, 3]),
       undo,
       hasPause: random.chance(0.3),
       isUntilAsync: random.chance(0.3),
@@ -219,6 +223,9 @@ const blockAdders: Record<BlockKind, (place: Place, step: RecipeStep) => void> =
     const argument = isCertain ? "certain" : "uncertain";
     step.bodies = [addBody(place, { ...values, argument, isCertain, mayStay, stepsMin: 1 })];
     if (!isCertain) place.uncertain.add(step.id);
+    // With `keep` and no undo, the iterations are final too.
+    const mayKeep = undo === "iteration" || step.bodies[0]!.steps.some(({ hasUndo }) => hasUndo);
+    if (mayKeep && step.id % 2 === 0) step.loop.keep = step.id % 4 === 0 ? 0 : 1;
   },
 
   branch(place, step) {

@@ -86,8 +86,9 @@ export function allSteps(steps: readonly RecipeStep[]): RecipeStep[] {
   return steps.flatMap((step) => [step, ...allSteps(step.bodies?.flatMap((body) => body.steps) ?? [])]);
 }
 
-export function hasReceives({ steps }: Recipe): boolean {
-  return allSteps(steps).some(({ receive, child }) => receive ?? (child && hasReceives(child)));
+/** Whether the workflow, or one that it calls, has such a step. */
+export function hasStep({ steps }: Recipe, matches: (step: RecipeStep) => boolean): boolean {
+  return allSteps(steps).some((step) => matches(step) || (step.child && hasStep(step.child, matches)));
 }
 
 export function signalNames({ steps }: Recipe): string[] {

@@ -9,6 +9,7 @@ import { sendSignal } from "../../src/client/signal.ts";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow, type Unsettled } from "../../src/index.ts";
 import { deleteRuns } from "../../src/client/prune.ts";
+import { LoopTrimmer } from "../../src/node/loop-trimmer.ts";
 import { isFinished, newRun, SHARED_POOL, type Job, type RunRecord } from "../../src/store/records.ts";
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";
@@ -17,7 +18,7 @@ import { definitionOf, withDescendants, type WorkflowDefinition } from "../../sr
 import { EffectLog, type EffectRecord } from "./effect-log.ts";
 import { buildWorkflow } from "./build.ts";
 import { randomRecipe } from "./generate.ts";
-import { allSteps, hasReceives, signalValue, type Recipe } from "./recipe.ts";
+import { allSteps, hasStep, signalValue, type Recipe } from "./recipe.ts";
 import { MessageSender } from "./sender.ts";
 import { evaluate } from "./sequential.ts";
 import { checkAllUndone, isStopping } from "./undo-rules.ts";
@@ -33,6 +34,7 @@ export class SimulatedUser {
   readonly #definition: WorkflowDefinition;
   readonly #effects = new EffectLog();
   readonly #sender: MessageSender;
+  readonly #trimmer: LoopTrimmer | undefined;
   #isBroken = true;
   /** The runs that have failed or were cancelled at some time. */
   readonly #interrupted = new Set<string>();
@@ -46,13 +48,15 @@ export class SimulatedUser {
     this.#world = world;
     this.#sender = new MessageSender(world.store, random);
     this.#recipe = randomRecipe(random, "w", {
-      longLived: random.chance(0.7),
+      longLived: random.chance(hasBlocks ? 0.95 : 0.7),
       atMostOnce: true,
       breakable: true,
-      stepsMax: hasBlocks ? 4 : 6,
+      stepsMax: hasBlocks ? 3 : 6,
       blocks: hasBlocks,
-      saga: random.chance(0.5),
+      saga: random.chance(hasBlocks ? 0.75 : 0.5),
     });
+    if (hasStep(this.#recipe, ({ loop }) => loop?.keep !== undefined))
+      this.#trimmer = new LoopTrimmer(world.store, SHARED_POOL, filesDir, assert.fail);
     const flow = buildWorkflow(workflow, this.#recipe, {
       onStart: (ctx, _, step) => checker.checkEffect((ctx as unknown as { job: Job }).job, ctx.idempotencyKey, step),
       effects: {
@@ -84,6 +88,7 @@ export class SimulatedUser {
       if (unstarted > 0 && random.chance(0.2)) await this.#start(unstarted--);
       if (random.chance(0.1))
         for (const record of await this.#records()) await this.#handleRun(record).catch(ignoreInputError);
+      if (this.#trimmer && random.chance(0.05)) await this.#trimmer.flush();
       await world.step();
     }
     for (const last = step + 1000; world.checker.hasWork(); step++) {
@@ -115,7 +120,8 @@ export class SimulatedUser {
     else if (world.injectFault("cancel", 0.04)) await cancelRun(store, record);
     else if (record.state === "in-doubt" || (record.inDoubt && world.random.chance(0.3))) await this.#settleOne(record);
     else await this.#sendSignal(record).catch(ignoreInputError);
-    if (!isFinished(record.state) && hasReceives(this.#recipe)) await this.#sender.answer(record, world.hasFaults);
+    if (!isFinished(record.state) && hasStep(this.#recipe, ({ receive }) => !!receive))
+      await this.#sender.answer(record, world.hasFaults);
     world.sendHint();
   }
 
@@ -129,8 +135,10 @@ export class SimulatedUser {
     // A task that timed out keeps its owed undo if its element gets a fallback.
     const family = [record, ...(await store.history.runs({ idPrefix: `${record.id}~` }, 10_000))];
     const isOwed = ({ run: id, task }: EffectRecord): boolean => {
-      const run = world.storedRun(family.find((other) => other.id === id)!.key);
-      return run.tasksIn("owed").some(({ step }) => run.graph.steps[step]!.name === task);
+      // A loop's `keep` may have deleted the child run.
+      const owner = family.find((other) => other.id === id);
+      const run = owner && world.storedRun(owner.key);
+      return !!run?.tasksIn("owed").some(({ step }) => run.graph.steps[step]!.name === task);
     };
     this.#effects.checkCompleted(record.id, expected.effects, isOwed);
     // A retry or a fallback drops results, and with them the messages that they came from.

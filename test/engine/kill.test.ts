@@ -113,13 +113,13 @@ describeStores("SIGKILL at random points of random graphs", (location) => {
   test.each([1])(title, withoutBlocks);
   test.each([2, 3])(title, slow, withoutBlocks);
   // The seeds with blocks were chosen because their graphs have most kinds of block.
-  test.each([39])(`with blocks, ${title}`, slow, (number) => killAndResume(number, true));
+  test.each([48])(`with blocks, ${title}`, slow, (number) => killAndResume(number, true));
 
   const sagaTitle = "each effect is undone or shown as owed, also through timeouts, cancels and prunes";
   test(sagaTitle, slow, async () => {
     expect((await runSagaScenario(105, location(), 3)).undone).toBeGreaterThan(0);
   });
   test(`with blocks, ${sagaTitle}`, slow, async () => {
-    expect((await runSagaScenario(86, location(), 3, true)).undone).toBeGreaterThan(0);
+    expect((await runSagaScenario(61, location(), 3, true)).undone).toBeGreaterThan(0);
   });
 });
