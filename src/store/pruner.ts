@@ -86,7 +86,8 @@ export class Pruner extends Queries {
         ...[keys, allowed, rootsOnly ? keys : parents.map(({ key }) => key)],
       ],
       ...parents.flatMap(({ id, key }): SqlStatement[] => [
-        [`${intoPruned} child WHERE ${below} AND ${isRootDeleted}`, id, key],
+        // The id of a call's later child, which ends with "~again1", looks like that of a descendant of its first child.
+        [`${intoPruned} child WHERE ${below} AND ${isRootDeleted} ON CONFLICT DO NOTHING`, id, key],
         [`DELETE FROM flyball.runs AS child WHERE ${below} AND ${isRootDeleted}`, id, key],
       ]),
       deleteListed(keys),
