@@ -37,8 +37,9 @@ export function checkUndoOrder(
   const { graph } = run;
   const label = addressLabel(graph, undo);
   assert(!isFinal(run, undo), `${label} was undone although its iteration is final`);
+  if (wasOwed(undo)) return;
   const hasStuckUndo = run.tasksIn("failed", "doubt", "stopped").some(({ kind }) => kind === "undo");
-  for (const task of run.tasksToUndo().filter((other) => !isFinal(run, other))) {
+  for (const task of run.tasksToUndo().filter((other) => !isFinal(run, other) && !wasOwed(other))) {
     const message = `${label} was undone before ${addressLabel(graph, task)}`;
     const depth = undo.blocks.findIndex((block, at) => block.scope !== task.blocks[at]?.scope);
     const [own, other] = [undo.blocks[depth], task.blocks[depth]];
@@ -46,8 +47,7 @@ export function checkUndoOrder(
       const { verb } = graph.steps[own.step]!;
       // An element that gets its fallback is undone alone, and a failed undo does not hold up the other elements.
       const isOrdered = verb === "loop" || (verb === "each" && !hasStuckUndo);
-      const isLate = wasOwed(undo) || wasOwed(task);
-      assert(!isOrdered || other.index < own.index || isLate || isStopping(run, undo.blocks.slice(depth)), message);
+      assert(!isOrdered || other.index < own.index || isStopping(run, undo.blocks.slice(depth)), message);
     } else {
       const shared = depth < 0 ? undo.blocks.length : depth;
       const [from, to] = [undo, task].map(({ blocks, step }) => blocks[shared]?.step ?? step) as [number, number];

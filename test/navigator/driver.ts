@@ -55,6 +55,10 @@ const bodies = {
     const body = (flow, order) => task(flow, "ship", null, { after: [task(flow, "hold", order, { undo: fn })] });
     return task(flow, "last", task(flow, "sum", flow.each("orders", input, body, { fallback: fn })));
   },
+  nested: (flow, input) => {
+    const body = (flow) => flow.race("first", { x: (flow) => task(flow, "hold", null, { undo: fn }) });
+    return task(flow, "last", flow.each("orders", input, body, { fallback: fn }));
+  },
   locked: (flow, input) => {
     const lock = task(flow, "lock", null, { undo: fn });
     return flow.each("rows", input, (flow, row) => task(flow, "save", row), { after: [lock] });

@@ -62,6 +62,7 @@ export async function runSagaScenario(seed: number, store: string | undefined, k
   const sender = new MessageSender(reader, random);
   const signals = signalNames(recipe);
   const acknowledged = new Set();
+  const repeatCounts = new Map();
   let settled = 0;
 
   const handleRun = async (run, hasFaults) => {
@@ -86,7 +87,12 @@ export async function runSagaScenario(seed: number, store: string | undefined, k
     if (endedAt) effectLogOf(p.journal()).check(run.id, unsettled);
     if (!first) return run.retry();
     settled++;
-    await owner.retry(first.kind === "failed-undo" ? {} : { [first.repeatable ? "repeat" : "dismiss"]: first.task });
+    // A race's loser may hold a task that always throws. That task has had no effect, and no repeat can settle it.
+    const name = `${first.run} ${first.task}`;
+    const repeats = hasFaults || endedAt ? 0 : (repeatCounts.get(name) ?? 0) + 1;
+    repeatCounts.set(name, repeats);
+    const decision = first.repeatable && repeats % 3 < 2 ? "repeat" : "dismiss";
+    await owner.retry(first.kind === "failed-undo" ? {} : { [decision]: first.task });
     // A child is settled apart from its parent, so the parent must not be judged until the child has ended again.
     if (endedAt) await until(`${first.run} to end`, async () => (await owner.status()).endedAt);
   };

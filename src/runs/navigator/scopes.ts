@@ -118,6 +118,7 @@ export function endScope(ctx: RunContext, scope: Scope): void {
  * block, so that the block reads the scope again if it comes back to it.
  */
 export function closeScope(ctx: RunContext, scope: Scope): void {
+  if (scope.owedUndos > 0) markUndoUnfinished(ctx, scope);
   if (scope.blockScopes)
     for (const { open } of scope.blockScopes.values()) for (const inner of open) closeScope(ctx, inner);
   if (scope.state !== "ended") {
@@ -130,6 +131,18 @@ export function closeScope(ctx: RunContext, scope: Scope): void {
   scope.state = "ended";
   scope.error = undefined;
   ctx.run.setOpen(scope, false);
+}
+
+/**
+ * An element gets its fallback although an undo inside it is owed. If the run is undone later, each block around that undo
+ * must read its scope again, or the run would not show what it owes.
+ */
+function markUndoUnfinished(ctx: RunContext, scope: Scope): void {
+  const undo = scope.parent!.address(scope.blockStep, undefined, "undo");
+  const { state, count = 0 } = ctx.run.taskOf(undo) ?? {};
+  if (state === "done") resetTask(ctx, undo);
+  if (state === "done" || state === "waiting")
+    moveTask(ctx, undo, "waiting", { count: Math.max(count, scope.index + 1) });
 }
 
 /** Drops the task's result. `round` counts these drops, which gives the next attempt a new idempotency key. */

@@ -77,8 +77,10 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
   const address = parent.address(step, undefined, "undo");
   const row = parent.taskOf(address);
   const current = loop && currentIteration(scopes);
-  if (loop?.undo === "iteration" && (!current || hasFinished(current))) return true;
-  const lowest = loop?.undo === "iteration" ? current!.index : 0;
+  // An unfinished iteration is closed if the element around it has got its fallback. See `markUndoUnfinished`.
+  const isFinal = current ? hasFinished(current) : row?.state !== "waiting";
+  if (loop?.undo === "iteration" && isFinal) return true;
+  const lowest = loop?.undo === "iteration" ? (current?.index ?? parent.wholeOf(step)!.count!) : 0;
   const countBefore = row?.state === "done" ? lowest : row?.state === "waiting" ? row.count! : undefined;
   let count = countBefore ?? begunCount(parent, step, !!loop);
 
