@@ -152,3 +152,25 @@ describeStores("a deploy", (store) => {
     expect((await client.store.runs.graph(graph)).steps.filter(({ verb }) => verb === "body")).toHaveLength(2);
   });
 });
+
+test(
+  "a new body that needs the whole of a list which was too large to store fails, and gets no empty value",
+  slow,
+  async () => {
+    const source = (needs) => `export default workflow("big", (flow) => {
+    const parts = flow.map("parts", flow.task("list", {}, () => [1, 2, 3]), {}, () => new Uint8Array(25e6));
+    const turn = (flow) => flow.task("use", ${needs}, ({ parts }) => note("use", typeof parts), { after: [flow.receive("go")] });
+    return flow.loop("turns", undefined, turn, { after: [parts] });
+  });`;
+    const p = project(source("{}"));
+    const old = await p.open();
+    const run = await (await p.connect()).start("big");
+    await run.send("go");
+    await p.noted("use");
+    await old.close();
+    await p.open({ workflows: [p.flow(source("{ parts }"), "new.ts")] });
+    await run.send("go");
+    await expect(run.result()).rejects.toThrow('the list of results of "parts" is larger than 64 MiB');
+    expect(p.journal("use")).toHaveLength(1);
+  },
+);

@@ -5,6 +5,7 @@ import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { encode, type Encoded } from "../../values/codec.ts";
 import { getAtPath, type Path } from "../../values/path.ts";
+import { tooLargeError } from "../../values/storable.ts";
 import { withKind, type TaskAddress } from "../../workflow/address.ts";
 import { resolveRefs, forEachRef, type Ref, type RefTree } from "../../workflow/graph.ts";
 import { encodePointer } from "../../workflow/attempt.ts";
@@ -67,8 +68,18 @@ export function argumentsOf(run: CachedRun, address: TaskAddress): Arguments {
   const args = new Arguments();
   const scope = run.scopeOf(address);
   for (const [, { step, path }] of run.stepOf(address.step).needs)
-    args.addStored(run, scope.ownerOf(step).address(step), path);
+    args.addStored(run, scope.ownerOf(checkWhole(run, scope, step)).address(step), path);
   return args;
+}
+
+/**
+ * Returns the step, and throws if its list of results was too large to store (see lists.ts). No step used such a list
+ * whole when it was made, but a loop may have moved to a new body since.
+ */
+function checkWhole(run: CachedRun, scope: Scope, step: number): number {
+  const { name, list } = run.stepOf(step);
+  if (list && scope.wholeOf(step)!.size === 0) throw tooLargeError(`the list of results of "${name}"`);
+  return step;
 }
 
 /** Returns whether the value is in memory, and asks for it if it is not. */
@@ -89,7 +100,11 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
  */
 export function resolveHandles(ctx: RunContext, scope: Scope, tree: RefTree, what: string): Encoded | undefined {
   const missingBefore = ctx.missing.length;
-  forEachRef(tree, ({ step }) => scope.wholeOf(step)!.value ?? ctx.missing.push(scope.ownerOf(step).address(step)));
+  forEachRef(
+    tree,
+    ({ step }) =>
+      scope.wholeOf(checkWhole(ctx.run, scope, step))!.value ?? ctx.missing.push(scope.ownerOf(step).address(step)),
+  );
   if (ctx.missing.length > missingBefore) return undefined;
   if ("ref" in tree && tree.ref.path.length === 0) return scope.wholeOf(tree.ref.step)!.value;
   // Many handles may point into one large value.
