@@ -11,6 +11,7 @@ import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";
 import { emptyChanges, hasWrites, type Batch, type QueueHead, type BatchReply } from "../store/batch.ts";
 import type { ChangeHint } from "../store/change-hint.ts";
+import type { EventCursors } from "../store/group-scan.ts";
 import type { StoredEvent } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { Store } from "../store/store.ts";
@@ -87,6 +88,7 @@ export class Batcher {
   #seq = 0;
   #hasEnded = false;
   #events: StoredEvent[] = [];
+  #eventCursors: EventCursors | undefined;
   #heads: QueueHead[] = [];
   #wantedShards: number[] | undefined;
   #idleUntil = 0;
@@ -177,6 +179,7 @@ export class Batcher {
       claims: this.isSplitting ? [] : (this.#dispatcher?.chooseClaims(changes, this.#heads) ?? []),
       // The pieces of a refused batch hold events of the present shards, so the shards stay until the last piece.
       shards: piece ? undefined : this.#wantedShards,
+      eventCursors: this.#eventCursors,
     };
     if (!piece) this.#wantedShards = undefined;
     if (this.#refusedPermits) Object.assign(batch, this.#refusedPermits);
@@ -268,6 +271,7 @@ export class Batcher {
     if (this.isSplitting) this.#splitter.recordStored(this.#input!);
     this.#input = undefined;
     if (!reply.pollSkipped) {
+      this.#eventCursors = reply.eventCursors;
       const isIdle = reply.events.length + reply.queueHeads.length + reply.stopRequests.length === 0;
       // `wakeAt` is when the next timer fires or the next rate limit opens.
       this.#idleUntil = isIdle ? Math.min(reply.now + idleMs, reply.wakeAt ?? Infinity) : 0;

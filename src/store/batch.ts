@@ -4,8 +4,9 @@
 // Here `run` is a run's numeric key, and a `TaskKey` names a task by its run, step and part. A poll is the last part of
 // a batch, in which the store reads the work that waits for the node.
 import type { AttemptReport } from "./attempt-reports.ts";
+import type { EventCursors, QueueKind, QueueScan, ScanPosition } from "./group-scan.ts";
 import { inlineValue } from "./records.ts";
-import type { Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
+import type { InShareGroup, Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";
 import type { TrimRequest } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
@@ -53,10 +54,19 @@ export interface StopRequest {
 }
 
 /** A request to take up to `count` waiting tasks from one task queue. */
-export interface Claim {
-  queueId: number;
-  /** Whether to claim from the tasks that wait for a permit, or from the jobs that need none. */
-  isLimited: boolean;
+export interface Claim extends QueueKind {
+  count: number;
+  /**
+   * Whose tasks to take. The counts add up to `count`. A limit serves its turns in order until it is full, so there a
+   * group may have several turns, and elsewhere it has one. Without turns, tasks are taken in the order of their groups.
+   */
+  turns?: Turn[];
+}
+
+/** Up to `count` tasks of one share group. If they need permits, they are those under the limit and key `limitId`. */
+export interface Turn {
+  group: number;
+  limitId?: number;
   count: number;
 }
 
@@ -89,14 +99,25 @@ export interface Batch extends Changes {
   shards?: number[];
   /** The pool had nothing for this lease a moment ago and the batch adds nothing, so the store need not poll. */
   skipPoll?: boolean;
+  /**
+   * How the poll scans the share groups of these task queues. If the list is present, even if it is empty, the poll also
+   * counts the default group's tasks.
+   */
+  scans?: QueueScan[];
+  /** The cursors from the last reply. */
+  eventCursors?: EventCursors;
 }
 
-/** The first waiting task of a task queue. */
-export interface QueueHead {
-  queueId: number;
-  isLimited: boolean;
+/**
+ * The first waiting task of one share group in a task queue. A poll may list the same head of a limit twice, and it lists
+ * none for a limit that has no room.
+ */
+export interface QueueHead extends QueueKind, InShareGroup {
   /** Lower ranks are claimed first. */
   rank: number;
+  limitId?: number;
+  /** How many of the group's tasks wait there. It is absent if they are many, or were not counted. */
+  count?: number;
 }
 
 /** The state of the pool after a batch. */
@@ -113,7 +134,10 @@ export interface BatchReply {
   refusedReports?: TaskKey[];
   /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
   events: StoredEvent[];
+  eventCursors?: EventCursors;
   queueHeads: QueueHead[];
+  /** The task queues that may have more heads than those in `queueHeads`. */
+  partialScans?: (QueueKind & ScanPosition)[];
   /** The stop requests of those runs that have a job which this lease holds. */
   stopRequests: StopRequest[];
   /** When the next timer fires, or a rate limit next lets a task start. */
@@ -172,9 +196,10 @@ export function lastScopeUpdates({ scopes }: Pick<Changes, "scopes">): ScopeUpda
     : [...new Map(scopes.map((update) => [`${update.run}/${update.scope}`, update])).values()];
 }
 
-/** A claim counts as a write. So does an empty list of shards, because it releases them all. */
+/** A claim counts as a write, and a scan does not. An empty list of shards is a write, because it releases them all. */
 export function hasWrites(batch: Batch): boolean {
-  return batch.shards !== undefined || Object.values(batch).some((field) => Array.isArray(field) && field.length > 0);
+  const isWrite = (field: unknown): boolean => Array.isArray(field) && field.length > 0 && field !== batch.scans;
+  return batch.shards !== undefined || Object.values(batch).some(isWrite);
 }
 
 /**

@@ -230,12 +230,15 @@ export class HistoryQueries extends Queries {
     const rows = (table: string, where: string): string =>
       `SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where}`;
     const count = (select: string): string => `(SELECT count(*) FROM (${select} LIMIT ${countMax}) capped)`;
+    // The default share group's events and the others have separate indexes.
+    const events = (where: string): string =>
+      ["=", "<>"].map((operator) => rows("events", `share_group ${operator} 0 AND ${where}`)).join(" UNION ALL ");
     // Only the permits of streams have a `lease`.
     const ofStreams = rows("permits", "holder IS NOT NULL AND lease IS NOT NULL");
     // The events of a quarantined run are delayed by `parkedMs`, which is centuries, and do not count as timers.
     const [counts] = await this.sql.query<PoolCounts>(
-      `SELECT ${count(rows("events", "due <= (SELECT flyball.now_ms())"))} AS events,
-        ${count(rows("events", `due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`))} AS timers,
+      `SELECT ${count(events("due <= (SELECT flyball.now_ms())"))} AS events,
+        ${count(events(`due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`))} AS timers,
         ${count(rows("queue", "holder IS NULL AND limit_id IS NULL"))} AS waiting,
         ${count(rows("permits", "holder IS NULL"))} AS limited,
         ${count(`${ofStreams} UNION ALL ${rows("queue", "holder IS NOT NULL")}`)} AS running`,

@@ -9,8 +9,8 @@ import type { SqlStatement } from "./driver.ts";
 export function moveJobsToEvents(type: "lost" | "withdrawn", where: string, ...params: unknown[]): SqlStatement[] {
   return [
     [
-      `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-       SELECT pool, shard, flyball.now_ms(), '${type}', run, step, part, body FROM flyball.queue WHERE ${where}`,
+      `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body, share_group)
+       SELECT pool, shard, flyball.now_ms(), '${type}', run, step, part, body, share_group FROM flyball.queue WHERE ${where}`,
       ...params,
     ],
     [`DELETE FROM flyball.queue WHERE ${where}`, ...params],

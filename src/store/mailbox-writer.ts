@@ -42,8 +42,8 @@ const insertMessage = `
   WHERE runs.key = $1 AND ${isActive} AND NOT EXISTS (SELECT 1 ${withSenderId})
     AND count <= ${limits.mailboxMessages} AND bytes <= ${limits.mailboxBytes}`;
 
-const insertEvent = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-  SELECT pool, shard, flyball.now_ms(), 'message', key, ${inputColumns.step}, ${inputColumns.part}, $4 FROM flyball.runs
+const insertEvent = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body, share_group)
+  SELECT pool, shard, flyball.now_ms(), 'message', key, ${inputColumns.step}, ${inputColumns.part}, $4, share_group FROM flyball.runs
   WHERE key = $1 AND (SELECT nonce ${withSenderId}) = $3`;
 
 export class MailboxWriter extends Queries {

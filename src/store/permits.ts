@@ -4,7 +4,8 @@
 //
 // `limit_queues` has a row for each limit and task queue in which permits wait. Its `open_at` is when a claim may next
 // succeed, or NULL while the limit is full. `rate_limits` has the time at which each rate allows its next task.
-import type { Batch } from "./batch.ts";
+import { groupBy } from "../values/group-by.ts";
+import type { Batch, Turn } from "./batch.ts";
 import { Queries } from "./queries.ts";
 import type { NewPermit, StreamTaskKey } from "./records.ts";
 import type { TaskKey } from "./row-codec.ts";
@@ -21,9 +22,33 @@ export function ownerColumns({ owner }: NewPermit): Partial<TaskKey & StreamTask
 export function newPermitsOf({ jobs, streamPermits = [] }: Batch): NewPermit[] {
   const limited = jobs.filter((job) => job.limit);
   return [
-    ...limited.map((job) => ({ owner: job, queueId: job.queueId, rank: job.rank, limit: job.limit! })),
+    ...limited.map((job) => ({
+      owner: job,
+      queueId: job.queueId,
+      group: job.group,
+      rank: job.rank,
+      limit: job.limit!,
+    })),
     ...streamPermits,
   ];
+}
+
+/** `skip` counts the tasks of the group's earlier turns, whose rows are marked as claimed only at the end of the claim. */
+export type PermitTurn = Turn & { skip: number };
+
+/** Sorts a claim's turns by the id of their limit, and keeps the order within each limit. */
+export function turnsByLimit(turns: readonly Turn[]): Map<number, PermitTurn[]> {
+  const byLimit = new Map<number, PermitTurn[]>();
+  for (const [limitId, ofLimit] of groupBy(turns, (turn) => turn.limitId!)) {
+    const taken = new Map<number, number>();
+    const withSkip = (turn: Turn): PermitTurn => {
+      const skip = taken.get(turn.group) ?? 0;
+      taken.set(turn.group, skip + turn.count);
+      return { ...turn, skip };
+    };
+    byLimit.set(limitId, ofLimit.map(withSkip));
+  }
+  return byLimit;
 }
 
 /**

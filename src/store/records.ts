@@ -281,10 +281,17 @@ export interface WaitingMessage {
   value: Encoded | null;
 }
 
+export interface InShareGroup {
+  /** The run's priority and tenant as one number (policy/share-group.ts). It may be absent for the default group. */
+  group?: number;
+}
+
 /** A row of the queue. The store does not read its body. */
-export interface Job extends TaskKey {
+export interface Job extends TaskKey, InShareGroup {
   shard: number;
   queueId: number;
+  /** For a job that was claimed with a permit: the id of its limit and key. */
+  limitId?: number;
   body: Buffer;
   /** The decoded body. It is present only while the job has not left the process that made it. */
   decoded?: { spec: AttemptSpec; args: readonly Buffer[] };
@@ -305,7 +312,7 @@ export interface StreamTaskKey {
 }
 
 /** A request for a permit of a limit. See permits.ts. */
-export interface NewPermit {
+export interface NewPermit extends InShareGroup {
   owner: TaskKey | StreamTaskKey;
   queueId: number;
   /** Lower ranks are claimed first. */
@@ -350,12 +357,12 @@ export interface RunEvent extends TaskKey {
   body: Buffer;
 }
 
-export interface StoredEvent extends RunEvent {
+export interface StoredEvent extends RunEvent, InShareGroup {
   id: number;
   shard: number;
 }
 
-export interface NewEvent extends RunEvent {
+export interface NewEvent extends RunEvent, InShareGroup {
   shard: number;
   delayMs: number;
   /** The event waits for a date and not for a duration, so it stays where it is when the clock is set back. */

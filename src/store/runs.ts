@@ -208,7 +208,7 @@ export class RunStore extends Queries {
   /** The events that quarantine has parked (delayed by `parkedMs`), and the `fault` event that says why. */
   parkedEvents(run: number): Promise<StoredEvent[]> {
     return this.sql.query(
-      `SELECT id, type, run, shard, step, part, body FROM flyball.events
+      `SELECT id, type, run, shard, step, part, body, share_group AS "group" FROM flyball.events
        WHERE run = $1 AND (type = 'fault' OR due + 0 > ${parkedMs}) ORDER BY id + 0`,
       run,
     );
@@ -273,8 +273,8 @@ export class RunStore extends Queries {
     const statements: SqlStatement[] = [
       [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],
       [
-        `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-         SELECT pool, shard, flyball.now_ms(), $3, key, $4, $5, $6 FROM flyball.runs ${matching}`,
+        `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body, share_group)
+         SELECT pool, shard, flyball.now_ms(), $3, key, $4, $5, $6, share_group FROM flyball.runs ${matching}`,
         ...[ids, states, type, step, part, body],
       ],
     ];

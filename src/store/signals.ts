@@ -80,8 +80,8 @@ export class SignalStore extends Queries {
 
   /** Stores the event, unless the run is ending, or the step has a signal or has timed out. Says whether it did. */
   async send(run: number, { step, ownStep }: SignalPlace, body: Buffer): Promise<boolean> {
-    const insert = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-      SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS bigint), ${encodePart(undefined, "given")}, $4 FROM flyball.runs
+    const insert = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body, share_group)
+      SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS bigint), ${encodePart(undefined, "given")}, $4, share_group FROM flyball.runs
       WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`;
     // This update only locks the run's row, so that the second of two senders sees the event of the first.
     const lock: SqlStatement = ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run];

@@ -4,6 +4,7 @@
 // A run's input has up to two forms: `given` as the caller sent it, and `input` after its schema has checked it. A size
 // of -1 means that the form is absent. A large value is left out of the event (`inlineValue`), and only its size is
 // sent.
+import { shareGroupOf } from "../policy/share-group.ts";
 import { pack, unpack } from "../values/pack.ts";
 import { inlineValue, shardOf, type LoadedTask, type NewRun, type RunHeader, type StoredEvent } from "./records.ts";
 import { givenInputColumns, inputColumns, type TaskColumns } from "./row-codec.ts";
@@ -34,7 +35,8 @@ export function encodeStartBody(run: NewRun): Buffer {
  */
 export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
   const { step, part } = inputColumns;
-  return { id, type: "start", run: key, shard: shardOf(run.pool, run.id), step, part, body: encodeStartBody(run) };
+  const [shard, group] = [shardOf(run.pool, run.id), shareGroupOf(run) || undefined];
+  return { id, type: "start", run: key, shard, step, part, body: encodeStartBody(run), group };
 }
 
 /** Returns what `RunStore.load` would for a run that no navigator has handled yet. */

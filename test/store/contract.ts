@@ -294,7 +294,7 @@ export function storeContract(newStore: () => string) {
     ).toEqual([[0, 1, 9], []]);
     expect(await other({ claims: claims(9, true, 8) })).toMatchObject({ claimed: [], queueHeads: [] });
     await one({ finished: [job(0)] });
-    expect((await other()).queueHeads).toEqual([{ queueId: 8, isLimited: true, rank: 0 }]);
+    expect((await other()).queueHeads).toEqual([{ queueId: 8, isLimited: true, limitId: 11, rank: 0 }]);
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([0]);
     await store.cluster.revokeLease(one, null);
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([1]);
@@ -308,7 +308,7 @@ export function storeContract(newStore: () => string) {
     const one = await (await open()).join(1);
     await one({ jobs: jobs(2, { limit: single }), claims: claims(9, true) });
     const { queueHeads } = await one({ finished: [job(0)], skipPoll: true });
-    expect(queueHeads).toEqual([{ queueId: 7, isLimited: true, rank: 1 }]);
+    expect(queueHeads).toEqual([{ queueId: 7, isLimited: true, limitId: 11, rank: 1 }]);
   });
 
   test("a run and a stream share a limit, and a batch that is sent again gets the same permits", async () => {
@@ -354,7 +354,7 @@ export function storeContract(newStore: () => string) {
         await two(
           cause === "a release" ? { releasedSerials: [1] } : { stopRequests: [{ run: 2, scope: 0, abort: false }] },
         );
-      expect((await one()).queueHeads).toEqual([{ queueId: 7, isLimited: true, rank: 0 }]);
+      expect((await one()).queueHeads).toEqual([{ queueId: 7, isLimited: true, limitId: 11, rank: 0 }]);
       expect(parts((await one({ claims: claims(9, true) })).claimed)).toEqual([3]);
     },
   );

@@ -133,7 +133,7 @@ describeBackends("the migration from format 1", (backend) => {
     expect(await store.history.poolCounts(4)).toMatchObject({ waiting: 0, limited: 1, running: 1 });
     await store.cluster.join(8, 4, remote);
     const batch = { ...emptyChanges(), pool: 4, lease: 8, seq: 1, consumed: [], finished: [], claims: [] };
-    expect((await store.commit(batch)).queueHeads).toEqual([{ queueId: 9, isLimited: true, rank: 0 }]);
+    expect((await store.commit(batch)).queueHeads).toEqual([{ queueId: 9, isLimited: true, limitId: 5, rank: 0 }]);
     const { claimed } = await store.commit({ ...batch, claims: [{ queueId: 9, isLimited: true, count: 5 }] });
     expect(claimed).toMatchObject([{ run: 900, part: 1 }]);
   });

@@ -1,5 +1,6 @@
 // A run as its navigator holds it in memory: its scopes with the state of each task, and its mailbox. The other files
 // of this folder read it, and change a task only through `moveTask`, which also records the change.
+import { shareGroupOf } from "../../policy/share-group.ts";
 import type { Changes } from "../../store/batch.ts";
 import { finishedStates, inlineBytesMax, unfinishedStates } from "../../store/records.ts";
 import type { LoadedBlocks, LoadedTask, RunHeader, RunState, ScopeRange, TaskRecord } from "../../store/records.ts";
@@ -33,6 +34,8 @@ export class CachedRun {
   readonly header: Omit<RunHeader, "state" | "stopReason" | "inDoubt" | "owesUndo">;
   /** This and `header.graph` change when a loop moves to new code. */
   compiled: CompiledGraph;
+  /** The run's share group, which its jobs and events carry. It is undefined for the default group. */
+  readonly group: number | undefined;
   state: RunState;
   /** Why the run failed or was cancelled. */
   stopReason: RunHeader["stopReason"];
@@ -64,6 +67,7 @@ export class CachedRun {
     this.key = header.key;
     this.id = header.id;
     this.header = header;
+    this.group = shareGroupOf(header) || undefined;
     this.compiled = compiled;
     this.state = header.state === "running" ? header.state : stateBeforeRetry(header);
     this.stopReason = header.stopReason;

@@ -48,6 +48,6 @@ export function groupByRun(events: readonly StoredEvent[], ended: readonly Finis
 
 /** The event that carries the attempt's outcome through the store. Its `shard` decides which navigator gets it. */
 export function outcomeEvent({ job, result }: FinishedAttempt, delayMs = 0): NewEvent {
-  const { run, step, part, shard } = job;
-  return { run, step, part, shard, type: "outcome", delayMs, body: encodeOutcomeBody(job.body, result) };
+  const { run, step, part, shard, group } = job;
+  return { run, step, part, shard, group, type: "outcome", delayMs, body: encodeOutcomeBody(job.body, result) };
 }

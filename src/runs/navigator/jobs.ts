@@ -49,6 +49,7 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
     part,
     shard: run.header.shard,
     queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
+    group: run.group,
     rank: rankOf(ctx, address),
     // An attempt with a mode does not run the task's own function, so it needs no permit.
     limit: spec.mode ? undefined : limitOf(run.stepOf(address.step), spec.precheck),
@@ -97,7 +98,7 @@ export function scheduleEvent(
   body = UNDEFINED,
 ): void {
   const { step, part } = encodeAddress(address);
-  changes.events.push({ run: run.key, shard: run.header.shard, type, step, part, delayMs, body });
+  changes.events.push({ run: run.key, shard: run.header.shard, group: run.group, type, step, part, delayMs, body });
 }
 
 /** Makes a sleep, a signal or a receive wait, with a timer if `ms` is given. `value` is stored in the step's row. */

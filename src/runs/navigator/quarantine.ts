@@ -43,8 +43,8 @@ export function shouldTryAgain({ events }: RunInbox): boolean {
 export function parkEvents(changes: Changes, { finished, events }: Pick<RunInbox, "finished" | "events">): void {
   // `finished` are the attempts that ended on this node, and `parkedMs` is the very long delay.
   for (const attempt of finished) changes.events.push(outcomeEvent(attempt, parkedMs));
-  for (const { run, shard, type, step, part, body } of events) {
-    if (type !== "start") changes.events.push({ run, shard, type, step, part, delayMs: parkedMs, body });
+  for (const { run, shard, group, type, step, part, body } of events) {
+    if (type !== "start") changes.events.push({ run, shard, group, type, step, part, delayMs: parkedMs, body });
   }
 }
 
@@ -62,11 +62,19 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
   const isConsumed = (event: StoredEvent): boolean => event.type === "fault" || (hasEnded && isControlEvent(event));
   parkEvents(changes, { finished, events: events.filter((event) => !isConsumed(event)) });
 
-  const { run, shard } = all[0] ?? finished[0]!.job;
+  const { run, shard, group } = all[0] ?? finished[0]!.job;
   // The count of tries is stored in the columns of the "fault" event.
   const tries = 1 + faultTries(all.find(({ type }) => type === "fault"));
   const delayMs = hasEnded ? parkedMs : Math.min(pauseMs.max, pauseMs.first * 2 ** (tries - 1));
-  changes.events.push({ run, shard, type: "fault", ...faultColumns(tries), delayMs, body: Buffer.from(message) });
+  changes.events.push({
+    run,
+    shard,
+    group,
+    type: "fault",
+    ...faultColumns(tries),
+    delayMs,
+    body: Buffer.from(message),
+  });
   return parked.filter(isConsumed);
 }
 

@@ -63,6 +63,7 @@ export const format2: Migration = {
     ...emittedEvents(dialect),
     ...schedules(dialect),
     ...runLabels(dialect),
+    ...shareGroups(),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
@@ -112,7 +113,6 @@ function separatePermits(): MigrationStatement[] {
     `INSERT INTO flyball.permits (${columns}) SELECT ${columns} FROM flyball.queue WHERE limit_id IS NOT NULL`,
     ...["weight", "capacity", "gap_ms"].map((column) => `ALTER TABLE flyball.queue DROP COLUMN ${column}`),
     "CREATE UNIQUE INDEX permits_of_streams ON flyball.permits (lease, serial) WHERE lease IS NOT NULL",
-    "CREATE INDEX permits_waiting ON flyball.permits (limit_id, queue_id, rank, run, step, part, serial) WHERE holder IS NULL",
     {
       sqlite: [
         "CREATE UNIQUE INDEX permits_of_runs ON flyball.permits (run, step, part) WHERE run IS NOT NULL",
@@ -153,6 +153,30 @@ function schedules({ id }: Dialect): MigrationStatement[] {
     `INSERT INTO flyball.schedules (id, workflow, paused, due_at, saved_at, revision, state)
       SELECT key, key, 0, 0, at, 0, value FROM flyball.facts WHERE kind = 'schedule'`,
     "DELETE FROM flyball.facts WHERE kind = 'schedule'",
+  ];
+}
+
+/**
+ * Each queue is indexed by share group, which is a run's priority and tenant (../../policy/share-group.ts). The rows of
+ * the default group, 0, are in no more indexes than they would be without groups.
+ */
+function shareGroups(): MigrationStatement[] {
+  return [
+    ...["runs", "queue", "permits", "events"].map(
+      (table) => `ALTER TABLE flyball.${table} ADD COLUMN share_group bigint NOT NULL DEFAULT 0`,
+    ),
+    "DROP INDEX flyball.queue_ready",
+    `CREATE INDEX queue_ready ON flyball.queue (pool, queue_id, share_group, rank, run, step, part)
+      WHERE holder IS NULL AND limit_id IS NULL`,
+    `CREATE INDEX permits_waiting ON flyball.permits (limit_id, queue_id, share_group, rank, run, step, part, serial)
+      WHERE holder IS NULL`,
+    `CREATE INDEX permits_by_group ON flyball.permits (queue_id, share_group, limit_id, rank)
+      WHERE holder IS NULL AND share_group <> 0`,
+    "DROP INDEX flyball.events_due",
+    "CREATE INDEX events_due ON flyball.events (pool, shard, due, id) WHERE share_group = 0",
+    "CREATE INDEX events_of_groups_due ON flyball.events (pool, shard, due, id) WHERE share_group <> 0",
+    "CREATE INDEX starts_by_group ON flyball.events (pool, share_group, due, id, shard) WHERE share_group <> 0 AND due <= 0",
+    "CREATE INDEX events_by_group ON flyball.events (pool, share_group, due, id, shard) WHERE share_group <> 0 AND due > 0",
   ];
 }
 

@@ -136,6 +136,8 @@ interface ReplyRow {
   part: number;
   shard: number;
   body: Buffer | null;
+  share_group: number | null;
+  limit_id: number | null;
 }
 
 class PostgresDriver extends SqlSession implements Driver {
@@ -223,19 +225,33 @@ class PostgresDriver extends SqlSession implements Driver {
 
 function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
   const reply: BatchReply = { ...emptyReply(0), shards: batch.shards && [] };
-  for (const { kind, id, run, step, part, shard, body } of rows) {
-    if (kind === "job") reply.claimed.push({ run, step, part, shard, queueId: id, body: body! });
+  for (const row of rows) {
+    const { kind, id, run, step, part, shard, body } = row;
+    const group = row.share_group ?? undefined;
+    const limitId = row.limit_id ?? undefined;
+    if (kind === "job") reply.claimed.push({ run, step, part, shard, queueId: id, body: body!, group, limitId });
     else if (kind === "permit") reply.grantedSerials.push(id);
     // A head is the first waiting task of a task queue. It is "limited" if it needs a permit.
     else if (kind === "head" || kind === "limited-head")
-      reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "limited-head" });
+      reply.queueHeads.push({
+        queueId: id,
+        rank: run ?? 0,
+        isLimited: kind !== "head",
+        group,
+        limitId,
+        count: step ?? undefined,
+      });
+    else if (kind === "scan" || kind === "limited-scan")
+      (reply.partialScans ??= []).push({ queueId: id, isLimited: kind !== "scan", after: run ?? undefined });
+    else if (kind === "starts-cursor") (reply.eventCursors ??= {}).starts = id;
+    else if (kind === "others-cursor") (reply.eventCursors ??= {}).others = id;
     else if (kind === "stop-request") reply.stopRequests.push({ run, scope: step, abort: id > 0 });
     else if (kind === "refused") (reply.refusedReports ??= []).push({ run, step, part });
     else if (kind === "shard") reply.shards!.push(id);
     else if (kind === "wake-at") reply.wakeAt = id;
     else if (kind === "poll-skipped") [reply.now, reply.pollSkipped] = [id, true];
     else if (kind === "now") [reply.now, reply.version] = [id, run];
-    else reply.events.push({ id, type: kind, run, shard, step, part, body: body ?? Buffer.alloc(0) });
+    else reply.events.push({ id, type: kind, run, shard, step, part, body: body ?? Buffer.alloc(0), group });
   }
   return reply;
 }

@@ -1,9 +1,10 @@
 // Turns a batch into the arguments of the function `commit_batch`, for the driver. The same tables of columns declare
 // that function's parameters and row types, so the two cannot disagree.
+import { shareGroupOf } from "../../policy/share-group.ts";
 import { bytesOfEvents, type AttemptReport } from "../attempt-reports.ts";
-import { blobsOf, hasWrites, lastScopeUpdates, type Batch } from "../batch.ts";
+import { blobsOf, hasWrites, lastScopeUpdates, type Batch, type Claim, type Turn } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
-import { newPermitsOf, ownerColumns } from "../permits.ts";
+import { newPermitsOf, ownerColumns, turnsByLimit } from "../permits.ts";
 import { inlineValue, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewPermit, NewRun, TaskRecord } from "../records.ts";
 import type { TaskKey } from "../row-codec.ts";
@@ -25,7 +26,17 @@ interface ReportLists {
   emitted: { report: NumberedReport; laterCount: number; name: string; value: Buffer }[];
 }
 
-type BatchLists = Omit<Batch, "pool" | "lease" | "seq" | "skipPoll" | "streamPermits" | "reports"> &
+/** The turns of all claims form one list, and each claim has the positions of its own. `isFirst` marks a limit's first turn. */
+interface ClaimLists {
+  claims: (Claim & { firstTurn?: number; lastTurn?: number })[];
+  turns: (Turn & { skip?: number; isFirst?: boolean })[];
+}
+
+type BatchLists = Omit<
+  Batch,
+  "pool" | "lease" | "seq" | "skipPoll" | "eventCursors" | "streamPermits" | "reports" | "claims"
+> &
+  ClaimLists &
   ReportLists & { permits: NewPermit[] };
 
 /**
@@ -64,6 +75,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     ...taskKeyColumns,
     shard: ["integer", (job) => job.shard],
     queue_id: ["bigint", (job) => job.queueId],
+    share_group: ["bigint", (job) => job.group ?? 0],
     rank: ["bigint", (job) => job.rank],
     claimed: ["boolean", (job) => !!job.claimed],
     limit_id: ["bigint", (job) => job.limit?.id],
@@ -77,6 +89,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     lease: ["bigint", (permit) => ownerColumns(permit).lease],
     serial: ["bigint", (permit) => ownerColumns(permit).serial],
     queue_id: ["bigint", (permit) => permit.queueId],
+    share_group: ["bigint", (permit) => permit.group ?? 0],
     rank: ["bigint", (permit) => permit.rank],
     limit_id: ["bigint", (permit) => permit.limit.id],
     weight: ["float8", (permit) => permit.limit.weight],
@@ -86,6 +99,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
   events: {
     ...taskKeyColumns,
     shard: ["integer", (event) => event.shard],
+    share_group: ["bigint", (event) => event.group ?? 0],
     delay: ["bigint", (event) => Math.ceil(event.delayMs)],
     waits_for_date: ["boolean", (event) => !!event.waitsForDate],
     type: ["text", (event) => event.type],
@@ -102,6 +116,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     fingerprint: ["text", (run) => run.fingerprint],
     priority: ["integer", (run) => run.priority],
     tenant: ["text", (run) => run.tenant],
+    share_group: ["bigint", shareGroupOf],
     tags: ["text", (run) => run.tags && JSON.stringify(run.tags)],
     parent: ["text", (run) => run.parent?.id],
     parent_step: ["bigint", (run) => run.parent?.step],
@@ -179,6 +194,21 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     queue_id: ["bigint", (claim) => claim.queueId],
     is_limited: ["boolean", (claim) => claim.isLimited],
     count: ["integer", (claim) => claim.count],
+    first_turn: ["integer", (claim) => claim.firstTurn],
+    last_turn: ["integer", (claim) => claim.lastTurn],
+  },
+  turns: {
+    the_group: ["bigint", (turn) => turn.group],
+    limit_id: ["bigint", (turn) => turn.limitId],
+    count: ["integer", (turn) => turn.count],
+    skip: ["integer", (turn) => turn.skip],
+    is_first: ["boolean", (turn) => turn.isFirst],
+  },
+  scans: {
+    queue_id: ["bigint", (scan) => scan.queueId],
+    is_limited: ["boolean", (scan) => scan.isLimited],
+    after_group: ["bigint", (scan) => scan.after],
+    count: ["integer", (scan) => scan.count],
   },
   shards: { shard: ["integer", (shard) => shard] },
 };
@@ -194,6 +224,7 @@ export const listTypes = names.map(
 export const batchParameters = [
   ...["the_pool bigint", "the_lease bigint", "the_seq bigint", "writing boolean", "touches_limits boolean"],
   ...["sets_shards boolean", "should_poll boolean", "sender text", "hint text"],
+  ...["counts_default boolean", "starts_after bigint", "others_after bigint"],
   ...names.map(toSnakeCase).map((name) => `the_${name} flyball.${name}_row[]`),
 ];
 
@@ -213,11 +244,26 @@ export function encodeBatch(batch: Batch, sender: string): unknown[] {
     blobs: blobsOf(batch),
     scopes: lastScopeUpdates(batch),
     ...reportLists(batch),
+    ...claimLists(batch),
   };
   return [
     ...[pool, lease, seq, hasWrites(batch), touchesLimits, !!shards, !batch.skipPoll, sender, hint],
+    ...[!!batch.scans, batch.eventCursors?.starts, batch.eventCursors?.others],
     ...names.map((name) => encodeRows(lists[name] as Columns<unknown>, rows[name] ?? [])),
   ];
+}
+
+function claimLists(batch: Batch): ClaimLists {
+  const turns: ClaimLists["turns"] = [];
+  const claims = batch.claims.map((claim) => {
+    if (!claim.turns) return claim;
+    // PostgreSQL counts the elements of an array from 1.
+    const firstTurn = turns.length + 1;
+    for (const list of claim.isLimited ? turnsByLimit(claim.turns).values() : [claim.turns])
+      list.forEach((turn, index) => turns.push({ ...turn, isFirst: index === 0 }));
+    return { ...claim, firstTurn, lastTurn: turns.length };
+  });
+  return { claims, turns };
 }
 
 function reportLists({ reports = [] }: Batch): ReportLists {

@@ -3,9 +3,10 @@
 import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
 import type { Job } from "../records.ts";
 import { taskSql } from "../row-codec.ts";
-import { claim, jobColumns, readQueueHeads } from "./claims.ts";
+import { claim, jobColumns } from "./claims.ts";
 import type { Database } from "./database.ts";
 import { pollEvents } from "./poll-events.ts";
+import { readQueueHeads } from "./queue-heads.ts";
 import { readRefusedAttempts } from "./reports.ts";
 import { applyWrites } from "./writes.ts";
 
@@ -26,7 +27,10 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
 
   if (isWriting && seq === last) {
     // The batch was sent again, so it gets the same claims. A serial number names a stream's task that has a permit.
-    reply.claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
+    const jobs = db.sql<Job>(`SELECT ${jobColumns}, limit_id AS limitId FROM queue WHERE holder = ? AND seq = ?`);
+    reply.claimed = jobs
+      .all(lease, seq)
+      .map((job) => ({ ...job, group: job.group || undefined, limitId: job.limitId ?? undefined }));
     const serials = db.sql<number>("SELECT serial FROM permits WHERE lease = ? AND seq = ?");
     reply.grantedSerials = serials.pluck().all(lease, seq);
   } else if (isWriting) {
@@ -40,18 +44,14 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
 
   // The poll reads the work that waits: due events, the first task (head) of each task queue, and requests to stop.
   if (skipPoll) return { ...reply, pollSkipped: true };
-  const { events, dueAt } = pollEvents(db, batch, now);
-  const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
   // The node must poll again when the next event is due, or when a rate limit next allows a task.
-  const wakeAt = Math.min(dueAt, opensAt);
+  const wakeAt = Math.min(pollEvents(db, batch, reply), readQueueHeads(db, batch, reply));
   const stopRequests = db.sql<{ run: number; scope: number; abort: number }>(selectStopRequests).all(lease);
   return {
     ...reply,
     version: db.sql<number>("SELECT version FROM pools WHERE id = ?").pluck().get(pool)!,
     shards:
       batch.shards && db.sql<number>("SELECT shard FROM shards WHERE pool = ? AND holder = ?").pluck().all(pool, lease),
-    events,
-    queueHeads,
     stopRequests: stopRequests.map(({ run, scope, abort }) => ({ run, scope, abort: abort > 0 })),
     wakeAt: Number.isFinite(wakeAt) ? wakeAt : null,
   };

@@ -4,6 +4,7 @@
 // ../batch.ts describes the lists of a batch. `inlineValue` gives undefined for a large value, which goes to the table
 // `blobs`. A task's `round` goes up when it is undone, and only a later round may replace a result. A "limited" job
 // needs a permit. A stream's task has no job, and its permit is named by a lease and a `serial` number.
+import { shareGroupOf } from "../../policy/share-group.ts";
 import { blobsOf, lastScopeUpdates, type Batch, type Changes, type StopRequest } from "../batch.ts";
 import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
@@ -15,21 +16,21 @@ import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
 import { storeReports } from "./reports.ts";
 
-const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
-const insertDelayedEvent = `INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-const insertPostedEvent = `${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ? FROM runs WHERE id = ?`;
+const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body, share_group)";
+const insertDelayedEvent = `INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body, share_group)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const insertPostedEvent = `${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ?, share_group FROM runs WHERE id = ?`;
 const insertLog = "INSERT INTO logs (run, step, part, attempt, source, text, at) VALUES (?, ?, ?, ?, ?, ?, ?)";
 const deleteUnlimitedJobs = `DELETE FROM queue WHERE holder = ? AND limit_id IS NULL
   AND (run, step, part) IN (SELECT column1, column2, column3 FROM (VALUES (?, ?, ?)))`;
 const deleteLimitedJobs = deleteUnlimitedJobs.replace("IS NULL", "IS NOT NULL");
 /** Any error undoes the whole batch, and OR ROLLBACK spares SQLite the journal that would undo one statement. */
-const insertJob = `INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, queue_id, rank, body, holder)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const insertJob = `INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, queue_id, share_group, rank, body, holder)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
 const insertLimitedJob = insertJob.replace("holder", "limit_id");
 const insertPermit = `INSERT OR ROLLBACK INTO permits
-  (run, step, part, lease, serial, pool, queue_id, rank, limit_id, weight, capacity, gap_ms)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+  (run, step, part, lease, serial, pool, queue_id, share_group, rank, limit_id, weight, capacity, gap_ms)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
 const insertLimitQueue = "INSERT OR IGNORE INTO limit_queues (limit_id, queue_id, pool, open_at) VALUES (?, ?, ?, ?)";
 const findPermits = `SELECT p.rowid FROM json_each(?) k CROSS JOIN permits p
     ON run = k.value ->> 0 AND step = k.value ->> 1 AND part = k.value ->> 2
@@ -54,8 +55,8 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 /** `servedDigestSql` gives the hash of the code that the pool's nodes serve for the run's graph. */
 const insertRunSql = `INSERT INTO runs
   (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint,
-   priority, tenant, tags, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
+   priority, tenant, share_group, tags, code)
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
@@ -81,6 +82,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
       fingerprint,
       priority,
       tenant,
+      shareGroupOf(run),
       tags && JSON.stringify(tags),
       pool,
       graph,
@@ -93,8 +95,8 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
   putTasks(db, tasks, now);
   putBlobs(db, blobsOf({ tasks, runs: [], blobs: [] }));
   const event = startEvent(0, key, run);
-  const insert = db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, ${inputColumns.part}, ?)`);
-  event.id = Number(insert.run(pool, shard, key, event.body).lastInsertRowid);
+  const insert = db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, ${inputColumns.part}, ?, ?)`);
+  event.id = Number(insert.run(pool, shard, key, event.body, event.group ?? 0).lastInsertRowid);
   return event;
 }
 
@@ -113,10 +115,10 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   for (const run of batch.runs) updateRun(db, run, now);
   enqueueJobs(db, batch);
   enqueuePermits(db, batch, now);
-  for (const { shard, delayMs, waitsForDate, type, run, step, part, body } of batch.events) {
+  for (const { shard, delayMs, waitsForDate, type, run, step, part, body, group = 0 } of batch.events) {
     // `set_at` is when the wait began. It is 0 for a wait until a date, which must not move if the clock is set back.
     const due = now + Math.ceil(delayMs);
-    db.sql(insertDelayedEvent).run(batch.pool, shard, due, waitsForDate ? 0 : now, type, run, step, part, body);
+    db.sql(insertDelayedEvent).run(batch.pool, shard, due, waitsForDate ? 0 : now, type, run, step, part, body, group);
   }
   for (const child of batch.children) {
     // A child that exists already is retried, unless a prune left it behind.
@@ -216,9 +218,9 @@ function updateRun(db: Database, update: RunUpdate, now: number): void {
 
 function enqueueJobs(db: Database, { jobs, pool, lease }: Batch): void {
   const [unlimited, limited]: [unknown[][], unknown[][]] = [[], []];
-  for (const { run, step, part, shard, queueId, rank, limit, claimed, body } of jobs) {
-    if (limit) limited.push([run, step, part, pool, shard, queueId, rank, body, limit.id]);
-    else unlimited.push([run, step, part, pool, shard, queueId, rank, body, claimed ? lease : null]);
+  for (const { run, step, part, shard, queueId, group = 0, rank, limit, claimed, body } of jobs) {
+    if (limit) limited.push([run, step, part, pool, shard, queueId, group, rank, body, limit.id]);
+    else unlimited.push([run, step, part, pool, shard, queueId, group, rank, body, claimed ? lease : null]);
   }
   db.runForRows(insertJob, unlimited);
   if (limited.length > 0) db.runForRows(insertLimitedJob, limited);
@@ -230,7 +232,8 @@ function enqueuePermits(db: Database, batch: Batch, now: number): void {
   const rows = permits.map((permit) => {
     const { run, step, part, lease, serial } = ownerColumns(permit);
     const { id, weight, capacity, gapMs } = permit.limit;
-    return [run, step, part, lease, serial, batch.pool, permit.queueId, permit.rank, id, weight, capacity, gapMs];
+    const { queueId, group = 0, rank } = permit;
+    return [run, step, part, lease, serial, batch.pool, queueId, group, rank, id, weight, capacity, gapMs];
   });
   db.runForRows(insertPermit, rows);
   const queues = permits.map(({ limit, queueId }) => [limit.id, queueId, batch.pool, now]);

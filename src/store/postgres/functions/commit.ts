@@ -22,7 +22,8 @@ CREATE FUNCTION flyball.now_ms() RETURNS bigint LANGUAGE sql
 CREATE FUNCTION flyball.lock_limits() RETURNS void LANGUAGE sql
   AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('flyball.rate_limits'::regclass AS oid) AS integer), 0) $$;
 
-CREATE TYPE flyball.reply_row AS (kind text, id bigint, run bigint, step bigint, part integer, shard integer, body bytea);`;
+CREATE TYPE flyball.reply_row AS (kind text, id bigint, run bigint, step bigint, part integer, shard integer, body bytea,
+  share_group bigint, limit_id bigint);`;
 
 const commit = `
 CREATE FUNCTION flyball.commit_batch(${batchParameters.join(", ")})
@@ -31,6 +32,7 @@ DECLARE
   fresh boolean := false;
   now bigint;
   request flyball.claims_row;
+  turns flyball.turns_row[];
 BEGIN
   IF writing THEN
     IF ${hasWeakSettings} THEN PERFORM flyball.be_durable(); END IF;
@@ -52,10 +54,11 @@ BEGIN
   IF fresh THEN
     ${applyWrites}
     FOREACH request IN ARRAY coalesce(the_claims, '{}') LOOP
+      turns := the_turns[request.first_turn:request.last_turn];
       IF request.is_limited THEN
-        RETURN QUERY SELECT * FROM flyball.claim_limited(the_pool, request.queue_id, request.count, the_lease, the_seq, now);
+        RETURN QUERY SELECT * FROM flyball.claim_limited(the_pool, request.queue_id, request.count, turns, the_lease, the_seq, now);
       ELSE
-        RETURN QUERY SELECT * FROM flyball.claim(the_pool, request.queue_id, request.count, the_lease, the_seq);
+        RETURN QUERY SELECT * FROM flyball.claim(the_pool, request.queue_id, request.count, turns, the_lease, the_seq);
       END IF;
     END LOOP;
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
@@ -68,7 +71,8 @@ BEGIN
   IF sets_shards THEN
     RETURN QUERY SELECT (${replyRow("shard", "shard")}).* FROM flyball.shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
-  IF should_poll THEN RETURN QUERY SELECT * FROM flyball.poll(the_pool, the_lease, now, writing);
+  IF should_poll THEN
+    RETURN QUERY SELECT * FROM flyball.poll(the_pool, the_lease, now, writing, the_scans, counts_default, starts_after, others_after);
   ELSE RETURN NEXT ${replyRow("poll-skipped", "now")};
   END IF;
 END $$;`;

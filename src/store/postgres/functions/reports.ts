@@ -48,6 +48,6 @@ END IF;`;
 /** Adds the attempts whose events did not fit to the reply. */
 export const returnRefusedAttempts = `
 IF the_emitted IS NOT NULL THEN
-  RETURN QUERY SELECT (ROW('refused', NULL, run, step, part, NULL, NULL)::flyball.reply_row).*
+  RETURN QUERY SELECT (ROW('refused', NULL, run, step, part, NULL, NULL, NULL, NULL)::flyball.reply_row).*
     FROM ${reportSql.refusedAttempts("the_lease")};
 END IF;`;

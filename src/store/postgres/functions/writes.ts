@@ -22,9 +22,9 @@ BEGIN
   PERFORM flyball.be_durable();
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
-      trace, salt, fingerprint, priority, tenant, tags, code)
+      trace, salt, fingerprint, priority, tenant, share_group, tags, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
-      trace, salt, fingerprint, priority, tenant, tags, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
+      trace, salt, fingerprint, priority, tenant, share_group, tags, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- This uses a JSON object, because under entryPointSettings a join would compare every run with every other.
@@ -46,7 +46,7 @@ BEGIN
     INSERT INTO flyball.run_tags (run, name, value)
     SELECT run, tag.key, tag.value FROM keyed, json_each_text(CAST(tags AS json)) tag WHERE run IS NOT NULL AND tags IS NOT NULL
   ), start_events AS (
-    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, start_body FROM keyed WHERE run IS NOT NULL
+    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, start_body, share_group FROM keyed WHERE run IS NOT NULL
     RETURNING id
   )
   SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
@@ -58,7 +58,7 @@ END $$;`;
 const taskColumns = "run, step, part, state, attempt, round, size, value, count, error, ms, node";
 const taskRows = `(${taskColumns}, at) SELECT ${taskColumns}, now FROM unnest(the_tasks)`;
 
-const permitColumns = "run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms";
+const permitColumns = "run, step, part, lease, serial, queue_id, share_group, rank, limit_id, weight, capacity, gap_ms";
 /** These statements delete the permits in `released`, and mark their limits as having room again. */
 const [deleteEmptyQueues, reopenQueues, deletePermits] = releasePermits("ctid = ANY(released)", "now");
 const isPermitOfJob = "(p.limit_id, p.run, p.step, p.part) = (q.limit_id, q.run, q.step, q.part)";
@@ -143,8 +143,8 @@ BEGIN
     END LOOP;
   END IF;
   IF the_jobs IS NOT NULL THEN
-    INSERT INTO flyball.queue (run, step, part, pool, shard, queue_id, rank, holder, limit_id, body)
-    SELECT run, step, part, the_pool, shard, queue_id, rank, CASE WHEN claimed THEN the_lease END, limit_id, body
+    INSERT INTO flyball.queue (run, step, part, pool, shard, queue_id, share_group, rank, holder, limit_id, body)
+    SELECT run, step, part, the_pool, shard, queue_id, share_group, rank, CASE WHEN claimed THEN the_lease END, limit_id, body
       FROM unnest(the_jobs);
   END IF;
   IF the_permits IS NOT NULL THEN
@@ -153,17 +153,17 @@ BEGIN
       SELECT DISTINCT limit_id, queue_id, the_pool, now FROM unnest(the_permits) ON CONFLICT DO NOTHING;
   END IF;
   IF the_events IS NOT NULL THEN
-    INSERT INTO flyball.events (pool, shard, due, set_at, type, run, step, part, body)
-    SELECT the_pool, shard, now + delay, CASE WHEN waits_for_date THEN 0 ELSE now END, type, run, step, part, body
+    INSERT INTO flyball.events (pool, shard, due, set_at, type, run, step, part, body, share_group)
+    SELECT the_pool, shard, now + delay, CASE WHEN waits_for_date THEN 0 ELSE now END, type, run, step, part, body, share_group
       FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
     DECLARE taken text[] := ARRAY(SELECT run_id FROM flyball.start(the_children, NULL) WHERE run_key IS NULL);
-    BEGIN ${insertEvent} SELECT pool, shard, now, 'retry', key, 0, ${inputColumns.part}, '' FROM flyball.runs
+    BEGIN ${insertEvent} SELECT pool, shard, now, 'retry', key, 0, ${inputColumns.part}, '', share_group FROM flyball.runs
       WHERE id = ANY(taken); END;
   END IF;
   IF the_posted_events IS NOT NULL THEN
-    ${insertEvent} SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body
+    ${insertEvent} SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body, u.share_group
     FROM unnest(the_posted_events) r, LATERAL (SELECT * FROM flyball.runs WHERE id = r.id LIMIT 1) u;
   END IF;
   IF the_stop_requests IS NOT NULL THEN
@@ -171,7 +171,7 @@ BEGIN
       INSERT INTO flyball.stop_requests AS h (run, scope, abort) VALUES (stop.run, stop.scope, CAST(stop.abort AS integer))
       ON CONFLICT (run, scope) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
       released := ARRAY(SELECT (SELECT ctid FROM flyball.permits p
-          WHERE ${isPermitOfJob} AND (p.queue_id, p.rank) = (q.queue_id, q.rank) AND p.holder IS NULL)
+          WHERE ${isPermitOfJob} AND (p.queue_id, p.share_group, p.rank) = (q.queue_id, q.share_group, q.rank) AND p.holder IS NULL)
         FROM flyball.queue q WHERE ${waitingJobs} AND limit_id IS NOT NULL);
       IF cardinality(released) > 0 THEN
         ${deleteEmptyQueues};
@@ -179,7 +179,7 @@ BEGIN
         ${deletePermits};
       END IF;
       WITH gone AS (DELETE FROM flyball.queue WHERE ${waitingJobs} RETURNING *)
-      ${insertEvent} SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
+      ${insertEvent} SELECT pool, shard, now, 'withdrawn', run, step, part, body, share_group FROM gone;
       UPDATE flyball.events SET due = now WHERE ${isStopped} AND type = 'requeue';
     END LOOP;
   END IF;
