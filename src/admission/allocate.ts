@@ -3,6 +3,7 @@
 //
 // Each queue's `TaskLimiter` estimates the cores and memory of one task, and limits how many may call their service at
 // once.
+import TinyQueue from "tinyqueue";
 import type { Step } from "../workflow/graph.ts";
 import type { MemoryEstimator } from "./memory-estimator.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
@@ -23,6 +24,15 @@ export interface QueueOffer {
   rank: number;
   /** How many are waiting. It is Infinity for jobs in the store, which does not count them. */
   available: number;
+  /** Says whose tasks follow the first `taken`, if share groups compete. Either all offers have this, or none has. */
+  nextTurn?: (taken: number) => NextTurn | undefined;
+}
+
+/** The next `count` tasks of an offer are those of a share group with this priority and this use of the node. */
+export interface NextTurn {
+  priority: number;
+  useMs: number;
+  count: number;
 }
 
 /** An amount of resources: either free for more tasks, or taken by the tasks in flight. */
@@ -70,6 +80,7 @@ export interface QueueAllocation<Offer = QueueOffer> {
 
 /** An offer with the estimated size of its tasks. `limit` is the most tasks that the limiter allows in flight. */
 type SizedOffer<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; need: CoreNeed };
+type Allocating<Offer> = SizedOffer<Offer> & QueueAllocation<Offer>;
 
 /**
  * A task that needs less than this may start even when the budget is used up. Higher values delay fewer tasks, but
@@ -87,20 +98,27 @@ const noMemory = { bytes: 0, bytesIfKnown: 0, bytesIfFirst: 0, takenBytes: { nod
  * The workflow that uses the fewest cores goes first, and within a workflow the oldest work. Each offer gets an even
  * share, and a second pass hands out what is left. A task that does not fit keeps later tasks from taking the resource
  * that it waits for. A task that is larger than the whole budget runs alone.
+ *
+ * If share groups compete and their tasks do not all fit, the groups' turns replace the even shares.
  */
 export function allocate<Offer extends QueueOffer>(
   demands: readonly SizedOffer<Offer>[],
   free: FreeResources,
   used: ResourcesInUse,
 ): QueueAllocation<Offer>[] {
-  const coresOf = ({ offer }: SizedOffer<Offer>): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
-  // A task that was never measured may need no core at all, and running one is the way to find out.
-  const isUntried = ({ limiter }: SizedOffer<Offer>): number =>
-    Number(limiter.estimate.isGuess && limiter.inFlight === 0);
-  const allocations = demands.map((demand): SizedOffer<Offer> & QueueAllocation<Offer> => ({ count: 0, ...demand }));
-  const ordered = allocations.toSorted(
-    (a, b) => coresOf(a) - coresOf(b) || isUntried(b) - isUntried(a) || a.offer.rank - b.offer.rank,
-  );
+  const even = divide(demands, free, used, false);
+  const isContested = even.length > 1 && even.some(({ offer, bottleneck }) => offer.nextTurn && bottleneck);
+  return isContested ? divide(demands, free, used, true) : even;
+}
+
+function divide<Offer extends QueueOffer>(
+  demands: readonly SizedOffer<Offer>[],
+  free: FreeResources,
+  used: ResourcesInUse,
+  isByTurns: boolean,
+): QueueAllocation<Offer>[] {
+  const allocations = demands.map((demand): Allocating<Offer> => ({ count: 0, ...demand }));
+  const ordered = byNeed(allocations, used);
   // The tasks that this call has allowed so far.
   const added = new Map<TaskLimiter, number>();
   const left = { ...free };
@@ -110,66 +128,96 @@ export function allocate<Offer extends QueueOffer>(
   // of very short tasks would at once reuse all the cores that it frees, and keep the other queues at one task each.
   const ioCoresMin = (free.ioCores + used.ioCores) / ordered.length / 2;
 
-  // The first pass divides the resources among all offers. In the second pass, each offer may take all that is left.
-  for (const sharerCount of [ordered.length, 1]) {
-    const share = { ...left };
-    for (const allocation of ordered) {
-      const { offer, limiter, limit, need } = allocation;
-      const { effect, resources } = offer.queue.step;
-      const inFlight = limiter.inFlight + (added.get(limiter) ?? 0);
-      let count = offer.available - allocation.count;
-      allocation.bottleneck = undefined;
-      // Lowers `count` to `max` and records why. Returns whether any task may still start.
-      const capAt = (max: number, bottleneck: AdmissionBottleneck): boolean => {
-        if (max < count) [count, allocation.bottleneck] = [max, bottleneck];
-        return count > 0;
-      };
-      const isAtMostOnce = effect === "at-most-once";
-      if (isAtMostOnce && !capAt(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharerCount)), "doubt"))
-        continue;
-      if (!capAt(limit - inFlight, "limiter")) continue;
-      if (!capAt(Math.min(left.tasks, Math.ceil(share.tasks / sharerCount)), "tasks")) continue;
+  /** Gives the offer up to `wanted` tasks, within one of `sharerCount` parts of `share`, and returns how many. */
+  const give = (allocation: Allocating<Offer>, wanted: number, share: FreeResources, sharerCount: number): number => {
+    const { offer, limiter, limit, need } = allocation;
+    const { effect, resources } = offer.queue.step;
+    const inFlight = limiter.inFlight + (added.get(limiter) ?? 0);
+    let count = Math.min(wanted, offer.available - allocation.count);
+    allocation.bottleneck = undefined;
+    // Lowers `count` to `max` and records why. Returns whether any task may still start.
+    const capAt = (max: number, bottleneck: AdmissionBottleneck): boolean => {
+      if (max < count) [count, allocation.bottleneck] = [max, bottleneck];
+      return count > 0;
+    };
+    const isAtMostOnce = effect === "at-most-once";
+    if (isAtMostOnce && !capAt(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharerCount)), "doubt")) return 0;
+    if (!capAt(limit - inFlight, "limiter")) return 0;
+    if (!capAt(Math.min(left.tasks, Math.ceil(share.tasks / sharerCount)), "tasks")) return 0;
 
-      const [coresEach, kind] = [Math.max(need.cores, 1e-6), need.kind];
-      // Cores that the user reserved must fit in full. Measured cores are estimates, so the last task may exceed them.
-      const fitting = resources?.cpus
-        ? Math.floor((left[kind] + negligible.cores) / coresEach)
-        : Math.ceil((left[kind] - negligible.cores) / coresEach);
-      const fair = Math.max(1, Math.floor(share[kind] / sharerCount / coresEach));
-      // Tasks that wait always get their minimum share. A task that computes may always start if no other task
-      // computes.
-      const guaranteed =
-        kind === "ioCores"
-          ? Math.max(1, Math.floor(ioCoresMin / coresEach)) - inFlight
-          : Number(used.computeCores === 0 && left[kind] === free[kind]);
-      if (!capAt(Math.max(Math.min(fitting, fair), guaranteed), "cores")) {
-        left[kind] = 0;
-        continue;
-      }
-      const { memory } = limiter;
-      // If the queue has nothing in flight and hardly any memory is in use, one task may start even if it does not fit.
-      // A node never waits for its neighbours because of a guess.
-      const { node, neighbours } = left.takenBytes;
-      const isAlone = node + firmBytes + (memory.bytes > negligible.bytes ? neighbours : 0) < littleBytes;
-      const mayStartFirst = inFlight === 0 && (isAlone || memory.reservedBytes(1) <= left.bytesIfFirst - firmBytes);
-      const fit = fitInMemory(memory, inFlight, count, memory.isKnown ? left.bytesIfKnown : left.bytes);
-      if (!capAt(Math.max(fit, Number(mayStartFirst)), "memory")) {
-        // A queue that has nothing in flight keeps the later offers from taking the memory that it waits for.
-        if (inFlight === 0) Object.assign(left, noMemory);
-        continue;
-      }
-      allocation.count += count;
-      added.set(limiter, (added.get(limiter) ?? 0) + count);
-      left[kind] -= count * coresEach;
-      const bytes = memory.reservedBytes(inFlight + count) - memory.reservedBytes(inFlight);
-      left.bytes -= bytes;
-      left.bytesIfKnown -= bytes;
-      firmBytes += memory.firmBytes(inFlight + count) - memory.firmBytes(inFlight);
-      left.tasks -= count;
-      if (isAtMostOnce) left.atMostOnce -= count;
+    const [coresEach, kind] = [Math.max(need.cores, 1e-6), need.kind];
+    // Cores that the user reserved must fit in full. Measured cores are estimates, so the last task may exceed them.
+    const fitting = resources?.cpus
+      ? Math.floor((left[kind] + negligible.cores) / coresEach)
+      : Math.ceil((left[kind] - negligible.cores) / coresEach);
+    const fair = Math.max(1, Math.floor(share[kind] / sharerCount / coresEach));
+    // Tasks that wait always get their minimum share. A task that computes may always start if no other task
+    // computes.
+    const guaranteed =
+      kind === "ioCores"
+        ? Math.max(1, Math.floor(ioCoresMin / coresEach)) - inFlight
+        : Number(used.computeCores === 0 && left[kind] === free[kind]);
+    if (!capAt(Math.max(Math.min(fitting, fair), guaranteed), "cores")) {
+      left[kind] = 0;
+      return 0;
     }
-  }
+    const { memory } = limiter;
+    // If the queue has nothing in flight and hardly any memory is in use, one task may start even if it does not fit.
+    // A node never waits for its neighbours because of a guess.
+    const { node, neighbours } = left.takenBytes;
+    const isAlone = node + firmBytes + (memory.bytes > negligible.bytes ? neighbours : 0) < littleBytes;
+    const mayStartFirst = inFlight === 0 && (isAlone || memory.reservedBytes(1) <= left.bytesIfFirst - firmBytes);
+    const fit = fitInMemory(memory, inFlight, count, memory.isKnown ? left.bytesIfKnown : left.bytes);
+    if (!capAt(Math.max(fit, Number(mayStartFirst)), "memory")) {
+      // A queue that has nothing in flight keeps the later offers from taking the memory that it waits for.
+      if (inFlight === 0) Object.assign(left, noMemory);
+      return 0;
+    }
+    allocation.count += count;
+    added.set(limiter, (added.get(limiter) ?? 0) + count);
+    left[kind] -= count * coresEach;
+    const bytes = memory.reservedBytes(inFlight + count) - memory.reservedBytes(inFlight);
+    left.bytes -= bytes;
+    left.bytesIfKnown -= bytes;
+    firmBytes += memory.firmBytes(inFlight + count) - memory.firmBytes(inFlight);
+    left.tasks -= count;
+    if (isAtMostOnce) left.atMostOnce -= count;
+    return count;
+  };
+
+  if (isByTurns) serveInTurn(ordered, (allocation, wanted) => give(allocation, wanted, left, 1));
+  // The first pass divides the resources among all offers. In the second pass, each offer may take all that is left.
+  else
+    for (const sharerCount of [ordered.length, 1]) {
+      const share = { ...left };
+      for (const allocation of ordered) give(allocation, Infinity, share, sharerCount);
+    }
   return allocations;
+}
+
+function byNeed<Demand extends SizedOffer<QueueOffer>>(demands: readonly Demand[], used: ResourcesInUse): Demand[] {
+  const coresOf = ({ offer }: Demand): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
+  // A task that was never measured may need no core at all, and running one is the way to find out.
+  const isUntried = ({ limiter }: Demand): number => Number(limiter.estimate.isGuess && limiter.inFlight === 0);
+  return demands.toSorted(
+    (a, b) => coresOf(a) - coresOf(b) || isUntried(b) - isUntried(a) || a.offer.rank - b.offer.rank,
+  );
+}
+
+/** Serves the turns of all offers by priority, and then by least use. An offer drops out once it gets nothing. */
+function serveInTurn<Allocation extends QueueAllocation>(
+  ordered: readonly Allocation[],
+  give: (allocation: Allocation, wanted: number) => number,
+): void {
+  type Place = NextTurn & { index: number };
+  const heap = new TinyQueue<Place>([], (a, b) => b.priority - a.priority || a.useMs - b.useMs || a.index - b.index);
+  const enqueue = (index: number): void => {
+    const { offer, count } = ordered[index]!;
+    const turn = offer.nextTurn!(count);
+    if (turn) heap.push({ ...turn, index });
+  };
+  ordered.forEach((_, index) => enqueue(index));
+  for (let place; (place = heap.pop());) if (give(ordered[place.index]!, place.count) > 0) enqueue(place.index);
 }
 
 /** How many more tasks, up to `count`, fit in `bytes` beside those in flight. */

@@ -44,9 +44,9 @@ export interface LeaseSessionOptions extends ReportSources {
 const pollMs = 1000;
 /**
  * The longest delay of a commit while every worker has computations queued. A longer delay leaves the workers more CPU,
- * but holds results back.
+ * but holds results back. After a hint the delay is shorter, because the new work may be of another tenant or priority.
  */
-const commitDelayMs = 80;
+const commitDelayMs = { usual: 80, afterHint: 25 };
 
 /** Whether a node's last heartbeat reported any work. */
 function isBusy({ report }: Member): boolean {
@@ -145,8 +145,9 @@ export class LeaseSession {
       if (this.#isDraining && !this.batcher.isSplitting && (dispatcher?.isIdle ?? true)) return this.#end("left");
       const startedAt = performance.now();
       // While the workers keep every core busy, a commit would only take CPU from them.
-      if (startedAt < this.#clock.local + commitDelayMs && dispatcher?.hasPrefetchedWork) {
-        await this.#notifiers.commit.wait(this.#clock.local + commitDelayMs - startedAt);
+      const commitAt = this.#clock.local + commitDelayMs[this.batcher.hasHints ? "afterHint" : "usual"];
+      if (startedAt < commitAt && dispatcher?.hasPrefetchedWork && !this.batcher.hasUrgentWork) {
+        await this.#notifiers.commit.wait(commitAt - startedAt);
         continue;
       }
       // The argument is an estimate of the store's present time.

@@ -5,6 +5,8 @@
 // The store's reply usually includes a poll, which reads the events that are due and the head (the first waiting job)
 // of each task queue. Runs are divided into shards, and a node gets the events of the shards that it holds. If the
 // store refuses a batch, the batch is split and sent again in pieces.
+import { DEFAULT_GROUP, priorityOf } from "../policy/share-group.ts";
+import { groupBy } from "../values/group-by.ts";
 import { leaseMs } from "../store/cluster.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
@@ -20,7 +22,7 @@ import { retractsEvents } from "../workflow/events.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue"> &
-  Partial<Pick<Dispatcher, "outbox">>;
+  Partial<Pick<Dispatcher, "outbox" | "fair">>;
 
 /**
  * After a poll that found nothing, batches skip the poll for this long, unless a notification (a hint) tells of new
@@ -61,6 +63,24 @@ function reportsOf({ reports, finished }: BatchInput): AttemptReport[] | undefin
   return [...(reports ?? []), ...ends];
 }
 
+/**
+ * The navigator stops when its batch is full, so higher priorities come first, and then the groups that have few events.
+ * Each run's events keep their order.
+ */
+function smallGroupsFirst(events: StoredEvent[]): StoredEvent[] {
+  if (events.every(({ group }) => group === events[0]!.group)) return events;
+  const groups = [...groupBy(events, ({ group = DEFAULT_GROUP }) => group)];
+  groups.sort(([a, ofA], [b, ofB]) => priorityOf(b) - priorityOf(a) || ofA.length - ofB.length);
+  return groups.flatMap(([, ofGroup]) => ofGroup);
+}
+
+/** The start events of the first groups, as long as they are too few to be held back. A backlog is no reason to delay those. */
+function fewStarts(events: readonly StoredEvent[]): StoredEvent[] {
+  const starts = events.filter(({ type }) => type === "start");
+  const firstHeld = starts[startThrottle.runs - 1]!;
+  return starts.slice(0, startThrottle.runs).filter(({ group }) => group !== firstHeld.group);
+}
+
 /** The part of a node that gets permits for the tasks of streams. */
 export interface PermitWriter {
   /** Adds the streams' requests for permits, their releases and their claims to the batch. */
@@ -93,7 +113,7 @@ export class Batcher {
   #wantedShards: number[] | undefined;
   #idleUntil = 0;
   #throttledUntil = 0;
-  #hints = { events: true, queueIds: new Set<number>() };
+  #hints = { events: true, queueIds: new Set<number>(), hasGroups: false };
   /** How many events and outcomes the navigator handled for the last batch. */
   handledCount = 0;
 
@@ -131,22 +151,38 @@ export class Batcher {
     if (isRelevant && hint?.start?.pool === this.#pool) this.#events.push(hint.start.event);
     else if (isRelevant) this.#hints.events = true;
     for (const queueId of hint?.queueIds ?? []) this.#hints.queueIds.add(queueId);
+    if (hint?.hasGroups) this.#hints.hasGroups = true;
   }
 
   /** Whether the hints since the last batch are a reason to poll the store. */
   get shouldPoll(): boolean {
-    const { events, queueIds } = this.#hints;
+    const { events, queueIds, hasGroups } = this.#hints;
     if (events || this.#events.length > 0) return true;
     if (queueIds.size === 0) return false;
     // The dispatcher already claims from a queue that is known to have jobs, as soon as it has room. A head that waits
-    // for a permit (`isLimited`) does not count.
-    const known = new Set(this.#heads.map(({ queueId, isLimited }) => !isLimited && queueId));
+    // for a permit (`isLimited`) does not count, and the new jobs may be of a share group that should go first.
+    const heads = hasGroups ? [] : this.#heads;
+    const known = new Set(heads.map(({ queueId, isLimited, group }) => !isLimited && !group && queueId));
     return [...queueIds].some((queueId) => !known.has(queueId) && this.#dispatcher?.servesQueue(queueId));
+  }
+
+  /** Whether the store may have work of which the last poll knew nothing. */
+  get hasHints(): boolean {
+    return this.#hints.events || this.#hints.hasGroups;
+  }
+
+  /** Whether an event or a job waits whose share group should not wait for the tasks that the node has prefetched. */
+  get hasUrgentWork(): boolean {
+    const dispatcher = this.#dispatcher;
+    const isUrgent = (work: StoredEvent | QueueHead): boolean => !!dispatcher?.fair?.isUrgent(work);
+    return (
+      this.#events.some(isUrgent) || this.#heads.some((head) => dispatcher?.servesQueue(head.queueId) && isUrgent(head))
+    );
   }
 
   /** Call this when a batch is sent, because its reply will include all that was written until now. */
   clearHints(): void {
-    this.#hints = { events: false, queueIds: new Set() };
+    this.#hints = { events: false, queueIds: new Set(), hasGroups: false };
   }
 
   /** Sets the shards to hold, and returns whether they differ from those that are held. */
@@ -180,6 +216,7 @@ export class Batcher {
       // The pieces of a refused batch hold events of the present shards, so the shards stay until the last piece.
       shards: piece ? undefined : this.#wantedShards,
       eventCursors: this.#eventCursors,
+      scans: this.#dispatcher?.fair?.scans,
     };
     if (!piece) this.#wantedShards = undefined;
     if (this.#refusedPermits) Object.assign(batch, this.#refusedPermits);
@@ -234,13 +271,13 @@ export class Batcher {
    * Returns the events to handle now. Start events that are held back stay in the store, and a later poll returns them.
    */
   #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
-    const events = this.#events.splice(0);
+    const events = smallGroupsFirst(this.#events.splice(0));
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < startThrottle.runs) return events;
     const isFull =
       finished.length >= startThrottle.finished &&
       new Set(finished.map(({ job }) => job.run)).size >= startThrottle.runs;
-    if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs)) return others;
+    if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs)) return [...others, ...fewStarts(events)];
     this.#throttledUntil = now + startThrottle.pauseMs;
     return events;
   }
@@ -281,6 +318,7 @@ export class Batcher {
     this.#events = reply.events;
     this.#heads = reply.queueHeads;
     const claimed = [...batch.jobs.filter((job) => job.claimed), ...reply.claimed];
+    this.#dispatcher?.fair?.recordReply(batch, reply);
     this.#dispatcher?.acceptJobs(claimed, reply.stopRequests);
     if (batch.reports) this.#dispatcher?.outbox?.onStored(batch.reports, reply.refusedReports);
     this.#permits?.acceptGrants(reply.grantedSerials);

@@ -9,6 +9,8 @@ export interface ChangeHint {
   shards?: number[];
   /** The task queues that have new jobs. */
   queueIds?: number[];
+  /** Some of those jobs are not of the default share group. */
+  hasGroups?: true;
   /** Some run has finished. */
   ended?: true;
   /** Some run has new events from `ctx.emit`, or a retraction. */
@@ -36,7 +38,8 @@ export function changeHintOf(batch: Batch): ChangeHint | "nothing" | "anything" 
   const eventShards = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
   const ended = runs.some((run) => isFinished(run.state)) || undefined;
   const emitted = batch.reports?.some(({ events, end }) => events.length > 0 || end === "retract") || undefined;
+  const hasGroups = jobs.some((job) => job.group && !job.claimed) || undefined;
   return queueIds.size + eventShards.size > 0 || ended || emitted
-    ? { shards: [...eventShards], queueIds: [...queueIds], ended, emitted }
+    ? { shards: [...eventShards], queueIds: [...queueIds], ended, emitted, hasGroups }
     : "nothing";
 }

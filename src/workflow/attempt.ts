@@ -6,7 +6,7 @@ import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
-import type { RefTree } from "./graph.ts";
+import { isPrecheckSignature, type RefTree } from "./graph.ts";
 
 /**
  * The code that an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck"
@@ -243,6 +243,11 @@ export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: Atte
 /** Whether the attempt uses its task's queue but runs other code, so that its costs must not count as the task's. */
 export function isAuxiliary({ mode, unjudged }: AttemptSpec): boolean {
   return mode === "precheck" || mode === "fallback" || !!unjudged;
+}
+
+/** Whether the attempt's costs count as those of the signature under which it runs. */
+export function isMeasured(signature: string, spec: AttemptSpec): boolean {
+  return !isAuxiliary(spec) || isPrecheckSignature(signature);
 }
 
 export function timeoutOutcome(timeoutMs: number): OutcomeOf<"failed"> {

@@ -162,6 +162,18 @@ export function undoSignature(taskSignature: string): string {
   return `${taskSignature}-undo`;
 }
 
+/**
+ * The prechecks that compute a limit's keys are measured and admitted apart from their tasks, although they wait in the same
+ * task queue. So they run ahead of a backlog of those tasks, and a task with another key is found behind it.
+ */
+export function precheckSignature(taskSignature: string): string {
+  return `${taskSignature}-precheck`;
+}
+
+export function isPrecheckSignature(signature: string): boolean {
+  return signature.endsWith(precheckSignature(""));
+}
+
 /** The id of the task queue in which a pool keeps the jobs of one signature. */
 export function queueIdOf(pool: number, taskSignature: string): number {
   return digestNumber(pool, taskSignature);

@@ -6,7 +6,7 @@
 // into workers. Each task queue has a limiter, which estimates what one task takes. A task that the node gives back to
 // the store without starting it is "released", and ends with the outcome "returned".
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
-import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
+import type { OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { EndedAttempt } from "../batch-splitter.ts";
 import type { AttemptReport } from "../../store/attempt-reports.ts";
@@ -14,15 +14,13 @@ import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.t
 import type { NodeAssignment, TaskQueueReport } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
-import { decodePart } from "../../store/row-codec.ts";
 import type { RunStore } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
-import { taskLabel } from "../../workflow/graph.ts";
 import { ROOT_SCOPE } from "../../workflow/address.ts";
 import {
   cancelReason,
   decodeJobBody,
-  isAuxiliary,
+  isMeasured,
   emptyResult,
   lostRaceReason,
   type AttemptResult,
@@ -30,13 +28,16 @@ import {
 import { needsVerdict, withVerdict } from "../../workflow/attempt.ts";
 import { Account, type Budget } from "../../admission/budget.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
+import type { FairClaims } from "./fair-claims.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
+import { makeWay } from "./make-way.ts";
 import { relieveMemory } from "./memory-relief.ts";
 import { ReportOutbox } from "./report-outbox.ts";
 import { slotHoldersIn, type SlotHolderContext, type TaskSlotHolder } from "./slot-holders.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
+import { TaskLogs } from "./task-logs.ts";
 import { TaskPlacer } from "./task-placer.ts";
 
 export interface DispatcherOptions {
@@ -76,6 +77,7 @@ const tickMs = 50;
 export class Dispatcher {
   readonly placer: TaskPlacer;
   readonly claimer: JobClaimer;
+  readonly fair: FairClaims;
   readonly outbox: ReportOutbox;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
@@ -90,8 +92,7 @@ export class Dispatcher {
   /** The failed attempts that wait for admission's verdict. They count as in flight, since their jobs are still claimed. */
   readonly #awaitingVerdict = new Map<ClaimedTask, AttemptResult>();
   #finished: EndedAttempt[] = [];
-  #logs: LogLine[] = [];
-  readonly #logTails = new Map<ClaimedTask, LogTail<LogLine>>();
+  readonly #logs: TaskLogs;
   #unsentBytes = 0;
   #inFlight = 0;
   /** The claimed jobs of at-most-once tasks whose outcomes are not yet in a batch. A crash would put these in doubt. */
@@ -112,7 +113,13 @@ export class Dispatcher {
     this.#options = options;
     this.#queues = new Map(options.queues.map((queue) => [queue.id, queue]));
     this.#fetcher = new Fetcher(options.runs);
-    this.claimer = new JobClaimer(this.#queues, options.budget, this.#account);
+    this.claimer = new JobClaimer(this.#queues, options.budget, this.#account, () => [
+      ...this.#unfetched,
+      ...this.#unassigned,
+      ...this.placer.workers.flatMap((worker) => worker.tasks),
+    ]);
+    this.fair = this.claimer.fair;
+    this.#logs = new TaskLogs(options.print, (bytes) => this.#addUnsent(bytes));
     this.outbox = new ReportOutbox({
       wake: options.wake,
       stop: (task, reason) => {
@@ -123,10 +130,12 @@ export class Dispatcher {
         options.wake();
       },
     });
-    const bySignature = new Map(options.queues.map((queue) => [queue.signature, queue]));
+    const bySignature = new Map(
+      options.queues.flatMap((queue) => [queue, queue.prechecks ?? queue]).map((queue) => [queue.signature, queue]),
+    );
     this.placer = new TaskPlacer(options.workers, admission, {
       onEnd: (task, result) => this.#onEnd(task, result),
-      onLine: (task, source, text, isHead) => this.#onOutput(task, source, text, isHead),
+      onLine: (task, source, text, isHead) => this.#logs.add(task, source, text, isHead),
       onEvent: (task, name, value) => {
         this.outbox.addEvent(task, name, value);
         this.#addUnsent(value.length + eventOverheadBytes);
@@ -161,7 +170,9 @@ export class Dispatcher {
   get hasPrefetchedWork(): boolean {
     // A stuck worker, whose thread one task has blocked for a long time, makes the estimates below unreliable.
     if (this.placer.stuckCores > 0 || this.outbox.hasDueReports) return false;
-    if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
+    const needsCommit = ({ job, result }: EndedAttempt): boolean =>
+      result.outcome.kind !== "done" || this.fair.isUrgent(job);
+    if (!this.#isClaiming || this.#finished.some(needsCommit)) return false;
     let queuedMs = 0;
     for (const queue of this.#account.active) {
       // This is the duration of a short computation that is claimed in advance (prefetched), and 0 for other tasks.
@@ -222,10 +233,9 @@ export class Dispatcher {
 
   /** Returns the attempts that have ended, and what was logged and reported, since the last call. */
   takeFinished(): { finished: EndedAttempt[]; logs: LogLine[]; reports?: AttemptReport[] } {
-    const collected = { finished: this.#finished, logs: this.#logs, reports: this.outbox.take() };
+    const collected = { finished: this.#finished, logs: this.#logs.take(), reports: this.outbox.take() };
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];
-    this.#logs = [];
     if (this.#unsentBytes > max.unsentBytes) for (const worker of this.placer.workers) worker.process.setReading(true);
     this.#unsentBytes = 0;
     return collected;
@@ -255,9 +265,13 @@ export class Dispatcher {
    */
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     this.#options.budget.endClaims(this.#account);
+    const { fair } = this;
+    // A group stops being urgent as soon as its first task is counted.
+    const urgentGroups = new Set(jobs.filter((job) => fair.isUrgent(job)).map((job) => job.group));
     for (const job of jobs) {
-      const queue = this.#queues.get(job.queueId)!;
+      const ownQueue = this.#queues.get(job.queueId)!;
       const { spec, args } = job.decoded ?? decodeJobBody(job.body);
+      const queue = spec.mode === "precheck" ? (ownQueue.prechecks ?? ownQueue) : ownQueue;
       const task: ClaimedTask = {
         job,
         queue,
@@ -266,17 +280,19 @@ export class Dispatcher {
         signature: queue.signature,
         part: job.part,
         body: job.body,
-        timeoutMs: timeoutOf(queue),
+        timeoutMs: timeoutOf(ownQueue),
         hasResultToUndo: hasResultToUndo({ step: queue.step, spec }),
         sentAt: 0,
         // An auxiliary attempt is a precheck or a fallback, whose costs do not count as the task's.
-        grant: this.#options.budget.begin(this.#account, queue, isAuxiliary(spec)),
+        grant: this.#options.budget.begin(this.#account, queue, !isMeasured(queue.signature, spec)),
       };
+      fair.begin(task);
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
       (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
     }
     if (jobs.length > 0) this.#startTicker();
+    if (urgentGroups.size > 0) this.#makeWay(urgentGroups);
     for (const request of stopRequests) {
       const { run, scope, abort } = request;
       const ofRun = (task: ClaimedTask): boolean => isStoppedBy(request, task);
@@ -356,6 +372,15 @@ export class Dispatcher {
     this.placer.recallExcess(queue);
   }
 
+  #makeWay(urgentGroups: ReadonlySet<number | undefined>): void {
+    const { admission } = this.#options.budget;
+    this.#unassigned = makeWay(this.#unassigned, this.placer.workers, {
+      urgentGroups,
+      waitingPriority: Math.max(...this.claimer.wantsCores.values()),
+      estimateOf: (queue) => admission.limiter(queue).estimate,
+    });
+  }
+
   /** Gives the chosen tasks back to the store, unless a worker already has them. */
   #release(isChosen: (task: ClaimedTask) => boolean): void {
     const returned = [...this.#unfetched, ...this.#unassigned].filter(isChosen);
@@ -406,6 +431,8 @@ export class Dispatcher {
 
   #onEnd(task: ClaimedTask, result: AttemptResult): void {
     const { budget } = this.#options;
+    if (task.isMakingWay && this.#keepsTask(task, result)) return;
+    this.fair.end(task, result);
     // If the user has fixed the number of tasks in flight, admission cannot lower it and has nothing to excuse.
     if (needsVerdict(result.outcome) && !this.claimer.pinned) {
       this.#awaitingVerdict.set(task, result);
@@ -413,6 +440,15 @@ export class Dispatcher {
     }
     budget.end(this.#account, task.queue, task.grant, result);
     this.#finish(task, result);
+  }
+
+  /** Queues a task that has made way behind the others, unless it began after all or the node no longer wants it. */
+  #keepsTask(task: ClaimedTask, { outcome }: AttemptResult): boolean {
+    task.isMakingWay = false;
+    const isWanted = this.#isClaiming && this.placer.slots > 0 && !this.#stoppingRuns.has(task.job.run);
+    if (outcome.kind !== "returned" || outcome.delayMs || !isWanted) return false;
+    this.#unassigned.push(task);
+    return true;
   }
 
   #onVerdict(task: ClaimedTask, isExcused: boolean): void {
@@ -442,34 +478,9 @@ export class Dispatcher {
     if (result.outcome.kind === "returned" && result.outcome.unknown) {
       this.#options.notice(`"${queue.step.name}" has changed in the workflow's file; restart to load the change`);
     }
-    if (this.#logTails.size > 0) this.#storeLogTail(task);
+    this.#logs.close(task);
     this.#finished.push({ job, spec, args, result, lastReport });
     this.#addUnsent(result.value.length);
-  }
-
-  #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isHead: boolean): void {
-    const label = task && (task.spec.within ?? "") + taskLabel(task.queue.step, decodePart(task.part));
-    this.#options.print({ task: label, source, text, stored: !!task && isHead });
-    if (!task) return;
-    const { run, step, part } = task.job;
-    const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };
-    if (isHead) return this.#storeLine(line);
-    // Only the first lines (the head) and the last lines (the tail) of a long log are stored, and the tail is known
-    // only when the attempt is over.
-    if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
-    this.#logTails.get(task)!.add(line);
-  }
-
-  #storeLogTail(task: ClaimedTask): void {
-    for (const line of this.#logTails.get(task)?.lines ?? []) this.#storeLine(line);
-    this.#logTails.delete(task);
-  }
-
-  #storeLine(line: LogLine): void {
-    // Neither database can store a NUL character in text.
-    this.#logs.push({ ...line, text: line.text.replaceAll("\0", "\ufffd") });
-    // The 100 bytes are a rough allowance for the line's other fields.
-    this.#addUnsent(line.text.length + 100);
   }
 
   #addUnsent(bytes: number): void {

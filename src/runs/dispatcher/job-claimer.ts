@@ -4,14 +4,15 @@
 //
 // An offer is the waiting jobs of one queue, and the offer with the lowest rank goes first. For each offer the budget
 // says how many jobs may start, and names the bottleneck. The bottleneck "limiter" is the queue's own adaptive limit,
-// and "doubt" is the node's maximum of at-most-once tasks.
-import type { AdmissionBottleneck, QueueOffer } from "../../admission/allocate.ts";
+// and "doubt" is the node's maximum of at-most-once tasks. While priorities or tenants compete, `FairClaims` makes the offers.
+import type { AdmissionBottleneck, QueueAllocation, QueueOffer } from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
 import { reasonFor } from "../../admission/reasons.ts";
 import type { Changes, Claim, QueueHead } from "../../store/batch.ts";
 import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts";
 import type { NewJob } from "../../store/records.ts";
-import type { TaskQueue } from "./task-queues.ts";
+import { FairClaims } from "./fair-claims.ts";
+import { queueToCharge, type ClaimedTask, type TaskQueue } from "./task-queues.ts";
 
 /**
  * An offer has `jobs` if they are new in this batch, and otherwise stands for the jobs that wait in the store.
@@ -27,6 +28,9 @@ export class JobClaimer {
   pinned: number | undefined;
   /** Whether the last `chooseClaims` left jobs waiting, and whether more slots could have taken them. */
   backlog: "none" | "some" | "needs slots" = "none";
+  /** For each queue that the last `chooseClaims` left short of cores: the highest priority that waits there without a limit. */
+  readonly wantsCores = new Map<TaskQueue, number>();
+  readonly fair: FairClaims;
   readonly #queues: ReadonlyMap<number, TaskQueue>;
   readonly #budget: Budget;
   /** The budget's record of the dispatcher. `active` lists the queues that have tasks in flight. */
@@ -41,7 +45,13 @@ export class JobClaimer {
    */
   #busy: { since: number; at: number; slots: number; slotMs: number };
 
-  constructor(queues: ReadonlyMap<number, TaskQueue>, budget: Budget, account: Account<TaskQueue>) {
+  constructor(
+    queues: ReadonlyMap<number, TaskQueue>,
+    budget: Budget,
+    account: Account<TaskQueue>,
+    tasksInFlight: () => Iterable<ClaimedTask> = () => [],
+  ) {
+    this.fair = new FairClaims(queues, budget.admission, tasksInFlight);
     this.#queues = queues;
     this.#budget = budget;
     this.#account = account;
@@ -50,20 +60,40 @@ export class JobClaimer {
 
   /** Marks the new jobs that this node claims as they are stored, and returns its claims on the jobs in the store. */
   chooseClaims(changes: Changes, heads: readonly QueueHead[], load: AccountLoad): Claim[] {
-    const offers = load.slots > 0 ? this.#offers(changes, heads) : [];
+    this.#heads = heads;
+    this.wantsCores.clear();
+    this.fair.isPinned = !!this.pinned;
+    const shared = load.slots > 0 ? this.fair.offers(changes) : undefined;
+    if (shared) {
+      const allocations = this.#allocate(shared, load);
+      for (const { offer, count, bottleneck } of allocations)
+        if (bottleneck === "cores" && !offer.isLimited)
+          this.wantsCores.set(offer.queue, offer.nextTurn!(count)!.priority);
+      return this.fair.claims(allocations);
+    }
+    const claims: Claim[] = [];
+    for (const { offer, count } of this.#allocate(load.slots > 0 ? this.#offers(changes, heads) : [], load)) {
+      const { jobs, queue, isLimited } = offer;
+      if (jobs) for (const job of jobs.slice(0, count)) job.claimed = true;
+      else if (count > 0) claims.push({ queueId: queue.id, isLimited: isLimited!, count });
+    }
+    return claims;
+  }
+
+  /** Asks the budget, keeps the room that it gives, and records what it leaves waiting. */
+  #allocate<Offer extends QueueOffer & { queue: TaskQueue }>(
+    offers: Offer[],
+    load: AccountLoad,
+  ): QueueAllocation<Offer>[] {
     // The store may have refused the last batch, whose claims then got no answer.
     this.#budget.endClaims(this.#account);
     const allocations = this.#budget.allocate(this.#account, { ...load, pinned: this.pinned }, offers);
-    this.#heads = heads;
     this.#recordBusy();
     this.backlog = "none";
     this.#bottlenecks.clear();
-    const claims: Claim[] = [];
     for (const { offer, count, bottleneck } of allocations.sort((a, b) => a.offer.rank - b.offer.rank)) {
-      const { jobs, queue, isLimited } = offer;
+      const { queue } = offer;
       this.#budget.claim(this.#account, queue, count);
-      if (jobs) for (const job of jobs.slice(0, count)) job.claimed = true;
-      else if (count > 0) claims.push({ queueId: queue.id, isLimited: isLimited!, count });
       if (!bottleneck) continue;
       this.#bottlenecks.set(queue, bottleneck);
       const { inFlight, limits } = this.#budget.admission.limiter(queue);
@@ -71,7 +101,7 @@ export class JobClaimer {
       if (count === 0 && (bottleneck !== "limiter" || inFlight >= limits.max)) this.backlog = "needs slots";
       else if (this.backlog === "none") this.backlog = "some";
     }
-    return claims;
+    return allocations;
   }
 
   /** Returns the average of the busy slots since the last call, and the slots that each task keeps busy now. */
@@ -91,7 +121,7 @@ export class JobClaimer {
       return queue && !isLimited && !this.#budget.admission.limiter(queue).lastCut;
     });
     // The list goes into the node's report with each heartbeat, so its length is bounded.
-    return runnable.slice(0, 4 * reportedQueuesMax).map(({ queueId }) => queueId);
+    return [...new Set(runnable.map(({ queueId }) => queueId))].slice(0, 4 * reportedQueuesMax);
   }
 
   /** Whether jobs wait until a first task shows how much memory it takes. The next task will then need a worker. */
@@ -145,11 +175,11 @@ export class JobClaimer {
       const queue = this.#queues.get(queueId);
       if (!queue) continue;
       jobs.sort((a, b) => a.rank - b.rank);
-      offers.push({ queue, rank: jobs[0]!.rank, available: jobs.length, jobs });
+      offers.push({ queue: queueToCharge(queue, false), rank: jobs[0]!.rank, available: jobs.length, jobs });
     }
     for (const { queueId, rank, isLimited } of heads) {
       const queue = this.#queues.get(queueId);
-      if (queue) offers.push({ queue, rank, available: Infinity, isLimited });
+      if (queue) offers.push({ queue: queueToCharge(queue, isLimited), rank, available: Infinity, isLimited });
     }
     return offers;
   }

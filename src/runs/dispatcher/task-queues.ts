@@ -6,9 +6,10 @@ import type { Catalog } from "../../worker/protocol.ts";
 import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { ROOT_SCOPE } from "../../workflow/address.ts";
-import { hasLabels, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import { hasLabels, precheckSignature, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { BudgetQueue } from "../../admission/allocate.ts";
+import type { TaskShare } from "../../admission/group-shares.ts";
 import type { Grant } from "../../admission/task-limiter.ts";
 
 /**
@@ -22,6 +23,8 @@ export interface TaskQueue extends BudgetQueue {
   task: string;
   /** A moving average of how long the tasks that succeeded on this node took. */
   usualMs: number | undefined;
+  /** If the step's limit has a computed key or cost: the queue that admission charges for the prechecks. */
+  prechecks?: TaskQueue;
 }
 
 /** A claimed job, from its claim to its end. */
@@ -31,6 +34,10 @@ export interface ClaimedTask extends WorkerTask {
   spec: AttemptSpec;
   args: readonly Buffer[];
   grant: Grant;
+  /** It is set while the node measures the use of share groups. */
+  share?: TaskShare;
+  /** The task was recalled only to let others go first, so it stays on this node. */
+  isMakingWay?: boolean;
   /** When the task was sent to its worker. */
   sentAt: number;
   /** Set, with the reason, once the node has begun to kill the task to free its slot. */
@@ -50,9 +57,20 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
       // Every step gets an undo queue, even if it has no undo now. A run that began when the step had an undo then
       // fails with a clear error, instead of waiting for ever. An undo is always a plain function, so `via` is cleared.
       const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
-      return [queueOf(stepSignature, step.name, step), undos];
+      const tasks = queueOf(stepSignature, step.name, step);
+      if (step.limit?.computed) {
+        // Like the check of a run's input, a precheck only looks at values, and needs nothing that its task reserves.
+        const check: Step = { ...step, verb: "input", via: undefined, limit: undefined, resources: undefined };
+        tasks.prechecks = { ...tasks, signature: precheckSignature(stepSignature), step: check };
+      }
+      return [tasks, undos];
     });
   });
+}
+
+/** The queue whose estimates apply to a claim. In a queue with prechecks, nearly all jobs that need no permit are those. */
+export function queueToCharge(queue: TaskQueue, isLimited: boolean): TaskQueue {
+  return isLimited ? queue : (queue.prechecks ?? queue);
 }
 
 /**

@@ -20,17 +20,24 @@ const recheckMs = { first: 30_000, factor: 8, max: 86_400_000 };
 const fallbackPollMs = 100;
 
 /**
- * The payload has five words: the sender, the shards, the task queues, whether a run has ended, and whether a task has
- * emitted. Without a hint it has only the sender.
+ * The payload has six words: the sender, the shards, the task queues, whether a run has ended, whether a task has emitted,
+ * and whether new jobs have a tenant or a priority. Without a hint it has only the sender.
  */
 export function encodeNotification(sender: string, hint?: ChangeHint): string {
   if (!hint) return sender;
-  return [sender, hint.shards, hint.queueIds, hint.ended && "ended", hint.emitted && "emitted"].join(" ");
+  return [
+    sender,
+    hint.shards,
+    hint.queueIds,
+    hint.ended && "ended",
+    hint.emitted && "emitted",
+    hint.hasGroups && "groups",
+  ].join(" ");
 }
 
 /** Any role of the database may notify on any channel, so a payload must not be able to do more than wake a node. */
 export function decodeNotification(payload: string): { sender: string; hint?: ChangeHint } {
-  const [sender = "", shards, queueIds, ended, emitted] = payload.split(" ");
+  const [sender = "", shards, queueIds, ended, emitted, groups] = payload.split(" ");
   if (ended === undefined) return { sender };
   const numbers = (list = ""): number[] => (list ? list.split(",").map(Number) : []);
   return {
@@ -40,6 +47,7 @@ export function decodeNotification(payload: string): { sender: string; hint?: Ch
       queueIds: numbers(queueIds),
       ended: ended === "ended" || undefined,
       emitted: emitted === "emitted" || undefined,
+      hasGroups: groups === "groups" || undefined,
     },
   };
 }

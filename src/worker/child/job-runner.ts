@@ -7,8 +7,8 @@ import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { hideSecretsInText } from "../../values/secrets.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
-import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
-import { decodeJobBody, isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
+import { precheckSignature, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import { decodeJobBody, isMeasured, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { toStoredNote } from "../../workflow/events.ts";
 import type { TaskReport } from "./attempt.ts";
 import { ProgressThrottle } from "./progress-throttle.ts";
@@ -67,6 +67,7 @@ export class JobRunner {
       graph.steps.forEach((step, index) => {
         const [stepSignature, found] = [signature(graph, step), { workflow: graph.name, step, code: code[index]! }];
         this.#steps.set(stepSignature, found).set(undoSignature(stepSignature), found);
+        if (step.limit?.computed) this.#steps.set(precheckSignature(stepSignature), found);
       });
     }
     this.#send = send;
@@ -169,7 +170,7 @@ export class JobRunner {
     const { workflow, step, code } = found;
     const call = { step, code, part: decodePart(part), ...decodeJobBody(body) };
     // An auxiliary attempt (a precheck or a fallback) does not show what the task itself uses.
-    if (!this.#seenSignatures.has(signature) && !isAuxiliary(call.spec)) {
+    if (!this.#seenSignatures.has(signature) && isMeasured(signature, call.spec)) {
       this.#seenSignatures.add(signature);
       this.#sampleAfter(sampleMs.first);
     }

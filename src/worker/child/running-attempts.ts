@@ -7,7 +7,7 @@
 import { inspect } from "node:util";
 import { isWrite } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
-import { isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
+import { isAuxiliary, isMeasured, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { timeoutOf } from "../deadlines.ts";
 import { Attempt, type AttemptClock, type TaskReport, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
@@ -176,7 +176,9 @@ export class RunningAttempts<Key> {
   sample(now: number, lagMs?: number): void {
     this.#tracker.switchTo(undefined);
     // An auxiliary attempt (a precheck or a fallback) does not show what the task itself uses.
-    const metered = [...this.#running.values()].filter(({ attempt }) => !isAuxiliary(attempt.call.spec));
+    const metered = [...this.#running.values()].filter(({ signature, attempt }) =>
+      isMeasured(signature, attempt.call.spec),
+    );
     for (const running of metered) running.sampledMs += running.threadMs;
     this.meter.sample(metered, now, lagMs);
     this.#queues.sample(now);
@@ -303,7 +305,7 @@ export class RunningAttempts<Key> {
     if (!running.isBrief) this.#trackedCount--;
     const now = this.#tracker.chargeTime();
     const threadMs = running.sampledMs + running.threadMs;
-    if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
+    if (isMeasured(running.signature, attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
     this.#memory.recordEnd(running, ms);
     this.#queues.remove(running);
     const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;
