@@ -21,6 +21,7 @@ export type {
 export type { TaskProgress } from "./values/progress.ts";
 export type { EmittedEvent, Retraction, TaskEvent } from "./workflow/events.ts";
 export type { Effect } from "./workflow/graph.ts";
+export type { FailureHandler, RunFailure } from "./workflow/on-failure.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";
 export type { TelemetryOptions } from "./telemetry/settings.ts";

@@ -39,9 +39,15 @@ export function runsTable(runs: readonly RunSummary[]): string {
     STARTED: ({ createdAt }) => `${createdAt.toISOString().slice(0, 19)}Z`,
     TOOK: ({ createdAt, endedAt }) =>
       endedAt ? formatDuration(Math.max(0, endedAt.getTime() - createdAt.getTime())) : "",
-    ERROR: ({ error }) => (error ? `${describeRoleTask(error.task) ?? error.task}: ${error.message.slice(0, 60)}` : ""),
+    ERROR: errorCell,
   };
   return table([Object.keys(columns), ...runs.map((run) => Object.values(columns).map((cell) => cell(run)))]);
+}
+
+function errorCell({ error, onFailureError }: RunSummary): string {
+  // A table shows only the first line of a cell, so the note comes first.
+  const note = onFailureError ? "(onFailure failed) " : "";
+  return note + (error ? `${describeRoleTask(error.task) ?? error.task}: ${error.message.slice(0, 60)}` : "");
 }
 
 function formatTags(tags: Record<string, string>): string {

@@ -114,6 +114,8 @@ export async function show(id: string, label: string | undefined, options: ShowO
     error?.stack,
     undoError && `\n${describeFailure(undoError, "The undo of")}`,
     undoError?.stack,
+    run.onFailureError && `\n${describeFailure(run.onFailureError, "Task")}`,
+    run.onFailureError?.stack,
     waitingText(waitingFor),
   ];
   return printReport(options, run, lines.filter(Boolean).join("\n"));

@@ -78,9 +78,11 @@ type FailedResult = Exclude<SubmittedResult, { output: unknown }>;
 
 async function explainFailure(result: FailedResult, prefix: string): Promise<void> {
   if ("unfinished" in result) return notice(prefix + result.unfinished);
-  const { error, undoError } = result.stopped.stopReason;
+  const { error, undoError, onFailureError } = result.stopped.stopReason;
   const undoLines = undoError ? [describeFailure(undoError, "then the undo of"), undoError.stack] : [];
   notice([prefix + describeStop(result.stopped), error?.stack, ...undoLines].filter(Boolean).join("\n"));
+  if (onFailureError)
+    notice(`${prefix}then ${describeFailure(onFailureError)}\n${onFailureError.stack ?? ""}`.trimEnd());
   // The unsettled tasks are those that need a person: tasks in doubt, and owed or failed undos.
   for (const { text } of await result.readUnsettled()) notice(prefix + text);
 }

@@ -28,11 +28,15 @@ export async function why(id: string | undefined, label: string | undefined, opt
   // The id names one run, or the runs that were started together as `ID/0`, `ID/1` and so on.
   const runs = await client.explainRuns(id);
   if (runs.length === 0 && !options.json) await print(sanitize(`All runs ${id}/… have finished.`));
-  for (const { id, state, error, undoError, reasons } of runs) {
-    const failures = [error && describeFailure(error), undoError && describeFailure(undoError, "then the undo of")];
+  for (const { id, state, error, undoError, onFailureError, reasons } of runs) {
+    const failures = [
+      error && describeFailure(error),
+      undoError && describeFailure(undoError, "then the undo of"),
+      onFailureError && describeFailure(onFailureError),
+    ];
     const lines = [...failures.filter(Boolean), ...reasons.map(({ text }) => `- ${text}`)];
     const text = `Run ${id}: ${state}\n${lines.join("\n") || "It is not waiting for anything."}`;
-    await printReport(options, { id, state, reasons }, text);
+    await printReport(options, { id, state, reasons, onFailureError }, text);
   }
 }
 

@@ -71,11 +71,12 @@ export class RunError extends FlyballError {
   readonly unsettled: Unsettled[];
 
   constructor(run: StoppedRun, unsettled: Unsettled[] = []) {
-    const { error, undoError } = run.stopReason;
+    const { error, undoError, onFailureError } = run.stopReason;
     const [uncertain, ...others] = unsettled.filter(({ kind }) => kind === "doubt" || kind === "owed-undo");
     const parts = [
       describeStop(run),
       undoError && `then ${describeFailure(undoError, "the undo of")}`,
+      onFailureError && `then ${describeFailure(onFailureError)}`,
       uncertain &&
         describeUnsettled(uncertain) +
           (others.length > 0 ? `, and the same is true of ${plural(others.length, "other task")}` : ""),

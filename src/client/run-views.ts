@@ -50,9 +50,12 @@ export async function listRuns(
   timeLimitMs?: number,
 ): Promise<ApiRunPage> {
   const { runs, next } = await findRuns(store, query, count, timeLimitMs);
-  const shown = runs
-    .map(presentRun)
-    .map((run) => ({ ...run, error: shortenError(run.error), undoError: shortenError(run.undoError) }));
+  const shown = runs.map(presentRun).map((run) => ({
+    ...run,
+    error: shortenError(run.error),
+    undoError: shortenError(run.undoError),
+    onFailureError: shortenError(run.onFailureError),
+  }));
   return { runs: shown, next };
 }
 

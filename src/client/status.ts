@@ -38,6 +38,8 @@ export interface RunSummary extends RunLabels {
   endedAt?: Date;
   error?: TaskFailure;
   undoError?: TaskFailure;
+  /** Why the workflow's `onFailure` has failed. */
+  onFailureError?: TaskFailure;
   parent?: string;
 }
 
@@ -71,7 +73,11 @@ export function summarizeRun(record: RunRecord): RunSummary {
     createdAt: new Date(createdAt),
     endedAt: endedAt === null ? undefined : new Date(endedAt),
     // The errors of a run that is being retried stay stored until a navigator has handled the retry.
-    ...(state !== "retrying" && { error: stopReason.error, undoError: stopReason.undoError }),
+    ...(state !== "retrying" && {
+      error: stopReason.error,
+      undoError: stopReason.undoError,
+      onFailureError: stopReason.onFailureError,
+    }),
     parent: parent?.id,
     priority,
     tenant,

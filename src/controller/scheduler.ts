@@ -6,7 +6,7 @@ import { SHARED_POOL, type RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { ScheduleRecord } from "../store/schedules.ts";
 import type { Store } from "../store/store.ts";
-import { messageOf } from "../values/errors.ts";
+import { asOneLine, messageOf } from "../values/errors.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { lineOf } from "../workflow/schedule.ts";
 import { graceMs } from "./catch-up.ts";
@@ -190,7 +190,9 @@ export class Scheduler {
     const bad = steps.find(({ record, decisions }) => record.state.problem && decisions.length > 0)?.record;
     if (!bad || performance.now() < this.#nextNoticeAt) return;
     this.#nextNoticeAt = performance.now() + noticeMs;
-    this.#notice(`the schedule "${bad.id}" does not run, because ${bad.state.problem}. See: flyball schedules`);
+    this.#notice(
+      `the schedule "${bad.id}" does not run, because ${asOneLine(bad.state.problem!)}. See: flyball schedules`,
+    );
   }
 }
 

@@ -16,6 +16,7 @@ import { parkedMs, SHARED_POOL } from "../store/records.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import { WorkerPool } from "../worker/parent/worker-pool.ts";
+import { FailureLog } from "./failure-log.ts";
 import { LeaseSession, type LeaseSessionOptions } from "./lease-session.ts";
 import { LoopTrimmer } from "./loop-trimmer.ts";
 import { defaultDrainMs } from "./options.ts";
@@ -32,6 +33,7 @@ export class NodeComponents {
   readonly #node: PreparedNode;
   readonly #workers: WorkerPool;
   readonly #sessionOptions: LeaseSessionOptions;
+  readonly #failureLog: FailureLog | undefined;
   readonly #closed = new AbortController();
   /** Resolves when the folders of the runs that have failed or been cancelled so far are cleaned up. */
   #foldersRemoved = Promise.resolve();
@@ -58,6 +60,8 @@ export class NodeComponents {
     });
     budget.workers = workers;
     this.#node = node;
+    // `flyball run`, which has a pool of its own, prints the failures of its runs itself.
+    if (pool === SHARED_POOL && node.printFailure) this.#failureLog = new FailureLog(node.printFailure);
     this.#closed.signal.addEventListener("abort", () => machine.neighbours.close());
     this.#workers = workers;
 
@@ -143,6 +147,7 @@ export class NodeComponents {
       notice(`${String(fault.body)}; the run is quarantined and will be tried again, and other runs go on`);
     }
     for (const run of batch.runs) {
+      if (run.state === "failed") this.#failureLog?.add(run);
       if (run.state !== "failed" && run.state !== "cancelled") continue;
       // This removes the working folders of the run's attempts that were killed.
       const remove = (): Promise<void> => removeDeadFolders(store, firstWorker.setup.filesDir, run);
@@ -163,6 +168,7 @@ export class NodeComponents {
 
   async close(): Promise<void> {
     this.#closed.abort();
+    this.#failureLog?.flush();
     this.#trimmer.close();
     // The worker pool comes last, so that the streams and the dispatcher first kill the workers with running tasks.
     await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers.close()]);

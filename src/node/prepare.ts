@@ -20,6 +20,8 @@ export interface PreparedNode extends Omit<NodeOptions, "telemetry"> {
   /** The limits and resource estimates that admission learned for each step in earlier runs. */
   profiles: TaskProfiles;
   telemetry?: Telemetry;
+  /** Prints a line about failed runs. It is absent if stderr has structured logs, which have a record for each run's end. */
+  printFailure?: NodeOptions["notice"];
   makeStreaming?: MakeStreaming;
 }
 
@@ -40,7 +42,8 @@ export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
       options.streams && import("./streams.ts").then(({ prepareStreaming }) => prepareStreaming(options, catalog)),
     ]);
     const graphHashes = catalog.graphs.map(({ hash }) => hash);
-    return { ...options, graphHashes, queues, profiles, telemetry, makeStreaming };
+    const printFailure = given.telemetry?.logs === "json" ? undefined : given.notice;
+    return { ...options, printFailure, graphHashes, queues, profiles, telemetry, makeStreaming };
   } catch (error) {
     // An open metrics port would keep the process alive, and would be in use when the caller tries again.
     await telemetry?.close();

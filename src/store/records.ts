@@ -60,6 +60,10 @@ export interface StopReason {
   /** Although the run is cancelled, a task whose outcome is unknown runs again, so that its result can be undone. */
   repeats?: true;
   undoError?: TaskFailure;
+  /** The workflow's `onFailure` has been started for `error`. */
+  calledOnFailure?: true;
+  /** Why a call of `onFailure` has failed. A run in doubt may have this, although it is not stopping. */
+  onFailureError?: TaskFailure;
   /**
    * A retry is dropping results, and continues from this position in the next batch. `changed` is the column `step` of a
    * task whose result a person has corrected. See runs/navigator/reset.ts.
@@ -172,6 +176,7 @@ export type RunHeader = Omit<RunRecord, "trace" | "tags" | "fingerprint" | "crea
 export interface RunUpdate {
   key: number;
   id: string;
+  workflow: string;
   state: RunState;
   stopReason: StopReason;
   output?: Encoded;
@@ -389,6 +394,6 @@ export function inputRows(key: number, { input, given }: NewRun): TaskRecord[] {
 }
 
 export function encodeStopReason(stopReason: StopReason): string | null {
-  const { error, cancelled, undoError, reset } = stopReason;
-  return (error ?? cancelled ?? undoError ?? reset) ? JSON.stringify(stopReason) : null;
+  const { error, cancelled, undoError, reset, onFailureError } = stopReason;
+  return (error ?? cancelled ?? undoError ?? reset ?? onFailureError) ? JSON.stringify(stopReason) : null;
 }

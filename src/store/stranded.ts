@@ -70,7 +70,7 @@ const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
 /**
  * The run may still start tasks, because it is not failing or being cancelled. `trouble` says why a run is stopping.
  */
-const isGoingForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
+const isGoingForward = `(state IN ('running', 'retrying') OR (state = 'in-doubt' AND (trouble IS NULL OR trouble LIKE '{"onFailureError"%')))`;
 /** SQL for how many of these steps meet the condition in the run `r`. */
 const countStepRows = (steps: string, condition: string): string =>
   `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${taskSql.isWhole("t.")} AND ${condition})`;

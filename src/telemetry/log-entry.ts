@@ -1,6 +1,7 @@
 // The structured log record, and its form as a line of JSON on stderr. This file is separate from logs.ts so that the
 // CLI can print such a line without loading the rest of telemetry. telemetry.ts prints records with it too.
 import { writeStderr } from "../runtime/stderr.ts";
+import { asOneLine } from "../values/errors.ts";
 
 export interface JsonLogEntry {
   /** In milliseconds since 1970. */
@@ -12,7 +13,7 @@ export interface JsonLogEntry {
 }
 
 function jsonLine({ at, level, message, traceId, fields }: JsonLogEntry): string {
-  return `${JSON.stringify({ time: new Date(at), level, message, ...fields, traceId })}\n`;
+  return `${asOneLine(JSON.stringify({ time: new Date(at), level, message, ...fields, traceId }))}\n`;
 }
 
 export function printLogEntry(entry: JsonLogEntry): void {

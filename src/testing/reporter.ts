@@ -46,6 +46,7 @@ export class Reporter {
 
 /** Whether the address is that of a step that the user wrote, or of an element of one. */
 function isShown({ verb, role, list }: Step, { step, kind, part }: TaskAddress): boolean {
+  if (role === "onFailure") return true;
   // A "given" row is not a task. It holds an input or a signal's value as it was sent, before its schema's check.
   if (step === INPUT || kind === "given" || verb === "body" || role) return false;
   // The parts of a branch or a race say how its bodies have ended, and have no labels of their own.

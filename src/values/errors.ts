@@ -72,6 +72,16 @@ export function excerpt(text: string, charsMax = 100): string {
   return text.length > charsMax ? `${text.slice(0, charsMax)}…` : text;
 }
 
+/**
+ * Escapes line breaks, control characters and the marks that reverse the direction of text. Users' text can then neither
+ * forge a line of a log nor act on a terminal. The escapes are those of JSON, so valid JSON on one line stays valid.
+ */
+export function asOneLine(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (char) =>
+    char === "\n" ? "\\n" : `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
 /** Like `excerpt`, but it keeps the text's start and its end. The result has at most `charsMax` characters. */
 export function truncateMiddle(text: string, charsMax: number): string {
   if (text.length <= charsMax) return text;

@@ -55,7 +55,7 @@ export interface AttemptSpec {
   once?: true;
   /** The task has an undo, and an earlier attempt may have had its effect without leaving a result. */
   unsure?: true;
-  /** The run has failed or was cancelled, and this attempt runs only to get a result that can be undone. */
+  /** The run has failed or was cancelled, and this attempt runs only to get a result that can be undone, or to call `onFailure`. */
   forUndo?: true;
   precheck?: PrecheckResult;
   /** For a fallback: the error that the last attempt threw. */

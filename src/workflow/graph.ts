@@ -96,8 +96,9 @@ export interface Step {
   /**
    * The builder has added this step to a body, to carry out an option of the block. The tasks "key" and "until" call
    * the functions of those names, and the sleep "pause" waits for a loop's `every`. Views don't list these steps.
+   * The task "onFailure" carries out that option of the workflow; see on-failure.ts.
    */
-  role?: "key" | "until" | "pause";
+  role?: "key" | "until" | "pause" | "onFailure";
 }
 
 interface LoopSettings {

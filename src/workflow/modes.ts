@@ -12,7 +12,8 @@ export function checkRunnable({ name, steps }: WorkflowGraph): void {
   );
 }
 
-function runOnlyFeature({ verb, effect, undo }: Step): string | undefined {
+function runOnlyFeature({ verb, effect, undo, role }: Step): string | undefined {
+  if (role === "onFailure") return "is the workflow's option onFailure";
   if (["call", "sleep", "signal", "receive", "loop", "race"].includes(verb)) return `is a flow.${verb}`;
   if (effect === "at-most-once") return 'has the effect "at-most-once"';
   return undo && "has an undo";

@@ -7,7 +7,7 @@ import { sourcesOf } from "./readiness.ts";
 export interface Body {
   /** The index of its first step, which is the input or a "body" step. */
   first: number;
-  /** The steps that are directly inside it, in order, from the first. This leaves out `until` and `pause`. */
+  /** The steps that are directly inside it, in order, from the first. This leaves out `until`, `pause` and `onFailure`. */
   steps: number[];
   output: RefTree;
   /** The steps whose values the output is made of. */
@@ -39,7 +39,7 @@ export function nestingOf({ steps, output }: WorkflowGraph): Nesting {
         ? { first, steps: [], output: tree, outputSources: refsOf(tree).map((ref) => ref.step) }
         : bodyOf[first]!;
     bodyOf.push(body);
-    if (step.role) body[step.role] = index;
+    if (step.role && step.role !== "onFailure") body[step.role] = index;
     if (!step.role || step.role === "key") body.steps.push(index);
   });
 

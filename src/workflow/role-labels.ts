@@ -6,6 +6,7 @@
  * `the until function of "pages[2]"`. The builder names such a task after its block: `pages[2]/pages (until)`.
  */
 export function describeRoleTask(label: string): string | undefined {
+  if (label === "(onFailure)") return "the onFailure function";
   const [, scope, , role] = /^((?:.*\]\/)?(.+)\[\d+(?::.*)?\])\/\2 \((key|until|pause)\)$/s.exec(label) ?? [];
   return role && (role === "pause" ? `the pause after "${scope}"` : `the ${role} function of "${scope}"`);
 }

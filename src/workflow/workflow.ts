@@ -8,12 +8,13 @@ import { withoutStrippedFields } from "../values/stored-input.ts";
 import { badValue } from "../values/units.ts";
 import { runBody } from "./block-builder.ts";
 import { GraphBuilder } from "./builder.ts";
-import { definitionKey, withDescendants, type WorkflowDefinition, type Workflow } from "./definition.ts";
+import { definitionKey, withDescendants, type StepCode, type WorkflowDefinition, type Workflow } from "./definition.ts";
 import type { Flow, Schemas } from "./flow.ts";
 import { graphHash, INPUT, type WorkflowGraph } from "./graph.ts";
 import { refTreeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
-import { checkKeys, checkSchema, optional } from "./options.ts";
+import { onFailureStep, type FailureHandler } from "./on-failure.ts";
+import { checkFunction, checkKeys, checkSchema, optional } from "./options.ts";
 import { readSchedule, type ScheduleOption } from "./schedule.ts";
 
 export interface WorkflowOptions<S extends StandardSchemaV1, M extends Schemas = Schemas, G extends Schemas = Schemas> {
@@ -25,6 +26,8 @@ export interface WorkflowOptions<S extends StandardSchemaV1, M extends Schemas =
   /** A run's tasks go only to nodes with the same version. Change it when old runs must not use the new code. */
   version?: string | number;
   schedule?: ScheduleOption<StandardSchemaV1.InferInput<NoInfer<S>>>;
+  /** Runs as a stored task, with retries, when a run fails or comes into doubt. A failed run ends only after it. */
+  onFailure?: FailureHandler<StandardSchemaV1.InferOutput<NoInfer<S>>>;
 }
 
 type InputsOf<M extends Schemas> = { [K in keyof M]: StandardSchemaV1.InferInput<M[K]> };
@@ -55,7 +58,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   if (typeof body !== "function") throw badValue(`${where}: the body`, "a function", body);
   const options = checkKeys(
     rest.length > 1 ? rest[0] : {},
-    ["input", "version", "schedule", "messages", "signals"],
+    ["input", "version", "schedule", "messages", "signals", "onFailure"],
     where,
   );
 
@@ -65,6 +68,8 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
     messages: optional(options.messages, (schemas) => readSchemas(schemas, `${where}: messages`)),
     signals: optional(options.signals, (schemas) => readSchemas(schemas, `${where}: signals`)),
   });
+  if (checkFunction(options.onFailure, `${where}: onFailure`))
+    builder.push({ ...onFailureStep }, { fn: options.onFailure as StepCode["fn"] });
   const returned = runBody(body, where, builder.flow, builder.input);
   builder.isOpen = false;
 

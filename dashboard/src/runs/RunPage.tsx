@@ -97,6 +97,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
       />
       {run.error && <FailureBanner run={run} error={run.error} what="The task" />}
       {run.undoError && <FailureBanner run={run} error={run.undoError} what="The undo of" />}
+      {run.onFailureError && <Banner tone="bad">The onFailure function failed: {run.onFailureError.message}</Banner>}
       <WaitingBanner run={run} />
       <Choices
         label="Parts of the run"

@@ -69,6 +69,7 @@ export const ApiRunSummary = z
     endedAt: timestamp.optional(),
     error: ApiFailure.optional(),
     undoError: ApiFailure.optional(),
+    onFailureError: ApiFailure.optional().describe("Why the workflow's `onFailure` has failed"),
     parent: z.string().optional().describe("The run that called it"),
     priority: z.int().optional().describe("It is absent for the default, which is 0"),
     tenant: z.string().optional(),

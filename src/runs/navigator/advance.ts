@@ -20,6 +20,7 @@ import { startTask, scheduleEvent } from "./jobs.ts";
 import { advanceLoop, nextStateFor } from "./loops.ts";
 import { advanceParts } from "./maps.ts";
 import { holdStep, isInHeldIteration } from "./moves.ts";
+import { callForDoubt, callForFailure, onFailureCallsInFlight } from "./on-failure.ts";
 import { advanceReceive } from "./receives.ts";
 import { continueReset } from "./reset.ts";
 import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
@@ -43,6 +44,7 @@ export function advance(ctx: RunContext): void {
     if (!run.isAdvancing && run.state !== "completed") undoAndEnd(ctx);
     storeFlags(ctx);
   }
+  if (run.newDoubt) callForDoubt(ctx);
   storeScopes(ctx);
 }
 
@@ -62,7 +64,10 @@ function advanceRun(ctx: RunContext): void {
 
   if (root.stepsLeft === 0 && root.inFlight === 0) return completeRun(ctx);
   // The run as a whole is in doubt only if nothing more can happen until a person decides.
-  const state = root.inDoubtCount > 0 && root.inFlight === run.childrenInDoubt ? "in-doubt" : "running";
+  const state =
+    root.inDoubtCount > 0 && root.inFlight === run.childrenInDoubt + onFailureCallsInFlight(run)
+      ? "in-doubt"
+      : "running";
   if (state !== run.state && !isDirty()) setRunState(ctx, state);
 }
 
@@ -141,6 +146,8 @@ function completeRun(ctx: RunContext): void {
     // The graph describes the output by references to the results of steps ("handles").
     const output = resolveHandles(ctx, ctx.run.root, ctx.run.compiled.graph.output, "the output");
     if (!output) return;
+    // A run whose child was in doubt may still have the error of that call of `onFailure`.
+    ctx.run.stopReason = {};
     setRunState(ctx, "completed", output);
     notifyParent(ctx, output);
   } catch (error) {
@@ -153,7 +160,7 @@ function completeRun(ctx: RunContext): void {
 function undoAndEnd(ctx: RunContext): void {
   const { run, missing, changes } = ctx;
   const { root } = run;
-  if (root.inFlight > root.undosInFlight) return;
+  if (root.inFlight > root.undosInFlight + onFailureCallsInFlight(run)) return;
   undoScope(ctx, root);
   if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", root.address(INPUT), 0);
   if (root.inFlight > 0 || missing.length > 0) return;
@@ -162,6 +169,7 @@ function undoAndEnd(ctx: RunContext): void {
   while (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
   const undoError = run.stopReason.undoError ?? unfinishedUndo(run);
   if (undoError) run.stopReason = { ...run.stopReason, undoError };
+  if (callForFailure(ctx)) return;
   setRunState(ctx, run.stopReason.cancelled ? "cancelled" : "failed");
   notifyParent(ctx);
 }

@@ -13,6 +13,7 @@ import {
   type TaskKey,
 } from "../../store/row-codec.ts";
 import { decode, type Encoded } from "../../values/codec.ts";
+import type { Failure } from "../../values/failure.ts";
 import { ROOT_SCOPE, scopeNumberOf, type TaskAddress } from "../../workflow/address.ts";
 import type { Step, StoredGraph } from "../../workflow/graph.ts";
 import type { NewCode } from "../../workflow/new-code.ts";
@@ -51,6 +52,8 @@ export class CachedRun {
   hasDroppedResults = false;
   /** The scopes that were opened or closed, or whose state has changed, since `storeScopes` (scopes.ts) last ran. */
   changedScopes: Scope[] | undefined;
+  /** The task that has just put the run in doubt, until `advance` has dealt with that. A call in doubt has no error. */
+  newDoubt: { address: TaskAddress; error: Failure | undefined } | undefined;
   /** The calls that are in doubt because their child is. They also count as in flight. */
   childrenInDoubt = 0;
   /** The estimated size in memory of the run's tasks and scopes. */
@@ -347,6 +350,7 @@ export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTas
     hasRow: !isFirstRow || state !== "queued",
   };
   if (scope.parent) recordChange(run, scope);
+  if (state === "doubt" && run.root.inDoubtCount === 0) run.newDoubt = { address, error };
   run.putTask(address, task);
   if (task.size > inlineBytesMax) run.supplyValue(task, value!);
   if (state !== "queued")
@@ -367,7 +371,7 @@ export function recordChange(run: CachedRun, scope: Scope): void {
 
 /** A new value may let other steps start, or let its own step finish. */
 function markUsersDirty(run: CachedRun, scope: Scope, { step, part, kind }: TaskAddress): void {
-  if (part !== undefined) return run.markDirty(scope, step);
+  if (part !== undefined) return run.stepOf(step).role ? undefined : run.markDirty(scope, step);
   if (kind === "given") {
     // A signal's value is stored in the root scope, wherever its step is.
     const owner = run.onlyScopeOf(step);

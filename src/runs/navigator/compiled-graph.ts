@@ -31,10 +31,10 @@ export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph 
   });
   const [edges, nesting] = [edgesOf(graph), nestingOf(graph)];
   const areSiblings = (a: number, b: number): boolean => steps[a]!.body === steps[b]!.body;
-  // A loop starts its steps "until" and "pause" itself.
-  const isStartedByLoop = (step: number): boolean => steps[step]!.role === "until" || steps[step]!.role === "pause";
+  // A loop starts its steps "until" and "pause" itself, and on-failure.ts starts "onFailure".
+  const startsWhenReady = (step: number): boolean => (steps[step]!.role ?? "key") === "key";
   const nextSteps = edges.successors.map((list, step) =>
-    list.filter((next) => areSiblings(step, next) && !isStartedByLoop(next)),
+    list.filter((next) => areSiblings(step, next) && startsWhenReady(next)),
   );
   const nextBlocks = steps.map((): number[] => []);
   nesting.outerSteps.forEach((outer, block) => {

@@ -17,6 +17,7 @@ import { childInputOf, startChild } from "./children.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
 import { holdAttempt } from "./moves.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
+import { failCall } from "./on-failure.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
 import { endCheck } from "./receives.ts";
 import { toTaskFailure, failTask, failUndo, stopWait } from "./run-state.ts";
@@ -88,10 +89,10 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const willRun =
     action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && run.isAdvancingAt(address);
   const line = logLineOf(next, willRun);
-  const purpose = willRun && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
+  const purpose = willRun && !step.role && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
   if (line) log(ctx, address, attempt, line + purpose);
   if (error && (action !== "retry" || !willRun)) markUndoOwed(ctx, address, spec);
-  if (error && !willRun) failTask(ctx, address, error, { attempt, ms, node });
+  if (error && !willRun) (step.role === "onFailure" ? failCall : failTask)(ctx, address, error, { attempt, ms, node });
   else queueAgain(ctx, address, { spec: next.spec, args }, next.delayMs);
 }
 

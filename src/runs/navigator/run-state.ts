@@ -36,7 +36,16 @@ export function setRunState({ run, changes }: RunContext, state: RunState, outpu
   const { inDoubt, owesUndo } = Object.assign(run, flagsOf(run));
   // The updates of one run are next to each other in the list, and only the last counts.
   if (changes.runs.at(-1)?.key === run.key) changes.runs.pop();
-  changes.runs.push({ key: run.key, id: run.id, state, stopReason: run.stopReason, output, inDoubt, owesUndo });
+  changes.runs.push({
+    key: run.key,
+    id: run.id,
+    workflow: run.header.workflow,
+    state,
+    stopReason: run.stopReason,
+    output,
+    inDoubt,
+    owesUndo,
+  });
 }
 
 /** Stores the run's flags if they have changed without a change of state, as when one task of many comes into doubt. */

@@ -5,6 +5,7 @@
 // `step.verb` is the kind of the step, such as "map", and `code` holds its functions. A step's "needs" are the values
 // that it receives from earlier steps.
 import { judgeTimeout, whyNoRetry, withNoRetry } from "../../policy/no-retry.ts";
+import type { TaskFailure } from "../../store/records.ts";
 import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
@@ -103,7 +104,8 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
 }
 
 function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallResult | Promise<CallResult> {
-  const { verb, needs } = call.step;
+  const { verb, needs, role } = call.step;
+  if (role === "onFailure") return callOnFailure(call, ctx, fn);
   // In `args`, a map's element or a scan's state comes after the values that the step needs.
   const returned =
     verb === "map" || verb === "scan"
@@ -113,6 +115,14 @@ function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallR
   return typeof (returned as PromiseLike<unknown> | undefined)?.then === "function"
     ? Promise.resolve(returned).then((value) => toResult(call, value))
     : toResult(call, returned);
+}
+
+/** The arguments are the run's input and its error. What the function returns is dropped, so it need not be storable. */
+async function callOnFailure(call: TaskCall, ctx: Context, fn: TaskFunction): Promise<CallResult> {
+  const { task, attempt, runId, ...failure } = decode(call.args[1]!) as TaskFailure;
+  const error = Object.assign(fromFailure(failure), { task, attempt }, runId === undefined ? {} : { runId });
+  await fn({ runId: call.spec.runId, input: decode(call.args[0]!), error }, ctx);
+  return doneResult(call, undefined);
 }
 
 /** The value is the list of the new state and the output. */
