@@ -1,6 +1,6 @@
 // Lists the tasks in doubt and the owed undos of a run and its children, which only a person can settle, and gives the
 // commands that settle them. `why`, `show`, a run's status and the error of a failed run all use this list.
-import { causeOfDoubt } from "../policy/doubt.ts";
+import { causeOfDoubt, isLostRaceError } from "../policy/doubt.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
@@ -36,8 +36,8 @@ export function unsettledIn(
   rows: readonly UnsettledRow[],
   addressOf = (row: UnsettledRow): TaskAddress => decodeAddress(key, row, graph),
 ): Unsettled[] {
-  // An undo that is stored as "owed" counts only once its run is ending.
-  const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);
+  // An undo that is stored as "owed" counts only once its run is ending, or its body has lost a race.
+  const counted = rows.filter(({ state, error }) => state !== "owed" || owesUndo || isLostRaceError(error));
   // An address identifies a task by its step, its part and its kind, which here is "work" (the task itself) or "undo".
   const addresses = counted.map((row) => addressOf(row));
   const keys = new Set(addresses.map(addressKey));

@@ -42,6 +42,7 @@ export class LoopBound {
   error(): FlyballError {
     return new FlyballError(
       `testRun: the loop "${this.#latest.loop}" has not ended, and the run's loops have begun more than ${formatCount(this.#max)} iterations. Let its \`until\` hold, give an earlier \`cancelAt\`, or raise \`maxIterations\``,
+      { code: "STUCK" },
     );
   }
 }

@@ -189,9 +189,11 @@ export class TestRunner {
 
   #stuckError(): FlyballError {
     const [doubt] = this.#listUnsettled();
-    if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
+    if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`, { code: "STUCK" });
     const { runs } = this.#engine;
     const misaddressed = this.#deliveries.describeMisaddressed(runs);
-    return new FlyballError(`testRun: ${describeEndlessWait(runs)}${misaddressed ? `. Also, ${misaddressed}` : ""}`);
+    return new FlyballError(`testRun: ${describeEndlessWait(runs)}${misaddressed ? `. Also, ${misaddressed}` : ""}`, {
+      code: "STUCK",
+    });
   }
 }

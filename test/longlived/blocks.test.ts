@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+import { until } from "../support/until.ts";
 
 const flows = `
 const pages = [["a", "b"], [], ["c"]];
@@ -39,6 +40,14 @@ export const race = workflow("race", (flow) => flow.race("first", {
   }),
   heard: (flow) => flow.receive("go"),
 }));
+
+export const unsure = workflow("unsure", (flow) => flow.race("first", {
+  slow: (flow) => flow.task("book", {}, (_, { attempt }) => {
+    if (attempt > 1) throw new Error("the service is down");
+    return (note("booking"), sleep(60_000));
+  }, { undo: () => note("undo") }),
+  heard: (flow) => flow.receive("go"),
+}).get("name"));
 
 const saga = (undo) => workflow(undo, (flow) => flow.loop("months", 0, (flow, n) => {
   const parts = flow.each("parts", flow.task("list", {}, () => ["x", "y"]), (flow, part) =>
@@ -91,6 +100,18 @@ describeStores("blocks", (store) => {
     await run.send("go", 7);
     expect(await run.result()).toEqual({ name: "heard", value: 7 });
     expect(p.journal()).toEqual(["do hold", "hanging", "aborted another body won the race", "undo hold"]);
+  });
+
+  test("a race waits for a person if its loser may have had an effect that it cannot undo", async () => {
+    const p = project(flows, { store: store() });
+    const run = await (await p.open()).start("unsure", undefined, { id: "r" });
+    await p.noted("booking");
+    await run.send("go");
+    await until("the doubt", async () => (await run.status()).state === "in-doubt");
+    expect((await run.status()).unsettled).toMatchObject([{ task: "book", kind: "owed-undo" }]);
+    expect((await p.cli(["why", "r"])).stdout).toMatch(/lost the race "first"[^]*flyball retry r --dismiss book/);
+    await run.retry({ dismiss: "book" });
+    expect([await run.result(), p.journal("undo")]).toEqual(["heard", []]);
   });
 
   test.each([

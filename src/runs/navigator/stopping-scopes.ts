@@ -1,6 +1,7 @@
 // Finishes a scope that has stopped while its run goes on: a body that has lost its race, or an element that has failed
 // and is to get its fallback. As for a failed run, its running tasks end first, and then its finished tasks are undone.
 // `stopScope` (run-state.ts) begins that, and advance.ts calls this file whenever the scope has changed.
+import { lostRaceError } from "../../policy/doubt.ts";
 import { Arguments } from "./arguments.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 import { log, startTask } from "./jobs.ts";
@@ -36,11 +37,8 @@ export function advanceStopping(ctx: RunContext, scope: Scope): boolean {
 function putOwedInDoubt(ctx: RunContext, loser: Scope): void {
   for (const address of loser.allTasksOf("work")) {
     if (!isUndoOwed(ctx.run, address) || !isStartable(ctx.run.taskOf(address))) continue;
-    const error = {
-      name: "InDoubt",
-      message: `its body lost the race "${loser.block.name}", and it may have had its effect`,
-    };
-    log(ctx, address, 0, error.message);
+    const error = lostRaceError(loser.block.name);
+    log(ctx, address, 0, `${error.message}, and it may have had its effect`);
     moveTask(ctx, address, "doubt", { error });
   }
 }
