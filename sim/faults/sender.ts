@@ -27,7 +27,7 @@ export class MessageSender {
       const { steps } = await store.runs.graph(record.graph);
       const names = steps.flatMap(({ message }) => message ?? []);
       if (names.length === 0 || !["running", "in-doubt"].includes(record.state)) continue;
-      const waiting = await store.runs.mailboxes.waiting([record.key], 0);
+      const waiting = await store.runs.mailboxes.waiting([record.key]);
       for (const row of (await store.runs.load([record.key])).tasks) {
         const { message: name } = steps[stepOfRow(row)]!;
         if (!name || row.state !== "waiting" || !isWholeRow(row)) continue;

@@ -23,6 +23,8 @@ export interface InputOptions extends LabelFlags {
   inputs?: string;
   /** The line number of a CSV file's header, or "none". */
   header?: string;
+  /** A time in ISO 8601, or a duration. */
+  at?: string;
   id?: string;
 }
 

@@ -43,6 +43,7 @@ function withInputs(command: Command): Command {
     .option("--inputs <file>", "a run for each record of JSON Lines, a JSON array or CSV; - is stdin")
     .option(...headerOption)
     .option("--id <id>", "the same id again gives the same run")
+    .option("--at <time|duration>", "begin no earlier than this, such as 2030-01-31T12:00:00Z or 2h")
     .option("--priority <number>", "runs with a higher priority go first (default: 0)")
     .option("--tenant <name>", "tenants that have waiting work share the nodes and each limit evenly")
     .option("--tag <name=value>", "a tag by which to find the run; may be repeated", collect);
@@ -131,6 +132,11 @@ function registerWork(program: Command): void {
     .action(workerAction(async () => (await import("./node.ts")).serve));
   withCommon(withInputs(program.command("start <name>")))
     .description("start a run on the nodes and print its id")
+    .option("--unique <key>", "while a run of this workflow with the key is unfinished, give that run")
+    .option("--serial <key>", "runs with the key run one at a time, in the order started")
+    .option("--debounce <key>", "starts with the key that follow each other closely give one run, with the last input")
+    .option("--debounce-wait <duration>", "that run begins once no start has come for this long")
+    .option("--debounce-max-wait <duration>", "that run begins at most this long after the first start")
     .option("--wait", "wait, and print what `run` would")
     .action(lazyAction(async () => (await import("./start.ts")).start));
 }

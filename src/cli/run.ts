@@ -1,7 +1,6 @@
 // `flyball run`: stores the runs for a workflow file, serves them with a node in this process, and prints their
 // results. The runs have a pool of their own, so no other node picks them up, and the same `--id` resumes them.
 import { DiskFullError } from "../client/records.ts";
-import { checkStartOptions } from "../client/start-options.ts";
 import { formatCommand } from "../client/shell-quote.ts";
 import type { SubmittedInputs } from "../client/submission.ts";
 import { openLauncher } from "../node/launcher.ts";
@@ -12,9 +11,9 @@ import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { fullDiskWaitMs } from "./full-disk.ts";
 import { drainOnSignal } from "./interrupts.ts";
-import { readLabelFlags } from "./label-flags.ts";
 import { readNodeFlags, type InputOptions, type NodeFlags } from "./options.ts";
 import { showProgress } from "./progress.ts";
+import { readStartFlags } from "./start-flags.ts";
 import { printResults, spoolInputs } from "./submission.ts";
 import { notice, printInfo } from "./terminal.ts";
 
@@ -23,7 +22,7 @@ type RunOptions = InputOptions & NodeFlags & { workflow?: string };
 /** The worker is already loading the file. Returns the exit code, which is 130 after Ctrl-C or SIGTERM. */
 export async function run(worker: WorkerProcess, options: RunOptions, file: string): Promise<number> {
   const settings = await readNodeFlags(options, worker);
-  const { id, ...runOptions } = checkStartOptions({ id: options.id, ...readLabelFlags(options) }, "run");
+  const { id, ...runOptions } = readStartFlags(options, "run");
   // The catalog lists the workflows that the worker has found in the file.
   const catalog = await worker.ready;
   const workflow = chooseWorkflow(catalog, options.workflow, file);

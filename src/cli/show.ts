@@ -103,7 +103,7 @@ export async function show(id: string, label: string | undefined, options: ShowO
   const lines = [
     `Run ${id} of "${workflow}"${version ? ` version ${version}` : ""}${parent ? `, called by ${parent}` : ""}: ${state}`,
     `Started ${createdAt.toISOString()}${took}`,
-    ...Object.entries(describeStartOptions(run)).map(([name, text]) => `${name}: ${text}`),
+    ...Object.entries(describeStartOptions(run, formatDuration)).map(([name, text]) => `${name}: ${text}`),
     // This line identifies the version of the workflow's code that the run has used.
     describeCode(run),
     `Input: ${preview(run.input)}`,

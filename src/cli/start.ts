@@ -2,17 +2,19 @@
 // have the workflow's code, so it checks the inputs against the stored description of the schema, and a node checks
 // them again.
 import { prevalidate } from "../client/prevalidate.ts";
-import { checkStartOptions } from "../client/start-options.ts";
 import { INPUT } from "../workflow/graph.ts";
-import { readLabelFlags } from "./label-flags.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
+import { readStartFlags, type KeyFlags } from "./start-flags.ts";
 import { printResults, spoolInputs } from "./submission.ts";
 import { notice, print, printInfo, printJson } from "./terminal.ts";
 
-export async function start(name: string, options: CommonOptions & InputOptions & { wait?: boolean }): Promise<number> {
-  const { id, ...runOptions } = checkStartOptions({ id: options.id, ...readLabelFlags(options) }, "start");
+export async function start(
+  name: string,
+  options: CommonOptions & InputOptions & KeyFlags & { wait?: boolean },
+): Promise<number> {
+  const { id, ...runOptions } = readStartFlags(options, "start");
   const client = await openExisting(options);
   const workflow = await client.findWorkflow(name);
   const { schema } = workflow.graph.steps[INPUT]!;
@@ -33,12 +35,12 @@ export async function start(name: string, options: CommonOptions & InputOptions 
     for (let item = 0; item < (inputs.groupSize ?? 1); item++) {
       const runId = submission.idOf(item);
       if (!options.json) await print(runId);
-      else if (inputs.groupSize === undefined) await printJson({ id });
+      else if (inputs.groupSize === undefined) await printJson({ id: runId });
       else await print(JSON.stringify({ item, id: runId }));
     }
     return 0;
   }
-  printInfo(`Run ${id} of "${name}"`);
+  printInfo(`Run ${submission.id} of "${name}"`);
   const finished = new AbortController();
   const progress = showProgress(() => submission.readProgress(), finished.signal).then(() => 0);
   return Promise.race([printResults(submission, options), progress]).finally(() => finished.abort());

@@ -68,8 +68,8 @@ export interface Client extends BoundOperations {
   /** Where the store is, without any password. */
   location: string;
   schedules: ScheduleClient;
-  /** Stores a run for the nodes. Returns false if the same run was stored before. */
-  startRun(run: NewRun): Promise<boolean>;
+  /** Stores a run for the nodes. If that run, or one with its key, was stored before, the result is its record. */
+  startRun(run: NewRun): Promise<RunRecord | undefined>;
   /** Resolves when the run has finished, and rejects if the signal aborts before that. */
   waitForEnd(id: string, signal: AbortSignal): Promise<unknown>;
   /** Yields the run's emitted events after an id, a page at a time, until the run ends or the signal aborts. */
@@ -96,7 +96,7 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
     ...(Object.fromEntries(bound) as BoundOperations),
     location: store.location,
     schedules: engine.schedules,
-    startRun: async (run) => !(await engine.starter.start(run)),
+    startRun: (run) => engine.starter.start(run),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
     followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),
     close: () => engine.close(),

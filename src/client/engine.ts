@@ -1,39 +1,45 @@
 // The library's engine, which `connect` returns and to which `open` adds a node. It starts runs and gives handles to
 // them. Everything goes through the store, so the runs may be served by any node.
+import { untilAborted } from "../runtime/abort.ts";
 import { printNotice } from "../runtime/stderr.ts";
-import { isFinished, newRun, SHARED_POOL, type NewRun, type RunLabels, type RunRecord } from "../store/records.ts";
+import type { CallerTransaction } from "../store/driver.ts";
+import { isFinished, type RunRecord } from "../store/records.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore, type Store } from "../store/store.ts";
-import { activeTraceparent } from "../telemetry/traceparent.ts";
-import { encode } from "../values/codec.ts";
 import { closedError, ConflictError, InputError } from "../values/errors.ts";
-import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
-import { checkWorkflow, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
+import { checkWorkflow, type WorkflowDefinition } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
-import { INPUT } from "../workflow/graph.ts";
 import { checkInteger, checkKeys } from "../workflow/options.ts";
 import { cancelAll, checkBulkOptions, retryAll, waitForCancels, type CancelCounts, type RetryCounts } from "./bulk.ts";
 import { cancelRun, waitForCancel } from "./cancel.ts";
+import { EngineStarts, type StartedRun } from "./engine-starts.ts";
 import { EventFeed } from "./event-feed.ts";
 import { findRun } from "./find-runs.ts";
-import { findWorkflow } from "./find-workflow.ts";
 import { CodeChangeNotices, oneForEachCode } from "./code-change.ts";
 import { sendMessage } from "./message.ts";
 import { newMessage } from "./message-checks.ts";
-import { prevalidate } from "./prevalidate.ts";
 import { listStatuses } from "./list-statuses.ts";
 import { checkRunFilter } from "./run-filter.ts";
-import { itemId, RunStarter } from "./run-starter.ts";
+import type { RunStarter } from "./run-starter.ts";
 import { retryRun } from "./retry.ts";
 import { ScheduleClient } from "./schedules.ts";
 import { SendQueue } from "./send-queue.ts";
 import { sendSignal } from "./signal.ts";
-import { checkStartOptions } from "./start-options.ts";
+import { checkSignal, checkTransaction } from "./start-options.ts";
 import { readPathStatus, type PathOptions } from "./path-status.ts";
 import { readStatus, type RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
-import type { ConnectOptions, Engine, EventOptions, Run, SendOptions, StartOptions } from "./types.ts";
+import type {
+  ConnectOptions,
+  Engine,
+  EventOptions,
+  Run,
+  SendOptions,
+  SendResult,
+  StartOptions,
+  TransactionOption,
+} from "./types.ts";
 import { readOutput, RunWaiter } from "./run-waiter.ts";
 
 /** No run finishes this soon after it was stored, so a caller who waits at once needs no first query. */
@@ -60,6 +66,7 @@ export class ClientEngine implements Engine {
   readonly schedules: ScheduleClient;
   localNodes: LocalNodes | undefined;
   #closing: Promise<void> | undefined;
+  readonly #starts: EngineStarts;
   readonly #sends = new SendQueue();
   readonly #codeNotices = new CodeChangeNotices();
 
@@ -68,23 +75,17 @@ export class ClientEngine implements Engine {
     this.waiter = new RunWaiter(store);
     this.eventFeed = new EventFeed(store);
     this.schedules = new ScheduleClient(store);
-    this.starter = new RunStarter(store.runs);
+    this.#starts = new EngineStarts(store);
+    this.starter = this.#starts.starter;
   }
 
   async start<O>(workflow: unknown, input?: unknown, options: StartOptions = {}): Promise<Run<O>> {
-    const { id, ...labels } = checkStartOptions(options, "start");
-    const buildRun = await this.#runBuilder(workflow, labels);
-    return this.#storeRun(workflow, await buildRun(id, input, "the input"));
+    return this.#handleOf(workflow, await this.#starts.start(this.#target(workflow), input, options));
   }
 
   async startMany<O>(workflow: unknown, inputs: Iterable<unknown>, options: StartOptions = {}): Promise<Run<O>[]> {
-    const { id, ...labels } = checkStartOptions(options, "startMany");
-    if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw badValue("the inputs", "a list", inputs);
-    const buildRun = await this.#runBuilder(workflow, labels);
-    const runs: NewRun[] = [];
-    for (const input of inputs) runs.push(await buildRun(itemId(id, runs.length), input, `input ${runs.length}`));
-    if (options.id !== undefined) await this.starter.checkExisting(runs);
-    return Promise.all(runs.map((run) => this.#storeRun<O>(workflow, run)));
+    const runs = await this.#starts.startMany(this.#target(workflow), inputs, options);
+    return Promise.all(runs.map((run) => this.#handleOf<O>(workflow, run)));
   }
 
   stream<O>(workflow: unknown, inputs: unknown, options: StreamOptions = {}): Stream<O> {
@@ -142,35 +143,17 @@ export class ClientEngine implements Engine {
     }
   }
 
-  /** Returns a function that checks an input and makes a new run of it. `what` names the input in error messages. */
-  async #runBuilder(
-    workflow: unknown,
-    labels: RunLabels,
-  ): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
+  #target(workflow: unknown): WorkflowDefinition | string {
     if (this.#closing) throw closedError();
-    const definition = checkWorkflow(workflow);
-    if (definition) await this.store.runs.saveGraphs(familyOf(definition));
-    const target = definition ?? (await findWorkflow(this.store, workflow as string));
-    // A workflow that is given by name has no code here, so only the stored JSON Schema (`description`) can check the
-    // input.
-    const schema = definition?.code[INPUT]!.schema;
-    const description = target.graph.steps[INPUT]!.schema;
-    const trace = await activeTraceparent();
-    return async (id, input, what) => {
-      const given = encode(input, what);
-      if (!schema && description) prevalidate(description, input, what);
-      const run = newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
-      return Object.assign(run, labels, { trace });
-    };
+    return checkWorkflow(workflow) ?? (workflow as string);
   }
 
-  async #storeRun<O>(workflow: unknown, run: NewRun): Promise<Run<O>> {
-    const existing = await this.starter.start(run);
+  async #handleOf<O>(workflow: unknown, { id, existing, transaction }: StartedRun): Promise<Run<O>> {
     if (existing) {
       await this.localNodes?.ensureServed(existing);
       await this.#codeNotices.warnIfChanged(this.store, existing, isFinished(existing.state));
     }
-    return this.#makeHandle(workflow, run.id, existing ? undefined : performance.now());
+    return this.#makeHandle(workflow, id, existing ? undefined : performance.now(), transaction);
   }
 
   async #afterRetry(record: RunRecord): Promise<void> {
@@ -179,10 +162,9 @@ export class ClientEngine implements Engine {
   }
 
   async *#readEvents(find: () => Promise<RunRecord>, options: EventOptions): AsyncGenerator<EmittedEvent, void> {
-    const { after: given = 0, signal } = checkKeys(options, ["after", "signal"], "events");
+    const { after: given = 0 } = checkKeys(options, ["after", "signal"], "events");
     const after = checkInteger(given, 0, "events: after");
-    if (signal !== undefined && !(signal instanceof AbortSignal))
-      throw badValue("events: signal", "an AbortSignal", signal);
+    const signal = checkSignal(options.signal, "events");
     let record: RunRecord;
     try {
       record = await find();
@@ -200,14 +182,14 @@ export class ClientEngine implements Engine {
     }
   }
 
-  /** `storedAt` is the time at which this engine stored the run, if it did. */
-  #makeHandle<O>(workflow: unknown, id: string, storedAt = -Infinity): Run<O> {
+  /** `storedAt` is the time at which this engine stored the run, if it did, and `transaction` the id of the `tx` of its start. */
+  #makeHandle<O>(workflow: unknown, id: string, storedAt = -Infinity, transaction?: string): Run<O> {
     // The first `result()` of a run that this engine has just stored need not look the run up.
     let isJustStarted = storedAt > -Infinity;
     const { store } = this;
     const definition = checkWorkflow(workflow);
-    const find = async (): Promise<RunRecord> => {
-      const record = await findRun(store, id);
+    const find = async (tx?: CallerTransaction): Promise<RunRecord> => {
+      const record = await findRun(store, id, tx);
       const name = definition?.graph.name ?? workflow;
       if (record.workflow !== name)
         throw new ConflictError(`the run ${id} is of the workflow "${record.workflow}", not "${name}"`);
@@ -215,11 +197,17 @@ export class ClientEngine implements Engine {
     };
     return {
       id,
-      result: async () => {
-        if (!isJustStarted) await find().then((record) => this.localNodes?.ensureServed(record));
-        isJustStarted = false;
-        const finished = performance.now() - storedAt < runMsMin ? this.waiter.waitForNew(id) : this.waiter.wait(id);
-        return (await readOutput(store, await finished)) as O;
+      result: async (options = {}) => {
+        const signal = checkSignal(checkKeys(options, ["signal"], "result").signal, "result");
+        return untilAborted(signal, async () => {
+          if (!isJustStarted && !transaction) await find().then((record) => this.localNodes?.ensureServed(record));
+          const isNew = isJustStarted && performance.now() - storedAt < runMsMin;
+          isJustStarted = false;
+          const finished = isNew
+            ? this.waiter.waitForNew(id, signal, transaction)
+            : this.waiter.wait(id, signal, transaction);
+          return (await readOutput(store, await finished)) as O;
+        });
       },
       events: (options = {}) => this.#readEvents(find, options),
       status: (async (label?: string, options?: PathOptions) =>
@@ -229,9 +217,17 @@ export class ClientEngine implements Engine {
       send: async (name: string, value?: unknown, options?: SendOptions) => {
         if (this.#closing) throw closedError();
         const message = newMessage(name, value, options);
-        return this.#sends.add(id, async () => sendMessage(store, await find(), message, definition));
+        const client = checkTransaction(options?.tx, "send");
+        const send = async (tx?: CallerTransaction): Promise<SendResult> =>
+          sendMessage(store, await find(tx), message, definition, tx);
+        return client ? store.inTransactionOf(client, send) : this.#sends.add(id, send);
       },
-      signal: async (name: string, value?: unknown) => sendSignal(store, await find(), name, value, definition),
+      signal: async (name: string, value?: unknown, options: TransactionOption = {}) => {
+        const client = checkTransaction(checkKeys(options, ["tx"], "signal").tx, "signal");
+        const send = async (tx?: CallerTransaction): Promise<void> =>
+          sendSignal(store, await find(tx), name, value, definition, tx);
+        return client ? store.inTransactionOf(client, send) : send();
+      },
       retry: async (options) => {
         isJustStarted = false;
         const { record } = await retryRun(store, await find(), options);
@@ -244,12 +240,4 @@ export class ClientEngine implements Engine {
       },
     };
   }
-}
-
-/** A family is a workflow with all the workflows that it calls, directly or not. Each start stores their graphs. */
-const families = new WeakMap<WorkflowDefinition, WorkflowDefinition[]>();
-
-function familyOf(definition: WorkflowDefinition): WorkflowDefinition[] {
-  if (!families.has(definition)) families.set(definition, withDescendants([definition]));
-  return families.get(definition)!;
 }

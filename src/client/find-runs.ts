@@ -1,5 +1,6 @@
 // Finds runs by id, by group and by search. A group is the runs that were started together under one id, as `ID/0`,
 // `ID/1` and so on. The other queries and commands of the client start from here.
+import type { CallerTransaction } from "../store/driver.ts";
 import type { RunFilter } from "../store/history.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
@@ -7,8 +8,8 @@ import type { RunSearchPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
 import { NotFoundError } from "../values/errors.ts";
 
-export async function findRun(store: Store, id: string): Promise<RunRecord> {
-  const [record] = await store.runs.get([id]);
+export async function findRun(store: Store, id: string, tx?: CallerTransaction): Promise<RunRecord> {
+  const [record] = await store.runs.get([id], tx);
   if (!record) throw new NotFoundError(`there is no run ${id} in ${store.location}`);
   return record;
 }

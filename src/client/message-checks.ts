@@ -15,7 +15,7 @@ import { prevalidateWithTimeout } from "./prevalidate.ts";
 /** Makes the checks that need no workflow. The value is encoded at once, so the caller may change it afterwards. */
 export function newMessage(givenName: unknown, givenValue: unknown, options: unknown = {}): NewMessage {
   const name = checkName(givenName, "the name of a message");
-  const { key, id } = checkKeys(options, ["key", "id"], "send");
+  const { key, id } = checkKeys(options, ["key", "id", "tx"], "send");
   const value = encode(givenValue, `the message "${name}"`);
   if (value.length > limits.messageBytes)
     throw new InputError(`the message "${name}" is larger than ${formatBytes(limits.messageBytes)}`);

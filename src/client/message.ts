@@ -1,6 +1,7 @@
 // Sends a message to a run, for the library, the command line and the API. The value is stored as it was sent, because
 // a worker applies the schema when a receive takes the message.
 import { isDeepStrictEqual } from "node:util";
+import type { CallerTransaction } from "../store/driver.ts";
 import type { NewMessage } from "../store/mailbox-writer.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -24,18 +25,23 @@ export async function sendMessage(
   record: RunRecord,
   message: NewMessage,
   definition?: WorkflowDefinition,
+  tx?: CallerTransaction,
 ): Promise<SendResult> {
   const receives = await checkMessage(await store.runs.graph(record.graph), message, definition);
   const value = await valueToStore(store, record, receives, message.value, definition);
   // The store decides whether the run has ended, because a repeated id is ignored even then.
   for (;;) {
-    const outcome = await store.mailboxWriter.send(record.key, { ...message, value });
+    const stored = { ...message, value };
+    const outcome = await (tx
+      ? store.mailboxWriter.sendIn(tx, record, stored)
+      : store.mailboxWriter.send(record.key, stored));
     if (outcome === "full") throw new MailboxFullError(record.id);
     if (outcome !== "inactive") return { isNew: outcome === "stored" };
     // This throws, unless the run has just been retried, or was pruned and started again.
-    const current = await findRun(store, record.id);
+    const current = await findRun(store, record.id, tx);
     await checkActive(store, current, "message");
-    if (current.key !== record.key) return sendMessage(store, current, message, definition);
+    if (current.key !== record.key) return sendMessage(store, current, message, definition, tx);
+    record = current;
   }
 }
 

@@ -24,6 +24,7 @@ import { checkKeys } from "../workflow/options.ts";
 import { describeState, findRun, runPages } from "./find-runs.ts";
 import { describeUnsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
+import { checkUniqueKey } from "./unique-key.ts";
 import { describeChoices, listUnsettled } from "./unsettled.ts";
 
 /**
@@ -71,7 +72,8 @@ export async function retryRun(store: Store, given: RunRecord, options: RetryOpt
   const { record, action, body, states } = await prepareRetry(store, given, options);
   // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the
   // reply.
-  await store.runs.postEvent([record.id], { type: "retry", body }, states);
+  const stored = await store.runs.postEvent([record.id], { type: "retry", body }, states);
+  if (stored.length === 0) await checkUniqueKey(store, record);
   return { record, action };
 }
 

@@ -65,8 +65,9 @@ export async function countByState(store: Store): Promise<ApiRunCounts> {
   return { ...others, running: Math.min(countMax, others.running + retrying) };
 }
 
-export async function readRunInput(store: Store, { key }: RunRecord): Promise<unknown> {
-  return decode(await store.runs.givenInput(key));
+export async function readRunInput(store: Store, { key, hold }: RunRecord): Promise<unknown> {
+  const last = hold === "debounce" ? await store.holds.lastInput(key) : undefined;
+  return decode(last ?? (await store.runs.givenInput(key)));
 }
 
 /** Only a completed run has an output. An output of `undefined` becomes null, so that JSON still shows it. */

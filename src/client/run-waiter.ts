@@ -1,6 +1,7 @@
 // Waits for runs to finish, for `run.result()`, the API and the command line. A node in this process reports its
 // commits at once. All other results are found by polling the store, and the next poll comes early when the store gives
 // notice of a change.
+import { onAbort } from "../runtime/abort.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -21,6 +22,8 @@ export async function readOutput(store: Store, finished: FinishedRun): Promise<u
 interface PendingWait {
   resolve: (finished: FinishedRun) => void;
   reject: (error: unknown) => void;
+  /** The id of the caller's transaction that started the run. The run may be missing while that is open. */
+  transaction?: string;
 }
 
 const pollMs = 500;
@@ -47,25 +50,31 @@ export class RunWaiter {
   }
 
   /** Rejects with the signal's reason once that is aborted. */
-  wait(id: string, signal?: AbortSignal): Promise<FinishedRun> {
-    this.#idsToQuery.push(id);
-    return this.waitForNew(id, signal);
+  wait(id: string, signal?: AbortSignal, transaction?: string): Promise<FinishedRun> {
+    if (!signal?.aborted) this.#idsToQuery.push(id);
+    return this.waitForNew(id, signal, transaction);
   }
 
   /** Like `wait`, for a run that is known to be unfinished. It saves the first query. */
-  waitForNew(id: string, signal?: AbortSignal): Promise<FinishedRun> {
+  waitForNew(id: string, signal?: AbortSignal, transaction?: string): Promise<FinishedRun> {
     if (this.#failure) return Promise.reject(this.#failure.error);
-    return new Promise((resolve, reject) => {
+    let removeCallback: (() => void) | undefined;
+    const finished = new Promise<FinishedRun>((resolve, reject) => {
       signal?.throwIfAborted();
-      const wait = { resolve, reject };
-      signal?.addEventListener("abort", () => {
-        this.#removeWaits(id, [wait]);
-        reject(signal.reason);
-      });
+      const wait = { resolve, reject, transaction };
+      removeCallback =
+        signal &&
+        onAbort(signal, () => {
+          this.#removeWaits(id, [wait]);
+          // The poll ends with its last wait, so that it keeps no process alive.
+          this.#notifier.notify();
+          reject(signal.reason);
+        });
       this.#waits.set(id, [...(this.#waits.get(id) ?? []), wait]);
       this.#notifier.notify();
       if (!this.#isPolling) this.#poll().catch((error: unknown) => this.#rejectAll(error));
     });
+    return removeCallback ? finished.finally(removeCallback) : finished;
   }
 
   /**
@@ -128,10 +137,9 @@ export class RunWaiter {
         }
         this.#hasStoreChanged = false;
         await this.#queryFinished([...this.#waits.keys()]);
-        if (startedAt - checkedAt > prunedCheckMs) {
-          checkedAt = startedAt;
-          await this.#rejectPruned();
-        }
+        const isCheckDue = startedAt - checkedAt > prunedCheckMs;
+        if (isCheckDue) checkedAt = startedAt;
+        await this.#rejectMissing(isCheckDue);
         polledAt = performance.now();
         // A poll counts as at most 0.01 ms for each run, so that an outage during a poll does not cause a long pause.
         pauseMs = pauseFactor * Math.min(polledAt - startedAt, 0.01 * this.#waits.size);
@@ -142,10 +150,25 @@ export class RunWaiter {
     }
   }
 
-  async #rejectPruned(): Promise<void> {
-    for (const id of await this.#store.runs.findMissingIds([...this.#waits.keys()])) {
-      for (const wait of this.#waits.get(id) ?? []) wait.reject(new NotFoundError(`the run ${id} has been pruned`));
-      this.#waits.delete(id);
+  /** Rejects the waits for runs whose transaction has ended without them, and with `all` for runs that were pruned. */
+  async #rejectMissing(all: boolean): Promise<void> {
+    const entries = [...this.#waits].filter(([, waits]) => all || waits.some(({ transaction }) => transaction));
+    if (entries.length === 0) return;
+    // The transactions are read before the runs, so that a commit between the two reads is not taken for a rollback.
+    const ids = new Set(entries.flatMap(([, waits]) => waits.flatMap(({ transaction }) => transaction ?? [])));
+    const open = new Set(ids.size > 0 ? await this.#store.runs.findOpenTransactions([...ids]) : []);
+    const missing = new Set(await this.#store.runs.findMissingIds(entries.map(([id]) => id)));
+    for (const [id, waits] of entries) {
+      for (const wait of waits) {
+        if (!missing.has(id)) wait.transaction = undefined;
+        else if (!open.has(wait.transaction!)) {
+          const reason = wait.transaction
+            ? "does not exist: its start was rolled back, or it has been pruned"
+            : "has been pruned";
+          this.#removeWaits(id, [wait]);
+          wait.reject(new NotFoundError(`the run ${id} ${reason}`));
+        }
+      }
     }
   }
 

@@ -1,15 +1,15 @@
-// Stores the messages that one engine sends to a run one after another. They then keep the order of the calls, even if
-// the caller does not wait for each. The store takes one message for a run at a time anyway.
+// Makes the calls that share a key, such as the messages that one engine sends to a run, one after another. They then
+// keep the order in which they were made, even if the caller does not wait for each.
 
 export class SendQueue {
-  /** By the run's id: a promise that resolves when the last send so far has succeeded or failed. */
+  /** By key: a promise that resolves when the last send so far has succeeded or failed. */
   readonly #tails = new Map<string, Promise<void>>();
 
-  add<T>(runId: string, send: () => Promise<T>): Promise<T> {
-    const sent = (this.#tails.get(runId) ?? Promise.resolve()).then(send);
-    const forget = (): void => void (this.#tails.get(runId) === tail && this.#tails.delete(runId));
+  add<T>(key: string, send: () => Promise<T>): Promise<T> {
+    const sent = (this.#tails.get(key) ?? Promise.resolve()).then(send);
+    const forget = (): void => void (this.#tails.get(key) === tail && this.#tails.delete(key));
     const tail = sent.then(forget, forget);
-    this.#tails.set(runId, tail);
+    this.#tails.set(key, tail);
     return sent;
   }
 

@@ -2,6 +2,7 @@
 // run will get its value.
 import { setTimeout as sleep } from "node:timers/promises";
 import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
+import type { CallerTransaction } from "../store/driver.ts";
 import type { RunRecord } from "../store/records.ts";
 import { encodeAddress } from "../store/row-codec.ts";
 import type { SignalPlace, SignalRow } from "../store/signals.ts";
@@ -45,6 +46,7 @@ export async function sendSignal(
   name: string,
   value: unknown,
   definition?: WorkflowDefinition,
+  tx?: CallerTransaction,
 ): Promise<void> {
   const step = await findSignal(store, record, name);
   await checkActive(store, record, "signal");
@@ -62,12 +64,14 @@ export async function sendSignal(
   const body = encodeMessage("signal", { checked: !schema || !!validator }, encoded);
   const refusal = (reason: string): InputError => new ConflictError(`${what} of the run ${record.id} ${reason}`);
   const locate = (): Promise<SignalPlace> => store.signals.locate(record.key, graph.steps, step);
+  const send = (place: SignalPlace): Promise<boolean> =>
+    tx ? store.signals.sendIn(tx, record, place, body) : store.signals.send(record.key, place, body);
   for (;;) {
     const place = await locate();
     // The store refuses the signal if one was sent before, if its wait has timed out, or if the run has ended.
-    if (!place.leftOutBy && (await store.signals.send(record.key, place, body))) break;
+    if (!place.leftOutBy && (await send(place))) break;
     // `sent` has the rows of an earlier signal, and `ended` has the rows that show that the wait has timed out.
-    const { sent, ended } = await store.signals.find(record.key, place);
+    const { sent, ended } = await store.signals.find(record.key, place, tx);
     const earlier = await Promise.all(sent.map((row) => readSentValue(store, record.key, step, row)));
     if (earlier.some((other) => isSameValue(other, encoded))) return;
     if (sent.length > 0)
@@ -75,9 +79,10 @@ export async function sendSignal(
     if (ended.length > 0) throw refusal("has timed out");
     if (place.leftOutBy) throw refusal(`is not waited for: ${describeLeftOut(place.leftOutBy)}`);
     // Otherwise the run has ended, or an earlier signal has just failed its schema and the next try succeeds.
-    await checkActive(store, await findRun(store, record.id), "signal");
+    await checkActive(store, await findRun(store, record.id, tx), "signal");
   }
-  if (timeoutMs && (await lostToTimeout(store, record.key, await locate()))) throw refusal("has timed out");
+  // A signal in a caller's transaction arrives with the commit, so only that can race with the timeout.
+  if (timeoutMs && !tx && (await lostToTimeout(store, record.key, await locate()))) throw refusal("has timed out");
 }
 
 function describeLeftOut({ verb, name }: Step): string {

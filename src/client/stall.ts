@@ -7,7 +7,7 @@ import { stepNameOf } from "../workflow/address.ts";
 import { whyWaiting, type WaitReason } from "./why.ts";
 
 const noticesMax = 50;
-const noticedKinds: WaitReason["kind"][] = ["signal", "message", "unread", "sleep", "pause", "limit"];
+const noticedKinds: WaitReason["kind"][] = ["signal", "message", "unread", "sleep", "start-time", "pause", "limit"];
 
 export interface StallWatch {
   /** Whether the command's node is running a task, or is about to. */

@@ -4,6 +4,7 @@ import type { PendingEvent, QueueRow, RunFilter, PartCount, TaskRow } from "../s
 import type { CodeDigests, RunLabels, RunRecord, RunState, TaskFailure } from "../store/records.ts";
 import { isFinished, jobEventTypes } from "../store/records.ts";
 import { decodePart, encodeStep, isWholeRow, scopeOfRow, stepInScope } from "../store/row-codec.ts";
+import type { StartRules } from "../store/start-rules.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import { addressLabel, blocksLabel, ROOT_SCOPE, type AddressKind } from "../workflow/address.ts";
@@ -30,7 +31,15 @@ export interface TaskStatus extends BlockSummary {
   undo?: DisplayState;
 }
 
-export interface RunSummary extends RunLabels {
+/** The options with which a run was started. A duration given as `at` has become a date, and the others milliseconds. */
+interface ShownRules {
+  at?: Date;
+  unique?: string;
+  serial?: string;
+  debounce?: { key: string; wait: number; maxWait?: number };
+}
+
+export interface RunSummary extends RunLabels, ShownRules {
   id: string;
   workflow: string;
   state: Exclude<RunState, "retrying">;
@@ -64,6 +73,16 @@ export interface RunDetail extends RunScope {
   events: PendingEvent[];
 }
 
+function showRules({ at, delayMs, unique, serial, debounce }: StartRules, createdAt: number): ShownRules {
+  const time = delayMs === undefined ? at : createdAt + delayMs;
+  return {
+    at: time === undefined ? undefined : new Date(time),
+    unique,
+    serial,
+    debounce: debounce && { key: debounce.key, wait: debounce.waitMs, maxWait: debounce.maxWaitMs },
+  };
+}
+
 export function summarizeRun(record: RunRecord): RunSummary {
   const { id, workflow, state, createdAt, endedAt, stopReason, parent, priority, tenant, tags } = record;
   return {
@@ -82,13 +101,19 @@ export function summarizeRun(record: RunRecord): RunSummary {
     priority,
     tenant,
     tags,
+    ...(record.rules && showRules(record.rules, createdAt)),
   };
 }
 
 /** The summary as the API gives it, with times as text. */
 export function presentRun(record: RunRecord): ApiRunSummary {
   const summary = summarizeRun(record);
-  return { ...summary, createdAt: summary.createdAt.toISOString(), endedAt: summary.endedAt?.toISOString() };
+  return {
+    ...summary,
+    createdAt: summary.createdAt.toISOString(),
+    endedAt: summary.endedAt?.toISOString(),
+    at: summary.at?.toISOString(),
+  };
 }
 
 export type StateCounts = Partial<Record<RunSummary["state"], number>>;

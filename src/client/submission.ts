@@ -6,7 +6,7 @@ import {
   newRun,
   SHARED_POOL,
   type NewRun,
-  type RunLabels,
+  type RunOptions,
   type RunRecord,
 } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -67,7 +67,8 @@ export function newSubmission(store: Store, id: string): Submission {
 }
 
 export class Submission {
-  readonly id: string;
+  /** With `unique` or `debounce`, it becomes the id of the run that holds the key. */
+  id: string;
   readonly pool: number;
   /** Undefined for a single run. It is known once the runs are stored or found. */
   groupSize: number | undefined;
@@ -114,7 +115,7 @@ export class Submission {
     command: string,
     workflow: StoredGraph,
     inputs: SubmittedInputs | undefined,
-    options: RunLabels,
+    options: RunOptions,
   ): Promise<string[]> {
     const { runs, resumes, servedCode } = this.#store;
     const [key, resume] = [String(this.pool), { id: this.id, command }];
@@ -131,7 +132,7 @@ export class Submission {
   }
 
   /** Stores a run for each input. Returns warnings about runs that were stored before under the same id. */
-  async storeRuns(workflow: StoredGraph, inputs: SubmittedInputs | undefined, options: RunLabels): Promise<string[]> {
+  async storeRuns(workflow: StoredGraph, inputs: SubmittedInputs | undefined, options: RunOptions): Promise<string[]> {
     const { id } = this;
     const { runs, history, servedCode } = this.#store;
     const records = await runs.get([id, itemId(id, 0)]);
@@ -152,7 +153,12 @@ export class Submission {
     return [reuse, change].filter((warning) => typeof warning === "string");
   }
 
-  async #insert(workflow: StoredGraph, inputs: SubmittedInputs, options: RunLabels, hasSingle: boolean): Promise<void> {
+  async #insert(
+    workflow: StoredGraph,
+    inputs: SubmittedInputs,
+    options: RunOptions,
+    hasSingle: boolean,
+  ): Promise<void> {
     const { runs, history } = this.#store;
     this.groupSize = inputs.groupSize;
     const hasGroup = (await history.runs({ group: this.id }, 1)).length > 0;
@@ -172,7 +178,10 @@ export class Submission {
           newRun(this.idOf(index++), this.pool, workflow, given, checked),
         );
         for (const run of built) Object.assign(run, options, { trace });
-        for (const existing of await action(built)) if (existing) this.#checkPool(existing);
+        for (const existing of await action(built)) {
+          if (existing) this.#checkPool(existing);
+          if (existing && this.groupSize === undefined) this.id = existing.id;
+        }
       }
     };
     // If one record differs from last time, the whole file is refused before any of it is stored.

@@ -1,5 +1,7 @@
 // The public types of the library's engine and of its run handles. src/index.ts exports them, and engine.ts implements
 // them.
+import type { TransactionClient } from "../store/driver.ts";
+import type { Duration } from "../values/units.ts";
 import type { Inbox, Workflow } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import type { PathOptions, PathStatus } from "./path-status.ts";
@@ -15,7 +17,20 @@ export interface ConnectOptions {
   store?: string;
 }
 
-export interface StartOptions {
+export interface TransactionOption {
+  /**
+   * A `pg` client in a transaction on the store's database. The call takes effect if and only if that transaction
+   * commits. Wait for the call before you commit.
+   */
+  tx?: TransactionClient;
+}
+
+export interface AbortOption {
+  /** Stops the wait, and the call rejects with the signal's reason. It cancels no run. */
+  signal?: AbortSignal;
+}
+
+export interface StartOptions extends TransactionOption, AbortOption {
   /**
    * Starting again with the same id returns the existing run. With `startMany`, the runs get `id/0`, `id/1` and so on.
    */
@@ -26,6 +41,17 @@ export interface StartOptions {
   tenant?: string | number;
   /** Text by name, for finding the run. A number means its text. */
   tags?: Record<string, string | number>;
+  /** The run begins no earlier than this date, or this long from now. */
+  at?: Date | Duration;
+  /** While a run of this workflow with this key is unfinished, `start` returns that run. */
+  unique?: string | number;
+  /** Runs with this key, of any workflow, run one at a time, in the order in which they were started. */
+  serial?: string | number;
+  /**
+   * One run begins, with the last input, once no start with the key has come for `wait`, or `maxWait` after the first.
+   * Every caller gets that run.
+   */
+  debounce?: { key: string | number; wait: Duration; maxWait?: Duration };
 }
 
 export interface EventOptions {
@@ -35,7 +61,7 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
-export interface SendOptions {
+export interface SendOptions extends TransactionOption {
   /** A receive with a `key` takes only the messages that were sent with that key. A number means its text. */
   key?: string | number;
   /** A message with an id that the run has been sent before is ignored, so a sender can safely try again. */
@@ -48,14 +74,16 @@ export interface SendResult {
 }
 
 /** The value may be left out where its type allows that. */
-type SignalArguments<V> = undefined extends V ? [value?: V] : [value: V];
+type SignalArguments<V> = undefined extends V
+  ? [value?: V, options?: TransactionOption]
+  : [value: V, options?: TransactionOption];
 type SendArguments<V> = undefined extends V ? [value?: V, options?: SendOptions] : [value: V, options?: SendOptions];
 
 /** `O` is the type of the output. `X` has the types of the messages and signals that the workflow declares. */
 export interface Run<O = unknown, X extends Inbox = Inbox> {
   readonly id: string;
   /** Waits for as long as it takes. Rejects with a RunError if the run fails or is cancelled. */
-  result(): Promise<O>;
+  result(options?: AbortOption): Promise<O>;
   status(): Promise<RunStatus>;
   /** Shows one step, element or iteration, such as `pages[2]` or `pages[2]/rows[acme]`. */
   status(label: string, options?: PathOptions): Promise<PathStatus>;
@@ -94,7 +122,7 @@ export interface Engine {
   startMany<I = unknown, O = unknown, X extends Inbox = Inbox>(
     workflow: Workflow<I, O, X> | string,
     inputs: Iterable<NoInfer<I>>,
-    options?: StartOptions,
+    options?: Omit<StartOptions, "unique" | "debounce">,
   ): Promise<Run<O, X>[]>;
   /**
    * Runs the workflow as a stream, and yields the results in the order of the inputs. The engine must come from `open`,

@@ -30,6 +30,7 @@ import { liveMembers, startNodeHint } from "./members.ts";
 import { shellQuote } from "./shell-quote.ts";
 import { progressOf } from "./status.ts";
 import { describeChoices, listUnsettled, unsettledAtEnd } from "./unsettled.ts";
+import { holdReasons, type HoldReason } from "./why-held.ts";
 
 export interface WaitReason {
   /**
@@ -39,6 +40,7 @@ export interface WaitReason {
    * (messages wait in the mailbox) and "navigator" (only the navigator's next decision is missing).
    */
   kind:
+    | HoldReason["kind"]
     | "no-node"
     | "unserved"
     | "stranded"
@@ -167,7 +169,8 @@ async function whyUnfinished(store: Store, record: RunRecord, scope?: RunScope):
     return [{ kind: "fault", text: `${fault}. ${advice}` }];
   }
   const context = await readContext(store, scope ?? (await rootScope(store, record)));
-  const reasons = [
+  const reasons: WaitReason[] = [
+    ...(await holdReasons(store, record)),
     ...context.rows.map((row) => rowReason(context, row)),
     ...(await stoppingReasons(store, context)),
     ...context.jobs.map((job) => jobReason(context, job)),

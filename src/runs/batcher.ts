@@ -47,7 +47,7 @@ function isSelfContained(batch: Batch): boolean {
   const { finished, jobs, events, children, postedEvents, stopRequests, claims, shards } = batch;
   const others = events.length + children.length + postedEvents.length + stopRequests.length + claims.length;
   // These are the permits that streams request and release. A stream's task is known by its serial number.
-  if (batch.streamPermits?.length || batch.releasedSerials?.length) return false;
+  if (batch.holds.length || batch.streamPermits?.length || batch.releasedSerials?.length) return false;
   return finished.length + jobs.length > 0 && others === 0 && !shards && jobs.every((job) => job.claimed);
 }
 

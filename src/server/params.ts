@@ -33,13 +33,17 @@ export function pageSize(defaultSize: number, max: number): z.ZodDefault<z.ZodCo
   return z.coerce.number().int().min(1).max(max).default(defaultSize);
 }
 
+/** The + of a time's offset arrives as a space if it was not escaped. */
+export function restorePlus(time: string): string {
+  return time.replace(/ (?=\d\d:\d\d$)/, "+");
+}
+
 /** A time of a filter, which is checked here too, so that an error names its field. */
 function timeParam(meaning: string): z.ZodOptional<z.ZodType<Date, string>> {
   return z
     .string()
     .transform((given, context) => {
-      // The + of an offset that was not escaped arrives as a space.
-      const time = readTime(given.replace(/ (?=\d\d:\d\d$)/, "+"), Date.now());
+      const time = readTime(restorePlus(given), Date.now());
       if (time !== undefined) return new Date(time);
       context.addIssue(`must be ${timeForms}`);
       return z.NEVER;

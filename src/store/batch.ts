@@ -5,6 +5,7 @@
 // a batch, in which the store reads the work that waits for the node.
 import type { AttemptReport } from "./attempt-reports.ts";
 import type { EventCursors, QueueKind, QueueScan, ScanPosition } from "./group-scan.ts";
+import type { HoldChange } from "./holds.ts";
 import { inlineValue } from "./records.ts";
 import type { InShareGroup, Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";
@@ -32,6 +33,7 @@ export interface Changes {
    */
   stopRequests: StopRequest[];
   timersToDrop: { run: number; step: number }[];
+  holds: HoldChange[];
   scopeRanges: ScopeRange[];
   /** The scopes that are open from now on, or with no `state` closed. If two rows have the same key, the later one wins. */
   scopes: ScopeUpdate[];
@@ -167,6 +169,7 @@ export function emptyChanges(): Changes {
     postedEvents: [],
     stopRequests: [],
     timersToDrop: [],
+    holds: [],
     scopeRanges: [],
     scopes: [],
     takenMessages: [],

@@ -15,7 +15,53 @@ export const formatVersion = migrations.length;
  */
 export type SqlStatement = [sql: string, ...params: unknown[]];
 
+/** A query that takes a condition, `only`, which it applies to the rows of each table that it searches. */
+export type Select = (only: string) => string;
+
+/**
+ * Why a run was not stored: its id is `taken`, it has `joined` the run that holds its `unique` or `debounce` key, or it is
+ * `blocked` by an open transaction with the same id or key, and must be tried again.
+ */
+export type StartOutcome = { kind: "taken" | "blocked" } | { kind: "joined"; id: string };
+/** By the id of the new run. A run that was stored has no entry. */
+export type StartOutcomes = Map<string, StartOutcome>;
+
+export interface StartCallOptions {
+  /** How long to wait for a transaction that has the same id or key. */
+  lockWaitMs?: number;
+  /** The store asks this before each try, and leaves out the runs that nobody waits for any more. */
+  isWanted?: (run: NewRun) => boolean;
+}
+
+/** The part of a `pg` client that the option `tx` needs. */
+export interface TransactionClient {
+  query(config: { text: string; values?: unknown[]; types?: unknown }): Promise<unknown>;
+}
+
+/** An open transaction of the caller, for the length of one call. See postgres/caller-transaction.ts. */
+export interface CallerTransaction {
+  /** PostgreSQL's id of the transaction. */
+  readonly id: string;
+  /**
+   * A condition that each write must have. It is false once the transaction has ended, so that a call which is under way
+   * when the caller rolls back writes nothing.
+   */
+  readonly guard: string;
+  /** Reads the latest committed rows and the transaction's own, which come last. The query may be run once for each. */
+  read<Row>(select: Select, ...params: unknown[]): Promise<Row[]>;
+  /** Waits for the key, and keeps it until the transaction ends. See `locksKeys`. */
+  lockKey(name: string): Promise<void>;
+  /** Runs a statement that only inserts rows. The commit wakes the nodes. */
+  write(...statement: SqlStatement): Promise<void>;
+  start(runs: NewRun[]): Promise<StartOutcomes>;
+}
+
 export interface TransactOptions {
+  /**
+   * Names that no other transaction may have at the same time. A caller's transaction may keep one for long, so they are
+   * waited for before anything else is locked.
+   */
+  locksKeys?: readonly string[];
   /** Whether to call the listeners of `watch`, in all processes. */
   wake?: boolean;
   /** Whether the transaction changes permits or limits. On PostgreSQL such transactions run one at a time. */
@@ -48,8 +94,15 @@ export interface Driver extends Sql {
   /** For a read whose rows are acted on outside the store. It waits until a failover can no longer lose them. */
   queryDurable<Row>(...statement: SqlStatement): Promise<Row[]>;
 
-  /** Stores the runs whose ids are new, each with its `start` event, and returns the ids that already existed. */
-  start(runs: NewRun[]): Promise<string[]>;
+  /** Stores new runs, each with its first event. */
+  start(runs: NewRun[], options?: StartCallOptions): Promise<StartOutcomes>;
+
+  /** Calls `body` with the transaction that the client is in. After `signal` has aborted, no further statement is sent. */
+  inTransactionOf<T>(
+    client: TransactionClient,
+    body: (tx: CallerTransaction) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T>;
 
   /** Returns null, and writes nothing, if the lease was revoked or the batch has the wrong sequence number. */
   commit(batch: Batch): Promise<BatchReply | null>;

@@ -145,6 +145,8 @@ export class Pruner extends Queries {
       deleteSome("emit_counters", "run"),
       deleteSome("reporting_attempts", "run, step, part"),
       deleteSome("run_tags", "run, name"),
+      deleteSome("debounced_inputs", "id", Math.ceil(count / rowsPerBlob)),
+      deleteSome("joined_starts", "id"),
       deleteSome("trace_marks", "run"),
       deleteSome("stop_requests", "run, scope"),
       deleteSome("scope_ranges", "run, first_scope"),

@@ -12,6 +12,7 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { AttemptSpec } from "../workflow/attempt.ts";
 import { givenInputColumns, inputColumns, type TaskColumns, type TaskKey } from "./row-codec.ts";
+import type { Hold, StartRules } from "./start-rules.ts";
 
 /**
  * `flyball run` has a pool of its own for each `--id`, so that no other process picks its runs up. All other runs are
@@ -25,6 +26,11 @@ export function shardCount(pool: number): number {
 
 export function shardOf(pool: number, runId: string): number {
   return hash32(runId) % shardCount(pool);
+}
+
+/** The runs with one serial key share a shard, so that one navigator gives out their turns. */
+export function runShard({ pool, id, rules }: Pick<NewRun, "pool" | "id" | "rules">): number {
+  return shardOf(pool, rules?.serial ?? id);
 }
 
 /** A larger value is stored in the table `blobs` and passed by pointer, which keeps queues and caches small. */
@@ -123,7 +129,11 @@ export interface NewRun extends StoredInput, RunLabels {
   trace?: string;
   /** A random text that goes into every idempotency key. A child has its parent's, and a run of 0.1.0 has none. */
   salt?: string;
+  rules?: StartRules;
 }
+
+/** What the options of a start add to a new run. */
+export type RunOptions = RunLabels & Pick<NewRun, "rules">;
 
 /** `checked` is the schema's output for `given`, if the sender had the schema. */
 export function newRun(
@@ -166,6 +176,8 @@ export interface RunRecord extends CodeDigests, RunLabels {
   fingerprint?: NewRun["fingerprint"];
   parent?: NewRun["parent"];
   trace?: string;
+  rules?: StartRules;
+  hold?: Hold;
   createdAt: number;
   endedAt: number | null;
 }
@@ -334,11 +346,13 @@ export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as cons
 
 /**
  * `wake` makes the navigator continue a run, and `message` makes it read the run's new messages. `child` and `child-doubt` tell a parent that its child has ended, or that
- * the child's doubt has changed. `stop` and `undo` go from a parent to its child. `fault` marks a run in quarantine.
+ * the child's doubt has changed. `start-due` and `serial-turn` end the wait of a run that has a hold (see holds.ts). `stop` and `undo` go from a parent to its child. `fault` marks a run in quarantine.
  */
 export type EventType =
   | (typeof jobEventTypes)[number]
   | "start"
+  | "start-due"
+  | "serial-turn"
   | "wake"
   | "timer"
   | "signal"

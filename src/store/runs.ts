@@ -8,7 +8,7 @@ import { FlyballError } from "../values/errors.ts";
 import { groupBy } from "../values/group-by.ts";
 import { ROOT_SCOPE } from "../workflow/address.ts";
 import type { StoredGraph, WorkflowGraph } from "../workflow/graph.ts";
-import type { Sql, SqlStatement } from "./driver.ts";
+import type { CallerTransaction, Select, Sql, SqlStatement, StartCallOptions, StartOutcomes } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { isFinished, jobEventTypes, parkedMs } from "./records.ts";
 import type {
@@ -24,10 +24,11 @@ import type {
 import { givenInputColumns, inputColumns, outputColumns, taskSql, type TaskKey } from "./row-codec.ts";
 import { MailboxReader } from "./mailbox-reader.ts";
 import { loadedTaskColumns, ScopeStore } from "./scopes.ts";
+import { groupsToRetry, mayTakeKey } from "./retry-keys.ts";
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags`;
+  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags, start_rules, hold`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   /** Why the run stopped without an output, as JSON. */
@@ -48,6 +49,8 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
   tenant: string | null;
   /** The tags as JSON. The table `run_tags` has them again, for searches. */
   tags: string | null;
+  start_rules: string | null;
+  hold: NonNullable<RunRecord["hold"]> | null;
   created_at: number;
   ended_at: number | null;
 }
@@ -91,6 +94,8 @@ export function toRunRecord(row: RunRow): RunRecord {
     priority: row.priority ?? undefined,
     tenant: row.tenant ?? undefined,
     tags: row.tags ? (JSON.parse(row.tags) as RunRecord["tags"]) : undefined,
+    rules: row.start_rules ? (JSON.parse(row.start_rules) as RunRecord["rules"]) : undefined,
+    hold: row.hold ?? undefined,
     createdAt: row.created_at,
     endedAt: row.ended_at,
   };
@@ -143,13 +148,37 @@ export class RunStore extends Queries {
     return this.#graphs.get(hash)!;
   }
 
-  /** Returns the ids that were already taken, and leaves those runs as they are. */
-  start(runs: NewRun[]): Promise<string[]> {
-    return this.sql.start(runs);
+  tryStart(runs: NewRun[], options?: StartCallOptions): Promise<StartOutcomes> {
+    return this.sql.start(runs, options);
   }
 
-  get(ids: readonly string[]): Promise<RunRecord[]> {
-    return selectRuns(this.sql, "WHERE id = ANY($1)", ids);
+  /** Waits for any open transaction with the same id or key. Returns the ids of the runs that were not stored. */
+  async start(runs: NewRun[]): Promise<string[]> {
+    const ids: string[] = [];
+    while (runs.length > 0) {
+      const outcomes = await this.tryStart(runs, { lockWaitMs: 500 });
+      for (const [id, { kind }] of outcomes) if (kind !== "blocked") ids.push(id);
+      runs = runs.filter(({ id }) => outcomes.get(id)?.kind === "blocked");
+    }
+    return ids;
+  }
+
+  async get(ids: readonly string[], tx?: CallerTransaction): Promise<RunRecord[]> {
+    const select: Select = (only) => `SELECT ${runColumns} FROM flyball.runs WHERE id = ANY($1) AND ${only}`;
+    return (await this.queryIn<RunRow>(tx, select, ids)).map(toRunRecord);
+  }
+
+  /** The id of the unfinished run that has this name from `startKeyOf`. */
+  async holderOf(startKey: string): Promise<string | undefined> {
+    const select = "SELECT id FROM flyball.runs WHERE start_key = $1 AND ended_at IS NULL LIMIT 1";
+    return (await this.firstRow<{ id: string }>(select, startKey))?.id;
+  }
+
+  /** Those of these transactions of callers that are still open. */
+  async findOpenTransactions(ids: readonly string[]): Promise<string[]> {
+    const select =
+      "SELECT id FROM unnest(CAST($1 AS text[])) id WHERE pg_xact_status(CAST(id AS xid8)) = 'in progress'";
+    return (await this.sql.query<{ id: string }>(select, ids)).map(({ id }) => id);
   }
 
   /** Returns the finished runs among these, each with its output if that is small. */
@@ -224,12 +253,18 @@ export class RunStore extends Queries {
   }
 
   /** The values of some parts of one step, by part. */
-  async values(run: number, step: number, parts: readonly number[]): Promise<Map<number, Encoded>> {
+  async values(
+    run: number,
+    step: number,
+    parts: readonly number[],
+    tx?: CallerTransaction,
+  ): Promise<Map<number, Encoded>> {
     const where = "WHERE run = $1 AND step = $2 AND part = ANY($3)";
     // A task that was undone and ran again may have left an old blob. The task's own row is sorted last, so it wins.
-    const rows = await this.sql.query<{ part: number; value: Encoded; inline: number }>(
-      `SELECT part, value, 0 AS inline FROM flyball.blobs ${where}
-       UNION ALL SELECT part, value, 1 FROM flyball.tasks ${where} AND value IS NOT NULL`,
+    const rows = await this.queryIn<{ part: number; value: Encoded; inline: number }>(
+      tx,
+      (only) => `SELECT part, value, 0 AS inline FROM flyball.blobs ${where} AND ${only}
+       UNION ALL SELECT part, value, 1 FROM flyball.tasks ${where} AND value IS NOT NULL AND ${only}`,
       ...[run, step, parts],
     );
     return new Map(rows.sort((a, b) => a.inline - b.inline).map(({ part, value }) => [part, value]));
@@ -245,8 +280,8 @@ export class RunStore extends Queries {
   }
 
   /** The input as it was given to `start`, or the schema's output if the schema stripped fields from it. */
-  async givenInput(run: number): Promise<Encoded> {
-    const values = await this.values(run, inputColumns.step, [givenInputColumns.part, inputColumns.part]);
+  async givenInput(run: number, tx?: CallerTransaction): Promise<Encoded> {
+    const values = await this.values(run, inputColumns.step, [givenInputColumns.part, inputColumns.part], tx);
     return values.get(givenInputColumns.part) ?? values.get(inputColumns.part)!;
   }
 
@@ -269,20 +304,24 @@ export class RunStore extends Queries {
     const { type, step = inputColumns.step, part = inputColumns.part, body = UNDEFINED } = event;
     // Appending '' keeps the database from using the index of states. The first update only locks the rows.
     const isUnchanged = endedBy === undefined ? "" : ` AND ended_at <= ${endedBy}`;
-    const matching = `WHERE id = ANY($1) AND state || '' = ANY($2)${isUnchanged}`;
-    const statements: SqlStatement[] = [
-      [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],
-      [
-        `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body, share_group)
-         SELECT pool, shard, flyball.now_ms(), $3, key, $4, $5, $6, share_group FROM flyball.runs ${matching}`,
-        ...[ids, states, type, step, part, body],
-      ],
-    ];
-    if (type === "retry") {
-      const idleStates = states.filter((state) => isFinished(state) || state === "in-doubt");
-      statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, ids, idleStates]);
+    const matching = `WHERE id = ANY($1) AND state || '' = ANY($2)${isUnchanged} AND ${type === "retry" ? mayTakeKey : "true"}`;
+    const keys: number[] = [];
+    for (const { ids: some, locksKeys } of type === "retry" ? await groupsToRetry(this.sql, ids) : [{ ids }]) {
+      const statements: SqlStatement[] = [
+        [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, some, states],
+        [
+          `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body, share_group)
+           SELECT pool, shard, flyball.now_ms(), $3, key, $4, $5, $6, share_group FROM flyball.runs ${matching}`,
+          ...[some, states, type, step, part, body],
+        ],
+      ];
+      if (type === "retry") {
+        const idleStates = states.filter((state) => isFinished(state) || state === "in-doubt");
+        statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, some, idleStates]);
+      }
+      const [matched] = await this.sql.transact(statements, { wake: true, locksKeys });
+      keys.push(...(matched as { key: number }[]).map(({ key }) => key));
     }
-    const [matched] = await this.sql.transact(statements, { wake: true });
-    return (matched as { key: number }[]).map(({ key }) => key);
+    return keys;
   }
 }

@@ -7,12 +7,13 @@ import { allowBundledRequire } from "./bundling.ts";
 import { ClusterStore } from "./cluster.ts";
 import { DeployOrder } from "./deploy-order.ts";
 import { DetailQueries } from "./details.ts";
-import type { DriverOptions } from "./driver.ts";
+import type { Driver, DriverOptions } from "./driver.ts";
 import { EmittedEventQueries } from "./emitted-events.ts";
 import { KeyValueStore } from "./key-value.ts";
 import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { ChangeHint } from "./change-hint.ts";
 import { HistoryQueries } from "./history.ts";
+import { HoldQueries } from "./holds.ts";
 import { isPostgres } from "./location.ts";
 import { LoopMoveQueries } from "./loop-moves.ts";
 import { LoopTrimQueries } from "./loop-trims.ts";
@@ -49,6 +50,8 @@ export class Store extends Queries {
   readonly unsettled = new UnsettledQueries(this.sql);
   readonly signals = new SignalStore(this.sql);
   readonly mailboxWriter = new MailboxWriter(this.sql);
+  /** What the runs that have not begun wait for. */
+  readonly holds = new HoldQueries(this.sql);
   readonly details = new DetailQueries(this.sql);
   readonly blocks = new BlockQueries(this.sql);
   readonly waits = new WaitQueries(this.sql);
@@ -77,6 +80,7 @@ export class Store extends Queries {
   /** By pool: how to resume the `flyball run` that made the pool. */
   readonly resumes = this.keyValues<ResumeRecord>("resume");
   readonly location = this.sql.location;
+  readonly inTransactionOf: Driver["inTransactionOf"] = (...args) => this.sql.inTransactionOf(...args);
 
   keyValues<T>(kind: string): KeyValueStore<T> {
     return new KeyValueStore(this.sql, kind);

@@ -1,4 +1,5 @@
 // The entry point `flyball/testing`. It checks the arguments of `testRun`, and test-runner.ts does the run.
+import { checkStartOptions } from "../client/start-options.ts";
 import { newRun, SHARED_POOL } from "../store/records.ts";
 import { encode } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";
@@ -13,7 +14,18 @@ import { TestRunner } from "./test-runner.ts";
 export { fake, type Fake } from "./fakes.ts";
 export type { TestEvent, TestOptions, TimedMessage, TimedSignal } from "./options.ts";
 
-const optionNames = ["fakes", "tasks", "undos", "calls", "signals", "messages", "cancelAt", "maxIterations", "observe"];
+const optionNames = [
+  "fakes",
+  "tasks",
+  "undos",
+  "calls",
+  "signals",
+  "messages",
+  "cancelAt",
+  "maxIterations",
+  "observe",
+  "start",
+];
 
 /**
  * Runs a workflow in this thread, with no store, on a clock that jumps over every wait. Like `run.result()`, it gives
@@ -33,5 +45,13 @@ export async function testRun<I, O, X extends Inbox = Inbox>(
   const checked = schema && encode(await validate(schema, input, "the input"), "the input");
   // The descendants are the workflows that this workflow calls, directly or not.
   const runner = new TestRunner(withDescendants([definition]), options);
-  return (await runner.run(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;
+  const { id, ...runOptions } = checkStartOptions(options.start ?? {}, "testRun: start");
+  const run = newRun(
+    options.start?.id === undefined ? "test" : id,
+    SHARED_POOL,
+    definition,
+    encode(input, "the input"),
+    checked,
+  );
+  return (await runner.run({ ...run, ...runOptions })) as O;
 }

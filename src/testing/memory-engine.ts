@@ -9,6 +9,7 @@ import { emptyChanges, type Changes, type StopRequest } from "../store/batch.ts"
 import { inputRows, SHARED_POOL } from "../store/records.ts";
 import type { Job, NewRun, RunEvent, RunHeader, TaskRecord, WaitingMessage } from "../store/records.ts";
 import { encodeAddress, inputColumns, isUndoRow, scopeOfRow, type TaskKey } from "../store/row-codec.ts";
+import { firstDelayMs } from "../store/start-rules.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { ROOT_SCOPE, scopeNumberOf, workOf } from "../workflow/address.ts";
@@ -85,7 +86,17 @@ export class MemoryEngine {
   start(newRun: NewRun): CachedRun {
     const key = this.#byKey.length;
     const flags = { stopReason: {}, inDoubt: false, owesUndo: false };
-    const header: RunHeader = { ...newRun, ...flags, key, shard: 0, state: "running" };
+    // No other run can have this one's keys, so it waits only for its time.
+    const { rules } = newRun;
+    const header: RunHeader = {
+      ...newRun,
+      ...flags,
+      key,
+      shard: 0,
+      state: "running",
+      rules: undefined,
+      hold: rules && "time",
+    };
     // A run's input is stored as the result of its step 0.
     const rows = inputRows(key, newRun).map((row) => ({
       ...row,
@@ -96,7 +107,10 @@ export class MemoryEngine {
     const run = new CachedRun(header, compileGraph(this.#graphOf(newRun.graph), SHARED_POOL), rows);
     this.runs.set(run.id, run);
     this.#byKey.push(run);
-    this.post({ run: key, type: "start" });
+    this.post(
+      { run: key, type: rules ? "start-due" : "start" },
+      Math.max(this.now + firstDelayMs(rules), rules?.at ?? 0),
+    );
     return run;
   }
 

@@ -1,4 +1,5 @@
 // The public types of `testRun`: its options, and the events that it gives to a test's observer.
+import type { StartOptions } from "../client/types.ts";
 import type { TaskState } from "../store/records.ts";
 import type { TaskProgress } from "../values/progress.ts";
 import type { Duration } from "../values/units.ts";
@@ -72,6 +73,8 @@ export interface TestOptions<X extends Inbox = Inbox> {
   signals?: SignalsByName<X["signals"]> | readonly TypedEntry<TimedSignal, X["signals"]>[];
   /** Lists of values by name, sent at the start, or a list of messages with their times. */
   messages?: MessagesByName<X["messages"]> | readonly TypedEntry<TimedMessage, X["messages"]>[];
+  /** The options of `engine.start`. The run waits for `at` and `debounce` on the virtual clock, and has its keys to itself. */
+  start?: Omit<StartOptions, "tx" | "signal">;
   /** When the run is cancelled, from the start. */
   cancelAt?: Duration;
   /** How many iterations all loops together may begin before the test fails. Default 10,000. */

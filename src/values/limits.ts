@@ -24,6 +24,8 @@ export const limits = {
   runTags: 32,
   /** The input of a schedule that is made at run time. The scheduler holds a few hundred of them at once. */
   scheduleInputBytes: 64 * KiB,
+  /** How many keys one transaction of a caller may lock. PostgreSQL has room for some thousands of locks in all. */
+  transactionKeys: 1000,
   graphSteps: 10_000,
   /** How many steps a run's graph may have with all the bodies that deploys have given to its loops. */
   mergedSteps: 16_384,

@@ -4,10 +4,19 @@ interface ShownOptions {
   priority?: number;
   tenant?: string;
   tags?: Record<string, string>;
+  at?: Date | string;
+  unique?: string;
+  serial?: string;
+  debounce?: { key: string; wait: number; maxWait?: number };
 }
 
 /** Returns a text for each option that the run has, by its heading. */
-export function describeStartOptions({ priority, tenant, tags }: ShownOptions): Record<string, string> {
+export function describeStartOptions(
+  options: ShownOptions,
+  formatDuration: (ms: number) => string,
+): Record<string, string> {
+  const { priority, tenant, tags, at, unique, serial, debounce } = options;
+  const maxWait = debounce?.maxWait === undefined ? "" : `, at most ${formatDuration(debounce.maxWait)}`;
   const texts = {
     Tenant: tenant,
     Priority: priority?.toString(),
@@ -16,6 +25,10 @@ export function describeStartOptions({ priority, tenant, tags }: ShownOptions): 
       Object.entries(tags)
         .map(([name, value]) => `${name}=${value}`)
         .join(", "),
+    "Not before": at && new Date(at).toISOString(),
+    "Unique key": unique,
+    "Serial key": serial,
+    Debounce: debounce && `${debounce.key} (waits ${formatDuration(debounce.wait)}${maxWait})`,
   };
   return Object.fromEntries(Object.entries(texts).filter((entry): entry is [string, string] => !!entry[1]));
 }

@@ -14,7 +14,7 @@ const unitsMs: [RegExp, number][] = [
   [/^(d|days?)$/, 86_400_000],
   [/^(w|weeks?)$/, 604_800_000],
 ];
-const durationMsMax = 100 * 365 * 86_400_000;
+export const durationMsMax = 100 * 365 * 86_400_000;
 
 /** Returns the text of a quantity. Other types, and text so long that a pattern would be slow on it, give "". */
 function textOf(value: unknown): string {

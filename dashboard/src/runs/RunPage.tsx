@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import { describeStartOptions } from "../../../src/values/start-text.ts";
 import { path, useFetch, withQuery } from "../lib/api.ts";
-import { describeRoleTask, formatDateTime, capitalize } from "../lib/format.ts";
+import { describeRoleTask, formatDateTime, formatDuration, capitalize } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink, useParams } from "../lib/router.tsx";
 import type { ApiFailure, ApiGraph, ApiRun } from "../lib/schemas.ts";
@@ -91,7 +91,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
           Children: allSteps(graph.steps).some(({ child }) => child) && (
             <Link to={withQuery("/runs", { prefix: `${run.id}~` })}>list them</Link>
           ),
-          ...describeStartOptions(run),
+          ...describeStartOptions(run, formatDuration),
           Trace: <span className="mono">{run.traceId}</span>,
         }}
       />

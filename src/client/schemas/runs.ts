@@ -74,6 +74,13 @@ export const ApiRunSummary = z
     priority: z.int().optional().describe("It is absent for the default, which is 0"),
     tenant: z.string().optional(),
     tags: z.record(z.string(), z.string()).optional(),
+    at: timestamp.optional().describe("The time before which it does not begin"),
+    unique: z.string().optional(),
+    serial: z.string().optional(),
+    debounce: z
+      .object({ key: z.string(), wait: z.int(), maxWait: z.int().optional() })
+      .optional()
+      .describe("The durations are in milliseconds"),
   })
   .meta({ id: "RunSummary" });
 export type ApiRunSummary = z.infer<typeof ApiRunSummary>;
@@ -120,7 +127,10 @@ export const ApiReason = z
   .object({
     kind: z.string(),
     task: z.string().optional(),
-    run: z.string().optional().describe("The child run that it is about"),
+    run: z
+      .string()
+      .optional()
+      .describe("The child run that it is about, or the run that has the turn of its serial key"),
     message: z
       .object({ name: z.string(), key: z.string().optional() })
       .optional()

@@ -40,8 +40,9 @@ export function advance(ctx: RunContext): void {
   if (run.stopReason.reset && !continueReset(ctx)) {
     if (ctx.missing.length === 0) scheduleEvent(ctx, "wake", run.root.address(INPUT), 0);
   } else if (!isFinished(run.state)) {
-    if (run.isAdvancing) advanceRun(ctx);
-    if (!run.isAdvancing && run.state !== "completed") undoAndEnd(ctx);
+    if (run.isAdvancing && !run.hold) advanceRun(ctx);
+    // A retry that only finishes undos waits for its turn too.
+    if (!run.isAdvancing && run.state !== "completed" && run.hold !== "turn") undoAndEnd(ctx);
     storeFlags(ctx);
   }
   if (run.newDoubt) callForDoubt(ctx);

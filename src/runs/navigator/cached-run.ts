@@ -32,7 +32,7 @@ export class CachedRun {
   readonly key: number;
   readonly id: string;
   /** The run's row as it was read. The fields that change are kept beside it. */
-  readonly header: Omit<RunHeader, "state" | "stopReason" | "inDoubt" | "owesUndo">;
+  readonly header: Omit<RunHeader, "state" | "stopReason" | "inDoubt" | "owesUndo" | "hold">;
   /** This and `header.graph` change when a loop moves to new code. */
   compiled: CompiledGraph;
   /** The run's share group, which its jobs and events carry. It is undefined for the default group. */
@@ -42,6 +42,8 @@ export class CachedRun {
   stopReason: RunHeader["stopReason"];
   inDoubt: boolean;
   owesUndo: boolean;
+  /** What the run waits for before it starts any step. See holds.ts. */
+  hold: RunHeader["hold"];
   /** The steps that are not inside a block. Its counts are those of the whole run. */
   readonly root: Scope;
   /** The lowest scope number that no block has reserved. */
@@ -76,6 +78,7 @@ export class CachedRun {
     this.stopReason = header.stopReason;
     this.inDoubt = header.inDoubt;
     this.owesUndo = header.owesUndo;
+    this.hold = header.hold;
     this.root = new Scope(this);
     this.nextScope = blocks?.nextScope ?? ROOT_SCOPE + 1;
     if (blocks) this.#addOpenScopes(blocks);

@@ -34,7 +34,7 @@ export class Mailbox {
   }
 
   add(message: MailboxMessage): void {
-    this.lastId = message.id;
+    this.lastId = Math.max(this.lastId, message.id);
     this.#byId.set(message.id, message);
     this.bytes += messageBytes + (message.value?.length ?? 0);
     for (const key of keysOf(message.key)) this.#change(message.name, key, ({ messages }) => messages.add(message));

@@ -199,9 +199,10 @@ export class Navigator {
   recordCommit(): void {
     for (const run of this.#changedRuns) run.releaseMemory();
     // A run with no job or child run may sleep or wait for days, so it is not cached, and is read again when it wakes.
-    // The exception is a run with scopes or messages, which takes several queries to read.
+    // The exception is a run with scopes or messages, which takes several queries to read. A run with a hold is never
+    // cached, because the store changes its hold and its input.
     const isWorthCaching = (run: CachedRun): boolean =>
-      run.root.inFlight > 0 || (run.reloadCost > 0 && !isFinished(run.state));
+      !run.hold && (run.root.inFlight > 0 || (run.reloadCost > 0 && !isFinished(run.state)));
     const kept = this.#changedRuns.filter((run) => isWorthCaching(run) && this.#shards.has(run.header.shard));
     this.#changedRuns = [];
     for (const run of kept) this.#cacheBytes += run.bytes;
@@ -283,11 +284,12 @@ export class Navigator {
     inboxes: ReadonlyMap<number, RunInbox>,
     loadedRuns: ReadonlyMap<number, RunRows>,
   ): Promise<Map<number, WaitingMessage[]>> | undefined {
-    const wanted: [key: number, cached: CachedRun | undefined][] = [];
+    const wanted: [key: number, cached: CachedRun | undefined, events: StoredEvent[]][] = [];
     for (const [key, { events }] of inboxes) {
       const graph = loadedRuns.get(key)?.row.graph;
       const mayHaveMessages = graph !== undefined && (this.#graphs.get(graph)?.hasReceives ?? true);
-      if (mayHaveMessages || events.some(({ type }) => type === "message")) wanted.push([key, this.#cache.get(key)]);
+      if (mayHaveMessages || events.some(({ type }) => type === "message"))
+        wanted.push([key, this.#cache.get(key), events]);
     }
     return wanted.length > 0 ? readMessages(this.#runs, wanted) : undefined;
   }

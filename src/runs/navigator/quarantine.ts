@@ -88,6 +88,8 @@ function forceCancel(changes: Changes, header: RunHeader, { message, children }:
   notifyParent({ run: { id: header.id, header, state: "cancelled", stopReason }, changes });
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, workflow: header.workflow, state: "cancelled", stopReason });
+  if (header.rules?.serial !== undefined)
+    changes.holds.push({ run: header.key, action: "leave", serial: header.rules.serial });
   // Abort the run's jobs, and cancel its children. An event about a whole run has the columns of the run's input.
   changes.stopRequests.push({ run: header.key, scope: ROOT_SCOPE, abort: true });
   for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", ...inputColumns, body: UNDEFINED });

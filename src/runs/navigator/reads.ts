@@ -1,6 +1,6 @@
 // Reads from the store what the navigator's `step` needs beyond a loaded run: large values, closed scopes and messages.
 // navigator.ts calls it.
-import type { WaitingMessage } from "../../store/records.ts";
+import type { StoredEvent, WaitingMessage } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import type { RunStore } from "../../store/runs.ts";
 import { groupBy } from "../../values/group-by.ts";
@@ -46,15 +46,20 @@ export async function readMissing(store: RunStore, run: CachedRun, missing: read
 /** Reads the waiting messages that the runs do not have in memory yet, by the runs' keys. */
 export async function readMessages(
   store: RunStore,
-  runs: readonly [key: number, cached: CachedRun | undefined][],
+  runs: readonly [key: number, cached: CachedRun | undefined, events: readonly StoredEvent[]][],
 ): Promise<Map<number, WaitingMessage[]>> {
   // Most mailboxes are empty, so one query can read all that waits for those runs.
-  const byLastId = groupBy(runs, ([, cached]) => (cached?.mailbox.size ? cached.mailbox.lastId : 0));
-  const reads = [...byLastId].map(([lastId, group]) =>
-    store.mailboxes.waiting(
-      group.map(([key]) => key),
-      lastId,
-    ),
-  );
+  const empty = runs.flatMap(([key, cached]) => (cached?.mailbox.size ? [] : key));
+  const reads = runs.flatMap(([key, cached, events]) => {
+    if (!cached?.mailbox.size) return [];
+    const { mailbox } = cached;
+    const ids = new Set(events.flatMap(({ type, body }) => (type === "message" ? Number(body.toString()) : [])));
+    return store.mailboxes.announced(
+      key,
+      mailbox.lastId,
+      [...ids].filter((id) => !mailbox.get(id)),
+    );
+  });
+  if (empty.length > 0) reads.push(store.mailboxes.waiting(empty));
   return groupBy((await Promise.all(reads)).flat(), ({ run }) => run);
 }

@@ -8,6 +8,7 @@ import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
 import { addressLabel, blocksPath, ROOT_SCOPE, workOf, type TaskAddress } from "../../workflow/address.ts";
+import { endWaitForTurn, updateSerialQueue } from "./holds.ts";
 import { dropTimer } from "./jobs.ts";
 import { hasLostRace, leaveMailbox } from "./receives.ts";
 import type { Scope } from "./scope.ts";
@@ -26,7 +27,9 @@ function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
 }
 
 /** Stores the state, the stop reason and the flags. The parent is told when the run enters or leaves "in-doubt". */
-export function setRunState({ run, changes }: RunContext, state: RunState, output?: Encoded): void {
+export function setRunState(ctx: RunContext, state: RunState, output?: Encoded): void {
+  const { run, changes } = ctx;
+  updateSerialQueue(ctx, state);
   if (run.header.parent && (run.state === "in-doubt") !== (state === "in-doubt")) {
     const { id: runId, step, part } = run.header.parent;
     const body = encodeMessage("child-doubt", { id: run.id, inDoubt: state === "in-doubt" });
@@ -155,6 +158,7 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   // `repeats` lets a task with an unknown outcome run again, so that its result can be undone.
   run.stopReason = { ...run.stopReason, cancelled: true, repeats: abort ? undefined : true };
   setRunState(ctx, "cancelling");
+  endWaitForTurn(ctx);
   stopRun(ctx, abort);
 }
 

@@ -6,6 +6,7 @@ import { withKind } from "../../workflow/address.ts";
 import { decodeOutcomeBody, decodeJobBody, emptyResult } from "../../workflow/attempt.ts";
 import { advance } from "./advance.ts";
 import { onChildDoubt, onChildEnd, notifyParent } from "./children.ts";
+import { endWaitForTurn, onStartDue } from "./holds.ts";
 import type { FinishedAttempt, RefusalEvent } from "./inbox.ts";
 import { cancelRun, failRun, setRunState } from "./run-state.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
@@ -53,6 +54,12 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
     case "start":
     case "message":
     case "fault":
+      break;
+    case "start-due":
+      onStartDue(ctx);
+      break;
+    case "serial-turn":
+      endWaitForTurn(ctx);
       break;
     // The run has left work for a later batch, so `advance` must look at that step again.
     case "wake":

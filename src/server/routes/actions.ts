@@ -6,7 +6,7 @@ import { newMessage } from "../../client/message-checks.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../client/records.ts";
 import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
-import { checkStartOptions } from "../../client/start-options.ts";
+import { checkStartOptions, readTime } from "../../client/start-options.ts";
 import { presentRun } from "../../client/status.ts";
 import type { StartOptions } from "../../client/types.ts";
 import { validTraceparent } from "../../telemetry/traceparent.ts";
@@ -27,7 +27,7 @@ const startHeaders = {
   traceparent: "A W3C trace context, which the run's trace continues",
 };
 const startStatuses = {
-  200: "The run was there before, or has finished within the wait: `state` says how",
+  200: "The run, or one with its `unique` or `debounce` key, was there before, or has finished within the wait: `state` says how",
   201: "The run is stored",
   202: "The wait is over, and the run has not finished",
   409: "The id is taken by a run with another input",
@@ -76,7 +76,8 @@ async function start(
   field: string | undefined,
 ): Promise<ApiRunResult> {
   const givenId = await readId(request, options.id, "the body");
-  const { id, ...runOptions } = checkStartOptions({ ...options, id: givenId }, "the request");
+  const at = typeof options.at === "string" ? readTime(options.at, "at") : options.at;
+  const { id, ...runOptions } = checkStartOptions({ ...options, at, id: givenId }, "the request");
   if (id === "." || id === "..") {
     const idField = request.header("idempotency-key") === undefined ? "id" : "Idempotency-Key";
     throw new ApiError(400, `no URL could name a run with the id "${id}"`, idField);
@@ -90,11 +91,12 @@ async function start(
   };
   const given = await Promise.resolve().then(check).catch(rethrowAs(400, field));
   const trace = validTraceparent(request.header("traceparent"));
-  const isNew = await request.client.startRun({ ...newRun(id, SHARED_POOL, workflow, given), ...runOptions, trace });
+  const existing = await request.client.startRun({ ...newRun(id, SHARED_POOL, workflow, given), ...runOptions, trace });
 
-  request.setStatus(200, { location: `/api/runs/${encodeURIComponent(id)}` });
-  const result = await waitForResult(request, id, wait);
-  if (wait === undefined) request.setStatus(isNew ? 201 : 200);
+  const runId = existing?.id ?? id;
+  request.setStatus(200, { location: `/api/runs/${encodeURIComponent(runId)}` });
+  const result = await waitForResult(request, runId, wait);
+  if (wait === undefined) request.setStatus(existing ? 200 : 201);
   return result;
 }
 
@@ -128,8 +130,13 @@ export const callWorkflow = route({
   response: ApiRunResult,
   statuses: startStatuses,
   handle(request) {
-    const { tag: tags, ...options } = request.query;
-    return start(request, { ...options, tags, workflow: request.param("name"), input: request.body }, undefined);
+    const { tag: tags, debounce: key, debounceWait, debounceMaxWait: maxWait, ...options } = request.query;
+    const debounce = (key ?? debounceWait ?? maxWait) ? { key: key!, wait: debounceWait!, maxWait } : undefined;
+    return start(
+      request,
+      { ...options, tags, debounce, workflow: request.param("name"), input: request.body },
+      undefined,
+    );
   },
 });
 

@@ -60,6 +60,7 @@ export const format2: Migration = {
     ...renameTerms(),
     ...separatePermits(),
     ...addBlocks(dialect),
+    ...startRules(dialect),
     ...emittedEvents(dialect),
     ...schedules(dialect),
     ...runLabels(dialect),
@@ -197,6 +198,31 @@ function emittedEvents({ blob, clustered }: Dialect): MigrationStatement[] {
       has_events integer NOT NULL, is_refused integer NOT NULL, PRIMARY KEY (run, step, part)) ${clustered}`,
     "CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts (holder) WHERE is_refused = 1",
     { postgres: ["ALTER TABLE flyball.reporting_attempts SET (vacuum_truncate = false)"] },
+  ];
+}
+
+/** The options `at`, `unique`, `serial` and `debounce`. See ../start-rules.ts, ../start-keys.ts and ../holds.ts. */
+function startRules({ serial, blob, id, clustered }: Dialect): MigrationStatement[] {
+  return [
+    ...["start_rules text", `start_key ${id}`, "hold text"].map(
+      (column) => `ALTER TABLE flyball.runs ADD COLUMN ${column}`,
+    ),
+    "CREATE INDEX runs_by_start_key ON flyball.runs (start_key, key) WHERE start_key IS NOT NULL AND ended_at IS NULL",
+    `CREATE TABLE flyball.serial_queue (
+      run bigint PRIMARY KEY, name ${id} NOT NULL, is_waiting integer NOT NULL DEFAULT 1, position bigint NOT NULL) ${clustered}`,
+    "CREATE INDEX serial_queue_in_order ON flyball.serial_queue (name, is_waiting, position, run)",
+    `CREATE TABLE flyball.debounced_inputs (
+      id ${serial}, run bigint NOT NULL, start_key ${id} NOT NULL, at bigint NOT NULL, due bigint NOT NULL, max_due bigint,
+      has_timer integer NOT NULL DEFAULT 0, fingerprint text, input ${blob}, given ${blob})`,
+    "CREATE INDEX debounced_inputs_by_run ON flyball.debounced_inputs (run)",
+    "CREATE INDEX debounced_inputs_by_key ON flyball.debounced_inputs (start_key, id)",
+    `CREATE TABLE flyball.joined_starts (id ${id} PRIMARY KEY, run bigint NOT NULL)`,
+    "CREATE INDEX joined_starts_by_run ON flyball.joined_starts (run)",
+    {
+      postgres: ["serial_queue", "debounced_inputs"].map(
+        (table) => `ALTER TABLE flyball.${table} SET (vacuum_truncate = false)`,
+      ),
+    },
   ];
 }
 

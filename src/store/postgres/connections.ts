@@ -15,17 +15,21 @@ const silenceMs = 2000;
 const bytesPerMs = 5000;
 const pauseMs = { first: 25, max: 500 };
 
+/** A caller's transaction that Flyball has been given as `tx` holds the shared advisory lock with these two numbers. */
+export const callerMark = [0x666c7962, 1];
+
 /**
  * A process that is frozen or cut off inside a transaction keeps its locks, which would block the revoking of its
  * lease. So a call that times out on a lock ends Flyball's own transactions that have long been waiting for their
  * client. Only the role that logged in may see and end its sessions, so this statement undoes any `ALTER ROLE … SET
- * role`.
+ * role`. A caller's session is never ended, even if it has Flyball's `application_name`.
  */
 const terminateStalled = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
   SELECT pg_terminate_backend(pid) FROM pg_stat_activity
   WHERE application_name = 'flyball' AND usename = session_user AND datname = current_database()
     AND wait_event_type = 'Client' AND xact_start < clock_timestamp() - interval '3 s'
-    AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted))`;
+    AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted))
+    AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND (classid, objid) = (${callerMark.join(", ")}) AND pid IS NOT NULL)`;
 
 /**
  * A server notices that its client has gone only when it answers, so calls that wait for a long lock would use up its
@@ -42,7 +46,7 @@ const enableClientCheck = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET clie
 export const liftTimeouts = `SET LOCAL statement_timeout = 0;
   SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0'`;
 
-const lockTimeoutCode = "55P03";
+export const lockTimeoutCode = "55P03";
 /** After this many conflicts with other transactions, a call treats further ones as an outage and pauses. */
 const conflictsMax = 20;
 /** The server closes the connection on a message of 1 GiB, with no error. */
@@ -123,8 +127,7 @@ export class ConnectionPool {
         // work, as when a privilege is missing.
         const kind = classifyError(error);
         timedOut ||= mayBeTimeLimit(error);
-        if (codeOf(error) === lockTimeoutCode)
-          await this.tryOnce((client) => client.query(terminateStalled), silenceMs).catch(() => {});
+        if (codeOf(error) === lockTimeoutCode) await this.endStalledTransactions();
         // Flyball's own locks are brief. A lock that lasts, as under VACUUM FULL, is reported as an outage.
         if (kind === "conflict" && ++conflicts < conflictsMax) continue;
         if (kind === "interrupted" && isSent && bytes > largeCall.bytes) interruptions++;
@@ -142,6 +145,10 @@ export class ConnectionPool {
       }
     }
     throw new StoreError("the store is closed", { code: "CLOSED" });
+  }
+
+  async endStalledTransactions(): Promise<void> {
+    await this.tryOnce((client) => client.query(terminateStalled), silenceMs).catch(() => {});
   }
 
   async tryOnce<T>(call: (client: pg.PoolClient) => Promise<T>, maxWaitMs: number): Promise<T> {

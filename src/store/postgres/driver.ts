@@ -3,14 +3,25 @@
 //
 // A hint is a `ChangeHint`: a short note on what a commit changed, which goes to other processes through NOTIFY.
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type pg from "pg";
 import { FlyballError, UnusableStoreError } from "../../values/errors.ts";
 import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
-import type { Driver, DriverOptions, Sql, SqlStatement, TransactOptions } from "../driver.ts";
+import type {
+  Driver,
+  DriverOptions,
+  Sql,
+  SqlStatement,
+  StartCallOptions,
+  StartOutcomes,
+  TransactOptions,
+} from "../driver.ts";
 import type { ChangeHint } from "../change-hint.ts";
 import { describeStore, readPostgresUrl } from "../location.ts";
 import type { MigrationPlan } from "../migrations/list.ts";
-import { shardOf, type EventType, type NewRun } from "../records.ts";
-import { startEvent } from "../start-event.ts";
+import { runShard, type EventType, type NewRun } from "../records.ts";
+import { startKeysOf } from "../start-keys.ts";
+import { CallerTransactions } from "./caller-transaction.ts";
 import { ConnectionPool, liftTimeouts, OutageReporter } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
 import { describeError } from "./errors.ts";
@@ -20,10 +31,13 @@ import { isUpToDate, readSchemaState } from "./inspect.ts";
 import { scriptFrom } from "./migration-sql.ts";
 import { inSchema, withVersionedNames } from "./names.ts";
 import { setUp } from "./setup.ts";
+import { lockKeys, startPlain, storeRuns } from "./starts.ts";
 
 const commitBatch = `SELECT * FROM flyball.commit_batch(${batchParameters.map((_, index) => `$${index + 1}`).join(", ")})`;
 /** Deleted rows slow claims down until a vacuum, and autovacuum runs only once a minute, so the driver vacuums too. */
 const vacuumAfterRows = 25_000;
+/** How long a call occupies a connection while another transaction holds its key. */
+const keyWaitMs = 20;
 
 export async function openPostgres(store: string, options: DriverOptions): Promise<Driver> {
   const location = describeStore(store);
@@ -94,36 +108,61 @@ class SqlSession implements Sql {
   }
 
   query<Row>(...[sql, ...params]: SqlStatement): Promise<Row[]> {
+    return this.withStatement((query) => query(sql, ...params), bytesOf(params));
+  }
+
+  async transact(statements: SqlStatement[], options: TransactOptions = {}): Promise<unknown[][]> {
+    const run = async (query: Sql["query"]): Promise<unknown[][] | undefined> => {
+      if ((await lockKeys({ query }, options.locksKeys ?? [], keyWaitMs)).size > 0) return undefined;
+      const rows: unknown[][] = [];
+      for (const statement of statements) rows.push(await query(...statement));
+      const runs = options.starts?.(rows) ?? [];
+      if (runs.length > 0) await query("SELECT FROM flyball.start($1, NULL)", encodeRuns(runs));
+      return rows;
+    };
+    // A caller's transaction may keep a key for long, so most of the wait is spent without a connection.
+    for (let tries = 1; ; tries++) {
+      const rows = await this.withTransaction(run, bytesOf(statements.flat()), options);
+      if (rows) return rows;
+      await sleep(Math.min(tries * keyWaitMs, 10 * keyWaitMs));
+    }
+  }
+
+  /** `call` sends one statement, and is repeated until there is an answer. `bytes` is the size of what it sends. */
+  protected withStatement<T>(call: (query: Sql["query"]) => Promise<T>, bytes: number): Promise<T> {
     return this.connections.withRetries(async (client, timedOut) => {
       // A statement cannot lift its own time limit. A transaction can, at the cost of two more round trips.
       if (timedOut) await client.query(begin);
-      const { rows } = await client.query(this.translate(sql), params);
+      const result = await call(this.#queryOn(client));
       if (timedOut) await client.query("COMMIT");
-      return rows as Row[];
-    }, bytesOf(params));
+      return result;
+    }, bytes);
   }
 
-  async transact(
-    statements: SqlStatement[],
-    { wake, locksLimits, starts }: TransactOptions = {},
-  ): Promise<unknown[][]> {
+  /** The same for several statements, which form one transaction. It is rolled back if `call` gives undefined. */
+  protected async withTransaction<T>(
+    call: (query: Sql["query"]) => Promise<T>,
+    bytes: number,
+    { wake, locksLimits }: TransactOptions = {},
+  ): Promise<T> {
     // `be_durable` turns synchronous commit on, `lock_limits` lets one transaction at a time change users' limits, and
     // `await_standby` makes the commit wait for a synchronous standby even if it wrote nothing.
     const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_limits()" : ""}`;
     const notify = wake ? `, pg_notify('flyball.', '${this.notifier.sender}')` : "";
     const commitSql = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
-    const results = await this.connections.withRetries(async (client) => {
+    const result = await this.connections.withRetries(async (client) => {
       await client.query(this.translate(beginSql));
-      const rows: unknown[][] = [];
-      for (const [sql, ...params] of statements) rows.push((await client.query(this.translate(sql), params)).rows);
-      const runs = starts?.(rows) ?? [];
-      if (runs.length > 0)
-        await client.query(this.translate("SELECT FROM flyball.start($1, NULL)"), [encodeRuns(runs)]);
-      await client.query(this.translate(commitSql));
-      return rows;
-    }, bytesOf(statements.flat()));
-    if (wake) this.notifier.wake();
-    return results;
+      const result = await call(this.#queryOn(client));
+      await client.query(result === undefined ? "ROLLBACK" : this.translate(commitSql));
+      return result;
+    }, bytes);
+    if (wake && result !== undefined) this.notifier.wake();
+    return result;
+  }
+
+  #queryOn(client: pg.ClientBase): Sql["query"] {
+    return async <Row>(...[sql, ...params]: SqlStatement) =>
+      (await client.query(this.translate(sql), params)).rows as Row[];
   }
 }
 
@@ -145,12 +184,18 @@ class PostgresDriver extends SqlSession implements Driver {
   /** Separate connections for lease calls, which must not queue behind other calls. */
   readonly control: SqlSession;
   readonly #commits = { sent: 0, answered: 0 };
+  readonly #callers: CallerTransactions;
   #deletedRows = 0;
 
   constructor(url: string, schema: string, outage: OutageReporter) {
     super(url, schema, new ConnectionPool(url, 3, outage));
     this.location = outage.location;
     this.control = new SqlSession(url, schema, new ConnectionPool(url, 2, outage), this.notifier);
+    this.#callers = new CallerTransactions({
+      location: this.location,
+      query: (...statement) => this.query(...statement),
+      translate: (sql) => this.translate(sql),
+    });
   }
 
   /** Reads rows, and waits until the standby has them too. That is one statement, so no failover can come between. */
@@ -159,25 +204,36 @@ class PostgresDriver extends SqlSession implements Driver {
     return this.query(`WITH found AS (${sql}) SELECT * FROM found WHERE (${wait})`, ...params, randomUUID());
   }
 
-  async start(runs: NewRun[]): Promise<string[]> {
-    const hint: ChangeHint = { shards: [...new Set(runs.map(({ pool, id }) => shardOf(pool, id)))] };
-    const payload = encodeNotification(this.notifier.sender, hint);
+  async start(given: NewRun[], { lockWaitMs = keyWaitMs, isWanted }: StartCallOptions = {}): Promise<StartOutcomes> {
+    const wanted = (): NewRun[] => (isWanted ? given.filter(isWanted) : given);
+    const bytes = given.reduce((sum, run) => sum + (run.input?.length ?? 0) + (run.given?.length ?? 0), 0);
+    const hint: ChangeHint = { shards: [...new Set(given.map(runShard))] };
+    const { sender } = this.notifier;
+    const storeWithRules = (query: Sql["query"]): Promise<StartOutcomes> =>
+      storeRuns({ query, sender, read: (select, ...params) => query(select("true"), ...params) }, wanted(), lockWaitMs);
+    let outcomes: StartOutcomes | undefined;
     const answered = this.#commits.answered;
-    const rows = await this.query<{ id: string; run: number | null; event: number }>(
-      "SELECT run_id AS id, run_key AS run, event_id AS event FROM flyball.start($1, $2)",
-      encodeRuns(runs),
-      payload,
-    );
-    // `start` returns a row with a NULL `run` for each id that existed. It returns a new run only if that was alone.
-    const { run = null, event: id = 0 } = rows[0] ?? {};
-    // The hint may carry the event only if no commit overlapped with the start, because that commit's reply may
-    // already have delivered the event.
-    if (run !== null && this.#commits.sent === answered) {
-      hint.start = { pool: runs[0]!.pool, event: startEvent(id, run, runs[0]!) };
+    if (!given.some(({ rules }) => rules)) {
+      const plain = await this.withStatement(
+        (query) => startPlain(query, wanted(), encodeNotification(sender, hint), lockWaitMs),
+        bytes,
+      );
+      outcomes = plain?.outcomes;
+      // The hint may carry the event only if no commit overlapped with the start, because that commit's reply may
+      // already have delivered the event.
+      if (this.#commits.sent === answered) hint.start = plain?.start;
     }
+    // Keys stay locked from one statement to the next, which needs a transaction.
+    outcomes ??= await (startKeysOf(given).length > 0
+      ? this.withTransaction(storeWithRules, bytes)
+      : this.withStatement(storeWithRules, bytes));
     this.notifier.wake(hint);
-    return rows.flatMap((row) => (row.run === null ? row.id : []));
+    if (lockWaitMs > keyWaitMs && [...outcomes.values()].some(({ kind }) => kind === "blocked"))
+      await this.connections.endStalledTransactions();
+    return outcomes;
   }
+
+  readonly inTransactionOf: Driver["inTransactionOf"] = (...args) => this.#callers.run(...args);
 
   async commit(batch: Batch): Promise<BatchReply | null> {
     this.#commits.sent++;
@@ -215,7 +271,7 @@ class PostgresDriver extends SqlSession implements Driver {
     // This keeps a second vacuum from starting until the first has ended.
     this.#deletedRows = -Infinity;
     const sql = this.translate(
-      "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits, flyball.open_scopes",
+      "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits, flyball.open_scopes, flyball.serial_queue",
     );
     // This vacuum only saves time, so a failure is left to autovacuum.
     const vacuum = this.connections.tryOnce((client) => client.query(sql), 60_000);

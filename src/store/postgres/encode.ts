@@ -5,10 +5,11 @@ import { bytesOfEvents, type AttemptReport } from "../attempt-reports.ts";
 import { blobsOf, hasWrites, lastScopeUpdates, type Batch, type Claim, type Turn } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
 import { newPermitsOf, ownerColumns, turnsByLimit } from "../permits.ts";
-import { inlineValue, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
+import { inlineValue, isFinished, owesUndo, runShard, encodeStopReason } from "../records.ts";
 import type { NewPermit, NewRun, TaskRecord } from "../records.ts";
 import type { TaskKey } from "../row-codec.ts";
 import { encodeStartBody } from "../start-event.ts";
+import { firstDelayMs, firstHold, startKeyOf } from "../start-rules.ts";
 import { declareRowType, encodeRows, type Columns } from "./binary.ts";
 import { encodeNotification } from "./notifier.ts";
 
@@ -108,7 +109,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
   children: {
     id: ["text", (run) => run.id],
     pool: ["bigint", (run) => run.pool],
-    shard: ["integer", (run) => shardOf(run.pool, run.id)],
+    shard: ["integer", runShard],
     workflow: ["text", (run) => run.workflow],
     graph: ["text", (run) => run.graph],
     trace: ["text", (run) => run.trace],
@@ -124,6 +125,12 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     input: ["bytea", (run) => run.input],
     given: ["bytea", (run) => run.given],
     start_body: ["bytea", encodeStartBody],
+    start_rules: ["text", (run) => run.rules && JSON.stringify(run.rules)],
+    start_key: ["text", startKeyOf],
+    hold: ["text", (run) => run.rules && firstHold(run.rules)],
+    delay_ms: ["bigint", (run) => run.rules && firstDelayMs(run.rules)],
+    not_before: ["bigint", (run) => run.rules?.at],
+    serial: ["text", (run) => run.rules?.serial],
   },
   postedEvents: {
     id: ["text", (post) => post.runId],
@@ -139,6 +146,11 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     abort: ["boolean", (request) => request.abort],
   },
   timersToDrop: { run: ["bigint", (timer) => timer.run], step: ["bigint", (timer) => timer.step] },
+  holds: {
+    run: ["bigint", (change) => change.run],
+    action: ["text", (change) => change.action],
+    serial: ["text", (change) => change.serial],
+  },
   scopeRanges: {
     run: ["bigint", (range) => range.run],
     block: ["bigint", (range) => range.block],

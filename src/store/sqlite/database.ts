@@ -364,6 +364,8 @@ function toSqliteSql(sql: string): string {
     .replaceAll("flyball.format", "(SELECT $format AS version)")
     .replaceAll("flyball.", "")
     .replaceAll("= ANY(ARRAY(", "IN (SELECT * FROM (")
+    .replace(/unnest\(CAST\((\$\d+) AS text\[\]\)\) AS (\w+)\(value\)/g, "json_each($1) AS $2")
+    .replaceAll(" AS bytea)", " AS blob)")
     .replace(/LIMIT (?=[?$])/g, "LIMIT +")
     .replace(/= ANY\((\$\d+)\)/g, "IN (SELECT value FROM json_each($1))");
 }

@@ -10,17 +10,26 @@ import { FlyballError, InputError, messageOf, UnusableStoreError } from "../../v
 import { formatBytes } from "../../values/units.ts";
 import { hasWrites, type Batch, type BatchReply } from "../batch.ts";
 import { StoreError } from "../driver.ts";
-import type { Driver, DriverOptions, Sql, SqlStatement, TransactOptions } from "../driver.ts";
+import type {
+  Driver,
+  DriverOptions,
+  Sql,
+  SqlStatement,
+  StartCallOptions,
+  StartOutcomes,
+  TransactOptions,
+} from "../driver.ts";
 import { DiskFullError, withSizeThatFits } from "../full-disk.ts";
 import { checkIsPath } from "../location.ts";
 import type { ChangeHint } from "../change-hint.ts";
 import { migrateWhenSafe } from "../migrations/lease-check.ts";
-import type { NewRun, StoredEvent } from "../records.ts";
+import type { NewRun } from "../records.ts";
 import { commit } from "./commit.ts";
 import { codeOf } from "./connection.ts";
 import { Database, prepareFile } from "./database.ts";
 import { claimForHost } from "./host-lock.ts";
 import { chooseShrinkMethod, roomToRebuild } from "./shrink.ts";
+import { startRuns } from "./starts.ts";
 import { insertRun } from "./writes.ts";
 
 /** The user is told after a call has waited this long for a lock. */
@@ -106,24 +115,27 @@ export class SqliteDriver implements Driver {
   }
 
   /**
-   * Stores new runs, and returns the ids that were taken already. The write is flushed to disk later, so that if this
+   * Stores new runs. The write is flushed to disk later, so that if this
    * process's navigator commits a batch for the runs at once, one flush serves both.
    */
-  async start(runs: NewRun[]): Promise<string[]> {
-    const { taken, flushes } = await this.#withRetries(() => {
-      const insert = (): (StoredEvent | undefined)[] => runs.map((run) => insertRun(this.#db, run, this.#db.now()));
+  async start(given: NewRun[], { isWanted }: StartCallOptions = {}): Promise<StartOutcomes> {
+    const { outcomes, flushes } = await this.#withRetries(() => {
+      const runs = isWanted ? given.filter(isWanted) : given;
       this.#db.trimLog();
-      const events = this.#db.writeUnflushed(insert);
-      const event = runs.length === 1 && events[0];
+      const { outcomes, event } = this.#db.writeUnflushed(() => startRuns(this.#db, runs));
       // The hint carries the start event. It must be sent now, before the reply to a batch can deliver the event too.
-      this.#wake(event ? { shards: [event.shard], start: { pool: runs[0]!.pool, event } } : undefined);
-      return { taken: runs.flatMap((run, index) => (events[index] ? [] : run.id)), flushes: this.#flushes };
+      this.#wake(event && { shards: [event.shard], start: { pool: runs[0]!.pool, event } });
+      return { outcomes, flushes: this.#flushes };
     });
-    if (this.#db.inMemory) return taken;
+    if (this.#db.inMemory) return outcomes;
     await yieldToIo();
     // An id that already existed needs the flush too, because its writer may not have flushed yet.
     if (this.#flushes === flushes) await this.#withRetries(() => this.#db.flush());
-    return taken;
+    return outcomes;
+  }
+
+  inTransactionOf(): Promise<never> {
+    return Promise.reject(new InputError(`tx needs a store in PostgreSQL, and ${this.location} is a SQLite file`));
   }
 
   commit(batch: Batch): Promise<BatchReply | null> {

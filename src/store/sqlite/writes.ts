@@ -6,7 +6,7 @@
 // needs a permit. A stream's task has no job, and its permit is named by a lease and a `serial` number.
 import { shareGroupOf } from "../../policy/share-group.ts";
 import { blobsOf, lastScopeUpdates, type Batch, type Changes, type StopRequest } from "../batch.ts";
-import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
+import { inlineValue, inputRows, isFinished, owesUndo, runShard, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
 import { moveJobsToEvents } from "../job-events.ts";
 import { newPermitsOf, ownerColumns, releasePermits } from "../permits.ts";
@@ -14,6 +14,7 @@ import { inputColumns, taskSql } from "../row-codec.ts";
 import { startEvent } from "../start-event.ts";
 import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
+import { changeHolds, storeRules } from "./holds.ts";
 import { storeReports } from "./reports.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body, share_group)";
@@ -64,10 +65,10 @@ const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_
 
 const updateGraphSql = `UPDATE runs SET graph = ?, last_code = ${servedDigestSql("served_code", "runs.pool", "?")} WHERE key = ?`;
 
-/** Returns the run's start event, or undefined if the id is taken. */
-export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
+/** Returns the run's start event, "held" if the run must wait and so has none, or undefined if the id is taken. */
+export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | "held" | undefined {
   const { id, pool, workflow, graph, parent, trace, salt, fingerprint, priority, tenant, tags } = run;
-  const shard = shardOf(pool, id);
+  const shard = runShard(run);
   const origin = [parent?.id, parent?.step, parent?.part, now, trace];
   const { changes, lastInsertRowid } = db
     .sql(insertRunSql)
@@ -94,6 +95,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
   const tasks = inputRows(key, run);
   putTasks(db, tasks, now);
   putBlobs(db, blobsOf({ tasks, runs: [], blobs: [] }));
+  if (run.rules && storeRules(db, key, run)) return "held";
   const event = startEvent(0, key, run);
   const insert = db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, ${inputColumns.part}, ?, ?)`);
   event.id = Number(insert.run(pool, shard, key, event.body, event.group ?? 0).lastInsertRowid);
@@ -130,6 +132,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   for (const { run, step } of batch.timersToDrop) {
     db.sql("DELETE FROM events WHERE run = ? AND step = ? AND type = 'timer'").run(run, step);
   }
+  if (batch.holds.length > 0) changeHolds(db, batch.holds);
   if (batch.scopes.length + batch.scopeRanges.length > 0) putScopes(db, batch);
   for (const { id, step } of batch.takenMessages)
     db.sql("UPDATE messages SET step = ?, value = NULL WHERE id = ?").run(step, id);

@@ -10,6 +10,7 @@ import { batchParameters, listTypes } from "../encode.ts";
 import { replyRow, claimedJobRow, entryPointSettings } from "./fragments.ts";
 import { claims } from "./claims.ts";
 import { durability, hasWeakSettings } from "./durability.ts";
+import { holdFunctions } from "./holds.ts";
 import { poll } from "./poll.ts";
 import { returnRefusedAttempts } from "./reports.ts";
 import { applyWrites, start } from "./writes.ts";
@@ -77,4 +78,4 @@ BEGIN
   END IF;
 END $$;`;
 
-export const functions = [basics, durability, ...listTypes, start, claims, poll, commit];
+export const functions = [basics, durability, ...listTypes, start, ...holdFunctions, claims, poll, commit];

@@ -14,17 +14,21 @@ import { storeReports } from "./reports.ts";
 
 /**
  * Returns the ids that already existed, each with a NULL key. A single new run comes back with its key and its event.
+ * A run with a hold comes back too, and `start_held` stores its event. `is_own` is false in a caller's transaction, whose
+ * settings must stay as they are.
  */
 export const start = `
-CREATE FUNCTION flyball.start(wanted flyball.children_row[], hint text)
+CREATE FUNCTION flyball.start(wanted flyball.children_row[], hint text, wait_ms integer = NULL, is_own boolean = true)
 RETURNS TABLE (run_id text, run_key bigint, event_id bigint) ${entryPointSettings} AS $$
 BEGIN
-  PERFORM flyball.be_durable();
+  PERFORM CASE WHEN is_own THEN flyball.be_durable() END,
+    CASE WHEN wait_ms IS NOT NULL THEN set_config('lock_timeout', CAST(wait_ms AS text), true) END;
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
-      trace, salt, fingerprint, priority, tenant, share_group, tags, code)
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
-      trace, salt, fingerprint, priority, tenant, share_group, tags, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold,
+      ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- This uses a JSON object, because under entryPointSettings a join would compare every run with every other.
@@ -46,10 +50,11 @@ BEGIN
     INSERT INTO flyball.run_tags (run, name, value)
     SELECT run, tag.key, tag.value FROM keyed, json_each_text(CAST(tags AS json)) tag WHERE run IS NOT NULL AND tags IS NOT NULL
   ), start_events AS (
-    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, start_body, share_group FROM keyed WHERE run IS NOT NULL
-    RETURNING id
+    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, start_body, share_group FROM keyed
+    WHERE run IS NOT NULL AND hold IS NULL RETURNING id
   )
-  SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
+  SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed
+  WHERE run IS NULL OR hold IS NOT NULL OR cardinality(wanted) = 1;
   -- A transaction has no id until it writes, so without an id all the runs existed already.
   IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM flyball.await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
@@ -188,6 +193,7 @@ BEGIN
       SELECT unnest(ARRAY(SELECT id FROM flyball.events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
       FROM unnest(the_timers_to_drop) r));
   END IF;
+  IF the_holds IS NOT NULL THEN PERFORM flyball.change_holds(the_holds, now); END IF;
   IF the_scope_ranges IS NOT NULL THEN
     INSERT INTO flyball.scope_ranges (run, block, first_scope, first_index, count, body) SELECT * FROM unnest(the_scope_ranges);
   END IF;
