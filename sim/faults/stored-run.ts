@@ -64,6 +64,12 @@ export class StoredRun {
     return this.#db.sql<ScopeState>(select).pluck().get(this.key, scope);
   }
 
+  /** Whether the run has a redo whose results it has not dropped yet. */
+  get hasRedo(): boolean {
+    const select = "SELECT 1 FROM runs WHERE key = ? AND trouble ->> 'redo' IS NOT NULL";
+    return !!this.#db.sql(select).get(this.key);
+  }
+
   /** The finished tasks that have an undo, and that are not undone. */
   tasksToUndo(): TaskAddress[] {
     return this.tasksIn("done").filter((task) => {

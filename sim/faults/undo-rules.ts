@@ -1,6 +1,6 @@
 // The rules for which tasks are undone, and in which order. invariants.ts checks them against the store's rows.
 import assert from "node:assert/strict";
-import { addressLabel, taskAddress, withStep, type BlockIndex, type TaskAddress } from "../../src/workflow/address.ts";
+import { addressLabel, taskAddress, undoOf, withStep, type BlockIndex, type TaskAddress } from "../../src/workflow/address.ts";
 import type { StepEdges } from "../../src/workflow/readiness.ts";
 import type { StoredRun } from "./stored-run.ts";
 
@@ -39,7 +39,10 @@ export function checkUndoOrder(
   assert(!isFinal(run, undo), `${label} was undone although its iteration is final`);
   if (wasOwed(undo)) return;
   const hasStuckUndo = run.tasksIn("failed", "doubt", "stopped").some(({ kind }) => kind === "undo");
-  for (const task of run.tasksToUndo().filter((other) => !isFinal(run, other) && !wasOwed(other))) {
+  // A redo undoes only the tasks that it has marked. A run that fails meanwhile lets the undos under way finish.
+  const isMarked = (task: TaskAddress): boolean => (run.rowOf(undoOf(task))?.state ?? "undone") !== "undone";
+  const isDue = (task: TaskAddress): boolean => !isFinal(run, task) && !wasOwed(task) && (!run.hasRedo || isMarked(task));
+  for (const task of run.tasksToUndo().filter(isDue)) {
     const message = `${label} was undone before ${addressLabel(graph, task)}`;
     const depth = undo.blocks.findIndex((block, at) => block.scope !== task.blocks[at]?.scope);
     const [own, other] = [undo.blocks[depth], task.blocks[depth]];

@@ -1,5 +1,5 @@
 // The simulated user of one seed, which simulator.ts runs. The user starts a few runs while faults happen, sends each
-// signal once, answers receives, cancels and prunes some runs, and retries each run until it completes. For a task that is in doubt, the
+// signal once, answers receives, cancels, prunes and redoes some runs, and retries each run until it completes. For a task that is in doubt, the
 // user finds out what really happened and tells the engine.
 import assert from "node:assert/strict";
 import { cancelRun } from "../../src/client/cancel.ts";
@@ -19,6 +19,7 @@ import { EffectLog, type EffectRecord } from "./effect-log.ts";
 import { buildWorkflow } from "./build.ts";
 import { randomRecipe } from "./generate.ts";
 import { allSteps, hasStep, signalValue, type Recipe } from "./recipe.ts";
+import { Redoer } from "./redoer.ts";
 import { MessageSender } from "./sender.ts";
 import { evaluate } from "./sequential.ts";
 import { checkAllUndone, isStopping } from "./undo-rules.ts";
@@ -35,8 +36,10 @@ export class SimulatedUser {
   readonly #effects = new EffectLog();
   readonly #sender: MessageSender;
   readonly #trimmer: LoopTrimmer | undefined;
+  /** Only the seeds with blocks redo tasks. Their graphs have all the other kinds of step too. */
+  readonly #redoer: Redoer | undefined;
   #isBroken = true;
-  /** The runs that have failed or were cancelled at some time. */
+  /** The runs that have failed, were cancelled or were redone at some time. */
   readonly #interrupted = new Set<string>();
   /** The inputs of the runs that have yet to complete, by id. No two runs have the same input. */
   readonly #unfinished = new Map<string, number>();
@@ -47,6 +50,7 @@ export class SimulatedUser {
     const { random, checker } = world;
     this.#world = world;
     this.#sender = new MessageSender(world.store, random);
+    this.#redoer = hasBlocks ? new Redoer(world) : undefined;
     this.#recipe = randomRecipe(random, "w", {
       longLived: random.chance(hasBlocks ? 0.95 : 0.7),
       atMostOnce: true,
@@ -144,13 +148,23 @@ export class SimulatedUser {
     // A retry or a fallback drops results, and with them the messages that they came from.
     const hasFallback = allSteps(this.#recipe.steps).some(({ kind, hasFallback }) => kind === "each" && hasFallback);
     if (!hasFallback && !this.#interrupted.has(record.id)) checker.messages.checkAllUsed(record.key, expected.messages);
+    this.#redoer?.checkCompleted(record);
+    if (await this.#mayRedo(record, 0.6)) return;
     this.#unfinished.delete(record.id);
+  }
+
+  async #mayRedo(record: RunRecord, probability: number): Promise<boolean> {
+    if (!this.#redoer || !this.#world.random.chance(probability) || !(await this.#redoer.redo(record))) return false;
+    this.#interrupted.add(record.id);
+    this.#world.sendHint();
+    return true;
   }
 
   async #handleEnded(record: RunRecord): Promise<void> {
     const world = this.#world;
     const { store } = world;
     this.#interrupted.add(record.id);
+    this.#redoer?.onInterrupted(record);
     // Wait while a child run is still working after the user's decision, or its parent has not heard of its end.
     if ((await store.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
     if (world.checker.hasEvent(record.id, "child")) return;
@@ -162,7 +176,7 @@ export class SimulatedUser {
 
     if (world.random.chance(0.08)) return this.#prune(record, unsettled);
     if (unsettled.length > 0 && world.random.chance(0.7)) return this.#settleOne(record);
-    await retryRun(store, record);
+    if (!(await this.#mayRedo(record, 0.3))) await retryRun(store, record);
   }
 
   async #prune(record: RunRecord, unsettled: readonly Unsettled[]): Promise<void> {

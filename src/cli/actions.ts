@@ -78,13 +78,13 @@ function describeRetry({ record, action }: RetryResult): string {
  * had its effect, `--repeat` runs it again, and `--dismiss` says that there is nothing to undo.
  */
 export async function retry(id: string | undefined, options: RetryFlags): Promise<void> {
-  const { assume: task, repeat, dismiss } = options;
+  const { assume: task, repeat, dismiss, redo } = options;
   if (options.value !== undefined && task === undefined) throw new InputError("--value goes with --assume TASK");
   const value = options.value === undefined ? undefined : parseJson(options.value, "--value");
   const assume = task === undefined ? undefined : { task, value };
-  const hasDecision = (assume ?? repeat ?? dismiss) !== undefined;
-  if (id === undefined && hasDecision)
-    throw new InputError("a decision needs the id of one run, as in: flyball retry ID --repeat TASK");
+  const hasDecision = (assume ?? repeat ?? dismiss ?? redo) !== undefined;
+  const needsId = `${redo ? "--redo" : "a decision"} needs the id of one run`;
+  if (id === undefined && hasDecision) throw new InputError(needsId);
   if (id === undefined) return retryMatching(options);
   refuseBulkFlags(options);
   const client = await openExisting(options);
@@ -96,11 +96,12 @@ export async function retry(id: string | undefined, options: RetryFlags): Promis
   };
   const found = await client.resolveId(id);
   if (found) {
-    const result = await client.retryRun(found, { assume, repeat, dismiss });
+    const result = await client.retryRun(found, { assume, repeat, dismiss, redo });
     const { record } = result;
-    return report(record, { id: record.id, state: "running" }, `Run ${record.id} ${describeRetry(result)}`);
+    const does = redo ? `redoes ${redo.join(", ")}, and all that was computed from that.` : describeRetry(result);
+    return report(record, { id: record.id, state: "running" }, `Run ${record.id} ${does}`);
   }
-  if (hasDecision) throw new InputError(`a decision needs the id of one run, such as ${id}/0`);
+  if (hasDecision) throw new InputError(`${needsId}, such as ${id}/0`);
   const { record, retried, skippedBecause } = await client.retryGroup(id);
   const sentences = [`Retrying ${plural(retried, "run")}.`, ...describeSkipped(skippedBecause)];
   return report(record, { id, retried }, sentences.join(" "));

@@ -10,7 +10,7 @@ import { compileGraph } from "../runs/navigator/compiled-graph.ts";
 import { ensureList } from "../runs/navigator/lists.ts";
 import { readMissing } from "../runs/navigator/reads.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
-import { unfinishedStates, type RunRecord, type RunState } from "../store/records.ts";
+import { isFinished, unfinishedStates, type RunRecord, type RunState } from "../store/records.ts";
 import { encodeAddress, stepOfRow } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -23,6 +23,7 @@ import { hasCalls, hasUndos, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { describeState, findRun, runPages } from "./find-runs.ts";
 import { describeUnsettled } from "./errors.ts";
+import { checkRedo, findRedoTargets } from "./redo.ts";
 import { shellQuote } from "./shell-quote.ts";
 import { checkUniqueKey } from "./unique-key.ts";
 import { describeChoices, listUnsettled } from "./unsettled.ts";
@@ -41,6 +42,11 @@ export interface RetryOptions {
    * For a run that has ended: the task had no effect, or you have undone it yourself. Tasks are named as for `repeat`.
    */
   dismiss?: string | true;
+  /**
+   * These tasks run again although they have finished, with new idempotency keys, and so does all that was computed from
+   * them. Their undos run first. The run may have completed. A step's name means all its elements and iterations.
+   */
+  redo?: readonly string[];
 }
 
 /**
@@ -69,11 +75,14 @@ interface DecisionRequest {
 }
 
 export async function retryRun(store: Store, given: RunRecord, options: RetryOptions = {}): Promise<RetryResult> {
-  const { record, action, body, states } = await prepareRetry(store, given, options);
+  const { record, action, body, states, endedBy } = await prepareRetry(store, given, options);
   // No event is stored if the state has changed. Then someone else has retried the run, or this call has and lost the
   // reply.
-  const stored = await store.runs.postEvent([record.id], { type: "retry", body }, states);
+  const stored = await store.runs.postEvent([record.id], { type: "retry", body }, states, endedBy);
   if (stored.length === 0) await checkUniqueKey(store, record);
+  // Someone else's retry does all that a plain retry would have done, but not what a redo asks for.
+  if (stored.length === 0 && options.redo)
+    throw new ConflictError(`the run ${record.id} has been retried meanwhile; look at it before you ask for a redo again`);
   return { record, action };
 }
 
@@ -81,10 +90,13 @@ export async function retryRun(store: Store, given: RunRecord, options: RetryOpt
 interface PreparedRetry extends RetryResult {
   body: Buffer;
   states: readonly RunState[];
+  /** For a redo, which must not be applied twice: the run must not have ended again since this time. */
+  endedBy?: number;
 }
 
 async function prepareRetry(store: Store, record: RunRecord, options: RetryOptions): Promise<PreparedRetry> {
   const request = readRequest(options);
+  if (options.redo !== undefined) return prepareRedo(store, record, checkRedo(options.redo));
   const graph = await store.runs.graph(record.graph);
   const hasEnded = record.state === "failed" || record.state === "cancelled";
   if (!request && !hasEnded) throw await refusal(store, record, describeState(record), true);
@@ -121,6 +133,21 @@ async function prepareRetry(store: Store, record: RunRecord, options: RetryOptio
 
   const states = ["failed", "cancelled", ...(request ? unfinishedStates : [])] as const;
   return { record, action: plan.action, body: encodeMessage("retry", message, value), states };
+}
+
+async function prepareRedo(store: Store, record: RunRecord, names: string[]): Promise<PreparedRetry> {
+  if (!isFinished(record.state))
+    throw new ConflictError(`${describeState(record)}; a redo needs a run that has ended, so wait for it or cancel it`);
+  const message = { redo: await findRedoTargets(store, record, names) };
+  if (record.state !== "completed") {
+    // The run must be free to go forward, also with the results that the redo drops.
+    const isFree = (await prepareRetry(store, record, {})).action === "go forward";
+    const run = await loadRun(store, record, await store.runs.graph(record.graph));
+    const plan = planRetry(run, { ...message, settleOnly: !isFree || undefined }, []);
+    if (plan.action === "refuse") throw new ConflictError(plan.reason);
+  }
+  const body = encodeMessage("retry", message);
+  return { record, action: "go forward", body, states: [record.state], endedBy: record.endedAt! };
 }
 
 type RetrySkipReason = "needsDecision" | "conflict" | "changed";
@@ -182,11 +209,11 @@ function undefinedIfRefused(error: unknown): undefined {
 }
 
 function readRequest(options: RetryOptions): DecisionRequest | undefined {
-  checkKeys(options, ["assume", "repeat", "dismiss"], "retry");
-  const given = (["assume", "repeat", "dismiss"] as const).filter((key) => options[key] !== undefined);
+  checkKeys(options, ["assume", "repeat", "dismiss", "redo"], "retry");
+  const given = (["assume", "repeat", "dismiss", "redo"] as const).filter((key) => options[key] !== undefined);
   if (given.length > 1) throw new InputError(`retry: give only one of ${given.join(" and ")}`);
   const [decision] = given;
-  if (!decision) return undefined;
+  if (!decision || decision === "redo") return undefined;
   const task: unknown = decision === "assume" ? options.assume?.task : options[decision];
   if (typeof task === "string" || (task === true && decision !== "assume")) return { decision, task };
   throw decision === "assume"

@@ -104,7 +104,7 @@ export interface Run<O = unknown, X extends Inbox = Inbox> {
   cancel(): Promise<void>;
   /**
    * Continues a run that failed or was cancelled, and keeps the results of its finished tasks. The options settle a
-   * doubt or an owed undo.
+   * doubt or an owed undo, or redo finished tasks, also of a run that has completed.
    */
   retry(options?: RetryOptions): Promise<void>;
 }

@@ -72,9 +72,21 @@ export interface StopReason {
   onFailureError?: TaskFailure;
   /**
    * A retry is dropping results, and continues from this position in the next batch. `changed` is the column `step` of a
-   * task whose result a person has corrected. See runs/navigator/reset.ts.
+   * task whose result a person has corrected. With `isMarking` it only marks undos, for a redo. See
+   * runs/navigator/reset.ts.
    */
-  reset?: { changed?: number; root: ScopeReset };
+  reset?: { changed?: number; isMarking?: true; root: ScopeReset };
+  /** The tasks that a person wants to run again, until their results are dropped. See runs/navigator/redo.ts. */
+  redo?: RedoTarget[];
+}
+
+/** The tasks of one step, or only one part of it. */
+export interface RedoTarget {
+  /** The step's index in the graph. */
+  step: number;
+  /** The indexes of the scopes around the task, outermost first. Where the list ends, all scopes are meant. */
+  within: number[];
+  part?: number;
 }
 
 /** How far a reset has come in one scope. */
@@ -85,6 +97,8 @@ export interface ScopeReset {
   /** The steps that will get a new value, in this scope and in those around it. */
   stale: number[];
   hasWork: boolean;
+  /** While undos are marked: the run may not come to this scope again, as when its list gets shorter. */
+  mayVanish?: true;
 }
 
 /** How far a reset has come in one block, and what it has found in the block's earlier scopes. */
@@ -408,6 +422,6 @@ export function inputRows(key: number, { input, given }: NewRun): TaskRecord[] {
 }
 
 export function encodeStopReason(stopReason: StopReason): string | null {
-  const { error, cancelled, undoError, reset, onFailureError } = stopReason;
-  return (error ?? cancelled ?? undoError ?? reset ?? onFailureError) ? JSON.stringify(stopReason) : null;
+  const { error, cancelled, undoError, reset, redo, onFailureError } = stopReason;
+  return (error ?? cancelled ?? undoError ?? reset ?? redo ?? onFailureError) ? JSON.stringify(stopReason) : null;
 }

@@ -3,6 +3,7 @@
 //
 // In the table `tasks`, an undo has a row of its own. `taskSql.pairedStep` leads from a task to its undo and back.
 import type { Failure } from "../values/failure.ts";
+import { groupBy } from "../values/group-by.ts";
 import { selectWithErrors } from "./history.ts";
 import { Queries } from "./queries.ts";
 import type { RunRecord, TaskState } from "./records.ts";
@@ -36,6 +37,18 @@ export class UnsettledQueries extends Queries {
        ORDER BY ${taskSql.stepIndex("t.")}, ${taskSql.scope("t.")}, t.part, t.step LIMIT $2`,
       ...[run, count],
     );
+  }
+
+  /**
+   * By a step's index: the states of its tasks, and "doubt" and "owed" from their undos, in all elements and iterations.
+   */
+  async stepStates(run: number): Promise<Map<number, TaskState[]>> {
+    const rows = await this.sql.query<{ step: number; state: TaskState }>(
+      `SELECT DISTINCT ${taskSql.stepIndex()} AS step, state FROM flyball.tasks
+       WHERE run = $1 AND (${taskSql.isNotUndo()} OR state IN ('doubt', 'owed'))`,
+      run,
+    );
+    return new Map([...groupBy(rows, ({ step }) => step)].map(([step, all]) => [step, all.map(({ state }) => state)]));
   }
 
   /**

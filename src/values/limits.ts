@@ -22,6 +22,8 @@ export const limits = {
   /** A run's priority is at most this far from 0. */
   priority: 1_000_000,
   runTags: 32,
+  /** The names in the option `redo` of one retry. They are stored with the run until its results are dropped. */
+  redoNames: 1000,
   /** The input of a schedule that is made at run time. The scheduler holds a few hundred of them at once. */
   scheduleInputBytes: 64 * KiB,
   /** How many keys one transaction of a caller may lock. PostgreSQL has room for some thousands of locks in all. */

@@ -22,6 +22,7 @@ import { advanceParts } from "./maps.ts";
 import { holdStep, isInHeldIteration } from "./moves.ts";
 import { callForDoubt, callForFailure, onFailureCallsInFlight } from "./on-failure.ts";
 import { advanceReceive } from "./receives.ts";
+import { continueRedo } from "./redo.ts";
 import { continueReset } from "./reset.ts";
 import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
 import type { Scope } from "./scope.ts";
@@ -52,6 +53,7 @@ export function advance(ctx: RunContext): void {
 function advanceRun(ctx: RunContext): void {
   const { run } = ctx;
   const { root } = run;
+  if (run.stopReason.redo && !continueRedo(ctx)) return;
   const postponed: Postponed = [];
   const isDirty = (): boolean => !!run.dirtyScopes || !root.dirtySteps.isEmpty;
   while (isDirty() && ctx.bytesLeft >= 0) {

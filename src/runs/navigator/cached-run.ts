@@ -394,8 +394,8 @@ function markUsersDirty(run: CachedRun, scope: Scope, { step, part, kind }: Task
 /**
  * A client marks a run as "retrying" before the navigator gets the event, and the event must find the earlier state.
  */
-function stateBeforeRetry({ state, stopReason }: RunHeader): RunState {
+function stateBeforeRetry({ state, stopReason, inDoubt }: RunHeader): RunState {
   if (![...unfinishedStates, ...finishedStates].includes(state)) throw new NeedsNewerVersion(`the state "${state}"`);
   if (state !== "retrying") return state;
-  return stopReason.cancelled ? "cancelled" : stopReason.error ? "failed" : "in-doubt";
+  return stopReason.cancelled ? "cancelled" : stopReason.error ? "failed" : inDoubt ? "in-doubt" : "completed";
 }

@@ -1,6 +1,6 @@
 // Encodes the bodies of the events that clients and other runs send to a run: a JSON header and an encoded value. The
 // navigator decodes them. The keys and string values of the headers are part of the store's format.
-import type { StopReason } from "../../store/records.ts";
+import type { RedoTarget, StopReason } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
 
@@ -30,6 +30,8 @@ export interface RetryMessage {
    */
   decision?: "assume" | "correct" | "repeat" | "dismiss";
   tasks?: TaskVersion[];
+  /** These tasks run again although they have finished. It never comes with a decision. */
+  redo?: RedoTarget[];
   /** If the run has ended, it only finishes its undos, and does not continue its work. */
   settleOnly?: true;
   /**

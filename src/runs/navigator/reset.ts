@@ -1,11 +1,14 @@
 // Drops the results that a retry must compute again: those that were undone, and those that were computed from them or
-// from a result that a person has corrected. Those tasks then run under new idempotency keys.
+// from a result that a person has corrected or wants redone. Those tasks then run under new idempotency keys.
 //
 // A step is outdated if one of its sources will get a new value, and stale if it will get a new value itself. Inside a
 // block, each scope is reset where it is, and keeps all other results.
 //
 // A block may have a million scopes, so a reset can take many batches. retry.ts begins it, and advance.ts lets the run do
 // nothing else until it has ended. Its position is stored with the run, as `stopReason.reset`.
+//
+// Before a redo of a completed run, the same walk is made with `isMarking`. It then drops nothing, and only marks the undos
+// of the tasks that it would drop. See redo.ts.
 import type { BlockReset, ScopeReset } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { workOf, type TaskAddress } from "../../workflow/address.ts";
@@ -15,6 +18,7 @@ import type { RunContext } from "./cached-run.ts";
 import { dropList } from "./lists.ts";
 import { currentIteration, hasFinished } from "./loops.ts";
 import { hasTakenMessage } from "./receives.ts";
+import { hasNamedTasks, markUndo, namedTasks, withEffects } from "./redo-targets.ts";
 import { setRunState } from "./run-state.ts";
 import type { Scope } from "./scope.ts";
 import { closeScope, readScope, resetTask, scopeCostBytes } from "./scopes.ts";
@@ -24,6 +28,11 @@ import { hasValue } from "./task-state.ts";
 interface Outcome {
   hasWork: boolean;
   isStale: boolean;
+}
+
+interface ScopeOutcome extends Outcome {
+  /** Whether the scope's last step gets a new value. In a race, only that step can be a receive. */
+  isLastStepStale: boolean;
 }
 
 /** The block that is being reset. The functions that get it return undefined if they have had to stop. */
@@ -40,11 +49,18 @@ interface BlockVisit {
   usesStale: boolean;
   /** If this is false, nothing can have changed in the closed scopes, and they are not read. */
   visitsClosed: boolean;
+  /** The run may not come to the scope that holds the block again. */
+  mayVanish: boolean;
+}
+
+function isMarking({ run }: RunContext): boolean {
+  return !!run.stopReason.reset!.isMarking;
 }
 
 /** `changed` is the task whose result a person has corrected. The caller stores the run's state. */
-export function beginReset({ run }: RunContext, changed?: TaskAddress): void {
-  const reset = { changed: changed && encodeAddress(changed).step, root: { next: 0, stale: [], hasWork: false } };
+export function beginReset({ run }: RunContext, changed?: TaskAddress, onlyMarks = false): void {
+  const root = { next: 0, stale: [], hasWork: false };
+  const reset = { changed: changed && encodeAddress(changed).step, isMarking: onlyMarks || undefined, root };
   run.stopReason = { ...run.stopReason, reset };
 }
 
@@ -53,7 +69,7 @@ export function continueReset(ctx: RunContext): boolean {
   const { run } = ctx;
   const hasEnded = !!resetScope(ctx, run.root, run.stopReason.reset!.root, false);
   if (hasEnded) {
-    run.stopReason = { ...run.stopReason, reset: undefined };
+    run.stopReason = { ...run.stopReason, reset: undefined, redo: isMarking(ctx) ? run.stopReason.redo : undefined };
     run.markAllDirty(run.root);
   }
   setRunState(ctx, run.state);
@@ -66,7 +82,7 @@ function resetScope(
   scope: Scope,
   position: ScopeReset,
   isArgumentStale: boolean,
-): Outcome | undefined {
+): ScopeOutcome | undefined {
   const { run } = ctx;
   const { first, steps, outputSources, until, pause } = scope.body;
   const stale = new Set(position.stale);
@@ -76,7 +92,7 @@ function resetScope(
     const isOutdated = step === first ? isArgumentStale : sourcesOf(definition).some((source) => stale.has(source));
     const outcome = definition.bodies
       ? resetBlock(ctx, scope, step, position, isOutdated)
-      : resetStep(ctx, scope, step, isOutdated);
+      : resetStep(ctx, scope, step, isOutdated, position.mayVanish);
     if (!outcome) return undefined;
     position.hasWork ||= outcome.hasWork;
     if (!outcome.isStale && run.stopReason.reset!.changed !== encodeAddress(scope.address(step)).step) continue;
@@ -84,25 +100,33 @@ function resetScope(
     position.stale.push(step);
   }
   const isStale = outputSources.some((source) => stale.has(source));
-  if (isStale) {
+  if (isStale && !isMarking(ctx)) {
     scope.untilAnswer = undefined;
     // The loop takes a pause that has begun as the answer of `until`, so both are dropped.
     if (until !== undefined)
       for (const step of [until, pause]) if (step !== undefined) resetTask(ctx, scope.address(step));
   }
-  return { hasWork: position.hasWork || isStale, isStale };
+  return { hasWork: position.hasWork || isStale, isStale, isLastStepStale: stale.has(steps.at(-1)!) };
 }
 
-function resetStep(ctx: RunContext, scope: Scope, step: number, isOutdated: boolean): Outcome {
+/** With `mayVanish`, a task that has an undo is dropped too, or its effect might outlive its scope. */
+function resetStep(ctx: RunContext, scope: Scope, step: number, isOutdated: boolean, mayVanish = false): Outcome {
+  const { run } = ctx;
   const undoProgress = scope.undoProgress?.get(step);
   if (undoProgress) undoProgress.partCount = undefined;
   const undone = scope.tasksOf(step, "undo").filter((undo) => scope.taskOf(undo)!.state === "done");
-  if (!isOutdated && undone.length === 0) return { hasWork: false, isStale: false };
-  const undoneParts = undone.filter(({ part }) => part !== undefined).map(workOf);
-  const tasks = isOutdated ? scope.tasksOf(step) : [scope.address(step), ...undoneParts];
-  for (const address of [...tasks, ...undone]) resetTask(ctx, address);
+  const dropped = [
+    ...undone.map(workOf),
+    ...namedTasks(run, scope, step),
+    ...(mayVanish ? withEffects(run, scope.tasksOf(step)) : []),
+  ];
+  if (!isOutdated && dropped.length === 0) return { hasWork: false, isStale: false };
+  const parts = new Set([undefined, ...dropped.map(({ part }) => part)]);
+  const tasks = isOutdated ? scope.tasksOf(step) : [...parts].map((part) => scope.address(step, part));
+  if (isMarking(ctx)) for (const address of withEffects(run, tasks)) markUndo(ctx, address);
+  else for (const address of [...tasks, ...undone]) resetTask(ctx, address);
   // A map's list may change too, so its decoded copy is dropped from memory.
-  if (ctx.run.stepOf(step).list) dropList(ctx.run, scope.address(step));
+  if (run.stepOf(step).list) dropList(run, scope.address(step));
   return { hasWork: true, isStale: true };
 }
 
@@ -119,25 +143,34 @@ function resetBlock(
   const wasUndone = (parent.taskOf(undo)?.state ?? "undone") !== "undone";
   const usesStale = run.compiled.outerSources[step]!.some((source) => stale.includes(source));
   const position = (outer.block ??= { index: 0, hasWork: false, isStale: false, isArgumentStale: isOutdated });
-  const visitsClosed = wasUndone || isOutdated || usesStale;
-  const visit = { ctx, parent, step, position, stale, isOutdated, usesStale, visitsClosed };
+  const mayVanish = !!outer.mayVanish && run.compiled.undoes[step]!;
+  const visitsClosed = wasUndone || isOutdated || usesStale || mayVanish || hasNamedTasks(run, parent, step);
+  const visit = { ctx, parent, step, position, stale, isOutdated, usesStale, visitsClosed, mayVanish };
   const outcome = run.stepOf(step).loop ? resetLoop(visit) : resetParts(visit);
   if (!outcome) return undefined;
   outer.block = undefined;
   const scopes = parent.scopesOf(step);
   scopes.undoing = undefined;
   scopes.completed.clear();
-  if (wasUndone) resetTask(ctx, undo);
+  if (!isMarking(ctx)) {
+    if (wasUndone) resetTask(ctx, undo);
+  } else if (visitsClosed && run.compiled.undoes[step] && scopes.ranges.length > 0) {
+    markUndo(ctx, parent.address(step));
+  }
   return outcome;
 }
 
 /** Resets the block's scope at the visit's position, which must be reserved. Returns null if that scope has never begun. */
-function resetNextScope({ ctx, parent, step, position, stale }: BlockVisit): [Scope, Outcome] | null | undefined {
+function resetNextScope(visit: BlockVisit): [Scope, ScopeOutcome] | null | undefined {
+  const { ctx, parent, step, position, stale } = visit;
   // A scope that has been started is continued even in a full batch, so that every batch makes progress.
   if (!position.scope) {
     if (ctx.bytesLeft < 0) return undefined;
     ctx.bytesLeft -= scopeCostBytes;
     position.scope = { next: 0, stale: [...stale], hasWork: false };
+    // A new list may be shorter, a new selector may choose another case, and a new state may end a loop sooner.
+    const isUncertain = ctx.run.stepOf(step).loop ? position.isStale : visit.isOutdated;
+    if (isMarking(ctx) && (visit.mayVanish || isUncertain)) position.scope.mayVanish = true;
   }
   const scope = readScope(ctx, parent, step, position.index);
   if (!scope) return undefined;
@@ -168,6 +201,7 @@ function resetParts(visit: BlockVisit): Outcome | undefined {
     if (result) reopenPart(visit, ...result);
   }
   const outcome = { hasWork: position.hasWork || isOutdated, isStale: position.isStale || isOutdated };
+  if (isMarking(ctx)) return { ...outcome, isStale: outcome.isStale || !!position.hasNewRace };
   if (position.hasNewRace) outcome.isStale = reopenLosers(visit) || outcome.isStale;
   if (outcome.hasWork) resetTask(ctx, parent.address(step));
   if (list) dropList(ctx.run, parent.address(step));
@@ -175,19 +209,24 @@ function resetParts(visit: BlockVisit): Outcome | undefined {
 }
 
 /** Makes the scope run again if it has work to do, unless it has lost its race. */
-function reopenPart({ ctx, position, isOutdated, usesStale }: BlockVisit, scope: Scope, outcome: Outcome): void {
+function reopenPart({ ctx, position, isOutdated, usesStale }: BlockVisit, scope: Scope, outcome: ScopeOutcome): void {
   const { run } = ctx;
   const { verb, fallback } = scope.block;
   const state = run.taskOf(scope.partAddress)?.state;
   if (verb === "race" && (scope.state === "stopping" || state === "skipped")) return;
-  // A fallback's value is a stored result, so it stays unless what the element was computed from has changed.
-  const runsAgain = state === "fallback" ? usesStale : outcome.hasWork || scope.state === "stopping";
+  // A fallback's value is a stored result, so it stays unless what the element was computed from has changed, or a
+  // redo names one of its tasks.
+  const runsAgain =
+    state === "fallback"
+      ? usesStale || hasNamedTasks(run, scope, scope.blockStep)
+      : outcome.hasWork || scope.state === "stopping";
   if (!runsAgain && !isOutdated) return;
   position.hasWork ||= scope.state === "ended";
   // An element that runs again may fail this time, and its fallback would then be a new value.
   position.isStale ||= outcome.isStale || !!fallback;
   // If the winner must run again, so does the race. The exception is a winner with a message, which must not be lost.
-  if (verb === "race" && !hasTakenMessage(run, scope)) position.hasNewRace = true;
+  if (verb === "race" && (outcome.isLastStepStale || !hasTakenMessage(run, scope))) position.hasNewRace = true;
+  if (isMarking(ctx)) return;
   if (scope.state === "stopping") resumeScope(ctx, scope);
   if (isOutdated) closeScope(ctx, scope);
   if (hasValue(run.taskOf(scope.partAddress))) resetTask(ctx, scope.partAddress);
@@ -243,6 +282,7 @@ function resetLoop(visit: BlockVisit): Outcome | undefined {
     (firstWithWork === current?.index && hasValue(current.wholeOf(current.body.first)))
   )
     return { hasWork: false, isStale };
+  if (isMarking(ctx)) return { hasWork: true, isStale };
   if (current) closeScope(ctx, current);
   resetTask(ctx, whole, { count: firstWithWork });
   return { hasWork: true, isStale };

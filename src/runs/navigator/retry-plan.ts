@@ -9,7 +9,7 @@ import { addressKey, describeAddress, type TaskAddress } from "../../workflow/ad
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
 import type { CachedRun } from "./cached-run.ts";
-import { outdatedSteps } from "./outdated.ts";
+import { outdatedSteps, stepsChangedByRedo } from "./outdated.ts";
 import { hasValue, isStartable } from "./task-state.ts";
 import { undosIn } from "./undo.ts";
 
@@ -47,9 +47,15 @@ export function correctedTask(
  * `decided` are the tasks that the person's decision is about. With `settleOnly`, a run that has ended may finish its
  * undos but must not go forward.
  */
-export function planRetry(
+export function planRetry(run: CachedRun, request: RetryMessage, decided: readonly TaskAddress[]): RetryPlan {
+  const plan = choosePlan(run, request, decided);
+  if (!request.redo || plan.action === "go forward" || plan.action === "refuse") return plan;
+  return { action: "refuse", reason: "the run has undos to finish before a redo; retry it without one first" };
+}
+
+function choosePlan(
   run: CachedRun,
-  { decision, settleOnly }: RetryMessage,
+  { decision, settleOnly, redo = [] }: RetryMessage,
   decided: readonly TaskAddress[],
 ): RetryPlan {
   const corrected = correctedTask(decision, decided);
@@ -71,7 +77,8 @@ export function planRetry(
   // come from an undone or corrected result. That task would run again with other inputs, and the effect of its earlier
   // attempt would be forgotten.
   const outdated = undecided.length > 0 ? outdatedSteps(run, corrected) : undefined;
-  const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step));
+  const redone = stepsChangedByRedo(run.compiled, [...(run.stopReason.redo ?? []), ...redo]);
+  const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step) || redone.has(step));
   const involvesUndo = decided.some(({ step }) => run.stepOf(step).undo);
 
   if (corrected !== undefined && !involvesUndo && (undoError || blocking.length > 0))

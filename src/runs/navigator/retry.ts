@@ -5,13 +5,14 @@
 // A run "goes forward" (`isAdvancing`) while it starts its tasks, that is, until it fails, is cancelled or completes.
 // The person's decision is "assume" (the task had its effect, with the given result), "correct" (an assumed result was
 // wrong), "repeat" (the task may run again) or "dismiss" (nothing is left to undo).
-import { isFinished } from "../../store/records.ts";
+import { isFinished, type RedoTarget } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { excerpt } from "../../values/errors.ts";
 import { addressLabel, taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { ensureValues, argumentsOf } from "./arguments.ts";
 import { notifyParent } from "./children.ts";
-import { continueUndoing, revisitUndos, setRunState } from "./run-state.ts";
+import { continueUndoing, pendingReset, revisitUndos, setRunState } from "./run-state.ts";
 import { startTask, log } from "./jobs.ts";
 import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
@@ -29,6 +30,14 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   const { run } = ctx;
   const { value, ...stored } = decodeMessage("retry", body);
   const [request, decided] = readRequest(run, stored, address);
+  if (run.state === "completed" && request.redo) {
+    if (!ensureRetryValues(ctx, [])) return false;
+    addRedo(ctx, request.redo);
+    // No undo of a completed run has run yet. See redo.ts.
+    beginReset(ctx, undefined, run.compiled.undoes.includes(true));
+    resumeRun(ctx);
+    return true;
+  }
   if (run.state === "completed") {
     // A completed child that its parent retries completes again, and so reports again. A `settleOnly` request may
     // finish undos, but must not restart the run's work.
@@ -57,10 +66,19 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   if (request.decision !== "repeat") for (const task of decided) applyDecision(ctx, request, task, value);
   for (const task of repeats) repeatTask(ctx, task);
 
+  if (request.redo) addRedo(ctx, request.redo);
   if (dropsResults || plan.action === "go forward") beginReset(ctx, dropsResults ? corrected : undefined);
   if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx);
   else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, settlesUndoError(run, decided));
   return true;
+}
+
+/** An earlier redo may still be stored, if the run failed before that redo had dropped its results. */
+function addRedo(ctx: RunContext, targets: readonly RedoTarget[]): void {
+  const { run } = ctx;
+  const names = new Set(targets.map(({ step }) => `"${run.stepOf(step).name}"`));
+  log(ctx, taskAddress(run.key, INPUT), 0, `a person has asked to redo ${excerpt([...names].join(", "), 1000)}`);
+  run.stopReason = { ...run.stopReason, redo: [...(run.stopReason.redo ?? []), ...targets] };
 }
 
 /** Whether the decision is about the undo that the run reports as its `undoError`. */
@@ -147,7 +165,7 @@ function repeatTask(ctx: RunContext, address: TaskAddress): void {
 function resumeRun(ctx: RunContext): void {
   const { run } = ctx;
   revisitUndos(run);
-  run.stopReason = { reset: run.stopReason.reset };
+  run.stopReason = pendingReset(run);
   setRunState(ctx, "running");
   checkStoredSignals(ctx);
   // Make advance.ts look at every step again.

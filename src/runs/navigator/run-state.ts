@@ -3,7 +3,7 @@
 //
 // A run is advancing until it fails, is cancelled or completes. It is then "failing" or "cancelling" until its tasks
 // and undos have ended, and its `stopReason` says why it stopped.
-import { childRunId, type EventType, type RunState, type TaskFailure } from "../../store/records.ts";
+import { childRunId, type EventType, type RunState, type StopReason, type TaskFailure } from "../../store/records.ts";
 import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
@@ -139,10 +139,15 @@ export function revisitUndos(run: CachedRun): void {
     for (const progress of undoProgress?.values() ?? []) Object.assign(progress, { nextPart: 0, partCount: undefined });
 }
 
+/** The part of the stop reason that outlasts a failure or a retry: the results that have yet to be dropped. */
+export function pendingReset({ stopReason: { reset, redo } }: CachedRun): StopReason {
+  return { reset, redo };
+}
+
 /** Only the first failure becomes the run's error. */
 export function failRun(ctx: RunContext, error: TaskFailure): void {
   if (!ctx.run.isAdvancing) return;
-  ctx.run.stopReason = { error, reset: ctx.run.stopReason.reset };
+  ctx.run.stopReason = { error, ...pendingReset(ctx.run) };
   setRunState(ctx, "failing");
   stopRun(ctx, false);
 }

@@ -41,6 +41,8 @@ export class StepProgress {
   list: StepList | undefined;
   /** The parts before this index have been started, or need not be. */
   nextPart = 0;
+  /** For undos: whether `partCount` and `nextPart` are about only the undos that a redo has marked. */
+  isForRedo = false;
   /** The parts that are under way, the parts that have a value, and the size of those values. */
   inFlight = 0;
   doneParts = 0;
@@ -64,7 +66,7 @@ export class BlockScopes {
    * While the block is undone: the scopes whose undos have begun and are not finished. A scope is stuck if only a person
    * can move it on.
    */
-  undoing: { active: Set<Scope>; stuck: Set<Scope> } | undefined;
+  undoing: { active: Set<Scope>; stuck: Set<Scope>; isForRedo: boolean } | undefined;
 
   /** For a loop with `keep`: when it last asked for its old iterations to be deleted. It is not stored. */
   trimRequestedAt = -Infinity;

@@ -35,6 +35,11 @@ export function undoScope(ctx: RunContext, scope: Scope): boolean {
   return undone.size === scope.body.steps.length;
 }
 
+/** While a run prepares a redo, only the undos that are marked for it run. See redo.ts. */
+function isRedoing(run: CachedRun): boolean {
+  return !!run.stopReason.redo && run.isAdvancing;
+}
+
 /** Returns whether nothing of the step is left to undo. */
 function undoStep(ctx: RunContext, scope: Scope, step: number): boolean {
   const { run } = ctx;
@@ -43,15 +48,17 @@ function undoStep(ctx: RunContext, scope: Scope, step: number): boolean {
   const { parts } = scope.progressOf(step);
   const progress = scope.progressOf(step, "undo");
   const whole = scope.address(step);
+  const isForRedo = isRedoing(run);
   // A task needs an undo if it has a result, or if its undo has begun. A call whose child failed needs none, since the
   // child undoes itself; if that failed too, the failure was stored as the call's undo. An owed undo has no result to
   // undo, so it waits for a person and does not delay other undos.
   const needsUndo = (address: TaskAddress): boolean => {
     const state = run.taskOf(undoOf(address))?.state ?? "undone";
-    return run.taskOf(address)?.state === "done" || (state !== "undone" && state !== "owed");
+    return (!isForRedo && run.taskOf(address)?.state === "done") || (state !== "undone" && state !== "owed");
   };
   if (!list) return !needsUndo(whole) || (undoTask(ctx, whole) && hasValue(progress.whole));
 
+  if (progress.isForRedo !== isForRedo) Object.assign(progress, { isForRedo, nextPart: 0, partCount: undefined });
   progress.partCount ??= parts.filter((_, part) => needsUndo(withPart(whole, part))).length;
   if (progress.doneParts === progress.partCount) return true;
   for (
@@ -69,6 +76,9 @@ function undoStep(ctx: RunContext, scope: Scope, step: number): boolean {
  * Undoes the block's scopes one after another, from the last. The `count` in the row of the block's undo says how many
  * have not been reached yet. An undo that fails holds up the earlier iterations of a loop, which it depends on, but not
  * the other elements of an `each`.
+ *
+ * A redo undoes only a part of the block. It keeps its count in a row that stays "stopped", so if the run then fails, the
+ * undo of the whole block starts from the last scope again.
  */
 function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
   const scopes = parent.scopesOf(step);
@@ -76,15 +86,20 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
   const { verb, loop } = ctx.run.stepOf(step);
   const address = parent.address(step, undefined, "undo");
   const row = parent.taskOf(address);
+  const isForRedo = isRedoing(ctx.run);
+  if (isForRedo && row?.state !== "stopped") return true;
   const current = loop && currentIteration(scopes);
   // An unfinished iteration is closed if the element around it has got its fallback. See `markUndoUnfinished`.
   const isFinal = current ? hasFinished(current) : row?.state !== "waiting";
   if (loop?.undo === "iteration" && isFinal) return true;
   const lowest = loop?.undo === "iteration" ? (current?.index ?? parent.wholeOf(step)!.count!) : 0;
-  const countBefore = row?.state === "done" ? lowest : row?.state === "waiting" ? row.count! : undefined;
+  const underWay = isForRedo ? "stopped" : "waiting";
+  const countBefore = row?.state === "done" ? lowest : row?.state === underWay ? row.count : undefined;
   let count = countBefore ?? begunCount(parent, step, !!loop);
 
-  const { active, stuck } = (scopes.undoing ??= { active: new Set(scopes.open), stuck: new Set() });
+  if (scopes.undoing?.isForRedo !== isForRedo)
+    scopes.undoing = { active: new Set(scopes.open), stuck: new Set(), isForRedo };
+  const { active, stuck } = scopes.undoing;
   const visit = (scope: Scope): void => {
     const isUndone = scope.index < count || undoInner(ctx, scope);
     if (!isUndone && (scope.inFlight > 0 || ctx.missing.length > 0 || ctx.bytesLeft < 0)) return void active.add(scope);
@@ -105,8 +120,8 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
 
   const isUndone = count === lowest && active.size + stuck.size === 0;
   if (row?.state === "done") return isUndone;
-  if (isUndone) moveTask(ctx, address, "done", { value: UNDEFINED });
-  else if (count !== countBefore) moveTask(ctx, address, "waiting", { count });
+  if (isUndone && !isForRedo) moveTask(ctx, address, "done", { value: UNDEFINED });
+  else if (count !== countBefore) moveTask(ctx, address, underWay, { count });
   return isUndone;
 }
 

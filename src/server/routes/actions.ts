@@ -180,6 +180,11 @@ const retry = route({
         .strictObject({ task: textParam, value: z.unknown().optional() })
         .optional()
         .describe("This task did have its effect, with this result. Given again, it corrects the result"),
+      redo: z
+        .array(textParam)
+        .min(1)
+        .optional()
+        .describe("Also run these finished tasks again, and all that was computed from them. The run may have completed"),
       repeat: taskSelector.describe("Run this task, whose outcome is unknown, again. `true` means all such tasks"),
       dismiss: taskSelector.describe("This task had no effect, or was undone by hand. `true` means all such tasks"),
     })
