@@ -41,7 +41,10 @@ export async function timeLists(name: string, store: string): Promise<void> {
       found = await firstPage(engine, filter);
       times.push(performance.now() - began);
     }
-    report(`${name}: ${what}`, `${formatNumber(median(times))} ms, at worst ${formatNumber(Math.max(...times))}; ${found} runs`);
+    report(
+      `${name}: ${what}`,
+      `${formatNumber(median(times))} ms, at worst ${formatNumber(Math.max(...times))}; ${found} runs`,
+    );
   }
   await engine.close();
 }

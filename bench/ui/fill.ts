@@ -1,10 +1,13 @@
 // Fills a store with finished runs by SQL, much faster than running them. Benchmarks and tests of large lists use it.
 import { encode } from "../../src/values/codec.ts";
+import { definitionOf } from "../../src/workflow/definition.ts";
+import { workflow } from "../../src/workflow/workflow.ts";
 import { sql } from "../../test/support/servers.ts";
 import { execSqlite } from "../../test/support/sqlite.ts";
 
 const stack =
   "    at pay (/srv/shop/src/payments/client.ts:142:11)\\n    at async charge (/srv/shop/src/flows/checkout.ts:37:20)";
+const graph = JSON.stringify(definitionOf(workflow("none", (flow) => flow.task("charge", {}, () => 0)))!.graph);
 const output = encode({ total: 1250, receipt: "r-0123456789abcdef" }, "the output").toString("hex");
 
 /**
@@ -17,7 +20,7 @@ export async function fillRuns(store: string, count: number, stride = 1): Promis
   const [imports, orders] = [Math.floor(0.45 * count), Math.floor(0.95 * count)];
   const failed = `n > ${imports} AND n <= ${orders} AND n % 3 = 0`;
   const insert = (prefix: string, numbers: string): string => `
-    INSERT INTO ${prefix}graphs (hash, graph) VALUES ('none', '{"name":"none","version":"","steps":[{}]}');
+    INSERT INTO ${prefix}graphs (hash, graph) VALUES ('none', '${graph}');
     INSERT INTO ${prefix}runs (key, id, pool, shard, workflow, graph, state, trouble, output, parent, created_at, ended_at) ${prefix && "OVERRIDING SYSTEM VALUE"}
     SELECT ${stride} * n, CASE WHEN n <= ${imports} THEN 'import/' WHEN n <= ${orders} THEN 'order-' ELSE 'order-${orders}~mail~' END || n, 0, n % 64,
       CASE WHEN n <= 10 THEN 'audit' WHEN n <= ${imports} THEN 'import' WHEN n <= ${orders} THEN (CASE WHEN n % 3 = 1 THEN 'invoice' ELSE 'order' END) ELSE 'mail' END, 'none',

@@ -23,11 +23,14 @@ export class Redoer {
   /** By the run's id: the redo that it has not completed yet. */
   readonly #pending = new Map<string, Redo>();
 
+  /** Without a bound, a seed with a long run could use up the simulation's steps. */
+  #redosLeft = 3;
+
   constructor(world: World) {
     this.#world = world;
   }
 
-  /** Returns false if the run has no finished task, or the engine refused. */
+  /** Returns whether a redo was stored. */
   async redo(record: RunRecord): Promise<boolean> {
     const { store, random } = this.#world;
     const run = this.#world.storedRun(record.key);
@@ -36,7 +39,7 @@ export class Redoer {
       const { verb, role, list } = steps[step]!;
       return kind === "work" && !role && ["task", "map", "call"].includes(verb) && (!list || part !== undefined);
     });
-    if (finished.length === 0) return false;
+    if (finished.length === 0 || this.#redosLeft-- <= 0) return false;
     const named = random.pick(finished);
     const { name, batch = 1 } = steps[named.step]!;
     const label = batch > 1 ? name : addressLabel(run.graph, named);
@@ -46,7 +49,8 @@ export class Redoer {
     const targets = [named, ...others].map(({ step }) => ({ step, within: [] }));
     const changed = stepsChangedByRedo(compileGraph(run.graph, record.pool), targets);
     // A race that runs again may get another winner, and an element that runs again may fail and be undone.
-    const mayStop = (block: number): boolean => changed.has(block) && (steps[block]!.verb === "race" || !!steps[block]!.fallback);
+    const mayStop = (block: number): boolean =>
+      changed.has(block) && (steps[block]!.verb === "race" || !!steps[block]!.fallback);
     // The tasks of a race's loser, and of an element that got its fallback, were undone long before.
     const hasStopped = (task: TaskAddress): boolean =>
       task.blocks.some(({ step, index }) => {

@@ -1,6 +1,13 @@
 // The rules for which tasks are undone, and in which order. invariants.ts checks them against the store's rows.
 import assert from "node:assert/strict";
-import { addressLabel, taskAddress, undoOf, withStep, type BlockIndex, type TaskAddress } from "../../src/workflow/address.ts";
+import {
+  addressLabel,
+  taskAddress,
+  undoOf,
+  withStep,
+  type BlockIndex,
+  type TaskAddress,
+} from "../../src/workflow/address.ts";
 import type { StepEdges } from "../../src/workflow/readiness.ts";
 import type { StoredRun } from "./stored-run.ts";
 

@@ -184,7 +184,11 @@ function registerActions(program: Command): void {
     .action(lazyAction(async () => (await import("./actions.ts")).cancel));
   withCommon(withBulk(program.command("retry [id]")))
     .description("go on with a failed or cancelled run, or all that match a filter, or settle a doubt or an owed undo")
-    .option("--redo <task>", "also run this finished task again, and all that was computed from it; may be repeated", collect)
+    .option(
+      "--redo <task>",
+      "also run this finished task again, and all that was computed from it; may be repeated",
+      collect,
+    )
     .option("--assume <task>", "the task did have its effect; give it again to correct the result")
     .option("--value <json>", "the result of the assumed task")
     .option("--repeat [task]", "run the task whose outcome is unknown again (default: all such tasks)")

@@ -30,7 +30,8 @@ export async function findRedoTargets(store: Store, record: RunRecord, names: st
   const targets: RedoTarget[] = [];
   for (const name of new Set(names)) {
     const named = await targetsOf(store, record, compiled, name);
-    if (!named.some(({ step }) => states.has(step))) throw new ConflictError(`"${name}" has not run, so it cannot be redone`);
+    if (!named.some(({ step }) => states.has(step)))
+      throw new ConflictError(`"${name}" has not run, so it cannot be redone`);
     targets.push(...named);
   }
   for (const step of stepsChangedByRedo(compiled, targets)) {
@@ -46,29 +47,49 @@ function doesWork({ verb, role }: Step): boolean {
 }
 
 /** A step's name means all its tasks. A block, or one of its elements or iterations, means all the tasks inside. */
-async function targetsOf(store: Store, record: RunRecord, compiled: CompiledGraph, name: string): Promise<RedoTarget[]> {
+async function targetsOf(
+  store: Store,
+  record: RunRecord,
+  compiled: CompiledGraph,
+  name: string,
+): Promise<RedoTarget[]> {
   const { steps } = compiled.graph;
-  const byName = steps.findIndex((step) => step.name === name);
-  const place = byName >= 0 ? undefined : await locate(store, record, name);
-  if (place) await checkBegun(store, compiled, place, name);
-  const within = place?.blocks.map(({ index }) => index) ?? [];
-  const [outer, part] = !place ? [byName] : "index" in place ? [place.index, place.part] : [place.blocks.at(-1)!.step];
-  if (doesWork(steps[outer]!)) return [{ step: outer, within, part }];
-
-  const inside = [...steps.keys()].filter((step) => doesWork(steps[step]!) && enclosingBlocks(steps, step).includes(outer));
-  if (inside.length > 0) return inside.map((step) => ({ step, within }));
+  const tasksIn = (outer: number, within: number[], part?: number): RedoTarget[] => {
+    if (doesWork(steps[outer]!)) return [{ step: outer, within, part }];
+    const isInside = (step: number): boolean => doesWork(steps[step]!) && enclosingBlocks(steps, step).includes(outer);
+    return [...steps.keys()].filter(isInside).map((step) => ({ step, within }));
+  };
+  // A name stands for several steps if a deploy has given a loop a new body.
+  const named = [...steps.keys()].filter((step) => steps[step]!.name === name);
+  let targets = named.flatMap((step) => tasksIn(step, []));
+  if (named.length === 0) {
+    const place = await locate(store, record, name);
+    await checkBegun(store, compiled, place, name);
+    const within = place.blocks.map(({ index }) => index);
+    targets = isStep(place) ? tasksIn(place.index, within, place.part) : tasksIn(place.blocks.at(-1)!.step, within);
+  }
+  if (targets.length > 0) return targets;
   throw new InputError(`"${name}" runs no task; only a task, a map, a call, or a block that holds one can be redone`);
 }
 
+function isStep(place: RunScope): place is RunStep {
+  return "index" in place;
+}
+
 /** Throws if the label names a task that has not run, or is in an iteration that can no longer change. */
-async function checkBegun(store: Store, compiled: CompiledGraph, place: RunScope | RunStep, label: string): Promise<void> {
-  for (let scope: RunScope = place; scope.blocks.length > 0; ) {
+async function checkBegun(
+  store: Store,
+  compiled: CompiledGraph,
+  place: RunScope | RunStep,
+  label: string,
+): Promise<void> {
+  for (let scope: RunScope = place; scope.blocks.length > 0;) {
     const block = blockOf(scope);
     if (hasFinalIterations(compiled, block.index) && block.part !== (await latestIteration(store, block)))
       throw new ConflictError(`"${label}" cannot be redone: ${describeFinal(block.step)}`);
     scope = block;
   }
-  if ("index" in place && !(await store.details.taskRow(addressOf(place))))
+  if (isStep(place) && !(await store.details.taskRow(addressOf(place))))
     throw new ConflictError(`"${label}" has not run, so it cannot be redone`);
 }
 

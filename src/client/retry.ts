@@ -82,7 +82,9 @@ export async function retryRun(store: Store, given: RunRecord, options: RetryOpt
   if (stored.length === 0) await checkUniqueKey(store, record);
   // Someone else's retry does all that a plain retry would have done, but not what a redo asks for.
   if (stored.length === 0 && options.redo)
-    throw new ConflictError(`the run ${record.id} has been retried meanwhile; look at it before you ask for a redo again`);
+    throw new ConflictError(
+      `the run ${record.id} has been retried meanwhile; look at it before you ask for a redo again`,
+    );
   return { record, action };
 }
 

@@ -32,7 +32,16 @@ test.each([0, 100, 200])(`${title}, from seed %i`, slow, async (first) => {
 async function runBlockSeeds(first, seeds) {
   const simulator = new Simulator();
   await runSeeds(simulator, seeds, first, true);
-  for (const kind of ["crash", "cancel", "timeout", "message", "dropped message", "assume", "redo", "redo of a completed run"])
+  for (const kind of [
+    "crash",
+    "cancel",
+    "timeout",
+    "message",
+    "dropped message",
+    "assume",
+    "redo",
+    "redo of a completed run",
+  ])
     expect(simulator.counts.get(kind), kind).toBeGreaterThan(0);
 }
 

@@ -106,12 +106,18 @@ describeStores("a redo", (store) => {
     ]);
     expect((await redo(bill, "room"))[1]).toEqual(["undo room", "do room"]);
     expect(await redo(broken, "rate")).toEqual(["r2", ["do r2"]]);
-    expect(await redo(sizes, "size[1]")).toEqual([["a1", "b2", "c1"], ["undo b1", "do b"]]);
+    expect(await redo(sizes, "size[1]")).toEqual([
+      ["a1", "b2", "c1"],
+      ["undo b1", "do b"],
+    ]);
     expect(await redo(rows, "rows[y]/clean")).toEqual([
       ["savex1", "savey2", "skipped"],
       ["undo savey1", "do y2", "do savey2"],
     ]);
-    expect(await redo(rows, "rows[2]")).toEqual([["savex1", "savey2", "savebad2"], ["do bad2", "do savebad2"]]);
+    expect(await redo(rows, "rows[2]")).toEqual([
+      ["savex1", "savey2", "savebad2"],
+      ["do bad2", "do savebad2"],
+    ]);
     expect((await redo(rows, "clean"))[0]).toEqual(["savex2", "savey2", "savebad2"]);
     // The second element and the first case do not run again, so their effects must not stay.
     const [kind, changes] = await redo(shrinking, "list");

@@ -223,4 +223,25 @@ describeInBrowser("the dashboard's runs", (open) => {
     await shows(page, "tbody tr:nth-child(50)", "t/5");
     expect(await page.locator("td.id").allInnerTexts()).toEqual(Array.from({ length: 50 }, (_, n) => `t/${54 - n}`));
   });
+
+  test("the list shows tenants and tags, and is filtered by them", async () => {
+    const engine = await app.connect();
+    await engine.start("served", 1, { id: "first", tenant: "acme", tags: { city: "Paris, Texas", plan: "pro" } });
+    await engine.start("served", 2, { id: "second", tenant: "acme", tags: { city: markup } });
+    await engine.start("served", 3, { id: "third", tenant: "other", tags: { plan: "pro" } });
+    const page = await open(ui.link);
+    const lists = (...ids: string[]) =>
+      until(`the runs ${ids}`, async () => (await page.locator(".runs td.id").allTextContents()).join() === ids.join());
+    await page.getByRole("link", { name: "acme", exact: true }).first().click();
+    await lists("second", "first");
+    await shows(page, "td.labels", `city=${markup}`);
+    await page.getByLabel("Tag", { exact: true }).fill("plan=pro");
+    await page.keyboard.press("Enter");
+    await lists("first");
+    await expectAccessible(page);
+    await page.getByRole("button", { name: "Drop the filter acme" }).click();
+    await lists("third", "first");
+    await page.getByRole("link", { name: "city=Paris, Texas" }).click();
+    await lists("first");
+  });
 });

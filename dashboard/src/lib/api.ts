@@ -19,10 +19,13 @@ export function isTransient({ status }: Problem): boolean {
   return status === 0 || status === 429 || status >= 500;
 }
 
-export type Query = Record<string, string | number | undefined | null>;
+/** A list gives its parameter once for each value. */
+export type Query = Record<string, string | string[] | number | undefined | null>;
 
 export function withQuery(path: string, query: Query): string {
-  const given = Object.entries(query).flatMap(([name, value]) => ((value ?? "") === "" ? [] : [[name, String(value)]]));
+  const given = Object.entries(query).flatMap(([name, value]) =>
+    (value ?? "") === "" ? [] : [value].flat().map((one) => [name, String(one)]),
+  );
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 

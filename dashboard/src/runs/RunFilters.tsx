@@ -9,6 +9,7 @@ import type { ApiRunCounts, ApiRunState, ApiWorkflowList } from "../lib/schemas.
 import { Icon, IconButton } from "../components/Icon.tsx";
 import { Choices } from "../components/Layout.tsx";
 import { StateIcon, stateLabel } from "../components/State.tsx";
+import { LabelFilters } from "./RunLabels.tsx";
 
 export const periods: [name: string, text: string, ms: number][] = [
   ["1h", "Last hour", 3_600_000],
@@ -103,6 +104,7 @@ export function RunFilters(): ReactNode {
             </option>
           ))}
         </select>
+        <LabelFilters onChange={filter} />
         <label className="check">
           <input
             type="checkbox"

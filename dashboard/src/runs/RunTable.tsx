@@ -6,9 +6,10 @@ import type { ApiRunSummary } from "../lib/schemas.ts";
 import { Icon } from "../components/Icon.tsx";
 import { TimeAgo, Table, Elapsed } from "../components/Layout.tsx";
 import { Badge } from "../components/State.tsx";
+import { RunLabels } from "./RunLabels.tsx";
 
 const Row = memo(
-  function Row(run: ApiRunSummary): ReactNode {
+  function Row({ hasLabels, ...run }: ApiRunSummary & { hasLabels: boolean }): ReactNode {
     const { id, workflow, state, createdAt, parent } = run;
     const error = run.error ?? run.undoError;
     return (
@@ -25,6 +26,11 @@ const Row = memo(
             {workflow}
           </Link>
         </td>
+        {hasLabels && (
+          <td className="labels">
+            <RunLabels {...run} />
+          </td>
+        )}
         <td className="muted">
           <TimeAgo at={createdAt} />
         </td>
@@ -37,14 +43,19 @@ const Row = memo(
       </tr>
     );
   },
-  (before, after) => before.state === after.state && before.endedAt === after.endedAt,
+  (before, after) =>
+    before.state === after.state && before.endedAt === after.endedAt && before.hasLabels === after.hasLabels,
 );
 
 export function RunTable({ runs }: { runs: ApiRunSummary[] }): ReactNode {
+  const hasLabels = runs.some(({ tenant, tags }) => tenant ?? tags);
   return (
-    <Table kind="runs" columns={["State", "Run", "Workflow", "Started", ">Took", "Error"]}>
+    <Table
+      kind="runs"
+      columns={["State", "Run", "Workflow", ...(hasLabels ? ["Tenant and tags"] : []), "Started", ">Took", "Error"]}
+    >
       {runs.map((run) => (
-        <Row key={run.id} {...run} />
+        <Row key={run.id} {...run} hasLabels={hasLabels} />
       ))}
     </Table>
   );

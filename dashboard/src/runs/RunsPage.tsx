@@ -8,6 +8,7 @@ import { Empty, Loaded } from "../components/Notices.tsx";
 import { Pager } from "../components/Pager.tsx";
 import { NeedsAttention } from "./NeedsAttention.tsx";
 import { periods, RunFilters } from "./RunFilters.tsx";
+import { splitTags } from "./RunLabels.tsx";
 import { RunTable } from "./RunTable.tsx";
 import { isPartial, useRuns } from "./search.ts";
 import { StartButton } from "./StartButton.tsx";
@@ -25,12 +26,12 @@ function NoRuns({ filtered }: { filtered: boolean }): ReactNode {
 }
 
 export function RunsPage(): ReactNode {
-  const { state, workflow, q, prefix, roots, within, before } = useParams();
+  const { state, workflow, q, prefix, roots, within, before, tenant, tags } = useParams();
   const since = useMemo(() => {
     const ms = periods.find(([name]) => name === within)?.[2];
     return ms && new Date(now() - ms).toISOString();
   }, [within]);
-  const query = { state, workflow, q, prefix, roots, since, before };
+  const query = { state, workflow, q, prefix, roots, since, before, tenant, tag: splitTags(tags) };
   const answer = useRuns(withQuery("/api/runs", query), !!q);
   const unsearched = answer.searching ? "Searching older runs…" : "Older runs have not been searched.";
   return (
@@ -45,7 +46,7 @@ export function RunsPage(): ReactNode {
           {({ runs, next }) => (
             <>
               {runs.length > 0 && <RunTable runs={runs} />}
-              {runs.length === 0 && !next && <NoRuns filtered={Object.values(query).some(Boolean)} />}
+              {runs.length === 0 && !next && <NoRuns filtered={Object.values(query).flat().some(Boolean)} />}
               <Pager next={next} note={isPartial({ runs, next }) && unsearched} />
             </>
           )}

@@ -184,7 +184,9 @@ const retry = route({
         .array(textParam)
         .min(1)
         .optional()
-        .describe("Also run these finished tasks again, and all that was computed from them. The run may have completed"),
+        .describe(
+          "Also run these finished tasks again, and all that was computed from them. The run may have completed",
+        ),
       repeat: taskSelector.describe("Run this task, whose outcome is unknown, again. `true` means all such tasks"),
       dismiss: taskSelector.describe("This task had no effect, or was undone by hand. `true` means all such tasks"),
     })
