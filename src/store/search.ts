@@ -37,7 +37,7 @@ const sampleSize = 1000;
 /** How many keys one query covers. More would need fewer queries, but block SQLite's event loop for longer. */
 const windowKeys = 100_000;
 /** Reading a run costs about as much as reading this many entries of an index. */
-const entriesPerRun = 4;
+const entriesPerRun = 16;
 /** How many runs are read at once after the first read. */
 const pageRuns = 1000;
 /** A search returns a short page after this long, which is enough to read about twenty million runs. */

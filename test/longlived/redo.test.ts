@@ -49,6 +49,13 @@ export const shrinking = workflow("shrinking", (flow) => {
     false: (flow) => step(flow, "short", {}, { undo }),
   });
 });
+export const summed = workflow("summed", (flow, input) => {
+  const rows = flow.each("rows", input, (flow, row) => {
+    flow.task("notify", {}, () => { if (version() === 2) throw new Error("no mail"); });
+    return row;
+  });
+  return step(flow, "sum", { rows }, { undo: (_, { rows }) => note("undo", rows) });
+});
 export const child = workflow("child", (flow) => step(flow, "book", { rate: rate(flow) }, { undo }));
 export const parent = workflow("parent", (flow, input) => flow.call("trip", child, input));
 export const asking = workflow("asking", (flow) =>
@@ -158,6 +165,15 @@ test("a run whose undo fails during a redo is undone as a whole, and its retry s
   expect(news().sort()).toEqual(["undo savex1", "undo savey1"]);
   await rows.retry();
   expect(await rows.result()).toEqual(["savex2", "savey1"]);
+});
+
+test("a run that fails during a redo undoes the tasks that used a block's result with their own arguments", async () => {
+  const { p, news, finish } = await setUp();
+  const summed = await finish("summed", ["x", "y"]);
+  p.release("v2");
+  await summed.retry({ redo: ["rows[0]/notify"] });
+  await expect(summed.result()).rejects.toThrow("no mail");
+  expect(news()).toEqual(["undo x,y"]);
 });
 
 test("a redo is refused if it would forget or repeat an effect, or leave old results in place", async () => {

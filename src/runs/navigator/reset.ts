@@ -30,11 +30,6 @@ interface Outcome {
   isStale: boolean;
 }
 
-interface ScopeOutcome extends Outcome {
-  /** Whether the scope's last step gets a new value. In a race, only that step can be a receive. */
-  isLastStepStale: boolean;
-}
-
 /** The block that is being reset. The functions that get it return undefined if they have had to stop. */
 interface BlockVisit {
   ctx: RunContext;
@@ -82,7 +77,7 @@ function resetScope(
   scope: Scope,
   position: ScopeReset,
   isArgumentStale: boolean,
-): ScopeOutcome | undefined {
+): Outcome | undefined {
   const { run } = ctx;
   const { first, steps, outputSources, until, pause } = scope.body;
   const stale = new Set(position.stale);
@@ -106,7 +101,7 @@ function resetScope(
     if (until !== undefined)
       for (const step of [until, pause]) if (step !== undefined) resetTask(ctx, scope.address(step));
   }
-  return { hasWork: position.hasWork || isStale, isStale, isLastStepStale: stale.has(steps.at(-1)!) };
+  return { hasWork: position.hasWork || isStale, isStale };
 }
 
 /** With `mayVanish`, a task that has an undo is dropped too, or its effect might outlive its scope. */
@@ -154,14 +149,16 @@ function resetBlock(
   scopes.completed.clear();
   if (!isMarking(ctx)) {
     if (wasUndone) resetTask(ctx, undo);
-  } else if (visitsClosed && run.compiled.undoes[step] && scopes.ranges.length > 0) {
-    markUndo(ctx, parent.address(step));
+    return outcome;
   }
-  return outcome;
+  if (visitsClosed && run.compiled.undoes[step] && scopes.ranges.length > 0) markUndo(ctx, parent.address(step));
+  // A block that has work to do loses its value until that is done, even if the value will be the same. If the run failed
+  // in between, the undo of a task that took the value would lack its argument. So such a task is undone now.
+  return { ...outcome, isStale: outcome.isStale || outcome.hasWork };
 }
 
 /** Resets the block's scope at the visit's position, which must be reserved. Returns null if that scope has never begun. */
-function resetNextScope(visit: BlockVisit): [Scope, ScopeOutcome] | null | undefined {
+function resetNextScope(visit: BlockVisit): [Scope, Outcome] | null | undefined {
   const { ctx, parent, step, position, stale } = visit;
   // A scope that has been started is continued even in a full batch, so that every batch makes progress.
   if (!position.scope) {
@@ -201,7 +198,7 @@ function resetParts(visit: BlockVisit): Outcome | undefined {
     if (result) reopenPart(visit, ...result);
   }
   const outcome = { hasWork: position.hasWork || isOutdated, isStale: position.isStale || isOutdated };
-  if (isMarking(ctx)) return { ...outcome, isStale: outcome.isStale || !!position.hasNewRace };
+  if (isMarking(ctx)) return outcome;
   if (position.hasNewRace) outcome.isStale = reopenLosers(visit) || outcome.isStale;
   if (outcome.hasWork) resetTask(ctx, parent.address(step));
   if (list) dropList(ctx.run, parent.address(step));
@@ -209,7 +206,7 @@ function resetParts(visit: BlockVisit): Outcome | undefined {
 }
 
 /** Makes the scope run again if it has work to do, unless it has lost its race. */
-function reopenPart({ ctx, position, isOutdated, usesStale }: BlockVisit, scope: Scope, outcome: ScopeOutcome): void {
+function reopenPart({ ctx, position, isOutdated, usesStale }: BlockVisit, scope: Scope, outcome: Outcome): void {
   const { run } = ctx;
   const { verb, fallback } = scope.block;
   const state = run.taskOf(scope.partAddress)?.state;
@@ -225,7 +222,7 @@ function reopenPart({ ctx, position, isOutdated, usesStale }: BlockVisit, scope:
   // An element that runs again may fail this time, and its fallback would then be a new value.
   position.isStale ||= outcome.isStale || !!fallback;
   // If the winner must run again, so does the race. The exception is a winner with a message, which must not be lost.
-  if (verb === "race" && (outcome.isLastStepStale || !hasTakenMessage(run, scope))) position.hasNewRace = true;
+  if (verb === "race" && !hasTakenMessage(run, scope)) position.hasNewRace = true;
   if (isMarking(ctx)) return;
   if (scope.state === "stopping") resumeScope(ctx, scope);
   if (isOutdated) closeScope(ctx, scope);
