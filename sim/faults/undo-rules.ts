@@ -48,7 +48,8 @@ export function checkUndoOrder(
   const hasStuckUndo = run.tasksIn("failed", "doubt", "stopped").some(({ kind }) => kind === "undo");
   // A redo undoes only the tasks that it has marked. A run that fails meanwhile lets the undos under way finish.
   const isMarked = (task: TaskAddress): boolean => (run.rowOf(undoOf(task))?.state ?? "undone") !== "undone";
-  const isDue = (task: TaskAddress): boolean => !isFinal(run, task) && !wasOwed(task) && (!run.hasRedo || isMarked(task));
+  const isDue = (task: TaskAddress): boolean =>
+    !isFinal(run, task) && !wasOwed(task) && (!run.hasRedo || isMarked(task));
   for (const task of run.tasksToUndo().filter(isDue)) {
     const message = `${label} was undone before ${addressLabel(graph, task)}`;
     const depth = undo.blocks.findIndex((block, at) => block.scope !== task.blocks[at]?.scope);

@@ -1,4 +1,5 @@
 // Reads the flags that give runs a priority, a tenant and tags. The client checks their values.
+import { parseTagList } from "../client/run-filter.ts";
 import type { StartOptions } from "../client/types.ts";
 import { badValue } from "../values/units.ts";
 
@@ -15,14 +16,9 @@ export function readLabelFlags({
   tag,
 }: LabelFlags): Pick<StartOptions, "priority" | "tenant" | "tags"> {
   if (priority !== undefined && !/^[+-]?\d+$/.test(priority)) throw badValue("--priority", "a whole number", priority);
-  const tags = tag?.map((text): [string, string] => {
-    const at = text.indexOf("=");
-    if (at < 0) throw badValue("--tag", "NAME=VALUE", text);
-    return [text.slice(0, at), text.slice(at + 1)];
-  });
   return {
     priority: priority === undefined ? undefined : Number(priority),
     tenant,
-    tags: tags && Object.fromEntries(tags),
+    tags: tag && parseTagList(tag, "--tag"),
   };
 }

@@ -140,9 +140,10 @@ export async function readRunDetail(store: Store, scope: RunScope, only?: number
   const columns = columnsOf(only ?? outline);
   const maps = steps.filter((step) => graph.steps[step]!.list && !graph.steps[step]!.bodies);
   // A task moves from the queue to the events to its row. Reading in that order may see a task twice, but never misses
-  // one.
-  const jobs = await history.jobs(record.key, columns);
-  const events = await history.events(record.key, { types: jobEventTypes, steps: columns });
+  // one. A run that has ended has no jobs, which saves a list of such runs most of its queries.
+  const hasEnded = isFinished(record.state);
+  const jobs = hasEnded ? [] : await history.jobs(record.key, columns);
+  const events = hasEnded ? [] : await history.events(record.key, { types: jobEventTypes, steps: columns });
   const [rows, stateCounts] = await Promise.all([
     history.tasks(record.key, columns, 1000),
     maps.length > 0 ? history.partCounts(record.key, columnsOf(maps)) : [],

@@ -1,7 +1,7 @@
 // The schemas of the parameters that several routes take, such as a page's size, a time and `wait`.
 import { z } from "zod";
-import { readTime, timeForms } from "../client/run-filter.ts";
-import { messageOf } from "../values/errors.ts";
+import { parseTagList, readTime, timeForms } from "../client/run-filter.ts";
+import { InputError, messageOf } from "../values/errors.ts";
 import { parseDuration } from "../values/units.ts";
 
 const waitMsMax = 10 * 60_000;
@@ -12,10 +12,20 @@ export const textParam = z
   .max(4000)
   .regex(/^\P{Cc}*$/u, "must hold no control character");
 
+/** The error of `parse` starts with the name "it", which is removed, since the API names the field. */
+function parseOrAddIssue<T>(context: z.RefinementCtx, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    context.addIssue(messageOf(error).replace(/^it /, ""));
+    return z.NEVER;
+  }
+}
+
 /** `?tag=NAME=VALUE`, which may be repeated. It is parsed to the values by name. */
 export const tagsParam = z
-  .array(textParam.regex(/=/, "must be NAME=VALUE"))
-  .transform((all) => Object.fromEntries(all.map((tag) => tag.split(/=(.*)/s, 2) as [string, string])))
+  .array(textParam)
+  .transform((all, context) => parseOrAddIssue(context, () => parseTagList(all, "it")))
   .optional()
   .describe("A tag as NAME=VALUE; may be repeated");
 
@@ -71,15 +81,11 @@ export const waitParam = z
   .union([z.boolean(), z.string()], 'must be true or a duration such as "30s"')
   .transform((given, context) => {
     if (String(given) === "false") return undefined;
-    try {
-      // `parseDuration` starts its message with the name "it", which is removed below, since the API names the field.
+    return parseOrAddIssue(context, () => {
       const ms = String(given) === "true" || given === "" ? 60_000 : parseDuration(given, "it");
       if (ms <= waitMsMax) return ms;
-      context.addIssue('must be at most "10m"; ask again for a run that takes longer');
-    } catch (error) {
-      context.addIssue(messageOf(error).replace(/^it /, ""));
-    }
-    return z.NEVER;
+      throw new InputError('it must be at most "10m"; ask again for a run that takes longer');
+    });
   })
   .optional()
   .describe('How long to wait for the run to finish: a duration of up to "10m", or true for a minute');

@@ -7,9 +7,10 @@ import { jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
 const flows = `
+import { Fatal } from "flyball";
 export const order = workflow("order", (flow, input) => flow.task("charge", { input }, ({ input }) => {
   note("charge", input);
-  if (!released("fixed") || input === "bad") throw new Error(input === "bad" ? "Card declined" : "the gateway is down");
+  if (!released("fixed") || input === "bad") throw new Fatal(input === "bad" ? "Card declined" : "the gateway is down");
   return input;
 }));
 export const basket = workflow("basket", (flow, input) => flow.call("orders", order, input, { each: true }));
@@ -116,6 +117,20 @@ describeStores("many runs", (store) => {
     await ended([doubtful]);
     expect((await doubtful.status()).unsettled).toMatchObject([{ task: "send" }]);
     expect(p.journal("send")).toHaveLength(2);
+  });
+
+  test("a run whose unique key another run holds is skipped", async () => {
+    const engine = await project(flows, { store: store() }).open();
+    const [first, free] = [
+      await engine.start("approve", 1, { unique: "a" }),
+      await engine.start("approve", 1, { unique: "b" }),
+    ];
+    await engine.cancelAll({});
+    await ended([first, free]);
+    await engine.start("approve", 2, { unique: "a" });
+    const counts = await engine.retryAll({ state: "cancelled" });
+    expect(counts).toMatchObject({ matched: 2, retried: 1, skipped: 1, skippedBecause: { conflict: 1 } });
+    expect([(await first.status()).state, (await free.status()).state]).toEqual(["cancelled", "running"]);
   });
 
   test("runs are found and cancelled by what they wait for, also in blocks and children and with no node", async () => {

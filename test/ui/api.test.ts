@@ -40,6 +40,10 @@ describeStores("the API", (store) => {
     const retried = await ui.post("/bulk/retry", { filter: { error: "cannot finish", endedSince: "1h" } });
     expect(retried.body).toEqual({ matched: 1, retried: 1, undoOnly: 0, skipped: 0, skippedBecause: {} });
     await ui.reaches("x", "completed");
+
+    expect((await ui.post("/runs/x/retry", { redo: ["twice[0]"] })).status).toBe(200);
+    await ui.reaches("x", "completed");
+    expect(await ids("prefix=x~")).toEqual(["x~twice~0~again1", "x~twice~0"]);
   });
 
   test("starts, shows, signals, retries and cancels runs", async () => {

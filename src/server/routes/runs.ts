@@ -1,11 +1,11 @@
 // The routes that list runs and show one run. actions.ts has the routes that change them.
 import { z } from "zod";
 import { countMax } from "../../client/records.ts";
-import { checkRunFilter, parseTagList } from "../../client/run-filter.ts";
+import { checkRunFilter } from "../../client/run-filter.ts";
 import { runStates } from "../../client/run-states.ts";
 import { ApiEventList, ApiRun, ApiRunCounts, ApiRunPage } from "../../client/schemas/runs.ts";
 import { formatCount } from "../../values/units.ts";
-import { cursorParam, filterParams, pageSize, textParam } from "../params.ts";
+import { cursorParam, filterParams, pageSize, tagsParam, textParam } from "../params.ts";
 import { linePreview } from "../preview.ts";
 import { route } from "../route.ts";
 import { requestedRun } from "./lookup.ts";
@@ -30,7 +30,7 @@ const listRuns = route({
       .describe("One state, or several with commas between"),
     ...filterParams,
     tenant: textParam.optional(),
-    tag: z.array(textParam).optional().describe("A tag as NAME=VALUE. If it is repeated, the run must have them all"),
+    tag: tagsParam.describe("A tag as NAME=VALUE. If it is repeated, the run must have them all"),
     q: textParam.optional().describe("Text in the id or the error. A run with exactly this id comes first"),
     roots: z.stringbool().optional().describe("Only runs that no other run called"),
     quick: z
@@ -42,8 +42,7 @@ const listRuns = route({
   }),
   response: ApiRunPage,
   handle({ client, query: { tag, q, quick, before, limit, ...rest } }) {
-    const filter = { ...rest, tags: tag && parseTagList(tag, "tag") };
-    const query = { ...checkRunFilter(filter, "list", "the query"), text: q, before };
+    const query = { ...checkRunFilter({ ...rest, tags: tag }, "list", "the query"), text: q, before };
     return client.listRuns(query, limit, quick ? quickSearchMs : undefined);
   },
 });
