@@ -15,6 +15,12 @@ test(`the promises hold on ${seeds} seeds, of which half have blocks`, async () 
   expect(simulator.counts.get("crash")).toBeGreaterThan(seeds / 10);
 });
 
+test(`the start options hold on ${Math.ceil(seeds / 10)} seeds`, async () => {
+  const simulator = new Simulator();
+  for (let seed = 0; seed < seeds / 10; seed++) await simulator.runSeedWithKeys(seed);
+  expect(simulator.counts.get("debounced start")).toBeGreaterThan(seeds / 100);
+});
+
 const streamSeeds = Math.ceil(seeds / 4);
 
 test(`a stream's promises hold on ${streamSeeds} seeds`, async () => {

@@ -1,20 +1,57 @@
-// The shop's web app. It runs no task: it only starts orders, passes approvals on and reads their state.
+// The web app of several shops, which share one PostgreSQL database with Flyball. It runs no task: it only stores and
+// starts orders, passes approvals on and reads their state.
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { connect, InputError } from "flyball";
+import pg from "pg";
 import type { z } from "zod";
-import order, { type Order } from "./order.ts";
+import order, { type Approval, type Order } from "./order.ts";
 
-const engine = await connect();
+const url = process.env.FLYBALL_STORE;
+if (!url?.startsWith("postgres")) throw new Error("set FLYBALL_STORE to the postgres:// URL of the shops' database");
+const engine = await connect({ store: url });
+const pool = new pg.Pool({ connectionString: url });
+await pool.query("CREATE TABLE IF NOT EXISTS orders (id text PRIMARY KEY, details jsonb NOT NULL, approval jsonb)");
+
+async function inTransaction(work: (tx: pg.PoolClient) => Promise<void>): Promise<void> {
+  const tx = await pool.connect();
+  try {
+    await tx.query("BEGIN");
+    await work(tx);
+    await tx.query("COMMIT");
+  } catch (error) {
+    await tx.query("ROLLBACK");
+    throw error;
+  } finally {
+    tx.release();
+  }
+}
+
+/** There is no order without its run and no run without its order, even if this process dies at any point. */
+function place(shop: string, id: string, details: z.input<typeof Order>): Promise<void> {
+  return inTransaction(async (tx) => {
+    await tx.query("INSERT INTO orders (id, details) VALUES ($1, $2) ON CONFLICT DO NOTHING", [id, details]);
+    // The order's id is the run's, so a request that is sent twice places one order. Each shop is a tenant, so a rush in
+    // one shop does not hold up the others.
+    await engine.start(order, details, { tx, id, tenant: shop });
+  });
+}
+
+function approve(id: string, approval: z.input<typeof Approval>): Promise<void> {
+  return inTransaction(async (tx) => {
+    await tx.query("UPDATE orders SET approval = $2 WHERE id = $1", [id, approval]);
+    await engine.run(order, id).signal("approval", approval, { tx });
+  });
+}
 
 async function answer(request: IncomingMessage): Promise<unknown> {
-  const [, id, approval] = /^\/orders\/([\w-]+)(\/approval)?$/.exec(request.url ?? "") ?? [];
-  if (!id) throw new InputError("the paths are /orders/ID and /orders/ID/approval");
-  // The order's id is the run's, so a request that is sent twice places one order.
-  if (request.method === "PUT") await engine.start(order, (await json(request)) as z.input<typeof Order>, { id });
+  const [, shop, number, approval] = /^\/(\w+)\/orders\/(\w+)(\/approval)?$/.exec(request.url ?? "") ?? [];
+  if (!shop) throw new InputError("the paths are /SHOP/orders/NUMBER and /SHOP/orders/NUMBER/approval");
+  const id = `${shop}-${number}`;
+  if (request.method === "PUT") await place(shop, id, (await json(request)) as z.input<typeof Order>);
+  if (request.method === "POST" && approval) await approve(id, (await json(request)) as z.input<typeof Approval>);
   const run = engine.run(order, id);
-  if (request.method === "POST" && approval) await run.signal("approval", await json(request));
   const { state, error } = await run.status();
   return { state, error: error?.message, result: state === "completed" ? await run.result() : undefined };
 }

@@ -1,10 +1,12 @@
-// Stand-ins for a warehouse, a payment provider and a carrier. GET lists what they have done.
+// Stand-ins for a warehouse, a payment provider and a carrier. GET lists what they have done. A PUT of a
+// list to /down, such as ["charge"], makes those actions fail until the next such PUT.
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const done = new Map<unknown, { id: string; action: string; details: unknown }>();
+let down: string[] = [];
 
 const server = createServer(async (request, response) => {
   response.setHeader("content-type", "application/json");
@@ -13,6 +15,8 @@ const server = createServer(async (request, response) => {
   const action = request.url!.slice(1);
   const details = await json(request).catch(() => undefined);
   if (!details) return response.writeHead(400).end();
+  if (action === "down") return response.end(JSON.stringify((down = details as string[])));
+  if (down.includes(action)) return response.writeHead(500).end();
   if (!done.has(key)) done.set(key, { id: `${action}-${done.size}`, action, details });
   await sleep(300);
   response.end(JSON.stringify(done.get(key)));

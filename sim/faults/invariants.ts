@@ -143,7 +143,7 @@ export class InvariantChecker {
 
   /** Called when all runs have finished. */
   checkLeftovers(): void {
-    for (const table of ["queue", "stop_requests", "permits", "limit_queues"])
+    for (const table of ["queue", "stop_requests", "permits", "limit_queues", "serial_queue"])
       assert.deepEqual(this.#db.sql(`SELECT * FROM ${table}`).all(), [], `rows are left in ${table}`);
     assert.deepEqual(
       this.#db.sql("SELECT id, state FROM runs WHERE ended_at IS NULL").all(),
@@ -164,6 +164,10 @@ export class InvariantChecker {
   hasEvent(id: string, type: string): boolean {
     const select = "SELECT 1 FROM events JOIN runs ON key = run WHERE type = ? AND runs.id || '~' LIKE ? || '~%'";
     return !!this.#db.sql(select).get(type, id);
+  }
+
+  runsWithJobs(): Set<number> {
+    return new Set(this.#db.sql<number>("SELECT run FROM queue").pluck().all());
   }
 
   /** Whether the store has a job, or an event that is due now or later. */

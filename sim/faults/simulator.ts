@@ -2,6 +2,7 @@
 // few seeds, and a soak runs many.
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { clearDatabase, createDatabase } from "../database.ts";
+import { SimulatedCallers } from "./callers.ts";
 import { World } from "./world.ts";
 import { SimulatedUser } from "./user.ts";
 
@@ -18,14 +19,23 @@ export class Simulator {
   }
 
   /** Throws if an invariant is violated. The same arguments always give the same events. */
-  async runSeed(seed: number, hasBlocks = false): Promise<void> {
+  runSeed(seed: number, hasBlocks = false): Promise<void> {
+    return this.#simulate(seed, hasBlocks ? " with blocks" : "", (world) => new SimulatedUser(world, hasBlocks).run());
+  }
+
+  /** The same with callers that race for the keys of the start options. */
+  runSeedWithKeys(seed: number): Promise<void> {
+    return this.#simulate(seed, " with keys", (world) => new SimulatedCallers(world).run());
+  }
+
+  async #simulate(seed: number, kind: string, run: (world: World) => Promise<number>): Promise<void> {
     const db = this.#db;
     clearDatabase(db);
     const world = (this.#world = new World(db, seed));
     try {
-      this.steps += await new SimulatedUser(world, hasBlocks).run();
+      this.steps += await run(world);
     } catch (error) {
-      throw new Error(`seed ${seed}${hasBlocks ? " with blocks" : ""}: ${(error as Error).message}`, { cause: error });
+      throw new Error(`seed ${seed}${kind}: ${(error as Error).message}`, { cause: error });
     }
     for (const [kind, count] of world.counts) this.counts.set(kind, (this.counts.get(kind) ?? 0) + count);
   }

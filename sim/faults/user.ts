@@ -25,9 +25,9 @@ import { evaluate } from "./sequential.ts";
 import { checkAllUndone, isStopping } from "./undo-rules.ts";
 import type { World } from "./world.ts";
 
-const simulationStepsMax = 20_000;
+export const simulationStepsMax = 20_000;
 /** No simulated task makes a folder, so a prune finds nothing here. */
-const filesDir = `${import.meta.dirname}/no-files`;
+export const filesDir = `${import.meta.dirname}/no-files`;
 
 export class SimulatedUser {
   readonly #world: World;
@@ -235,6 +235,6 @@ export class SimulatedUser {
 }
 
 /** An `InputError` means that the run has changed since the user looked, or that it needs a decision first. */
-function ignoreInputError(error: unknown): void {
+export function ignoreInputError(error: unknown): void {
   if (!(error instanceof InputError)) throw error;
 }

@@ -74,30 +74,6 @@ describeWith(genomics, "variant calling", () => {
   });
 });
 
-test("orders are placed and approved through the web app, charged once through a kill, and refunded if declined", async () => {
-  const p = project();
-  const [services, app] = await Promise.all([serve("orders/services.ts", p.dir), serve("orders/app.ts", p.dir)]);
-  const node = () => p.node([example("orders/order.ts")], { env: { SERVICES_URL: services } });
-  const actions = async () => (await get(services)).map(({ action }) => action);
-  const first = await node();
-  expect((await get(`${app}/orders/1`, "PUT", { sku: "lamp", cents: -1 })).error).toContain("cents");
-  await get(`${app}/orders/1`, "PUT", { sku: "lamp", cents: 4900 });
-  await until("the charge", async () => (await actions()).includes("charge"));
-  await first.kill();
-  await get(`${app}/orders/1/approval`, "POST", { approved: true, by: "sales" });
-  await node();
-  const ended = (id) =>
-    until("the end", () =>
-      get(`${app}/orders/${id}`).then((order) => ["completed", "failed"].includes(order.state) && order),
-    );
-  expect((await ended(1)).result).toEqual({ charge: "charge-1", shipment: "ship-2", approver: "sales" });
-
-  await get(`${app}/orders/2`, "PUT", { sku: "desk", cents: 100 });
-  await get(`${app}/orders/2/approval`, "POST", { approved: false, by: "sales" });
-  expect(await ended(2)).toEqual({ state: "failed", error: "sales declined the order" });
-  expect(await actions()).toEqual(["reserve", "charge", "ship", "reserve", "charge", "refund", "release"]);
-});
-
 test("ingest stores every passage once, within the service's quota, past a corrupt file and through a kill", async () => {
   const p = project();
   const service = await serve("ingest/service.ts", p.dir);
