@@ -201,10 +201,12 @@ async function deployReasons(store: Store, context: WhyContext, hasUnservedJob: 
   const coverage = await coverageOf(store, nodes);
   const find = async (gaps: CoverageGap[], kind: WaitReason["kind"], prefix = ""): Promise<WaitReason[]> => {
     const gap = (await store.stranded.firstGaps([record.key], gaps)).get(record.key);
-    return gap ? [{ kind, task: graph.steps[gap.step]!.name, text: prefix + gap.text }] : [];
+    // The reason of a job that no node serves already says all that a plain gap does.
+    if (!gap || (kind === "stranded" && hasUnservedJob && !gap.isExplained)) return [];
+    return [{ kind, task: graph.steps[gap.step]!.name, text: prefix + gap.text }];
   };
   return [
-    ...(hasUnservedJob ? [] : await find(await coverage.gaps(record.graph), "stranded", "it is stranded: ")),
+    ...(await find(await coverage.gaps(record.graph), "stranded", "it is stranded: ")),
     ...(await find(await coverage.refusedMoves(record.graph), "old-loop")),
   ];
 }

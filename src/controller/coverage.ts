@@ -8,7 +8,7 @@ import { memoize } from "../values/memoize.ts";
 import { hasLabels, needsCode, signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { enclosingBlocks } from "../workflow/nesting.ts";
 import { NewCode } from "../workflow/new-code.ts";
-import { whereNeeded } from "./gaps-in-blocks.ts";
+import { describeRefusal, explainGap, whereNeeded } from "./gaps-in-blocks.ts";
 
 /** A graph for which a node has the code. */
 export interface ServedGraph {
@@ -54,8 +54,9 @@ export class Coverage {
       const blocks = loop ? enclosingBlocks(steps, step) : [];
       // A loop inside another loop gets its new body when that one does.
       const refusal = loop && !blocks.some((block) => steps[block]!.loop) && code?.moveOf(graph, step).refusal;
-      const text = `the loop "${name}" cannot move to the new code: ${refusal}`;
-      return refusal ? [{ kind: "task", step, hasParts: false, text, inBlock: { outermost: blocks[0] ?? step } }] : [];
+      if (!refusal) return [];
+      const text = describeRefusal(name, refusal);
+      return [{ kind: "task", step, hasParts: false, text, inBlock: { outermost: blocks[0] ?? step } }];
     });
   }
 
@@ -77,7 +78,8 @@ export class Coverage {
       const add = (kind: CoverageGap["kind"], prefix: string, cause: string | undefined): void => {
         if (!cause) return;
         const inBlock = step.body === undefined ? undefined : whereNeeded(graph, index, kind, code);
-        gaps.push({ kind, step: index, hasParts: !!step.list, text: `${prefix} "${step.name}": ${cause}`, inBlock });
+        const text = `${prefix} "${step.name}": ${cause}`;
+        gaps.push(explainGap(graph, { kind, step: index, hasParts: !!step.list, text, inBlock }, code));
       };
       const sameName = offers.get(step.name) ?? [];
       if (needsCode(step)) add("task", "no node can serve", findGap(graph, step, sameName, false));

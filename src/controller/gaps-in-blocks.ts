@@ -17,6 +17,30 @@ export function whereNeeded(graph: WorkflowGraph, step: number, kind: CoverageGa
   return { ...toRun, undoInIteration: { step: inIteration, pause: pause < 0 ? undefined : pause } };
 }
 
+/** Adds to a gap inside a loop why the loop, or an iteration of it, cannot move to the new code. */
+export function explainGap(graph: WorkflowGraph, gap: CoverageGap, code: NewCode | undefined): CoverageGap {
+  const { steps } = graph;
+  const iteration = gap.inBlock?.iteration;
+  if (iteration?.blockers) {
+    const { done, underWay, reasons } = code!.transferOf(graph, iteration.body)!.blockers;
+    const loop = steps[steps[iteration.body]!.block!]!;
+    const variantOf = ([step, reason]: [number, string]): CoverageGap => {
+      const only = (blockers: number[]): number[] => (blockers.includes(step) ? [step] : []);
+      const text = `${gap.text}; its iteration of "${loop.name}" cannot move to the new code, because ${reason}`;
+      const blockers = { done: only(done), underWay: only(underWay) };
+      return { ...gap, text, inBlock: { iteration: { ...iteration, blockers } }, isExplained: true };
+    };
+    return { ...gap, variants: () => [...reasons].map(variantOf) };
+  }
+  const loop = enclosingBlocks(steps, gap.step).find((block) => steps[block]!.loop);
+  const refusal = loop !== undefined && code?.moveOf(graph, loop).refusal;
+  return refusal ? { ...gap, text: `${gap.text}; ${describeRefusal(steps[loop]!.name, refusal)}` } : gap;
+}
+
+export function describeRefusal(loop: string, refusal: string): string {
+  return `the loop "${loop}" cannot move to the new code: ${refusal}`;
+}
+
 function whereRun(graph: WorkflowGraph, step: number, code: NewCode | undefined): BlockNeed {
   const path = pathTo(graph, step);
   for (const inner of path.toReversed()) {

@@ -21,6 +21,10 @@ export interface CoverageGap {
   text: string;
   /** Present if the step is inside a block. */
   inBlock?: BlockNeed;
+  /** Narrower forms of this gap, whose texts also say what keeps an iteration from the new code. */
+  variants?: () => CoverageGap[];
+  /** Set in such a variant. */
+  isExplained?: true;
 }
 
 /** When a run needs a step inside a block. It does if any of these applies. */
@@ -210,7 +214,9 @@ export class StrandedQueries extends Queries {
       if (remaining.length === 0) break;
       const [condition, params] = needsGap([gap]);
       const select = `SELECT key FROM flyball.runs r WHERE key = ANY($${params.length + 1}) AND ${condition}`;
-      for (const { key } of await this.sql.query<{ key: number }>(select, ...params, remaining)) found.set(key, gap);
+      const matched = (await this.sql.query<{ key: number }>(select, ...params, remaining)).map(({ key }) => key);
+      const narrower = matched.length > 0 && gap.variants ? await this.firstGaps(matched, gap.variants()) : undefined;
+      for (const key of matched) found.set(key, narrower?.get(key) ?? gap);
     }
     return found;
   }

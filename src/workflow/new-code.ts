@@ -4,10 +4,11 @@
 // A loop normally moves between two iterations. But an iteration may still need a step that the new code lacks. It then
 // continues in the new body, and takes along the results of the steps that have the same names there. That is a transfer.
 import { memoize } from "../values/memoize.ts";
-import { graphHash, hasUndos, needsCode, signature } from "./graph.ts";
-import type { Ref, Step, StoredGraph, WorkflowGraph } from "./graph.ts";
+import { graphHash, needsCode, signature } from "./graph.ts";
+import type { Step, StoredGraph, WorkflowGraph } from "./graph.ts";
 import { mergeLoop, stepsInUse } from "./loop-merge.ts";
-import { enclosingBlocks, nestingOf } from "./nesting.ts";
+import { enclosingBlocks } from "./nesting.ts";
+import { findBlockers, type Blockers } from "./transfer-blockers.ts";
 
 /** `merged` is absent if the loop is up to date. */
 export type LoopMove = { merged?: StoredGraph; refusal?: undefined } | { merged?: undefined; refusal: string };
@@ -20,8 +21,7 @@ export interface Transfer {
   outdated: number[];
   /** By old step: the step of the new body that takes its result. */
   counterparts: Map<number, number>;
-  /** The steps that rule out a transfer once they have a result, and those that do so while they are under way. */
-  blockers: { done: number[]; underWay: number[] };
+  blockers: Blockers;
 }
 
 /** The newest code of one workflow and version. It remembers its answers, since a navigator asks in every iteration. */
@@ -79,8 +79,6 @@ interface Answers {
   transfer: (body: number) => Transfer | undefined;
 }
 
-const nestings = new WeakMap<WorkflowGraph, ReturnType<typeof nestingOf>>();
-
 /** `canMove` says whether a loop inside the old body can move by itself, so that it needs no transfer of this one. */
 function planTransfer(graph: WorkflowGraph, from: number, to: number, canMove: (loop: number) => boolean): Transfer {
   const { steps } = graph;
@@ -91,14 +89,7 @@ function planTransfer(graph: WorkflowGraph, from: number, to: number, canMove: (
     if (isInside) for (const body of steps[index]!.bodies ?? []) bodies.add(body);
     return isInside;
   });
-  const oldNames = new Set(oldSteps.map((index) => steps[index]!.name));
-  const hasNewWork = [...newSteps].some(([name, index]) => !oldNames.has(name) && isWork(steps[index]!));
-  const transfer: Transfer = {
-    replaced: new Set(),
-    outdated: [],
-    counterparts: new Map(),
-    blockers: { done: [], underWay: [] },
-  };
+  const transfer: Omit<Transfer, "blockers"> = { replaced: new Set(), outdated: [], counterparts: new Map() };
 
   for (const index of oldSteps) {
     const old = steps[index]!;
@@ -121,51 +112,10 @@ function planTransfer(graph: WorkflowGraph, from: number, to: number, canMove: (
       transfer.replaced.add(index);
       if (steps[path[0]!]!.role !== "until" && !transfer.outdated.includes(path[0]!)) transfer.outdated.push(path[0]!);
     }
-    const { done, underWay } = findBlockers(graph, index, transfer.counterparts.get(index), hasNewWork);
-    if (done) transfer.blockers.done.push(index);
-    if (underWay && (old.list ?? old.bodies)) transfer.blockers.underWay.push(index);
   }
-  return transfer;
-}
-
-/** A transfer must not repeat an effect, lose a message, or keep a result that can no longer be undone or recomputed. */
-function findBlockers(
-  graph: WorkflowGraph,
-  index: number,
-  counterpart: number | undefined,
-  hasNewWork: boolean,
-): { done: boolean; underWay: boolean } {
-  if (!nestings.has(graph)) nestings.set(graph, nestingOf(graph));
-  const { undoes, outerSources } = nestings.get(graph)!;
-  const { steps } = graph;
-  const old = steps[index]!;
-  if (counterpart === undefined) {
-    // New work may be this very step under another name.
-    const isBlocker = undoes[index]! || old.verb === "receive" || !!old.bodies || (hasNewWork && isWork(old));
-    return { done: isBlocker, underWay: isBlocker };
-  }
-  const other = steps[counterpart]!;
-  const nameOf = (ref: Ref | undefined): unknown => ref && [steps[ref.step]!.name, ref.path];
-  const isSame = (describe: (step: Step) => unknown): boolean =>
-    JSON.stringify(describe(old)) === JSON.stringify(describe(other));
-  const hasSameParts =
-    isSame(({ list }) => nameOf(list)) &&
-    (!!old.loop || isSame(({ bodies }) => bodies?.map((body) => steps[body]!.case)));
-  // An undo gets its task's arguments. A block's ended scopes and a call's child stay behind, and with them their undos.
-  const keepsUndo =
-    !old.bodies && !old.child && hasSameParts && isSame(({ needs }) => needs.map(([name, ref]) => [name, nameOf(ref)]));
-  // After an undo, a retry looks into a block's ended scopes for the results that it must compute again.
-  const mayBeReset = !!old.bodies && hasUndos(graph);
-  const done =
-    ((undoes[index]! || undoes[counterpart]!) && !keepsUndo) || (mayBeReset && outerSources[index]!.length > 0);
-  return { done, underWay: done || !hasSameParts || (mayBeReset && !!(old.list ?? old.loop)) };
+  return { ...transfer, blockers: findBlockers(graph, oldSteps, [...newSteps.values()], transfer.counterparts) };
 }
 
 function hasSameKind(a: Step, b: Step): boolean {
   return a.verb === b.verb && a.batch === b.batch && !a.list === !b.list && a.message === b.message;
-}
-
-/** Whether the step itself may have an effect. */
-function isWork({ verb, effect }: Step): boolean {
-  return verb === "call" || ((verb === "task" || verb === "map") && effect !== "none");
 }

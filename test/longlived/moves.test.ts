@@ -32,6 +32,26 @@ const months = (workflowName, checkName) => workflow(workflowName, (flow) => flo
 export const added = months("added", "check");
 export const renamed = months("renamed", "${name}Check");
 
+const billing = (workflowName, { mail = "mail", next = "next", lengthOf, more = {} }) => workflow(workflowName, (flow) => {
+  const fixed = flow.task("length", {}, () => "7d");
+  return flow.loop("months", 0, (flow, n) => {
+    const charge = flow.task("charge", { n }, ({ n }) => (note("charge", n), released("short") ? 1 : "7d"),
+      { undo: (_, { n }, ctx) => note("refund", n, ctx.idempotencyKey) });
+    const sent = flow.task(mail, { n, charge }, ({ n }) => note(mail, n));
+    const end = flow.race("end", { ...more, go: (flow) => flow.receive("go"),
+      due: (flow) => flow.sleep("month", lengthOf === "charge" ? charge : fixed) }, { after: [sent] });
+    return flow.task(next, { n, end }, ({ n, end }) => {
+      note(next, end.name);
+      if (released("broken") && !released("fixed")) throw new Error("broken");
+      return n + 1;
+    });
+  }, { until: (n) => n === 1, undo: "iteration" });
+});
+const more = "${name}" === "old" ? {} : { stop: (flow) => flow.receive("stop") };
+export const fixed = billing("fixed", { next: "${name}" });
+export const priced = billing("priced", { next: "${name}", lengthOf: "charge", more });
+export const mailed = billing("mailed", { mail: "${name}", more });
+
 export const poll = workflow("poll", (flow) =>
   flow.loop("polls", 0, (flow, n) => count(flow, n, [work(flow, "${name}", { n })]), { every: "50ms", keep: 5 }));
 
@@ -118,20 +138,68 @@ describeStores("a deploy", (store) => {
     p.release("fixed");
     await run.retry();
     expect(await run.result()).toBe(4);
+    // A label finds its task in the body that the iteration ran.
+    for (const label of ["months[0]/charge", "months[3]/charge", "months[last]/new"])
+      expect(await p.json(["show", "r", label])).toMatchObject({ state: "done" });
+    const first = (await p.cli(["show", "r", "months[0]"])).stdout;
+    expect(first).toMatch(/^(check|oldCheck) +done/m);
+    expect((await p.cli(["show", "r", "months[3]"])).stdout).toContain("new");
+    expect(await p.cli(["logs", "r", "--task", "months[0]/charge"])).toMatchObject({ code: 0 });
     expect([p.journal("charge").length, p.journal("new")]).toEqual([7, added]);
   });
 
+  test.each(["fixed", "priced"])("moves an iteration with an undo and a race (%s)", async (name) => {
+    const { p, old, run, why, deploy } = await setUp(store(), name);
+    await until("the wait", async () => (await why()).includes("months[0]/go"));
+    await old.close();
+    expect(await p.json(["check", "new.ts"])).toMatchObject({ runs: { count: 0 } });
+    await deploy();
+    p.release("broken");
+    await run.send("go");
+    await expect(run.result()).rejects.toThrow("broken");
+    p.release("fixed");
+    await run.retry();
+    expect(await run.result()).toBe(1);
+    // The race keeps the message that it took.
+    expect([p.journal("charge").length, p.journal("new")]).toEqual([2, ["new go", "new go"]]);
+  });
+
+  test("runs a retried iteration in the new body", async () => {
+    const { p, old, run, why, deploy } = await setUp(store(), "mailed");
+    await until("the wait", async () => (await why()).includes("months[0]/go"));
+    await old.close();
+    await deploy();
+    for (const charges of [1, 2]) {
+      await run.cancel();
+      await expect(run.result()).rejects.toThrow("cancelled");
+      await run.retry();
+      await p.noted("new", charges);
+    }
+    await run.send("stop");
+    expect(await run.result()).toBe(1);
+    expect([p.journal("charge").length, p.journal("old"), p.journal("next")]).toEqual([3, ["old 0"], ["next stop"]]);
+    // The two refunds have different idempotency keys.
+    expect(new Set(p.journal("refund")).size).toBe(2);
+  });
+
   test("that could repeat a task, or needs an outer step that the run lacks, is reported", async () => {
-    const { p, old, why } = await setUp(store(), "tick");
+    const { p, old, run, why, deploy } = await setUp(store(), "tick");
     await until("the wait", async () => (await why()).includes("ticks[0]/tick"));
     const renamed = await p.cli(["check", "new.ts"]);
     expect(renamed).toMatchObject({ code: 1, stdout: expect.stringContaining('no node can serve "old-second"') });
+    const reason = 'cannot move to the new code, because "old-first" has run, and the new "new-first" may repeat';
+    expect(renamed.stdout).toContain(reason);
     const other = p.flow(flows("old", { outer: "other" }), "other.ts");
     const refusal = 'the loop "ticks" cannot move to the new code: its new body uses "other"';
     expect(await p.cli(["check", "other.ts"])).toMatchObject({ code: 0, stdout: expect.stringContaining(refusal) });
     await old.close();
-    await p.open({ workflows: [other] });
+    const otherNode = await p.open({ workflows: [other] });
     expect(await why()).toContain(JSON.stringify(refusal).slice(1, -1));
+    await otherNode.close();
+    await deploy();
+    await run.send("tick");
+    await until("the job", async () => (await why()).includes("unserved"));
+    for (const command of [["why", "r"], ["status"]]) expect((await p.cli(command)).stdout).toContain(reason);
   });
 
   test("beside old nodes moves a loop once, and after a crash of the new node it moves back", slow, async () => {

@@ -7,12 +7,13 @@
 import { encodeAddress } from "../../store/row-codec.ts";
 import type { TaskAddress } from "../../workflow/address.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
+import type { Step } from "../../workflow/graph.ts";
 import type { Transfer } from "../../workflow/new-code.ts";
 import { ensureValues } from "./arguments.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 import { stopWait } from "./run-state.ts";
 import type { Scope } from "./scope.ts";
-import { beginScope, endScope } from "./scopes.ts";
+import { beginScope, endScope, readScope } from "./scopes.ts";
 import { hasValue } from "./task-state.ts";
 
 /** Gives the run the graph in which the loop has its newest body, if the loop can move. */
@@ -63,12 +64,12 @@ function hold(ctx: RunContext, inner: Scope, applies: (transfer: Transfer) => bo
   return false;
 }
 
-function needsTransfer({ run }: RunContext, iteration: Scope, { outdated, blockers }: Transfer): boolean {
+function needsTransfer({ run }: RunContext, iteration: Scope, { outdated, blockers, counterparts }: Transfer): boolean {
   if (outdated.every((step) => hasValue(iteration.wholeOf(step)))) return false;
   if (iteration.inDoubtCount + iteration.owedUndos > 0) return false;
   const isBlocker = (scope: Scope, step: number): boolean => {
     const { whole, parts } = scope.progress.get(step)!;
-    const { child, bodies, list } = run.stepOf(step);
+    const { verb, child, bodies, list } = run.stepOf(step);
     // A child that failed would report to the old scope after its retry.
     if (
       child &&
@@ -77,7 +78,10 @@ function needsTransfer({ run }: RunContext, iteration: Scope, { outdated, blocke
       return true;
     // An `each` whose results were too large for one value needs its scopes.
     if (hasValue(whole)) return blockers.done.includes(step) || (!!bodies && !!list && whole!.size === 0);
-    return !!whole && blockers.underWay.includes(step);
+    // A race must end with the winner that it has.
+    const hasLostWinner =
+      verb === "race" && parts.some((part, index) => part?.state === "done" && !counterparts.has(bodies![index]!));
+    return !!whole && (hasLostWinner || blockers.underWay.includes(step));
   };
   return !iteration.withOpenScopes().some((scope) => scope.progress.entries().some(([step]) => isBlocker(scope, step)));
 }
@@ -97,7 +101,13 @@ export function advanceHeld(ctx: RunContext, iteration: Scope, reserveCount: num
   }
   const scopes = iteration.withOpenScopes();
   if (scopes.some(({ state }) => state !== "running")) return true;
-  const results = scopes
+  const copied = [iteration];
+  for (const scope of copied) {
+    const inner = scopesToCopy(ctx, scope, transfer);
+    if (!inner) return false;
+    for (const one of inner) copied.push(one);
+  }
+  const results = copied
     .flatMap((scope) => tasksToCopy(ctx, scope, transfer))
     .filter((task) => hasValue(run.taskOf(task)));
   if (!ensureValues(ctx, results)) return false;
@@ -117,30 +127,57 @@ export function advanceHeld(ctx: RunContext, iteration: Scope, reserveCount: num
   return true;
 }
 
-/** The scope's tasks that have a counterpart. A block that has its result needs no parts. */
+/**
+ * The scopes directly inside this one that the new body takes along: the open ones, and the ended bodies of branches and
+ * races, in which a retry may have to look. Returns undefined if some must first be read.
+ */
+function scopesToCopy(ctx: RunContext, scope: Scope, { counterparts }: Transfer): Scope[] | undefined {
+  const found = (scope.blockScopes?.entries() ?? []).flatMap(([step, scopes]) => {
+    const parts = hasCases(ctx.run.stepOf(step)) ? scope.progressOf(step).parts : [];
+    const ended = [...parts.keys()].filter((index) => hasValue(parts[index]) && scopes.rangeOf(index));
+    const open = [...scopes.open].sort((a, b) => a.index - b.index);
+    return [...new Set([...open, ...ended.map((index) => readScope(ctx, scope, step, index))])];
+  });
+  return found.every((inner) => !!inner) ? found.filter(({ body }) => counterparts.has(body.first)) : undefined;
+}
+
+function hasCases({ verb }: Step): boolean {
+  return verb === "branch" || verb === "race";
+}
+
+/** The index that a part or a scope of the step has in the new body. It is -1 for a case that is gone. */
+function newIndexOf({ run }: RunContext, step: number, index: number, { counterparts }: Transfer): number {
+  const old = run.stepOf(step);
+  if (!hasCases(old)) return index;
+  return run.stepOf(counterparts.get(step)!).bodies!.indexOf(counterparts.get(old.bodies![index]!)!);
+}
+
+/** The scope's tasks that have a counterpart. An `each` that has its result needs no parts. */
 function tasksToCopy({ run }: RunContext, scope: Scope, { counterparts }: Transfer): TaskAddress[] {
   return scope.progress.entries().flatMap(([step]) => {
     if (!counterparts.has(step)) return [];
-    if (run.stepOf(step).bodies && hasValue(scope.wholeOf(step))) return [scope.address(step)];
+    if (run.stepOf(step).verb === "each" && hasValue(scope.wholeOf(step))) return [scope.address(step)];
     return scope.tasksOf(step).filter(({ kind }) => kind === "work");
   });
 }
 
-/** Begins the scope's counterpart in `parent`, with the scope's results and with copies of its open scopes. */
+/** Begins the scope's counterpart in `parent`, with the scope's results and with copies of the scopes inside it. */
 function copyScope(ctx: RunContext, scope: Scope, parent: Scope, transfer: Transfer, reserveCount: number): Scope {
   const { run } = ctx;
   const { first } = scope.body;
   const body = transfer.counterparts.get(first)!;
-  const start = { index: scope.index, body, value: scope.wholeOf(first)!.value!, reserveCount, mayExist: false };
+  const index = newIndexOf(ctx, scope.blockStep, scope.index, transfer);
+  const start = { index, body, value: scope.wholeOf(first)!.value!, reserveCount, mayExist: false };
   const copy = beginScope(ctx, parent.address(run.stepOf(body).block!), {
     ...start,
     replaces: parent === scope.parent,
   })!;
   for (const from of tasksToCopy(ctx, scope, transfer)) {
-    if (from.step === first) continue;
+    const part = from.part === undefined ? undefined : newIndexOf(ctx, from.step, from.part, transfer);
+    if (from.step === first || part === -1) continue;
     const task = run.taskOf(from)!;
     const { state, attempt, round, value, count } = task;
-    const to = copy.address(transfer.counterparts.get(from.step)!, from.part);
+    const to = copy.address(transfer.counterparts.get(from.step)!, part);
     // A fallback's value can only follow a job.
     if (state === "fallback") moveTask(ctx, to, "queued");
     if (hasValue(task)) moveTask(ctx, to, state, { attempt, round, value, count });
@@ -149,10 +186,10 @@ function copyScope(ctx: RunContext, scope: Scope, parent: Scope, transfer: Trans
       moveTask(ctx, to, "stopped", { attempt, round, count });
     ctx.bytesLeft -= value?.length ?? 0;
   }
-  for (const [step, { open }] of scope.blockScopes?.entries() ?? []) {
-    const count = (index: number): number => Math.max(1, (scope.wholeOf(step)?.count ?? 0) - index);
-    const sorted = [...open].sort((a, b) => a.index - b.index);
-    for (const inner of sorted) copyScope(ctx, inner, copy, transfer, count(inner.index));
+  for (const inner of scopesToCopy(ctx, scope, transfer)!) {
+    const count = Math.max(1, (scope.wholeOf(inner.blockStep)?.count ?? 0) - inner.index);
+    const innerCopy = copyScope(ctx, inner, copy, transfer, count);
+    if (!inner.isOpen) endScope(ctx, innerCopy);
   }
   return copy;
 }

@@ -193,7 +193,8 @@ function resetParts(visit: BlockVisit): Outcome | undefined {
     const isOpen = loaded.get(index)?.isOpen;
     // The losers of a race were undone when they lost, and must be ready to run again if their winner does.
     const isWanted = isOpen || position.scope || (parts[index] && (visit.visitsClosed || verb === "race"));
-    const result = isWanted ? resetNextScope(visit) : null;
+    // A part that a deploy has copied may have left its scope behind.
+    const result = isWanted && parent.scopesOf(step).rangeOf(index) ? resetNextScope(visit) : null;
     if (result === undefined) return undefined;
     if (result) reopenPart(visit, ...result);
   }
