@@ -5,8 +5,7 @@ import { ApiSchedule, ApiScheduleList, catchUpRule, overlapRule } from "../../cl
 import { rethrowAs } from "../api-error.ts";
 import { pageSize, textParam } from "../params.ts";
 import { route, type Route } from "../route.ts";
-
-const textOrNumber = z.union([z.string(), z.number()]);
+import { startFields } from "../start-params.ts";
 
 /** An error from the input's schema has `issues`, and its response names the field at fault. */
 function nameInputField(error: unknown): never {
@@ -49,9 +48,9 @@ const set = route({
     input: z.unknown().optional(),
     catchUp: catchUpRule.optional().describe('Which missed times still get a run. Default "last"'),
     overlap: overlapRule.optional().describe('Whether a run starts while the last is unfinished. Default "skip"'),
-    tenant: textOrNumber.optional(),
-    priority: z.int().optional(),
-    tags: z.record(z.string(), textOrNumber).optional(),
+    tenant: startFields.tenant,
+    priority: startFields.priority,
+    tags: startFields.tags,
   }),
   response: ApiSchedule,
   statuses: { 409: "The id belongs to the schedule in a workflow's file" },
