@@ -31,7 +31,7 @@ export type * from "./controller/strategies.ts";
 export type { TuningOptions } from "./node/tuning.ts";
 export type { RetryOptions } from "./client/retry.ts";
 export type { ElementStatus, PathOptions, PathStatus } from "./client/path-status.ts";
-export type { ScheduleListOptions, ScheduleOptions, Schedules, ScheduleStatus } from "./client/schedules.ts";
+export type { ScheduleListOptions, ScheduleOptions, Schedules, ScheduleStatus } from "./client/schedule-types.ts";
 export type { BulkOptions, CancelCounts, RetryCounts, SkipReason } from "./client/bulk.ts";
 export type { RunFilter } from "./client/run-filter.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";

@@ -1,6 +1,6 @@
 // Turns a random recipe into a real workflow, for the simulator and for the tests that kill real processes. Its tasks tell
 // the outside world what they do and undo, so that a test can check the engine against that record.
-import type { Context, Flow, Handle, Workflow, workflow as Define } from "../../src/index.ts";
+import type { Context, FailureHandler, Flow, Handle, Workflow, workflow as Define } from "../../src/index.ts";
 import { compute, failsFor, hashValues, isLastState, limitConcurrency, passesWhen } from "./recipe.ts";
 import { isBadMessage, selectorField, timeoutValue } from "./recipe.ts";
 import type { LoopState, MessageValue, Recipe, RecipeStep } from "./recipe.ts";
@@ -21,6 +21,7 @@ export interface TaskEnvironment {
   /** The time between a task's effect and its answer. */
   beforeReturn?(ctx: Context, task: string): Promise<void>;
   effects?: EffectRecorder;
+  onFailure?: FailureHandler;
   isBroken(): boolean;
   sleepMs: number;
   timeoutMs?: number;
@@ -46,7 +47,7 @@ export function buildWorkflow(
   recipe: Recipe,
   env: TaskEnvironment,
 ): Workflow<unknown, unknown[]> {
-  return define(recipe.name, (flow, input) => {
+  return define(recipe.name, { onFailure: env.onFailure }, (flow, input) => {
     const handles = new Map([[-1, input as TaskHandle]]);
     const builder = { define, env, handles, verbs: flow as unknown as UntypedVerbs };
     return addSteps(builder, recipe.steps);

@@ -58,7 +58,7 @@ export class InvariantChecker {
     assert(!run.hasValue(address), `${label} began although its result is stored`);
     if (address.kind === "undo")
       checkUndoOrder(run, edges, address, (task) => this.#owed.has(name(encodeAddress(undoOf(task)))));
-    if (address.kind === "work" && spec.mode !== "check") {
+    if (address.kind === "work" && spec.mode !== "check" && run.graph.steps[address.step]!.role !== "onFailure") {
       // A task inside a block also waits for all that the block waits for.
       const steps = [address.step, ...address.blocks.map(({ step }) => step)];
       for (const step of steps.flatMap((step) => [...ancestorsOf(edges, step)]))

@@ -16,6 +16,7 @@ import { InputError } from "../../src/values/errors.ts";
 import { addressLabel, isNamedBy, withKind, type TaskAddress } from "../../src/workflow/address.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../../src/workflow/definition.ts";
 import { EffectLog, type EffectRecord } from "./effect-log.ts";
+import { FailureCalls } from "./failure-calls.ts";
 import { buildWorkflow } from "./build.ts";
 import { randomRecipe } from "./generate.ts";
 import { allSteps, hasStep, signalValue, type Recipe } from "./recipe.ts";
@@ -38,6 +39,7 @@ export class SimulatedUser {
   readonly #trimmer: LoopTrimmer | undefined;
   /** Only the seeds with blocks redo tasks. Their graphs have all the other kinds of step too. */
   readonly #redoer: Redoer | undefined;
+  readonly #failureCalls: FailureCalls | undefined;
   #isBroken = true;
   /** The runs that have failed, were cancelled or were redone at some time. */
   readonly #interrupted = new Set<string>();
@@ -61,7 +63,9 @@ export class SimulatedUser {
     });
     if (hasStep(this.#recipe, ({ loop }) => loop?.keep !== undefined))
       this.#trimmer = new LoopTrimmer(world.store, SHARED_POOL, filesDir, assert.fail);
+    if (hasBlocks && this.#recipe.steps.length % 2 === 1) this.#failureCalls = new FailureCalls();
     const flow = buildWorkflow(workflow, this.#recipe, {
+      onFailure: this.#failureCalls?.onFailure,
       onStart: (ctx, _, step) => checker.checkEffect((ctx as unknown as { job: Job }).job, ctx.idempotencyKey, step),
       effects: {
         open: ({ runId: run, idempotencyKey: key }, task, effectId, mayStay) =>
@@ -161,6 +165,7 @@ export class SimulatedUser {
   }
 
   async #handleEnded(record: RunRecord): Promise<void> {
+    this.#failureCalls?.checkEnded(record);
     const world = this.#world;
     const { store } = world;
     this.#interrupted.add(record.id);

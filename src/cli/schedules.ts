@@ -42,24 +42,24 @@ export async function set(id: string, workflow: string, options: SetFlags): Prom
   const { cron, timezone, catchUp, overlap } = options;
   const input = options.input === undefined ? undefined : parseJson(options.input, "--input");
   const client = await openExisting(options);
-  await client.schedules.set(id, workflow, { cron, timezone, input, catchUp, overlap, ...readLabelFlags(options) });
+  await client.setSchedule(id, workflow, { cron, timezone, input, catchUp, overlap, ...readLabelFlags(options) });
   return printSchedule(await client.findSchedule(id), options);
 }
 
 export async function pause(id: string, options: CommonOptions): Promise<void> {
   const client = await openExisting(options);
-  await client.schedules.pause(id);
+  await client.changeSchedule("pause", id);
   return printSchedule(await client.findSchedule(id), options);
 }
 
 export async function resume(id: string, options: CommonOptions): Promise<void> {
   const client = await openExisting(options);
-  await client.schedules.resume(id);
+  await client.changeSchedule("resume", id);
   return printSchedule(await client.findSchedule(id), options);
 }
 
 export async function remove(id: string, options: CommonOptions): Promise<void> {
-  await (await openExisting(options)).schedules.delete(id);
+  await (await openExisting(options)).changeSchedule("delete", id);
   return printReport(options, { id }, `The schedule "${id}" is deleted.`);
 }
 

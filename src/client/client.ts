@@ -67,7 +67,8 @@ type BoundOperations = { [Name in keyof typeof operations]: WithoutStore<(typeof
 export interface Client extends BoundOperations {
   /** Where the store is, without any password. */
   location: string;
-  schedules: ScheduleClient;
+  setSchedule: ScheduleClient["set"];
+  changeSchedule(action: "pause" | "resume" | "delete", id: string): Promise<void>;
   /** Stores a run for the nodes. If that run, or one with its key, was stored before, the result is its record. */
   startRun(run: NewRun): Promise<RunRecord | undefined>;
   /** Resolves when the run has finished, and rejects if the signal aborts before that. */
@@ -95,7 +96,8 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
   return {
     ...(Object.fromEntries(bound) as BoundOperations),
     location: store.location,
-    schedules: engine.schedules,
+    setSchedule: (...args) => engine.schedules.set(...args),
+    changeSchedule: (action, id) => engine.schedules[action](id),
     startRun: (run) => engine.starter.start(run),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
     followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),

@@ -10,48 +10,17 @@ import { checkName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { withoutStrippedFields } from "../values/stored-input.ts";
 import { formatBytes } from "../values/units.ts";
-import { checkWorkflow, type Workflow } from "../workflow/definition.ts";
+import { checkWorkflow } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import { checkInteger, checkKeys, optional } from "../workflow/options.ts";
-import { readSchedule, scheduledInput, scheduleKeys, type ScheduleOption } from "../workflow/schedule.ts";
+import { readSchedule, scheduledInput, scheduleKeys } from "../workflow/schedule.ts";
 import { findWorkflow } from "./find-workflow.ts";
 import { prevalidate } from "./prevalidate.ts";
 import { ScheduleEditor, type FoundSchedule, type ScheduleEdit } from "./schedule-editor.ts";
 import { listSchedules, unknownSchedule } from "./schedule-views.ts";
-import type { ApiSchedule } from "./schemas/schedules.ts";
+import type { ScheduleListOptions, Schedules, ScheduleStatus } from "./schedule-types.ts";
 import { checkRunLabels } from "./start-options.ts";
-import type { StartOptions } from "./types.ts";
-
-/** `tenant`, `priority` and `tags` are given to each run. */
-export type ScheduleOptions<I = unknown> = ScheduleOption<I> & Pick<StartOptions, "tenant" | "priority" | "tags">;
-
-export type ScheduleStatus = ApiSchedule;
-
-export interface ScheduleListOptions {
-  /** Only the schedules of the workflow with this name. */
-  workflow?: string;
-  /** Only the schedules whose ids come after this one. */
-  after?: string;
-  /** The most schedules to return. By default, all are returned. */
-  limit?: number;
-}
-
-export interface Schedules {
-  /**
-   * Makes or changes a schedule. It is stored when this resolves. Unless `cron` or `timezone` changes, no time is lost or
-   * repeated, so an application may call it at every start. A paused schedule stays paused.
-   */
-  set<I = unknown>(id: string, workflow: Workflow<I> | string, options: ScheduleOptions<NoInfer<I>>): Promise<void>;
-  /** No run starts once this has resolved. For the schedule in a workflow's file, the id is the workflow's name. */
-  pause(id: string): Promise<void>;
-  /** The schedule goes on from now. The times of the pause get no runs. */
-  resume(id: string): Promise<void>;
-  /** No run starts once this has resolved. The schedule's runs are left as they are. */
-  delete(id: string): Promise<void>;
-  /** Lists the schedules in the order of their ids, with those in workflow files. */
-  list(options?: ScheduleListOptions): Promise<ScheduleStatus[]>;
-}
 
 export class ScheduleClient implements Schedules {
   readonly #store: Store;

@@ -7,7 +7,7 @@ import type { EmittedEvent } from "../workflow/events.ts";
 import type { PathOptions, PathStatus } from "./path-status.ts";
 import type { BulkOptions, CancelCounts, RetryCounts } from "./bulk.ts";
 import type { RetryOptions } from "./retry.ts";
-import type { Schedules } from "./schedules.ts";
+import type { Schedules } from "./schedule-types.ts";
 import type { RunFilter } from "./run-filter.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";

@@ -55,7 +55,7 @@ const set = route({
   response: ApiSchedule,
   statuses: { 409: "The id belongs to the schedule in a workflow's file" },
   async handle({ client, param, body: { workflow, ...options } }) {
-    await client.schedules.set(param("id"), workflow, options, prevalidateWithTimeout).catch(nameInputField);
+    await client.setSchedule(param("id"), workflow, options, prevalidateWithTimeout).catch(nameInputField);
     return client.findSchedule(param("id"));
   },
 });
@@ -68,7 +68,7 @@ function switchRoute(action: "pause" | "resume", summary: string): Route {
     summary,
     response: ApiSchedule,
     async handle({ client, param }) {
-      await client.schedules[action](param("id"));
+      await client.changeSchedule(action, param("id"));
       return client.findSchedule(param("id"));
     },
   });
@@ -82,7 +82,7 @@ const remove = route({
   response: z.object({ id: z.string() }),
   statuses: { 409: "The schedule is in a workflow's file" },
   async handle({ client, param }) {
-    await client.schedules.delete(param("id"));
+    await client.changeSchedule("delete", param("id"));
     return { id: param("id") };
   },
 });
