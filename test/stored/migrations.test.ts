@@ -272,3 +272,17 @@ describeWith(postgres, "the migration on PostgreSQL", () => {
     await expect(sql(location, "UPDATE flyball.streams SET id = NULL")).rejects.toThrow("upgrade_flyball");
   });
 });
+
+describeBackends("the state of a schedule of format 1", (backend) => {
+  test("is kept, so that no time is lost or repeated", async () => {
+    const p = await backend.restore(1);
+    const state = { line: "0 6 * * * UTC", through: 5000, lastRun: "w@1970-01-01T06:00:00Z" };
+    const insert = `INSERT INTO flyball.facts (kind, key, value, at) VALUES ('schedule', 'w', '${JSON.stringify(state)}', 5000)`;
+    await backend.query(p.store, insert);
+    const store = await openStore(p.store);
+    onTestFinished(() => store.close());
+    expect(await store.schedules.due("w", 6000, 9)).toMatchObject([
+      { id: "w", spec: undefined, isPaused: false, state },
+    ]);
+  });
+});
