@@ -1,7 +1,7 @@
 // Finds runs by id, by group and by search. A group is the runs that were started together under one id, as `ID/0`,
 // `ID/1` and so on. The other queries and commands of the client start from here.
 import type { CallerTransaction } from "../store/driver.ts";
-import type { RunFilter } from "../store/history.ts";
+import type { RunLookup } from "../store/history.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import type { RunSearchPage } from "../store/search.ts";
@@ -26,7 +26,7 @@ export async function resolveId(store: Store, id: string): Promise<RunRecord | u
 }
 
 /** Yields all runs that match, newest first, a page at a time. */
-export async function* runPages(store: Store, filter: RunFilter): AsyncGenerator<RunRecord[]> {
+export async function* runPages(store: Store, filter: RunLookup): AsyncGenerator<RunRecord[]> {
   for (let page, before; (page = await store.history.runs({ ...filter, before }, 1000)).length > 0;) {
     yield page;
     // A run's key is its number in the store, and newer runs have higher keys.

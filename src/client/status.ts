@@ -1,6 +1,6 @@
 // Builds the status of a run and of each of its steps from the store's rows. The library's `run.status()` returns it,
 // and `flyball show`, the progress line and the API build on it.
-import type { PendingEvent, QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
+import type { PendingEvent, QueueRow, RunLookup, PartCount, TaskRow } from "../store/history.ts";
 import type { CodeDigests, RunLabels, RunRecord, RunState, TaskFailure } from "../store/records.ts";
 import { isFinished, jobEventTypes } from "../store/records.ts";
 import { decodePart, encodeStep, isWholeRow, scopeOfRow, stepInScope } from "../store/row-codec.ts";
@@ -119,7 +119,7 @@ export function presentRun(record: RunRecord): ApiRunSummary {
 export type StateCounts = Partial<Record<RunSummary["state"], number>>;
 
 /** A run that is being retried counts as running. */
-export async function countRuns(store: Store, filter: RunFilter): Promise<StateCounts> {
+export async function countRuns(store: Store, filter: RunLookup): Promise<StateCounts> {
   const { retrying, ...counts } = await store.history.runCounts(filter);
   if (retrying) counts.running = (counts.running ?? 0) + retrying;
   return counts;

@@ -14,7 +14,8 @@ import { stepBounds, taskSql } from "./row-codec.ts";
 import { createBinder } from "./run-query.ts";
 import { selectRuns } from "./runs.ts";
 
-export interface RunFilter {
+/** How the engine looks up its own runs. Users' filters go through search.ts. */
+export interface RunLookup {
   states?: readonly RunState[];
   workflow?: string;
   idPrefix?: string;
@@ -155,12 +156,12 @@ export function selectLogs(sql: Sql, query: LogQuery, clauses: string, ...params
 
 export class HistoryQueries extends Queries {
   /** Newest first. */
-  runs(filter: RunFilter, count: number): Promise<RunRecord[]> {
+  runs(filter: RunLookup, count: number): Promise<RunRecord[]> {
     const [where, params] = whereClause(filter);
     return selectRuns(this.sql, `WHERE ${where} ORDER BY key DESC LIMIT $${params.length + 1}`, ...params, count);
   }
 
-  async runCounts(filter: RunFilter): Promise<Partial<Record<RunState, number>>> {
+  async runCounts(filter: RunLookup): Promise<Partial<Record<RunState, number>>> {
     const [where, params] = whereClause(filter);
     const rows = await this.sql.query<{ state: RunState; count: number }>(
       `SELECT state, count(*) AS count FROM flyball.runs WHERE ${where} GROUP BY state`,
@@ -266,7 +267,7 @@ export class HistoryQueries extends Queries {
   }
 }
 
-function whereClause(filter: RunFilter): [string, unknown[]] {
+function whereClause(filter: RunLookup): [string, unknown[]] {
   const { states, workflow, idPrefix, group, pool, parent, unfinished, roots, before } = filter;
   const params: unknown[] = [];
   const bind = createBinder(params);
