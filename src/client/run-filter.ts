@@ -4,7 +4,8 @@ import type { RunState } from "../store/records.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import { InputError } from "../values/errors.ts";
 import { checkKey, checkName } from "../values/names.ts";
-import { badValue, parseDuration } from "../values/units.ts";
+import { readTime, timeForms } from "../values/times.ts";
+import { badValue } from "../values/units.ts";
 import { definitionOf, type Workflow } from "../workflow/definition.ts";
 import { checkKeys, checkOneOf, optional } from "../workflow/options.ts";
 import { runStates } from "./run-states.ts";
@@ -103,28 +104,6 @@ function checkSearchText(value: unknown, what: string): string {
 export function checkBoolean(value: unknown, what: string): boolean {
   if (typeof value === "boolean") return value;
   throw badValue(what, "true or false", value);
-}
-
-/** A date alone means its midnight in UTC. A time of day needs its zone, so that it means the same on every machine. */
-const isoTime = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
-
-export const timeForms = 'a time such as 2030-01-31T12:00:00Z, or a duration such as "2h" for that long ago';
-
-/** Returns undefined if the value is not a `FilterTime`. */
-export function readTime(value: unknown, now: number): number | undefined {
-  const day = typeof value === "string" ? isoTime.exec(value)?.[1] : undefined;
-  if (value instanceof Date || day) {
-    const time = new Date(value as Date | string).getTime();
-    // JavaScript would take February 30 for a day in March.
-    return Number.isFinite(time) && (!day || new Date(day).toISOString().startsWith(day)) ? time : undefined;
-  }
-  // A number without a unit is refused, because it could be a duration or the result of `Date.now()`.
-  if (typeof value !== "string" || !/[a-z]\s*$/.test(value)) return undefined;
-  try {
-    return Math.round(now - parseDuration(value, "the time"));
-  } catch {
-    return undefined;
-  }
 }
 
 function checkTime(value: unknown, what: string): number {

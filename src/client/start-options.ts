@@ -6,9 +6,9 @@ import type { StartRules } from "../store/start-rules.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkId, checkKey, checkName } from "../values/names.ts";
+import { readTime as readFilterTime } from "../values/times.ts";
 import { badValue, durationMsMax, parseDuration } from "../values/units.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
-import { readTime as readFilterTime } from "./run-filter.ts";
 import { newId } from "./run-starter.ts";
 
 export interface CheckedStartOptions extends RunOptions {

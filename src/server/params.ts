@@ -1,7 +1,8 @@
 // The schemas of the parameters that several routes take, such as a page's size, a time and `wait`.
 import { z } from "zod";
-import { parseTagList, readTime, timeForms } from "../client/run-filter.ts";
+import { parseTagList } from "../client/run-filter.ts";
 import { InputError, messageOf } from "../values/errors.ts";
+import { readTime, timeForms } from "../values/times.ts";
 import { parseDuration } from "../values/units.ts";
 
 const waitMsMax = 10 * 60_000;
