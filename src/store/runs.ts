@@ -176,8 +176,10 @@ export class RunStore extends Queries {
 
   /** Those of these transactions of callers that are still open. */
   async findOpenTransactions(ids: readonly string[]): Promise<string[]> {
-    const select =
-      "SELECT id FROM unnest(CAST($1 AS text[])) id WHERE pg_xact_status(CAST(id AS xid8)) = 'in progress'";
+    // After a failover the server may not have reached an id yet, and would refuse to give its status.
+    const select = `SELECT id FROM unnest(CAST($1 AS text[])) id WHERE CASE
+      WHEN CAST(id AS xid8) >= pg_snapshot_xmax(pg_current_snapshot()) THEN true
+      ELSE pg_xact_status(CAST(id AS xid8)) = 'in progress' END`;
     return (await this.sql.query<{ id: string }>(select, ids)).map(({ id }) => id);
   }
 

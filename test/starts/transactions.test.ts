@@ -139,6 +139,22 @@ describeWith(postgres, "a caller's transaction", () => {
     expect(await engine.store.runs.get([..."abc"])).toEqual([]);
   });
 
+  test("serializable callers that conflict get PostgreSQL's error, and succeed when they try again", slow, async () => {
+    const { engine } = await setUp();
+    const place = async (tx, key) => {
+      try {
+        for (const part of "abc") await engine.start("job", {}, { tx, unique: key + part, at: "1h" });
+        await tx.query("COMMIT");
+      } catch (error) {
+        expect(error.code).toBe("40001");
+        await tx.query("ROLLBACK; BEGIN ISOLATION LEVEL SERIALIZABLE");
+        await place(tx, key);
+      }
+    };
+    await Promise.all([..."wxyz"].map(async (key) => place(await begin("serializable"), key)));
+    expect(await engine.store.history.runs({}, 100)).toHaveLength(12);
+  });
+
   test("a client that cannot be used is refused, and its transaction goes on", slow, async () => {
     const { engine } = await setUp();
     const refusal = async (tx) => (await engine.start("job", {}, { tx }).catch((error) => error)).message;

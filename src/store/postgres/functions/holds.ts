@@ -64,9 +64,13 @@ CREATE FUNCTION flyball.try_start(wanted flyball.children_row[], hint text, wait
 RETURNS TABLE (run_id text, kind text) ${settings} AS $$
 DECLARE
   one flyball.children_row;
+  detail text;
 BEGIN
   RETURN QUERY SELECT id, 'taken' FROM flyball.start_held(wanted, hint, wait_ms, is_own) id;
 EXCEPTION WHEN lock_not_available OR serialization_failure THEN
+  -- A failure that has a detail is a conflict between serializable transactions, which only the caller can try again.
+  GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+  IF SQLSTATE = '40001' AND detail <> '' THEN RAISE; END IF;
   IF cardinality(wanted) = 1 THEN
     RETURN QUERY SELECT (wanted[1]).id, CASE SQLSTATE WHEN '55P03' THEN 'blocked' ELSE 'taken' END;
     RETURN;
