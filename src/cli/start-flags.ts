@@ -1,5 +1,6 @@
 // Reads the flags that give new runs their options, for `flyball start` and `flyball run`.
-import { checkStartOptions, readTime, type CheckedStartOptions } from "../client/start-options.ts";
+import { checkStartOptions, type CheckedStartOptions } from "../client/start-options.ts";
+import { readStartTime } from "../client/start-time.ts";
 import { InputError } from "../values/errors.ts";
 import { readLabelFlags } from "./label-flags.ts";
 import type { InputOptions } from "./options.ts";
@@ -19,6 +20,6 @@ export function readStartFlags(flags: InputOptions & KeyFlags, command: string):
   if (hasDebounce && (key === undefined || wait === undefined))
     throw new InputError("a debounce needs both --debounce KEY and --debounce-wait DURATION");
   const debounce = hasDebounce ? { key, wait, maxWait } : undefined;
-  const options = { id, at: at && readTime(at, "--at"), unique, serial, debounce, ...readLabelFlags(flags) };
+  const options = { id, at: at && readStartTime(at, "--at"), unique, serial, debounce, ...readLabelFlags(flags) };
   return checkStartOptions(options, command, flags.inputs !== undefined);
 }

@@ -9,11 +9,11 @@ import type { RunQuery } from "../store/run-query.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { groupBy } from "../values/group-by.ts";
-import { badValue } from "../values/units.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { cancelRuns, waitForCancel } from "./cancel.ts";
 import { retryRuns } from "./retry.ts";
 import { checkBoolean } from "./run-filter.ts";
+import { checkSignal } from "./start-options.ts";
 
 export interface BulkOptions {
   /** Changes nothing, and gives the counts that the action would have. */
@@ -71,9 +71,7 @@ const runsPerPage = 1000;
 
 export function checkBulkOptions(options: unknown, where: string): BulkOptions {
   const { dryRun = false, signal } = checkKeys(options, ["dryRun", "signal"], where);
-  if (signal !== undefined && !(signal instanceof AbortSignal))
-    throw badValue(`${where}: signal`, "an AbortSignal", signal);
-  return { dryRun: checkBoolean(dryRun, `${where}: dryRun`), signal };
+  return { dryRun: checkBoolean(dryRun, `${where}: dryRun`), signal: checkSignal(signal, where) };
 }
 
 /** Someone cancelled a cancelled run on purpose, so it is retried only if the filter names that state. */

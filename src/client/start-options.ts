@@ -66,14 +66,6 @@ function checkDebounce(value: unknown, what: string): StartRules["debounce"] {
   };
 }
 
-/** For the command line and the API, where `at` is text: a time in ISO 8601 with its zone, a date, or a duration. */
-export function readTime(text: string, what: string): Date | string {
-  if (!/^\s*\d{4}-/.test(text)) return text;
-  const time = readFilterTime(text, 0);
-  if (time !== undefined) return new Date(time);
-  throw badValue(what, 'a time with its zone, such as 2030-01-31T12:00:00Z, or a duration such as "2h"', text);
-}
-
 export function checkSignal(signal: unknown, where: string): AbortSignal | undefined {
   if (signal === undefined || signal instanceof AbortSignal) return signal;
   throw badValue(`${where}: signal`, "an AbortSignal", signal);

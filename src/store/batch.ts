@@ -5,7 +5,7 @@
 // a batch, in which the store reads the work that waits for the node.
 import type { AttemptReport } from "./attempt-reports.ts";
 import type { EventCursors, QueueKind, QueueScan, ScanPosition } from "./group-scan.ts";
-import type { HoldChange } from "./holds.ts";
+import type { HoldChange } from "./start-rules.ts";
 import { inlineValue } from "./records.ts";
 import type { InShareGroup, Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";

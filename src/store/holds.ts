@@ -8,21 +8,7 @@ import type { Encoded } from "../values/codec.ts";
 import { Queries } from "./queries.ts";
 import { inlineBytesMax, type EventType } from "./records.ts";
 import { givenInputColumns, inputColumns } from "./row-codec.ts";
-
-export interface HoldChange {
-  run: number;
-  /**
-   * - `begin`: the run waits no longer.
-   * - `queue`: the run's time has come, so it joins the queue of its serial key, in the order in which runs were started.
-   * - `queue-last`: a retried run joins the end of that queue.
-   * - `leave`: the run has ended, and leaves that queue.
-   * - `check`: nothing changes for the run, but the first run in the queue gets the turn if no run has it.
-   * - `end-debounce`: the debounce ends, unless a later start has extended it.
-   */
-  action: "begin" | "queue" | "queue-last" | "leave" | "check" | "end-debounce";
-  /** After all changes of a batch, the turn of each such key is given out if it is free. */
-  serial?: string;
-}
+import type { HoldChange } from "./start-rules.ts";
 
 /** A start holds the lock with this prefix and the run's key while it gives a debounced run a new input. */
 export const debounceLockPrefix = "run~";

@@ -19,6 +19,22 @@ export interface StartRules {
  */
 export type Hold = "debounce" | "time" | "turn";
 
+/** What a navigator's batch does for a run that has a hold or a serial key. */
+export interface HoldChange {
+  run: number;
+  /**
+   * - `begin`: the run waits no longer.
+   * - `queue`: the run's time has come, so it joins the queue of its serial key, in the order in which runs were started.
+   * - `queue-last`: a retried run joins the end of that queue.
+   * - `leave`: the run has ended, and leaves that queue.
+   * - `check`: nothing changes for the run, but the first run in the queue gets the turn if no run has it.
+   * - `end-debounce`: the debounce ends, unless a later start has extended it.
+   */
+  action: "begin" | "queue" | "queue-last" | "leave" | "check" | "end-debounce";
+  /** After all changes of a batch, the turn of each such key is given out if it is free. */
+  serial?: string;
+}
+
 export function firstHold({ at, delayMs, serial, debounce }: StartRules = {}): Hold | undefined {
   if (debounce) return "debounce";
   if (at !== undefined || delayMs !== undefined) return "time";

@@ -1,8 +1,7 @@
 // Lets a run begin that was started with `at`, `serial` or `debounce`. While a run has a hold, it takes its signals and
 // can be cancelled, but it starts no step. step.ts and run-state.ts call this, and store/holds.ts has the SQL.
-import type { HoldChange } from "../../store/holds.ts";
 import { isFinished, type RunState } from "../../store/records.ts";
-import type { Hold } from "../../store/start-rules.ts";
+import type { Hold, HoldChange } from "../../store/start-rules.ts";
 import type { RunContext } from "./cached-run.ts";
 
 function changeHold({ run, changes }: RunContext, action: HoldChange["action"], hold: Hold | undefined): void {

@@ -6,7 +6,8 @@ import { newMessage } from "../../client/message-checks.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../client/records.ts";
 import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
-import { checkStartOptions, readTime } from "../../client/start-options.ts";
+import { checkStartOptions } from "../../client/start-options.ts";
+import { readStartTime } from "../../client/start-time.ts";
 import { presentRun } from "../../client/status.ts";
 import type { StartOptions } from "../../client/types.ts";
 import { validTraceparent } from "../../telemetry/traceparent.ts";
@@ -76,7 +77,7 @@ async function start(
   field: string | undefined,
 ): Promise<ApiRunResult> {
   const givenId = await readId(request, options.id, "the body");
-  const at = typeof options.at === "string" ? readTime(options.at, "at") : options.at;
+  const at = typeof options.at === "string" ? readStartTime(options.at, "at") : options.at;
   const { id, ...runOptions } = checkStartOptions({ ...options, at, id: givenId }, "the request");
   if (id === "." || id === "..") {
     const idField = request.header("idempotency-key") === undefined ? "id" : "Idempotency-Key";

@@ -1,8 +1,8 @@
 // Stores the hold of a new run, and a batch's changes of holds, for writes.ts. ../holds.ts explains them.
 // ../postgres/functions/holds.ts does the same for PostgreSQL.
-import { firstDueSql, firstPosition, holdSql, insertRunEvent, type HoldChange } from "../holds.ts";
+import { firstDueSql, firstPosition, holdSql, insertRunEvent } from "../holds.ts";
 import type { NewRun } from "../records.ts";
-import { firstDelayMs, firstHold, startKeyOf } from "../start-rules.ts";
+import { firstDelayMs, firstHold, startKeyOf, type HoldChange } from "../start-rules.ts";
 import type { Database } from "./database.ts";
 
 const now = "flyball.now_ms()";
