@@ -1,6 +1,6 @@
 // Reads the start option `at` from text, for the command line and the API.
 import { badValue } from "../values/units.ts";
-import { readTime } from "./run-filter.ts";
+import { readTime } from "../values/times.ts";
 
 /** A time in ISO 8601 becomes a Date. Other text is left to be checked as a duration. */
 export function readStartTime(text: string, what: string): Date | string {
