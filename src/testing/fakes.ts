@@ -3,6 +3,7 @@
 //
 // A workflow's type does not know its steps. It could learn them only from its handles, whose types would then fill
 // every error message. So a fake gets its types from the function or the workflow that it replaces.
+import type { CachedRun } from "../runs/navigator/cached-run.ts";
 import { InputError } from "../values/errors.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
@@ -11,7 +12,7 @@ import { definitionOf, type StepCode, type Workflow, type WorkflowDefinition } f
 import type { Context } from "../workflow/flow.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { workflow } from "../workflow/workflow.ts";
-import { checkLabels, namesOfTask } from "./step-names.ts";
+import { LabelledFakes } from "./labelled-fakes.ts";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
 type AnyFunction = (...args: any[]) => unknown;
@@ -53,18 +54,19 @@ interface FakeOptions {
 }
 
 export class Fakes {
-  readonly #byName: Record<"tasks" | "undos" | "calls", FakesByName>;
+  readonly #byName: Record<"tasks" | "undos" | "calls", LabelledFakes<AnyFunction>>;
   /** By the real function, or by the definition of the real workflow. */
   readonly #byReal = new Map<unknown, AnyFunction>();
 
   /** `definitions` are the workflow under test and all that it calls. */
   constructor(definitions: WorkflowDefinition[], { fakes = [], tasks = {}, undos = {}, calls = {} }: FakeOptions) {
-    this.#byName = { tasks, undos, calls };
     const graphs = definitions.map(({ graph }) => graph);
     // A step's `verb` is its kind, such as "task", "map" or "signal".
-    checkLabels(Object.keys(tasks), graphs, ({ verb }) => verb === "task" || verb === "map", "task");
-    checkLabels(Object.keys(undos), graphs, ({ undo }) => !!undo, "undo of");
-    checkLabels(Object.keys(calls), graphs, ({ child }) => !!child, "call");
+    this.#byName = {
+      tasks: new LabelledFakes(tasks, graphs, ({ verb }) => verb === "task" || verb === "map", "task"),
+      undos: new LabelledFakes(undos, graphs, ({ undo }) => !!undo, "undo of"),
+      calls: new LabelledFakes(calls, graphs, ({ child }) => !!child, "call"),
+    };
     for (const [name, given] of [tasks, undos, calls].flatMap(Object.entries<AnyFunction>))
       if (typeof given !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", given);
 
@@ -82,32 +84,35 @@ export class Fakes {
   }
 
   /** The task's code with the fakes in place. The real undo of a faked task is not run, since its work was never done. */
-  codeOf(definition: WorkflowDefinition, address: TaskAddress): StepCode {
+  codeOf(run: CachedRun, definition: WorkflowDefinition, address: TaskAddress): StepCode {
     const code = definition.code[address.step]!;
-    const fn = this.#find("tasks", definition, address, code.fn);
-    const isFaked = fn ?? this.#find("calls", definition, address, childOf(definition, address));
-    const undo = this.#find("undos", definition, address, code.undo) ?? (isFaked ? () => {} : code.undo);
+    const fn = this.#find("tasks", run, definition, address, code.fn);
+    const isFaked = fn ?? this.#find("calls", run, definition, address, childOf(definition, address));
+    const undo = this.#find("undos", run, definition, address, code.undo) ?? (isFaked ? () => {} : code.undo);
     return { ...code, fn: fn ?? code.fn, undo };
   }
 
   /** For a call whose child is faked: the workflow to run instead. */
-  standInFor(definition: WorkflowDefinition, call: TaskAddress): WorkflowDefinition | undefined {
+  standInFor(run: CachedRun, definition: WorkflowDefinition, call: TaskAddress): WorkflowDefinition | undefined {
     const child = childOf(definition, call);
-    const replacement = this.#find("calls", definition, call, child);
+    const replacement = this.#find("calls", run, definition, call, child);
     return replacement && buildStandIn(child!, replacement);
+  }
+
+  describeUnmatched(): string | undefined {
+    return Object.values(this.#byName).flatMap((fakes) => fakes.describeUnmatched() ?? [])[0];
   }
 
   /** A fake by name is for one step, so it goes before a fake of the function, which several steps may share. */
   #find(
     kind: "tasks" | "undos" | "calls",
+    run: CachedRun,
     { graph }: WorkflowDefinition,
     address: TaskAddress,
     real: unknown,
   ): AnyFunction | undefined {
     if (!real) return undefined;
-    const table = this.#byName[kind];
-    const name = namesOfTask(graph, address).find((spelling) => Object.hasOwn(table, spelling));
-    return name === undefined ? this.#byReal.get(real) : table[name];
+    return this.#byName[kind].find(run, graph, address) ?? this.#byReal.get(real);
   }
 }
 

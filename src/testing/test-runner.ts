@@ -91,10 +91,19 @@ export class TestRunner {
       for (const { job, result } of await this.#running.takeEnded())
         engine.applyEvents(engine.runOf(job.run), [{ job, ...job.decoded!, result }]);
     }
-    if (root.state !== "completed") throw new RunError(root, this.#listUnsettled());
-    const misaddressed = this.#deliveries.describeMisaddressed(engine.runs);
+    const misaddressed = this.#describeMisaddressed();
+    if (root.state !== "completed") {
+      const error = new RunError(root, this.#listUnsettled());
+      if (misaddressed) error.message += `\ntestRun: also, ${misaddressed}`;
+      throw error;
+    }
     if (misaddressed) throw new InputError(`testRun: ${misaddressed}`);
     return decode(engine.outputs.get(root.id)!);
+  }
+
+  /** Describes a signal, a message or a fake that has found nothing to apply to. */
+  #describeMisaddressed(): string | undefined {
+    return this.#deliveries.describeMisaddressed(this.#engine.runs) ?? this.#fakes.describeUnmatched();
   }
 
   #definitionOf(run: CachedRun): WorkflowDefinition {
@@ -124,7 +133,7 @@ export class TestRunner {
   async #startJob(job: Job): Promise<StartedJob> {
     const run = this.#engine.runOf(job.run);
     const address = run.addressOf(job);
-    const code = this.#fakes.codeOf(this.#definitionOf(run), address);
+    const code = this.#fakes.codeOf(run, this.#definitionOf(run), address);
     const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...job.decoded! }));
     const reporter = this.#reporter;
     let hasEmitted = false;
@@ -172,7 +181,7 @@ export class TestRunner {
   #prepareChild(parent: CachedRun, child: NewRun): NewRun {
     const call = parent.addressOf(child.parent!);
     if (this.#isRacing(parent, call)) this.#racingRuns.add(child.id);
-    const standIn = this.#fakes.standInFor(this.#definitionOf(parent), call);
+    const standIn = this.#fakes.standInFor(parent, this.#definitionOf(parent), call);
     if (!standIn) return child;
     // All stand-ins for one workflow have the same graph, so the graph's hash would not tell them apart.
     const graph = `fake of ${child.id}`;
@@ -191,7 +200,7 @@ export class TestRunner {
     const [doubt] = this.#listUnsettled();
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`, { code: "STUCK" });
     const { runs } = this.#engine;
-    const misaddressed = this.#deliveries.describeMisaddressed(runs);
+    const misaddressed = this.#describeMisaddressed();
     return new FlyballError(`testRun: ${describeEndlessWait(runs)}${misaddressed ? `. Also, ${misaddressed}` : ""}`, {
       code: "STUCK",
     });
