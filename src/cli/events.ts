@@ -9,6 +9,7 @@ import { print, sanitize } from "./terminal.ts";
 
 function describeEvent({ id, task, attempt, name, value, retracted, missed }: EmittedEvent): string {
   const gap = missed ? `(a loop's keep has deleted ${plural(missed, "event")} here)\n` : "";
+  if (task === undefined) return gap.trimEnd();
   const origin = `${gap}${id} [${task}${attempt > 1 ? ` #${attempt}` : ""}]`;
   if (retracted) return `${origin} retracted: attempt ${attempt} gave no result, so its events no longer count`;
   return `${origin} ${name}${value === undefined ? "" : ` ${toJson(value)}`}`;

@@ -11,14 +11,20 @@ import type { EmittedRow, EventRange, EventTotals } from "../store/emitted-event
 import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
 import { groupBy } from "../values/group-by.ts";
-import type { EmittedEvent } from "../workflow/events.ts";
+import type { EmittedEvent, StoredEvent } from "../workflow/events.ts";
 
 /** A reader that waits for the events after an id. An empty page tells it that no more will come. */
 interface PageRequest {
   run: number;
   after: number;
-  resolve: (rows: EmittedRow[]) => void;
+  resolve: (rows: EmittedRow[], finalId?: number) => void;
   reject: (error: unknown) => void;
+}
+
+interface Page {
+  rows: EmittedRow[];
+  /** In the empty page of a run that has ended: the id of its last event. */
+  finalId?: number;
 }
 
 /** How often the store is read if no notice of a change arrives. That finds prunes, and events whose notice was lost. */
@@ -45,8 +51,11 @@ export class EventFeed {
    * ended and all are delivered, or when the run is pruned, the signal aborts or the feed is closed.
    */
   async *pages(run: number, after: number, signal?: AbortSignal): AsyncGenerator<EmittedEvent[], void> {
-    for (let rows; (rows = await this.#nextPage(run, after, signal)).length > 0; after = rows.at(-1)!.id)
-      yield withGaps(rows.map(toEmittedEvent), after);
+    let page: Page;
+    for (; (page = await this.#nextPage(run, after, signal)).rows.length > 0; after = page.rows.at(-1)!.id)
+      yield withGaps(page.rows.map(toEmittedEvent), after);
+    const { finalId = 0 } = page;
+    if (finalId > after) yield [{ id: finalId, missed: finalId - after }];
   }
 
   /** Takes a batch that a node in this process has stored, of which the store gives no notice. */
@@ -62,8 +71,8 @@ export class EventFeed {
     this.#notifier.notify();
   }
 
-  #nextPage(run: number, after: number, signal: AbortSignal | undefined): Promise<EmittedRow[]> {
-    if (this.#isClosed || signal?.aborted) return Promise.resolve([]);
+  #nextPage(run: number, after: number, signal: AbortSignal | undefined): Promise<Page> {
+    if (this.#isClosed || signal?.aborted) return Promise.resolve({ rows: [] });
     return new Promise((resolve, reject) => {
       const forget = (): void => {
         this.#requests.delete(request);
@@ -76,7 +85,7 @@ export class EventFeed {
       const request: PageRequest = {
         run,
         after,
-        resolve: (rows) => (forget(), resolve(rows)),
+        resolve: (rows, finalId) => (forget(), resolve({ rows, finalId })),
         reject: (error) => (forget(), reject(error)),
       };
       signal?.addEventListener("abort", onAbort);
@@ -128,7 +137,8 @@ export class EventFeed {
         // A page of large events takes the room of a full page.
         room -= Math.min(pageMax.events, ((totals.lastId - after) * pageMax.events) / count);
         reads.push({ requests, totals, range: [run, after, count] });
-      } else if (!totals || totals.endedAt !== null) for (const request of requests) request.resolve([]);
+      } else if (!totals || totals.endedAt !== null)
+        for (const request of requests) request.resolve([], totals?.lastId);
     }
     if (reads.length === 0) return false;
 
@@ -149,11 +159,11 @@ export class EventFeed {
   }
 }
 
-/** Marks each event that follows deleted events. A reader that begins at the start begins with the oldest that is kept. */
+/** Marks each event that follows deleted events. */
 function withGaps(events: EmittedEvent[], after: number): EmittedEvent[] {
   events.forEach((event, index) => {
     const previous = events[index - 1]?.id ?? after;
-    if (previous > 0 && event.id > previous + 1) event.missed = event.id - previous - 1;
+    if (event.id > previous + 1) event.missed = event.id - previous - 1;
   });
   return events;
 }
@@ -164,6 +174,6 @@ function pageSize({ count, bytes }: EventTotals): number {
 }
 
 /** Each reader gets its own copy of the value. */
-export function toEmittedEvent({ id, name, value, task, attempt }: EmittedRow): EmittedEvent {
+export function toEmittedEvent({ id, name, value, task, attempt }: EmittedRow): StoredEvent {
   return name === null ? { id, retracted: true, task, attempt } : { id, name, value: decode(value!), task, attempt };
 }

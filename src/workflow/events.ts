@@ -33,7 +33,20 @@ export interface Retraction extends EventOrigin {
   value?: undefined;
 }
 
-export type EmittedEvent = TaskEvent | Retraction;
+/** A loop's `keep` has deleted the run's last events, so no later event can carry their number. */
+interface FinalGap {
+  /** The id of the last deleted event. */
+  id: number;
+  missed: number;
+  task?: undefined;
+  attempt?: undefined;
+  name?: undefined;
+  value?: undefined;
+  retracted?: undefined;
+}
+
+export type StoredEvent = TaskEvent | Retraction;
+export type EmittedEvent = StoredEvent | FinalGap;
 
 /** An undo has its own label, because its attempts are counted apart from those of its task. */
 export function eventLabel(taskLabel: string, isUndo: boolean): string {

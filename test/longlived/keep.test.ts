@@ -27,6 +27,8 @@ export const chat = workflow("chat", (flow) =>
 export const saga = workflow("saga", (flow) => flow.loop("turns", 0,
   (flow, n) => turn(flow, n, { undo: (value, { n }) => note("undo", n, value.length) }),
   { keep: 1, undo: "all", until: (n) => n === 8 }));
+export const quiet = workflow("quiet", (flow) => flow.loop("turns", 0,
+  (flow, n) => flow.task("say", { n }, ({ n }, ctx) => (n < 3 && ctx.emit("turn"), n + 1)), { keep: 1, until: (n) => n === 6 }));
 export const fast = workflow("fast", (flow, input) => flow.each("polls", input, (flow, count) =>
   flow.loop("tries", { n: 0, count }, (flow, state) =>
     flow.task("try", { state }, ({ state }, ctx) => (ctx.emit("try"), { ...state, n: state.n + 1 })),
@@ -72,6 +74,7 @@ describeStores("keep", (store) => {
     expect(readdirSync(p.path(`files/${runDir}`))).toHaveLength(3);
     expect((await run.events().next()).value).toEqual({
       id: 19,
+      missed: 18,
       name: "turn",
       value: 18,
       task: "turns[18]/say",
@@ -81,6 +84,21 @@ describeStores("keep", (store) => {
     // The id of a deleted message is free again.
     await run.send("go", 0, { id: "m0" });
     await until("turn 21", async () => (await events.next()).value.value === 21);
+  });
+
+  test("a reader learns of deleted events that no event follows", async () => {
+    const p = project(flows, { store: store() });
+    const engine = await p.open();
+    const run = await engine.start("quiet", undefined, { id: "r" });
+    await run.result();
+    await trimmed(engine);
+    const read = async (after) => {
+      const events = [];
+      for await (const event of run.events({ after })) events.push(event);
+      return events;
+    };
+    expect(await Promise.all([0, 1, 3].map(read))).toEqual([[{ id: 3, missed: 3 }], [{ id: 3, missed: 2 }], []]);
+    expect((await p.cli(["events", "r"])).stdout).toBe("(a loop's keep has deleted 3 events here)\n");
   });
 
   test("with undo: all, the results stay for the undos and a retry, and the logs and events go", async () => {

@@ -280,7 +280,7 @@ export const ApiTaskValues = z
   .meta({ id: "TaskValues" });
 export type ApiTaskValues = z.infer<typeof ApiTaskValues>;
 
-export const ApiEvent = z.object({
+const ApiStoredEvent = z.object({
   id: z.int(),
   name: z.string().optional().describe("It is absent in a retraction"),
   value: z.unknown().optional(),
@@ -290,8 +290,14 @@ export const ApiEvent = z.object({
   attempt: z.int(),
 });
 
+export const ApiEvent = ApiStoredEvent.partial({ task: true, attempt: true }).describe(
+  "If a loop's `keep` has deleted the run's last events, one with only `id` and `missed` stands for them",
+);
+
 export const ApiEventList = z
-  .object({ events: z.array(ApiEvent.extend({ value: ApiPreview.optional() })).describe("The oldest comes first") })
+  .object({
+    events: z.array(ApiStoredEvent.extend({ value: ApiPreview.optional() })).describe("The oldest comes first"),
+  })
   .meta({ id: "EventList" });
 export type ApiEventList = z.infer<typeof ApiEventList>;
 
