@@ -5,7 +5,7 @@ import type { TaskRow } from "../store/history.ts";
 import { isFinished } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { Failure } from "../values/failure.ts";
-import { addressLabel } from "../workflow/address.ts";
+import { addressLabel, undoOf } from "../workflow/address.ts";
 import { cachedNesting } from "../workflow/outline.ts";
 import { displayState, hasResult, type DisplayState, type PartCounts } from "./display-state.ts";
 import { addressOf, columnOf, firstStepOf, innerScope, latestIteration, scopeNumber, stepIn } from "./locate.ts";
@@ -50,6 +50,21 @@ export function openState({ record }: RunScope, activity: Activity | undefined):
   return activity ?? (isFinished(record.state) ? "stopped" : "waiting");
 }
 
+/** The block's finished scopes from the index `from` on are undone, except those whose undos are `unfinished`. */
+export interface UndoneScopes {
+  from: number;
+  unfinished: number[];
+}
+
+/** Returns undefined if the undo of the block has not begun. */
+export async function readUndone(store: Store, block: RunStep): Promise<UndoneScopes | undefined> {
+  if (!cachedNesting(block.graph).undoes[block.index] || block.step.loop?.undo === "iteration") return undefined;
+  const row = await store.details.taskRow(undoOf(addressOf({ ...block, part: undefined })));
+  if (row?.state !== "done" && row?.state !== "waiting") return undefined;
+  const unfinished = await store.blocks.beingUndone(block.record.key, columnOf(block));
+  return { from: row.state === "done" ? 0 : row.count!, unfinished };
+}
+
 /** `whole` is the block's own row. */
 export async function summarizeBlock(
   store: Store,
@@ -83,11 +98,23 @@ async function summarizeEach(store: Store, each: RunStep, whole: TaskRow, active
   const endedCount = Object.values(ended).reduce((sum, count) => sum + count, 0);
   const reached = inFallback.reduce((most, { index }) => Math.max(most, index + 1), begun);
   // Counting the elements that are done would read a row for each of them.
-  add("done", reached - open - inFallback.length - endedCount);
+  const finished = reached - open - inFallback.length - endedCount;
+  const undone = Math.min(finished, await countUndone(store, each, total));
+  add("done", finished - undone);
+  add("undone", undone);
   for (const [state, count] of Object.entries(ended)) add(state as DisplayState, count);
   for (const { activity } of [...busy, ...inFallback]) add(activity, 1);
   add(openState(each, undefined), open - busy.length);
   return { parts: { total, ...counts }, states: Object.keys(counts) as DisplayState[] };
+}
+
+/** Returns `total` if all finished elements are undone, which takes no counting. */
+async function countUndone(store: Store, each: RunStep, total: number): Promise<number> {
+  const undone = await readUndone(store, each);
+  if (!undone) return 0;
+  const { from, unfinished } = undone;
+  if (from === 0 && unfinished.length === 0) return total;
+  return store.blocks.countDone(each.record.key, columnOf(each), from, total, unfinished);
 }
 
 async function summarizeLoop(store: Store, loop: RunStep, whole: TaskRow, active: ActiveScopes): Promise<KindSummary> {

@@ -4,7 +4,7 @@ import type { TaskRow } from "../store/history.ts";
 import { encodePart, stepInScope } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { InputError, NotFoundError } from "../values/errors.ts";
-import { openState, readActive, readFailure, type ActiveScopes } from "./blocks.ts";
+import { openState, readActive, readFailure, readUndone, type ActiveScopes } from "./blocks.ts";
 import { displayState, type DisplayState } from "./display-state.ts";
 import { addressOf, columnOf, innerLabel, latestIteration, type RunStep } from "./locate.ts";
 import type { ApiPart, ApiPartPage } from "./schemas/runs.ts";
@@ -60,10 +60,13 @@ async function selectIndexes(
 ): Promise<number[]> {
   const { record, step, part } = block;
   const total = await countScopes(store, block);
+  const isFinishedState = show === "done" || show === "undone";
+  const undone = isFinishedState ? await readUndone(store, block) : undefined;
   if (step.verb === "loop") {
-    const start = Math.min(part ?? indexMax, total - 1);
-    // All iterations but the latest are done, and the latest may be left out.
-    return countFrom(start, Math.min(start + 1, !show || show === "done" ? count + 1 : 1), -1);
+    // The undo of a loop stops at the iteration whose undos are unfinished.
+    const start = Math.min(part ?? indexMax, total - 1, (show === "done" ? undone?.from : undefined) ?? indexMax);
+    // All iterations but the latest have finished, and the latest may be left out.
+    return countFrom(start, Math.min(start + 1, !show || isFinishedState ? count + 1 : 1), -1);
   }
   const from = part ?? 0;
   if (step.verb !== "each") return countFrom(from, total - from);
@@ -76,7 +79,16 @@ async function selectIndexes(
   }
   if (show !== "running" && show !== "queued" && show !== "in-doubt") {
     const range = { run: record.key, step: columnOf(block), from, to: total };
-    found.push(...(await store.details.partRows(range, count, show)).map((row) => row.part));
+    const to = undone && show === "done" ? undone.from : total;
+    found.push(...(await store.details.partRows({ ...range, to }, count, show)).map((row) => row.part));
+    // The row of an element that has been undone still says "done".
+    if (undone) {
+      const unfinished = new Set(undone.unfinished);
+      const rest = { ...range, from: Math.max(from, undone.from) };
+      const rows = show === "undone" ? await store.details.partRows(rest, count + unfinished.size, "done") : [];
+      found.push(...rows.map((row) => row.part).filter((index) => !unfinished.has(index)));
+      if (show === "done") for (const index of unfinished) found.push(index);
+    }
   }
   return [...new Set(found.filter((index) => index >= from))].sort((a, b) => a - b).slice(0, count);
 }
@@ -112,13 +124,17 @@ async function describeScopes(
     if (part) return step.verb === "race" && part.state === "skipped" ? "stopped" : displayState(part.state);
     return step.verb === "branch" && (open.size > 0 || whole?.state === "done") ? "skipped" : "pending";
   };
+  const undone = await readUndone(store, block);
+  const unfinished = new Set(undone?.unfinished);
+  const isUndone = (index: number): boolean => !!undone && index >= undone.from && !unfinished.has(index);
   const described: ApiPart[] = [];
   for (const [place, index] of indexes.entries()) {
     const [row, part] = [firstRows[place], parts.get(index)];
     const first = row && begun.get(row.step);
     if (step.loop && !first) continue;
     const isOpen = (row && open.has(row.scope)) || (!part && active.get(index)?.isOpen === false);
-    const state = isOpen ? openState(block, active.get(index)?.activity) : endedState(index, part);
+    const stored = isOpen ? openState(block, active.get(index)?.activity) : endedState(index, part);
+    const state = stored === "done" && isUndone(index) ? "undone" : stored;
     const key = row && addressIn(row).blocks.at(-1)?.key;
     const hasFailed = state === "failed" || state === "fallback" || state === "in-doubt";
     described.push({

@@ -63,7 +63,7 @@ export async function readScopeOutput(
 ): Promise<StoredValue | undefined> {
   const block = blockOf(scope);
   if (block.step.verb === "each") return readResult(store, block);
-  if (state !== "done") return undefined;
+  if (state !== "done" && state !== "undone") return undefined;
   const output = scope.graph.steps[firstStepOf(scope)]!.output!;
   const { valueOf, hasAll } = await readRefs(store, scope, refsOf(output));
   return hasAll(refsOf(output)) ? { decoded: resolveRefs(output, valueOf) } : undefined;

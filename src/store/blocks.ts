@@ -42,9 +42,11 @@ const rank = (activity: Activity): number => activities.indexOf(activity);
 const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
 const indexOf = (scope: string): string => `r.first_index + ${scope} - r.first_scope`;
 
-/** The scopes `o` that have not ended, of the block `$2` in the run `$1`. `r` is the scope's range. */
-const openScopes = `flyball.scope_ranges r CROSS JOIN flyball.open_scopes o WHERE r.run = $1 AND r.block = $2
-  AND o.run = $1 AND o.scope >= r.first_scope AND o.scope < r.first_scope + r.count AND o.state <> 'ended'`;
+/** The scopes `o` that are loaded with their run, of the block `$2` in the run `$1`. `r` is the scope's range. */
+const loadedScopes = `flyball.scope_ranges r CROSS JOIN flyball.open_scopes o WHERE r.run = $1 AND r.block = $2
+  AND o.run = $1 AND o.scope >= r.first_scope AND o.scope < r.first_scope + r.count`;
+/** Those of them that have not ended. */
+const openScopes = `${loadedScopes} AND o.state <> 'ended'`;
 
 /** The intervals of `step` that hold the tasks of a scope (`$2` to `$3`) and of all scopes inside it. */
 const withInnerScopes = `WITH RECURSIVE inside (low, high) AS (SELECT CAST($2 AS bigint), CAST($3 AS bigint)
@@ -80,6 +82,22 @@ export class BlockQueries extends Queries {
   async openAmong(run: number, scopes: readonly number[]): Promise<Set<number>> {
     const select = "SELECT scope FROM flyball.open_scopes WHERE run = $1 AND scope = ANY($2) AND state <> 'ended'";
     return new Set((await this.sql.query<{ scope: number }>(select, run, scopes)).map(({ scope }) => scope));
+  }
+
+  /** The indexes of the block's scopes that had ended, and whose undos have begun and are not all done. */
+  async beingUndone(run: number, block: number): Promise<number[]> {
+    const select = `SELECT ${indexOf("o.scope")} AS "index" FROM ${loadedScopes} AND o.state = 'ended'`;
+    return (await this.sql.query<{ index: number }>(select, run, block)).map(({ index }) => index);
+  }
+
+  /** Counts the elements of an `each` that are done, from the index `from` up to `total`. This reads a row for each. */
+  async countDone(run: number, block: number, from: number, total: number, except: readonly number[]): Promise<number> {
+    const row = await this.firstRow<{ count: number }>(
+      `SELECT count(*) AS count FROM flyball.tasks WHERE run = $1 AND step = $2 AND part >= $3 AND part < $4
+         AND state = 'done' AND NOT (part = ANY($5))`,
+      ...[run, block, from, total, except],
+    );
+    return row!.count;
   }
 
   /** The active scopes of the blocks that are directly inside the scope `parent`. `eaches` are those that are an `each`. */

@@ -133,10 +133,12 @@ export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
 }
 
-/** Makes the undos of each map count and visit their parts again from the first. */
+/** Makes the undos of each map count and visit their parts again from the first, and those of each block its open scopes. */
 export function revisitUndos(run: CachedRun): void {
-  for (const { undoProgress } of run.root.withOpenScopes())
+  for (const { undoProgress, blockScopes } of run.root.withOpenScopes()) {
     for (const progress of undoProgress?.values() ?? []) Object.assign(progress, { nextPart: 0, partCount: undefined });
+    for (const scopes of blockScopes?.values() ?? []) scopes.undoing = undefined;
+  }
 }
 
 /** The part of the stop reason that outlasts a failure or a retry: the results that have yet to be dropped. */

@@ -64,9 +64,9 @@ export class BlockScopes {
   jobs = 0;
   /**
    * While the block is undone: the scopes whose undos have begun and are not finished. A scope is stuck if only a person
-   * can move it on.
+   * can move it on. `unvisited` has the open scopes that have not had their turn yet, in the order of their indexes.
    */
-  undoing: { active: Set<Scope>; stuck: Set<Scope>; isForRedo: boolean } | undefined;
+  undoing: { unvisited: Scope[]; active: Set<Scope>; stuck: Set<Scope>; isForRedo: boolean } | undefined;
 
   /** For a loop with `keep`: when it last asked for its old iterations to be deleted. It is not stored. */
   trimRequestedAt = -Infinity;

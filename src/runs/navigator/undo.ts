@@ -97,9 +97,11 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
   const countBefore = row?.state === "done" ? lowest : row?.state === underWay ? row.count : undefined;
   let count = countBefore ?? begunCount(parent, step, !!loop);
 
-  if (scopes.undoing?.isForRedo !== isForRedo)
-    scopes.undoing = { active: new Set(scopes.open), stuck: new Set(), isForRedo };
-  const { active, stuck } = scopes.undoing;
+  if (scopes.undoing?.isForRedo !== isForRedo) {
+    const unvisited = [...scopes.open].sort((a, b) => a.index - b.index);
+    scopes.undoing = { unvisited, active: new Set(), stuck: new Set(), isForRedo };
+  }
+  const { unvisited, active, stuck } = scopes.undoing;
   const visit = (scope: Scope): void => {
     const isUndone = scope.index < count || undoInner(ctx, scope);
     if (!isUndone && (scope.inFlight > 0 || ctx.missing.length > 0 || ctx.bytesLeft < 0)) return void active.add(scope);
@@ -107,6 +109,8 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
     if (!isUndone) stuck.add(scope);
   };
   for (const scope of [...active]) visit(scope);
+  // After a retry, many of the scopes that were reached before may have undos to run again.
+  while (active.size === 0 && unvisited.length > 0) visit(unvisited.pop()!);
   while (count > lowest && active.size === 0 && (verb !== "loop" || stuck.size === 0) && ctx.bytesLeft >= 0) {
     const hasBegun = loop
       ? scopes.rangeOf(count - 1)
