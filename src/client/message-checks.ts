@@ -26,6 +26,10 @@ export function newMessage(givenName: unknown, givenValue: unknown, options: unk
 export function findReceives({ name: workflow, steps }: WorkflowGraph, name: string): Step[] {
   const receives = steps.filter(({ message }) => message === name);
   if (receives.length > 0) return receives;
+  if (steps.some((step) => step.verb === "signal" && step.name === name))
+    throw new NotFoundError(
+      `"${workflow}" receives no message "${name}", but has a signal of that name; use signal instead of send`,
+    );
   const known = [...new Set(steps.flatMap(({ message }) => message ?? []))];
   throw new NotFoundError(`"${workflow}" receives no message "${name}"; ${suggestName(name, known)}`);
 }
@@ -34,6 +38,14 @@ export function findReceives({ name: workflow, steps }: WorkflowGraph, name: str
 function mayTakeKey({ argument }: Step, key: string | undefined): boolean {
   if (!argument) return true;
   return key !== undefined && (!("value" in argument) || resolveRefs(argument, () => undefined) === key);
+}
+
+function untakenKeyError(name: string, key: string | undefined, receives: Step[]): InputError {
+  const subject = `no step could take the message "${name}"`;
+  if (key === undefined)
+    return new InputError(`${subject} without a key, because every receive of that name has a key; send it with one`);
+  const keys = new Set(receives.map(({ argument }) => resolveRefs(argument!, () => undefined) as string));
+  return new InputError(`${subject} with the key "${key}"; its receives have the keys: ${[...keys].join(", ")}`);
 }
 
 /**
@@ -46,8 +58,8 @@ export async function checkMessage(
   definition?: WorkflowDefinition,
 ): Promise<Step[]> {
   const named = findReceives(graph, name);
-  const matching = named.filter((step) => mayTakeKey(step, key));
-  const receives = matching.length > 0 ? matching : named;
+  const receives = named.filter((step) => mayTakeKey(step, key));
+  if (receives.length === 0) throw untakenKeyError(name, key, named);
   const errors: unknown[] = [];
   for (const step of receives) {
     try {

@@ -32,6 +32,10 @@ export async function findSignal(store: Store, record: RunRecord, name: string):
   // `verb` is the kind of a step.
   const step = graph.steps.findIndex((other) => other.verb === "signal" && other.name === name);
   if (step >= 0) return step;
+  if (graph.steps.some(({ message }) => message === name))
+    throw new NotFoundError(
+      `"${record.workflow}" has no signal "${name}", but receives a message of that name; use send instead of signal`,
+    );
   const known = graph.steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
   throw new NotFoundError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
 }

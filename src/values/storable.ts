@@ -11,6 +11,9 @@ export class ValueError extends InputError {
   override name = "ValueError";
 }
 
+/** A class may have a method with this key, which says what the value is and why it cannot be stored. */
+export const whyUnstorable = Symbol("why the value cannot be stored");
+
 export function tooLargeError(what: string): ValueError {
   const size = formatBytes(limits.valueBytes);
   return new ValueError(`${what} is larger than ${size}; write it to a file and pass the path`);
@@ -103,6 +106,7 @@ class ValueChecker {
     else if (prototype === Map.prototype || prototype === Set.prototype) this.#visitArray([...(value as Set<unknown>)]);
     else if (viewPrototypes.has(prototype)) this.#countBytes((value as Uint8Array).byteLength);
     else if (prototype === ArrayBuffer.prototype) this.#countBytes((value as ArrayBuffer).byteLength);
+    else if (whyUnstorable in value) this.#refuse((value[whyUnstorable] as () => string)(), "");
     else if (types.isPromise(value)) this.#refuse("a Promise (is an await missing?)");
     else if (prototype !== Date.prototype) this.#refuse(`an instance of ${value.constructor?.name || "a class"}`);
   }
@@ -126,8 +130,8 @@ class ValueChecker {
     this.#refuse("a reference to an object that contains it");
   }
 
-  #refuse(found: string): never {
+  #refuse(found: string, ending = ", which cannot be stored"): never {
     const where = this.#path.length > 0 ? `holds, at ${formatPath("", this.#path)},` : "is";
-    throw new ValueError(`${this.#what} ${where} ${found}, which cannot be stored`);
+    throw new ValueError(`${this.#what} ${where} ${found}${ending}`);
   }
 }

@@ -6,12 +6,12 @@ import { types } from "node:util";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkName } from "../values/names.ts";
-import { badValue, parseDuration } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 import type { StepCode } from "./definition.ts";
 import { refsOf, type Step } from "./graph.ts";
 import type { Verb } from "./verbs.ts";
 import { mixedTreeOf, refOf, type HandleOwner, type StepHandle } from "./handle.ts";
-import { checkFunction, checkInteger, checkOneOf, optional, type RawOptions } from "./options.ts";
+import { checkFunction, checkInteger, checkOneOf, optional, readFixedDuration, type RawOptions } from "./options.ts";
 
 /** The parts of `GraphBuilder` that this file uses. */
 interface Builder extends HandleOwner {
@@ -164,7 +164,13 @@ function addLoop(builder: Builder, name: unknown, initial: unknown, fn: unknown,
   });
   const where = `loop "${steps[block]!.name}"`;
   const { until, every } = options as { until?: StepCode["fn"]; every?: unknown };
-  const sleepMs = optional(every, (duration) => parseDuration(duration, `${where}: every`));
+  const sleepMs = optional(every, (duration) =>
+    readFixedDuration(
+      duration,
+      `${where}: every`,
+      "To wait for a computed time, end the body with flow.sleep, which takes a handle, alone or in a flow.race",
+    ),
+  );
 
   const finish = (body: number): void => {
     const inside = stepsIn(builder, body);
@@ -205,10 +211,23 @@ function addAlternatives(
   for (const [caseName, fn] of Object.entries(bodies as object)) {
     // A branch may have a case for the empty text.
     if (caseName !== "" || verb === "race") checkName(caseName, `${verb} "${String(name)}": the name of a body`);
-    const finish = (body: number): void => makeReceiveLast(builder, block, body);
+    const finish = (body: number): void => {
+      checkRaceBody(builder, block, body);
+      makeReceiveLast(builder, block, body);
+    };
     addBody(builder, block, fn, { name: caseName, finish: verb === "race" ? finish : undefined });
   }
   return handle;
+}
+
+/** A race stops only the steps inside its losers. An outer step would go on waiting, and the run could never end. */
+function checkRaceBody(builder: Builder, race: number, body: number): void {
+  const { steps } = builder;
+  const [outer] = refsOf(steps[body]!.output);
+  if (!outer || stepsIn(builder, body).length > 0) return;
+  throw new InputError(
+    `race "${steps[race]!.name}": the body "${steps[body]!.case}" adds no step, and only returns "${steps[outer.step]!.name}" from outside the race, which the race cannot stop. Create the step inside the body, as in (flow) => flow.receive("name")`,
+  );
 }
 
 /** A receive in a race waits for all that its body needs, so that taking the message completes the body and wins. */

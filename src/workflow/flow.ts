@@ -118,6 +118,13 @@ type Received<S extends StandardSchemaV1, Declared, Name> = [S] extends [never]
     : unknown
   : StandardSchemaV1.InferOutput<S>;
 
+/** Makes a name that the workflow has not declared a type error. A name that is not a literal is checked at load. */
+type IfDeclared<Declared, Name> = string extends Name
+  ? unknown
+  : Name extends keyof Declared
+    ? unknown
+    : { "the workflow declares only these names": keyof Declared };
+
 interface WaitOptions<S, F> extends AfterOption {
   schema?: S;
   /** How long to wait, from when the step is ready. Without it, the step waits until the run is cancelled. */
@@ -149,7 +156,7 @@ export interface LoopOptions<S> extends AfterOption {
 
 type Body<X extends Inbox> = (flow: Flow<X>) => unknown;
 type BodyOutput<B> = B extends (...args: never) => infer R ? Resolved<R> : never;
-/** The names that a branch on a `K` may give to its cases. A missing value counts as false. */
+/** The names that a branch on a `K` may give to its cases. */
 type CaseName<K> = `${Extract<K, string | boolean>}` | "default";
 /** A branch on a boolean yields undefined if it has no case for the value. */
 type Unmatched<K, C> = [Extract<K, boolean>] extends [never]
@@ -232,7 +239,7 @@ export interface Flow<X extends Inbox = Inbox> {
    * are done.
    */
   signal<S extends StandardSchemaV1 = never, F = never, Name extends string = string>(
-    name: Name,
+    name: Name & NoInfer<IfDeclared<X["signals"], Name>>,
     options?: WaitOptions<S, F>,
   ): Handle<Received<S, X["signals"], Name> | Fallback<F>>;
 
@@ -241,7 +248,7 @@ export interface Flow<X extends Inbox = Inbox> {
    * the step's. With `key`, the step takes only messages that were sent with that key. Early messages are kept.
    */
   receive<S extends StandardSchemaV1 = never, F = never, Name extends string = string, M extends string = Name>(
-    name: Name,
+    name: Name & NoInfer<IfDeclared<X["messages"], M>>,
     options?: WaitOptions<S, F> & { message?: M; key?: string | Handle<string | number> },
   ): Handle<Received<S, X["messages"], M> | Fallback<F>>;
 

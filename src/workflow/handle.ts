@@ -1,9 +1,11 @@
 // A handle is a placeholder for a step's value, which users get while their function builds the workflow's graph.
 // builder.ts makes one for each step, and turns the handles that users pass back to it into the references that the
 // graph stores. A `Ref` is a step and a path into its value.
+import { inspect } from "node:util";
 import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
+import { whyUnstorable } from "../values/storable.ts";
 import { badValue } from "../values/units.ts";
 import { plainTree, type Ref, type RefTree } from "./graph.ts";
 
@@ -88,6 +90,15 @@ export class StepHandle {
       throw badValue("the key of a handle", "text or a number", key);
     const { step, path } = this.#ref;
     return new StepHandle(this.#owner, `${this.#name}.${key}`, { step, path: [...path, key] });
+  }
+
+  /** Errors quote a wrong value with `inspect`. */
+  [inspect.custom](): string {
+    return `the handle "${this.#name}"`;
+  }
+
+  [whyUnstorable](): string {
+    return `${inspect(this)}, which only stands for a value while the graph is built. A task's function or a fallback must return a real value. To use the handle's value, name the handle in the needs of a task`;
   }
 
   // Using a handle as if it were its value is a common mistake, so each way of doing that throws a helpful error.

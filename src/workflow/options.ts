@@ -7,6 +7,7 @@ import { checkName, suggestName } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue, parseBytes, parseDuration, parseRate } from "../values/units.ts";
 import { defaultBackOff, type StepLimit, type Retries, type Step } from "./graph.ts";
+import { StepHandle } from "./handle.ts";
 
 /** Options before they are checked. JavaScript may pass anything. */
 export type RawOptions = Record<string, unknown>;
@@ -92,10 +93,23 @@ export function checkFunction(value: unknown, what: string): true | undefined {
   return value === undefined ? undefined : true;
 }
 
+/** Reads a duration that is stored in the graph. `advice` says what to do if it is known only at run time. */
+export function readFixedDuration(value: unknown, what: string, advice: string): number {
+  if (value instanceof StepHandle)
+    throw new InputError(`${what} takes no handle, only a fixed duration such as "30s". ${advice}`);
+  return parseDuration(value, what);
+}
+
 /** Reads the options that several kinds of step share, in the form in which the graph stores them. */
 export function readOptions(given: RawOptions, where: string): Partial<Step> & Pick<Step, "effect"> {
   const effects = ["none", "idempotent", "at-least-once", "at-most-once"] as const;
-  const timeoutMs = optional(given.timeout, (value) => parseDuration(value, `${where}: timeout`));
+  const timeoutMs = optional(given.timeout, (value) =>
+    readFixedDuration(
+      value,
+      `${where}: timeout`,
+      "For a computed deadline, put the step in a flow.race against flow.sleep, which takes a handle",
+    ),
+  );
   if (timeoutMs === 0) throw badValue(`${where}: timeout`, "longer than 0", given.timeout);
   return {
     effect: checkOneOf(given.effect ?? "at-least-once", effects, `${where}: effect`),

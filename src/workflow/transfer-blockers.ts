@@ -2,7 +2,8 @@
 //
 // A transfer must not repeat an effect, lose a message, or keep a result that can no longer be undone or recomputed.
 import type { Ref, Step, WorkflowGraph } from "./graph.ts";
-import { enclosingBlocks, hasFinalIterations, nestingOf, type Nesting } from "./nesting.ts";
+import { enclosingBlocks, hasFinalIterations, type Nesting } from "./nesting.ts";
+import { cachedNesting } from "./outline.ts";
 import { sourcesOf } from "./readiness.ts";
 
 export interface Blockers {
@@ -30,7 +31,7 @@ export function findBlockers(
   counterparts: ReadonlyMap<number, number>,
 ): Blockers {
   const { steps } = graph;
-  const nesting = nestingOf(graph);
+  const nesting = cachedNesting(graph);
   const oldNames = new Set(oldSteps.map((index) => steps[index]!.name));
   const newWork = newSteps.map((index) => steps[index]!).find((step) => !oldNames.has(step.name) && isWork(step));
   const comparison = { ...nesting, graph, counterparts, newWork, unstable: unstableSteps(graph, nesting) };

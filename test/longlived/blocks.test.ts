@@ -18,6 +18,20 @@ export const sync = workflow("sync", (flow, input) => {
   }, { until: (state) => state.cursor === pages.length });
 });
 
+export const order = workflow("order", (flow) => flow.loop("pages", 0, (flow, n) => {
+  const rows = flow.each("rows", flow.task("list", {}, () => [0, 1, 2, 3]), (flow, row) =>
+    flow.task("book", { row }, ({ row }) => row, { undo: async (row) => {
+      if (row !== 2 && !released("fixed")) throw new Error("down");
+      note("begin", row);
+      await new Promise((resolve) => setTimeout(resolve, 30));
+      note("end", row);
+    } }));
+  return flow.task("next", { n, rows }, ({ n }) => { if (n === 1) throw new Error("boom"); return 1; });
+}, { undo: "all" }));
+
+export const waits = workflow("waits", (flow) =>
+  [flow.receive("say", { timeout: 1, fallback: () => "" }), flow.signal("ok")]);
+
 export const route = workflow("route", (flow, input) => [
   flow.branch("kind", input.get("kind"), {
     a: (flow) => flow.task("first", {}, () => "A"),
@@ -125,6 +139,49 @@ describeStores("blocks", (store) => {
     p.release("fixed");
     await run.retry();
     expect([await run.result(), p.journal("do").length]).toEqual([4, charges]);
+  });
+
+  test("a retry runs the failed undos of an each from last to first, and views list what is undone", async () => {
+    const p = project(flows, { store: store() });
+    const run = await (await p.open()).start("order");
+    await expect(run.result()).rejects.toThrow("boom");
+    const list = async (label, state) =>
+      (await run.status(label, { state })).elements.map(({ element, state }) => `${element} ${state}`).join();
+    const counts = async (label) => (await run.status(label)).tasks[0].parts;
+    expect(await list("pages[1]/rows")).toBe("0 done,1 done,2 undone,3 done");
+    expect([await list("pages[1]/rows", "done"), await list("pages[1]/rows", "undone")]).toEqual([
+      "0 done,1 done,3 done",
+      "2 undone",
+    ]);
+    expect([await counts("pages[1]/rows"), await counts("pages[0]/rows")]).toEqual([
+      { total: 4, done: 3, undone: 1 },
+      { total: 4, done: 4 },
+    ]);
+    expect(await list("pages", "done")).toBe("0 done");
+
+    p.release("fixed");
+    await run.retry();
+    await expect(run.result()).rejects.toThrow("boom");
+    expect(p.journal()).toEqual([2, 3, 1, 0, 3, 2, 1, 0].flatMap((row) => [`begin ${row}`, `end ${row}`]));
+    expect([await list("pages"), await list("pages", "undone"), await list("pages", "done")]).toEqual([
+      "1 failed,0 undone",
+      "0 undone",
+      "",
+    ]);
+    expect(await counts("pages[0]/rows")).toEqual({ total: 4, undone: 4 });
+    expect(await run.status("pages[0]/rows[3]")).toMatchObject({ state: "undone", output: 3 });
+  });
+
+  test("send and signal point to each other, and a timeout leaves a line in the log", async () => {
+    const p = project(flows, { store: store() });
+    const run = await (await p.open()).start("waits", undefined, { id: "r" });
+    await expect(run.signal("say", "")).rejects.toThrow("use send instead of signal");
+    await expect(run.send("ok", "")).rejects.toThrow("use signal instead of send");
+    await run.signal("ok");
+    await run.result();
+    expect((await p.cli(["logs", "r"])).stdout).toContain(
+      'the message "say" did not come within 1 ms; using the fallback',
+    );
   });
 
   test("an element is undone before it gets its fallback, and the other elements stay", async () => {

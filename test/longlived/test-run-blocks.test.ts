@@ -202,6 +202,55 @@ test("a fake can be for one task, by its label", async () => {
   expect(await testRun(approvals, two, { calls })).toEqual(["any", "second"]);
 });
 
+test("a fake's label means what it means in show, and one that names no task is an error", async () => {
+  const rows = workflow("rows", (flow, input) =>
+    flow.loop(
+      "pages",
+      [],
+      (flow) => {
+        const save = (flow, id) =>
+          flow.branch("kind", id.get("kind"), { default: (flow) => flow.task("save", {}, () => "real") });
+        return flow.each("rows", input, save, { key: async ({ id }) => id });
+      },
+      { until: () => true },
+    ),
+  );
+  const input = [{ id: 101 }, { id: 0 }, { id: "a/b" }];
+  const run = (label, more) => testRun(rows, input, { tasks: { [`pages${label}/save`]: () => "fake", ...more } });
+  const places = { 101: 0, ":101": 0, 0: 0, "0:101": 0, ":0": 1, "a/b": 2, "a/b]/kind[default": 2 };
+  for (const [selector, place] of Object.entries(places))
+    expect(await run(`[0]/rows[${selector}]`)).toEqual(["real", "real", "real"].with(place, "fake"));
+  for (const label of ["[0]/rows[102]", "[1]/rows[0]", "[0]/rows[acme]"])
+    await expect(run(label)).rejects.toThrow(`"pages${label}/save" has a fake, but no task with that label has run`);
+  await expect(run("[last]/rows[0]")).rejects.toThrow("so give its number");
+  const save = () => Promise.reject(new Error("down"));
+  await expect(run("[0]/rows[102]", { save })).rejects.toThrow(/down[^]*no task with that label has run/);
+});
+
+test("a message that no receive could take for its key is refused", async () => {
+  const keyed = workflow("keyed", (flow) => [
+    flow.receive("vote", { key: "a", timeout: "1h", fallback: () => "none" }),
+    flow.signal("ok", { timeout: "2h", fallback: () => false }),
+  ]);
+  const send = (key) => testRun(keyed, undefined, { messages: [{ name: "vote", value: 1, key }] });
+  await expect(send()).rejects.toThrow("without a key, because every receive of that name has a key");
+  await expect(send("b")).rejects.toThrow('with the key "b"; its receives have the keys: a');
+  expect(await send("a")).toEqual([1, false]);
+});
+
+test("a missing selector takes the default, and a fallback cannot return a handle", async () => {
+  const choose = (cases) =>
+    testRun(
+      workflow("w", (flow, input) => flow.branch("b", input, cases)),
+      null,
+    );
+  expect(await choose({ pro: () => "pro", default: () => "default" })).toBe("default");
+  expect(await choose({ false: () => "false", default: () => "default" })).toBe("false");
+  await expect(choose({ pro: () => "pro" })).rejects.toThrow('"b" is null, and the branch has no default');
+  const wrong = workflow("w", (flow, input) => flow.receive("m", { timeout: "1s", fallback: () => input.get("plan") }));
+  await expect(testRun(wrong, {})).rejects.toThrow(/the handle "input.plan".*a fallback must return a real value/);
+});
+
 test("a task in a later iteration gets the virtual time", async () => {
   const times = [];
   const tasks = { fetch: (_, ctx) => (times.push(ctx.now().getTime()), []) };

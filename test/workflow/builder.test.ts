@@ -42,6 +42,25 @@ test.each([
   ["a loop over a handle", (_, input) => [...input], '"input" is a handle'],
   ["a value as the output", () => ({ total: 5 }), "output.total must be a handle"],
   ["an async body", async () => {}, "cannot be async"],
+  [
+    "a handle as a timeout",
+    (flow, input) => flow.receive("m", { timeout: input }),
+    /timeout takes no handle.*flow.race/,
+  ],
+  [
+    "a handle as a pause",
+    (flow, input) => flow.loop("l", 0, task(), { every: input }),
+    /every takes no handle.*flow.sleep/,
+  ],
+  ["a handle as another option", (flow, input) => task({ effect: input })(flow), 'not the handle "input"'],
+  [
+    "a race of steps that were made outside it",
+    (flow) => {
+      const message = flow.receive("m");
+      return flow.race("r", { a: () => ({ message }), b: (flow) => flow.sleep("s", "1s") });
+    },
+    /the body "a" adds no step, and only returns "m".*Create the step inside the body/,
+  ],
   ["a signal's fallback with no timeout", (flow) => flow.signal("s", { fallback: noop }), "a fallback needs a timeout"],
 ])("%s is refused at load", (_, body, message) => {
   expect(() => workflow("w", body)).toThrow(message);

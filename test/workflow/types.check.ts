@@ -1,5 +1,15 @@
 // Compiled by types.test.ts and never run. Each expected error is a misuse that must not compile.
-import { command, connect, http, workflow, type Context, type Handle, type Run, type Workflow } from "flyball";
+import {
+  command,
+  connect,
+  http,
+  workflow,
+  type Context,
+  type Flow,
+  type Handle,
+  type Run,
+  type Workflow,
+} from "flyball";
 import { fake, testRun, type TestOptions } from "flyball/testing";
 import { z } from "zod";
 
@@ -276,7 +286,16 @@ export const blocks = workflow("blocks", { messages: { say: z.string() } }, (flo
   });
   is<{ name: "heard"; value: string } | { name: "quiet"; value: undefined }>()(first);
   is<string | null>()(flow.receive("wait", { message: "say", timeout: "1h", fallback: () => null }));
-  is<Date>()(flow.receive("own", { schema: z.string().transform((text) => new Date(text)) }));
+  is<string>()(flow.receive("late", { message: "say", timeout: "1h", fallback: (error) => error.message }));
+  is<unknown>()(flow.receive(String(Date.now())));
+  // A helper that knows nothing of the workflow's messages takes its flow.
+  const helper = (any: Flow): Handle<Date> =>
+    any.receive("own", { schema: z.string().transform((at) => new Date(at)) });
+  helper(flow);
+  // @ts-expect-error: the workflow declares no such message
+  flow.receive("sya");
+  // @ts-expect-error: the same, by the option
+  flow.receive("say", { message: "sya" });
   return flow.task("end", { first }, ({ first }) => (first.name === "heard" ? first.value.length : 0));
 });
 
@@ -284,13 +303,14 @@ export const blocks = workflow("blocks", { messages: { say: z.string() } }, (flo
 export async function returned(): Promise<void> {
   const direct = workflow("direct", { messages: { say: z.string() }, signals: { ok: z.boolean() } }, (flow) => {
     const list = flow.task("list", {}, () => [{ n: 1 }]);
+    // @ts-expect-error: the workflow declares no such signal
+    flow.signal("ko");
     return {
       task: flow.task("task", {}, () => 1),
       map: flow.map("map", list, {}, ({ n }) => n),
       call: flow.call("call", double, list.get(0)),
       signal: flow.signal("ok"),
       receive: flow.receive("say"),
-      checked: flow.receive("checked", { schema: z.number() }),
       each: flow.each("each", list, (flow) => flow.receive("inner", { message: "say" })),
     };
   });
@@ -300,8 +320,8 @@ export async function returned(): Promise<void> {
     call: number;
     signal: boolean;
     receive: string;
-    checked: number;
     each: string[];
   } = await testRun(direct);
-  console.log(output);
+  const checked: number = await testRun(workflow("own", (flow) => flow.receive("checked", { schema: z.number() })));
+  console.log(output, checked);
 }

@@ -119,6 +119,7 @@ export function onTimer(ctx: RunContext, whole: TaskAddress, body: Buffer): void
   if (verb === "receive") leaveMailbox(run, whole);
   const message = `the ${messageName ? `message "${messageName}"` : `signal "${name}"`} did not come within ${formatDuration(timeoutMs!)}`;
   const error = { name: "TimeoutError", message };
+  log(ctx, whole, 0, fallback ? `${message}; using the fallback` : message);
   if (fallback) startTask(ctx, whole, new Arguments(), { mode: "fallback", error });
   else failTask(ctx, whole, error);
 }
