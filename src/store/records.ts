@@ -138,7 +138,10 @@ export interface NewRun extends StoredInput, RunLabels {
    * none.
    */
   original?: Encoded;
-  parent?: { id: string } & TaskColumns;
+  /** `attempt` is the latest attempt of the parent's call that the child knows of. A child of 0.1.0 has none. */
+  parent?: { id: string; attempt?: number } & TaskColumns;
+  /** For a child that may exist already: the body of the "retry" event that it then gets. */
+  retryBody?: Buffer;
   /** The W3C `traceparent` of whoever started the run. */
   trace?: string;
   /** A random text that goes into every idempotency key. A child has its parent's, and a run of 0.1.0 has none. */
@@ -206,6 +209,7 @@ export interface RunUpdate {
   state: RunState;
   stopReason: StopReason;
   output?: Encoded;
+  parentAttempt?: number;
   /** Every update writes both of these flags, so one that is absent is cleared. */
   inDoubt?: boolean;
   owesUndo?: boolean;

@@ -28,7 +28,7 @@ import { groupsToRetry, mayTakeKey } from "./retry-keys.ts";
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags, start_rules, hold`;
+  parent_attempt,  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags, start_rules, hold`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   /** Why the run stopped without an output, as JSON. */
@@ -44,6 +44,7 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
   parent: string | null;
   parent_step: number;
   parent_part: number;
+  parent_attempt: number | null;
   trace: string | null;
   priority: number | null;
   tenant: string | null;
@@ -74,7 +75,10 @@ export interface LoadedRuns {
 export function toRunRecord(row: RunRow): RunRecord {
   const { key, id, pool, shard, workflow, graph, state } = row;
   const stopReason = row.trouble ? (JSON.parse(row.trouble) as StopReason) : {};
-  const parent = row.parent === null ? undefined : { id: row.parent, step: row.parent_step, part: row.parent_part };
+  const parent =
+    row.parent === null
+      ? undefined
+      : { id: row.parent, step: row.parent_step, part: row.parent_part, attempt: row.parent_attempt ?? undefined };
   return {
     key,
     id,

@@ -492,3 +492,16 @@ describe("an acknowledged signal", () => {
     await expect(sendSignal(r.store, await r.record(), "ok", 1)).rejects.toThrow("has timed out");
   });
 });
+
+test("a child that a person settles just as its parent is retried still answers the parent's new call", async () => {
+  const child = workflow("child", (flow) => flow.task("charge", {}, nothing, { undo }));
+  const r = await scriptedNode((flow, input) => flow.call("kid", child, input));
+  await r.perform(cancelRun, "r");
+  await r.end("r~kid", 1, lost);
+  expect([await stateOf(r), await r.unsettled()]).toEqual(["cancelled", ["owed-undo charge"]]);
+
+  await retryRun(r.store, await r.record("r~kid"), { dismiss: "charge" });
+  await r.perform(retryRun, "r");
+  await r.end("r~kid", 1);
+  expect([await stateOf(r), await stateOf(r, "r~kid")]).toEqual(["completed", "completed"]);
+});

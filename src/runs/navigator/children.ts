@@ -39,7 +39,8 @@ export function startCall(ctx: RunContext, address: TaskAddress): boolean {
 export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded): void {
   const { run, changes } = ctx;
   const child = run.stepOf(address.step).child!;
-  moveTask(ctx, address, "waiting", { attempt: (run.taskOf(address)?.attempt ?? 0) + 1 });
+  const attempt = (run.taskOf(address)?.attempt ?? 0) + 1;
+  moveTask(ctx, address, "waiting", { attempt });
   ctx.bytesLeft -= input.length;
   const { step, part } = encodeAddress(address);
   changes.children.push({
@@ -47,7 +48,8 @@ export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded
     pool: run.header.pool,
     workflow: child.name,
     graph: child.graph,
-    parent: { id: run.id, step, part },
+    parent: { id: run.id, step, part, attempt },
+    retryBody: attempt > 1 ? encodeMessage("retry", { callAttempt: attempt }) : undefined,
     // The salt is random text that makes idempotency keys unique. A child has its parent's salt.
     salt: run.header.salt,
     priority: run.header.priority,
@@ -62,8 +64,8 @@ type EndedRun = Pick<CachedRun, "id" | "header" | "state" | "stopReason">;
 /** Tells the parent, if there is one, how the run has ended. `trouble` is the stored name of the stop reason. */
 export function notifyParent({ run, changes }: { run: EndedRun; changes: Changes }, output?: Encoded): void {
   if (!run.header.parent) return;
-  const { id: runId, step, part } = run.header.parent;
-  const header = { id: run.id, completed: run.state === "completed", trouble: run.stopReason };
+  const { id: runId, step, part, attempt } = run.header.parent;
+  const header = { id: run.id, completed: run.state === "completed", trouble: run.stopReason, attempt };
   const body = encodeMessage("child", header, output);
   changes.postedEvents.push({ runId, type: "child", step, part, body });
 }
@@ -94,7 +96,7 @@ function onChildUndoFinished(ctx: RunContext, address: TaskAddress, id: string):
 /** Applies a child's report of its end. Returns false if the event must wait for a value in `ctx.missing`. */
 export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer): boolean {
   const { run } = ctx;
-  const { id, completed, trouble: stopReason, value } = decodeMessage("child", body);
+  const { id, completed, trouble: stopReason, attempt, value } = decodeMessage("child", body);
   // After an undo, a call starts a new child with another id. The old child still reports if a person retries it.
   if (id !== childId(run, address)) return true;
   const inChild = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
@@ -109,6 +111,8 @@ export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer):
     if (!completed && !stopReason.undoError) onChildUndoFinished(ctx, address, id);
     return true;
   }
+  // A person has made the child end once more, just as this run called it again. The child will answer that call too.
+  if (attempt !== undefined && attempt < run.taskOf(address)!.attempt) return true;
   const error = stopReason.error
     ? inChild(stopReason.error)
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };

@@ -7,8 +7,8 @@ import { pack, unpack } from "../../values/pack.ts";
 interface MessageHeaders {
   /** `checked` says that the sender has already checked the value against the signal's schema. */
   signal: { checked: boolean };
-  /** The value is the child's output. `trouble` says why the child failed or was cancelled, if it did not complete. */
-  child: { id: string; completed: boolean; trouble: StopReason };
+  /** The value is the child's output. `trouble` says why the child failed or was cancelled, if it did not complete. `attempt` is the attempt of the call that the report answers. */
+  child: { id: string; completed: boolean; trouble: StopReason; attempt?: number };
   /** The child run's state has become "in-doubt", so that it only waits for a person, or it has left that state. */
   "child-doubt": { id: string; inDoubt: boolean };
   /** The value is the result that the person gives with `assume` or `correct`. */
@@ -34,6 +34,8 @@ export interface RetryMessage {
   redo?: RedoTarget[];
   /** If the run has ended, it only finishes its undos, and does not continue its work. */
   settleOnly?: true;
+  /** The parent calls this run again, and this is the attempt of that call. */
+  callAttempt?: number;
   /**
    * Flyball 0.1.0 stored these two flags in place of `decision`. `assume` is about the task that the event names, and
    * `rerun` repeats all tasks in doubt.

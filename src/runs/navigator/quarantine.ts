@@ -85,7 +85,9 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
 function forceCancel(changes: Changes, header: RunHeader, { message, children }: RunFault): void {
   const undoError = { task: "(engine)", attempt: 0, name: "Error", message };
   const stopReason: StopReason = { ...header.stopReason, cancelled: true, undoError };
-  notifyParent({ run: { id: header.id, header, state: "cancelled", stopReason }, changes });
+  // The report answers any attempt of the call, since a later call may be among the parked events.
+  const parent = header.parent && { ...header.parent, attempt: undefined };
+  notifyParent({ run: { id: header.id, header: { ...header, parent }, state: "cancelled", stopReason }, changes });
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, workflow: header.workflow, state: "cancelled", stopReason });
   if (header.rules?.serial !== undefined)

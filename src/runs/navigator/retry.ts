@@ -30,6 +30,11 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   const { run } = ctx;
   const { value, ...stored } = decodeMessage("retry", body);
   const [request, decided] = readRequest(run, stored, address);
+  if (request.callAttempt && run.header.parent) {
+    run.header.parent.attempt = request.callAttempt;
+    // A finished run gets a new state below, which stores the attempt too.
+    if (!isFinished(run.state)) setRunState(ctx, run.state);
+  }
   if (run.state === "completed" && request.redo) {
     if (!ensureRetryValues(ctx, [])) return false;
     addRedo(ctx, request.redo);

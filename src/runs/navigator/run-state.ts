@@ -43,6 +43,7 @@ export function setRunState(ctx: RunContext, state: RunState, output?: Encoded):
     key: run.key,
     id: run.id,
     workflow: run.header.workflow,
+    parentAttempt: run.header.parent?.attempt,
     state,
     stopReason: run.stopReason,
     output,

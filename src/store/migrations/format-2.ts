@@ -54,6 +54,7 @@ export const format2: Migration = {
       PRIMARY KEY (pool, graph))`,
     "ALTER TABLE flyball.runs ADD COLUMN code text",
     "ALTER TABLE flyball.runs ADD COLUMN last_code text",
+    "ALTER TABLE flyball.runs ADD COLUMN parent_attempt integer",
     "ALTER TABLE flyball.streams ADD COLUMN code text",
     "ALTER TABLE flyball.streams ADD COLUMN last_code text",
 

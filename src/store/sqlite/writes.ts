@@ -55,13 +55,13 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 
 /** `servedDigestSql` gives the hash of the code that the pool's nodes serve for the run's graph. */
 const insertRunSql = `INSERT INTO runs
-  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint,
+  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at, trace, salt, fingerprint,
    priority, tenant, share_group, tags, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
-  last_code = ${servedDigestSql("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
+  parent_attempt = ?,  last_code = ${servedDigestSql("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
 
 const updateGraphSql = `UPDATE runs SET graph = ?, last_code = ${servedDigestSql("served_code", "runs.pool", "?")} WHERE key = ?`;
 
@@ -69,7 +69,7 @@ const updateGraphSql = `UPDATE runs SET graph = ?, last_code = ${servedDigestSql
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | "held" | undefined {
   const { id, pool, workflow, graph, parent, trace, salt, fingerprint, priority, tenant, tags } = run;
   const shard = runShard(run);
-  const origin = [parent?.id, parent?.step, parent?.part, now, trace];
+  const origin = [parent?.id, parent?.step, parent?.part, parent?.attempt, now, trace];
   const { changes, lastInsertRowid } = db
     .sql(insertRunSql)
     .run(
@@ -125,7 +125,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   for (const child of batch.children) {
     // A child that exists already is retried, unless a prune left it behind.
     if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
-      postEvent(db, { runId: child.id, type: "retry", ...inputColumns, body: Buffer.alloc(0) }, now);
+      postEvent(db, { runId: child.id, type: "retry", ...inputColumns, body: child.retryBody ?? Buffer.alloc(0) }, now);
   }
   for (const event of batch.postedEvents) postEvent(db, event, now);
   for (const request of batch.stopRequests) applyStopRequest(db, request);
@@ -214,7 +214,7 @@ function updateRun(db: Database, update: RunUpdate, now: number): void {
   const { key, state, stopReason, output, inDoubt } = update;
   db.sql(updateRunSql).run(
     ...[state, encodeStopReason(stopReason), inlineValue(output), isFinished(state) ? now : null],
-    ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, key],
+    ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, update.parentAttempt, key],
   );
   if (state === "failed" || state === "cancelled") db.sql("DELETE FROM stop_requests WHERE run = ?").run(key);
 }

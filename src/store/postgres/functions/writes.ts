@@ -24,9 +24,9 @@ BEGIN
   PERFORM CASE WHEN is_own THEN flyball.be_durable() END,
     CASE WHEN wait_ms IS NOT NULL THEN set_config('lock_timeout', CAST(wait_ms AS text), true) END;
   RETURN QUERY WITH made AS (
-    INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
+    INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at,
       trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, code)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, parent_attempt, (SELECT flyball.now_ms()),
       trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold,
       ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
@@ -141,7 +141,7 @@ BEGIN
     -- Runs are updated one by one and not by a join, whose order the planner might reverse.
     FOREACH change IN ARRAY the_runs LOOP
       UPDATE flyball.runs SET state = change.state, trouble = change.stop_reason, output = change.output,
-        in_doubt = change.in_doubt, owes_undo = change.owes_undo,
+        in_doubt = change.in_doubt, owes_undo = change.owes_undo, parent_attempt = change.parent_attempt,
         last_code = ${servedDigestSql("flyball.served_code", "runs.pool", "runs.graph")},
         ended_at = CASE WHEN change.ended THEN now END WHERE key = change.key;
       IF change.state IN ('failed', 'cancelled') THEN DELETE FROM flyball.stop_requests WHERE run = change.key; END IF;
@@ -164,8 +164,9 @@ BEGIN
   END IF;
   IF the_children IS NOT NULL THEN
     DECLARE taken text[] := ARRAY(SELECT run_id FROM flyball.start(the_children, NULL) WHERE run_key IS NULL);
-    BEGIN ${insertEvent} SELECT pool, shard, now, 'retry', key, 0, ${inputColumns.part}, '', share_group FROM flyball.runs
-      WHERE id = ANY(taken); END;
+    BEGIN ${insertEvent} SELECT u.pool, u.shard, now, 'retry', u.key, 0, ${inputColumns.part}, coalesce(c.retry_body, ''), u.share_group
+      FROM unnest(the_children) c, LATERAL (SELECT * FROM flyball.runs WHERE id = c.id LIMIT 1) u
+      WHERE cardinality(taken) > 0 AND (SELECT jsonb_object(taken, taken)) ? c.id; END;
   END IF;
   IF the_posted_events IS NOT NULL THEN
     ${insertEvent} SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body, u.share_group
