@@ -239,12 +239,14 @@ const blockAdders: Record<BlockKind, (place: Place, step: RecipeStep) => void> =
     step.hasChoices = true;
     step.bodies = ["x", "y", "z"].slice(0, random.pick([1, 2, 2, 2, 3])).map((name) => {
       const endsWithReceive = !place.isInRace && random.chance(0.4);
-      return addBody(place, {
+      const body = addBody(place, {
         name,
         isInRace: true,
         endsWithReceive,
         stepsMin: endsWithReceive ? 0 : random.pick([0, 1, 1, 1]),
       });
+      // A race refuses a body that only returns handles from outside.
+      return body.steps.length > 0 ? body : { ...body, output: [] };
     });
   },
 };
