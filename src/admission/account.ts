@@ -15,6 +15,8 @@ export interface AccountLoad {
   hosts?: number;
   /** The cores taken by tasks that were expected to be short and are not. */
   stuckCores?: number;
+  /** The cores of prefetched tasks that may be given out again, because those tasks will make way. */
+  yieldedCores?: number;
   /** How many at-most-once tasks a crash would put in doubt now. */
   atMostOnce?: number;
   /** The number of tasks in flight that the user has fixed (`--in-flight`). It overrides all measurements. */

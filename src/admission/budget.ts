@@ -8,6 +8,7 @@
 import { limits } from "../values/limits.ts";
 import { plural } from "../values/units.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
+import { isPrecheckSignature } from "../workflow/graph.ts";
 import { addHolding, nextBytes, type Account, type AccountLoad } from "./account.ts";
 import type { Grant } from "./task-limiter.ts";
 import type { Admission } from "./admission.ts";
@@ -221,6 +222,8 @@ export class Budget {
     if (resources?.cpus) return { cores: resources.cpus, kind: "computeCores" };
     if (isStream) return { cores: 0, kind: "ioCores" };
     const { cores, prefetchMs } = this.admission.limiter(queue).estimate;
+    // Prechecks must not wait for the tasks whose order depends on them.
+    if (isPrecheckSignature(queue.signature)) return { cores, kind: "ioCores" };
     // A task computes if it takes a noticeable part of a core, or is a short computation that is claimed in advance
     // (`prefetchMs`).
     return { cores, kind: via !== "http" && (cores >= negligible.cores || prefetchMs) ? "computeCores" : "ioCores" };
@@ -232,7 +235,7 @@ export class Budget {
     used: ResourcesInUse,
     offers: readonly QueueOffer[],
   ): Omit<FreeResources, "atMostOnce"> {
-    const { slots, hosts = 1 } = account.load;
+    const { slots, hosts = 1, yieldedCores = 0 } = account.load;
     const now = this.admission.now();
     const own = account.holding(this.admission);
     const node = { ...own };
@@ -268,7 +271,7 @@ export class Budget {
     const cores = account.isStream ? slots : Math.min(slots, this.cores);
     return {
       // Tasks that wait can take at most half of the cores away from tasks that compute.
-      computeCores: Math.max(cores - used.ioCores, cores / 2) - used.computeCores,
+      computeCores: Math.max(cores - used.ioCores, cores / 2) - used.computeCores + yieldedCores,
       ioCores: slots - used.ioCores,
       tasks: Math.min(allocationMax, Math.floor(hosts * tasks + 1e-6)),
       bytes: roomWith(0),

@@ -15,7 +15,7 @@ import { groupBy } from "../values/group-by.ts";
 import { formatCount, formatDuration, formatTime, plural } from "../values/units.ts";
 import { addressLabel, blocksLabel, blocksPath, describeAddress, type TaskAddress } from "../workflow/address.ts";
 import {
-  hasLabels,
+  hasLabels, queueIdOf,
   signature,
   undoSignature,
   type WorkflowGraph,
@@ -31,6 +31,7 @@ import { shellQuote } from "./shell-quote.ts";
 import { progressOf } from "./status.ts";
 import { describeChoices, listUnsettled, unsettledAtEnd } from "./unsettled.ts";
 import { holdReasons, type HoldReason } from "./why-held.ts";
+import { turnNotes } from "./why-turn.ts";
 
 export interface WaitReason {
   /**
@@ -90,6 +91,7 @@ interface WhyContext extends RunScope, RunWaits {
   nodes: Member[];
   /** By the step's name. */
   servedSteps: Map<string, ServedStep[]>;
+  turnNote: ReturnType<typeof turnNotes>;
 }
 
 async function readContext(store: Store, scope: RunScope): Promise<WhyContext> {
@@ -109,7 +111,7 @@ async function readContext(store: Store, scope: RunScope): Promise<WhyContext> {
       if (graph.name === workflow) for (const step of graph.steps) served.push({ member, graph, step });
   }
   const servedSteps = groupBy(served, ({ step }) => step.name);
-  return { ...scope, ...waits, addressOf, view, nodes, servedSteps };
+  return { ...scope, ...waits, addressOf, view, nodes, servedSteps, turnNote: turnNotes(store, scope.record, nodes) };
 }
 
 /**
@@ -173,7 +175,7 @@ async function whyUnfinished(store: Store, record: RunRecord, scope?: RunScope):
     ...(await holdReasons(store, record)),
     ...context.rows.map((row) => rowReason(context, row)),
     ...(await stoppingReasons(store, context)),
-    ...context.jobs.map((job) => jobReason(context, job)),
+    ...(await Promise.all(context.jobs.map((job) => jobReason(context, job)))),
     ...context.retries.map((event) => retryReason(context, event)),
   ];
   if (!scope && context.graph.steps.some(({ verb }) => verb === "receive"))
@@ -291,7 +293,7 @@ function unreadReason({ name, count, key }: UnreadMessages): WaitReason {
   return { kind: "unread", text };
 }
 
-function jobReason(context: WhyContext, row: WaitingJob): WaitReason {
+async function jobReason(context: WhyContext, row: WaitingJob): Promise<WaitReason> {
   // `holder` is the node that has claimed the job. `limitId` is set if the job needs a permit.
   const { holder, limitId, body } = row;
   const { step, task, subject, subjects } = describeTask(context, row);
@@ -326,17 +328,18 @@ function jobReason(context: WhyContext, row: WaitingJob): WaitReason {
     const text = `no node can serve ${subject}: ${describeGap(context.graph, step, served[0]?.step)}; ${advice}`;
     return { kind: "unserved", task, text };
   }
+  const turn = await context.turnNote(queueIdOf(context.record.pool, queueSignature), limitId);
   if (limitId === null) {
     const [note = ""] = admissionNotes(served, queueSignature);
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
     const until = context.nodes.length === 0 ? "is started" : "has room";
     const killed = spec.preempted ? `; an earlier attempt was killed, because ${spec.preempted}` : "";
-    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}${killed}` };
+    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}${turn}${killed}` };
   }
   // A limit with a key applies to each key separately. A precheck computes the key if it depends on the task's input.
   const limitKey = spec.precheck?.key || step.limit!.key;
   const limit = `"${step.limit!.name}" (${describeLimit(step.limit!)})${limitKey ? ` for the key "${limitKey}"` : ""}`;
-  return { kind: "limit", task, text: `${subjects} waits for the limit ${limit}` };
+  return { kind: "limit", task, text: `${subjects} waits for the limit ${limit}${turn}` };
 }
 
 /** Gives text such as "4 at a time, 10/s". */

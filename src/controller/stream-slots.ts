@@ -1,6 +1,6 @@
 // Shares a node's slots between its runs and its streams. It is pure. `decideRoles` calls it for each node, and
 // node/preemption.ts calls it to learn which tasks to kill for the streams.
-import { chooseVictims, type SlotHolder } from "../policy/preemption.ts";
+import { chooseVictims, requeueMs, type SlotHolder } from "../policy/preemption.ts";
 import type { DecisionRecord, Member, NodeAssignment, NodeInfo } from "../store/cluster.ts";
 import { describePreemption } from "./describe.ts";
 
@@ -15,11 +15,6 @@ export interface SlotReservation {
  * again.
  */
 const reservedMs = 5000;
-/**
- * The cost of stopping a task, storing that and claiming it again. A higher cost spares more short tasks, and lets them
- * slow a stream for longer.
- */
-const requeueMs = 1000;
 
 /** The reason in the log of a task that was killed for a stream. */
 export const streamsNeedSlots = "a stream needed its slot";
@@ -63,6 +58,6 @@ export function preemptForStreams<Holder extends SlotHolder & { names: string[] 
   if (!preempt) return [];
   const victims = chooseVictims(holders, { slots, keptSlots: dispatchers, usableMs, restartMs: requeueMs + startMs });
   return victims.map(({ holder, savedMs }) => {
-    return { holder, decision: describePreemption(name, holder.names, holder.lostMs, savedMs) };
+    return { holder, decision: describePreemption(name, holder.names, holder.lostMs, savedMs, "streams need the slot") };
   });
 }

@@ -10,11 +10,11 @@ import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "..
 import type { Strategies } from "../controller/strategies.ts";
 import { Navigator, type CodeSource } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch } from "../store/batch.ts";
-import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";
+import { leaseMs, type DecisionRecord, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { Batcher } from "../runs/batcher.ts";
-import { freeSlotsForStreams } from "./preemption.ts";
+import { freeSlotsForPriority, freeSlotsForStreams } from "./preemption.ts";
 import { NodeReporter, type ReportSources } from "./reporter.ts";
 
 export interface LeaseSessionOptions extends ReportSources {
@@ -44,9 +44,9 @@ export interface LeaseSessionOptions extends ReportSources {
 const pollMs = 1000;
 /**
  * The longest delay of a commit while every worker has computations queued. A longer delay leaves the workers more CPU,
- * but holds results back. After a hint the delay is shorter, because the new work may be of another tenant or priority.
+ * but holds results back. It is shorter while new work is expected, because that may be of another tenant or priority.
  */
-const commitDelayMs = { usual: 80, afterHint: 25 };
+const commitDelayMs = { usual: 80, beforeWork: 25 };
 
 /** Whether a node's last heartbeat reported any work. */
 function isBusy({ report }: Member): boolean {
@@ -66,6 +66,8 @@ export class LeaseSession {
   #attemptsInBatch = 0;
   /** Whether the other nodes should be told to read the next report at once. */
   #isUrgent = false;
+  /** Whether the next poll is to be followed by a check for tasks to kill for a higher priority. */
+  #mayPreempt = false;
   /** The pool's version in the last view. The store raises this counter when the pool's nodes or roles change. */
   #version = -1;
   /** The store's time in the last reply, and this process's monotonic time when that reply came. */
@@ -139,13 +141,13 @@ export class LeaseSession {
   }
 
   async #commitLoop(): Promise<void> {
-    const { store, dispatcher, onCommit } = this.#options;
+    const { store, info, dispatcher, onCommit } = this.#options;
     let pollAt = 0;
     while (!this.#endReason) {
       if (this.#isDraining && !this.batcher.isSplitting && (dispatcher?.isIdle ?? true)) return this.#end("left");
       const startedAt = performance.now();
       // While the workers keep every core busy, a commit would only take CPU from them.
-      const commitAt = this.#clock.local + commitDelayMs[this.batcher.hasHints ? "afterHint" : "usual"];
+      const commitAt = this.#clock.local + commitDelayMs[this.batcher.expectsWork ? "beforeWork" : "usual"];
       if (startedAt < commitAt && dispatcher?.hasPrefetchedWork && !this.batcher.hasUrgentWork) {
         await this.#notifiers.commit.wait(commitAt - startedAt);
         continue;
@@ -177,6 +179,8 @@ export class LeaseSession {
       // A reply usually includes a poll for new work. `wakeAt` is when the next timer fires or a rate limit opens.
       if (!reply.pollSkipped) pollAt = local + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
       if (hasWrites(batch)) onCommit(batch);
+      if (this.#mayPreempt && dispatcher) this.#saveKills(freeSlotsForPriority(info, dispatcher, reply.queueHeads));
+      this.#mayPreempt = false;
       if (reply.version > this.#version) this.#notifiers.heartbeat.notify();
       // SQLite answers synchronously, so yield to let the workers' messages and the timers be handled.
       await yieldToIo();
@@ -215,13 +219,21 @@ export class LeaseSession {
         streaming?.localHosts.assign(assignment.processors ?? 0);
         const resized = dispatcher?.applyAssignment(assignment);
         if (this.batcher.requestShards(assignment.shards) || resized) this.wake();
-        const kills = dispatcher && streaming ? freeSlotsForStreams(info, assignment, dispatcher, streaming) : [];
-        // A record is only an explanation, so it must not delay the next heartbeat, which will meet any error too.
-        if (kills.length > 0) store.cluster.saveDecisions(pool, kills).catch(() => {});
+        if (dispatcher && streaming) this.#saveKills(freeSlotsForStreams(info, assignment, dispatcher, streaming));
+      }
+      if (dispatcher?.fair.shortage) {
+        this.#mayPreempt = true;
+        this.batcher.onHint();
+        this.wake();
       }
       const isPoolBusy = dispatcher?.inFlight || view.members.some(isBusy);
       await this.#notifiers.heartbeat.wait(isPoolBusy ? heartbeatMs : idleHeartbeatMs);
     }
+  }
+
+  #saveKills(kills: DecisionRecord[]): void {
+    // A record is only an explanation, so it must not delay the next heartbeat, which will meet any error too.
+    if (kills.length > 0) this.#options.store.cluster.saveDecisions(this.#options.pool, kills).catch(() => {});
   }
 
   async #controllerLoop(): Promise<void> {

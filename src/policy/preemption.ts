@@ -1,6 +1,6 @@
 // Preemption: decides whether running tasks should be killed, so that other work gets their slots sooner. A task is
 // killed only if the waiting that this saves is longer than the work that it loses. The rule is pure, and does not know
-// what the other work is. controller/stream-slots.ts calls it for streams.
+// what the other work is. controller/stream-slots.ts calls it for streams, and admission/priority-preemption.ts for priorities.
 
 /** One or more computing tasks that can only be killed together, such as the functions in one worker. */
 export interface SlotHolder {
@@ -30,6 +30,12 @@ export interface Victim<Holder> {
   holder: Holder;
   savedMs: number;
 }
+
+/**
+ * The cost of stopping a task, storing that and claiming it again. A higher cost spares more short tasks, and lets them
+ * delay the other work for longer.
+ */
+export const requeueMs = 1000;
 
 /**
  * Work of unknown length is expected to go on for this many times as long as it has lasted, which is the mean for a

@@ -5,8 +5,6 @@
 // The store's reply usually includes a poll, which reads the events that are due and the head (the first waiting job)
 // of each task queue. Runs are divided into shards, and a node gets the events of the shards that it holds. If the
 // store refuses a batch, the batch is split and sent again in pieces.
-import { DEFAULT_GROUP, priorityOf } from "../policy/share-group.ts";
-import { groupBy } from "../values/group-by.ts";
 import { leaseMs } from "../store/cluster.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
@@ -20,6 +18,7 @@ import type { Store } from "../store/store.ts";
 import type { AttemptReport } from "../store/attempt-reports.ts";
 import { retractsEvents } from "../workflow/events.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
+import { smallGroupsFirst, startsOfSmallGroups, withoutBacklogStarts } from "./event-order.ts";
 
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue"> &
   Partial<Pick<Dispatcher, "outbox" | "fair">>;
@@ -63,24 +62,6 @@ function reportsOf({ reports, finished }: BatchInput): AttemptReport[] | undefin
   return [...(reports ?? []), ...ends];
 }
 
-/**
- * The navigator stops when its batch is full, so higher priorities come first, and then the groups that have few events.
- * Each run's events keep their order.
- */
-function smallGroupsFirst(events: StoredEvent[]): StoredEvent[] {
-  if (events.every(({ group }) => group === events[0]!.group)) return events;
-  const groups = [...groupBy(events, ({ group = DEFAULT_GROUP }) => group)];
-  groups.sort(([a, ofA], [b, ofB]) => priorityOf(b) - priorityOf(a) || ofA.length - ofB.length);
-  return groups.flatMap(([, ofGroup]) => ofGroup);
-}
-
-/** The start events of the first groups, as long as they are too few to be held back. A backlog is no reason to delay those. */
-function fewStarts(events: readonly StoredEvent[]): StoredEvent[] {
-  const starts = events.filter(({ type }) => type === "start");
-  const firstHeld = starts[startThrottle.runs - 1]!;
-  return starts.slice(0, startThrottle.runs).filter(({ group }) => group !== firstHeld.group);
-}
-
 /** The part of a node that gets permits for the tasks of streams. */
 export interface PermitWriter {
   /** Adds the streams' requests for permits, their releases and their claims to the batch. */
@@ -113,6 +94,7 @@ export class Batcher {
   #wantedShards: number[] | undefined;
   #idleUntil = 0;
   #throttledUntil = 0;
+  #hasHeldStarts = false;
   #hints = { events: true, queueIds: new Set<number>(), hasGroups: false };
   /** How many events and outcomes the navigator handled for the last batch. */
   handledCount = 0;
@@ -166,9 +148,9 @@ export class Batcher {
     return [...queueIds].some((queueId) => !known.has(queueId) && this.#dispatcher?.servesQueue(queueId));
   }
 
-  /** Whether the store may have work of which the last poll knew nothing. */
-  get hasHints(): boolean {
-    return this.#hints.events || this.#hints.hasGroups;
+  /** Whether the store may have work that the last poll did not see, or that the last batch left for later. */
+  get expectsWork(): boolean {
+    return this.#hints.events || this.#hints.hasGroups || this.#hasHeldStarts;
   }
 
   /** Whether an event or a job waits whose share group should not wait for the tasks that the node has prefetched. */
@@ -271,13 +253,15 @@ export class Batcher {
    * Returns the events to handle now. Start events that are held back stay in the store, and a later poll returns them.
    */
   #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
-    const events = smallGroupsFirst(this.#events.splice(0));
+    const polled = smallGroupsFirst(this.#events.splice(0));
+    const events = this.#dispatcher?.fair ? withoutBacklogStarts(polled, this.#dispatcher.fair) : polled;
+    this.#hasHeldStarts = events.length < polled.length;
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < startThrottle.runs) return events;
     const isFull =
       finished.length >= startThrottle.finished &&
       new Set(finished.map(({ job }) => job.run)).size >= startThrottle.runs;
-    if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs)) return [...others, ...fewStarts(events)];
+    if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs)) return [...others, ...startsOfSmallGroups(events, startThrottle.runs)];
     this.#throttledUntil = now + startThrottle.pauseMs;
     return events;
   }

@@ -22,6 +22,7 @@ import type { MigrationPlan } from "./migrations/list.ts";
 import { PermitStore } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
 import { Queries } from "./queries.ts";
+import { RivalQueries } from "./rivals.ts";
 import { RunStore } from "./runs.ts";
 import { SignalStore } from "./signals.ts";
 import { StreamStore } from "./streams.ts";
@@ -55,6 +56,7 @@ export class Store extends Queries {
   readonly details = new DetailQueries(this.sql);
   readonly blocks = new BlockQueries(this.sql);
   readonly waits = new WaitQueries(this.sql);
+  readonly rivals = new RivalQueries(this.sql);
   /** What tasks have published with `ctx.emit`. */
   readonly emitted = new EmittedEventQueries(this.sql);
   /** The history of metrics, for the dashboard's charts. */

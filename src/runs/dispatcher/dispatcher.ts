@@ -376,7 +376,7 @@ export class Dispatcher {
     const { admission } = this.#options.budget;
     this.#unassigned = makeWay(this.#unassigned, this.placer.workers, {
       urgentGroups,
-      waitingPriority: Math.max(...this.claimer.wantsCores.values()),
+      waitingPriority: this.fair.shortage?.priority ?? -Infinity,
       estimateOf: (queue) => admission.limiter(queue).estimate,
     });
   }

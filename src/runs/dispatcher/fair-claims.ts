@@ -24,14 +24,26 @@ export interface SharedOffer extends QueueOffer, QueueKind {
   newJobs: Map<number, NewJob[]> | undefined;
 }
 
+/** The highest priority that waits for cores while a lower one has tasks in flight. `needs` are the slots of its next task. */
+interface Shortage {
+  queueId: number;
+  priority: number;
+  needs: number;
+  since: number;
+}
+
 /** Use is measured until no other group has been seen for this long. A shorter time forgets running tasks sooner. */
 const activeMs = 10_000;
+/** A full limit has no heads, so its backlog is assumed to last this long. A longer time delays starts after it has ended. */
+const fullLimitMs = 500;
 /** A task that only waits counts as this many slots, so that its time decides when the node is short of something else. */
 const slotsMin = 0.001;
 
 export class FairClaims {
   /** Whether the user has fixed the number of tasks in flight. Each task then takes one of those places. */
   isPinned = false;
+  /** As of the last allocation. */
+  shortage: Shortage | undefined;
   readonly #queues: ReadonlyMap<number, TaskQueue>;
   readonly #admission: Admission;
   readonly #tasksInFlight: () => Iterable<ClaimedTask>;
@@ -39,6 +51,7 @@ export class FairClaims {
   /** By `keyOf`, for the queues that have tasks in the store. */
   readonly #waiting = new Map<number, WaitingGroups>();
   #lastHeads: readonly QueueHead[] = [];
+  readonly #backlogs = { ready: new Set<number>(), limited: new Set<number>(), limitedAt: 0 };
   #isActive = false;
   #seenAt = -Infinity;
   /** Whether so many groups compete that it is normal for one to have no task in flight. */
@@ -72,6 +85,11 @@ export class FairClaims {
     );
   }
 
+  /** Whether many of the group's tasks waited in the store a moment ago. */
+  hasBacklog({ group = DEFAULT_GROUP }: InShareGroup): boolean {
+    return this.#backlogs.ready.has(group) || this.#backlogs.limited.has(group);
+  }
+
   /** Call this before the claimed tasks begin. */
   recordReply(batch: Batch, reply: BatchReply): void {
     const heads = reply.queueHeads;
@@ -80,7 +98,9 @@ export class FairClaims {
     if (heads.some((head) => head.group ?? hasKeys(head))) this.#activate();
     else if (this.#isActive && this.#admission.now() - this.#seenAt > activeMs) this.#deactivateIfAlone();
     this.#lastHeads = heads;
-    if (this.#isActive) this.#recordWaiting(batch, reply);
+    if (!this.#isActive) return;
+    this.#recordWaiting(batch, reply);
+    this.#recordBacklogs(heads);
   }
 
   /** Returns undefined if the jobs should simply go by rank. */
@@ -102,6 +122,7 @@ export class FairClaims {
     this.#shares.recordAllocation(
       allocations.map(({ offer, count, bottleneck }) => ({ turns: offer.turns, count, bottleneck })),
     );
+    this.shortage = this.#shortageIn(allocations);
     const served = allocations.filter(({ count }) => count > 0);
     // The store serves the claims in order, which decides who gets the room of a limit that several queues share.
     const limited = served
@@ -134,6 +155,20 @@ export class FairClaims {
     this.#shares.end(this.#demandOf(queue, false), share, this.#admission.now(), ranMs);
   }
 
+  /** Tasks with a limit are left out, because a free slot would be of no use to them while their limit is full. */
+  #shortageIn(allocations: readonly QueueAllocation<SharedOffer>[]): Shortage | undefined {
+    let shortage: Shortage | undefined;
+    for (const { offer, count, bottleneck } of allocations) {
+      const { needsSlots, slots: needs = 1 } = offer.turns.demand;
+      if (bottleneck !== "cores" || offer.isLimited || !needsSlots) continue;
+      const { priority } = offer.turns.nextTurn(count)!;
+      if (priority <= (shortage?.priority ?? this.#shares.lowestPriority)) continue;
+      const since = this.shortage?.priority === priority ? this.shortage.since : performance.now();
+      shortage = { queueId: offer.queueId, priority, needs, since };
+    }
+    return shortage;
+  }
+
   #activate(): void {
     this.#seenAt = this.#admission.now();
     if (this.#isActive) return;
@@ -147,6 +182,18 @@ export class FairClaims {
     for (const { job, queue } of this.#tasksInFlight()) if (job.group ?? queue.step.limit?.computed) return;
     this.#isActive = false;
     this.#waiting.clear();
+    this.#backlogs.ready.clear();
+    this.#backlogs.limited.clear();
+  }
+
+  #recordBacklogs(heads: readonly QueueHead[]): void {
+    const [backlogs, now] = [this.#backlogs, this.#admission.now()];
+    const hasLimited = heads.some(({ isLimited }) => isLimited);
+    if (hasLimited || now - backlogs.limitedAt > fullLimitMs) backlogs.limited.clear();
+    if (hasLimited) backlogs.limitedAt = now;
+    backlogs.ready.clear();
+    for (const { isLimited, group = DEFAULT_GROUP, count } of heads)
+      if (count === undefined) backlogs[isLimited ? "limited" : "ready"].add(group);
   }
 
   #recordWaiting(

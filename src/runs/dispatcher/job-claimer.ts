@@ -5,13 +5,13 @@
 // An offer is the waiting jobs of one queue, and the offer with the lowest rank goes first. For each offer the budget
 // says how many jobs may start, and names the bottleneck. The bottleneck "limiter" is the queue's own adaptive limit,
 // and "doubt" is the node's maximum of at-most-once tasks. While priorities or tenants compete, `FairClaims` makes the offers.
-import type { AdmissionBottleneck, QueueAllocation, QueueOffer } from "../../admission/allocate.ts";
+import { negligible, type AdmissionBottleneck, type QueueAllocation, type QueueOffer } from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
 import { reasonFor } from "../../admission/reasons.ts";
 import type { Changes, Claim, QueueHead } from "../../store/batch.ts";
 import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts";
 import type { NewJob } from "../../store/records.ts";
-import { FairClaims } from "./fair-claims.ts";
+import { FairClaims, type SharedOffer } from "./fair-claims.ts";
 import { queueToCharge, type ClaimedTask, type TaskQueue } from "./task-queues.ts";
 
 /**
@@ -28,8 +28,6 @@ export class JobClaimer {
   pinned: number | undefined;
   /** Whether the last `chooseClaims` left jobs waiting, and whether more slots could have taken them. */
   backlog: "none" | "some" | "needs slots" = "none";
-  /** For each queue that the last `chooseClaims` left short of cores: the highest priority that waits there without a limit. */
-  readonly wantsCores = new Map<TaskQueue, number>();
   readonly fair: FairClaims;
   readonly #queues: ReadonlyMap<number, TaskQueue>;
   readonly #budget: Budget;
@@ -61,16 +59,10 @@ export class JobClaimer {
   /** Marks the new jobs that this node claims as they are stored, and returns its claims on the jobs in the store. */
   chooseClaims(changes: Changes, heads: readonly QueueHead[], load: AccountLoad): Claim[] {
     this.#heads = heads;
-    this.wantsCores.clear();
     this.fair.isPinned = !!this.pinned;
     const shared = load.slots > 0 ? this.fair.offers(changes) : undefined;
-    if (shared) {
-      const allocations = this.#allocate(shared, load);
-      for (const { offer, count, bottleneck } of allocations)
-        if (bottleneck === "cores" && !offer.isLimited)
-          this.wantsCores.set(offer.queue, offer.nextTurn!(count)!.priority);
-      return this.fair.claims(allocations);
-    }
+    if (shared) return this.fair.claims(this.#allocate(shared, { ...load, yieldedCores: this.#yieldedCores(shared) }));
+    this.fair.shortage = undefined;
     const claims: Claim[] = [];
     for (const { offer, count } of this.#allocate(load.slots > 0 ? this.#offers(changes, heads) : [], load)) {
       const { jobs, queue, isLimited } = offer;
@@ -78,6 +70,17 @@ export class JobClaimer {
       else if (count > 0) claims.push({ queueId: queue.id, isLimited: isLimited!, count });
     }
     return claims;
+  }
+
+  /** An urgent group need not wait until the node hears that one of its prefetched tasks has ended. */
+  #yieldedCores(offers: readonly SharedOffer[]): number {
+    let cores = 0;
+    for (const queue of this.#account.active) {
+      const { estimate } = this.#budget.admission.limiter(queue);
+      if (estimate.prefetchMs) cores = Math.max(cores, estimate.cores + negligible.cores);
+    }
+    const isUrgent = ({ turns }: SharedOffer): boolean => turns.demand.needsSlots && turns.waiters.some((waiter) => this.fair.isUrgent(waiter));
+    return cores > 0 && offers.some(isUrgent) ? cores : 0;
   }
 
   /** Asks the budget, keeps the room that it gives, and records what it leaves waiting. */
@@ -102,6 +105,11 @@ export class JobClaimer {
       else if (this.backlog === "none") this.backlog = "some";
     }
     return allocations;
+  }
+
+  /** The slots that tasks which compute may use now. */
+  get cores(): number {
+    return Math.min(this.#account.load.slots, this.#budget.cores);
   }
 
   /** Returns the average of the busy slots since the last call, and the slots that each task keeps busy now. */
