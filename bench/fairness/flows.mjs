@@ -1,4 +1,4 @@
-// The workflows that the sections of `npm run bench:fairness` run. Each task returns the time at which it began.
+// The workflows that the sections of `npm run bench:fairness` run. Each task returns the times at which it began and ended.
 import { setTimeout as sleep } from "node:timers/promises";
 import { workflow } from "flyball";
 
@@ -7,13 +7,13 @@ const now = () => performance.timeOrigin + performance.now();
 function compute({ ms }) {
   const began = now();
   while (now() < began + ms);
-  return began;
+  return [began, now()];
 }
 
 async function wait({ ms }) {
   const began = now();
   await sleep(ms);
-  return began;
+  return [began, now()];
 }
 
 const oneTask = (name, fn, options) =>

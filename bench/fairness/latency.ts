@@ -8,7 +8,11 @@ import { isChosen, now, withEngine, type Engine, type Load } from "./support.ts"
 const backlogRuns = 100_000;
 const task = { ms: 20, key: "a" };
 
-const load = (workflow: string, options: Load["options"], input: unknown = task): Load => ({ workflow, input, options });
+const load = (workflow: string, options: Load["options"], input: unknown = task): Load => ({
+  workflow,
+  input,
+  options,
+});
 const [large, small] = [{ tenant: "large" }, { tenant: "small" }];
 
 const contests: Record<string, [backlog: Load, ...probes: Load[]]> = {
@@ -32,7 +36,7 @@ const contests: Record<string, [backlog: Load, ...probes: Load[]]> = {
 async function waitOf(engine: Engine, { workflow, input, options }: Load): Promise<number> {
   const run = await engine.start(workflow, input, options);
   const storedAt = now();
-  const [beganAt] = [await run.result()].flat() as number[];
+  const [beganAt] = [await run.result()].flat(2) as number[];
   return Math.max(0, beganAt! - storedAt);
 }
 
@@ -63,7 +67,9 @@ async function measure(title: string, engine: Engine, store: string, backlog: Lo
   await probeUntil(engine, probes, (rounds) => rounds === 2);
   let isStored = false;
   const argument = JSON.stringify({ ...backlog, store, count: backlogRuns });
-  const starting = execute(process.execPath, [localPath("../fairness/backlog.mjs"), argument]).finally(() => (isStored = true));
+  const starting = execute(process.execPath, [localPath("../fairness/backlog.mjs"), argument]).finally(
+    () => (isStored = true),
+  );
   // A key is known only once its run has had its precheck, and runs with no tenant have theirs in order.
   const isKeyed = backlog.workflow === "keyed";
   const meanwhile = await probeUntil(engine, probes, () => isStored || isKeyed || Array.isArray(backlog.input));

@@ -1,4 +1,5 @@
 // What the sections of `npm run bench:fairness` share.
+import type { ChildProcess } from "node:child_process";
 import { connect, type StartOptions } from "flyball";
 import { localPath } from "../race/harness.ts";
 import { withNodes } from "../race/nodes.ts";
@@ -22,11 +23,14 @@ export function isChosen(name: string): boolean {
   return new RegExp(process.env.ONLY ?? "").test(name);
 }
 
-/** Gives `body` a client of the store, and a function that starts a node. At most 64 tasks that wait are in flight. */
-export function withEngine(store: string, body: (engine: Engine, startNode: () => Promise<void>) => Promise<void>): Promise<void> {
+/** Gives `body` a client of the store, and a function that starts a node. At most 32 tasks that wait are in flight. */
+export function withEngine(
+  store: string,
+  body: (engine: Engine, startNode: () => Promise<ChildProcess>) => Promise<void>,
+): Promise<void> {
   return withNodes(async (start) => {
     const engine = await connect({ store });
-    const startNode = async (): Promise<void> => void (await start(store, flows, "--max-in-flight", "64"));
+    const startNode = (): Promise<ChildProcess> => start(store, flows, "--max-in-flight", "32");
     await body(engine, startNode).finally(() => engine.close());
   });
 }

@@ -1,7 +1,9 @@
 // Measures what many tenants cost: 30,000 runs of three trivial tasks with no tenant, and then spread over 10,000 tenants.
-// Each run is started by a call of its own, and the time is from the first call to the last result.
+// The runs are stored first, and the time is from the start of a node to the end of the last run.
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "flyball";
+import { stopProcess } from "../../test/support/servers.ts";
 import { median } from "../median.ts";
 import { formatNumber, onBothStores, report } from "../race/harness.ts";
 import { withNodes } from "../race/nodes.ts";
@@ -18,13 +20,18 @@ const spreads: Record<string, (index: number) => number | undefined> = {
 async function tasksPerSecond(store: string, tenantOf: (index: number) => number | undefined): Promise<number> {
   let seconds = 0;
   await withNodes(async (start) => {
-    await start(store);
     const engine = await connect({ store });
-    await (await engine.start("three", 0)).result();
+    // A node stores the workflow's graph, which a client needs to start runs.
+    await stopProcess(await start(store), "SIGTERM");
+    const starts = Array.from({ length: runCount }, (_, index) =>
+      engine.start("three", index, { tenant: tenantOf(index) }),
+    );
+    const runs = await Promise.all(starts);
+    await start(store);
     const began = performance.now();
-    const starts = Array.from({ length: runCount }, (_, index) => engine.start("three", index, { tenant: tenantOf(index) }));
-    const outputs = await Promise.all((await Promise.all(starts)).map((run) => run.result()));
+    while (!(await engine.runs({ state: "running" })[Symbol.asyncIterator]().next()).done) await sleep(100);
     seconds = (performance.now() - began) / 1000;
+    const outputs = await Promise.all(runs.map((run) => run.result()));
     await engine.close();
     assert(outputs.every((output, index) => output === index + 3));
   });

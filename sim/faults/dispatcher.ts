@@ -57,13 +57,11 @@ export class SimulatedDispatcher implements BatchDispatcher {
     let room = 4 * this.slots - this.#held.length;
     for (const job of jobs)
       job.claimed = !job.limit && !stopRequests.some(({ run }) => run === job.run) && random.chance(0.7) && room-- > 0;
-    return heads
-      .slice(0, Math.max(0, room))
-      .map(({ queueId, isLimited, group = 0, limitId }) => {
-        const count = random.between(1, 3);
-        // A real node names the share group only while several compete, so both forms of a claim are used.
-        return { queueId, isLimited, count, turns: count === 2 ? undefined : [{ group, limitId, count }] };
-      });
+    return heads.slice(0, Math.max(0, room)).map(({ queueId, isLimited, group = 0, limitId }) => {
+      const count = random.between(1, 3);
+      // A real node names the share group only while several compete, so both forms of a claim are used.
+      return { queueId, isLimited, count, turns: count === 2 ? undefined : [{ group, limitId, count }] };
+    });
   }
 
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {

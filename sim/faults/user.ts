@@ -110,7 +110,10 @@ export class SimulatedUser {
   async #start(number: number): Promise<void> {
     const [id, input] = [`r${number}`, 10 * this.#world.random.between(0, 100) + number];
     const draw = Math.floor(input / 10);
-    const labels = { tenant: [undefined, undefined, "a", "b"][draw % 4], priority: [undefined, undefined, undefined, 1, -1][draw % 5] };
+    const labels = {
+      tenant: [undefined, undefined, "a", "b"][draw % 4],
+      priority: [undefined, undefined, undefined, 1, -1][draw % 5],
+    };
     await this.#world.store.runs.start([{ ...newRun(id, SHARED_POOL, this.#definition, encode(input)), ...labels }]);
     this.#unfinished.set(id, input);
     this.#world.announceStart();

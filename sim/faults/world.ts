@@ -78,7 +78,9 @@ export class World {
    * gets the start event directly.
    */
   announceStart(): void {
-    const event = this.#db.sql<StoredEvent>('SELECT *, share_group AS "group" FROM events ORDER BY id DESC LIMIT 1').get()!;
+    const event = this.#db
+      .sql<StoredEvent>('SELECT *, share_group AS "group" FROM events ORDER BY id DESC LIMIT 1')
+      .get()!;
     const local = this.injectFault("local start", 0.6) ? this.random.pick(this.nodes) : undefined;
     local?.onHint({ shards: [event.shard], start: { pool: SHARED_POOL, event } });
     this.sendHint(local, { shards: [event.shard] });

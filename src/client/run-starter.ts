@@ -11,6 +11,7 @@ import { startKeyOf } from "../store/start-rules.ts";
 import { decode, isSameValue } from "../values/codec.ts";
 import { ConflictError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
+import { StartOvertaking } from "./start-overtaking.ts";
 
 /**
  * The most that one commit stores. The runs of one commit are called a chunk. With smaller chunks the first runs begin
@@ -121,15 +122,24 @@ export class RunStarter {
     while (this.#waiting.length > 0) {
       const requests = this.#waiting;
       this.#waiting = [];
+      let overtaking: StartOvertaking<PendingStart> | undefined;
+      let left = requests.length;
       for (const chunk of splitIntoChunks(requests)) {
-        await this.#storeOrSplit(
-          this.#blockedKeys ? passBlocked(chunk, this.#blockedKeys, this.#block) : chunk,
-          lockWaitMs.first,
-        );
+        await this.#storeUnblocked(chunk);
         if (chunk.length < requests.length) await new Promise(setImmediate);
+        if ((left -= chunk.length) === 0 || this.#waiting.length === 0) continue;
+        overtaking ??= new StartOvertaking(requests.slice(-left), orderKeysOf);
+        const passing = overtaking.take(this.#waiting.splice(0), chunkLimits.runs);
+        for (const small of passing.length > 0 ? splitIntoChunks(passing) : []) await this.#storeUnblocked(small);
       }
+      if (overtaking) this.#waiting = overtaking.behind.concat(this.#waiting);
     }
     this.#isFlushing = false;
+  }
+
+  #storeUnblocked(chunk: PendingStart[]): Promise<void> {
+    const unblocked = this.#blockedKeys ? passBlocked(chunk, this.#blockedKeys, this.#block) : chunk;
+    return this.#storeOrSplit(unblocked, lockWaitMs.first);
   }
 
   readonly #block = (request: PendingStart): void => {

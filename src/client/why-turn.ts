@@ -16,10 +16,13 @@ export function turnNotes(
   return (queueId, limitId) => {
     if (notes.has(limitId ?? queueId)) return notes.get(limitId ?? queueId)!;
     // A node reports the task queues that wait for its slots, and those compete with each other.
-    const competing = nodes.map(({ report }) => report?.dispatcher.runnable ?? []).filter((ids) => ids.includes(queueId));
-    const rivals = (limitId === null
-      ? store.rivals.inQueues(group, record.pool, [...new Set([queueId, ...competing.flat()])])
-      : store.rivals.atLimit(group, limitId));
+    const competing = nodes
+      .map(({ report }) => report?.dispatcher.runnable ?? [])
+      .filter((ids) => ids.includes(queueId));
+    const rivals =
+      limitId === null
+        ? store.rivals.inQueues(group, record.pool, [...new Set([queueId, ...competing.flat()])])
+        : store.rivals.atLimit(group, limitId);
     const note = rivals.then((found) => describeRivals(record, found));
     notes.set(limitId ?? queueId, note);
     return note;

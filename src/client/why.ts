@@ -15,7 +15,8 @@ import { groupBy } from "../values/group-by.ts";
 import { formatCount, formatDuration, formatTime, plural } from "../values/units.ts";
 import { addressLabel, blocksLabel, blocksPath, describeAddress, type TaskAddress } from "../workflow/address.ts";
 import {
-  hasLabels, queueIdOf,
+  hasLabels,
+  queueIdOf,
   signature,
   undoSignature,
   type WorkflowGraph,
@@ -334,7 +335,11 @@ async function jobReason(context: WhyContext, row: WaitingJob): Promise<WaitReas
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
     const until = context.nodes.length === 0 ? "is started" : "has room";
     const killed = spec.preempted ? `; an earlier attempt was killed, because ${spec.preempted}` : "";
-    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} ${until}${note}${turn}${killed}` };
+    return {
+      kind: "queued",
+      task,
+      text: `${subjects} is queued until a node${labels} ${until}${note}${turn}${killed}`,
+    };
   }
   // A limit with a key applies to each key separately. A precheck computes the key if it depends on the task's input.
   const limitKey = spec.precheck?.key || step.limit!.key;

@@ -27,7 +27,13 @@ export function describeRevocation(name: string, wasSilent: boolean, tasks: numb
 }
 
 /** `tasks` names the tasks that one kill has ended. */
-export function describePreemption(node: string, tasks: string[], lostMs: number, savedMs: number, cause: string): DecisionRecord {
+export function describePreemption(
+  node: string,
+  tasks: string[],
+  lostMs: number,
+  savedMs: number,
+  cause: string,
+): DecisionRecord {
   const others = tasks.length > 1 ? ` and ${plural(tasks.length - 1, "other task")} in its worker` : "";
   const trade = `that loses ${formatDuration(lostMs)} of work and frees a slot about ${formatDuration(savedMs)} sooner`;
   const text = `${node} killed ${tasks[0]}${others} to run again later, because ${cause}: ${trade}`;

@@ -58,6 +58,9 @@ export function preemptForStreams<Holder extends SlotHolder & { names: string[] 
   if (!preempt) return [];
   const victims = chooseVictims(holders, { slots, keptSlots: dispatchers, usableMs, restartMs: requeueMs + startMs });
   return victims.map(({ holder, savedMs }) => {
-    return { holder, decision: describePreemption(name, holder.names, holder.lostMs, savedMs, "streams need the slot") };
+    return {
+      holder,
+      decision: describePreemption(name, holder.names, holder.lostMs, savedMs, "streams need the slot"),
+    };
   });
 }

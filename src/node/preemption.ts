@@ -15,7 +15,9 @@ import type { Streaming } from "../streams/streaming.ts";
 import { taskLabel } from "../workflow/graph.ts";
 
 function namesOf({ tasks }: TaskSlotHolder): string[] {
-  return tasks.map(({ queue, part, spec }) => `"${spec.within ?? ""}${taskLabel(queue.step, part)}" of run ${spec.runId}`);
+  return tasks.map(
+    ({ queue, part, spec }) => `"${spec.within ?? ""}${taskLabel(queue.step, part)}" of run ${spec.runId}`,
+  );
 }
 
 /** A node that cannot start workers could not replace a worker that it killed. */
@@ -56,6 +58,12 @@ export function freeSlotsForPriority(
   const node = { slots: dispatcher.claimer.cores, restartMs: requeueMs + dispatcher.placer.pool.startMs };
   return preemptForPriority(holders, claim, node).map(({ holder, savedMs }) => {
     holder.kill(`a task with the priority ${priority} needed its slot`);
-    return describePreemption(info.name, namesOf(holder), holder.lostMs, savedMs, `the priority ${priority} needs the slot`);
+    return describePreemption(
+      info.name,
+      namesOf(holder),
+      holder.lostMs,
+      savedMs,
+      `the priority ${priority} needs the slot`,
+    );
   });
 }

@@ -261,7 +261,8 @@ export class Batcher {
     const isFull =
       finished.length >= startThrottle.finished &&
       new Set(finished.map(({ job }) => job.run)).size >= startThrottle.runs;
-    if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs)) return [...others, ...startsOfSmallGroups(events, startThrottle.runs)];
+    if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs))
+      return [...others, ...startsOfSmallGroups(events, startThrottle.runs)];
     this.#throttledUntil = now + startThrottle.pauseMs;
     return events;
   }

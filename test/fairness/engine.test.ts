@@ -28,30 +28,52 @@ async function setUp(store, options = {}) {
   /** Starts the runs, and waits until the last has a task that waits for a slot or a permit. */
   const queue = async (workflow, input, count, labels = {}) => {
     const runs = await engine.startMany(workflow, Array(count).fill(input), labels);
-    await until("a queued task", async () => (await reasons(runs.at(-1))).some(({ kind }) => kind === "queued" || kind === "limit"));
+    await until("a queued task", async () =>
+      (await reasons(runs.at(-1))).some(({ kind }) => kind === "queued" || kind === "limit"),
+    );
     return runs;
   };
   const order = async (count) => (await p.noted("begin", count)).slice(0, count).map((line) => line.split(" ")[1]);
   return { p, engine, queue, order, why: async (run) => (await reasons(run)).map(({ text }) => text).join("\n") };
 }
 
+test("a start passes another tenant's many starts in the same process, unless they share a key", async () => {
+  const { engine } = await setUp(undefined);
+  const many = engine.startMany("slot", Array(2000).fill("large"), { tenant: "large", id: "large", serial: "one" });
+  while ((await engine.store.runs.get(["large/0"])).length === 0) await new Promise(setImmediate);
+  const later = { small: { tenant: "small" }, serial: { tenant: "other", serial: "one" }, same: { tenant: "large" } };
+  await Promise.all([
+    many,
+    ...Object.entries(later).map(([id, options]) => engine.start("slot", id, { id, ...options })),
+  ]);
+  const records = await engine.store.runs.get(["large/1999", ...Object.keys(later)]);
+  expect(records.sort((a, b) => a.key - b.key).map(({ id }) => id)).toEqual(["small", "large/1999", "serial", "same"]);
+});
+
 describeStores("priorities and tenants", (store) => {
-  test.for(["slot", "limit"])("a freed %s goes to the highest priority, and then to the tenant that has had least", async (name) => {
-    const { p, engine, queue, order, why } = await setUp(store());
-    await engine.start(name, "first", { tenant: "large" });
-    await p.noted("begin first");
-    const [late] = await queue(name, "late", 1, { priority: -1 });
-    const [large] = await queue(name, "large", 300, { tenant: "large" });
-    await queue(`${name}2`, "small", 1, { tenant: "small" });
-    await queue(name, "plain", 1);
-    expect(await why(large)).toContain('the tenant "large" takes turns with the other tenants');
-    await queue(`${name}2`, "high", 2, { tenant: "large", priority: 1 });
-    await queue(name, "top", 1, { priority: 2 });
-    expect(await why(late)).toContain("tasks with the priority 2 wait too, and go before this run's priority -1");
-    for (const gate of ["late", "large", "small", "plain", "high", "top", "first"]) p.release(gate);
-    const [, ...begun] = await order(7);
-    expect([begun.slice(0, 3), begun.slice(3, 5).sort(), begun[5]]).toEqual([["top", "high", "high"], ["plain", "small"], "large"]);
-  });
+  test.for(["slot", "limit"])(
+    "a freed %s goes to the highest priority, and then to the tenant that has had least",
+    async (name) => {
+      const { p, engine, queue, order, why } = await setUp(store());
+      await engine.start(name, "first", { tenant: "large" });
+      await p.noted("begin first");
+      const [late] = await queue(name, "late", 1, { priority: -1 });
+      const [large] = await queue(name, "large", 300, { tenant: "large" });
+      await queue(`${name}2`, "small", 1, { tenant: "small" });
+      await queue(name, "plain", 1);
+      expect(await why(large)).toContain('the tenant "large" takes turns with the other tenants');
+      await queue(`${name}2`, "high", 2, { tenant: "large", priority: 1 });
+      await queue(name, "top", 1, { priority: 2 });
+      expect(await why(late)).toContain("tasks with the priority 2 wait too, and go before this run's priority -1");
+      for (const gate of ["late", "large", "small", "plain", "high", "top", "first"]) p.release(gate);
+      const [, ...begun] = await order(7);
+      expect([begun.slice(0, 3), begun.slice(3, 5).sort(), begun[5]]).toEqual([
+        ["top", "high", "high"],
+        ["plain", "small"],
+        "large",
+      ]);
+    },
+  );
 
   test("a run's next task does not overtake another tenant, and a child has its parent's priority", async () => {
     const { p, engine, queue, order } = await setUp(store());
@@ -81,7 +103,8 @@ describeStores("priorities and tenants", (store) => {
       Array.from({ length: 300 }, (_, index) => engine.start("brief", `low${index}`, { tenant: index % 100 })),
     );
     await p.noted("begin", 50);
-    for (let priority = 1; priority < 6; priority++) await (await engine.start("brief", `high${priority}`, { priority })).result();
+    for (let priority = 1; priority < 6; priority++)
+      await (await engine.start("brief", `high${priority}`, { priority })).result();
     await Promise.all(backlog.map((run) => run.result()));
     expect([p.journal().length, new Set(p.journal()).size]).toEqual([305, 305]);
   });
@@ -97,7 +120,9 @@ describeStores("priorities and tenants", (store) => {
     for (const gate of ["urgent", "kept"]) p.release(gate);
     await Promise.all([urgent, victim, kept].map((run) => run.result()));
     expect(p.journal()).toEqual(["begin kept 1", "begin victim 1", "begin urgent", "begin victim 2"]);
-    expect((await p.cli(["logs", victim.id])).stdout).toContain("killed, because a task with the priority 3 needed its slot");
+    expect((await p.cli(["logs", victim.id])).stdout).toContain(
+      "killed, because a task with the priority 3 needed its slot",
+    );
   });
 
   test("a job that one node stores gets its turn on another, also after that one's crash", slow, async () => {

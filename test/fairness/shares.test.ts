@@ -23,7 +23,11 @@ function partsOf(demand, places, backlogs, { from = 0, until = 60_000, shares = 
   for (let now = 0; now < until; now = Math.min(...running.map(({ endsAt }) => endsAt))) {
     for (const { endsAt, share, ms } of running) if (endsAt <= now) shares.end(demand, share, now, ms);
     running = running.filter(({ endsAt }) => endsAt > now);
-    const turns = shares.turnsOf(demand, backlogs.filter((waiter) => waiter.from <= now), now);
+    const turns = shares.turnsOf(
+      demand,
+      backlogs.filter((waiter) => waiter.from <= now),
+      now,
+    );
     const count = places - running.length;
     shares.recordAllocation([{ turns, count, bottleneck: "limiter" }]);
     for (const { waiter, count: tasks } of turns.first(count)) {
@@ -37,7 +41,9 @@ function partsOf(demand, places, backlogs, { from = 0, until = 60_000, shares = 
 }
 
 const expectNear = (parts, expected) =>
-  expect(parts.map((part, index) => Math.abs(part - expected[index]) <= 0.1 * expected[index] || part)).toEqual(expected.map(() => true));
+  expect(parts.map((part, index) => Math.abs(part - expected[index]) <= 0.1 * expected[index] || part)).toEqual(
+    expected.map(() => true),
+  );
 
 test.for([1, 2, 3, 4, 5, 6])("tenants get even shares, whatever the lengths of their tasks (seed %d)", (seed) => {
   const random = new SeededRandom(seed);
@@ -45,11 +51,19 @@ test.for([1, 2, 3, 4, 5, 6])("tenants get even shares, whatever the lengths of t
   const backlogs = Array.from({ length: random.between(2, 10) }, (_, tenant) =>
     backlog(`t${tenant}`, random.pick([20, 50, 200, 400]), { key: demand.limit && 1 }),
   );
-  expectNear(partsOf(demand, random.between(1, 12), backlogs), backlogs.map(() => 1 / backlogs.length));
+  expectNear(
+    partsOf(demand, random.between(1, 12), backlogs),
+    backlogs.map(() => 1 / backlogs.length),
+  );
 });
 
 test("a higher priority takes everything, and a lower one gets nothing", () => {
-  const backlogs = [backlog("a", 10, { priority: -1 }), backlog("a", 90, { priority: 2 }), backlog("b", 10), backlog("b", 30, { priority: 2 })];
+  const backlogs = [
+    backlog("a", 10, { priority: -1 }),
+    backlog("a", 90, { priority: 2 }),
+    backlog("b", 10),
+    backlog("b", 30, { priority: 2 }),
+  ];
   expectNear(partsOf(computing, 3, backlogs, { until: 9000 }), [0, 0.5, 0, 0.5]);
 });
 
@@ -79,15 +93,25 @@ test("tasks that wait in one queue cost a tenant nothing of its share of the cor
 
 test("a ledger stays small with ever new tenants and priorities, and remembers those who are furthest ahead", () => {
   const ledger = new UseLedger();
-  for (let user = 0; user < 100_000; user++) ledger.end(ledger.begin(user, user % 5000, user, 1), user, user === 7 ? 1000 : 1);
+  for (let user = 0; user < 100_000; user++)
+    ledger.end(ledger.begin(user, user % 5000, user, 1), user, user === 7 ? 1000 : 1);
   expect(ledger.size).toBeLessThanOrEqual(2 * idleUsersMax);
   expect(ledger.useOf(7, 100_000).usedMs).toBe(1000);
 });
 
 test("a task is killed for a higher priority only if that saves more waiting than it loses", () => {
-  const holder = (lostMs, remainingMs, more = {}) => ({ slots: 1, lostMs, remainingMs, mayKill: true, priority: 0, ...more });
+  const holder = (lostMs, remainingMs, more = {}) => ({
+    slots: 1,
+    lostMs,
+    remainingMs,
+    mayKill: true,
+    priority: 0,
+    ...more,
+  });
   const killed = (holders, claim = {}) =>
-    preemptForPriority(holders, { priority: 1, needs: 1, waitedMs: 500, ...claim }, { slots: 2, restartMs: 1000 }).map(({ holder }) => holder.lostMs);
+    preemptForPriority(holders, { priority: 1, needs: 1, waitedMs: 500, ...claim }, { slots: 2, restartMs: 1000 }).map(
+      ({ holder }) => holder.lostMs,
+    );
   const long = [holder(5000, 60_000), holder(2000, 60_000)];
   expect([killed(long), killed(long, { needs: 2 }), killed(long, { priority: 0 })]).toEqual([[2000], [2000, 5000], []]);
   expect(killed([holder(50_000, 10_000), holder(10, 60_000, { mayKill: false })])).toEqual([]);

@@ -398,29 +398,61 @@ export function storeContract(newStore: () => string) {
     groups.flatMap((group, index) => jobs(count, { run: index + 1, group, ...more }));
   const inTurns = (turns, limitId?) => {
     const list = turns.map(([group, count]) => ({ group, count, limitId }));
-    return [{ ...claims(list.reduce((sum, { count }) => sum + count, 0), !!limitId)[0], turns: list }];
+    return [
+      {
+        ...claims(
+          list.reduce((sum, { count }) => sum + count, 0),
+          !!limitId,
+        )[0],
+        turns: list,
+      },
+    ];
   };
 
-  test.for([undefined, { ...single, capacity: 99 }])("a claim takes the groups that it names (limit %j)", async (limit) => {
-    const { store, join } = await open();
-    const one = await join(1);
-    const { queueHeads } = await one({ jobs: inGroups([late, a, 0, b], 20, { limit }), scans: [] });
-    expect(new Set(groupsOf(queueHeads))).toEqual(new Set([late, a, 0, b]));
-    const batch = one.batch({ claims: inTurns([[b, 2], [late, 19], [urgent, 5]], limit?.id), scans: [] });
-    for (const reply of [await store.commit(batch), await store.commit(batch)]) {
-      expect([b, late, a].map((group) => countOf(reply.claimed, group))).toEqual([2, 19, 0]);
-      expect(parts(reply.claimed.filter(({ group }) => group === b))).toEqual([0, 1]);
-      expect(reply.claimed[0].limitId).toBe(limit?.id);
-      expect(reply.queueHeads.find(({ group }) => group === late)).toMatchObject({ rank: 19, count: 1 });
-    }
-    const unnamed = await one({ jobs: [job(0, { run: 9, rank: 99, group: urgent, limit })], claims: claims(1, !!limit) });
-    expect(groupsOf(unnamed.claimed)).toEqual([urgent]);
-  });
+  test.for([undefined, { ...single, capacity: 99 }])(
+    "a claim takes the groups that it names (limit %j)",
+    async (limit) => {
+      const { store, join } = await open();
+      const one = await join(1);
+      const { queueHeads } = await one({ jobs: inGroups([late, a, 0, b], 20, { limit }), scans: [] });
+      expect(new Set(groupsOf(queueHeads))).toEqual(new Set([late, a, 0, b]));
+      const batch = one.batch({
+        claims: inTurns(
+          [
+            [b, 2],
+            [late, 19],
+            [urgent, 5],
+          ],
+          limit?.id,
+        ),
+        scans: [],
+      });
+      for (const reply of [await store.commit(batch), await store.commit(batch)]) {
+        expect([b, late, a].map((group) => countOf(reply.claimed, group))).toEqual([2, 19, 0]);
+        expect(parts(reply.claimed.filter(({ group }) => group === b))).toEqual([0, 1]);
+        expect(reply.claimed[0].limitId).toBe(limit?.id);
+        expect(reply.queueHeads.find(({ group }) => group === late)).toMatchObject({ rank: 19, count: 1 });
+      }
+      const unnamed = await one({
+        jobs: [job(0, { run: 9, rank: 99, group: urgent, limit })],
+        claims: claims(1, !!limit),
+      });
+      expect(groupsOf(unnamed.claimed)).toEqual([urgent]);
+    },
+  );
 
   test("a limit serves turns in order until it is full, and forgets a task queue that they have emptied", async () => {
     const { store, join } = await open();
     const one = await join(1);
-    const turns = inTurns([[b, 1], [a, 1], [b, 2], [a, 2]], 11);
+    const turns = inTurns(
+      [
+        [b, 1],
+        [a, 1],
+        [b, 2],
+        [a, 2],
+      ],
+      11,
+    );
     const first = await one({ jobs: inGroups([a, b], 3, { limit: { ...single, capacity: 3 } }), claims: turns });
     expect([parts(first.claimed), countOf(first.claimed, b), first.queueHeads]).toEqual([[0, 0, 1], 2, []]);
     expect(await store.rivals.atLimit(a, 11)).toEqual({ priority: 0, hasPeers: true });
@@ -430,24 +462,30 @@ export function storeContract(newStore: () => string) {
 
   const crowd = Array.from({ length: 100 }, (_, tenant) => shareGroupOf({ tenant: `t${tenant}` }));
 
-  test.for([undefined, single])("scans of many groups reach all, and show a higher priority at once (limit %j)", async (limit) => {
-    const one = await (await open()).join(1);
-    let reply = await one({ jobs: inGroups(crowd, 1, { limit }) });
-    const seen = new Set(groupsOf(reply.queueHeads));
-    const scans = () => reply.partialScans.map((scan) => ({ ...scan, count: 32 }));
-    reply = await one({ jobs: [job(0, { run: 999, group: urgent, limit })], scans: scans() });
-    for (let polls = 0; polls < 3; polls++, reply = await one({ scans: scans() })) {
-      expect(groupsOf(reply.queueHeads)[0]).toBe(urgent);
-      expect(new Set(groupsOf(reply.queueHeads)).size).toBeLessThanOrEqual(32);
-      for (const group of groupsOf(reply.queueHeads)) seen.add(group);
-    }
-    expect(seen).toEqual(new Set([urgent, ...crowd]));
-  });
+  test.for([undefined, single])(
+    "scans of many groups reach all, and show a higher priority at once (limit %j)",
+    async (limit) => {
+      const one = await (await open()).join(1);
+      let reply = await one({ jobs: inGroups(crowd, 1, { limit }) });
+      const seen = new Set(groupsOf(reply.queueHeads));
+      const scans = () => reply.partialScans.map((scan) => ({ ...scan, count: 32 }));
+      reply = await one({ jobs: [job(0, { run: 999, group: urgent, limit })], scans: scans() });
+      for (let polls = 0; polls < 3; polls++, reply = await one({ scans: scans() })) {
+        expect(groupsOf(reply.queueHeads)[0]).toBe(urgent);
+        expect(new Set(groupsOf(reply.queueHeads)).size).toBeLessThanOrEqual(32);
+        for (const group of groupsOf(reply.queueHeads)) seen.add(group);
+      }
+      expect(seen).toEqual(new Set([urgent, ...crowd]));
+    },
+  );
 
   test("a tenant is found behind the many keys of another", async () => {
     const one = await (await open()).join(1);
-    const keys = (run, group, from) => jobs(100, { run, group }).map((job) => ({ ...job, limit: { ...single, id: from + job.part } }));
-    const { queueHeads } = await one({ jobs: [...keys(1, a, 100), job(0, { run: 2, group: b, limit: { ...single, id: 250 } }), ...keys(3, a, 300)] });
+    const keys = (run, group, from) =>
+      jobs(100, { run, group }).map((job) => ({ ...job, limit: { ...single, id: from + job.part } }));
+    const { queueHeads } = await one({
+      jobs: [...keys(1, a, 100), job(0, { run: 2, group: b, limit: { ...single, id: 250 } }), ...keys(3, a, 300)],
+    });
     expect(queueHeads).toContainEqual({ queueId: 7, isLimited: true, rank: 0, group: b, limitId: 250, count: 1 });
     expect(queueHeads.length).toBeLessThan(80);
   });
@@ -470,22 +508,34 @@ export function storeContract(newStore: () => string) {
     expect(new Set(own.map(({ shard }) => shard))).toEqual(new Set([1, 2]));
   });
 
-  test.for([0, a])("an event is not held back by the burst of the group %d, among many sleeping tenants", async (group) => {
-    const one = await (await open()).join(1);
-    const sleepers = crowd.map((group) => event("timer", { run: 5, group, delayMs: 3_600_000 }));
-    await one({ events: [...sleepers, ...Array.from({ length: 4500 }, (_, part) => event("timer", { part, group }))] });
-    const others = [b, group === 0 ? a : 0].map((group, index) => event("wake", { run: 2 + index, group }));
-    const { events } = await one({ shards: [0], events: others });
-    expect(events.filter(({ type }) => type === "wake").map(({ run }) => run).sort()).toEqual([2, 3]);
-    const burst = events.filter(({ run }) => run === 1).map(({ part }) => part);
-    expect(burst).toEqual(burst.map((_, index) => index));
-    expect(burst.length).toBeGreaterThan(300);
-  });
+  test.for([0, a])(
+    "an event is not held back by the burst of the group %d, among many sleeping tenants",
+    async (group) => {
+      const one = await (await open()).join(1);
+      const sleepers = crowd.map((group) => event("timer", { run: 5, group, delayMs: 3_600_000 }));
+      await one({
+        events: [...sleepers, ...Array.from({ length: 4500 }, (_, part) => event("timer", { part, group }))],
+      });
+      const others = [b, group === 0 ? a : 0].map((group, index) => event("wake", { run: 2 + index, group }));
+      const { events } = await one({ shards: [0], events: others });
+      expect(
+        events
+          .filter(({ type }) => type === "wake")
+          .map(({ run }) => run)
+          .sort(),
+      ).toEqual([2, 3]);
+      const burst = events.filter(({ run }) => run === 1).map(({ part }) => part);
+      expect(burst).toEqual(burst.map((_, index) => index));
+      expect(burst.length).toBeGreaterThan(300);
+    },
+  );
 
   test("a late tenant's start comes within a few polls, however many tenants are before it", async () => {
     const { store, join } = await open();
     const one = await join(1);
-    await store.runs.start(Array.from({ length: 2000 }, (_, index) => newRun(`r${index}`, { tenant: `t${index % 100}` })));
+    await store.runs.start(
+      Array.from({ length: 2000 }, (_, index) => newRun(`r${index}`, { tenant: `t${index % 100}` })),
+    );
     await store.runs.start([newRun("last", { tenant: "b" })]);
     const seen = [];
     for (let polls = 0, reply = await one({ shards: everyShard }); polls < 4; polls++) {

@@ -5,7 +5,12 @@
 // An offer is the waiting jobs of one queue, and the offer with the lowest rank goes first. For each offer the budget
 // says how many jobs may start, and names the bottleneck. The bottleneck "limiter" is the queue's own adaptive limit,
 // and "doubt" is the node's maximum of at-most-once tasks. While priorities or tenants compete, `FairClaims` makes the offers.
-import { negligible, type AdmissionBottleneck, type QueueAllocation, type QueueOffer } from "../../admission/allocate.ts";
+import {
+  negligible,
+  type AdmissionBottleneck,
+  type QueueAllocation,
+  type QueueOffer,
+} from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
 import { reasonFor } from "../../admission/reasons.ts";
 import type { Changes, Claim, QueueHead } from "../../store/batch.ts";
@@ -79,7 +84,8 @@ export class JobClaimer {
       const { estimate } = this.#budget.admission.limiter(queue);
       if (estimate.prefetchMs) cores = Math.max(cores, estimate.cores + negligible.cores);
     }
-    const isUrgent = ({ turns }: SharedOffer): boolean => turns.demand.needsSlots && turns.waiters.some((waiter) => this.fair.isUrgent(waiter));
+    const isUrgent = ({ turns }: SharedOffer): boolean =>
+      turns.demand.needsSlots && turns.waiters.some((waiter) => this.fair.isUrgent(waiter));
     return cores > 0 && offers.some(isUrgent) ? cores : 0;
   }
 
