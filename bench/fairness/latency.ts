@@ -86,7 +86,7 @@ export function latency(): Promise<void> {
       const [title, store] = [`${storeName}: ${name}`, newStore()];
       if (!isChosen(title)) continue;
       await withEngine(store, async (engine, startNode) => {
-        await startNode();
+        await startNode(backlog.workflow);
         await measure(title, engine, store, backlog, probes);
       });
     }

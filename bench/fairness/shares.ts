@@ -23,7 +23,8 @@ const contests = {
 /** Adds up the part of each task that lies in the window. */
 async function timeInWindow(engine: Engine, tenant: number, from: number): Promise<number> {
   const results: Promise<unknown>[] = [];
-  for await (const { id } of engine.runs({ tenant, state: "completed" })) results.push(engine.run(id).result());
+  for await (const { id, workflow } of engine.runs({ tenant, state: "completed" }))
+    results.push(engine.run(workflow, id).result());
   const spans = (await Promise.all(results)) as [beganAt: number, endedAt: number][];
   return spans.reduce(
     (sum, [began, ended]) => sum + Math.max(0, Math.min(ended, from + windowMs) - Math.max(began, from)),
@@ -37,7 +38,7 @@ export function shares(): Promise<void> {
       if (!isChosen(`${storeName}: ${name}`)) continue;
       const store = newStore();
       await withEngine(store, async (engine, startNode) => {
-        const started = await Promise.all(Array.from({ length: nodes }, startNode));
+        const started = await Promise.all(Array.from({ length: nodes }, () => startNode(workflows[0]!)));
         // Each tenant has one and a half times the work that an even share could finish.
         const workMs = (1.5 * places * (warmUpMs + windowMs)) / lengthsMs.length;
         const starts = lengthsMs.map((ms, index) =>

@@ -23,14 +23,14 @@ export function isChosen(name: string): boolean {
   return new RegExp(process.env.ONLY ?? "").test(name);
 }
 
-/** Gives `body` a client of the store, and a function that starts a node. At most 32 tasks that wait are in flight. */
+/** Gives `body` a client of the store, and a function that starts a node for a workflow. For "waiting", the node has only 32 places. */
 export function withEngine(
   store: string,
-  body: (engine: Engine, startNode: () => Promise<ChildProcess>) => Promise<void>,
+  body: (engine: Engine, startNode: (workflow: string) => Promise<ChildProcess>) => Promise<void>,
 ): Promise<void> {
   return withNodes(async (start) => {
     const engine = await connect({ store });
-    const startNode = (): Promise<ChildProcess> => start(store, flows, "--max-in-flight", "32");
+    const startNode = (workflow: string): Promise<ChildProcess> => start(store, flows, ...(workflow === "waiting" ? ["--max-in-flight", "32"] : []));
     await body(engine, startNode).finally(() => engine.close());
   });
 }

@@ -158,8 +158,12 @@ export class Batcher {
     const dispatcher = this.#dispatcher;
     const isUrgent = (work: StoredEvent | QueueHead): boolean => !!dispatcher?.fair?.isUrgent(work);
     return (
-      this.#events.some(isUrgent) || this.#heads.some((head) => dispatcher?.servesQueue(head.queueId) && isUrgent(head))
+      this.#hasUrgentHint || this.#events.some(isUrgent) || this.#heads.some((head) => dispatcher?.servesQueue(head.queueId) && isUrgent(head))
     );
+  }
+
+  get #hasUrgentHint(): boolean {
+    return this.#hints.events && !!this.#dispatcher?.fair?.expectsUrgent;
   }
 
   /** Call this when a batch is sent, because its reply will include all that was written until now. */
@@ -254,7 +258,7 @@ export class Batcher {
    */
   #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
     const polled = smallGroupsFirst(this.#events.splice(0));
-    const events = this.#dispatcher?.fair ? withoutBacklogStarts(polled, this.#dispatcher.fair) : polled;
+    const events = this.#dispatcher?.fair ? withoutBacklogStarts(polled, this.#dispatcher.fair, this.#hasUrgentHint) : polled;
     this.#hasHeldStarts = events.length < polled.length;
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < startThrottle.runs) return events;

@@ -27,11 +27,11 @@ export function smallGroupsFirst(events: StoredEvent[]): StoredEvent[] {
   return groups.flatMap(([, ofGroup]) => ofGroup);
 }
 
-/** Keeps only the first start events of each group that has a backlog. */
-export function withoutBacklogStarts(events: StoredEvent[], states: GroupStates): StoredEvent[] {
+/** Keeps only the first start events of each group that has a backlog. `isUrgent` says that the batch must be short anyway. */
+export function withoutBacklogStarts(events: StoredEvent[], states: GroupStates, isUrgent: boolean): StoredEvent[] {
   const starts = events.filter((event) => event.type === "start" && states.hasBacklog(event));
   if (starts.length <= backlogStarts.besideUrgent) return events;
-  const hasUrgent = events.some((event) => !states.hasBacklog(event) && states.isUrgent(event));
+  const hasUrgent = isUrgent || events.some((event) => !states.hasBacklog(event) && states.isUrgent(event));
   const byGroup = groupBy(starts, ({ group }) => group);
   const kept = Math.ceil(backlogStarts[hasUrgent ? "besideUrgent" : "usual"] / byGroup.size);
   const held = new Set([...byGroup.values()].flatMap((ofGroup) => ofGroup.slice(kept)));

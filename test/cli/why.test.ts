@@ -22,6 +22,7 @@ test("a queued task and a queued undo each get the reason for the limit of their
     cluster: { view: async () => ({ now: 0, members }) },
     runs: { graph: async () => graph, scopes: { addresses: async () => (row) => decodeAddress(1, row, graph) } },
     waits: { read: async () => ({ jobs, rows: [], retries: [] }) },
+    rivals: { inQueues: async () => ({ priority: 0, hasPeers: false }) },
     history: { runs: async () => [], quarantineReason: async () => {} },
   };
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };

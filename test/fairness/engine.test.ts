@@ -97,7 +97,24 @@ describeStores("priorities and tenants", (store) => {
     expect(await order(3)).toEqual(["a", "b", "a"]);
   });
 
-  test("every run of many tenants and priorities runs once, while others overtake prefetched tasks", async () => {
+  test("jobs from before a deploy added a keyed limit are still admitted one by one", slow, async () => {
+    const source = (options) => `export const w = workflow("w", (flow, input) => flow.task("t", { input },
+      async ({ input }) => { note("in"); await gate(input); await sleep(5); note("out"); }, { resources: { cpus: 1 }, ${options} }));`;
+    const p = project(source(""), { store: store() });
+    const before = await p.node(["flow.ts", "--slots", "1"]);
+    const engine = await p.connect();
+    const runs = await engine.startMany("w", Array(20).fill("go"), { tenant: "a" });
+    await until("the jobs", async () => (await engine.store.history.poolCounts()).waiting === 19);
+    await p.noted("in");
+    await before.kill();
+    p.flow(source('limit: { name: "l", concurrency: 9, key: ({ input }) => input }'));
+    await p.node(["flow.ts", "--slots", "1"]);
+    p.release("go");
+    await Promise.all(runs.map((run) => run.result()));
+    expect(p.journal().slice(1)).toEqual(runs.flatMap(() => ["in", "out"]));
+  });
+
+  test("every run of many tenants and priorities runs once, while others overtake prefetched tasks", slow, async () => {
     const { p, engine } = await setUp(store());
     const backlog = await Promise.all(
       Array.from({ length: 300 }, (_, index) => engine.start("brief", `low${index}`, { tenant: index % 100 })),

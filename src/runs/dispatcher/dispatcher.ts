@@ -35,7 +35,7 @@ import { makeWay } from "./make-way.ts";
 import { relieveMemory } from "./memory-relief.ts";
 import { ReportOutbox } from "./report-outbox.ts";
 import { slotHoldersIn, type SlotHolderContext, type TaskSlotHolder } from "./slot-holders.ts";
-import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
+import { findMischarged, isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
 import { TaskLogs } from "./task-logs.ts";
 import { TaskPlacer } from "./task-placer.ts";
@@ -268,7 +268,7 @@ export class Dispatcher {
     const { fair } = this;
     // A group stops being urgent as soon as its first task is counted.
     const urgentGroups = new Set(jobs.filter((job) => fair.isUrgent(job)).map((job) => job.group));
-    for (const job of jobs) {
+    const tasks = jobs.map((job) => {
       const ownQueue = this.#queues.get(job.queueId)!;
       const { spec, args } = job.decoded ?? decodeJobBody(job.body);
       const queue = spec.mode === "precheck" ? (ownQueue.prechecks ?? ownQueue) : ownQueue;
@@ -290,7 +290,10 @@ export class Dispatcher {
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
       (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
-    }
+      return task;
+    });
+    const mischarged = findMischarged(tasks, this.#queues);
+    if (mischarged.size > 0) this.#release((task) => mischarged.has(task));
     if (jobs.length > 0) this.#startTicker();
     if (urgentGroups.size > 0) this.#makeWay(urgentGroups);
     for (const request of stopRequests) {

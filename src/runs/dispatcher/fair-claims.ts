@@ -85,6 +85,11 @@ export class FairClaims {
     );
   }
 
+  /** Whether news from the store should be read at once, because it is likely to be of an urgent group. */
+  get expectsUrgent(): boolean {
+    return this.#isActive && !this.#isCrowded;
+  }
+
   /** Whether many of the group's tasks waited in the store a moment ago. */
   hasBacklog({ group = DEFAULT_GROUP }: InShareGroup): boolean {
     return this.#backlogs.ready.has(group) || this.#backlogs.limited.has(group);
@@ -192,8 +197,9 @@ export class FairClaims {
     if (hasLimited || now - backlogs.limitedAt > fullLimitMs) backlogs.limited.clear();
     if (hasLimited) backlogs.limitedAt = now;
     backlogs.ready.clear();
-    for (const { isLimited, group = DEFAULT_GROUP, count } of heads)
-      if (count === undefined) backlogs[isLimited ? "limited" : "ready"].add(group);
+    // A group's next runs may have other keys than its backlog, so they must not be held back.
+    for (const { queueId, isLimited, group = DEFAULT_GROUP, count } of heads)
+      if (count === undefined && !this.#queues.get(queueId)?.prechecks) backlogs[isLimited ? "limited" : "ready"].add(group);
   }
 
   #recordWaiting(
@@ -263,7 +269,9 @@ export class FairClaims {
     const measured = isGuess && !step.resources?.cpus ? undefined : Math.max(cores, Number(isPrefetched), slotsMin);
     const slots = this.isPinned ? 1 : measured;
     const needsSlots = (slots ?? 1) >= negligible.cores;
-    return { signature, slots, needsSlots, isPrefetched, limit: isLimited ? step.limit : undefined };
+    // A run keeps its limit through a deploy that removes it from the code.
+    const limit = isLimited ? (step.limit ?? { name: signature, concurrency: 1 }) : undefined;
+    return { signature, slots, needsSlots, isPrefetched, limit };
   }
 }
 

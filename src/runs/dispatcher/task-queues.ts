@@ -5,6 +5,7 @@ import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
 import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
+import { groupBy } from "../../values/group-by.ts";
 import { ROOT_SCOPE } from "../../workflow/address.ts";
 import { hasLabels, precheckSignature, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
@@ -25,6 +26,8 @@ export interface TaskQueue extends BudgetQueue {
   usualMs: number | undefined;
   /** If the step's limit has a computed key or cost: the queue that admission charges for the prechecks. */
   prechecks?: TaskQueue;
+  /** The last claim also had tasks that need no permit, because their runs began before a deploy added the limit. */
+  hasUnlimitedTasks?: boolean;
 }
 
 /** A claimed job, from its claim to its end. */
@@ -70,7 +73,28 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
 
 /** The queue whose estimates apply to a claim. In a queue with prechecks, nearly all jobs that need no permit are those. */
 export function queueToCharge(queue: TaskQueue, isLimited: boolean): TaskQueue {
-  return isLimited ? queue : (queue.prechecks ?? queue);
+  return isLimited || queue.hasUnlimitedTasks ? queue : (queue.prechecks ?? queue);
+}
+
+/**
+ * Returns the tasks that were claimed in the room of prechecks and are none. They must go back to the store, and their queue
+ * is charged in full until it yields only prechecks again.
+ */
+export function findMischarged(
+  tasks: readonly ClaimedTask[],
+  queues: ReadonlyMap<number, TaskQueue>,
+): Set<ClaimedTask> {
+  const mischarged = new Set<ClaimedTask>();
+  const candidates = tasks.filter(
+    ({ job, queue, spec }) => job.limitId === undefined && (queue.prechecks ?? spec.mode === "precheck"),
+  );
+  for (const [queueId, claimed] of groupBy(candidates, ({ job }) => job.queueId)) {
+    const queue = queues.get(queueId)!;
+    const unlimited = claimed.filter(({ spec }) => !spec.mode);
+    if (!queue.hasUnlimitedTasks) for (const task of unlimited) mischarged.add(task);
+    queue.hasUnlimitedTasks = unlimited.length > 0;
+  }
+  return mischarged;
 }
 
 /**
