@@ -30,7 +30,8 @@ export function withEngine(
 ): Promise<void> {
   return withNodes(async (start) => {
     const engine = await connect({ store });
-    const startNode = (workflow: string): Promise<ChildProcess> => start(store, flows, ...(workflow === "waiting" ? ["--max-in-flight", "32"] : []));
+    const startNode = (workflow: string): Promise<ChildProcess> =>
+      start(store, flows, ...(workflow === "waiting" ? ["--max-in-flight", "32"] : []));
     await body(engine, startNode).finally(() => engine.close());
   });
 }

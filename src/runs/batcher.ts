@@ -158,7 +158,9 @@ export class Batcher {
     const dispatcher = this.#dispatcher;
     const isUrgent = (work: StoredEvent | QueueHead): boolean => !!dispatcher?.fair?.isUrgent(work);
     return (
-      this.#hasUrgentHint || this.#events.some(isUrgent) || this.#heads.some((head) => dispatcher?.servesQueue(head.queueId) && isUrgent(head))
+      this.#hasUrgentHint ||
+      this.#events.some(isUrgent) ||
+      this.#heads.some((head) => dispatcher?.servesQueue(head.queueId) && isUrgent(head))
     );
   }
 
@@ -258,7 +260,9 @@ export class Batcher {
    */
   #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
     const polled = smallGroupsFirst(this.#events.splice(0));
-    const events = this.#dispatcher?.fair ? withoutBacklogStarts(polled, this.#dispatcher.fair, this.#hasUrgentHint) : polled;
+    const events = this.#dispatcher?.fair
+      ? withoutBacklogStarts(polled, this.#dispatcher.fair, this.#hasUrgentHint)
+      : polled;
     this.#hasHeldStarts = events.length < polled.length;
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < startThrottle.runs) return events;

@@ -23,6 +23,8 @@ test("a queued task and a queued undo each get the reason for the limit of their
     runs: { graph: async () => graph, scopes: { addresses: async () => (row) => decodeAddress(1, row, graph) } },
     waits: { read: async () => ({ jobs, rows: [], retries: [] }) },
     rivals: { inQueues: async () => ({ priority: 0, hasPeers: false }) },
+    deployOrder: { sort: async (served) => served },
+    stranded: { firstGaps: async () => new Map() },
     history: { runs: async () => [], quarantineReason: async () => {} },
   };
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };

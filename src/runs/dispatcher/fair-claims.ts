@@ -199,7 +199,8 @@ export class FairClaims {
     backlogs.ready.clear();
     // A group's next runs may have other keys than its backlog, so they must not be held back.
     for (const { queueId, isLimited, group = DEFAULT_GROUP, count } of heads)
-      if (count === undefined && !this.#queues.get(queueId)?.prechecks) backlogs[isLimited ? "limited" : "ready"].add(group);
+      if (count === undefined && !this.#queues.get(queueId)?.prechecks)
+        backlogs[isLimited ? "limited" : "ready"].add(group);
   }
 
   #recordWaiting(
