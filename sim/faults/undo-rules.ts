@@ -63,7 +63,8 @@ export function checkUndoOrder(
       const shared = depth < 0 ? undo.blocks.length : depth;
       const [from, to] = [undo, task].map(({ blocks, step }) => blocks[shared]?.step ?? step) as [number, number];
       const dependsOnIt = [to, task.step].some((step) => edges.predecessors[step]!.includes(from));
-      assert(!dependsOnIt, message);
+      // A block that a redo runs again may stop a scope, while a step that only waited for the block keeps its result.
+      assert(!dependsOnIt || isStopping(run, undo.blocks.slice(shared)), message);
     }
   }
 }

@@ -110,7 +110,11 @@ function undoBlock(ctx: RunContext, parent: Scope, step: number): boolean {
   };
   for (const scope of [...active]) visit(scope);
   // After a retry, many of the scopes that were reached before may have undos to run again.
-  while (active.size === 0 && unvisited.length > 0) visit(unvisited.pop()!);
+  while (active.size === 0 && unvisited.length > 0) {
+    const scope = unvisited.pop()!;
+    // A scope whose undo was under way has become active by itself, and may be undone and closed by now.
+    if (scope.isOpen) visit(scope);
+  }
   while (count > lowest && active.size === 0 && (verb !== "loop" || stuck.size === 0) && ctx.bytesLeft >= 0) {
     const hasBegun = loop
       ? scopes.rangeOf(count - 1)
