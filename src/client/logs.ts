@@ -8,11 +8,11 @@ import { isUndoRow } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { formatTime } from "../values/units.ts";
-import { addressLabel, type TaskAddress } from "../workflow/address.ts";
+import { addressLabel, bodyLabel, type BlockIndex, type TaskAddress } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { parseLabel } from "../workflow/label-parser.ts";
 import { namesakesOf, withInnerSteps } from "../workflow/outline.ts";
-import { blockOf, locate, scopeNumber } from "./locate.ts";
+import { blockOf, columnOf, locate, scopeNumber, stepIn, type RunScope } from "./locate.ts";
 import { streamLogFilter } from "./stream-log-filter.ts";
 import { findRun, isStream, runsWithId } from "./find-runs.ts";
 import type { ApiLogPage } from "./schemas/runs.ts";
@@ -59,6 +59,20 @@ async function logFilter(store: Store, record: RunRecord, label: string | undefi
 
   const found = await locate(store, record, label);
   const task = "step" in found ? found : blockOf(found);
+  if (await mayBeTransferred(store, found)) {
+    const labelOf = (blocks: readonly BlockIndex[]): string =>
+      bodyLabel(
+        graph,
+        blocks.slice(0, found.blocks.length).map((block) => ({ ...block, key: undefined })),
+      );
+    const query = {
+      steps: withInnerSteps(graph, namesakesOf(graph, task.index)),
+      part: task.step.bodies ? undefined : task.part,
+    };
+    const matches = ({ blocks }: TaskAddress): boolean =>
+      blocks.length >= found.blocks.length && labelOf(blocks) === labelOf(found.blocks);
+    return { ...simple(query), matches };
+  }
   const [scope, steps] = [scopeNumber(found), withInnerSteps(graph, [task.index])];
   if (!task.step.bodies) return simple({ steps, scope, part: task.part });
   return {
@@ -66,6 +80,20 @@ async function logFilter(store: Store, record: RunRecord, label: string | undefi
     query: async () => ({ steps, scope, innerScopes: await store.blocks.innerScopes(record.key, scope) }),
     matches: ({ blocks }) => blocks.some((block) => block.scope === scope),
   };
+}
+
+/**
+ * Whether the scope is in the first iteration of a range of a loop that has moved to new code. Such an iteration may have
+ * begun in another scope with the old body, so its lines are found by their labels, which is slower.
+ */
+async function mayBeTransferred(store: Store, { record, graph, blocks }: RunScope): Promise<boolean> {
+  for (const [depth, { step, index, scope }] of blocks.entries()) {
+    const { loop, bodies } = graph.steps[step]!;
+    if (!loop || bodies!.length === 1) continue;
+    const column = columnOf(stepIn({ record, graph, blocks: blocks.slice(0, depth) }, step));
+    if ((await store.blocks.rangeOf(record.key, column, index))?.firstScope === scope) return true;
+  }
+  return false;
 }
 
 /** A stored line identifies its task by numbers, which become a label such as `pages[2]/send[3]`. */

@@ -3,10 +3,11 @@ import { expect, test } from "vitest";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
+import { startUi } from "../ui/support.ts";
 
 /** In each workflow, the task `NAME` is what a deploy renames. */
 const flows = (name, { outer = "setup" } = {}) => `
-const work = (flow, name, needs, options) => flow.task(name, needs, ({ n }) => (note(name, n), n), options);
+const work = (flow, name, needs, options) => flow.task(name, needs, ({ n }, ctx) => (note(name, n), ctx.log("work", name, n), n), options);
 const count = (flow, n, after) => flow.task("count", { n }, ({ n }) => n + 1, { after });
 export const chat = workflow("chat", (flow) => flow.loop("turns", 0, (flow, n) => {
   const ask = flow.task("ask", { n }, ({ n }) => (note("ask", n), new Uint8Array(3000)));
@@ -138,14 +139,41 @@ describeStores("a deploy", (store) => {
     p.release("fixed");
     await run.retry();
     expect(await run.result()).toBe(4);
-    // A label finds its task in the body that the iteration ran.
-    for (const label of ["months[0]/charge", "months[3]/charge", "months[last]/new"])
-      expect(await p.json(["show", "r", label])).toMatchObject({ state: "done" });
-    const first = (await p.cli(["show", "r", "months[0]"])).stdout;
-    expect(first).toMatch(/^(check|oldCheck) +done/m);
-    expect((await p.cli(["show", "r", "months[3]"])).stdout).toContain("new");
-    expect(await p.cli(["logs", "r", "--task", "months[0]/charge"])).toMatchObject({ code: 0 });
     expect([p.journal("charge").length, p.journal("new")]).toEqual([7, added]);
+  });
+
+  test("leaves every view able to show the iterations of both bodies", slow, async () => {
+    const { p, old, run, why, deploy } = await setUp(store(), "renamed");
+    await run.send("month", null);
+    await until("the wait", async () => (await why()).includes("months[1]/month"));
+    await old.close();
+    await deploy();
+    await run.send("month", null);
+    await until("the next wait", async () => (await why()).includes("months[2]/month"));
+    const ui = await startUi(p);
+    const read = (route, label, rest = "") => ui.read(`/runs/r/${route}/${encodeURIComponent(label)}${rest}`);
+
+    const bodies = { 0: "charge month oldCheck count", 1: "charge month newCheck new count" };
+    for (const [index, names] of Object.entries(bodies)) {
+      for (const { tasks } of [await run.status(`months[${index}]`), await read("blocks", `months[${index}]`)])
+        expect(tasks.map(({ name, state }) => state === "done" && name).join(" ")).toBe(names);
+    }
+    for (const label of ["months[0]/oldCheck", "months[0]/charge", "months[1]/charge", "months[1]/new"]) {
+      expect(await read("tasks", label)).toMatchObject({ label, state: "done" });
+      expect((await read("tasks", label, "/values")).inputs).toMatchObject([{ name: "n" }]);
+    }
+    expect((await read("tasks", "months", "/elements")).elements.map(({ state }) => state)).toEqual([
+      "waiting",
+      "done",
+      "done",
+    ]);
+    expect((await p.cli(["show", "r", "months[0]"])).stdout).toMatch(/^oldCheck +done/m);
+    expect(await p.cli(["show", "r", "months[0]/new"])).toMatchObject({ code: 2 });
+    const logs = async (task) => (await p.cli(["logs", "r", "--task", task])).stdout.match(/work \w+ \d/g);
+    expect(await logs("charge")).toEqual(["work charge 0", "work charge 1", "work charge 2"]);
+    expect(await logs("months[0]")).toEqual(["work charge 0"]);
+    expect(await logs("months[1]")).toEqual(["work charge 1", "work new 1"]);
+    expect(await logs("months[1]/charge")).toEqual(["work charge 1"]);
   });
 
   test.each(["fixed", "priced"])("moves an iteration with an undo and a race (%s)", async (name) => {
