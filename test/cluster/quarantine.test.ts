@@ -126,7 +126,7 @@ test("a signal's fallback does not run in a run that was cancelled while it was 
 
 test("a run with an event from a newer release keeps that event and later ones until a node understands it", async () => {
   const r = await scriptedNode((flow) => flow.task("t", {}, nothing, { undo: nothing }));
-  await r.store.runs.postEvent(["r"], { type: "message" }, ["running"]);
+  await r.store.runs.postEvent(["r"], { type: "future" }, ["running"]);
   await r.advance();
   await r.end("r", 1);
   await r.perform(cancelRun, "r");
@@ -135,11 +135,11 @@ test("a run with an event from a newer release keeps that event and later ones u
   expect(await whyWaiting(r.store, await r.record())).toEqual([
     {
       kind: "fault",
-      text: expect.stringMatching(/the event "message", which only a newer .* upgrade the older nodes/),
+      text: expect.stringMatching(/the event "future", which only a newer .* upgrade the older nodes/),
     },
   ]);
 
-  r.db.sql("UPDATE events SET type = 'wake' WHERE type = 'message'").run();
+  r.db.sql("UPDATE events SET type = 'wake' WHERE type = 'future'").run();
   await r.advance(120_000);
   await r.end("r", -1);
   expect([(await r.record()).state, r.started(), r.faults()]).toEqual(["cancelled", ["r 1", "r -1"], 0]);
@@ -148,13 +148,13 @@ test("a run with an event from a newer release keeps that event and later ones u
 test("a run with a verb from a newer release starts no task, and is not ended by a cancel", async () => {
   const r = await scriptedNode((flow) => flow.task("t", {}, nothing));
   const graph = await r.store.runs.graph((await r.record()).graph);
-  const newer = { ...graph, steps: graph.steps.map((step, index) => (index ? { ...step, verb: "loop" } : step)) };
+  const newer = { ...graph, steps: graph.steps.map((step, index) => (index ? { ...step, verb: "future" } : step)) };
   await r.store.runs.saveGraphs([{ hash: "newer", graph: newer }]);
   await r.store.runs.start([{ id: "new", pool: 0, workflow: "w", graph: "newer", input: Buffer.from("0") }]);
   await r.advance();
   await r.perform(cancelRun, "new");
   const record = await r.record("new");
   expect([record.state, r.started()]).toEqual(["running", ["r 1"]]);
-  expect(await r.store.history.quarantineReason(record.key)).toContain('the verb "loop"');
+  expect(await r.store.history.quarantineReason(record.key)).toContain('the verb "future"');
   expect((await r.store.history.events(record.key)).map(({ type }) => type).sort()).toEqual(["cancel", "fault"]);
 });

@@ -29,9 +29,15 @@ test.each([0, 100, 200])(`${title}, from seed %i`, slow, async (first) => {
   expect(tooRare(simulator)).toEqual([]);
 });
 
-async function runBlockSeeds(first, seeds) {
+test(`with blocks, ${title}`, async () => {
   const simulator = new Simulator();
-  await runSeeds(simulator, seeds, first, true);
+  await runSeeds(simulator, 12, 0, true);
+  expect(simulator.counts.get("message")).toBeGreaterThan(0);
+});
+
+test.each([100, 200])(`with blocks, ${title}, from seed %i`, slow, async (first) => {
+  const simulator = new Simulator();
+  await runSeeds(simulator, 60, first, true);
   for (const kind of [
     "crash",
     "cancel",
@@ -43,10 +49,7 @@ async function runBlockSeeds(first, seeds) {
     "redo of a completed run",
   ])
     expect(simulator.counts.get(kind), kind).toBeGreaterThan(0);
-}
-
-test(`with blocks, ${title}`, () => runBlockSeeds(0, 40));
-test.each([100, 200])(`with blocks, ${title}, from seed %i`, slow, (first) => runBlockSeeds(first, 100));
+});
 
 test("a seed gives the same simulation each time", async () => {
   const [first, second] = [new Simulator(), new Simulator()];

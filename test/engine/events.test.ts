@@ -139,10 +139,10 @@ describeStores("emitted events", (store) => {
       await expect(run.result()).rejects.toThrow("ctx.emit: a run can hold at most 1,000,000 events");
       expect((await readAll(events)).map(brief)).toEqual(["2 t #1 retracted"]);
     }
-    // A reader skips deleted events, also if they are the last ones.
+    // A reader is told of deleted events, also if they are the last ones.
     await sql.query("DELETE FROM flyball.emitted_events WHERE id = 1 OR run = (SELECT min(key) FROM flyball.runs)");
-    expect(await readAll(engine.run("twice", "returns").events())).toEqual([]);
-    expect(await readAll(engine.run("twice", "runs").events())).toMatchObject([{ id: 2 }]);
+    expect(await readAll(engine.run("twice", "returns").events())).toEqual([{ id: 2, missed: 2 }]);
+    expect(await readAll(engine.run("twice", "runs").events())).toMatchObject([{ id: 2, missed: 1 }]);
     const slowReader = (await engine.start("many", 200)).events();
     await slowReader.next();
     await until("the runs to end", async () => (await engine.store.history.runs({ unfinished: true }, 1)).length === 0);

@@ -1,6 +1,6 @@
 // Blocks from end to end, on each store. test/navigator checks their rules without workers.
 import { expect, test } from "vitest";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -191,16 +191,20 @@ describeStores("blocks", (store) => {
     expect(p.journal().filter((line) => !line.startsWith("do"))).toEqual(["undo bad", "fallback bad"]);
   });
 
-  test("the results of a map may pass the limit of one value if only maps and blocks iterate over them", async () => {
-    const engine = await project(flows, { store: store() }).open();
-    const firsts = Array.from({ length: 450 }, (_, n) => n % 256);
-    expect(await (await engine.start("images", 450)).result()).toEqual({
-      sizes: firsts.map((n) => n + 160_000),
-      firsts,
-    });
-  });
+  test(
+    "the results of a map may pass the limit of one value if only maps and blocks iterate over them",
+    slow,
+    async () => {
+      const engine = await project(flows, { store: store() }).open();
+      const firsts = Array.from({ length: 450 }, (_, n) => n % 256);
+      expect(await (await engine.start("images", 450)).result()).toEqual({
+        sizes: firsts.map((n) => n + 160_000),
+        firsts,
+      });
+    },
+  );
 
-  test("a list that one task needs whole fails as soon as it is too large", async () => {
+  test("a list that one task needs whole fails as soon as it is too large", slow, async () => {
     const p = project(flows, { store: store() });
     const run = await (await p.open({ slots: 1 })).start("whole", 400);
     await expect(run.result()).rejects.toThrow("64 MiB");

@@ -96,7 +96,7 @@ describeStores("a deploy", (store) => {
     expect(await client.store.sql.query("SELECT 1 FROM flyball.events WHERE type = 'timer'")).toEqual([]);
   });
 
-  test("takes back the queued jobs of a task that is gone, in the middle of an each", async () => {
+  test("takes back the queued jobs of a task that is gone, in the middle of an each", slow, async () => {
     const { p, old, run, client, deploy } = await setUp(store(), "sync");
     const permits = () => client.store.sql.query("SELECT 1 FROM flyball.permits");
     await until("three jobs that no node takes", async () => (await permits()).length === 3);
@@ -107,7 +107,7 @@ describeStores("a deploy", (store) => {
     expect(await permits()).toEqual([]);
   });
 
-  test("transfers an iteration whose inner loop is under way, while the node has the run in memory", async () => {
+  test("transfers an iteration whose inner loop is under way, while the node has the run in memory", slow, async () => {
     const { p, run, client, deploy } = await setUp(store(), "nested");
     await run.send("more", 1);
     await p.noted("add 1");
@@ -176,7 +176,7 @@ describeStores("a deploy", (store) => {
     expect(await logs("months[1]/charge")).toEqual(["work charge 1"]);
   });
 
-  test.each(["fixed", "priced"])("moves an iteration with an undo and a race (%s)", async (name) => {
+  test.each(["fixed", "priced"])("moves an iteration with an undo and a race (%s)", slow, async (name) => {
     const { p, old, run, why, deploy } = await setUp(store(), name);
     await until("the wait", async () => (await why()).includes("months[0]/go"));
     await old.close();
@@ -210,7 +210,7 @@ describeStores("a deploy", (store) => {
     expect(new Set(p.journal("refund")).size).toBe(2);
   });
 
-  test("that could repeat a task, or needs an outer step that the run lacks, is reported", async () => {
+  test("that could repeat a task, or needs an outer step that the run lacks, is reported", slow, async () => {
     const { p, old, run, why, deploy } = await setUp(store(), "tick");
     await until("the wait", async () => (await why()).includes("ticks[0]/tick"));
     const renamed = await p.cli(["check", "new.ts"]);
