@@ -20,7 +20,7 @@ export const scanLimits = {
  * While there are more groups than a scan reads, they share one part in this many of a poll's events, and the oldest
  * events get the rest. Old events lie together on the disk, so a higher number is faster, but a late tenant waits longer.
  */
-export const crowdedDivisor = 4;
+export const crowdedDivisor = { starts: 8, others: 4 };
 
 /** Where a scan of the groups has got to. */
 export interface ScanPosition {

@@ -135,6 +135,11 @@ export class FairClaims {
       .sort((a, b) => compareAtLimit(a.offer.turns, b.offer.turns));
     return [...served.filter(({ offer }) => !offer.isLimited), ...limited].flatMap(({ offer, count }) => {
       const { queueId, isLimited } = offer;
+      // Usually there is room for all new jobs, and none waits in the store.
+      if (count === offer.available && offer.newJobs && !this.#waiting.has(keyOf(offer))) {
+        for (const jobs of offer.newJobs.values()) for (const job of jobs) job.claimed = true;
+        return [];
+      }
       const turns = offer.turns
         .first(count)
         .map(({ waiter: { group, limitId }, count }) => ({ group, limitId, count }));

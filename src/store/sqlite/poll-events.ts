@@ -90,7 +90,7 @@ class EventReader {
     const events: StoredEvent[] = [];
     for (const [priority, peers] of groupBy(groups, priorityOf)) {
       const isCrowded = priority <= crowdedPriority;
-      const quota = Math.ceil((count - events.length) / (isCrowded ? crowdedDivisor : 1) / peers.length);
+      const quota = Math.ceil((count - events.length) / (isCrowded ? crowdedDivisor[kind] : 1) / peers.length);
       const parts = peers.map((group) => this.#ofGroup(kind, group, quota));
       events.push(...parts.flat());
       // A group that has used its part may have more, and those go before any lower priority.

@@ -77,7 +77,7 @@ BEGIN
   ${kind === "others" ? `IF is_partial THEN ${addNewest} END IF;` : ""}
   FOR peers IN SELECT array_agg(DISTINCT g) FROM unnest(groups) g GROUP BY ${levelOf("g")} ORDER BY ${levelOf("g")} LOOP
     is_crowded := is_partial AND ${levelOf("peers[1]")} >= ${levelOf("least(scan_after, next_after)")};
-    quota := ceil((${countMax[kind]}.0 - cardinality(ids)) / CASE WHEN is_crowded THEN ${crowdedDivisor} ELSE 1 END / cardinality(peers));
+    quota := ceil((${countMax[kind]}.0 - cardinality(ids)) / CASE WHEN is_crowded THEN ${crowdedDivisor[kind]} ELSE 1 END / cardinality(peers));
     -- The "+ 0" keeps the planner from using the index by shard.
     SELECT ids || array_agg(id), max(position) INTO ids, largest FROM unnest(peers) g, LATERAL (
       SELECT id, row_number() OVER () AS position FROM (SELECT id FROM flyball.events
