@@ -226,22 +226,22 @@ describeInBrowser("the dashboard's runs", (open) => {
 
   test("the list shows tenants and tags, and is filtered by them", async () => {
     const engine = await app.connect();
-    await engine.start("served", 1, { id: "first", tenant: "acme", tags: { city: "Paris, Texas", plan: "pro" } });
-    await engine.start("served", 2, { id: "second", tenant: "acme", tags: { city: markup } });
-    await engine.start("served", 3, { id: "third", tenant: "other", tags: { plan: "pro" } });
+    await engine.start("served", 1, { id: "paris", tenant: "acme", tags: { city: "Paris, Texas", plan: "pro" } });
+    await engine.start("served", 2, { id: "marked", tenant: "acme", tags: { city: markup } });
+    await engine.start("served", 3, { id: "foreign", tenant: "other", tags: { plan: "pro" } });
     const page = await open(ui.link);
     const lists = (...ids: string[]) =>
       until(`the runs ${ids}`, async () => (await page.locator(".runs td.id").allTextContents()).join() === ids.join());
     await page.getByRole("link", { name: "acme", exact: true }).first().click();
-    await lists("second", "first");
+    await lists("marked", "paris");
     await shows(page, "td.labels", `city=${markup}`);
     await page.getByLabel("Tag", { exact: true }).fill("plan=pro");
     await page.keyboard.press("Enter");
-    await lists("first");
+    await lists("paris");
     await expectAccessible(page);
     await page.getByRole("button", { name: "Drop the filter acme" }).click();
-    await lists("third", "first");
+    await lists("foreign", "paris");
     await page.getByRole("link", { name: "city=Paris, Texas" }).click();
-    await lists("first");
+    await lists("paris");
   });
 });
