@@ -71,7 +71,7 @@ export class SimulatedCallers {
       const input = encode(id.padEnd(random.pick([0, 0, 2100])));
       return {
         ...newRun(id, SHARED_POOL, this.#definition, input),
-        tenant: random.pick([undefined, "t"]),
+        tenant: random.pick([undefined, "t", "t", "t"]),
         rules: this.#randomRules(),
       };
     });
@@ -101,9 +101,10 @@ export class SimulatedCallers {
     const states = new Map(before.map(({ id, state }) => [id, state]));
     for (const run of call) {
       const outcome = outcomes.get(run.id);
-      const id = outcome?.kind === "joined" ? outcome.id : run.id;
-      if (id !== run.id) world.count(run.rules!.debounce ? "debounced start" : "duplicate start");
-      this.#model.checkStart(run, id, states, world.now);
+      const id = outcome && "id" in outcome ? outcome.id : run.id;
+      const isRefused = outcome?.kind === "other-tenant";
+      if (id !== run.id && !isRefused) world.count(run.rules!.debounce ? "debounced start" : "duplicate start");
+      this.#model.checkStart(run, { id, isRefused }, states, world.now);
       if (!states.has(id)) states.set(id, "running");
     }
     if (world.injectFault("repeated start", 0.25)) this.#unanswered.push(call);

@@ -7,6 +7,7 @@ import { decode } from "../../src/values/codec.ts";
 
 interface ModelRun {
   id: string;
+  tenant: string | undefined;
   rules: StartRules;
   input: unknown;
   startedAt: number;
@@ -26,17 +27,27 @@ export class KeyModel {
   readonly #answers = new Map<string, string>();
 
   /** `answer` is the id of the run that the start got, and `states` has the runs that existed just before. */
-  checkStart(start: NewRun, answer: string, states: ReadonlyMap<string, RunState>, now: number): void {
-    const { id, rules = {} } = start;
+  checkStart(
+    start: NewRun,
+    { id: answer, isRefused }: { id: string; isRefused: boolean },
+    states: ReadonlyMap<string, RunState>,
+    now: number,
+  ): void {
+    const { id, tenant, rules = {} } = start;
     if (this.#answers.has(id))
       return assert.equal(answer, this.#answers.get(id), `the repeat of ${id} got another run`);
     const holder = this.#holderFor(rules, states, now);
     assert.equal(answer, holder?.id ?? id, `the start ${id} got the wrong run`);
-    if (holder && !rules.debounce) return;
+    assert.equal(
+      isRefused,
+      !!holder && holder.tenant !== tenant,
+      `the start ${id} must be refused only for another tenant`,
+    );
+    if (isRefused || (holder && !rules.debounce)) return;
     this.#answers.set(id, answer);
     const latest = { input: decode(start.original!), lastStartAt: now };
     if (holder) Object.assign(holder, latest);
-    else this.#runs.set(id, { id, rules, startedAt: now, wasRetried: false, ...latest });
+    else this.#runs.set(id, { id, tenant, rules, startedAt: now, wasRetried: false, ...latest });
   }
 
   #holderFor(

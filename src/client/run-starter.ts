@@ -36,6 +36,26 @@ export function itemId(id: string, index: number): string {
   return `${id}/${index}`;
 }
 
+/** The error names neither the other run nor its tenant, because an app may show it to the tenant that made the start. */
+export function checkSameTenant(
+  { id, tenant, rules }: Pick<NewRun, "id" | "tenant" | "rules">,
+  existing: RunRecord,
+): void {
+  if (existing.tenant === tenant) return;
+  const owner = existing.tenant === undefined ? "no tenant" : tenant === undefined ? "a tenant" : "another tenant";
+  const [what, value] =
+    existing.id === id
+      ? ["id", id]
+      : rules?.debounce
+        ? ["debounce key", rules.debounce.key]
+        : ["unique key", rules?.unique];
+  const advice =
+    tenant === undefined
+      ? `give the same tenant, or put the tenant into each ${what}`
+      : `all tenants share these, so put the tenant into the ${what}, as in "${tenant}:${value}"`;
+  throw new ConflictError(`the ${what} "${value}" belongs to a run with ${owner}; ${advice}`);
+}
+
 interface PendingStart {
   run: NewRun;
   signal: AbortSignal | undefined;
@@ -209,10 +229,10 @@ export class RunStarter {
     }
   }
 
-  /** By the id of the new run: the run that has its id, or that it has joined. */
+  /** By the id of the new run: the run that has its id, or that holds its key. */
   async #readExisting(outcomes: StartOutcomes, tx?: CallerTransaction): Promise<Map<string, RunRecord>> {
     const wanted = [...outcomes].flatMap(([id, outcome]): [string, string][] =>
-      outcome.kind === "blocked" ? [] : [[id, outcome.kind === "joined" ? outcome.id : id]],
+      outcome.kind === "blocked" ? [] : [[id, "id" in outcome ? outcome.id : id]],
     );
     const found =
       wanted.length > 0
@@ -233,8 +253,9 @@ export class RunStarter {
     return records;
   }
 
-  /** Returns the record, and throws if it has the new run's id but another workflow or input. */
+  /** Returns the record, and throws if it has another tenant, or the new run's id but another workflow or input. */
   async #checked(run: NewRun, record: RunRecord | undefined, tx?: CallerTransaction): Promise<RunRecord | undefined> {
+    if (record) checkSameTenant(run, record);
     if (record?.id !== run.id) return record;
     const conflict = (how: string): Error =>
       new ConflictError(`the run ${run.id} exists ${how}; a new run needs a new id`);

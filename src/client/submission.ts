@@ -17,7 +17,7 @@ import { plural } from "../values/units.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { findRun } from "./find-runs.ts";
-import { itemId, RunStarter } from "./run-starter.ts";
+import { checkSameTenant, itemId, RunStarter } from "./run-starter.ts";
 import { readOutput, RunWaiter, type FinishedRun } from "./run-waiter.ts";
 import { watchForStall, type StallWatch } from "./stall.ts";
 import { hasResult } from "./display-state.ts";
@@ -139,6 +139,8 @@ export class Submission {
     const single = records.find((record) => record.id === id);
     const first = single ?? records[0];
     const counts = single ? { [single.state]: 1 } : first ? await history.runCounts({ group: id }) : {};
+    // A resume need not repeat the tenant, but must not name another.
+    if (first && options.tenant !== undefined) checkSameTenant({ id: first.id, tenant: options.tenant }, first);
     if (inputs) await this.#insert(workflow, inputs, options, !!single);
     if (!first) return [];
 

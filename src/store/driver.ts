@@ -20,9 +20,10 @@ export type Select = (only: string) => string;
 
 /**
  * Why a run was not stored: its id is `taken`, it has `joined` the run that holds its `unique` or `debounce` key, or it is
- * `blocked` by an open transaction with the same id or key, and must be tried again.
+ * `blocked` by an open transaction with the same id or key, and must be tried again. With `other-tenant`, the run that holds
+ * the key has another tenant, so the start has changed nothing.
  */
-export type StartOutcome = { kind: "taken" | "blocked" } | { kind: "joined"; id: string };
+export type StartOutcome = { kind: "taken" | "blocked" } | { kind: "joined" | "other-tenant"; id: string };
 /** By the id of the new run. A run that was stored has no entry. */
 export type StartOutcomes = Map<string, StartOutcome>;
 

@@ -11,6 +11,7 @@ interface HolderRow {
   name: string;
   key: number;
   id: string;
+  tenant: string | null;
   state: RunState;
   hold: Hold | null;
   rules: string;
@@ -28,6 +29,7 @@ interface DebounceTimes {
 interface Holder {
   id: string;
   key?: number;
+  tenant: string | undefined;
   debounce?: DebounceTimes & { waitMs: number };
 }
 
@@ -48,7 +50,7 @@ export function startKeysOf(runs: readonly NewRun[]): string[] {
 const names = "unnest(CAST($1 AS text[])) AS wanted(value)";
 
 const selectHolders: Select = (only) => `
-  SELECT start_key AS name, key, id, state, hold, start_rules AS rules, created_at AS "createdAt" FROM flyball.runs
+  SELECT start_key AS name, key, id, tenant, state, hold, start_rules AS rules, created_at AS "createdAt" FROM flyball.runs
   WHERE key = ANY(ARRAY(SELECT (SELECT key FROM flyball.runs
     WHERE start_key = wanted.value AND ended_at IS NULL AND ${only} ORDER BY key DESC LIMIT 1) FROM ${names}))`;
 
@@ -73,18 +75,18 @@ export function keyReads(runs: readonly NewRun[]): [Select, unknown][] {
   ];
 }
 
-function newHolder(id: string, key: number | undefined, rules: StartRules, at: number): Holder {
-  if (!rules.debounce) return { id, key };
+function newHolder(run: Omit<Holder, "debounce">, rules: StartRules, at: number): Holder {
+  if (!rules.debounce) return run;
   const { waitMs, maxWaitMs } = rules.debounce;
   const maxDue = maxWaitMs === undefined ? null : at + maxWaitMs;
-  return { id, key, debounce: { waitMs, at, due: at + debounceMs(rules), maxDue } };
+  return { ...run, debounce: { waitMs, at, due: at + debounceMs(rules), maxDue } };
 }
 
 function readHolders(runs: HolderRow[], inputs: (DebounceTimes & { run: number })[]): Map<string, Holder> {
   const lastInputs = new Map(inputs.map(({ run, ...times }) => [run, times]));
   const holders = new Map<string, Holder>();
-  for (const { name, key, id, state, hold, rules, createdAt } of runs) {
-    const holder = newHolder(id, key, JSON.parse(rules) as StartRules, createdAt);
+  for (const { name, key, id, tenant, state, hold, rules, createdAt } of runs) {
+    const holder = newHolder({ id, key, tenant: tenant ?? undefined }, JSON.parse(rules) as StartRules, createdAt);
     if (holder.debounce && (hold !== "debounce" || state !== "running")) continue;
     if (holder.debounce) Object.assign(holder.debounce, lastInputs.get(key));
     holders.set(name, holder);
@@ -99,8 +101,8 @@ function extendDebounce({ waitMs, at, maxDue: before }: NonNullable<Holder["debo
 }
 
 /**
- * Decides for each run whether it is stored or joins the holder of its key. `guard` is given inside a caller's
- * transaction (see `CallerTransaction`).
+ * Decides for each run whether it is stored or joins the holder of its key. It never joins a run of another tenant.
+ * `guard` is given inside a caller's transaction (see `CallerTransaction`).
  */
 export function planStarts(wanted: readonly NewRun[], rows: unknown[][], now: number, guard?: string): StartPlan {
   const [holderRows, inputRows, repeatRows] = rows as [HolderRow[], never[], { start: string; id: string | null }[]];
@@ -115,11 +117,12 @@ export function planStarts(wanted: readonly NewRun[], rows: unknown[][], now: nu
     if (earlier) {
       if (earlier !== run.id) plan.outcomes.set(run.id, { kind: "joined", id: earlier });
     } else if (holder && now < (holder.debounce?.due ?? Infinity)) {
-      plan.outcomes.set(run.id, { kind: "joined", id: holder.id });
-      if (holder.debounce) joins.set(holder, [...(joins.get(holder) ?? []), run]);
+      const mayJoin = holder.tenant === run.tenant;
+      plan.outcomes.set(run.id, { kind: mayJoin ? "joined" : "other-tenant", id: holder.id });
+      if (mayJoin && holder.debounce) joins.set(holder, [...(joins.get(holder) ?? []), run]);
     } else {
       plan.runs.push(run);
-      if (name !== undefined) holders.set(name, newHolder(run.id, undefined, run.rules!, now));
+      if (name !== undefined) holders.set(name, newHolder({ id: run.id, tenant: run.tenant }, run.rules!, now));
     }
   }
   for (const [holder, starts] of joins) {

@@ -3,6 +3,7 @@ import { getEventListeners } from "node:events";
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { whyWaiting } from "../../dist/client/why.js";
+import { decode } from "../../dist/values/codec.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -63,6 +64,43 @@ describeStores("start options", (newStore) => {
     await expect(second.retry()).rejects.toMatchObject({ code: "CONFLICT" });
     app.release("a");
     expect(await first.result()).toBe("a");
+  });
+
+  test("a start never gets or changes the run of another tenant", async () => {
+    const engine = await project(flows, { store: newStore() }).open();
+    const conflict = { code: "CONFLICT", message: expect.stringContaining("put the tenant into") };
+    for (const option of [{ unique: "k" }, { debounce: { key: "k", wait: "1h" } }, { id: "k" }]) {
+      const start = (tenant?: string) => engine.start("job", tenant, { ...option, tenant, at: "1h" });
+      // These share a commit, in which either tenant may come first. The later starts find a stored run.
+      const tenants = ["a", "b", "a", "b"];
+      const answers = await Promise.allSettled(tenants.map(start));
+      const { id, tenant: owner } = await answers.find(({ value }) => value).value.status();
+      expect(answers).toMatchObject(
+        tenants.map((tenant) => (tenant === owner ? { value: { id } } : { reason: conflict })),
+      );
+      for (const tenant of ["c", undefined]) await expect(start(tenant)).rejects.toMatchObject(conflict);
+    }
+    const query = (select: string) => engine.store.runs.sql.query(select);
+    expect(await query("SELECT id FROM flyball.runs")).toHaveLength(3);
+    const [last, ...more] = await query(
+      "SELECT tenant, later.input FROM flyball.debounced_inputs later JOIN flyball.runs ON runs.key = later.run",
+    );
+    expect([decode(last.input), ...more]).toEqual([last.tenant]);
+  });
+
+  test("a bulk retry takes the newest failed run with a unique key, and a later one takes the next", async () => {
+    const app = project(flows, { store: newStore() });
+    const engine = await app.open();
+    const runs = [];
+    for (const name of ["old", "new"]) {
+      runs.push(await engine.start("job", { name, fail: "fixed" }, { unique: "k" }));
+      await expect(runs.at(-1).result()).rejects.toThrow("down");
+    }
+    app.release("fixed");
+    expect(await engine.retryAll({})).toMatchObject({ retried: 1, skippedBecause: { conflict: 1 } });
+    expect(await runs[1].result()).toBe("new");
+    expect(await engine.retryAll({})).toMatchObject({ retried: 1, skipped: 0 });
+    expect(await runs[0].result()).toBe("old");
   });
 
   test("runs with a serial key take turns in order, through failures, cancels and retries", async () => {

@@ -61,6 +61,28 @@ function suite(level: string): void {
     expect(app.journal("begin")).toHaveLength(5);
   });
 
+  test("another tenant's id or key is a conflict, inside the transaction and for a start that waits for it", async () => {
+    const { engine } = await setUp();
+    const tx = await begin(level);
+    const options = [{ unique: "k", at: "1h" }, { debounce: { key: "k", wait: "1h" } }, { id: "k" }];
+    const startAll = (more) =>
+      Promise.all(
+        options.map((option) =>
+          engine.start("job", {}, { ...option, ...more }).then(
+            () => "ok",
+            ({ code }) => code,
+          ),
+        ),
+      );
+    const conflicts = options.map(() => "CONFLICT");
+    expect(await startAll({ tx, tenant: "a" })).toEqual(["ok", "ok", "ok"]);
+    const waiting = startAll({ tenant: "b" });
+    expect(await startAll({ tx, tenant: "b" })).toEqual(conflicts);
+    await tx.query("COMMIT");
+    expect(await waiting).toEqual(conflicts);
+    expect(await engine.store.runs.sql.query("SELECT id FROM flyball.debounced_inputs")).toEqual([]);
+  });
+
   test("it sees what was committed after its snapshot", async () => {
     const { app, engine } = await setUp();
     const ended = await engine.start("job", { name: "a", gate: "a" }, { unique: "ended" });
