@@ -5,7 +5,7 @@ import { oneForEachCode } from "../client/code-change.ts";
 import type { RunQuery, RunRecord } from "../client/records.ts";
 import { InputError } from "../values/errors.ts";
 import { formatCount, plural } from "../values/units.ts";
-import { givenFilterFlags, readFilterFlags, type FilterFlags } from "./filter-flags.ts";
+import { givenFilterFlags, readFilterFlags, warnOfUnknownWorkflow, type FilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { notice, printInfo, printReport } from "./terminal.ts";
@@ -63,6 +63,7 @@ async function unservedAdvice(client: Client, pools: Iterable<number>): Promise<
 export async function retryMatching(flags: BulkFlags): Promise<void> {
   const query = readQuery(flags, "retry");
   const client = await openExisting(flags);
+  await warnOfUnknownWorkflow(client, query);
   let samples: RunRecord[] = [];
   const counts = await client.retryAll(query, {
     ...hooksFor(flags),
@@ -85,6 +86,7 @@ export async function cancelMatching(
 ): Promise<void> {
   const query = readQuery(flags, "cancel");
   const client = await openExisting(flags, { usesReserve: true });
+  await warnOfUnknownWorkflow(client, query);
   const { counts, keys } = await client.cancelAll(query, hooksFor(flags));
   await whileWaiting(client.waitForCancels(keys));
   return report(flags, counts, [`${flags.dryRun ? "Would cancel" : "Cancelled"} ${plural(counts.cancelled, "run")}.`]);

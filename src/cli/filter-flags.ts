@@ -1,6 +1,8 @@
 // Reads the flags with which `flyball runs`, `status`, `retry` and `cancel` choose runs. program.ts declares them.
+import type { Client } from "../client/client.ts";
 import type { RunQuery } from "../client/records.ts";
 import { checkRunFilter, parseTagList } from "../client/run-filter.ts";
+import { notice } from "./terminal.ts";
 
 const textFlags = [
   ...["workflow", "tenant", "waitingFor", "error", "prefix"],
@@ -21,6 +23,12 @@ function flagOf(key: string): string {
 /** The filter flags that were given, as the user typed them. */
 export function givenFilterFlags(flags: FilterFlags): string[] {
   return ([...textFlags, "state", "tag", "roots"] as const).filter((key) => flags[key] !== undefined).map(flagOf);
+}
+
+/** A misspelt workflow matches no run, which would look as if there were nothing to do. */
+export async function warnOfUnknownWorkflow(client: Client, { workflow }: RunQuery): Promise<void> {
+  const hint = workflow && (await client.unknownWorkflowHint(workflow));
+  if (hint) notice(hint);
 }
 
 export function readFilterFlags(flags: FilterFlags, use: "list" | "bulk"): RunQuery {

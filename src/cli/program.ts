@@ -226,6 +226,14 @@ function registerSchedules(program: Command): void {
     .option("--workflow <name>", "only schedules of this workflow")
     .option("--after <id>", "only schedules whose ids come after this one")
     .option("--limit <count>", "how many to list", "100")
+    // `list` is the default, so it gets a misspelt command as its id, and that command's arguments after it.
+    .allowExcessArguments()
+    .hook("preAction", (list) => {
+      if (list.args.length < 2) return;
+      const names = schedules.commands.map((command) => command.name());
+      if (schedules.args[0] === "list") list.error("error: `schedules list` takes at most one id");
+      list.error(`error: unknown command '${list.args[0]}'; the commands are: ${names.join(", ")}`);
+    })
     .action(lazyAction(async () => (await import("./schedules.ts")).list));
   withCommon(schedules.command("set <id> <workflow>"))
     .description("make or change a schedule")

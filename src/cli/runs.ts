@@ -2,8 +2,8 @@
 import { summarizeRun, type RunSummary } from "../client/status.ts";
 import { toJson } from "../values/json.ts";
 import { formatDuration } from "../values/units.ts";
-import { describeRoleTask } from "../workflow/role-labels.ts";
-import { readFilterFlags, type FilterFlags } from "./filter-flags.ts";
+import { summarizeFailure } from "../workflow/failure-text.ts";
+import { readFilterFlags, warnOfUnknownWorkflow, type FilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
 import { notice, print, table } from "./terminal.ts";
@@ -15,6 +15,7 @@ export async function runs(options: CommonOptions & FilterFlags & { limit: strin
   const query = readFilterFlags(options, "list");
   const limit = options.limit === "all" ? Infinity : parseCount(options.limit, '--limit, unless it is "all",');
   const client = await openExisting(options);
+  await warnOfUnknownWorkflow(client, query);
   const rows: RunSummary[] = [];
   let count = 0;
   // The one extra run shows whether there are more.
@@ -33,7 +34,7 @@ export function runsTable(runs: readonly RunSummary[]): string {
   const columns: Record<string, (run: RunSummary) => string> = {
     ID: ({ id }) => id,
     WORKFLOW: ({ workflow }) => workflow,
-    STATE: ({ state }) => state,
+    STATE: stateCell,
     ...(runs.some(({ tenant }) => tenant) && { TENANT: ({ tenant = "" }) => tenant }),
     ...(runs.some(({ tags }) => tags) && { TAGS: ({ tags = {} }) => formatTags(tags) }),
     STARTED: ({ createdAt }) => `${createdAt.toISOString().slice(0, 19)}Z`,
@@ -44,10 +45,14 @@ export function runsTable(runs: readonly RunSummary[]): string {
   return table([Object.keys(columns), ...runs.map((run) => Object.values(columns).map((cell) => cell(run)))]);
 }
 
+const holdTexts = { time: "waits for its time", debounce: "waits for its debounce", turn: "waits for its turn" };
+
+function stateCell({ state, hold }: RunSummary): string {
+  return hold ? `${state} (${holdTexts[hold]})` : state;
+}
+
 function errorCell({ error, onFailureError }: RunSummary): string {
-  // A table shows only the first line of a cell, so the note comes first.
-  const note = onFailureError ? "(onFailure failed) " : "";
-  return note + (error ? `${describeRoleTask(error.task) ?? error.task}: ${error.message.slice(0, 60)}` : "");
+  return summarizeFailure(error && { ...error, message: error.message.slice(0, 60) }, !!onFailureError);
 }
 
 function formatTags(tags: Record<string, string>): string {

@@ -2,7 +2,6 @@
 // together.
 import type { Client } from "../client/client.ts";
 import { hasResult } from "../client/display-state.ts";
-import { describeFailure } from "../client/errors.ts";
 import type { PathOptions } from "../client/path-status.ts";
 import { shellQuote } from "../client/shell-quote.ts";
 import type { RunSummary, TaskStatus } from "../client/status.ts";
@@ -11,6 +10,7 @@ import { toJson } from "../values/json.ts";
 import { formatDuration } from "../values/units.ts";
 import { describeStartOptions } from "../values/start-text.ts";
 import { describeCode } from "../workflow/code-change.ts";
+import { describeFailure } from "../workflow/failure-text.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamText } from "./stream-text.ts";

@@ -1,6 +1,6 @@
 // `flyball stream`: sends the records of a file through one pipeline, with a node in this process as the stream's
 // owner, and prints the results in order.
-import { describeFailure, failureFields } from "../client/errors.ts";
+import { failureFields } from "../client/errors.ts";
 import { newId } from "../client/run-starter.ts";
 import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
 import { formatCommand } from "../client/shell-quote.ts";
@@ -16,6 +16,7 @@ import { checkId, digestNumber } from "../values/names.ts";
 import { formatCount, plural } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
+import { describeFailure } from "../workflow/failure-text.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { readRecords } from "./inputs/records.ts";
 import { checkFile, type InputRecord } from "./inputs/text.ts";

@@ -1,12 +1,13 @@
 // Reads the inputs of `flyball run` and `flyball start`, and prints the results of their runs. A submission is the run
 // of one such command, or its group of runs if it has `--inputs`. client/submission.ts stores them and waits for them.
-import { describeFailure, describeStop, failureFields } from "../client/errors.ts";
+import { describeStop, failureFields } from "../client/errors.ts";
 import { formatCommand, shellQuote } from "../client/shell-quote.ts";
 import type { Submission, SubmittedInputs, SubmittedResult } from "../client/submission.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
+import { describeFailure } from "../workflow/failure-text.ts";
 import { readRecords } from "./inputs/records.ts";
 import type { Warn } from "./inputs/skipped.ts";
 import { spool, type InputChecker } from "./inputs/spool.ts";

@@ -1,8 +1,8 @@
 // `flyball why`: says what a run or a stream waits for. Without an id, it lists the controller's latest decisions.
 import { hasResult } from "../client/display-state.ts";
-import { describeFailure } from "../client/errors.ts";
 import type { StreamSummary } from "../client/stored-streams.ts";
 import { plural } from "../values/units.ts";
+import { describeFailure } from "../workflow/failure-text.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamReasons } from "./stream-text.ts";

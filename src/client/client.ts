@@ -13,7 +13,7 @@ import { checkDeploy } from "./check-deploy.ts";
 import { findCodeChange } from "./code-change.ts";
 import { ClientEngine } from "./engine.ts";
 import { findRun, isStream, matchingRuns, resolveId } from "./find-runs.ts";
-import { findWorkflow, readCurrentGraphs } from "./find-workflow.ts";
+import { findWorkflow, readCurrentGraphs, unknownWorkflowHint } from "./find-workflow.ts";
 import { readLatestEvents } from "./latest-events.ts";
 import { readLog, readLogPage } from "./logs.ts";
 import { unservedHint } from "./members.ts";
@@ -47,6 +47,7 @@ const taskQueries = {
 const streamQueries = { findStreams, listStreams, readStream };
 const workflowQueries = {
   findWorkflow,
+  unknownWorkflowHint,
   findGraph,
   readCurrentGraphs,
   listWorkflows,

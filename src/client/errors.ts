@@ -2,20 +2,10 @@
 // package's main entry exports them, so every worker loads this file and it must import little.
 import type { RunRecord, TaskFailure } from "../store/records.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
-import { fromFailure, noRetryNote } from "../values/failure.ts";
+import { fromFailure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { formatBytes, plural } from "../values/units.ts";
-import { describeRoleTask } from "../workflow/role-labels.ts";
-
-export function describeFailure(failure: TaskFailure, what = "task"): string {
-  const { task, attempt, runId, name } = failure;
-  const message = failure.message + noRetryNote(failure);
-  const inChild = runId ? ` of the child run ${runId}` : "";
-  const role = describeRoleTask(task);
-  // The sentence keeps the capital letter of `what`.
-  const subject = role ? (/^[A-Z]/.test(what) ? "T" : "t") + role.slice(1) : `${what} "${task}"`;
-  return `${subject}${inChild} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
-}
+import { describeFailure } from "../workflow/failure-text.ts";
 
 /** The fields of a failure that the command line prints in a line of results. */
 export function failureFields({ task, attempt, name, message, noRetry }: TaskFailure): TaskFailure {

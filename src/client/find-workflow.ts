@@ -30,6 +30,13 @@ export async function readCurrentGraphs(store: Store, names?: string[]): Promise
   return currentGraphs(store, await store.cluster.view(SHARED_POOL), names);
 }
 
+/** If the store has never had a workflow of this name, says so and suggests a name. */
+export async function unknownWorkflowHint(store: Store, name: string): Promise<string | undefined> {
+  const served = (await store.workflows.list()).map(({ key }) => key);
+  const known = [...new Set([...served, ...(await store.search.workflows())])];
+  return known.includes(name) ? undefined : `there is no workflow "${name}"; ${suggestName(name, known)}`;
+}
+
 async function readCurrentGraph(store: Store, name: string): Promise<StoredGraph> {
   const found = (await readCurrentGraphs(store, [name])).get(name);
   if (found) return found;

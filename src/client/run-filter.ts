@@ -26,7 +26,7 @@ export interface RunFilter {
   tags?: Record<string, string | number>;
   /** The name of a signal or a message for which the run is waiting, also inside a block. */
   waitingFor?: string;
-  /** Text in the error's message or name, or in the name of the task that failed. ASCII letters match in either case. */
+  /** Text in the error's message or name, in its task's name, or copied from a view's line for it. ASCII letters match in either case. */
   error?: string;
   /** The start of the id. */
   prefix?: string;

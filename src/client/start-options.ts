@@ -6,10 +6,10 @@ import type { StartRules } from "../store/start-rules.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkId, checkKey, checkName } from "../values/names.ts";
-import { readTime as readFilterTime } from "../values/times.ts";
 import { badValue, durationMsMax, parseDuration } from "../values/units.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
 import { newId } from "./run-starter.ts";
+import { readStartTime } from "./start-time.ts";
 
 export interface CheckedStartOptions extends RunOptions {
   id: string;
@@ -42,7 +42,8 @@ function checkRules({ at, unique, serial, debounce }: Record<string, unknown>, w
   };
 }
 
-function checkTime(time: unknown, what: string): Pick<StartRules, "at" | "delayMs"> {
+function checkTime(given: unknown, what: string): Pick<StartRules, "at" | "delayMs"> {
+  const time = typeof given === "string" ? readStartTime(given, what) : given;
   if (types.isDate(time)) {
     if (time.getTime() - Date.now() <= durationMsMax) return { at: time.getTime() };
     throw badValue(what, "a valid Date at most 100 years ahead", time);
@@ -77,7 +78,8 @@ export function checkTransaction(tx: unknown, where: string): TransactionClient 
   if (typeof client?.query === "function" && !("idleCount" in client)) return tx as TransactionClient;
   // The value is not quoted, because it may hold a password.
   throw new InputError(
-    `${where}: tx must be one client of the package pg that is in a transaction, and not a pool or a wrapper`,
+    `${where}: tx must be one client of the package pg that is in a transaction, and not a pool or a wrapper. ` +
+      'For a query builder, see "With Kysely or Drizzle" in docs/starting.md',
   );
 }
 

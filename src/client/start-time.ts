@@ -1,4 +1,4 @@
-// Reads the start option `at` from text, for the command line and the API.
+// Reads the start option `at` from text.
 import { badValue } from "../values/units.ts";
 import { readTime } from "../values/times.ts";
 

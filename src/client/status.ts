@@ -43,6 +43,8 @@ export interface RunSummary extends RunLabels, ShownRules {
   id: string;
   workflow: string;
   state: Exclude<RunState, "retrying">;
+  /** What a run that has not begun waits for: the end of its debounce, its time, or the turn of its serial key. */
+  hold?: RunRecord["hold"];
   createdAt: Date;
   endedAt?: Date;
   error?: TaskFailure;
@@ -97,6 +99,7 @@ export function summarizeRun(record: RunRecord): RunSummary {
       undoError: stopReason.undoError,
       onFailureError: stopReason.onFailureError,
     }),
+    ...(state === "running" && record.hold && { hold: record.hold }),
     parent: parent?.id,
     priority,
     tenant,

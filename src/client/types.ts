@@ -41,7 +41,7 @@ export interface StartOptions extends TransactionOption, AbortOption {
   tenant?: string | number;
   /** Text by name, for finding the run. A number means its text. */
   tags?: Record<string, string | number>;
-  /** The run begins no earlier than this date, or this long from now. */
+  /** The run begins no earlier than this date, which may be ISO 8601 text with a zone, or this long from now. */
   at?: Date | Duration;
   /** While a run of this workflow with this key is unfinished, `start` returns that run. */
   unique?: string | number;

@@ -8,6 +8,7 @@ import { parseJson, toJson } from "../values/json.ts";
 import { suggestName } from "../values/names.ts";
 import { formatPath } from "../values/path.ts";
 import { textParam } from "./params.ts";
+import { startQuery } from "./start-params.ts";
 import { StoreTimeout } from "./store-timeout.ts";
 import { toApiError, ApiError } from "./api-error.ts";
 import type { RouteRequest, Route } from "./route.ts";
@@ -30,13 +31,19 @@ export function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: stri
   throw new ApiError(400, `${field ?? what}: ${issue.message}`, field);
 }
 
+/** If one of these were ignored, a variable that was never set would list other tenants' runs, or start a run twice. */
+const neverEmpty = new Set([...Object.keys(startQuery), "key", "id", "waitingFor", "error"]);
+
 /**
  * The values of a repeated parameter are joined with commas, except those of `tag`, which may hold commas. An empty
- * parameter, which forms and scripts send, is ignored. The exception is `?wait`, which asks to wait for a run's end and
- * needs no value.
+ * parameter, which forms and scripts send, is ignored, except those in `neverEmpty`, and `?wait`, which asks to wait for a
+ * run's end and needs no value.
  */
 export function readQuery(context: Context): Record<string, string | string[]> {
-  const entries = Object.entries(context.req.queries()).filter(([name, all]) => all.join() !== "" || name === "wait");
+  const given = Object.entries(context.req.queries());
+  const [empty] = given.find(([name, all]) => neverEmpty.has(name) && all.includes("")) ?? [];
+  if (empty) throw new ApiError(400, `${empty} is empty; give it a value, or leave it out`, empty);
+  const entries = given.filter(([name, all]) => all.join() !== "" || name === "wait");
   return Object.fromEntries(entries.map(([name, all]) => [name, name === "tag" ? all : all.join(",")]));
 }
 

@@ -3,6 +3,7 @@
 //
 // A run has a text `id` and a numeric `key`. Keys rise as runs are created.
 import { groupBy } from "../values/group-by.ts";
+import { printedLines, printedWords } from "../workflow/failure-text.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { activeStates, type RunRecord, type RunState } from "./records.ts";
 import { STEPS_PER_SCOPE, taskSql } from "./row-codec.ts";
@@ -16,7 +17,7 @@ export interface RunQuery {
   /** The name of a signal or a message for which a step of the run is waiting. */
   waitingFor?: string;
   idPrefix?: string;
-  /** Text to find in the error's task, name or message. ASCII letters match in either case. */
+  /** Text in the error's task, name or message, or in a line that a view prints for it. ASCII letters match in either case. */
   error?: string;
   /** Like `error`, but the text may also be anywhere in the id. */
   text?: string;
@@ -58,21 +59,44 @@ export function contains(column: string, text: string, onPostgres: boolean): Sql
 }
 
 /**
+ * Only text with the punctuation of a printed line is looked for in those lines. A word such as "failed" would otherwise
+ * match every error.
+ */
+function isFromLine(text: string): boolean {
+  return /[:"(]/.test(text);
+}
+
+/** Texts that the stored errors must hold if the text matches. For a printed line they are its three longest stored words. */
+function storedParts(text: string): string[] {
+  if (!isFromLine(text)) return [text];
+  const added = lowerAscii(printedWords());
+  const words = lowerAscii(text).match(/[\p{L}\p{N}]+/gu) ?? [];
+  return words
+    .filter((word) => !added.includes(word))
+    .sort((a, b) => b.length - a.length)
+    .slice(0, 3);
+}
+
+/**
  * The column `trouble` holds the run's errors as JSON. The condition also matches stack traces and the JSON's own
  * syntax, so `matchesTexts` must check each row afterwards.
  */
 function errorContains(text: string, onPostgres: boolean): SqlPart {
-  const inJson = contains("trouble", JSON.stringify(text).slice(1, -1), onPostgres);
-  return (bind) => `(trouble IS NOT NULL AND ${inJson(bind)})`;
+  const inJson = storedParts(text).map((part) => contains("trouble", JSON.stringify(part).slice(1, -1), onPostgres));
+  return (bind) => `(${["trouble IS NOT NULL", ...inJson.map((condition) => condition(bind))].join(" AND ")})`;
 }
 
 export function matchesTexts({ id, state, stopReason }: RunRecord, { text, error }: RunQuery): boolean {
   if (!text && !error) return true;
   // The errors of a run that is being retried are still stored, but are no longer shown.
-  const failures = state === "retrying" ? [] : [stopReason.error, stopReason.undoError];
+  const shown = state === "retrying" ? {} : stopReason;
+  const failures = [shown.error, shown.undoError, shown.onFailureError];
   const errorTexts = failures.flatMap((failure) => (failure ? [failure.task, failure.name, failure.message] : []));
   const isIn = (texts: string[], part: string | undefined): boolean =>
-    !part || texts.some((candidate) => lowerAscii(candidate).includes(lowerAscii(part)));
+    !part ||
+    [...texts, ...(isFromLine(part) ? printedLines(shown) : [])].some((candidate) =>
+      lowerAscii(candidate).includes(lowerAscii(part)),
+    );
   return isIn([id, ...errorTexts], text) && isIn(errorTexts, error);
 }
 

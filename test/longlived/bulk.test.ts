@@ -52,6 +52,12 @@ describeStores("many runs", (store) => {
     expect(await ids(engine, { tags: { region: "eu", account: 17 }, state: ["failed", "running"] })).toEqual(["a"]);
     expect(await ids(engine, { tenant: 7, state: undefined })).toEqual(["c"]);
     expect(await ids(engine, { error: "DECLINED", endedSince: "1h", since: "2020-01-01" })).toEqual(["d"]);
+    // A line that a view prints matches, whole or in part, but its wording alone does not.
+    const [, whyLine] = (await outputOf(p, ["why", "d"])).split("\n");
+    const [cell] = /charge: .*/.exec(await outputOf(p, ["runs", "--prefix", "d"]));
+    for (const error of [whyLine, whyLine.slice(2, -2), cell, "charge: Card", "Fatal: Card"])
+      expect(await ids(engine, { error }), error).toEqual(["d"]);
+    for (const error of ["failed", "send: Card", "Card: charge"]) expect(await ids(engine, { error })).toEqual([]);
     // The stack names the workflow's file, but only the message, the name and the task count.
     expect(await ids(engine, { error: "flow.ts" })).toEqual([]);
     expect(await ids(engine, { endedUntil: "1h" })).toEqual([]);

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { workflow } from "../../dist/index.js";
 import { testRun } from "../../dist/testing/index.js";
+import { outputOf } from "../cli/in-process.ts";
 import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { startUi } from "../ui/support.ts";
@@ -25,11 +26,17 @@ test("a priority, a tenant and tags are taken and shown", async () => {
   expect((await ui.post(`/workflows/echo/runs?${query}`, 1)).body).toMatchObject(labels);
   for (const bad of ["priority=1.5", "priority=2000000", "tag=account", "tag==1"])
     expect((await ui.post(`/workflows/echo/runs?${bad}`, 1)).status).toBe(400);
+  for (const name of ["tenant", "tag", "unique", "serial", "debounce", "at", "priority"])
+    expect((await ui.post(`/workflows/echo/runs?${name}=`, 1)).status, name).toBe(400);
+  for (const empty of ["tenant=", "tenant", "tenant=acme&tenant=", "tag=", "tag=account=", "error="])
+    expect((await ui.get(`/runs?${empty}`)).status, empty).toBe(400);
+  const resumed = await app.cli(["run", "flow.ts", "--id", "run", "--tenant", "beta"]);
+  expect(resumed).toMatchObject({ stdout: "", stderr: expect.stringContaining("a run with another tenant") });
 });
 
 test("the other options are taken and shown, and a start names the run that holds its key", async () => {
   const app = project(source);
-  await app.open();
+  const engine = await app.open();
   const ui = await startUi(app);
   const at = "2100-01-31T11:00:00.000Z";
   const { id } = await app.json(["start", "echo", "--unique", "u", "--serial", "k", "--at", "2100-01-31T12:00+01:00"]);
@@ -40,6 +47,9 @@ test("the other options are taken and shown, and a start names the run that hold
   const { stdout } = await app.cli(["show", id]);
   expect(stdout).toContain(`Not before: ${at}\nUnique key: u\nSerial key: k`);
   expect(stdout).toContain(`it waits for its time, which is ${at}`);
+
+  expect(await outputOf(app, ["runs"])).toContain("running (waits for its time)");
+  expect(await (await engine.start("echo", 0, { at })).status()).toMatchObject({ at: new Date(at), hold: "time" });
 
   const first = await ui.post("/workflows/echo/runs?debounce=d&debounceWait=1h&debounceMaxWait=2h", "1");
   expect(first).toMatchObject({ status: 201, body: { debounce: { key: "d", wait: 3_600_000, maxWait: 7_200_000 } } });
@@ -54,6 +64,16 @@ test("the other options are taken and shown, and a start names the run that hold
     expect((await ui.post(`/workflows/echo/runs?${bad}`, 1)).status).toBe(400);
   expect((await ui.post("/runs", { workflow: "echo", unique: "u" }, { "idempotency-key": "k" })).status).toBe(400);
   expect(await app.cli(["start", "echo", "--debounce", "d"])).toMatchObject({ code: 2 });
+});
+
+test("a misspelt workflow or command gets a hint", async () => {
+  const app = project(source);
+  await app.open();
+  expect((await app.cli(["retry", "--workflow", "ecko"])).stderr).toContain('did you mean "echo"?');
+  expect(await app.cli(["schedules", "rm", "x"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("unknown command 'rm'; the commands are: list, set, pause, resume, delete"),
+  });
 });
 
 test("`flyball run` waits for its time", slow, async () => {

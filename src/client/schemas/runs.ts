@@ -75,6 +75,7 @@ export const ApiRunSummary = z
     tenant: z.string().optional(),
     tags: z.record(z.string(), z.string()).optional(),
     at: timestamp.optional().describe("The time before which it does not begin"),
+    hold: z.enum(["debounce", "time", "turn"]).optional().describe("What it waits for, if it has not begun"),
     unique: z.string().optional(),
     serial: z.string().optional(),
     debounce: z

@@ -7,7 +7,6 @@ import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../client/records.ts";
 import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
 import { checkStartOptions } from "../../client/start-options.ts";
-import { readStartTime } from "../../client/start-time.ts";
 import { presentRun } from "../../client/status.ts";
 import type { StartOptions } from "../../client/types.ts";
 import { validTraceparent } from "../../telemetry/traceparent.ts";
@@ -77,8 +76,7 @@ async function start(
   field: string | undefined,
 ): Promise<ApiRunResult> {
   const givenId = await readId(request, options.id, "the body");
-  const at = typeof options.at === "string" ? readStartTime(options.at, "at") : options.at;
-  const { id, ...runOptions } = checkStartOptions({ ...options, at, id: givenId }, "the request");
+  const { id, ...runOptions } = checkStartOptions({ ...options, id: givenId }, "the request");
   if (id === "." || id === "..") {
     const idField = request.header("idempotency-key") === undefined ? "id" : "Idempotency-Key";
     throw new ApiError(400, `no URL could name a run with the id "${id}"`, idField);
