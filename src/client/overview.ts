@@ -18,7 +18,7 @@ type NodeStatus = ApiNode & { pid: number };
 
 interface ClusterStatus extends ApiCluster {
   nodes: NodeStatus[];
-  /** The runs that need a person: those that are stranded, are in doubt or owe an undo. */
+  /** The runs that need a person: those that are stranded, are in doubt, owe an undo or have a failed `onFailure`. */
   attention: Attention;
 }
 
@@ -36,7 +36,7 @@ export const emptyOverview: Overview = {
   nodes: [],
   // `spaces` counts the events and tasks in the store. `limited` tasks wait for a permit.
   spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
-  attention: { stranded: noRuns, inDoubt: noRuns, owesUndo: noRuns },
+  attention: { stranded: noRuns, inDoubt: noRuns, owesUndo: noRuns, onFailureFailed: noRuns },
   counts: {},
   runs: [],
 };

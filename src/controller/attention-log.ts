@@ -11,6 +11,9 @@ import { Pacer } from "./pacer.ts";
 const listedMax = 20;
 const shownMax = 3;
 
+/** A failed `onFailure` is left out, because the node that stores the failure logs it. */
+type LoggedKind = Exclude<keyof Attention, "onFailureFailed">;
+
 export class AttentionLog {
   readonly #store: Store;
   readonly #notice: (message: string) => void;
@@ -47,7 +50,7 @@ export class AttentionLog {
   }
 
   /** `list.runs` has at most `listedMax` runs, and `list.count` counts all of them, up to `attentionCountMax`. */
-  #logNew(kind: keyof Attention, list: Attention[typeof kind], isConfirmed = (_id: string) => true): void {
+  #logNew(kind: LoggedKind, list: Attention[typeof kind], isConfirmed = (_id: string) => true): void {
     const logged = this.#logged[kind];
     const unlogged = list.runs.filter(({ id }) => !logged.has(id) && isConfirmed(id));
     // A run that no longer needs a person is forgotten, so that it can be logged again later. Only a complete list

@@ -1,4 +1,5 @@
-// Finds the runs that need a person: stranded runs, which no node can serve, runs in doubt, and runs that owe an undo.
+// Finds the runs that need a person: stranded runs, which no node can serve, runs in doubt, runs that owe an undo,
+// and runs whose `onFailure` has failed.
 // `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here. A gap is a step
 // that no node has the code and the labels (tags such as "gpu") to run, and a `Coverage` finds the gaps of a graph.
 import type { Member } from "../store/cluster.ts";
@@ -23,6 +24,7 @@ export interface Attention {
   stranded: RunList;
   inDoubt: RunList;
   owesUndo: RunList;
+  onFailureFailed: RunList;
 }
 
 export function formatRunCount({ count }: RunList): string {
@@ -86,14 +88,15 @@ export async function readAttention(
     coverages.set(poolId, await coverageOf(store, members));
   // `false` leaves out the finished runs.
   const groups = (await store.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
-  const readFlagged = async (flag: "in_doubt" | "owes_undo"): Promise<RunList> => {
-    const found = await store.stranded.flaggedRuns(flag, pool, attentionCountMax);
-    return { count: found.length, runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })) };
-  };
+  const toList = (found: RunList["runs"]): RunList => ({
+    count: found.length,
+    runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),
+  });
   return {
     stranded: await findStranded(store, groups, (poolId) => coverages.get(poolId), listedMax),
-    inDoubt: await readFlagged("in_doubt"),
-    owesUndo: await readFlagged("owes_undo"),
+    inDoubt: toList(await store.stranded.flaggedRuns("in_doubt", pool, attentionCountMax)),
+    owesUndo: toList(await store.stranded.flaggedRuns("owes_undo", pool, attentionCountMax)),
+    onFailureFailed: toList(await store.stranded.runsWithFailedHandler(pool, attentionCountMax)),
   };
 }
 
@@ -102,4 +105,5 @@ export const attentionLabels: Record<keyof Attention, string> = {
   stranded: "stranded",
   inDoubt: "in doubt",
   owesUndo: "left with an owed undo",
+  onFailureFailed: "left with a failed onFailure",
 };

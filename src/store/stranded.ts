@@ -229,4 +229,14 @@ export class StrandedQueries extends Queries {
       ...[pool ?? 0, max],
     );
   }
+
+  /** The runs whose `onFailure` has failed, and which nobody has retried, settled or cancelled since. */
+  runsWithFailedHandler(pool: number | undefined, max: number): Promise<RunRef[]> {
+    // The first condition is that of the index `runs_on_failure_failed`, and the others can use no index.
+    return this.sql.query(
+      `SELECT key, id, workflow FROM flyball.runs WHERE trouble LIKE '%"onFailureError":{%'
+       AND state || '' IN ('failed', 'in-doubt') AND pool + 0 ${pool === undefined ? ">=" : "="} $1 ORDER BY key + 0 DESC LIMIT $2`,
+      ...[pool ?? 0, max],
+    );
+  }
 }

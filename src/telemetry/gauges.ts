@@ -128,8 +128,13 @@ export function gaugesOf(heartbeat: HeartbeatView | undefined, stats: StoreStats
   const isHealthy = !!heartbeat && !report?.unhealthy;
   // A "space" is a place in the store where events or tasks wait, such as `timers`.
   const sizes = labelled("space", { ...stats?.sizes });
-  const { stranded, inDoubt, owesUndo } = stats?.attention ?? {};
-  const attention = { stranded: stranded?.count, in_doubt: inDoubt?.count, owes_undo: owesUndo?.count };
+  const { stranded, inDoubt, owesUndo, onFailureFailed } = stats?.attention ?? {};
+  const attention = {
+    stranded: stranded?.count,
+    in_doubt: inDoubt?.count,
+    owes_undo: owesUndo?.count,
+    on_failure_failed: onFailureFailed?.count,
+  };
   return [
     gauge("node_healthy", "1 while this node renews its lease and can start workers", [[Number(isHealthy)]]),
     gauge("space_size", "The events and tasks in the store, by where they wait", sizes),

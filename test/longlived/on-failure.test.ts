@@ -139,6 +139,7 @@ test("flyball run waits for it, its failure shows everywhere, and a stream refus
   for (const { stdout } of [show, why])
     expect(stdout).toMatch(/RangeError: no[^]*he onFailure function failed .*pager is down/);
   expect(status.stdout).toContain("(onFailure failed) work: no");
+  expect(status.stdout).toMatch(/Needs a person: 1 left with a failed onFailure\n- r \(/);
   expect(logs.stdout).toMatch(/\(onFailure\).*alerting/);
   expect([stream.code, stream.stderr]).toEqual([2, expect.stringContaining("option onFailure, and only runs support")]);
   const ui = await startUi(p);

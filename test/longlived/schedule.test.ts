@@ -121,6 +121,7 @@ test("a run in doubt does not stop its schedule, and is listed and logged like a
     stranded: { count: 0, runs: [] },
     inDoubt: { count: 1, runs: [{ id: inDoubt, workflow: "bill" }] },
     owesUndo: { count: 1, runs: [{ id: "r", workflow: "refund" }] },
+    onFailureFailed: { count: 0, runs: [] },
   });
   expect((await ui.read("/schedules")).schedules).toMatchObject([{ workflow: "bill", cron: "* * * * * *" }]);
   expect((await p.cli(["status"])).stdout).toContain(

@@ -11,6 +11,7 @@ const kinds = [
   ["stranded", "stranded"],
   ["inDoubt", "in doubt"],
   ["owesUndo", "left with an owed undo"],
+  ["onFailureFailed", "left with a failed onFailure"],
 ] as const;
 
 export function NeedsAttention(): ReactNode {

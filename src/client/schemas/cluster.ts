@@ -44,7 +44,12 @@ export const ApiCluster = z
     // The number of slots that the controller could use, for an autoscaler.
     slotsWanted: z.int().optional(),
     attention: z
-      .object({ stranded: ApiAttentionList, inDoubt: ApiAttentionList, owesUndo: ApiAttentionList })
+      .object({
+        stranded: ApiAttentionList,
+        inDoubt: ApiAttentionList,
+        owesUndo: ApiAttentionList,
+        onFailureFailed: ApiAttentionList,
+      })
       .describe("The runs that need a person. A stranded run is one that no node can serve"),
     // `events` are due now and `timers` later. `waiting` tasks wait for a node, and `limited` tasks for a permit.
     spaces: z

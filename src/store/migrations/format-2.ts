@@ -37,6 +37,7 @@ export const format2: Migration = {
     `UPDATE flyball.runs SET owes_undo = 1 WHERE trouble LIKE '%"undoError":{%'`,
     // A query uses this index only if it repeats the condition word for word.
     "CREATE INDEX runs_unsettled ON flyball.runs (key) WHERE in_doubt = 1 OR owes_undo = 1",
+    `CREATE INDEX runs_on_failure_failed ON flyball.runs (key) WHERE trouble LIKE '%"onFailureError":{%'`,
 
     // Format 1 knew only the graph that was deployed last, so all its other graphs count as older than that one.
     "ALTER TABLE flyball.graphs ADD COLUMN deploy_order bigint",
