@@ -9,13 +9,13 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA flyball;
-CREATE TYPE flyball.v279e8fdc_blobs_row AS (
+CREATE TYPE flyball.v64a13e49_blobs_row AS (
 	run bigint,
-	step integer,
+	step bigint,
 	part integer,
 	value bytea
 );
-CREATE TYPE flyball.v279e8fdc_children_row AS (
+CREATE TYPE flyball.v64a13e49_children_row AS (
 	id text,
 	pool bigint,
 	shard integer,
@@ -24,109 +24,188 @@ CREATE TYPE flyball.v279e8fdc_children_row AS (
 	trace text,
 	salt text,
 	fingerprint text,
+	priority integer,
+	tenant text,
+	share_group bigint,
+	tags text,
 	parent text,
-	parent_step integer,
+	parent_step bigint,
 	parent_part integer,
+	parent_attempt integer,
+	retry_body bytea,
 	input bytea,
 	given bytea,
-	start_body bytea
+	start_body bytea,
+	start_rules text,
+	start_key text,
+	hold text,
+	delay_ms bigint,
+	not_before bigint,
+	serial text
 );
-CREATE TYPE flyball.v279e8fdc_claims_row AS (
+CREATE TYPE flyball.v64a13e49_claims_row AS (
 	queue_id bigint,
 	is_limited boolean,
-	count integer
+	count integer,
+	first_turn integer,
+	last_turn integer
 );
-CREATE TYPE flyball.v279e8fdc_consumed_row AS (
+CREATE TYPE flyball.v64a13e49_consumed_row AS (
 	id bigint
 );
-CREATE TYPE flyball.v279e8fdc_events_row AS (
+CREATE TYPE flyball.v64a13e49_emitted_row AS (
 	run bigint,
-	step integer,
+	step bigint,
+	part integer,
+	number integer,
+	attempt integer,
+	task text,
+	later_count integer,
+	name text,
+	value bytea
+);
+CREATE TYPE flyball.v64a13e49_events_row AS (
+	run bigint,
+	step bigint,
 	part integer,
 	shard integer,
+	share_group bigint,
 	delay bigint,
 	waits_for_date boolean,
 	type text,
 	body bytea
 );
-CREATE TYPE flyball.v279e8fdc_finished_row AS (
+CREATE TYPE flyball.v64a13e49_finished_row AS (
 	run bigint,
-	step integer,
+	step bigint,
 	part integer
 );
-CREATE TYPE flyball.v279e8fdc_inputs_to_erase_row AS (
+CREATE TYPE flyball.v64a13e49_graph_changes_row AS (
+	run bigint,
+	graph text
+);
+CREATE TYPE flyball.v64a13e49_holds_row AS (
+	run bigint,
+	action text,
+	serial text
+);
+CREATE TYPE flyball.v64a13e49_inputs_to_erase_row AS (
 	run bigint
 );
-CREATE TYPE flyball.v279e8fdc_jobs_row AS (
+CREATE TYPE flyball.v64a13e49_jobs_row AS (
 	run bigint,
-	step integer,
+	step bigint,
 	part integer,
 	shard integer,
 	queue_id bigint,
+	share_group bigint,
 	rank bigint,
 	claimed boolean,
 	limit_id bigint,
 	body bytea
 );
-CREATE TYPE flyball.v279e8fdc_logs_row AS (
+CREATE TYPE flyball.v64a13e49_logs_row AS (
 	run bigint,
-	step integer,
+	step bigint,
 	part integer,
 	attempt integer,
 	source text,
 	text text
 );
-CREATE TYPE flyball.v279e8fdc_permits_row AS (
+CREATE TYPE flyball.v64a13e49_permits_row AS (
 	run bigint,
-	step integer,
+	step bigint,
 	part integer,
 	lease bigint,
 	serial bigint,
 	queue_id bigint,
+	share_group bigint,
 	rank bigint,
 	limit_id bigint,
 	weight double precision,
 	capacity double precision,
 	gap_ms double precision
 );
-CREATE TYPE flyball.v279e8fdc_posted_events_row AS (
+CREATE TYPE flyball.v64a13e49_posted_events_row AS (
 	id text,
 	type text,
-	step integer,
+	step bigint,
 	part integer,
 	body bytea
 );
-CREATE TYPE flyball.v279e8fdc_released_serials_row AS (
+CREATE TYPE flyball.v64a13e49_released_serials_row AS (
 	serial bigint
 );
-CREATE TYPE flyball.v279e8fdc_reply_row AS (
+CREATE TYPE flyball.v64a13e49_reply_row AS (
 	kind text,
 	id bigint,
 	run bigint,
-	step integer,
+	step bigint,
 	part integer,
 	shard integer,
-	body bytea
+	body bytea,
+	share_group bigint,
+	limit_id bigint
 );
-CREATE TYPE flyball.v279e8fdc_runs_row AS (
+CREATE TYPE flyball.v64a13e49_reports_row AS (
+	run bigint,
+	step bigint,
+	part integer,
+	number integer,
+	attempt integer,
+	task text,
+	event_count integer,
+	event_bytes bigint,
+	fraction double precision,
+	note text,
+	changes_row boolean,
+	ending text
+);
+CREATE TYPE flyball.v64a13e49_runs_row AS (
 	key bigint,
 	state text,
 	stop_reason text,
 	ended boolean,
 	output bytea,
+	parent_attempt integer,
 	in_doubt integer,
 	owes_undo integer
 );
-CREATE TYPE flyball.v279e8fdc_shards_row AS (
+CREATE TYPE flyball.v64a13e49_scans_row AS (
+	queue_id bigint,
+	is_limited boolean,
+	after_group bigint,
+	count integer
+);
+CREATE TYPE flyball.v64a13e49_scope_ranges_row AS (
+	run bigint,
+	block bigint,
+	first_scope bigint,
+	first_index integer,
+	count integer,
+	body integer
+);
+CREATE TYPE flyball.v64a13e49_scopes_row AS (
+	run bigint,
+	scope bigint,
+	state text,
+	error text
+);
+CREATE TYPE flyball.v64a13e49_shards_row AS (
 	shard integer
 );
-CREATE TYPE flyball.v279e8fdc_stop_requests_row AS (
+CREATE TYPE flyball.v64a13e49_stop_requests_row AS (
 	run bigint,
+	scope bigint,
 	abort boolean
 );
-CREATE TYPE flyball.v279e8fdc_tasks_row AS (
+CREATE TYPE flyball.v64a13e49_taken_messages_row AS (
+	id bigint,
+	step bigint
+);
+CREATE TYPE flyball.v64a13e49_tasks_row AS (
 	run bigint,
-	step integer,
+	step bigint,
 	part integer,
 	state text,
 	attempt integer,
@@ -139,9 +218,21 @@ CREATE TYPE flyball.v279e8fdc_tasks_row AS (
 	node bigint,
 	is_first_row boolean
 );
-CREATE TYPE flyball.v279e8fdc_timers_to_drop_row AS (
+CREATE TYPE flyball.v64a13e49_timers_to_drop_row AS (
 	run bigint,
-	step integer
+	step bigint
+);
+CREATE TYPE flyball.v64a13e49_trim_requests_row AS (
+	run bigint,
+	block bigint,
+	finished_count integer
+);
+CREATE TYPE flyball.v64a13e49_turns_row AS (
+	the_group bigint,
+	limit_id bigint,
+	count integer,
+	skip integer,
+	is_first boolean
 );
 CREATE FUNCTION flyball.be_durable() RETURNS text
     LANGUAGE plpgsql
@@ -155,68 +246,153 @@ CREATE FUNCTION flyball.now_ms() RETURNS bigint
 CREATE FUNCTION flyball.start(bytea, text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$;
-CREATE FUNCTION flyball.v279e8fdc_await_standby(call_key text) RETURNS boolean
+CREATE FUNCTION flyball.v64a13e49_await_standby(call_key text) RETURNS boolean
     LANGUAGE plpgsql
     SET lock_timeout TO '500ms'
     AS $$
 BEGIN
   IF current_setting('synchronous_standby_names') <> '' THEN
-    PERFORM "flyball".v279e8fdc_be_durable();
+    PERFORM "flyball".v64a13e49_be_durable();
     PERFORM pg_advisory_xact_lock(CAST(CAST('"flyball".pools'::regclass AS oid) AS integer), hashtext(call_key));
     PERFORM FROM "flyball".pools WHERE id = 0 FOR KEY SHARE;
   END IF;
   RETURN true;
 END $$;
-CREATE FUNCTION flyball.v279e8fdc_be_durable() RETURNS text
+CREATE FUNCTION flyball.v64a13e49_be_durable() RETURNS text
     LANGUAGE sql
     RETURN concat(CASE current_setting('synchronous_commit'::text) WHEN 'off'::text THEN set_config('synchronous_commit'::text, 'on'::text, true) ELSE NULL::text END, CASE current_setting('client_min_messages'::text) WHEN 'error'::text THEN set_config('client_min_messages'::text, 'warning'::text, true) ELSE NULL::text END);
-CREATE FUNCTION flyball.v279e8fdc_claim(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v279e8fdc_reply_row
-    LANGUAGE plpgsql
-    AS $$
-BEGIN
-  -- The rows are found by ctid and not by a join, whose order the planner might reverse.
-  RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM "flyball".queue WHERE pool = the_pool AND queue_id = the_queue AND holder IS NULL AND limit_id IS NULL
-    ORDER BY rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED
-  )) RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body;
-END $$;
-CREATE FUNCTION flyball.v279e8fdc_claim_limited(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v279e8fdc_reply_row
+CREATE FUNCTION flyball.v64a13e49_change_holds(changes flyball.v64a13e49_holds_row[], now bigint) RETURNS void
     LANGUAGE plpgsql
     AS $$
 DECLARE
+  change "flyball".v64a13e49_holds_row;
+BEGIN
+  FOREACH change IN ARRAY changes LOOP
+    CASE change.action
+    WHEN 'begin' THEN UPDATE "flyball".runs SET hold = NULL WHERE key = change.run;
+WHEN 'queue' THEN UPDATE "flyball".runs SET hold = 'turn' WHERE key = change.run;
+INSERT INTO "flyball".serial_queue (name, position, run) VALUES (change.serial, 2 * change.run, change.run) ON CONFLICT DO NOTHING;
+WHEN 'queue-last' THEN UPDATE "flyball".runs SET hold = 'turn' WHERE key = change.run;
+INSERT INTO "flyball".serial_queue (name, position, run) VALUES (change.serial, coalesce((SELECT position FROM "flyball".serial_queue WHERE name = change.serial AND is_waiting = 1
+    ORDER BY position DESC LIMIT 1), 0) | 1, change.run) ON CONFLICT DO NOTHING;
+WHEN 'leave' THEN UPDATE "flyball".runs SET hold = NULL WHERE key = change.run AND hold = 'turn';
+DELETE FROM "flyball".serial_queue WHERE run = change.run;
+DELETE FROM "flyball".events WHERE run = change.run AND type = 'serial-turn';
+WHEN 'check' THEN NULL;
+    WHEN 'end-debounce' THEN
+      IF NOT pg_try_advisory_xact_lock("flyball".v64a13e49_key_lock('run~' || change.run)) THEN
+        INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, share_group)
+    SELECT pool, shard, now + 100, now, 'start-due', key, 0, -1, share_group
+    FROM "flyball".runs WHERE key = change.run;
+      ELSIF EXISTS (SELECT 1 FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run) AND has_timer = 0 AND due > now) THEN INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, share_group)
+    SELECT pool, shard, (SELECT CASE WHEN at > now THEN due - at + now ELSE due END FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run)), now, 'start-due', key, 0, -1, share_group
+    FROM "flyball".runs WHERE key = change.run;
+UPDATE "flyball".debounced_inputs SET has_timer = 1 WHERE id = (SELECT id FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run));
+      ELSE DELETE FROM "flyball".tasks WHERE run = (SELECT run FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run)) AND step = 0;
+DELETE FROM "flyball".blobs WHERE run = (SELECT run FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run)) AND step = 0;
+INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, at)
+     SELECT run, 0, -1, 'done', 0, 0, length(input), CASE WHEN length(input) <= 2048 THEN input END, at
+     FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run) AND input IS NOT NULL;
+INSERT INTO "flyball".blobs (run, step, part, value)
+     SELECT run, 0, -1, input FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run) AND length(input) > 2048;
+INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, at)
+     SELECT run, 0, 0, 'done', 0, 0, length(given), CASE WHEN length(given) <= 2048 THEN given END, at
+     FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run) AND given IS NOT NULL;
+INSERT INTO "flyball".blobs (run, step, part, value)
+     SELECT run, 0, 0, given FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run) AND length(given) > 2048;
+UPDATE "flyball".runs SET fingerprint = (SELECT fingerprint FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run)) WHERE key = (SELECT run FROM "flyball".debounced_inputs WHERE id = (SELECT max(id + 0) FROM "flyball".debounced_inputs WHERE run = change.run));
+UPDATE "flyball".runs SET hold = 'time', start_key = NULL WHERE key = change.run;
+DELETE FROM "flyball".debounced_inputs WHERE run = change.run;
+INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, share_group)
+    SELECT pool, shard, now, now, 'start-due', key, 0, -1, share_group
+    FROM "flyball".runs WHERE key = change.run;
+      END IF;
+    END CASE;
+  END LOOP;
+  FOR change IN SELECT DISTINCT ON (serial) * FROM unnest(changes) WHERE serial IS NOT NULL LOOP INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, share_group)
+    SELECT pool, shard, now, now, 'serial-turn', key, 0, -1, share_group
+    FROM "flyball".runs WHERE key = (SELECT run FROM (SELECT run, is_waiting FROM "flyball".serial_queue WHERE name = change.serial ORDER BY is_waiting, position, run LIMIT 1) head
+    WHERE is_waiting = 1);
+UPDATE "flyball".serial_queue SET is_waiting = 0 WHERE run = (SELECT run FROM (SELECT run, is_waiting FROM "flyball".serial_queue WHERE name = change.serial ORDER BY is_waiting, position, run LIMIT 1) head
+    WHERE is_waiting = 1); END LOOP;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_claim(the_pool bigint, the_queue bigint, wanted integer, turns flyball.v64a13e49_turns_row[], the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+  IF turns IS NULL THEN RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq
+  WHERE ctid = ANY(ARRAY(SELECT ctid FROM "flyball".queue
+  WHERE pool = the_pool AND queue_id = the_queue AND holder IS NULL AND limit_id IS NULL 
+  ORDER BY share_group, rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED)) RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body, nullif(q.share_group, 0), q.limit_id;
+  ELSE RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq
+  WHERE ctid = ANY(ARRAY(SELECT j.ctid FROM unnest(turns) t, LATERAL (SELECT ctid FROM "flyball".queue
+  WHERE pool = the_pool AND queue_id = the_queue AND holder IS NULL AND limit_id IS NULL AND share_group = t.the_group
+  ORDER BY share_group, rank, run, step, part LIMIT t.count FOR UPDATE SKIP LOCKED) j)) RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body, nullif(q.share_group, 0), q.limit_id;
+  END IF;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_claim_limited(the_pool bigint, the_queue bigint, wanted integer, turns flyball.v64a13e49_turns_row[], the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  limits bigint[];
   the_limit bigint;
   held float8;
   next float8;
   r record;
+  turn "flyball".v64a13e49_turns_row;
+  turn_number integer := 1;
   is_full boolean;
-  emptied boolean;
+  is_blocked boolean;
   admitted tid[] := '{}';
+  unblocked bigint[];
 BEGIN
-  FOREACH the_limit IN ARRAY ARRAY(
-    SELECT limit_id FROM "flyball".limit_queues WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now
-      ORDER BY open_at LIMIT wanted
-  ) LOOP
+  IF turns IS NULL THEN
+    limits := ARRAY(SELECT limit_id FROM "flyball".limit_queues
+      WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now ORDER BY open_at LIMIT wanted);
+  ELSE limits := ARRAY(SELECT limit_id FROM unnest(turns) WHERE is_first);
+  END IF;
+  FOREACH the_limit IN ARRAY limits LOOP
     EXIT WHEN wanted = 0;
     held := (SELECT coalesce(sum(weight), 0) FROM "flyball".permits WHERE limit_id = the_limit AND holder IS NOT NULL);
     next := greatest(now - 10, (SELECT next_at FROM "flyball".rate_limits WHERE id = the_limit));
-    emptied := true;
-    FOR r IN SELECT ctid AS tid, serial, weight, capacity, gap_ms FROM "flyball".permits
-      WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY rank, run, step, part, serial LIMIT wanted + 1
-    LOOP
-      is_full := held > 0 AND held + r.weight > r.capacity;
-      IF is_full OR next > now OR wanted = 0 THEN
-        UPDATE "flyball".limit_queues SET open_at = CASE WHEN NOT is_full THEN greatest(next, now) END
-          WHERE limit_id = the_limit AND queue_id = the_queue;
-        emptied := false;
-        EXIT;
-      END IF;
-      admitted := admitted || r.tid;
-      IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row; END IF;
-      held := held + r.weight;
-      next := next + r.gap_ms;
-      wanted := wanted - 1;
+    is_blocked := false;
+    -- The one extra row shows whether the limit is full after this claim.
+    IF turns IS NULL THEN FOR r IN SELECT ctid AS tid, serial, weight, capacity, gap_ms
+    FROM "flyball".permits WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL 
+    ORDER BY share_group, rank, run, step, part, serial LIMIT wanted + 1
+  LOOP
+    is_full := held > 0 AND held + r.weight > r.capacity;
+    is_blocked := is_full OR next > now OR wanted = 0;
+    EXIT WHEN is_blocked;
+    admitted := admitted || r.tid;
+    IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+    held := held + r.weight;
+    next := next + r.gap_ms;
+    wanted := wanted - 1;
+  END LOOP; END IF;
+    WHILE (turns[turn_number]).limit_id = the_limit LOOP
+      turn := turns[turn_number];
+      turn_number := turn_number + 1;
+      CONTINUE WHEN is_blocked;
+      FOR r IN SELECT ctid AS tid, serial, weight, capacity, gap_ms
+    FROM "flyball".permits WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL AND share_group = turn.the_group
+    ORDER BY share_group, rank, run, step, part, serial LIMIT turn.count OFFSET turn.skip
+  LOOP
+    is_full := held > 0 AND held + r.weight > r.capacity;
+    is_blocked := is_full OR next > now OR wanted = 0;
+    EXIT WHEN is_blocked;
+    admitted := admitted || r.tid;
+    IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+    held := held + r.weight;
+    next := next + r.gap_ms;
+    wanted := wanted - 1;
+  END LOOP;
     END LOOP;
-    IF emptied THEN DELETE FROM "flyball".limit_queues WHERE limit_id = the_limit AND queue_id = the_queue; END IF;
+    IF is_blocked THEN
+      UPDATE "flyball".limit_queues SET open_at = CASE WHEN NOT is_full THEN greatest(next, now) END WHERE limit_id = the_limit AND queue_id = the_queue;
+    ELSIF turns IS NULL THEN DELETE FROM "flyball".limit_queues WHERE limit_id = the_limit AND queue_id = the_queue;
+    ELSE unblocked := unblocked || the_limit;
+    END IF;
     IF next > now - 10 THEN
       INSERT INTO "flyball".rate_limits (id, next_at, set_at) VALUES (the_limit, next, now)
       ON CONFLICT (id) DO UPDATE SET next_at = next, set_at = now;
@@ -230,9 +406,15 @@ BEGIN
       SELECT (SELECT ctid FROM "flyball".queue q WHERE (q.run, q.step, q.part) = (g.run, g.step, g.part)) FROM granted g
     )) RETURNING *
   )
-  SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body FROM claimed q ORDER BY rank, run, step, part;
+  SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body, nullif(q.share_group, 0), q.limit_id FROM claimed q ORDER BY share_group, rank, run, step, part;
+  FOREACH the_limit IN ARRAY coalesce(unblocked, '{}') LOOP
+    PERFORM FROM "flyball".permits WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY share_group LIMIT 1;
+    IF FOUND THEN UPDATE "flyball".limit_queues SET open_at = now WHERE limit_id = the_limit AND queue_id = the_queue;
+    ELSE DELETE FROM "flyball".limit_queues WHERE limit_id = the_limit AND queue_id = the_queue;
+    END IF;
+  END LOOP;
 END $$;
-CREATE FUNCTION flyball.v279e8fdc_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, the_consumed flyball.v279e8fdc_consumed_row[], the_finished flyball.v279e8fdc_finished_row[], the_released_serials flyball.v279e8fdc_released_serials_row[], the_blobs flyball.v279e8fdc_blobs_row[], the_tasks flyball.v279e8fdc_tasks_row[], the_runs flyball.v279e8fdc_runs_row[], the_jobs flyball.v279e8fdc_jobs_row[], the_permits flyball.v279e8fdc_permits_row[], the_events flyball.v279e8fdc_events_row[], the_children flyball.v279e8fdc_children_row[], the_posted_events flyball.v279e8fdc_posted_events_row[], the_inputs_to_erase flyball.v279e8fdc_inputs_to_erase_row[], the_stop_requests flyball.v279e8fdc_stop_requests_row[], the_timers_to_drop flyball.v279e8fdc_timers_to_drop_row[], the_logs flyball.v279e8fdc_logs_row[], the_claims flyball.v279e8fdc_claims_row[], the_shards flyball.v279e8fdc_shards_row[]) RETURNS SETOF flyball.v279e8fdc_reply_row
+CREATE FUNCTION flyball.v64a13e49_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, counts_default boolean, starts_after bigint, others_after bigint, the_consumed flyball.v64a13e49_consumed_row[], the_finished flyball.v64a13e49_finished_row[], the_released_serials flyball.v64a13e49_released_serials_row[], the_blobs flyball.v64a13e49_blobs_row[], the_tasks flyball.v64a13e49_tasks_row[], the_runs flyball.v64a13e49_runs_row[], the_jobs flyball.v64a13e49_jobs_row[], the_permits flyball.v64a13e49_permits_row[], the_events flyball.v64a13e49_events_row[], the_children flyball.v64a13e49_children_row[], the_posted_events flyball.v64a13e49_posted_events_row[], the_inputs_to_erase flyball.v64a13e49_inputs_to_erase_row[], the_stop_requests flyball.v64a13e49_stop_requests_row[], the_timers_to_drop flyball.v64a13e49_timers_to_drop_row[], the_holds flyball.v64a13e49_holds_row[], the_scope_ranges flyball.v64a13e49_scope_ranges_row[], the_scopes flyball.v64a13e49_scopes_row[], the_taken_messages flyball.v64a13e49_taken_messages_row[], the_trim_requests flyball.v64a13e49_trim_requests_row[], the_graph_changes flyball.v64a13e49_graph_changes_row[], the_logs flyball.v64a13e49_logs_row[], the_reports flyball.v64a13e49_reports_row[], the_emitted flyball.v64a13e49_emitted_row[], the_claims flyball.v64a13e49_claims_row[], the_turns flyball.v64a13e49_turns_row[], the_scans flyball.v64a13e49_scans_row[], the_shards flyball.v64a13e49_shards_row[]) RETURNS SETOF flyball.v64a13e49_reply_row
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -248,12 +430,13 @@ CREATE FUNCTION flyball.v279e8fdc_commit_batch(the_pool bigint, the_lease bigint
 DECLARE
   fresh boolean := false;
   now bigint;
-  request "flyball".v279e8fdc_claims_row;
+  request "flyball".v64a13e49_claims_row;
+  turns "flyball".v64a13e49_turns_row[];
 BEGIN
   IF writing THEN
-    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v279e8fdc_be_durable(); END IF;
+    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v64a13e49_be_durable(); END IF;
     IF touches_limits OR EXISTS (SELECT 1 FROM "flyball".permits WHERE holder = the_lease) THEN
-      PERFORM "flyball".v279e8fdc_lock_limits();
+      PERFORM "flyball".v64a13e49_lock_limits();
       -- A released permit may let other tasks start, so the poll must not be skipped.
       should_poll := true;
     END IF;
@@ -265,14 +448,17 @@ BEGIN
     PERFORM FROM "flyball".batches WHERE lease = the_lease AND (seq = the_seq OR NOT writing);
     IF NOT FOUND THEN RETURN; END IF;
   END IF;
-  now := "flyball".v279e8fdc_now_ms();
+  now := "flyball".v64a13e49_now_ms();
   IF fresh THEN
     
 DECLARE
   changed bigint;
   inserted bigint;
   released tid[];
-  change "flyball".v279e8fdc_runs_row;
+  change "flyball".v64a13e49_runs_row;
+  stop "flyball".v64a13e49_stop_requests_row;
+  taken "flyball".v64a13e49_taken_messages_row;
+  moved "flyball".v64a13e49_graph_changes_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
     DELETE FROM "flyball".events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
@@ -330,61 +516,147 @@ BEGIN
     -- Runs are updated one by one and not by a join, whose order the planner might reverse.
     FOREACH change IN ARRAY the_runs LOOP
       UPDATE "flyball".runs SET state = change.state, trouble = change.stop_reason, output = change.output,
-        in_doubt = change.in_doubt, owes_undo = change.owes_undo,
+        in_doubt = change.in_doubt, owes_undo = change.owes_undo, parent_attempt = change.parent_attempt,
         last_code = (SELECT digest FROM "flyball".served_code s WHERE s.pool = runs.pool AND s.graph = runs.graph),
         ended_at = CASE WHEN change.ended THEN now END WHERE key = change.key;
       IF change.state IN ('failed', 'cancelled') THEN DELETE FROM "flyball".stop_requests WHERE run = change.key; END IF;
     END LOOP;
   END IF;
   IF the_jobs IS NOT NULL THEN
-    INSERT INTO "flyball".queue (run, step, part, pool, shard, queue_id, rank, holder, limit_id, body)
-    SELECT run, step, part, the_pool, shard, queue_id, rank, CASE WHEN claimed THEN the_lease END, limit_id, body
+    INSERT INTO "flyball".queue (run, step, part, pool, shard, queue_id, share_group, rank, holder, limit_id, body)
+    SELECT run, step, part, the_pool, shard, queue_id, share_group, rank, CASE WHEN claimed THEN the_lease END, limit_id, body
       FROM unnest(the_jobs);
   END IF;
   IF the_permits IS NOT NULL THEN
-    INSERT INTO "flyball".permits (run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms, pool) SELECT run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms, the_pool FROM unnest(the_permits);
+    INSERT INTO "flyball".permits (run, step, part, lease, serial, queue_id, share_group, rank, limit_id, weight, capacity, gap_ms, pool) SELECT run, step, part, lease, serial, queue_id, share_group, rank, limit_id, weight, capacity, gap_ms, the_pool FROM unnest(the_permits);
     INSERT INTO "flyball".limit_queues (limit_id, queue_id, pool, open_at)
       SELECT DISTINCT limit_id, queue_id, the_pool, now FROM unnest(the_permits) ON CONFLICT DO NOTHING;
   END IF;
   IF the_events IS NOT NULL THEN
-    INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, body)
-    SELECT the_pool, shard, now + delay, CASE WHEN waits_for_date THEN 0 ELSE now END, type, run, step, part, body
+    INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, body, share_group)
+    SELECT the_pool, shard, now + delay, CASE WHEN waits_for_date THEN 0 ELSE now END, type, run, step, part, body, share_group
       FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
-    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v279e8fdc_start(the_children, NULL) WHERE run_key IS NULL);
-    BEGIN INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, now, 'retry', key, 0, -1, '' FROM "flyball".runs
-      WHERE id = ANY(taken); END;
+    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v64a13e49_start(the_children, NULL) WHERE run_key IS NULL);
+    BEGIN INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body, share_group) SELECT u.pool, u.shard, now, 'retry', u.key, 0, -1, coalesce(c.retry_body, ''), u.share_group
+      FROM unnest(the_children) c, LATERAL (SELECT * FROM "flyball".runs WHERE id = c.id LIMIT 1) u
+      WHERE cardinality(taken) > 0 AND (SELECT jsonb_object(taken, taken)) ? c.id; END;
   END IF;
   IF the_posted_events IS NOT NULL THEN
-    INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body
+    INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body, share_group) SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body, u.share_group
     FROM unnest(the_posted_events) r, LATERAL (SELECT * FROM "flyball".runs WHERE id = r.id LIMIT 1) u;
   END IF;
   IF the_stop_requests IS NOT NULL THEN
-    DECLARE stopped bigint[] := ARRAY(SELECT run FROM unnest(the_stop_requests));
-    BEGIN
-      INSERT INTO "flyball".stop_requests AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_stop_requests)
-      ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
+    FOREACH stop IN ARRAY the_stop_requests LOOP
+      INSERT INTO "flyball".stop_requests AS h (run, scope, abort) VALUES (stop.run, stop.scope, CAST(stop.abort AS integer))
+      ON CONFLICT (run, scope) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
       released := ARRAY(SELECT (SELECT ctid FROM "flyball".permits p
-          WHERE (p.limit_id, p.run, p.step, p.part) = (q.limit_id, q.run, q.step, q.part) AND (p.queue_id, p.rank) = (q.queue_id, q.rank) AND p.holder IS NULL)
-        FROM "flyball".queue q WHERE run = ANY(stopped) AND step >= 0 AND holder IS NULL AND limit_id IS NOT NULL);
-      DELETE FROM "flyball".limit_queues WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE ctid = ANY(released))) AND (SELECT 1 FROM "flyball".permits WHERE limit_id = limit_queues.limit_id
+          WHERE (p.limit_id, p.run, p.step, p.part) = (q.limit_id, q.run, q.step, q.part) AND (p.queue_id, p.share_group, p.rank) = (q.queue_id, q.share_group, q.rank) AND p.holder IS NULL)
+        FROM "flyball".queue q WHERE run = stop.run AND step >= stop.scope * 16384 AND step < CASE WHEN stop.scope = 0 THEN 9007199254740991 ELSE (stop.scope + 1) * 16384 END AND holder IS NULL AND limit_id IS NOT NULL);
+      IF cardinality(released) > 0 THEN
+        DELETE FROM "flyball".limit_queues WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE ctid = ANY(released))) AND (SELECT 1 FROM "flyball".permits WHERE limit_id = limit_queues.limit_id
     AND queue_id = limit_queues.queue_id AND holder IS NULL AND (ctid = ANY(released)) IS NOT TRUE LIMIT 1) IS NULL;
-      UPDATE "flyball".limit_queues SET open_at = now WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE ctid = ANY(released))) AND open_at IS NULL;
-      DELETE FROM "flyball".permits WHERE ctid = ANY(released);
-      WITH gone AS (DELETE FROM "flyball".queue WHERE run = ANY(stopped) AND step >= 0 AND holder IS NULL RETURNING *)
-      INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
-      UPDATE "flyball".events SET due = now WHERE run = ANY(stopped) AND type = 'requeue' AND step >= 0;
-    END;
+        UPDATE "flyball".limit_queues SET open_at = now WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE ctid = ANY(released))) AND open_at IS NULL;
+        DELETE FROM "flyball".permits WHERE ctid = ANY(released);
+      END IF;
+      WITH gone AS (DELETE FROM "flyball".queue WHERE run = stop.run AND step >= stop.scope * 16384 AND step < CASE WHEN stop.scope = 0 THEN 9007199254740991 ELSE (stop.scope + 1) * 16384 END AND holder IS NULL RETURNING *)
+      INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body, share_group) SELECT pool, shard, now, 'withdrawn', run, step, part, body, share_group FROM gone;
+      UPDATE "flyball".events SET due = now WHERE run = stop.run AND step >= stop.scope * 16384 AND step < CASE WHEN stop.scope = 0 THEN 9007199254740991 ELSE (stop.scope + 1) * 16384 END AND type = 'requeue';
+    END LOOP;
   END IF;
   IF the_timers_to_drop IS NOT NULL THEN
     DELETE FROM "flyball".events WHERE id = ANY(ARRAY(
       SELECT unnest(ARRAY(SELECT id FROM "flyball".events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
       FROM unnest(the_timers_to_drop) r));
   END IF;
+  IF the_holds IS NOT NULL THEN PERFORM "flyball".v64a13e49_change_holds(the_holds, now); END IF;
+  IF the_scope_ranges IS NOT NULL THEN
+    INSERT INTO "flyball".scope_ranges (run, block, first_scope, first_index, count, body) SELECT * FROM unnest(the_scope_ranges);
+  END IF;
+  IF the_scopes IS NOT NULL THEN
+    INSERT INTO "flyball".open_scopes (run, scope, state, error) SELECT * FROM unnest(the_scopes) WHERE state IS NOT NULL
+    ON CONFLICT (run, scope) DO UPDATE SET state = excluded.state, error = excluded.error;
+    DELETE FROM "flyball".open_scopes WHERE ctid = ANY(ARRAY(
+  SELECT (SELECT ctid FROM "flyball".open_scopes s WHERE (s.run, s.scope) = (r.run, r.scope))
+  FROM unnest(the_scopes) r WHERE r.state IS NULL));
+    IF EXISTS (SELECT FROM "flyball".stop_requests) THEN DELETE FROM "flyball".stop_requests WHERE ctid = ANY(ARRAY(
+  SELECT (SELECT ctid FROM "flyball".stop_requests s WHERE (s.run, s.scope) = (r.run, r.scope))
+  FROM unnest(the_scopes) r WHERE r.state IS NULL)); END IF;
+  END IF;
+  IF the_taken_messages IS NOT NULL THEN
+    FOREACH taken IN ARRAY the_taken_messages LOOP
+      UPDATE "flyball".messages SET step = taken.step, value = NULL WHERE id = taken.id;
+    END LOOP;
+  END IF;
+  IF the_trim_requests IS NOT NULL THEN
+    INSERT INTO "flyball".trim_requests (run, block, finished_count, pool, at)
+    SELECT *, the_pool, now FROM unnest(the_trim_requests) ON CONFLICT DO NOTHING;
+  END IF;
+  IF the_graph_changes IS NOT NULL THEN
+    FOREACH moved IN ARRAY the_graph_changes LOOP
+      UPDATE "flyball".runs SET graph = moved.graph,
+        last_code = (SELECT digest FROM "flyball".served_code s WHERE s.pool = runs.pool AND s.graph = moved.graph) WHERE key = moved.run;
+    END LOOP;
+  END IF;
   IF the_logs IS NOT NULL THEN
     INSERT INTO "flyball".logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
   END IF;
+  
+IF the_reports IS NOT NULL THEN
+  DECLARE
+    report "flyball".v64a13e49_reports_row;
+    taken bigint;
+    is_full boolean;
+    -- By the report's number, for the reports whose events have ids but are not inserted yet.
+    last_ids bigint[] := '{}';
+    last_run bigint;
+  BEGIN
+    FOREACH report IN ARRAY the_reports LOOP
+      IF report.ending = 'keep' THEN DELETE FROM "flyball".reporting_attempts WHERE (run, step, part) = (report.run, report.step, report.part); END IF;
+      IF report.ending = 'retract' THEN INSERT INTO "flyball".emit_counters (run, last_id) SELECT run, count(*) FROM "flyball".reporting_attempts a WHERE (run, step, part) = (report.run, report.step, report.part) AND has_events = 1 GROUP BY run ORDER BY run
+     ON CONFLICT (run) DO UPDATE SET last_id = emit_counters.last_id + excluded.last_id,
+       event_count = emit_counters.event_count + excluded.last_id;
+INSERT INTO "flyball".emitted_events (run, id, step, part, attempt, task)
+     SELECT run, (SELECT last_id FROM "flyball".emit_counters c WHERE c.run = a.run) + 1
+       - row_number() OVER (PARTITION BY run ORDER BY step DESC, part DESC), step, part, attempt, task FROM "flyball".reporting_attempts a WHERE (run, step, part) = (report.run, report.step, report.part) AND has_events = 1;
+DELETE FROM "flyball".reporting_attempts WHERE (run, step, part) = (report.run, report.step, report.part); END IF;
+      CONTINUE WHEN report.ending IS NOT NULL;
+      taken := NULL;
+      IF report.event_count > 0 THEN
+        UPDATE "flyball".emit_counters
+     SET last_id = last_id + report.event_count, event_count = event_count + report.event_count, event_bytes = event_bytes + report.event_bytes
+     WHERE run = report.run AND event_count + report.event_count <= 1000000 AND event_bytes + report.event_bytes <= 268435456
+     RETURNING last_id INTO taken;
+        IF taken IS NULL THEN
+          -- A new count of the run's events must include those of this batch.
+          IF last_run = report.run THEN INSERT INTO "flyball".emitted_events (run, id, step, part, attempt, task, name, value)
+  SELECT run, last_ids[number] - later_count, step, part, attempt, task, name, value FROM unnest(the_emitted)
+  WHERE last_ids[number] IS NOT NULL; last_ids := '{}'; last_run := NULL; END IF;
+          INSERT INTO "flyball".emit_counters (run) VALUES (report.run) ON CONFLICT (run) DO UPDATE SET last_id = emit_counters.last_id;
+UPDATE "flyball".emit_counters SET counted_at = now, (event_count, event_bytes) =
+       (SELECT count(*), coalesce(sum(length(value)), 0) FROM "flyball".emitted_events WHERE run = report.run)
+     WHERE run = report.run AND last_id > 0 AND abs(now - counted_at) >= 5000;
+          UPDATE "flyball".emit_counters
+     SET last_id = last_id + report.event_count, event_count = event_count + report.event_count, event_bytes = event_bytes + report.event_bytes
+     WHERE run = report.run AND event_count + report.event_count <= 1000000 AND event_bytes + report.event_bytes <= 268435456
+     RETURNING last_id INTO taken;
+        END IF;
+        IF taken IS NOT NULL THEN last_ids[report.number] := taken; last_run := report.run; END IF;
+      END IF;
+      is_full := report.event_count > 0 AND taken IS NULL;
+      CONTINUE WHEN NOT (report.changes_row OR is_full);
+      INSERT INTO "flyball".reporting_attempts (run, step, part, attempt, task, holder, fraction, note, has_events, is_refused)
+     VALUES (report.run, report.step, report.part, report.attempt, report.task, the_lease, report.fraction,
+        report.note, CAST(taken IS NOT NULL AS integer), CAST(is_full AS integer)) ON CONFLICT (run, step, part) DO UPDATE SET fraction = excluded.fraction, note = excluded.note,
+       has_events = reporting_attempts.has_events | excluded.has_events,
+       is_refused = reporting_attempts.is_refused | excluded.is_refused;
+    END LOOP;
+    INSERT INTO "flyball".emitted_events (run, id, step, part, attempt, task, name, value)
+  SELECT run, last_ids[number] - later_count, step, part, attempt, task, name, value FROM unnest(the_emitted)
+  WHERE last_ids[number] IS NOT NULL;
+  END;
+END IF;
   IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
     BEGIN
@@ -396,96 +668,428 @@ BEGIN
   END IF;
 END;
     FOREACH request IN ARRAY coalesce(the_claims, '{}') LOOP
+      turns := the_turns[request.first_turn:request.last_turn];
       IF request.is_limited THEN
-        RETURN QUERY SELECT * FROM "flyball".v279e8fdc_claim_limited(the_pool, request.queue_id, request.count, the_lease, the_seq, now);
+        RETURN QUERY SELECT * FROM "flyball".v64a13e49_claim_limited(the_pool, request.queue_id, request.count, turns, the_lease, the_seq, now);
       ELSE
-        RETURN QUERY SELECT * FROM "flyball".v279e8fdc_claim(the_pool, request.queue_id, request.count, the_lease, the_seq);
+        RETURN QUERY SELECT * FROM "flyball".v64a13e49_claim(the_pool, request.queue_id, request.count, turns, the_lease, the_seq);
       END IF;
     END LOOP;
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
   ELSIF writing THEN
-    PERFORM "flyball".v279e8fdc_await_standby(CAST(the_lease AS text));
-    RETURN QUERY SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body FROM "flyball".queue q WHERE holder = the_lease AND seq = the_seq;
-    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
+    PERFORM "flyball".v64a13e49_await_standby(CAST(the_lease AS text));
+    RETURN QUERY SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body, nullif(q.share_group, 0), q.limit_id FROM "flyball".queue q WHERE holder = the_lease AND seq = the_seq;
+    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
   END IF;
+  
+IF the_emitted IS NOT NULL THEN
+  RETURN QUERY SELECT (ROW('refused', NULL, run, step, part, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).*
+    FROM "flyball".reporting_attempts WHERE holder = the_lease AND is_refused = 1;
+END IF;
   IF sets_shards THEN
-    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
+    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
-  IF should_poll THEN RETURN QUERY SELECT * FROM "flyball".v279e8fdc_poll(the_pool, the_lease, now, writing);
-  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row;
+  IF should_poll THEN
+    RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll(the_pool, the_lease, now, writing, the_scans, counts_default, starts_after, others_after);
+  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row;
   END IF;
 END $$;
-CREATE FUNCTION flyball.v279e8fdc_lock_limits() RETURNS void
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE flyball.runs (
+    key bigint NOT NULL,
+    id text NOT NULL COLLATE pg_catalog."C",
+    pool bigint NOT NULL,
+    shard integer NOT NULL,
+    workflow text NOT NULL,
+    graph text NOT NULL,
+    state text NOT NULL,
+    trouble text,
+    output bytea,
+    parent text COLLATE pg_catalog."C",
+    parent_step bigint,
+    parent_part integer,
+    created_at bigint NOT NULL,
+    ended_at bigint,
+    trace text,
+    salt text,
+    fingerprint text,
+    in_doubt integer DEFAULT 0 NOT NULL,
+    owes_undo integer DEFAULT 0 NOT NULL,
+    code text,
+    last_code text,
+    parent_attempt integer,
+    start_rules text,
+    start_key text COLLATE pg_catalog."C",
+    hold text,
+    priority integer,
+    tenant text COLLATE pg_catalog."C",
+    tags text,
+    share_group bigint DEFAULT 0 NOT NULL
+);
+CREATE FUNCTION flyball.v64a13e49_key_lock(name text) RETURNS bigint
+    LANGUAGE sql STABLE
+    RETURN hashtextextended(name, (('flyball.runs'::regclass)::oid)::bigint);
+CREATE FUNCTION flyball.v64a13e49_lock_keys(names text[], wait_ms integer) RETURNS SETOF text
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET enable_sort TO 'off'
+    SET enable_material TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET lock_timeout TO '500ms'
+    SET work_mem TO '1GB'
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+  name text;
+  has_waited boolean := false;
+BEGIN
+  FOREACH name IN ARRAY names LOOP
+    CONTINUE WHEN pg_try_advisory_xact_lock("flyball".v64a13e49_key_lock(name));
+    IF NOT has_waited THEN
+      has_waited := true;
+      BEGIN
+        PERFORM set_config('lock_timeout', CAST(wait_ms AS text), true);
+        PERFORM pg_advisory_xact_lock("flyball".v64a13e49_key_lock(name));
+        CONTINUE;
+      EXCEPTION WHEN lock_not_available THEN NULL;
+      END;
+    END IF;
+    RETURN NEXT name;
+  END LOOP;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_lock_limits() RETURNS void
     LANGUAGE sql
     AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('"flyball".rate_limits'::regclass AS oid) AS integer), 0) $$;
-CREATE FUNCTION flyball.v279e8fdc_now_ms() RETURNS bigint
+CREATE FUNCTION flyball.v64a13e49_now_ms() RETURNS bigint
     LANGUAGE sql
     RETURN (floor((date_part('epoch'::text, clock_timestamp()) * (1000)::double precision)))::bigint;
-CREATE FUNCTION flyball.v279e8fdc_poll(the_pool bigint, lease bigint, now bigint, writing boolean) RETURNS SETOF flyball.v279e8fdc_reply_row
+CREATE FUNCTION flyball.v64a13e49_poll(the_pool bigint, lease bigint, now bigint, writing boolean, scans flyball.v64a13e49_scans_row[], counts_default boolean, starts_after bigint, others_after bigint) RETURNS SETOF flyball.v64a13e49_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
-  ready integer[];
-  starting integer[];
   wake bigint;
-  the_queue bigint;
-  head record;
+  ready integer[]; starting integer[]; groups_ready integer[]; groups_starting integer[];
+  head record; scan_after bigint; scan_count integer;
+  seen integer; from_group bigint; is_partial boolean; next_after bigint; waiting integer; the_queue bigint; limited record;
 BEGIN
-  -- This skips from shard to shard in the index, so shards without events cost nothing.
+  
   WITH RECURSIVE firsts AS (
     SELECT -1 AS shard, CAST(NULL AS bigint) AS first
     UNION ALL SELECT e.* FROM firsts, LATERAL (SELECT shard, due FROM "flyball".events e
-      WHERE e.pool = the_pool AND e.shard > firsts.shard ORDER BY shard, due LIMIT 1) e
+      WHERE share_group = 0 AND e.pool = the_pool AND e.shard > firsts.shard ORDER BY shard, due LIMIT 1) e
   )
   SELECT array_agg(shard) FILTER (WHERE first <= now), array_agg(shard) FILTER (WHERE first = 0),
-    min(first) INTO ready, starting, wake
+    least(wake, min(first)) INTO ready, starting, wake
   FROM firsts WHERE first IS NOT NULL
     AND (SELECT holder FROM "flyball".shards s WHERE (s.pool, s.shard) = (the_pool, firsts.shard)) = lease;
-  IF ready IS NOT NULL THEN
-    RETURN QUERY SELECT type, id, run, step, part, shard, body FROM (
-      SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
-      FROM unnest(ready) s(shard), LATERAL (
-        SELECT * FROM "flyball".events e WHERE e.pool = the_pool AND e.shard = s.shard AND due BETWEEN 1 AND now
-        ORDER BY due, id LIMIT ceil(4096.0 / cardinality(ready))
-      ) e
-    ) e WHERE coalesce(before, 0) <= 33554432;
+  IF (SELECT true FROM "flyball".events WHERE share_group <> 0 AND pool = the_pool ORDER BY shard LIMIT 1) THEN
+    WITH RECURSIVE firsts AS (
+    SELECT -1 AS shard, CAST(NULL AS bigint) AS first
+    UNION ALL SELECT e.* FROM firsts, LATERAL (SELECT shard, due FROM "flyball".events e
+      WHERE share_group <> 0 AND e.pool = the_pool AND e.shard > firsts.shard ORDER BY shard, due LIMIT 1) e
+  )
+  SELECT array_agg(shard) FILTER (WHERE first <= now), array_agg(shard) FILTER (WHERE first = 0),
+    least(wake, min(first)) INTO groups_ready, groups_starting, wake
+  FROM firsts WHERE first IS NOT NULL
+    AND (SELECT holder FROM "flyball".shards s WHERE (s.pool, s.shard) = (the_pool, firsts.shard)) = lease;
   END IF;
-  IF starting IS NOT NULL THEN
-    RETURN QUERY SELECT type, id, run, step, part, e.shard, body FROM unnest(starting) s(shard), LATERAL (
-      SELECT * FROM "flyball".events e WHERE e.pool = the_pool AND e.shard = s.shard AND due = 0
-      ORDER BY id LIMIT ceil(256.0 / cardinality(starting))
-    ) e ORDER BY id;
+  IF groups_ready IS NOT NULL THEN
+    RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll_others(the_pool, now, ready, groups_ready, others_after);
+  ELSIF ready IS NOT NULL THEN
+    RETURN QUERY SELECT type, id, run, step, part, shard, body, nullif(share_group, 0), NULL::bigint FROM (
+    SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM (SELECT e.* FROM unnest(ready) s(shard), LATERAL (
+    SELECT * FROM "flyball".events e WHERE share_group = 0 AND e.pool = the_pool AND e.shard = s.shard AND due > 0 AND due <= now
+    ORDER BY due, id LIMIT ceil(CAST(4096 AS float8) / cardinality(ready))
+  ) e) e
+  ) e WHERE coalesce(before, 0) <= 33554432;
   END IF;
-  the_queue := -1;
-  LOOP
-    SELECT queue_id, rank INTO head FROM "flyball".queue
-      WHERE pool = the_pool AND queue_id > the_queue AND holder IS NULL AND limit_id IS NULL
-    ORDER BY queue_id, rank LIMIT 1;
-    EXIT WHEN NOT FOUND;
-    RETURN NEXT ROW('head', head.queue_id, head.rank, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row;
+  IF groups_starting IS NOT NULL THEN
+    RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll_starts(the_pool, now, starting, groups_starting, starts_after);
+  ELSIF starting IS NOT NULL THEN
+    RETURN QUERY SELECT type, id, run, step, part, shard, body, nullif(share_group, 0), NULL::bigint FROM (SELECT e.* FROM unnest(starting) s(shard), LATERAL (
+    SELECT * FROM "flyball".events e WHERE share_group = 0 AND e.pool = the_pool AND e.shard = s.shard AND due <= 0
+    ORDER BY due, id LIMIT ceil(CAST(256 AS float8) / cardinality(starting))
+  ) e) e ORDER BY id;
+  END IF;
+  
+  the_queue := 0;
+  from_group := -9007199254740991;
+  SELECT queue_id, share_group, rank INTO head FROM "flyball".queue WHERE pool = the_pool AND holder IS NULL AND limit_id IS NULL
+  AND (queue_id, share_group) >= (the_queue, from_group) ORDER BY queue_id, share_group, rank LIMIT 1;
+  WHILE head.queue_id IS NOT NULL LOOP
     the_queue := head.queue_id;
+    scan_after := NULL;
+    scan_count := 32;
+    IF scans IS NOT NULL THEN
+      SELECT min(s.after_group), coalesce(min(s.count), scan_count) INTO scan_after, scan_count FROM unnest(scans) s
+        WHERE s.queue_id = the_queue AND s.is_limited = false;
+    END IF;
+    seen := 0;
+  is_partial := false;
+  next_after := NULL;
+  WHILE NOT (head.queue_id IS DISTINCT FROM the_queue) LOOP
+    waiting := NULL;
+    IF counts_default OR head.share_group <> 0 THEN
+      waiting := (SELECT nullif(count(*), 16) FROM (SELECT FROM "flyball".queue WHERE pool = the_pool AND holder IS NULL AND limit_id IS NULL AND queue_id = the_queue
+        AND share_group = head.share_group ORDER BY rank, run LIMIT 16) counted);
+    END IF;
+    RETURN NEXT ROW('head', the_queue, head.rank, waiting, NULL, NULL, NULL, nullif(head.share_group, 0), NULL)::"flyball".v64a13e49_reply_row;
+    seen := seen + 1;
+    from_group := head.share_group + 1;
+    IF seen >= scan_count THEN
+      is_partial := true;
+      next_after := head.share_group;
+      from_group := 9007199254740991;
+    ELSIF scan_after > head.share_group AND (scan_after >> 33) = (head.share_group >> 33) THEN
+      is_partial := true;
+      from_group := scan_after + 1;
+    END IF;
+    SELECT queue_id, share_group, rank INTO head FROM "flyball".queue WHERE pool = the_pool AND holder IS NULL AND limit_id IS NULL
+  AND (queue_id, share_group) >= (the_queue, from_group) ORDER BY queue_id, share_group, rank LIMIT 1;
+  END LOOP;
+    IF is_partial THEN RETURN NEXT ROW('scan', the_queue, next_after, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
   END LOOP;
   the_queue := -1;
   LOOP
-    SELECT queue_id, limit_id, open_at INTO head FROM "flyball".limit_queues
+    SELECT queue_id, open_at INTO limited FROM "flyball".limit_queues
       WHERE pool = the_pool AND queue_id > the_queue AND open_at IS NOT NULL
     ORDER BY queue_id, open_at LIMIT 1;
     EXIT WHEN NOT FOUND;
-    the_queue := head.queue_id;
-    IF head.open_at > now THEN
-      wake := least(wake, ceil(head.open_at));
-    ELSE
-      RETURN NEXT ROW('limited-head', the_queue, coalesce((SELECT rank FROM "flyball".permits WHERE limit_id = head.limit_id AND queue_id = the_queue AND holder IS NULL ORDER BY rank LIMIT 1), 0), NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row;
+    the_queue := limited.queue_id;
+    IF limited.open_at > now THEN wake := least(wake, ceil(limited.open_at));
+    ELSE RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll_limited(the_pool, the_queue, now, scans, counts_default);
     END IF;
   END LOOP;
-  RETURN QUERY SELECT (ROW('stop', abort, run, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row).* FROM "flyball".stop_requests h
-    WHERE (SELECT true FROM "flyball".queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
+  RETURN QUERY SELECT (ROW('stop-request', abort, run, scope, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).* FROM "flyball".stop_requests h
+    WHERE (SELECT true FROM "flyball".queue q WHERE q.run = h.run AND q.step >= h.scope * 16384 AND q.step < CASE WHEN h.scope = 0 THEN 9007199254740991 ELSE (h.scope + 1) * 16384 END AND q.holder = lease LIMIT 1);
   -- The node acts on events and stop requests, so they must be durable. A batch that writes waits for the standby anyway.
-  IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM "flyball".v279e8fdc_await_standby(CAST(lease AS text)); END IF;
-  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row; END IF;
-  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL)::"flyball".v279e8fdc_reply_row;
+  IF NOT writing AND (FOUND OR coalesce(ready, groups_ready) IS NOT NULL) THEN
+    PERFORM "flyball".v64a13e49_await_standby(CAST(lease AS text));
+  END IF;
+  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row;
 END $$;
-CREATE FUNCTION flyball.v279e8fdc_start(wanted flyball.v279e8fdc_children_row[], hint text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
+CREATE FUNCTION flyball.v64a13e49_poll_limited(the_pool bigint, the_queue bigint, now bigint, scans flyball.v64a13e49_scans_row[], counts_default boolean) RETURNS SETOF flyball.v64a13e49_reply_row
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  head record; scan_after bigint; scan_count integer;
+  seen integer; from_group bigint; is_partial boolean; next_after bigint;
+  waiting integer;
+  limits bigint[];
+  has_more_limits boolean;
+  the_limit bigint;
+  permit record;
+BEGIN
+  scan_after := NULL;
+    scan_count := 32;
+    IF scans IS NOT NULL THEN
+      SELECT min(s.after_group), coalesce(min(s.count), scan_count) INTO scan_after, scan_count FROM unnest(scans) s
+        WHERE s.queue_id = the_queue AND s.is_limited = true;
+    END IF;
+  limits := ARRAY(SELECT limit_id FROM "flyball".limit_queues
+  WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now ORDER BY open_at ASC LIMIT scan_count);
+  has_more_limits := cardinality(limits) = scan_count;
+  IF has_more_limits THEN limits := ARRAY(SELECT DISTINCT unnest(limits || ARRAY(SELECT limit_id FROM "flyball".limit_queues
+  WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now ORDER BY open_at DESC LIMIT scan_count))); END IF;
+  FOREACH the_limit IN ARRAY limits LOOP
+    SELECT share_group, rank INTO permit FROM "flyball".permits WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY share_group, rank LIMIT 1;
+    waiting := NULL;
+    IF counts_default OR permit.share_group <> 0 THEN
+      waiting := (SELECT nullif(count(*), 16) FROM (SELECT FROM "flyball".permits WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL
+        AND share_group = permit.share_group ORDER BY rank, run LIMIT 16) counted);
+    END IF;
+    RETURN NEXT ROW('limited-head', the_queue, permit.rank, waiting, NULL, NULL, NULL, nullif(permit.share_group, 0), the_limit)::"flyball".v64a13e49_reply_row;
+  END LOOP;
+  SELECT share_group, limit_id, rank,
+    (SELECT open_at FROM "flyball".limit_queues l WHERE (l.limit_id, l.queue_id) = (p.limit_id, p.queue_id)) AS open_at
+  INTO head FROM "flyball".permits p WHERE holder IS NULL AND share_group <> 0 AND queue_id = the_queue
+    AND (share_group, limit_id) >= (-9007199254740991, 0) ORDER BY share_group, limit_id, rank LIMIT 1;
+  seen := 0;
+  is_partial := false;
+  next_after := NULL;
+  WHILE NOT (head.share_group IS NULL) LOOP
+    permit := head;
+  FOR keys IN 1..8 LOOP
+    IF permit.open_at <= now THEN waiting := NULL;
+    IF counts_default OR permit.share_group <> 0 THEN
+      waiting := (SELECT nullif(count(*), 16) FROM (SELECT FROM "flyball".permits WHERE limit_id = permit.limit_id AND queue_id = the_queue AND holder IS NULL
+        AND share_group = permit.share_group ORDER BY rank, run LIMIT 16) counted);
+    END IF;
+    RETURN NEXT ROW('limited-head', the_queue, permit.rank, waiting, NULL, NULL, NULL, nullif(permit.share_group, 0), permit.limit_id)::"flyball".v64a13e49_reply_row; END IF;
+    SELECT share_group, limit_id, rank,
+    (SELECT open_at FROM "flyball".limit_queues l WHERE (l.limit_id, l.queue_id) = (p.limit_id, p.queue_id)) AS open_at
+  INTO permit FROM "flyball".permits p WHERE holder IS NULL AND share_group <> 0 AND queue_id = the_queue
+    AND (share_group, limit_id) >= (head.share_group, permit.limit_id + 1) ORDER BY share_group, limit_id, rank LIMIT 1;
+    EXIT WHEN permit.share_group IS DISTINCT FROM head.share_group;
+  END LOOP;
+    seen := seen + 1;
+    from_group := head.share_group + 1;
+    IF seen >= scan_count THEN
+      is_partial := true;
+      next_after := head.share_group;
+      from_group := 9007199254740991;
+    ELSIF scan_after > head.share_group AND (scan_after >> 33) = (head.share_group >> 33) THEN
+      is_partial := true;
+      from_group := scan_after + 1;
+    END IF;
+    SELECT share_group, limit_id, rank,
+    (SELECT open_at FROM "flyball".limit_queues l WHERE (l.limit_id, l.queue_id) = (p.limit_id, p.queue_id)) AS open_at
+  INTO head FROM "flyball".permits p WHERE holder IS NULL AND share_group <> 0 AND queue_id = the_queue
+    AND (share_group, limit_id) >= (from_group, 0) ORDER BY share_group, limit_id, rank LIMIT 1;
+  END LOOP;
+  IF is_partial OR has_more_limits THEN RETURN NEXT ROW('limited-scan', the_queue, next_after, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_poll_others(the_pool bigint, now bigint, plain integer[], grouped integer[], the_after bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  head record; scan_after bigint; scan_count integer;
+  seen integer; from_group bigint; is_partial boolean; next_after bigint;
+  groups bigint[] := CASE WHEN plain IS NULL THEN '{}'::bigint[] ELSE '{0}' END;
+  peers bigint[];
+  is_crowded boolean;
+  quota integer;
+  largest integer;
+  part_ids bigint[];
+  ids bigint[] := '{}';
+BEGIN
+  scan_after := the_after;
+  scan_count := 32;
+  from_group := -9007199254740991;
+  SELECT share_group, due INTO head FROM "flyball".events
+    WHERE share_group <> 0 AND due > 0 AND pool = the_pool AND share_group >= from_group ORDER BY share_group, due LIMIT 1;
+  seen := 0;
+  is_partial := false;
+  next_after := NULL;
+  WHILE NOT (NOT FOUND) LOOP
+    IF head.due <= now THEN groups := groups || head.share_group; END IF;
+    seen := seen + 1;
+    from_group := head.share_group + 1;
+    IF seen >= scan_count THEN
+      is_partial := true;
+      next_after := head.share_group;
+      from_group := 9007199254740991;
+    ELSIF scan_after > head.share_group AND (scan_after >> 33) = (head.share_group >> 33) THEN
+      is_partial := true;
+      from_group := scan_after + 1;
+    END IF;
+    SELECT share_group, due INTO head FROM "flyball".events
+    WHERE share_group <> 0 AND due > 0 AND pool = the_pool AND share_group >= from_group ORDER BY share_group, due LIMIT 1;
+  END LOOP;
+  IF next_after IS NOT NULL THEN RETURN NEXT ROW('others-cursor', next_after, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+  IF is_partial THEN groups := groups || ARRAY(SELECT e.share_group FROM unnest(grouped) s(shard), LATERAL (
+      SELECT share_group FROM "flyball".events e WHERE share_group <> 0 AND e.pool = the_pool AND e.shard = s.shard
+        AND due > 0 AND due <= now ORDER BY due DESC, id DESC LIMIT 1) e); END IF;
+  FOR peers IN SELECT array_agg(DISTINCT g) FROM unnest(groups) g GROUP BY (g >> 33) ORDER BY (g >> 33) LOOP
+    is_crowded := is_partial AND (peers[1] >> 33) >= (least(scan_after, next_after) >> 33);
+    quota := ceil((4096.0 - cardinality(ids)) / CASE WHEN is_crowded THEN 4 ELSE 1 END / cardinality(peers));
+    -- The "+ 0" keeps the planner from using the index by shard.
+    SELECT ids || array_agg(id), max(position) INTO ids, largest FROM unnest(peers) g, LATERAL (
+      SELECT id, row_number() OVER () AS position FROM (SELECT id FROM "flyball".events
+        WHERE share_group <> 0 AND due > 0 AND pool = the_pool AND share_group = g AND due <= now AND shard + 0 = ANY(grouped) ORDER BY due, id LIMIT quota) e
+    ) e;
+    IF 0 = ANY(peers) THEN
+      part_ids := ARRAY(SELECT id FROM (SELECT e.* FROM unnest(plain) s(shard), LATERAL (
+    SELECT * FROM "flyball".events e WHERE share_group = 0 AND e.pool = the_pool AND e.shard = s.shard AND due > 0 AND due <= now
+    ORDER BY due, id LIMIT ceil(CAST(quota AS float8) / cardinality(plain))
+  ) e) e
+        );
+      ids := ids || part_ids;
+      largest := greatest(largest, cardinality(part_ids));
+    END IF;
+    IF cardinality(ids) >= 4096 OR (NOT is_crowded AND largest >= quota) THEN
+      is_partial := false;
+      EXIT;
+    END IF;
+  END LOOP;
+  IF is_partial THEN
+    ids := ids || ARRAY(SELECT id FROM (SELECT e.* FROM unnest(grouped) s(shard), LATERAL (
+    SELECT * FROM "flyball".events e WHERE share_group <> 0 AND e.pool = the_pool AND e.shard = s.shard AND due > 0 AND due <= now
+    ORDER BY due, id LIMIT ceil(CAST(4096 - cardinality(ids) AS float8) / cardinality(grouped))
+  ) e) e);
+  END IF;
+  RETURN QUERY SELECT type, id, run, step, part, shard, body, nullif(share_group, 0), NULL::bigint FROM (
+    SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM (SELECT * FROM "flyball".events WHERE id = ANY(ids) ORDER BY due, id) e
+  ) e WHERE coalesce(before, 0) <= 33554432;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_poll_starts(the_pool bigint, now bigint, plain integer[], grouped integer[], the_after bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  head record; scan_after bigint; scan_count integer;
+  seen integer; from_group bigint; is_partial boolean; next_after bigint;
+  groups bigint[] := CASE WHEN plain IS NULL THEN '{}'::bigint[] ELSE '{0}' END;
+  peers bigint[];
+  is_crowded boolean;
+  quota integer;
+  largest integer;
+  part_ids bigint[];
+  ids bigint[] := '{}';
+BEGIN
+  scan_after := the_after;
+  scan_count := 32;
+  from_group := -9007199254740991;
+  SELECT share_group, due INTO head FROM "flyball".events
+    WHERE share_group <> 0 AND due <= 0 AND pool = the_pool AND share_group >= from_group ORDER BY share_group, due LIMIT 1;
+  seen := 0;
+  is_partial := false;
+  next_after := NULL;
+  WHILE NOT (NOT FOUND) LOOP
+    IF head.due <= now THEN groups := groups || head.share_group; END IF;
+    seen := seen + 1;
+    from_group := head.share_group + 1;
+    IF seen >= scan_count THEN
+      is_partial := true;
+      next_after := head.share_group;
+      from_group := 9007199254740991;
+    ELSIF scan_after > head.share_group AND (scan_after >> 33) = (head.share_group >> 33) THEN
+      is_partial := true;
+      from_group := scan_after + 1;
+    END IF;
+    SELECT share_group, due INTO head FROM "flyball".events
+    WHERE share_group <> 0 AND due <= 0 AND pool = the_pool AND share_group >= from_group ORDER BY share_group, due LIMIT 1;
+  END LOOP;
+  IF next_after IS NOT NULL THEN RETURN NEXT ROW('starts-cursor', next_after, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+  
+  FOR peers IN SELECT array_agg(DISTINCT g) FROM unnest(groups) g GROUP BY (g >> 33) ORDER BY (g >> 33) LOOP
+    is_crowded := is_partial AND (peers[1] >> 33) >= (least(scan_after, next_after) >> 33);
+    quota := ceil((256.0 - cardinality(ids)) / CASE WHEN is_crowded THEN 8 ELSE 1 END / cardinality(peers));
+    -- The "+ 0" keeps the planner from using the index by shard.
+    SELECT ids || array_agg(id), max(position) INTO ids, largest FROM unnest(peers) g, LATERAL (
+      SELECT id, row_number() OVER () AS position FROM (SELECT id FROM "flyball".events
+        WHERE share_group <> 0 AND due <= 0 AND pool = the_pool AND share_group = g AND due <= now AND shard + 0 = ANY(grouped) ORDER BY due, id LIMIT quota) e
+    ) e;
+    IF 0 = ANY(peers) THEN
+      part_ids := ARRAY(SELECT id FROM (SELECT e.* FROM unnest(plain) s(shard), LATERAL (
+    SELECT * FROM "flyball".events e WHERE share_group = 0 AND e.pool = the_pool AND e.shard = s.shard AND due <= 0
+    ORDER BY due, id LIMIT ceil(CAST(quota AS float8) / cardinality(plain))
+  ) e) e
+        ORDER BY id LIMIT quota);
+      ids := ids || part_ids;
+      largest := greatest(largest, cardinality(part_ids));
+    END IF;
+    IF cardinality(ids) >= 256 OR (NOT is_crowded AND largest >= quota) THEN
+      is_partial := false;
+      EXIT;
+    END IF;
+  END LOOP;
+  IF is_partial THEN
+    ids := ids || ARRAY(SELECT id FROM (SELECT e.* FROM unnest(grouped) s(shard), LATERAL (
+    SELECT * FROM "flyball".events e WHERE share_group <> 0 AND e.pool = the_pool AND e.shard = s.shard AND due <= 0
+    ORDER BY due, id LIMIT ceil(CAST(256 - cardinality(ids) AS float8) / cardinality(grouped))
+  ) e) e);
+  END IF;
+  RETURN QUERY SELECT type, id, run, step, part, shard, body, nullif(share_group, 0), NULL::bigint FROM (
+    SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM (SELECT * FROM "flyball".events WHERE id = ANY(ids) ORDER BY due, id) e
+  ) e WHERE coalesce(before, 0) <= 33554432;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_start(wanted flyball.v64a13e49_children_row[], hint text, wait_ms integer DEFAULT NULL::integer, is_own boolean DEFAULT true) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -499,12 +1103,14 @@ CREATE FUNCTION flyball.v279e8fdc_start(wanted flyball.v279e8fdc_children_row[],
     SET work_mem TO '1GB'
     AS $$
 BEGIN
-  PERFORM "flyball".v279e8fdc_be_durable();
+  PERFORM CASE WHEN is_own THEN "flyball".v64a13e49_be_durable() END,
+    CASE WHEN wait_ms IS NOT NULL THEN set_config('lock_timeout', CAST(wait_ms AS text), true) END;
   RETURN QUERY WITH made AS (
-    INSERT INTO "flyball".runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
-      trace, salt, fingerprint, code)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT "flyball".v279e8fdc_now_ms()),
-      trace, salt, fingerprint, (SELECT digest FROM "flyball".served_code s WHERE s.pool = w.pool AND s.graph = w.graph) FROM unnest(wanted) w
+    INSERT INTO "flyball".runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at,
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, code)
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, parent_attempt, (SELECT "flyball".v64a13e49_now_ms()),
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold,
+      (SELECT digest FROM "flyball".served_code s WHERE s.pool = w.pool AND s.graph = w.graph) FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- This uses a JSON object, because under entryPointSettings a join would compare every run with every other.
@@ -517,22 +1123,73 @@ BEGIN
     WHERE run IS NOT NULL AND value IS NOT NULL
   ), stored AS (
     INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, at)
-    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v279e8fdc_now_ms())
+    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v64a13e49_now_ms())
       FROM inputs
   ), stored_apart AS (
     INSERT INTO "flyball".blobs (run, step, part, value)
     SELECT run, 0, part, value FROM inputs WHERE size > 2048
+  ), tagged AS (
+    INSERT INTO "flyball".run_tags (run, name, value)
+    SELECT run, tag.key, tag.value FROM keyed, json_each_text(CAST(tags AS json)) tag WHERE run IS NOT NULL AND tags IS NOT NULL
   ), start_events AS (
-    INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, 0, 'start', run, 0, -1, start_body FROM keyed WHERE run IS NOT NULL
-    RETURNING id
+    INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body, share_group) SELECT pool, shard, 0, 'start', run, 0, -1, start_body, share_group FROM keyed
+    WHERE run IS NOT NULL AND hold IS NULL RETURNING id
   )
-  SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
+  SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed
+  WHERE run IS NULL OR hold IS NOT NULL OR cardinality(wanted) = 1;
   -- A transaction has no id until it writes, so without an id all the runs existed already.
-  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v279e8fdc_await_standby((wanted[1]).id); END IF;
+  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v64a13e49_await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;
-SET default_tablespace = '';
-SET default_table_access_method = heap;
+CREATE FUNCTION flyball.v64a13e49_start_held(wanted flyball.v64a13e49_children_row[], hint text, wait_ms integer, is_own boolean) RETURNS SETOF text
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+  keys jsonb := (SELECT jsonb_object_agg(run_id, run_key) FROM "flyball".v64a13e49_start(wanted, hint, wait_ms, is_own));
+  now bigint := "flyball".v64a13e49_now_ms();
+BEGIN
+  WITH held AS (
+    SELECT CAST(keys->>id AS bigint) AS run, * FROM unnest(wanted) WHERE hold IS NOT NULL AND keys->>id IS NOT NULL
+  ), queued AS (
+    INSERT INTO "flyball".serial_queue (name, position, run) SELECT serial, 2 * run, run FROM held WHERE hold = 'turn'
+  )
+  INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, share_group)
+  SELECT pool, shard, CASE WHEN not_before > now + delay_ms THEN not_before ELSE now + delay_ms END, CASE WHEN not_before > now + delay_ms THEN 0 ELSE now END, 'start-due', run, 0, -1, share_group
+  -- Of the runs that join one serial queue, the first is enough to make the navigator look at the queue.
+  FROM held WHERE hold <> 'turn' OR run = ANY(ARRAY(SELECT min(run) FROM held WHERE hold = 'turn' GROUP BY serial));
+  RETURN QUERY SELECT key FROM jsonb_each_text(keys) WHERE value IS NULL;
+END $$;
+CREATE FUNCTION flyball.v64a13e49_try_start(wanted flyball.v64a13e49_children_row[], hint text, wait_ms integer, is_own boolean) RETURNS TABLE(run_id text, kind text)
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET enable_sort TO 'off'
+    SET enable_material TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET lock_timeout TO '500ms'
+    SET work_mem TO '1GB'
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+  one "flyball".v64a13e49_children_row;
+  detail text;
+BEGIN
+  RETURN QUERY SELECT id, 'taken' FROM "flyball".v64a13e49_start_held(wanted, hint, wait_ms, is_own) id;
+EXCEPTION WHEN lock_not_available OR serialization_failure THEN
+  -- A failure that has a detail is a conflict between serializable transactions, which only the caller can try again.
+  GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+  IF SQLSTATE = '40001' AND detail <> '' THEN RAISE; END IF;
+  IF cardinality(wanted) = 1 THEN
+    RETURN QUERY SELECT (wanted[1]).id, CASE SQLSTATE WHEN '55P03' THEN 'blocked' ELSE 'taken' END;
+    RETURN;
+  END IF;
+  FOREACH one IN ARRAY wanted LOOP
+    RETURN QUERY SELECT * FROM "flyball".v64a13e49_try_start(ARRAY[one], hint, 1, is_own);
+  END LOOP;
+END $$;
 CREATE TABLE flyball.batches (
     lease bigint NOT NULL,
     seq bigint NOT NULL
@@ -540,11 +1197,32 @@ CREATE TABLE flyball.batches (
 WITH (vacuum_truncate='false');
 CREATE TABLE flyball.blobs (
     run bigint NOT NULL,
-    step integer NOT NULL,
+    step bigint NOT NULL,
     part integer NOT NULL,
     value bytea NOT NULL
 );
 ALTER TABLE ONLY flyball.blobs ALTER COLUMN value SET STORAGE EXTERNAL;
+CREATE TABLE flyball.debounced_inputs (
+    id bigint NOT NULL,
+    run bigint NOT NULL,
+    start_key text NOT NULL COLLATE pg_catalog."C",
+    at bigint NOT NULL,
+    due bigint NOT NULL,
+    max_due bigint,
+    has_timer integer DEFAULT 0 NOT NULL,
+    fingerprint text,
+    input bytea,
+    given bytea
+)
+WITH (vacuum_truncate='false');
+ALTER TABLE flyball.debounced_inputs ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME flyball.debounced_inputs_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 CREATE TABLE flyball.decisions (
     id bigint NOT NULL,
     pool bigint NOT NULL,
@@ -559,6 +1237,23 @@ ALTER TABLE flyball.decisions ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MAXVALUE
     CACHE 1
 );
+CREATE TABLE flyball.emit_counters (
+    run bigint NOT NULL,
+    last_id bigint DEFAULT 0 NOT NULL,
+    event_count bigint DEFAULT 0 NOT NULL,
+    event_bytes bigint DEFAULT 0 NOT NULL,
+    counted_at bigint DEFAULT 0 NOT NULL
+);
+CREATE TABLE flyball.emitted_events (
+    run bigint NOT NULL,
+    id bigint NOT NULL,
+    step bigint NOT NULL,
+    part integer NOT NULL,
+    attempt integer NOT NULL,
+    task text NOT NULL,
+    name text,
+    value bytea
+);
 CREATE TABLE flyball.events (
     id bigint NOT NULL,
     pool bigint NOT NULL,
@@ -566,10 +1261,11 @@ CREATE TABLE flyball.events (
     due bigint NOT NULL,
     type text NOT NULL,
     run bigint NOT NULL,
-    step integer NOT NULL,
+    step bigint NOT NULL,
     part integer NOT NULL,
     body bytea,
-    set_at bigint
+    set_at bigint,
+    share_group bigint DEFAULT 0 NOT NULL
 )
 WITH (vacuum_truncate='false');
 ALTER TABLE ONLY flyball.events ALTER COLUMN body SET STORAGE EXTERNAL;
@@ -598,6 +1294,10 @@ CREATE TABLE flyball.graphs (
     graph text NOT NULL,
     deploy_order bigint
 );
+CREATE TABLE flyball.joined_starts (
+    id text NOT NULL COLLATE pg_catalog."C",
+    run bigint NOT NULL
+);
 CREATE TABLE flyball.limit_queues (
     limit_id bigint NOT NULL,
     queue_id bigint NOT NULL,
@@ -607,7 +1307,7 @@ CREATE TABLE flyball.limit_queues (
 CREATE TABLE flyball.logs (
     id bigint NOT NULL,
     run bigint NOT NULL,
-    step integer NOT NULL,
+    step bigint NOT NULL,
     part integer NOT NULL,
     attempt integer NOT NULL,
     source text NOT NULL,
@@ -616,6 +1316,28 @@ CREATE TABLE flyball.logs (
 );
 ALTER TABLE flyball.logs ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME flyball.logs_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE flyball.messages (
+    id bigint NOT NULL,
+    run bigint NOT NULL,
+    name text NOT NULL,
+    key text,
+    sender_id text,
+    at bigint NOT NULL,
+    nonce text,
+    mailbox_count integer,
+    mailbox_bytes integer,
+    size integer NOT NULL,
+    step bigint,
+    value bytea
+);
+ALTER TABLE flyball.messages ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME flyball.messages_id_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -635,9 +1357,16 @@ CREATE TABLE flyball.nodes (
     report text
 )
 WITH (vacuum_truncate='false');
+CREATE TABLE flyball.open_scopes (
+    run bigint NOT NULL,
+    scope bigint NOT NULL,
+    state text NOT NULL,
+    error text
+)
+WITH (vacuum_truncate='false');
 CREATE TABLE flyball.permits (
     run bigint,
-    step integer,
+    step bigint,
     part integer,
     lease bigint,
     serial bigint,
@@ -650,6 +1379,7 @@ CREATE TABLE flyball.permits (
     gap_ms double precision NOT NULL,
     holder bigint,
     seq bigint,
+    share_group bigint DEFAULT 0 NOT NULL,
     CONSTRAINT permits_one_owner CHECK (((run IS NULL) <> (lease IS NULL)))
 )
 WITH (vacuum_truncate='false');
@@ -666,7 +1396,7 @@ CREATE TABLE flyball.pruned (
 );
 CREATE TABLE flyball.queue (
     run bigint NOT NULL,
-    step integer NOT NULL,
+    step bigint NOT NULL,
     part integer NOT NULL,
     pool bigint NOT NULL,
     shard integer NOT NULL,
@@ -676,6 +1406,7 @@ CREATE TABLE flyball.queue (
     seq bigint,
     limit_id bigint,
     body bytea NOT NULL,
+    share_group bigint DEFAULT 0 NOT NULL,
     gate bigint,
     lane bigint
 )
@@ -685,28 +1416,23 @@ CREATE TABLE flyball.rate_limits (
     next_at double precision NOT NULL,
     set_at bigint
 );
-CREATE TABLE flyball.runs (
-    key bigint NOT NULL,
-    id text NOT NULL COLLATE pg_catalog."C",
-    pool bigint NOT NULL,
-    shard integer NOT NULL,
-    workflow text NOT NULL,
-    graph text NOT NULL,
-    state text NOT NULL,
-    trouble text,
-    output bytea,
-    parent text COLLATE pg_catalog."C",
-    parent_step integer,
-    parent_part integer,
-    created_at bigint NOT NULL,
-    ended_at bigint,
-    trace text,
-    salt text,
-    fingerprint text,
-    in_doubt integer DEFAULT 0 NOT NULL,
-    owes_undo integer DEFAULT 0 NOT NULL,
-    code text,
-    last_code text
+CREATE TABLE flyball.reporting_attempts (
+    run bigint NOT NULL,
+    step bigint NOT NULL,
+    part integer NOT NULL,
+    attempt integer NOT NULL,
+    task text NOT NULL,
+    holder bigint NOT NULL,
+    fraction double precision,
+    note text,
+    has_events integer NOT NULL,
+    is_refused integer NOT NULL
+)
+WITH (vacuum_truncate='false');
+CREATE TABLE flyball.run_tags (
+    run bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    value text NOT NULL COLLATE pg_catalog."C"
 );
 ALTER TABLE flyball.runs ALTER COLUMN key ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME flyball.runs_key_seq
@@ -722,6 +1448,32 @@ CREATE TABLE flyball.samples (
     at bigint NOT NULL,
     sample text NOT NULL
 );
+CREATE TABLE flyball.schedules (
+    id text NOT NULL COLLATE pg_catalog."C",
+    workflow text NOT NULL,
+    paused integer NOT NULL,
+    due_at bigint,
+    saved_at bigint NOT NULL,
+    revision bigint NOT NULL,
+    state text NOT NULL,
+    spec text
+);
+CREATE TABLE flyball.scope_ranges (
+    run bigint NOT NULL,
+    block bigint NOT NULL,
+    first_scope bigint NOT NULL,
+    first_index integer NOT NULL,
+    count integer NOT NULL,
+    body integer NOT NULL,
+    trimmed_count integer DEFAULT 0 NOT NULL
+);
+CREATE TABLE flyball.serial_queue (
+    run bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    is_waiting integer DEFAULT 1 NOT NULL,
+    "position" bigint NOT NULL
+)
+WITH (vacuum_truncate='false');
 CREATE TABLE flyball.served_code (
     pool bigint NOT NULL,
     graph text NOT NULL,
@@ -736,7 +1488,8 @@ CREATE TABLE flyball.shards (
 );
 CREATE TABLE flyball.stop_requests (
     run bigint NOT NULL,
-    abort integer NOT NULL
+    abort integer NOT NULL,
+    scope bigint DEFAULT 0 NOT NULL
 );
 CREATE TABLE flyball.stream_chunks (
     stream bigint NOT NULL,
@@ -787,7 +1540,7 @@ ALTER TABLE flyball.streams ALTER COLUMN key ADD GENERATED ALWAYS AS IDENTITY (
 );
 CREATE TABLE flyball.tasks (
     run bigint NOT NULL,
-    step integer NOT NULL,
+    step bigint NOT NULL,
     part integer NOT NULL,
     state text NOT NULL,
     attempt integer NOT NULL,
@@ -805,50 +1558,56 @@ CREATE TABLE flyball.trace_marks (
     sent_until bigint NOT NULL,
     end_count integer NOT NULL
 );
-INSERT INTO flyball.batches VALUES (126796318859405, 29);
-INSERT INTO flyball.batches VALUES (198182256988762, 3);
-INSERT INTO flyball.batches VALUES (173705966422024, 1);
+CREATE TABLE flyball.trim_requests (
+    run bigint NOT NULL,
+    block bigint NOT NULL,
+    finished_count integer NOT NULL,
+    pool bigint NOT NULL,
+    at bigint NOT NULL
+)
+WITH (vacuum_truncate='false');
+INSERT INTO flyball.batches VALUES (221252315150362, 31);
+INSERT INTO flyball.batches VALUES (78098735831748, 3);
+INSERT INTO flyball.batches VALUES (156485993002944, 1);
 INSERT INTO flyball.blobs VALUES (8, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (10, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (12, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689574903, '{"kind":"start-navigator","text":"old-host:11681 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689574930, '{"kind":"start-dispatcher","text":"old-host:11681 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689592321, '{"kind":"start-navigator","text":"old-host:12428 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689592348, '{"kind":"start-dispatcher","text":"old-host:12428 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689597819, '{"kind":"start-navigator","text":"old-host:12571 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689597899, '{"kind":"start-dispatcher","text":"old-host:12571 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689598320, '{"kind":"stop-dispatcher","text":"old-host:12571 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689598340, '{"kind":"start-processor","text":"old-host:12571 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689598407, '{"kind":"start-processor","text":"old-host:12571 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689598490, '{"kind":"want","text":"the pool could use 3 slots and has 2, because streams asked for 2 and runs for the rest","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693175737, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22623633332d366263393539396162303963222c22617474656d7074223a322c226661696c75726573223a317d', 1735689575737);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294377462, 'timer', 6, 2, -1, '\x', 1735689577462);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22613936632d643832376662353833323539225d0000000000000000', NULL);
-INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.0008365139442858738,"thread":0.0008365139442858738,"bytes":0,"limit":1,"tight":false}', 1735689576666);
-INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.000640432440589075,"thread":0.000640432440589075,"bytes":0,"limit":1,"tight":false}', 1735689576667);
-INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0009028127640159024,"thread":0.0009028127640159024,"bytes":0,"limit":1,"tight":false}', 1735689576669);
-INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.04582814200190503,"thread":0.04582814200190503,"bytes":1835008,"limit":1,"tight":false}', 1735689576671);
-INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0005748907390964273,"thread":0.0005748907390964273,"bytes":0,"limit":1,"tight":false}', 1735689576674);
-INSERT INTO flyball.facts VALUES ('admission', '955377c42107fb5c478de21410312bf2', '{"cores":0.02193152418191408,"thread":0.02193152418191408,"bytes":0,"limit":1,"tight":false}', 1735689576676);
-INSERT INTO flyball.facts VALUES ('admission', 'd5f05f0390d32d4c2bc5541a4e81b851', '{"cores":0.009328595292982203,"thread":0.009328595292982203,"bytes":0,"limit":1,"tight":false}', 1735689576677);
-INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.011071192214919128,"thread":0.011071192214919128,"bytes":0,"limit":1,"tight":false}', 1735689576683);
-INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.02795321197204195,"thread":0.02795321197204195,"bytes":262144,"limit":1,"tight":false}', 1735689578716);
-INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.00129710818230147,"thread":0.00129710818230147,"bytes":0,"limit":1,"tight":false}', 1735689578732);
-INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689580141);
-INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689580147);
-INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689580153);
-INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689580157);
-INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689580171);
-INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689580184);
-INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689580193);
-INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689580195);
-INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689580207);
-INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689580207);
-INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689580209);
-INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.04115644203839324,"thread":0.04115644203839324,"bytes":0,"limit":1,"tight":false}', 1735689580826);
-INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.0013116063358818049,"thread":0.0013116063358818049,"bytes":0,"limit":2,"tight":false}', 1735689586984);
-INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689591579);
-INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.043036834564892414,"thread":0.043036834564892414,"bytes":0,"limit":1,"tight":false}', 1735689594096);
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689596014, '{"kind":"start-navigator","text":"old-host:6241 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689596018, '{"kind":"start-dispatcher","text":"old-host:6241 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689598474, '{"kind":"start-navigator","text":"old-host:6317 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689598475, '{"kind":"start-dispatcher","text":"old-host:6317 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689599427, '{"kind":"start-navigator","text":"old-host:6361 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689599430, '{"kind":"start-dispatcher","text":"old-host:6361 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599587, '{"kind":"stop-dispatcher","text":"old-host:6361 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599594, '{"kind":"start-processor","text":"old-host:6361 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599648, '{"kind":"start-processor","text":"old-host:6361 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599652, '{"kind":"want","text":"the work could use 3 slots and has 2, because streams asked for 2 of them","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693196219, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22613030622d313039386638623766616666222c22617474656d7074223a322c226661696c75726573223a317d', 1735689596219, 0);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294396626, 'timer', 6, 2, -1, '\x', 1735689596626, 0);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22613239312d316231313939316336343263225d0000000000000000', NULL, 0);
+INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689595947);
+INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689595948);
+INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689595948);
+INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689595948);
+INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689595948);
+INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689595949);
+INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689595949);
+INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689595949);
+INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689595950);
+INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689595950);
+INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689595950);
+INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.0324014407736075,"thread":0.0324014407736075,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597989);
+INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.0010763046059408625,"thread":0.0010763046059408625,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597989);
+INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.0005222200009229293,"thread":0.0005222200009229293,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597989);
+INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0005427267163351533,"thread":0.0005427267163351533,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597990);
+INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.014801808135304592,"thread":0.014801808135304592,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597997);
+INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0005592370788919314,"thread":0.0005592370788919314,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597998);
+INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.0007359864963454576,"thread":0.0007359864963454576,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597999);
+INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.0006561356205197032,"thread":0.0006561356205197032,"bytes":0,"limit":2,"tight":false,"bytesMeasured":true}', 1735689597999);
+INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.03408627435146967,"thread":0.03408627435146967,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597999);
+INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.0012281835999013672,"thread":0.0012281835999013672,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689598000);
+INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.007691869386535597,"thread":0.007691869386535597,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689598000);
+INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689598361);
 INSERT INTO flyball.format VALUES (2);
 INSERT INTO flyball.graphs VALUES ('4edd983ece834008a010b33419109ed1', '{"name":"failed","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"second","verb":"task","needs":[],"after":[1],"effect":"at-least-once"}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 1);
 INSERT INTO flyball.graphs VALUES ('d1eec359b7658e56fb5d2574889755db', '{"name":"finished","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","properties":{"at":{"x-kind":"date"}},"required":["at"],"x-library":"zod"}},{"name":"kinds","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":1,"path":[]}}}', 2);
@@ -862,69 +1621,48 @@ INSERT INTO flyball.graphs VALUES ('4a1b6d7840d944f3a6d1450a8f361802', '{"name":
 INSERT INTO flyball.graphs VALUES ('90bde4bb66583bc0cfb9fbebdbe94a8f', '{"name":"sums","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"n","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"},{"name":"sum","verb":"scan","needs":[["n",{"step":1,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":2,"path":[]}}}', 10);
 INSERT INTO flyball.graphs VALUES ('8e5fa6c147df25a5396343a5b36b6dd4', '{"name":"waiting","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"go","verb":"signal","needs":[],"after":[1],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"string","x-library":"zod"}}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 11);
 INSERT INTO flyball.limit_queues VALUES (41456758126123, 4389513291484341, 0, NULL);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689575463);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689575627);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689575737);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689596168);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689596197);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689596219);
 INSERT INTO flyball.migrations VALUES (2);
-INSERT INTO flyball.nodes VALUES (198182256988762, 4318756767941679, 16, 1735689592150, 1735689598829, '{"name":"old-host:12428","machine":"ebb511e51886848a106ea19090359a2f","pid":12428,"birth":"2003714","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.00313},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0,"slotsEach":0.000244,"runnable":[],"startMs":1753,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.291}');
-INSERT INTO flyball.nodes VALUES (173705966422024, 3601922199399032, 9, 1735689597248, 1735689598748, '{"name":"old-host:12571","machine":"ebb511e51886848a106ea19090359a2f","pid":12571,"birth":"2004314","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.00161},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.0766}');
-INSERT INTO flyball.nodes VALUES (126796318859405, 0, 50, 1735689574678, 1735689598958, '{"name":"old-host:11681","machine":"ebb511e51886848a106ea19090359a2f","pid":11681,"birth":"2001248","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.00403},"dispatcher":{"slots":2,"processes":3,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":1927,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.217}');
-INSERT INTO flyball.permits VALUES (11, 1, 5, NULL, NULL, 0, 4389513291484341, 181, 41456758126123, 1, 2, 0, NULL, NULL);
-INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 126796318859405, 29);
-INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 126796318859405, 29);
-INSERT INTO flyball.pools VALUES (0, 126796318859405, '{"nodes":{"126796318859405":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":2}', 3);
-INSERT INTO flyball.pools VALUES (4318756767941679, 198182256988762, '{"nodes":{"198182256988762":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
-INSERT INTO flyball.pools VALUES (3601922199399032, 173705966422024, '{"nodes":{"173705966422024":{"shards":[0],"dispatchers":1,"processors":2,"drain":true}},"wanted":3}', 5);
-INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22386534302d373734333964373565326232222c22617474656d7074223a317d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 126796318859405, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22623564372d626561326131663932636230222c22617474656d7074223a312c226f6e6365223a747275657d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 126796318859405, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22386165362d666231326263353637303232222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 126796318859405, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22616464392d393131656439353331346532222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22626334332d366435386638636130376633222c22617474656d7074223a317d0100000035', NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 126796318859405, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22626334332d366435386638636130376633222c22617474656d7074223a317d0100000033', NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 126796318859405, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22626334332d366435386638636130376633222c22617474656d7074223a317d0100000034', NULL, NULL);
-INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 198182256988762, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22383261382d363662336230343038363732222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689575332, 1735689575463, NULL, 'b27e-e4a950dd0558', '973a-606edb64d8d1:aPPid7HM_kt4yWK9XM_NSg', 0, 0, '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689575539, 1735689575627, NULL, 'a1c3-79ad3189b6e0', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689575697, NULL, NULL, 'b633-6bc9599ab09c', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689575796, NULL, NULL, '8e40-77439d75e2b2', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689575870, NULL, NULL, 'b5d7-bea2a1f92cb0', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689575987, NULL, NULL, '98d9-e99194196a57', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689577524, NULL, NULL, '9398-2b25ef870213', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689577686, NULL, NULL, '8ae6-fb12bc567022', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689577864, NULL, NULL, 'add9-911ed95314e2', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689579951, NULL, NULL, 'add9-911ed95314e2', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689586265, NULL, NULL, 'bc43-6d58f8ca07f3', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689591796, NULL, NULL, '82a8-66b3b0408672', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599260, NULL, NULL, 'a96c-d827fb583259', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.samples VALUES (1000, 56, 1735689575006, '{"events":0,"timers":0,"waiting":0,"limited":0,"running":0,"nodes":1,"slots":2,"slotsWanted":1,"navigators":0,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 57, 1735689576006, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":2,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 6, 1735689579006, '{"events":0,"timers":2,"waiting":1,"limited":0.3,"running":3.6,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0.92,"eventsPerSecond":1.28,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1.9,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0,"limit:mapping/each":10.67,"inFlight:mapping/each":1.33}');
-INSERT INTO flyball.samples VALUES (1000, 66, 1735689585006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 58, 1735689577006, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 62, 1735689581006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (300000, 132, 1735689519006, '{"events":0.04,"timers":1.83,"waiting":0.96,"limited":0.54,"running":4.13,"nodes":1.38,"slots":2.75,"slotsWanted":1.96,"navigators":1.25,"dispatchers":2.58,"processors":0,"tasksPerSecond":0.43,"eventsPerSecond":0.71,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1.5,"inFlight:sleeping/first":1,"limit:running/second":20.57,"inFlight:running/second":2.19,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":14.77,"inFlight:mapping/each":1.85}');
-INSERT INTO flyball.samples VALUES (1000, 65, 1735689584006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 59, 1735689578006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":1.92,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 5, 1735689569006, '{"events":0,"timers":1,"waiting":0.75,"limited":0,"running":1.75,"nodes":1,"slots":2,"slotsWanted":1.75,"navigators":0.75,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0.48,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1.5,"inFlight:sleeping/first":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1}');
-INSERT INTO flyball.samples VALUES (1000, 63, 1735689582006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 60, 1735689579006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 64, 1735689583006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 61, 1735689580006, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":3.66,"eventsPerSecond":5.49,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 67, 1735689586006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.5,"eventsPerSecond":7.34,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"limit:mapping/each":0,"inFlight:mapping/each":0,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 68, 1735689587006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 69, 1735689588006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 7, 1735689589006, '{"events":0.1,"timers":2,"waiting":1,"limited":1,"running":5.6,"nodes":1.9,"slots":3.8,"slotsWanted":2,"navigators":1.7,"dispatchers":3.4,"processors":0,"tasksPerSecond":0.11,"eventsPerSecond":0.23,"limit:running/second":25.6,"inFlight:running/second":2.6,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 70, 1735689589006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 75, 1735689594006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 71, 1735689590006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1800000, 70, 1735689519006, '{"events":0.04,"timers":1.83,"waiting":0.96,"limited":0.54,"running":4.13,"nodes":1.38,"slots":2.75,"slotsWanted":1.96,"navigators":1.25,"dispatchers":2.58,"processors":0,"tasksPerSecond":0.43,"eventsPerSecond":0.71,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1.5,"inFlight:sleeping/first":1,"limit:running/second":20.57,"inFlight:running/second":2.19,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":14.77,"inFlight:mapping/each":1.85}');
-INSERT INTO flyball.samples VALUES (1000, 78, 1735689597006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 72, 1735689591006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 76, 1735689595006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 73, 1735689592006, '{"events":1,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":2,"slots":4,"slotsWanted":2,"navigators":1,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 74, 1735689593006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":1.13,"eventsPerSecond":2.27,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 79, 1735689598006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":2,"navigators":3,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 77, 1735689596006, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.nodes VALUES (78098735831748, 4318756767941679, 6, 1735689598428, 1735689599515, '{"name":"old-host:6317","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":6317,"birth":"705772","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.0104},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0.01,"slotsEach":0.0066,"runnable":[],"startMs":597,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.084}');
+INSERT INTO flyball.nodes VALUES (221252315150362, 0, 9, 1735689595979, 1735689599581, '{"name":"old-host:6241","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":6241,"birth":"705537","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.00984},"dispatcher":{"slots":2,"processes":4,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":635,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.086}');
+INSERT INTO flyball.nodes VALUES (156485993002944, 3601922199399032, 9, 1735689599338, 1735689599684, '{"name":"old-host:6361","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":6361,"birth":"705884","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.0234},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.365}');
+INSERT INTO flyball.permits VALUES (11, 1, 5, NULL, NULL, 0, 4389513291484341, 181, 41456758126123, 1, 2, 0, NULL, NULL, 0);
+INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 221252315150362, 29, 0);
+INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 221252315150362, 31, 0);
+INSERT INTO flyball.pools VALUES (0, 221252315150362, '{"nodes":{"221252315150362":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 2);
+INSERT INTO flyball.pools VALUES (4318756767941679, 78098735831748, '{"nodes":{"78098735831748":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
+INSERT INTO flyball.pools VALUES (3601922199399032, 156485993002944, '{"nodes":{"156485993002944":{"shards":[0],"dispatchers":1,"processors":2,"drain":true,"preempt":true}},"wanted":3}', 5);
+INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22616631642d343563363832653539363363222c22617474656d7074223a317d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 221252315150362, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22626438372d386561363662306239356234222c22617474656d7074223a312c226f6e6365223a747275657d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 221252315150362, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22396266662d633761613761323833303630222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 221252315150362, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22616236342d346166623438303637613663222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22393730642d626266333530633635303966222c22617474656d7074223a317d0100000035', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 221252315150362, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22393730642d626266333530633635303966222c22617474656d7074223a317d0100000033', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 221252315150362, 31, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22393730642d626266333530633635303966222c22617474656d7074223a317d0100000034', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 78098735831748, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22393634632d623261643464623332336166222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689596122, 1735689596171, NULL, '9fa9-69a09bdddd0b', '8d21-e31f6aff71b1:tu4BdsaUAqJVQEzstgJ2Ew', 0, 0, '3f858910c3f4', '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689596179, 1735689596197, NULL, 'a8db-ba6a89824c9e', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596203, NULL, NULL, 'a00b-1098f8b7faff', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596229, NULL, NULL, 'af1d-45c682e5963c', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596245, NULL, NULL, 'bd87-8ea66b0b95b4', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596259, NULL, NULL, '9cc4-529a6ac83480', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596650, NULL, NULL, 'aa7f-0a70ee16e8db', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596666, NULL, NULL, '9bff-c7aa7a283060', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596691, NULL, NULL, 'ab64-4afb48067a6c', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689597026, NULL, NULL, 'ab64-4afb48067a6c', NULL, 0, 0, '3f858910c3f4', NULL, 1, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689597414, NULL, NULL, '970d-bbf350c6509f', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689598382, NULL, NULL, '964c-b2ad4db323af', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599834, NULL, NULL, 'a291-1b11991c642c', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
+INSERT INTO flyball.samples VALUES (1000, 147, 1735689596198, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":11.4,"eventsPerSecond":20.9,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 148, 1735689597198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":7.86,"eventsPerSecond":9.82,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 149, 1735689598198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":1,"navigators":1,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 284, 1735689589198, '{"events":0,"timers":2,"waiting":1,"limited":0.67,"running":4.67,"nodes":1.33,"slots":2.67,"slotsWanted":1,"navigators":1,"dispatchers":2.67,"processors":0,"tasksPerSecond":6.42,"eventsPerSecond":10.24,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1.67,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1000, 150, 1735689599198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":1,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 285, 1735689599198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":1,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (300000, 69, 1735689449198, '{"events":0,"timers":2,"waiting":1,"limited":0.75,"running":5,"nodes":1.75,"slots":3.5,"slotsWanted":1,"navigators":1.25,"dispatchers":3,"processors":0,"tasksPerSecond":4.82,"eventsPerSecond":7.68,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":20,"inFlight:running/second":2,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1800000, 107, 1735688549198, '{"events":0,"timers":2,"waiting":1,"limited":0.75,"running":5,"nodes":1.75,"slots":3.5,"slotsWanted":1,"navigators":1.25,"dispatchers":3,"processors":0,"tasksPerSecond":4.82,"eventsPerSecond":7.68,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":20,"inFlight:running/second":2,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
 INSERT INTO flyball.served_code VALUES (0, '4edd983ece834008a010b33419109ed1', 'failed', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'd1eec359b7658e56fb5d2574889755db', 'finished', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'c9d09aad93ebbb75eac0c05e57614b96', 'mapping', '', '3f858910c3f4');
@@ -947,135 +1685,149 @@ INSERT INTO flyball.served_code VALUES (4318756767941679, '956c98fae4f9c6a7e803e
 INSERT INTO flyball.served_code VALUES (4318756767941679, '4a1b6d7840d944f3a6d1450a8f361802', 'sleeping', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '90bde4bb66583bc0cfb9fbebdbe94a8f', 'sums', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '8e5fa6c147df25a5396343a5b36b6dd4', 'waiting', '', '3f858910c3f4');
-INSERT INTO flyball.shards VALUES (0, 0, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 1, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 2, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 3, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 4, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 5, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 6, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 7, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 8, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 9, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 10, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 11, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 12, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 13, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 14, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 15, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 16, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 17, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 18, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 19, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 20, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 21, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 22, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 23, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 24, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 25, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 26, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 27, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 28, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 29, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 30, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 31, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 32, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 33, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 34, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 35, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 36, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 37, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 38, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 39, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 40, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 41, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 42, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 43, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 44, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 45, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 46, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 47, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 48, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 49, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 50, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 51, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 52, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 53, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 54, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 55, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 56, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 57, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 58, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 59, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 60, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 61, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 62, 126796318859405);
-INSERT INTO flyball.shards VALUES (0, 63, 126796318859405);
-INSERT INTO flyball.shards VALUES (4318756767941679, 0, 198182256988762);
-INSERT INTO flyball.shards VALUES (3601922199399032, 0, 173705966422024);
+INSERT INTO flyball.shards VALUES (0, 0, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 1, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 2, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 3, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 4, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 5, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 6, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 7, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 8, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 9, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 10, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 11, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 12, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 13, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 14, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 15, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 16, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 17, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 18, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 19, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 20, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 21, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 22, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 23, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 24, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 25, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 26, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 27, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 28, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 29, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 30, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 31, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 32, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 33, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 34, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 35, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 36, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 37, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 38, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 39, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 40, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 41, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 42, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 43, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 44, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 45, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 46, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 47, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 48, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 49, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 50, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 51, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 52, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 53, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 54, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 55, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 56, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 57, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 58, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 59, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 60, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 61, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 62, 221252315150362);
+INSERT INTO flyball.shards VALUES (0, 63, 221252315150362);
+INSERT INTO flyball.shards VALUES (4318756767941679, 0, 78098735831748);
+INSERT INTO flyball.shards VALUES (3601922199399032, 0, 156485993002944);
 INSERT INTO flyball.stream_chunks VALUES (1, 'inputs', 0, 6, '\x010000003001000000310100000032010000003301000000340100000035');
 INSERT INTO flyball.stream_chunks VALUES (1, 'results', 0, 1, '\x020000005b5d070000002230206f6c6422');
 INSERT INTO flyball.stream_chunks VALUES (1, 'results', 1, 2, '\x020000005b5d070000002231206f6c6422070000002233206f6c6422');
 INSERT INTO flyball.stream_states VALUES (1, 'sum', '\x010e0000005b22626967696e74222c2233225d');
-INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 173705966422024, 5, 1, 6, 3, 0, 0, 6, 1735689597685, 1735689598887, NULL, '{}', '{"node":"old-host:12571","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', '87c7-c6f21e98bc05', '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689575339);
-INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 6.955531999999948, 126796318859405, 1735689575446);
-INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.561928999999509, 126796318859405, 1735689575463);
-INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689575539);
-INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.11422399999992194, 126796318859405, 1735689575593);
-INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 1.3400720000008732, 126796318859405, 1735689575627);
-INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689575697);
-INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07729500000004919, 126796318859405, 1735689575725);
-INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689575797);
-INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.08595100000002276, 126796318859405, 1735689575833);
-INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689575870);
-INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.12227999999959138, 126796318859405, 1735689575936);
-INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689575987);
-INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 3.9520800000000236, 126796318859405, 1735689577462);
-INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689577462);
-INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689577525);
-INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.17785400000002483, 126796318859405, 1735689577567);
-INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689577567);
-INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689577686);
-INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.19310199999995348, 126796318859405, 1735689577766);
-INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689577864);
-INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.7908630000001722, 126796318859405, 1735689579943);
-INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689579943);
-INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579951);
-INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.10470699999996214, 126796318859405, 1735689580000);
-INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689586266);
-INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689586385);
-INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.8578479999996489, 126796318859405, 1735689586478);
-INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.3192589999998745, 126796318859405, 1735689586505);
-INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.09742200000073353, 126796318859405, 1735689586505);
-INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689591813);
-INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.8310879999999088, 198182256988762, 1735689592555);
-INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599260);
+INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 156485993002944, 5, 1, 6, 3, 0, 0, 6, 1735689599426, 1735689599670, NULL, '{}', '{"node":"old-host:6361","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', '804f-d383d063edae', '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689596123);
+INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 2.1951440000000275, 221252315150362, 1735689596163);
+INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.0799910000000637, 221252315150362, 1735689596171);
+INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596179);
+INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.14805100000000948, 221252315150362, 1735689596188);
+INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 2.9877159999999776, 221252315150362, 1735689596197);
+INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596203);
+INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07561299999997573, 221252315150362, 1735689596214);
+INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596229);
+INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07038500000010117, 221252315150362, 1735689596238);
+INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596245);
+INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.0729990000000953, 221252315150362, 1735689596253);
+INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596259);
+INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.6162090000000262, 221252315150362, 1735689596626);
+INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689596626);
+INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596650);
+INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.09909799999996949, 221252315150362, 1735689596661);
+INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689596661);
+INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596666);
+INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.2162429999999631, 221252315150362, 1735689596675);
+INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596691);
+INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.6498090000000047, 221252315150362, 1735689597023);
+INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689597023);
+INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689597026);
+INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.12104099999999107, 221252315150362, 1735689597040);
+INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689597415);
+INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689597434);
+INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.5476069999999709, 221252315150362, 1735689597459);
+INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.334920000000011, 221252315150362, 1735689597465);
+INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.3361409999999978, 221252315150362, 1735689597470);
+INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689598383);
+INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 2.0509289999999964, 78098735831748, 1735689598541);
+INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599834);
+SELECT pg_catalog.setval('flyball.debounced_inputs_id_seq', 1, false);
 SELECT pg_catalog.setval('flyball.decisions_id_seq', 10, true);
 SELECT pg_catalog.setval('flyball.events_id_seq', 15, true);
 SELECT pg_catalog.setval('flyball.logs_id_seq', 3, true);
+SELECT pg_catalog.setval('flyball.messages_id_seq', 1, false);
 SELECT pg_catalog.setval('flyball.runs_key_seq', 13, true);
 SELECT pg_catalog.setval('flyball.streams_key_seq', 1, true);
 ALTER TABLE ONLY flyball.batches
     ADD CONSTRAINT batches_pkey PRIMARY KEY (lease);
 ALTER TABLE ONLY flyball.blobs
     ADD CONSTRAINT blobs_pkey PRIMARY KEY (run, step, part);
+ALTER TABLE ONLY flyball.debounced_inputs
+    ADD CONSTRAINT debounced_inputs_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.decisions
     ADD CONSTRAINT decisions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.emit_counters
+    ADD CONSTRAINT emit_counters_pkey PRIMARY KEY (run);
+ALTER TABLE ONLY flyball.emitted_events
+    ADD CONSTRAINT emitted_events_pkey PRIMARY KEY (run, id);
 ALTER TABLE ONLY flyball.events
     ADD CONSTRAINT events_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.facts
     ADD CONSTRAINT facts_pkey PRIMARY KEY (kind, key);
 ALTER TABLE ONLY flyball.graphs
     ADD CONSTRAINT graphs_pkey PRIMARY KEY (hash);
+ALTER TABLE ONLY flyball.joined_starts
+    ADD CONSTRAINT joined_starts_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.limit_queues
     ADD CONSTRAINT limit_queues_pkey PRIMARY KEY (limit_id, queue_id);
 ALTER TABLE ONLY flyball.logs
     ADD CONSTRAINT logs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.messages
+    ADD CONSTRAINT messages_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (number);
 ALTER TABLE ONLY flyball.nodes
     ADD CONSTRAINT nodes_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.open_scopes
+    ADD CONSTRAINT open_scopes_pkey PRIMARY KEY (run, scope);
 ALTER TABLE ONLY flyball.pools
     ADD CONSTRAINT pools_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.pruned
@@ -1084,18 +1836,28 @@ ALTER TABLE ONLY flyball.queue
     ADD CONSTRAINT queue_pkey PRIMARY KEY (run, step, part);
 ALTER TABLE ONLY flyball.rate_limits
     ADD CONSTRAINT rate_limits_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.reporting_attempts
+    ADD CONSTRAINT reporting_attempts_pkey PRIMARY KEY (run, step, part);
+ALTER TABLE ONLY flyball.run_tags
+    ADD CONSTRAINT run_tags_pkey PRIMARY KEY (run, name);
 ALTER TABLE ONLY flyball.runs
     ADD CONSTRAINT runs_id_key UNIQUE (id);
 ALTER TABLE ONLY flyball.runs
     ADD CONSTRAINT runs_pkey PRIMARY KEY (key);
 ALTER TABLE ONLY flyball.samples
     ADD CONSTRAINT samples_pkey PRIMARY KEY (step_ms, place);
+ALTER TABLE ONLY flyball.schedules
+    ADD CONSTRAINT schedules_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.scope_ranges
+    ADD CONSTRAINT scope_ranges_pkey PRIMARY KEY (run, block, first_scope);
+ALTER TABLE ONLY flyball.serial_queue
+    ADD CONSTRAINT serial_queue_pkey PRIMARY KEY (run);
 ALTER TABLE ONLY flyball.served_code
     ADD CONSTRAINT served_code_pkey PRIMARY KEY (pool, graph);
 ALTER TABLE ONLY flyball.shards
     ADD CONSTRAINT shards_pkey PRIMARY KEY (pool, shard);
 ALTER TABLE ONLY flyball.stop_requests
-    ADD CONSTRAINT stop_requests_pkey PRIMARY KEY (run);
+    ADD CONSTRAINT stop_requests_pkey PRIMARY KEY (run, scope);
 ALTER TABLE ONLY flyball.stream_chunks
     ADD CONSTRAINT stream_chunks_pkey PRIMARY KEY (stream, kind, first);
 ALTER TABLE ONLY flyball.stream_states
@@ -1108,14 +1870,37 @@ ALTER TABLE ONLY flyball.tasks
     ADD CONSTRAINT tasks_pkey PRIMARY KEY (run, step, part);
 ALTER TABLE ONLY flyball.trace_marks
     ADD CONSTRAINT trace_marks_pkey PRIMARY KEY (run);
-CREATE INDEX events_by_run ON flyball.events USING btree (run);
-CREATE INDEX events_due ON flyball.events USING btree (pool, shard, due, id);
+ALTER TABLE ONLY flyball.trim_requests
+    ADD CONSTRAINT trim_requests_pkey PRIMARY KEY (run, block, finished_count);
+CREATE INDEX debounced_inputs_by_key ON flyball.debounced_inputs USING btree (start_key, id);
+CREATE INDEX debounced_inputs_by_run ON flyball.debounced_inputs USING btree (run);
+CREATE INDEX emitted_events_by_step ON flyball.emitted_events USING btree (run, step);
+CREATE INDEX events_by_group ON flyball.events USING btree (pool, share_group, due, id, shard) WHERE ((share_group <> 0) AND (due > 0));
+CREATE INDEX events_by_run ON flyball.events USING btree (run, type, step);
+CREATE INDEX events_due ON flyball.events USING btree (pool, shard, due, id) WHERE (share_group = 0);
+CREATE INDEX events_of_groups_due ON flyball.events USING btree (pool, shard, due, id) WHERE (share_group <> 0);
+CREATE INDEX joined_starts_by_run ON flyball.joined_starts USING btree (run);
 CREATE INDEX limit_queues_open ON flyball.limit_queues USING btree (pool, queue_id, open_at) WHERE (open_at IS NOT NULL);
 CREATE INDEX logs_by_run ON flyball.logs USING btree (run, id);
+CREATE INDEX logs_by_step ON flyball.logs USING btree (run, step);
+CREATE INDEX messages_by_run ON flyball.messages USING btree (run, step, id);
+CREATE UNIQUE INDEX messages_by_sender_id ON flyball.messages USING btree (run, sender_id) WHERE (sender_id IS NOT NULL);
+CREATE INDEX permits_by_group ON flyball.permits USING btree (queue_id, share_group, limit_id, rank) WHERE ((holder IS NULL) AND (share_group <> 0));
 CREATE INDEX permits_held ON flyball.permits USING btree (limit_id, run, step, part) WHERE (holder IS NOT NULL);
 CREATE UNIQUE INDEX permits_of_streams ON flyball.permits USING btree (lease, serial) WHERE (lease IS NOT NULL);
-CREATE INDEX permits_waiting ON flyball.permits USING btree (limit_id, queue_id, rank, run, step, part, serial) WHERE (holder IS NULL);
-CREATE INDEX queue_ready ON flyball.queue USING btree (pool, queue_id, rank, run, step, part) WHERE ((holder IS NULL) AND (limit_id IS NULL));
+CREATE INDEX permits_waiting ON flyball.permits USING btree (limit_id, queue_id, share_group, rank, run, step, part, serial) WHERE (holder IS NULL);
+CREATE INDEX queue_ready ON flyball.queue USING btree (pool, queue_id, share_group, rank, run, step, part) WHERE ((holder IS NULL) AND (limit_id IS NULL));
+CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts USING btree (holder) WHERE (is_refused = 1);
+CREATE INDEX run_tags_by_value ON flyball.run_tags USING btree (name, value, run);
+CREATE INDEX runs_by_start_key ON flyball.runs USING btree (start_key, key) WHERE ((start_key IS NOT NULL) AND (ended_at IS NULL));
 CREATE INDEX runs_by_state ON flyball.runs USING btree (state, key);
+CREATE INDEX runs_by_tenant ON flyball.runs USING btree (tenant, key) WHERE (tenant IS NOT NULL);
 CREATE INDEX runs_by_workflow ON flyball.runs USING btree (workflow, key);
+CREATE INDEX runs_on_failure_failed ON flyball.runs USING btree (key) WHERE (trouble ~~ '%"onFailureError":{%'::text);
 CREATE INDEX runs_unsettled ON flyball.runs USING btree (key) WHERE ((in_doubt = 1) OR (owes_undo = 1));
+CREATE INDEX schedules_due ON flyball.schedules USING btree (workflow, due_at);
+CREATE INDEX schedules_saved ON flyball.schedules USING btree (saved_at);
+CREATE UNIQUE INDEX scope_ranges_by_scope ON flyball.scope_ranges USING btree (run, first_scope);
+CREATE INDEX serial_queue_in_order ON flyball.serial_queue USING btree (name, is_waiting, "position", run);
+CREATE INDEX starts_by_group ON flyball.events USING btree (pool, share_group, due, id, shard) WHERE ((share_group <> 0) AND (due <= 0));
+CREATE INDEX tasks_without_result ON flyball.tasks USING btree (run, state, step, part) WHERE (state <> ALL (ARRAY['done'::text, 'skipped'::text]));
