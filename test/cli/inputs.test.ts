@@ -372,27 +372,31 @@ test("rows are read for a union, an intersection or a record, and a column with 
     expect(await read("list.csv", "a,b\n1,2\n", schema)).toEqual([{ a: 1, b: 2 }]);
 });
 
-test("run, stream and start read a file alike, and start, which lacks the code, refuses only what the code would refuse", async () => {
-  const p = project(`import { z } from "zod";
+test(
+  "run, stream and start read a file alike, and start, which lacks the code, refuses only what the code would refuse",
+  slow,
+  async () => {
+    const p = project(`import { z } from "zod";
     const input = z.object({ code: z.string().trim().regex(/^[a-z]{2}$/i), list: z.preprocess((text) => text.split("+"), z.array(z.string())) });
     export default workflow("w", { input }, (flow, input) => flow.task("t", { input }, ({ input }) => input));`);
-  p.write("list.csv", 'code,list\nno,no\ncode,list\n"CH ",a+b\n');
-  const bad = p.write("bad.csv", "code,list\nCH,a\nSwiss,b\n");
-  await p.open({ slots: 1 });
-  for (const command of [
-    ["run", "flow.ts", "--slots", "1"],
-    ["stream", "flow.ts", "--slots", "1"],
-    ["start", "w", "--wait"],
-  ]) {
-    const { code, stdout, stderr } = await p.cli([...command, "--inputs", "list.csv", "--header", "3"]);
-    expect([code, stdout], stderr).toEqual([0, '{"item":0,"output":{"code":"CH","list":["a","b"]}}\n']);
-    expect(stderr).toContain("flyball: skipped lines 1 to 2 of list.csv: above the header");
-  }
-  await expect(outputOf(p, ["start", "w", "--inputs", bad])).rejects.toMatchObject({
-    name: "InputError",
-    message: `record 2 (line 3 of ${bad}) does not fit its schema: code: does not match the pattern /^[a-z]{2}$/i`,
-  });
-});
+    p.write("list.csv", 'code,list\nno,no\ncode,list\n"CH ",a+b\n');
+    const bad = p.write("bad.csv", "code,list\nCH,a\nSwiss,b\n");
+    await p.open({ slots: 1 });
+    for (const command of [
+      ["run", "flow.ts", "--slots", "1"],
+      ["stream", "flow.ts", "--slots", "1"],
+      ["start", "w", "--wait"],
+    ]) {
+      const { code, stdout, stderr } = await p.cli([...command, "--inputs", "list.csv", "--header", "3"]);
+      expect([code, stdout], stderr).toEqual([0, '{"item":0,"output":{"code":"CH","list":["a","b"]}}\n']);
+      expect(stderr).toContain("flyball: skipped lines 1 to 2 of list.csv: above the header");
+    }
+    await expect(outputOf(p, ["start", "w", "--inputs", bad])).rejects.toMatchObject({
+      name: "InputError",
+      message: `record 2 (line 3 of ${bad}) does not fit its schema: code: does not match the pattern /^[a-z]{2}$/i`,
+    });
+  },
+);
 
 test.each(["list.jsonl", "list.csv"])(
   "%s may be larger than the heap, and its last record is checked before any run starts",

@@ -124,76 +124,81 @@ test.each([
   expect([p.journal(), existsSync(p.store)]).toEqual([[], false]);
 });
 
-test("results go to stdout in order, tasks' output goes to stderr, and status, show, logs and retry work on the runs", async () => {
-  const p = project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }, ctx) => {
+test(
+  "results go to stdout in order, tasks' output goes to stderr, and status, show, logs and retry work on the runs",
+  slow,
+  async () => {
+    const p =
+      project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }, ctx) => {
     await sleep(60 - 20 * input); console.log("printed", input); ctx.log("logged \\x1b[2J", { input }); note(input);
     if (input === 1 && !released("fixed")) throw new Error("not one");
     return { n: BigInt(input) }; }));`);
-  const first = await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 1, 2]" });
-  expect([first.code, jsonLines(first.stdout)]).toEqual([
-    1,
-    [
-      { item: 0, output: { n: "0" } },
-      { item: 1, error: { task: "t", attempt: 1, name: "Error", message: "not one" } },
-      { item: 2, output: { n: "2" } },
-    ],
-  ]);
-  expect(first.stderr).toContain("[t] printed 2\n");
-  expect(first.stderr).toMatch(/item 1: task "t" failed on attempt 1: not one\n +at .*flow\.ts:3:/);
+    const first = await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 1, 2]" });
+    expect([first.code, jsonLines(first.stdout)]).toEqual([
+      1,
+      [
+        { item: 0, output: { n: "0" } },
+        { item: 1, error: { task: "t", attempt: 1, name: "Error", message: "not one" } },
+        { item: 2, output: { n: "2" } },
+      ],
+    ]);
+    expect(first.stderr).toContain("[t] printed 2\n");
+    expect(first.stderr).toMatch(/item 1: task "t" failed on attempt 1: not one\n +at .*flow\.ts:3:/);
 
-  const status = await jsonOf(p, ["status"]);
-  const shown = await outputOf(p, ["show", "job/1"]);
-  const logs = await outputOf(p, ["logs", "job/1"]);
-  expect(status).toMatchObject({ nodes: [], counts: { completed: 2, failed: 1 } });
-  expect(shown).toMatch(/job\/1 of "w": failed[^]*Input: 1[^]*t +failed +1[^]*not one\n +at .*flow\.ts:3:/);
-  expect(logs.replace(/^\S+ /gm, "")).toBe(
-    "[t] printed 1\n[t] logged \\x1b[2J { input: 1 }\n[t] failed: Error: not one\n",
-  );
+    const status = await jsonOf(p, ["status"]);
+    const shown = await outputOf(p, ["show", "job/1"]);
+    const logs = await outputOf(p, ["logs", "job/1"]);
+    expect(status).toMatchObject({ nodes: [], counts: { completed: 2, failed: 1 } });
+    expect(shown).toMatch(/job\/1 of "w": failed[^]*Input: 1[^]*t +failed +1[^]*not one\n +at .*flow\.ts:3:/);
+    expect(logs.replace(/^\S+ /gm, "")).toBe(
+      "[t] printed 1\n[t] logged \\x1b[2J { input: 1 }\n[t] failed: Error: not one\n",
+    );
 
-  p.release("fixed");
-  expect(await outputOf(p, ["retry", "job"])).toBe(
-    "Retrying 1 run. No node is serving it; resume with: flyball run flow.ts --id job\n",
-  );
-  const second = await p.cli(["run", "flow.ts", "--id", "job"]);
-  expect([second.code, jsonLines(second.stdout).map(({ output }) => output.n), p.journal().sort()]).toEqual([
-    0,
-    ["0", "1", "2"],
-    ["0", "1", "1", "2"],
-  ]);
-  const worker = loadFiles([p.path("flow.ts")], p);
-  onTestFinished(() => worker.kill());
-  const run = (flags) => closingStores(() => runCommand(worker, { ...flags, store: p.store }, "flow.ts"));
-  const expectRefusal = (command, message) => expect(command).rejects.toMatchObject({ name: "InputError", message });
-  await expectRefusal(
-    run({ id: "job", inputs: p.write("other.json", "[0, 7, 2, 3]") }),
-    expect.stringContaining("job/1 exists with another input"),
-  );
-  await expectRefusal(run({ id: "job", input: "0" }), "the id job stands for the runs of --inputs; choose another");
-  await expectRefusal(
-    run({ id: "job/1", inputs: p.write("one.json", "[0]") }),
-    "the id job/1 stands for a single run; choose another",
-  );
-  await expectRefusal(
-    outputOf(p, ["signal", "job/1", "go", "1", "--value", "2"]),
-    "give the signal's value as the last argument or with --value, not both",
-  );
-  await expectRefusal(outputOf(p, ["show", "job/3"]), expect.stringContaining("there is no run job/3"));
-  await outputOf(p, ["prune", "job/0"]);
-  const third = await p.cli(["run", "flow.ts", "--id", "job", "--store", p.store]);
-  expect(third.stderr).toContain(`flyball retry job --store ${p.store}\n`);
-  expect(jsonLines(third.stdout).map(({ output, error }) => output?.n ?? error.message)).toEqual([
-    "the run job/0 has been pruned",
-    "1",
-    "2",
-  ]);
-});
+    p.release("fixed");
+    expect(await outputOf(p, ["retry", "job"])).toBe(
+      "Retrying 1 run. No node is serving it; resume with: flyball run flow.ts --id job\n",
+    );
+    const second = await p.cli(["run", "flow.ts", "--id", "job"]);
+    expect([second.code, jsonLines(second.stdout).map(({ output }) => output.n), p.journal().sort()]).toEqual([
+      0,
+      ["0", "1", "2"],
+      ["0", "1", "1", "2"],
+    ]);
+    const worker = loadFiles([p.path("flow.ts")], p);
+    onTestFinished(() => worker.kill());
+    const run = (flags) => closingStores(() => runCommand(worker, { ...flags, store: p.store }, "flow.ts"));
+    const expectRefusal = (command, message) => expect(command).rejects.toMatchObject({ name: "InputError", message });
+    await expectRefusal(
+      run({ id: "job", inputs: p.write("other.json", "[0, 7, 2, 3]") }),
+      expect.stringContaining("job/1 exists with another input"),
+    );
+    await expectRefusal(run({ id: "job", input: "0" }), "the id job stands for the runs of --inputs; choose another");
+    await expectRefusal(
+      run({ id: "job/1", inputs: p.write("one.json", "[0]") }),
+      "the id job/1 stands for a single run; choose another",
+    );
+    await expectRefusal(
+      outputOf(p, ["signal", "job/1", "go", "1", "--value", "2"]),
+      "give the signal's value as the last argument or with --value, not both",
+    );
+    await expectRefusal(outputOf(p, ["show", "job/3"]), expect.stringContaining("there is no run job/3"));
+    await outputOf(p, ["prune", "job/0"]);
+    const third = await p.cli(["run", "flow.ts", "--id", "job", "--store", p.store]);
+    expect(third.stderr).toContain(`flyball retry job --store ${p.store}\n`);
+    expect(jsonLines(third.stdout).map(({ output, error }) => output?.n ?? error.message)).toEqual([
+      "the run job/0 has been pruned",
+      "1",
+      "2",
+    ]);
+  },
+);
 
 const twoSteps = (options = "{}") => `export default workflow("w", (flow) => {
   const first = flow.task("first", {}, async (_, ctx) => { note("first", ctx.runId, ctx.attempt, process.pid); await gate("first"); return 1; }, ${options});
   return flow.task("second", { first }, ({ first }) => (note("second"), first + 1));
 });`;
 
-test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resume", async () => {
+test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resume", slow, async () => {
   const p = project(twoSteps());
   const cli = p.spawn(["run", "flow.ts", "--slots", "1"]);
   const id = (await p.noted("first"))[0].split(" ")[1];
@@ -212,24 +217,28 @@ test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resum
   expect(p.journal("first")).toHaveLength(1);
 });
 
-test("a second Ctrl-C kills the tasks, no other process takes the run, and it can be cancelled with no node", async () => {
-  const p = project(twoSteps());
-  const cli = p.spawn(["run", "flow.ts", "--id", "left", "--slots", "1"]);
-  const worker = Number((await p.noted("first"))[0].split(" ")[3]);
-  await until("it to exit", () => (cli.child.kill("SIGINT"), cli.child.exitCode !== null));
-  expect((await cli.ended).code).toBe(130);
-  await until("its worker to end", () => !isAlive(worker));
+test(
+  "a second Ctrl-C kills the tasks, no other process takes the run, and it can be cancelled with no node",
+  slow,
+  async () => {
+    const p = project(twoSteps());
+    const cli = p.spawn(["run", "flow.ts", "--id", "left", "--slots", "1"]);
+    const worker = Number((await p.noted("first"))[0].split(" ")[3]);
+    await until("it to exit", () => (cli.child.kill("SIGINT"), cli.child.exitCode !== null));
+    expect((await cli.ended).code).toBe(130);
+    await until("its worker to end", () => !isAlive(worker));
 
-  p.release("first");
-  const engine = await p.open({ slots: 1 });
-  expect((await p.cli(["run", "flow.ts", "--id", "other", "--slots", "1"])).code).toBe(0);
-  expect(await (await engine.start("w")).result()).toBe(2);
-  expect(p.journal("first left")).toHaveLength(1);
-  expect(await outputOf(p, ["why", "left"])).toContain(
-    "no node is serving it; resume with: flyball run flow.ts --id left",
-  );
-  expect(await jsonOf(p, ["cancel", "left"])).toEqual({ id: "left", state: "cancelled" });
-});
+    p.release("first");
+    const engine = await p.open({ slots: 1 });
+    expect((await p.cli(["run", "flow.ts", "--id", "other", "--slots", "1"])).code).toBe(0);
+    expect(await (await engine.start("w")).result()).toBe(2);
+    expect(p.journal("first left")).toHaveLength(1);
+    expect(await outputOf(p, ["why", "left"])).toContain(
+      "no node is serving it; resume with: flyball run flow.ts --id left",
+    );
+    expect(await jsonOf(p, ["cancel", "left"])).toEqual({ id: "left", state: "cancelled" });
+  },
+);
 
 test(
   "SIGTERM keeps the lease while it drains, and at the deadline gives its tasks back without using up a retry",
@@ -252,7 +261,7 @@ test(
   },
 );
 
-test("an at-most-once task that a kill left in doubt waits for a person", async () => {
+test("an at-most-once task that a kill left in doubt waits for a person", slow, async () => {
   const p = project(twoSteps('{ effect: "at-most-once" }'));
   const cli = p.spawn(["run", "flow.ts", "--id", "r", "--slots", "1"]);
   await p.noted("first");

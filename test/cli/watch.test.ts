@@ -1,6 +1,6 @@
 // The edit-and-run loop: `flyball node --watch` and `--env-file`.
 import { expect, test } from "vitest";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -14,7 +14,7 @@ export default workflow("w", (flow) => {
 const loads = (node, count: number) => until(`load ${count}`, () => node.stderr.split("is serving").length > count);
 
 describeStores("--watch", (store) => {
-  test("live runs go on through edits, a broken file and a renamed task", async () => {
+  test("live runs go on through edits, a broken file and a renamed task", slow, async () => {
     const p = project(flow("old"), { store: store() });
     p.write("lib/word.ts", `export const word = "one";`);
     const node = await p.node(["flow.ts", "--watch"]);

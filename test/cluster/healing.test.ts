@@ -27,30 +27,34 @@ async function freeze(node, client) {
 }
 
 describeStores("healing", (store) => {
-  test("a killed controller's work goes on elsewhere, and an at-most-once task in doubt waits for a person", async () => {
-    const p = project(flows, { store: store() });
-    const first = await p.node(oneSlot);
-    const client = await p.connect();
-    const [run, once] = [await client.start("w"), await client.start("once")];
-    await Promise.all([p.noted("a"), p.noted("pay")]);
-    const second = await p.node(oneSlot);
-    await first.kill();
-    p.release("go");
-    expect(await run.result()).toBe(second.pid);
-    await until("the doubt", async () => (await once.status()).state === "in-doubt");
+  test(
+    "a killed controller's work goes on elsewhere, and an at-most-once task in doubt waits for a person",
+    slow,
+    async () => {
+      const p = project(flows, { store: store() });
+      const first = await p.node(oneSlot);
+      const client = await p.connect();
+      const [run, once] = [await client.start("w"), await client.start("once")];
+      await Promise.all([p.noted("a"), p.noted("pay")]);
+      const second = await p.node(oneSlot);
+      await first.kill();
+      p.release("go");
+      expect(await run.result()).toBe(second.pid);
+      await until("the doubt", async () => (await once.status()).state === "in-doubt");
 
-    const [status, [why], decisions] = await Promise.all([
-      p.json(["status"]),
-      explainRuns(client.store, once.id),
-      listDecisions(client.store, 50),
-    ]);
-    expect(status.nodes).toMatchObject([{ pid: second.pid, state: "up", controller: true, shards: 64 }]);
-    expect(why.reasons).toMatchObject([{ kind: "in-doubt", task: "pay" }]);
-    expect(decisions.filter(({ kind }) => kind === "heal")).toMatchObject([{ figures: { tasks: 2 } }]);
-    expect(p.journal("pay")).toHaveLength(1);
-    await once.retry({ repeat: "pay" });
-    expect([await once.result(), p.journal("pay").length]).toEqual([second.pid, 2]);
-  });
+      const [status, [why], decisions] = await Promise.all([
+        p.json(["status"]),
+        explainRuns(client.store, once.id),
+        listDecisions(client.store, 50),
+      ]);
+      expect(status.nodes).toMatchObject([{ pid: second.pid, state: "up", controller: true, shards: 64 }]);
+      expect(why.reasons).toMatchObject([{ kind: "in-doubt", task: "pay" }]);
+      expect(decisions.filter(({ kind }) => kind === "heal")).toMatchObject([{ figures: { tasks: 2 } }]);
+      expect(p.journal("pay")).toHaveLength(1);
+      await once.retry({ repeat: "pay" });
+      expect([await once.result(), p.journal("pay").length]).toEqual([second.pid, 2]);
+    },
+  );
 
   test("a node that is frozen past its lease has its result refused when it wakes, and joins again", slow, async () => {
     const p = project(flows, { store: store() });
@@ -121,7 +125,7 @@ describeWith(postgres, "healing across machines", () => {
     expect((await p.json(["why"])).decisions.filter(({ kind }) => kind === "heal")).toEqual([]);
   });
 
-  test("the password reaches no output and no table", async () => {
+  test("the password reaches no output and no table", slow, async () => {
     const p = project(flows, { store: postgresStore() });
     const cli = p.spawn(["run", "flow.ts", "--id", "r", "--store", p.store]);
     await p.noted("a");

@@ -26,7 +26,7 @@ describeStores("a cluster", (store) => {
     expect(await run.result()).toEqual([1, labelled.pid]);
   });
 
-  test("as nodes join and leave under a fixed split, roles move and each task runs once", async () => {
+  test("as nodes join and leave under a fixed split, roles move and each task runs once", slow, async () => {
     const p = project(
       `export default workflow("w", (flow, input) => {
         const step = (name, n) => flow.task(name, { n }, async ({ n }, ctx) => { note(ctx.runId, name, process.ppid); await sleep(100); return n + 1; });

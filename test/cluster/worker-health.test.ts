@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { readOverview } from "../../dist/client/overview.js";
 import { whyWaiting } from "../../dist/client/why.js";
+import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
@@ -18,7 +19,7 @@ const source = `if (fs.existsSync(here + "/broken-" + process.ppid)) throw new E
 
 const nodesOf = async ({ store }) => (await readOverview(store, {}, 1)).nodes;
 
-test("a node that cannot start workers gives its tasks to another, says why, and recovers", async () => {
+test("a node that cannot start workers gives its tasks to another, says why, and recovers", slow, async () => {
   const p = project(source);
   const port = await freePort();
   const sick = await p.node(["flow.ts", "--slots", "1", "--metrics", `127.0.0.1:${port}`]);

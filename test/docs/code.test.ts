@@ -75,7 +75,9 @@ test("the README's first workflow runs", async () => {
 test("the command line's and the library's pages count words, and the tests of workflows pass", async () => {
   const { p, sh } = projectFrom("docs/workflows.md");
   const total = wordsIn(blocks("docs/workflows.md", "ts")[0]);
-  expect(await sh(blocks("docs/cli.md", "sh")[0])).toBe(`{"total":${total}}\n`.repeat(2));
+  expect(await sh(blocks("docs/cli.md", "sh").find((code) => code.includes("words.ts")))).toBe(
+    `{"total":${total}}\n`.repeat(2),
+  );
   p.write("main.ts", blocks("docs/library.md", "ts")[0]);
   expect(await sh("npx jiti main.ts")).toBe(`${total}\n`);
   const tests = blocks("docs/testing.md", "ts").map((code, index) => p.write(`${index}.test.ts`, code));

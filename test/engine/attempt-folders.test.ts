@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { AttemptFolder } from "../../src/worker/child/attempt-folder.ts";
 import { chooseEvictions } from "../../src/worker/failed-folders.ts";
 import { UNDEFINED } from "../../src/values/codec.ts";
+import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -70,25 +71,29 @@ export const items = workflow("items", (flow, n) => flow.task("t", { n }, async 
 
 const pathsOf = (p, label) => p.journal(label).map((line) => line.split(" ")[1]);
 
-test("a run keeps and names the folder of its last failed attempt, and removes those of killed attempts", async () => {
-  const p = project(flows);
-  const killed = await p.node(["flow.ts", "--slots", "1"]);
-  const client = await p.connect();
-  const hangs = await client.start("hangs");
-  await p.noted("hangs");
-  await killed.kill();
-  await hangs.cancel();
-  expect(pathsOf(p, "hangs").map(existsSync)).toEqual([false]);
+test(
+  "a run keeps and names the folder of its last failed attempt, and removes those of killed attempts",
+  slow,
+  async () => {
+    const p = project(flows);
+    const killed = await p.node(["flow.ts", "--slots", "1"]);
+    const client = await p.connect();
+    const hangs = await client.start("hangs");
+    await p.noted("hangs");
+    await killed.kill();
+    await hangs.cancel();
+    expect(pathsOf(p, "hangs").map(existsSync)).toEqual([false]);
 
-  const engine = await p.open({ slots: 1 });
-  await (await engine.start("crashes")).result();
-  expect(pathsOf(p, "crashes").map(existsSync)).toEqual([false]);
+    const engine = await p.open({ slots: 1 });
+    await (await engine.start("crashes")).result();
+    expect(pathsOf(p, "crashes").map(existsSync)).toEqual([false]);
 
-  await expect((await engine.start("fails", undefined, { id: "f" })).result()).rejects.toThrow("no");
-  const [first, last] = pathsOf(p, "fails");
-  expect([existsSync(first), readFileSync(join(last, "out"), "utf8")]).toEqual([false, "fails2"]);
-  expect((await p.cli(["logs", "f"])).stdout).toContain(`the failed attempt's files are in ${last}`);
-});
+    await expect((await engine.start("fails", undefined, { id: "f" })).result()).rejects.toThrow("no");
+    const [first, last] = pathsOf(p, "fails");
+    expect([existsSync(first), readFileSync(join(last, "out"), "utf8")]).toEqual([false, "fails2"]);
+    expect((await p.cli(["logs", "f"])).stdout).toContain(`the failed attempt's files are in ${last}`);
+  },
+);
 
 test("a stream removes the folders of a killed processor and a killed owner, and keeps those of its results", async () => {
   const p = project(flows);

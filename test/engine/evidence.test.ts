@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { findRun } from "../../dist/client/find-runs.js";
 import { readStreamLog } from "../../dist/client/stored-streams.js";
 import { openStore } from "../../dist/store/store.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
 const flows = `import { execSync } from "node:child_process";
@@ -58,7 +58,7 @@ async function finish(engine, kind, workflow, input) {
   return { id, error: results[0].error };
 }
 
-test("a long log keeps its start and its end, however its attempt ends", async () => {
+test("a long log keeps its start and its end, however its attempt ends", slow, async () => {
   silenced();
   const p = project(flows);
   const engine = await p.open();

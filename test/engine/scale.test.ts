@@ -77,19 +77,23 @@ test(
   },
 );
 
-test("a store that cannot grow gives an error and no result, and the run resumes when there is room", async () => {
-  const p = project(`export default workflow("w", (flow, input) =>
+test(
+  "a store that cannot grow gives an error and no result, and the run resumes when there is room",
+  slow,
+  async () => {
+    const p = project(`export default workflow("w", (flow, input) =>
     flow.task("count", { all: flow.map("m", input, {}, () => "x".repeat(200_000)) }, ({ all }) => all.length));`);
-  const args = ["run", "flow.ts", "--id", "r", "--input", JSON.stringify(numbers(30))];
-  // A limit on the size of files fails a write as a full disk does, and needs no privilege.
-  const full = await p.cli(args, { via: ["sh", "-c", 'trap "" XFSZ; ulimit -f 4000; exec "$@"', "sh"] });
-  expect(full).toMatchObject({
-    code: 1,
-    stdout: "",
-    stderr: expect.stringMatching(/cannot write to the store .*disk/),
-  });
-  expect(await p.cli(args)).toMatchObject({ code: 0, stdout: "30\n" });
-});
+    const args = ["run", "flow.ts", "--id", "r", "--input", JSON.stringify(numbers(30))];
+    // A limit on the size of files fails a write as a full disk does, and needs no privilege.
+    const full = await p.cli(args, { via: ["sh", "-c", 'trap "" XFSZ; ulimit -f 4000; exec "$@"', "sh"] });
+    expect(full).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(/cannot write to the store .*disk/),
+    });
+    expect(await p.cli(args)).toMatchObject({ code: 0, stdout: "30\n" });
+  },
+);
 
 test("importing the package loads no store, no engine and no command line", () => {
   const p = project();

@@ -152,7 +152,7 @@ describe("a task that holds the thread", () => {
   });
 });
 
-test("when one task in 1,000 crashes its worker, it alone fails, with the cause", async () => {
+test("when one task in 1,000 crashes its worker, it alone fails, with the cause", slow, async () => {
   const p = project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }) => {
     await sleep(input % 7); if (input === 500) { note("crash"); process.exit(7); } return input; }, { retries: 9 }));`);
   const stdin = Array.from({ length: 1000 }, (_, n) => n).join("\n");

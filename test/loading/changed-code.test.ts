@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { outputOf } from "../cli/in-process.ts";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { startUi } from "../ui/support.ts";
 
@@ -80,7 +80,7 @@ describeStores("under changed code", (store) => {
   });
 });
 
-test("flyball run says that it resumes under changed code, and that nothing ran for a finished run", async () => {
+test("flyball run says that it resumes under changed code, and that nothing ran for a finished run", slow, async () => {
   const p = project(scaling(2));
   const run = () => p.cli(["run", "flow.ts", "--id", "a", "--input", "1", "--slots", "1"]);
   expect((await run()).stderr).not.toContain("changed");

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { retryAll } from "../../src/client/bulk.ts";
 import { jsonOf, outputOf } from "../cli/in-process.ts";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -80,28 +80,32 @@ describeStores("many runs", (store) => {
     expect(p.journal("charge").sort().join().replaceAll("charge ", "")).toBe("a,a,b,b,bad,bad,c,c");
   });
 
-  test("a run that has failed again since it was selected is not retried twice, and an interrupted retry goes on", async () => {
-    const p = project(flows, { store: store() });
-    const engine = await p.open();
-    const runs = await engine.startMany("order", Array(1100).keys());
-    await ended(runs);
-    const stop = new AbortController();
-    const interrupted = retryAll(engine.store, {}, { signal: stop.signal, onStored: () => stop.abort() });
-    await expect(interrupted).rejects.toMatchObject({ name: "AbortError" });
-    await ended(runs);
-    expect(p.journal("charge")).toHaveLength(1100 + 1000);
+  test(
+    "a run that has failed again since it was selected is not retried twice, and an interrupted retry goes on",
+    slow,
+    async () => {
+      const p = project(flows, { store: store() });
+      const engine = await p.open();
+      const runs = await engine.startMany("order", Array(1100).keys());
+      await ended(runs);
+      const stop = new AbortController();
+      const interrupted = retryAll(engine.store, {}, { signal: stop.signal, onStored: () => stop.abort() });
+      await expect(interrupted).rejects.toMatchObject({ name: "AbortError" });
+      await ended(runs);
+      expect(p.journal("charge")).toHaveLength(1100 + 1000);
 
-    // While the first page is retried, someone else retries the last run, which fails again.
-    let other;
-    const onStored = () => (other ??= runs[1099].retry().then(() => ended(runs)));
-    expect(await retryAll(engine.store, {}, { onStored })).toMatchObject({
-      matched: 1100,
-      retried: 1099,
-      skippedBecause: { changed: 1 },
-    });
-    await ended(runs);
-    expect(p.journal("charge")).toHaveLength(1100 + 1000 + 1100);
-  });
+      // While the first page is retried, someone else retries the last run, which fails again.
+      let other;
+      const onStored = () => (other ??= runs[1099].retry().then(() => ended(runs)));
+      expect(await retryAll(engine.store, {}, { onStored })).toMatchObject({
+        matched: 1100,
+        retried: 1099,
+        skippedBecause: { changed: 1 },
+      });
+      await ended(runs);
+      expect(p.journal("charge")).toHaveLength(1100 + 1000 + 1100);
+    },
+  );
 
   test("children are retried through their roots, doubts stay, and cancelled runs are retried only if asked", async () => {
     const p = project(flows, { store: store() });

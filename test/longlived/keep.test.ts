@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { planTrim } from "../../dist/runs/trim-plan.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -45,7 +45,7 @@ const trimmed = (engine) =>
   until("the trimmer", async () => (await countRows(engine, "trim_requests")).trim_requests === 0);
 
 describeStores("keep", (store) => {
-  test("a sleeping loop holds only its last iterations, through a crash and a retry", async () => {
+  test("a sleeping loop holds only its last iterations, through a crash and a retry", slow, async () => {
     const p = project(flows, { store: store() });
     const args = ["flow.ts", "--files", p.path("files")];
     const node = await p.node(args);
@@ -114,22 +114,26 @@ describeStores("keep", (store) => {
     expect(await engine.run("saga", "s").result()).toBe(8);
   });
 
-  test("flyball run deletes the iterations of loops in an each before it exits, and a live reader misses nothing", async () => {
-    const p = project(flows, { store: store() });
-    const client = await p.connect();
-    const running = p.cli(["run", "flow.ts", "--workflow", "fast", "--id", "f", "--input", "[100,40,1]"]);
-    await until("the run", async () => (await client.store.runs.get(["f"]))[0]);
-    const ids = [];
-    for await (const { id } of client.run("fast", "f").events()) ids.push(id);
-    expect(ids).toEqual(Array.from({ length: 141 }, (_, index) => index + 1));
-    expect(await running).toMatchObject({ code: 0 });
-    // The input, the each with its three parts, and for each element its value and its loop.
-    expect(await countRows(client, "tasks", "emitted_events", "trim_requests")).toEqual({
-      tasks: 11,
-      emitted_events: 0,
-      trim_requests: 0,
-    });
-  });
+  test(
+    "flyball run deletes the iterations of loops in an each before it exits, and a live reader misses nothing",
+    slow,
+    async () => {
+      const p = project(flows, { store: store() });
+      const client = await p.connect();
+      const running = p.cli(["run", "flow.ts", "--workflow", "fast", "--id", "f", "--input", "[100,40,1]"]);
+      await until("the run", async () => (await client.store.runs.get(["f"]))[0]);
+      const ids = [];
+      for await (const { id } of client.run("fast", "f").events()) ids.push(id);
+      expect(ids).toEqual(Array.from({ length: 141 }, (_, index) => index + 1));
+      expect(await running).toMatchObject({ code: 0 });
+      // The input, the each with its three parts, and for each element its value and its loop.
+      expect(await countRows(client, "tasks", "emitted_events", "trim_requests")).toEqual({
+        tasks: 11,
+        emitted_events: 0,
+        trim_requests: 0,
+      });
+    },
+  );
 });
 
 test("the plan leaves out open iterations, and follows a retry back", () => {

@@ -26,7 +26,7 @@ export const blocked = workflow("blocked", (flow, input) => flow.map("m", flow.t
 export const free = workflow("free", (flow) => flow.task("t", {}, () => "free"));`;
 
 describeStores("limits", (store) => {
-  test("a limit of 1 is freed whatever becomes of its holder, and nothing that waits holds it", async () => {
+  test("a limit of 1 is freed whatever becomes of its holder, and nothing that waits holds it", slow, async () => {
     const p = project(flows, { store: store() });
     const engine = await p.open();
     const holds = async (workflow, id) => {

@@ -100,8 +100,11 @@ test("by default a time is skipped while the last run is unfinished, and why say
   expect(schedules.stdout).toMatch(/^tick +\d+ .* skipped, because tick@\S+ was unfinished$/m);
 });
 
-test("a run in doubt does not stop its schedule, and is listed and logged like a run that owes an undo", async () => {
-  const p = project(`
+test(
+  "a run in doubt does not stop its schedule, and is listed and logged like a run that owes an undo",
+  slow,
+  async () => {
+    const p = project(`
     export const bill = workflow("bill", { schedule: { cron: "* * * * * *" } }, (flow) => flow.task("bill", {}, (_, ctx) => {
       const first = !fs.existsSync(here + "/journal");
       note(ctx.runId);
@@ -111,27 +114,28 @@ test("a run in doubt does not stop its schedule, and is listed and logged like a
       const charge = flow.task("charge", {}, () => 1, { undo: () => { if (!released("bank")) throw new Error("closed"); } });
       flow.task("ship", { charge }, () => { throw new Error("lost"); });
     });`);
-  const [node, ui] = await Promise.all([p.node(["flow.ts", "--slots", "1"]), startUi(p)]);
-  const [inDoubt] = await p.noted("bill@", 3);
-  await ui.post("/runs", { workflow: "refund", id: "r" });
-  await node.says(`1 run is in doubt: ${inDoubt}.`);
-  await node.says("1 run is left with an owed undo: r.");
-  await ui.reaches("r", "failed");
-  expect((await ui.read("/cluster")).attention).toEqual({
-    stranded: { count: 0, runs: [] },
-    inDoubt: { count: 1, runs: [{ id: inDoubt, workflow: "bill" }] },
-    owesUndo: { count: 1, runs: [{ id: "r", workflow: "refund" }] },
-    onFailureFailed: { count: 0, runs: [] },
-  });
-  expect((await ui.read("/schedules")).schedules).toMatchObject([{ workflow: "bill", cron: "* * * * * *" }]);
-  expect((await p.cli(["status"])).stdout).toContain(
-    "Needs a person: 1 left with an owed undo\n- r (refund). See: flyball why r",
-  );
-  p.release("bank");
-  await ui.post("/runs/r/retry", {});
-  await until("the undo", async () => (await ui.read("/cluster")).attention.owesUndo.count === 0);
-  expect(node.stderr.match(/See: flyball status/g)).toHaveLength(2);
-});
+    const [node, ui] = await Promise.all([p.node(["flow.ts", "--slots", "1"]), startUi(p)]);
+    const [inDoubt] = await p.noted("bill@", 3);
+    await ui.post("/runs", { workflow: "refund", id: "r" });
+    await node.says(`1 run is in doubt: ${inDoubt}.`);
+    await node.says("1 run is left with an owed undo: r.");
+    await ui.reaches("r", "failed");
+    expect((await ui.read("/cluster")).attention).toEqual({
+      stranded: { count: 0, runs: [] },
+      inDoubt: { count: 1, runs: [{ id: inDoubt, workflow: "bill" }] },
+      owesUndo: { count: 1, runs: [{ id: "r", workflow: "refund" }] },
+      onFailureFailed: { count: 0, runs: [] },
+    });
+    expect((await ui.read("/schedules")).schedules).toMatchObject([{ workflow: "bill", cron: "* * * * * *" }]);
+    expect((await p.cli(["status"])).stdout).toContain(
+      "Needs a person: 1 left with an owed undo\n- r (refund). See: flyball why r",
+    );
+    p.release("bank");
+    await ui.post("/runs/r/retry", {});
+    await until("the undo", async () => (await ui.read("/cluster")).attention.owesUndo.count === 0);
+    expect(node.stderr.match(/See: flyball status/g)).toHaveLength(2);
+  },
+);
 
 test("a scheduled input that does not fit is refused at load", async () => {
   const p = project(

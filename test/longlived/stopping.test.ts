@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { whyWaiting } from "../../dist/client/why.js";
 import { workflow } from "../../dist/index.js";
 import { testRun } from "../../dist/testing/index.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -113,7 +113,7 @@ describe.each(["run", "stream"])("the permit of a task that ignores its timeout,
     for await (const { output, error } of engine.stream(name, [input])) return error ?? output;
   };
 
-  test("is held until the task returns, or until its process has been killed", async () => {
+  test("is held until the task returns, or until its process has been killed", slow, async () => {
     const p = project(source);
     const engine = await p.open();
     const neighbour = await engine.start("neighbour");

@@ -4,7 +4,7 @@ import { checkDeploy } from "../../dist/client/check-deploy.js";
 import { whyWaiting } from "../../dist/client/why.js";
 import { workflow } from "../../dist/index.js";
 import { definitionOf, withDescendants } from "../../dist/workflow/definition.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
@@ -93,40 +93,44 @@ describeStores("a check of a deploy", (location) => {
   });
 });
 
-test("check exits with 1, and once the files are deployed the run is listed, counted and logged once", async () => {
-  const flow = (task) =>
-    `export default workflow("w", (flow) => flow.task("${task}", {}, () => 1, { after: [flow.sleep("nap", "7d")] }));`;
-  const p = project(flow("old"));
-  p.flow(flow("new"), "new.ts");
-  const engine = await p.open({ slots: 1 });
-  const run = await engine.start("w", null, { id: "a" });
-  await until("its sleep", async () => (await run.status()).tasks[0].state === "waiting");
-  await engine.close();
-  const reason = 'no node can serve "old": no node has a task of that name (with no inputs) in the workflow "w"';
-  expect(await p.cli(["check", "new.ts"])).toMatchObject({
-    code: 1,
-    stdout: expect.stringContaining(`- a (w): ${reason}`),
-  });
+test(
+  "check exits with 1, and once the files are deployed the run is listed, counted and logged once",
+  slow,
+  async () => {
+    const flow = (task) =>
+      `export default workflow("w", (flow) => flow.task("${task}", {}, () => 1, { after: [flow.sleep("nap", "7d")] }));`;
+    const p = project(flow("old"));
+    p.flow(flow("new"), "new.ts");
+    const engine = await p.open({ slots: 1 });
+    const run = await engine.start("w", null, { id: "a" });
+    await until("its sleep", async () => (await run.status()).tasks[0].state === "waiting");
+    await engine.close();
+    const reason = 'no node can serve "old": no node has a task of that name (with no inputs) in the workflow "w"';
+    expect(await p.cli(["check", "new.ts"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(`- a (w): ${reason}`),
+    });
 
-  const port = await freePort();
-  const node = await p.node(["new.ts", "--slots", "1", "--metrics", `127.0.0.1:${port}`]);
-  await node.says(`1 run is stranded: a (${reason})`);
-  expect((await p.json(["status"])).attention.stranded).toEqual({
-    count: 1,
-    runs: [{ id: "a", workflow: "w", reason, command: "flyball why a" }],
-  });
-  const client = await p.connect();
-  const [record] = await client.store.runs.get(["a"]);
-  expect((await whyWaiting(client.store, record)).at(-1).text).toBe(`it is stranded: ${reason}`);
-  expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain(
-    'flyball_runs_needing_attention{reason="stranded"} 1',
-  );
+    const port = await freePort();
+    const node = await p.node(["new.ts", "--slots", "1", "--metrics", `127.0.0.1:${port}`]);
+    await node.says(`1 run is stranded: a (${reason})`);
+    expect((await p.json(["status"])).attention.stranded).toEqual({
+      count: 1,
+      runs: [{ id: "a", workflow: "w", reason, command: "flyball why a" }],
+    });
+    const client = await p.connect();
+    const [record] = await client.store.runs.get(["a"]);
+    expect((await whyWaiting(client.store, record)).at(-1).text).toBe(`it is stranded: ${reason}`);
+    expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain(
+      'flyball_runs_needing_attention{reason="stranded"} 1',
+    );
 
-  await client.start(
-    workflow("unknown", (flow) => flow.task("t", {}, () => 1)),
-    null,
-    { id: "b" },
-  );
-  await node.says("2 runs are stranded, among them b (");
-  expect(node.stderr.match(/stranded/g)).toHaveLength(2);
-});
+    await client.start(
+      workflow("unknown", (flow) => flow.task("t", {}, () => 1)),
+      null,
+      { id: "b" },
+    );
+    await node.says("2 runs are stranded, among them b (");
+    expect(node.stderr.match(/stranded/g)).toHaveLength(2);
+  },
+);

@@ -10,7 +10,7 @@ import { startUi } from "../ui/support.ts";
 const source = `export default workflow("echo", (flow, input) =>
   flow.task("echo", { input }, async ({ input }) => (input?.gate && await gate(input.gate), input)));`;
 
-test("a priority, a tenant and tags are taken and shown", async () => {
+test("a priority, a tenant and tags are taken and shown", slow, async () => {
   const app = project(source);
   const labels = { priority: -2, tenant: "acme", tags: { account: "17", note: "a,b=c" } };
   const flags = ["--priority", "-2", "--tenant", "acme", "--tag", "account=17", "--tag", "note=a,b=c"];
@@ -34,7 +34,7 @@ test("a priority, a tenant and tags are taken and shown", async () => {
   expect(resumed).toMatchObject({ stdout: "", stderr: expect.stringContaining("a run with another tenant") });
 });
 
-test("the other options are taken and shown, and a start names the run that holds its key", async () => {
+test("the other options are taken and shown, and a start names the run that holds its key", slow, async () => {
   const app = project(source);
   const engine = await app.open();
   const ui = await startUi(app);

@@ -8,7 +8,7 @@ import { functions } from "../../src/store/postgres/functions/commit.ts";
 import { functionPrefix, withVersionedNames } from "../../src/store/postgres/names.ts";
 import { openStore } from "../../src/store/store.ts";
 import { outcomes } from "../streams/support.ts";
-import { describeWith, postgres } from "../support/needs.ts";
+import { describeWith, postgres, slow } from "../support/needs.ts";
 import { root } from "../support/project.ts";
 import { sql } from "../support/servers.ts";
 import { until } from "../support/until.ts";
@@ -32,7 +32,7 @@ test("every INSERT names its columns", () => {
 });
 
 describeBackends("a store that a later release has migrated", (backend) => {
-  test("goes on working with a new column in every table", async () => {
+  test("goes on working with a new column in every table", slow, async () => {
     const p = await backend.restore(0);
     p.flow(flows);
     const engine = await p.open({ slots: 1 });

@@ -3,11 +3,15 @@ import { open } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { stream as streamCommand } from "../../dist/cli/stream.js";
 import { jsonOf, outputOf } from "../cli/in-process.ts";
+import { slow } from "../support/needs.ts";
 import { isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
-test("flyball stream is interrupted and resumed, says why an objective is out of reach, and leaves its measurements", async () => {
-  const user = project(`import { z } from "zod";
+test(
+  "flyball stream is interrupted and resumed, says why an objective is out of reach, and leaves its measurements",
+  slow,
+  async () => {
+    const user = project(`import { z } from "zod";
     export default workflow("sizes", { input: z.object({ size: z.number() }) }, (flow, input) => {
       const made = flow.task("make", { size: input.get("size") }, async ({ size }) => {
         if (size === 1000) note("held"), await gate("go");
@@ -17,54 +21,55 @@ test("flyball stream is interrupted and resumed, says why an objective is out of
       });
       return flow.task("measure", { made }, ({ made }) => made.length);
     });`);
-  user.write("sizes.csv", `size\n1000\n${"2000\n".repeat(11)}`);
-  const args = ["stream", "flow.ts", "--inputs", "sizes.csv", "--id", "s", "--slots", "1", "--throughput", "5000/s"];
-  const first = user.spawn(args);
-  await user.noted("held");
-  first.child.kill("SIGINT");
-  await first.says("stopping once");
-  user.release("go");
-  const interrupted = await first.ended;
-  expect(interrupted.code).toBe(130);
-  expect(jsonLines(interrupted.stdout)[0]).toEqual({ item: 0, output: 1000 });
-  expect(interrupted.stderr).toContain("[make] making 1000");
-  expect(interrupted.stderr).toContain(
-    "To resume: flyball stream flow.ts --id s --inputs sizes.csv --throughput 5000/s",
-  );
+    user.write("sizes.csv", `size\n1000\n${"2000\n".repeat(11)}`);
+    const args = ["stream", "flow.ts", "--inputs", "sizes.csv", "--id", "s", "--slots", "1", "--throughput", "5000/s"];
+    const first = user.spawn(args);
+    await user.noted("held");
+    first.child.kill("SIGINT");
+    await first.says("stopping once");
+    user.release("go");
+    const interrupted = await first.ended;
+    expect(interrupted.code).toBe(130);
+    expect(jsonLines(interrupted.stdout)[0]).toEqual({ item: 0, output: 1000 });
+    expect(interrupted.stderr).toContain("[make] making 1000");
+    expect(interrupted.stderr).toContain(
+      "To resume: flyball stream flow.ts --id s --inputs sizes.csv --throughput 5000/s",
+    );
 
-  user.write("sizes.csv", `size\n1000\n${"2000\n".repeat(19)}`);
-  const { code, stdout, stderr } = await user.cli(args);
-  expect(jsonLines(stdout).map(({ output }) => output)).toEqual([1000, ...Array(19).fill(2000)]);
-  expect(stderr).toMatch(/20 items, .*\/s \(≥ 5,000\/s\), p95 /);
-  expect(stderr).toMatch(/can't reach 5,000\/s, only .* of work for 1 processor\. \d+ processors would meet it/);
-  expect(code).toBe(1);
-  expect(user.journal("held")).toHaveLength(1);
+    user.write("sizes.csv", `size\n1000\n${"2000\n".repeat(19)}`);
+    const { code, stdout, stderr } = await user.cli(args);
+    expect(jsonLines(stdout).map(({ output }) => output)).toEqual([1000, ...Array(19).fill(2000)]);
+    expect(stderr).toMatch(/20 items, .*\/s \(≥ 5,000\/s\), p95 /);
+    expect(stderr).toMatch(/can't reach 5,000\/s, only .* of work for 1 processor\. \d+ processors would meet it/);
+    expect(code).toBe(1);
+    expect(user.journal("held")).toHaveLength(1);
 
-  expect((await user.cli(["stream", "flow.ts", "--id", "s", "--slots", "1"])).stdout).toBe(stdout);
-  const shown = await jsonOf(user, ["show", "s"]);
-  expect(shown).toMatchObject({
-    measured: { latency: { p95: expect.any(Number) } },
-    state: "completed",
-    items: { committed: 20 },
-    unmet: expect.stringContaining("can't reach"),
-  });
-  // No link carried this edge, since there was one processor.
-  const { graph, clusters } = await jsonOf(user, [
-    "plan",
-    user.path("flow.ts"),
-    "--processors",
-    "64",
-    "--throughput",
-    "200",
-    "--effort",
-    "low",
-  ]);
-  expect(graph.tasks[1].time).toBeGreaterThan(0.009);
-  expect(graph.edges.find(({ from }) => from === "make").bytes).toBeGreaterThan(1900);
-  expect(clusters.reduce((sum, { replicas }) => sum + replicas, 0)).toBeGreaterThan(1);
-});
+    expect((await user.cli(["stream", "flow.ts", "--id", "s", "--slots", "1"])).stdout).toBe(stdout);
+    const shown = await jsonOf(user, ["show", "s"]);
+    expect(shown).toMatchObject({
+      measured: { latency: { p95: expect.any(Number) } },
+      state: "completed",
+      items: { committed: 20 },
+      unmet: expect.stringContaining("can't reach"),
+    });
+    // No link carried this edge, since there was one processor.
+    const { graph, clusters } = await jsonOf(user, [
+      "plan",
+      user.path("flow.ts"),
+      "--processors",
+      "64",
+      "--throughput",
+      "200",
+      "--effort",
+      "low",
+    ]);
+    expect(graph.tasks[1].time).toBeGreaterThan(0.009);
+    expect(graph.edges.find(({ from }) => from === "make").bytes).toBeGreaterThan(1900);
+    expect(clusters.reduce((sum, { replicas }) => sum + replicas, 0)).toBeGreaterThan(1);
+  },
+);
 
-test("status, why, logs and cancel reach a stream that is stuck in another process", async () => {
+test("status, why, logs and cancel reach a stream that is stuck in another process", slow, async () => {
   const user = project(`export default workflow("stuck", (flow, input) => {
     const said = flow.task("say", { input }, ({ input }, ctx) => {
       if (input === 0 && ctx.attempt === 1) throw new Error("once");
@@ -98,7 +103,7 @@ test("status, why, logs and cancel reach a stream that is stuck in another proce
   );
 });
 
-test("a stream from a named pipe takes what comes, and can be interrupted while that is quiet", async () => {
+test("a stream from a named pipe takes what comes, and can be interrupted while that is quiet", slow, async () => {
   const user = project(`export default workflow("echo", (flow, input) => input);`);
   execFileSync("mkfifo", [user.path("pipe")]);
   const stream = user.spawn(["stream", "flow.ts", "--id", "s", "--inputs", "pipe", "--slots", "1"]);
@@ -128,21 +133,25 @@ test("bad usage ends with 2, and a bad line comes after the results before it", 
   });
 });
 
-test("a stream whose inputs were all stored completes without them, and stays so when its reader goes away", async () => {
-  const user = project(`export default workflow("w", (flow, input) =>
+test(
+  "a stream whose inputs were all stored completes without them, and stays so when its reader goes away",
+  slow,
+  async () => {
+    const user = project(`export default workflow("w", (flow, input) =>
     flow.task("t", { input }, async () => (await gate("go"), "x".repeat(200_000))));`);
-  const again = ["stream", "flow.ts", "--id", "s", "--slots", "1"];
-  const first = user.spawn([...again, "--inputs", "-"], { stdin: "1\n2\n3\n" });
-  await first.says("Stream s");
-  const { store } = await user.connect();
-  await until("the end of its source to be stored", async () => (await store.streams.get("s"))?.total === 3);
-  await first.kill();
-  user.release("go");
-  const { code, stdout } = await user.cli(again);
-  expect([code, jsonLines(stdout).length]).toEqual([0, 3]);
+    const again = ["stream", "flow.ts", "--id", "s", "--slots", "1"];
+    const first = user.spawn([...again, "--inputs", "-"], { stdin: "1\n2\n3\n" });
+    await first.says("Stream s");
+    const { store } = await user.connect();
+    await until("the end of its source to be stored", async () => (await store.streams.get("s"))?.total === 3);
+    await first.kill();
+    user.release("go");
+    const { code, stdout } = await user.cli(again);
+    expect([code, jsonLines(stdout).length]).toEqual([0, 3]);
 
-  const reader = user.spawn(again);
-  reader.child.stdout.destroy();
-  expect((await reader.ended).code).toBe(141);
-  expect(await jsonOf(user, ["show", "s"])).toMatchObject({ state: "completed" });
-});
+    const reader = user.spawn(again);
+    reader.child.stdout.destroy();
+    expect((await reader.ended).code).toBe(141);
+    expect(await jsonOf(user, ["show", "s"])).toMatchObject({ state: "completed" });
+  },
+);

@@ -54,7 +54,7 @@ test(
   },
 );
 
-test("undos are admitted like any other calls", async () => {
+test("undos are admitted like any other calls", slow, async () => {
   const service = await startService({ capacity: () => 10, workMs: 10 });
   onTestFinished(() => service.close());
   const p = project(`export default workflow("w", (flow) => {
@@ -122,7 +122,7 @@ describe("memory", () => {
     `async () => { note("+"); const held = Buffer.alloc(150e6, 1); await sleep(300); note("-"); return held.length; }`,
   );
 
-  test("tasks stay within the budget that is given", async () => {
+  test("tasks stay within the budget that is given", slow, async () => {
     const p = project(large);
     await p.json(["run", "flow.ts", "--input", "6", "--slots", "1", "--memory", "400MB"]);
     expect(widest(p.journal())).toBeLessThanOrEqual(2);

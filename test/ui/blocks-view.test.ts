@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { slow } from "../support/needs.ts";
 import { blockFlows } from "../support/block-flows.ts";
 import { project } from "../support/project.ts";
 import { describeInBrowser, expectAccessible, shows } from "./page.ts";
@@ -47,7 +48,7 @@ describeInBrowser("the dashboard's blocks", (open) => {
     expect((await ui.get(at("tasks", "pages", "/elements?show=slowest"))).status).toBe(400);
   });
 
-  test("an element opens with a click or a link, and its receive is sent a message", async () => {
+  test("an element opens with a click or a link, and its receive is sent a message", slow, async () => {
     const page = await open(ui.link);
     await page.goto(`${ui.url}/runs/sync`);
     await page.locator(".box", { hasText: "iteration 2" }).click();

@@ -26,7 +26,7 @@ const all = [
 const frames = (events) => events.map((event) => `id: ${event.id}\ndata: ${JSON.stringify(event)}\n\n`).join("");
 
 describeStores("events and progress", (store) => {
-  test("show in the command line and the API while the task runs", async () => {
+  test("show in the command line and the API while the task runs", slow, async () => {
     const app = project(flow, { store: store() });
     const run = app.spawn(["run", "flow.ts", "--id", "a/b", "--slots", "1"]);
     await run.says("Run a/b");

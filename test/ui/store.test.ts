@@ -4,7 +4,7 @@ import { fillLabels, fillRuns } from "../../bench/ui/fill.ts";
 import { sampleRanges } from "../../src/store/samples.ts";
 import { openStore } from "../../src/store/store.ts";
 import { Sampler } from "../../src/telemetry/sample.ts";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
 async function emptyStore(given: string | undefined) {
@@ -15,79 +15,83 @@ async function emptyStore(given: string | undefined) {
 }
 
 describeStores("the dashboard's reads", (newStore) => {
-  test("paging through any filter gives exactly the matching runs, also when every request runs out of time", async () => {
-    const { location, store } = await emptyStore(newStore());
-    await fillRuns(location, 60_000, 4);
-    await fillLabels(location, 60_000, 4);
-    const all = await store.history.runs({}, 60_000);
-    const time = fc.integer({ min: 0, max: all.length - 1 }).map((index) => all[index].createdAt);
-    const queries = fc.record(
-      {
-        states: fc.subarray(["completed", "failed", "cancelled", "running"], { minLength: 1 }),
-        workflow: fc.constantFrom("audit", "import", "order", "invoice"),
-        idPrefix: fc.constantFrom("import/", "import/12", "order-", "order-57000~"),
-        text: fc.constantFrom("777", "DECLINED", "%", "t/_1", "\\", "42", "message"),
-        error: fc.constantFrom("777", "declined", "import", "client.ts"),
-        tenant: fc.constantFrom("big", "t5", "nobody"),
-        tags: fc.constantFrom(
-          ...[{ account: "a77" }, { region: "eu" }, { source: "legacy" }, { region: "EU" }],
-          ...[
-            { region: "eu", plan: "pro" },
-            { region: "us", plan: "pro" },
-            { source: "legacy", region: "us" },
-          ],
-        ),
-        endedSince: time,
-        endedUntil: time,
-        roots: fc.constant(true),
-        since: time,
-        until: time,
-      },
-      { requiredKeys: [] },
-    );
-    const matches = ({ states, workflow, idPrefix = "", text = "", roots, since = 0, until = Infinity }, run) =>
-      (states?.includes(run.state) ?? true) &&
-      run.workflow === (workflow ?? run.workflow) &&
-      run.id.startsWith(idPrefix) &&
-      `${run.id} ${run.stopReason.error?.message ?? ""}`.toLowerCase().includes(text.toLowerCase()) &&
-      !(roots && run.parent) &&
-      run.createdAt >= since &&
-      run.createdAt < until;
-    const matchesLabels = ({ error = "", tenant, tags = {}, endedSince = 0, endedUntil = Infinity }, run) =>
-      (run.stopReason.error?.message ?? "").toLowerCase().includes(error) &&
-      run.tenant === (tenant ?? run.tenant) &&
-      Object.entries(tags).every(([name, value]) => run.tags[name] === value) &&
-      run.endedAt >= endedSince &&
-      run.endedAt < endedUntil;
-    // Each filter is left out of most queries, or few would match anything.
-    const sparse = fc.tuple(
-      queries,
-      fc.subarray(["states", "workflow", "idPrefix", "text", "roots", "since", "until"], { maxLength: 2 }),
-      fc.subarray(["error", "tenant", "tags", "endedSince", "endedUntil"], { maxLength: 2 }),
-    );
-    let shortPages = 0;
-    const property = fc.asyncProperty(sparse, async ([full, ...kept]) => {
-      const query = Object.fromEntries(Object.entries(full).filter(([name]) => kept.flat().includes(name)));
-      const found = [];
-      for (let before; found.length < 100;) {
-        const { runs, next } = await store.search.runs({ ...query, before }, 40, 0);
-        found.push(...runs.map(({ id }) => id));
-        if (!(before = next)) break;
-        if (runs.length < 40) shortPages++;
-      }
-      const wanted = all.filter((run) => matches(query, run) && matchesLabels(query, run)).map(({ id }) => id);
-      expect(found.slice(0, 100)).toEqual(wanted.slice(0, 100));
-      expect((await store.search.runs(query, 40, Infinity)).runs.map(({ id }) => id)).toEqual(wanted.slice(0, 40));
-      if (wanted.length > 4000) return;
-      const paged = [];
-      for await (const { runs } of store.search.pages(query)) paged.push(...runs.map(({ id }) => id));
-      expect(paged).toEqual(wanted);
-    });
-    await fc.assert(property, { seed: 8, numRuns: 60 });
-    expect(shortPages).toBeGreaterThan(0);
-    expect(await store.search.workflows()).toEqual(["audit", "import", "invoice", "mail", "order"]);
-    expect((await store.search.counts()).failed).toBe(all.filter(({ state }) => state === "failed").length);
-  });
+  test(
+    "paging through any filter gives exactly the matching runs, also when every request runs out of time",
+    slow,
+    async () => {
+      const { location, store } = await emptyStore(newStore());
+      await fillRuns(location, 60_000, 4);
+      await fillLabels(location, 60_000, 4);
+      const all = await store.history.runs({}, 60_000);
+      const time = fc.integer({ min: 0, max: all.length - 1 }).map((index) => all[index].createdAt);
+      const queries = fc.record(
+        {
+          states: fc.subarray(["completed", "failed", "cancelled", "running"], { minLength: 1 }),
+          workflow: fc.constantFrom("audit", "import", "order", "invoice"),
+          idPrefix: fc.constantFrom("import/", "import/12", "order-", "order-57000~"),
+          text: fc.constantFrom("777", "DECLINED", "%", "t/_1", "\\", "42", "message"),
+          error: fc.constantFrom("777", "declined", "import", "client.ts"),
+          tenant: fc.constantFrom("big", "t5", "nobody"),
+          tags: fc.constantFrom(
+            ...[{ account: "a77" }, { region: "eu" }, { source: "legacy" }, { region: "EU" }],
+            ...[
+              { region: "eu", plan: "pro" },
+              { region: "us", plan: "pro" },
+              { source: "legacy", region: "us" },
+            ],
+          ),
+          endedSince: time,
+          endedUntil: time,
+          roots: fc.constant(true),
+          since: time,
+          until: time,
+        },
+        { requiredKeys: [] },
+      );
+      const matches = ({ states, workflow, idPrefix = "", text = "", roots, since = 0, until = Infinity }, run) =>
+        (states?.includes(run.state) ?? true) &&
+        run.workflow === (workflow ?? run.workflow) &&
+        run.id.startsWith(idPrefix) &&
+        `${run.id} ${run.stopReason.error?.message ?? ""}`.toLowerCase().includes(text.toLowerCase()) &&
+        !(roots && run.parent) &&
+        run.createdAt >= since &&
+        run.createdAt < until;
+      const matchesLabels = ({ error = "", tenant, tags = {}, endedSince = 0, endedUntil = Infinity }, run) =>
+        (run.stopReason.error?.message ?? "").toLowerCase().includes(error) &&
+        run.tenant === (tenant ?? run.tenant) &&
+        Object.entries(tags).every(([name, value]) => run.tags[name] === value) &&
+        run.endedAt >= endedSince &&
+        run.endedAt < endedUntil;
+      // Each filter is left out of most queries, or few would match anything.
+      const sparse = fc.tuple(
+        queries,
+        fc.subarray(["states", "workflow", "idPrefix", "text", "roots", "since", "until"], { maxLength: 2 }),
+        fc.subarray(["error", "tenant", "tags", "endedSince", "endedUntil"], { maxLength: 2 }),
+      );
+      let shortPages = 0;
+      const property = fc.asyncProperty(sparse, async ([full, ...kept]) => {
+        const query = Object.fromEntries(Object.entries(full).filter(([name]) => kept.flat().includes(name)));
+        const found = [];
+        for (let before; found.length < 100;) {
+          const { runs, next } = await store.search.runs({ ...query, before }, 40, 0);
+          found.push(...runs.map(({ id }) => id));
+          if (!(before = next)) break;
+          if (runs.length < 40) shortPages++;
+        }
+        const wanted = all.filter((run) => matches(query, run) && matchesLabels(query, run)).map(({ id }) => id);
+        expect(found.slice(0, 100)).toEqual(wanted.slice(0, 100));
+        expect((await store.search.runs(query, 40, Infinity)).runs.map(({ id }) => id)).toEqual(wanted.slice(0, 40));
+        if (wanted.length > 4000) return;
+        const paged = [];
+        for await (const { runs } of store.search.pages(query)) paged.push(...runs.map(({ id }) => id));
+        expect(paged).toEqual(wanted);
+      });
+      await fc.assert(property, { seed: 8, numRuns: 60 });
+      expect(shortPages).toBeGreaterThan(0);
+      expect(await store.search.workflows()).toEqual(["audit", "import", "invoice", "mail", "order"]);
+      expect((await store.search.counts()).failed).toBe(all.filter(({ state }) => state === "failed").length);
+    },
+  );
 
   test("the history keeps a mean for each interval of each range, in a bounded number of rows", async () => {
     const { store } = await emptyStore(newStore());

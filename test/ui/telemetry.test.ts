@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { unsentSpans } from "../../src/telemetry/spans.ts";
 import { blockFlows } from "../support/block-flows.ts";
-import { describeStores, describeWith, postgres, postgresStore } from "../support/needs.ts";
+import { describeStores, describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { freePort, isListening } from "../support/servers.ts";
 import { connectSqlite } from "../support/sqlite.ts";
@@ -44,74 +44,78 @@ const simple = `export default workflow("simple", (flow, input) =>
   }));`;
 
 describeWith(postgres, "a trace", () => {
-  test("continues the caller's trace, grows as tasks end, and has each span once although a node is killed", async () => {
-    const app = project(
-      `const child = workflow("child", (flow) => flow.task("inner", {}, () => 1));
+  test(
+    "continues the caller's trace, grows as tasks end, and has each span once although a node is killed",
+    slow,
+    async () => {
+      const app = project(
+        `const child = workflow("child", (flow) => flow.task("inner", {}, () => 1));
       export default workflow("parent", (flow, input) => {
         const first = flow.map("first", input, {}, (n) => n);
         const cut = flow.task("cut", { first }, async (_, ctx) => { note("cut"); if (ctx.attempt === 1) await gate("never"); });
         return flow.call("call", child, cut);
       });`,
-      { store: postgresStore() },
-    );
-    const collector = await startCollector();
-    const args = ["flow.ts", "--slots", "1", "--traces", collector.url, "--logs", collector.url];
-    const [first, ui] = await Promise.all([app.node(args, { env: { OTEL_BSP_SCHEDULE_DELAY: "50" } }), startUi(app)]);
-    await ui.post(
-      "/runs",
-      { workflow: "parent", input: [1, 2], id: "unsampled" },
-      { traceparent: traceparent.replace(/1$/, "0") },
-    );
-    await ui.post("/runs", { workflow: "parent", input: [1, 2], id: "r" }, { traceparent });
-    await app.noted("cut", 2);
-    const second = await app.node(args);
-    await until("the spans of the map", () => collector.spans.length === 3);
-    const { store } = await app.connect();
-    const [{ key }] = await store.runs.get(["r"]);
-    const lastEnd = Math.max(...collector.spans.map(({ endTimeUnixNano }) => Math.round(endTimeUnixNano / 1e6)));
-    await until(
-      "the store to record that they were sent",
-      async () => (await store.traceMarks.get([key])).get(key)?.sentUntil > lastEnd,
-    );
-    await first.kill();
-    await Promise.all([ui.reaches("r", "completed"), ui.reaches("unsampled", "completed")]);
-    await until("the healing's record", () => collector.logs.some(({ kind }) => kind === "heal"));
-    await second.kill("SIGTERM");
+        { store: postgresStore() },
+      );
+      const collector = await startCollector();
+      const args = ["flow.ts", "--slots", "1", "--traces", collector.url, "--logs", collector.url];
+      const [first, ui] = await Promise.all([app.node(args, { env: { OTEL_BSP_SCHEDULE_DELAY: "50" } }), startUi(app)]);
+      await ui.post(
+        "/runs",
+        { workflow: "parent", input: [1, 2], id: "unsampled" },
+        { traceparent: traceparent.replace(/1$/, "0") },
+      );
+      await ui.post("/runs", { workflow: "parent", input: [1, 2], id: "r" }, { traceparent });
+      await app.noted("cut", 2);
+      const second = await app.node(args);
+      await until("the spans of the map", () => collector.spans.length === 3);
+      const { store } = await app.connect();
+      const [{ key }] = await store.runs.get(["r"]);
+      const lastEnd = Math.max(...collector.spans.map(({ endTimeUnixNano }) => Math.round(endTimeUnixNano / 1e6)));
+      await until(
+        "the store to record that they were sent",
+        async () => (await store.traceMarks.get([key])).get(key)?.sentUntil > lastEnd,
+      );
+      await first.kill();
+      await Promise.all([ui.reaches("r", "completed"), ui.reaches("unsampled", "completed")]);
+      await until("the healing's record", () => collector.logs.some(({ kind }) => kind === "heal"));
+      await second.kill("SIGTERM");
 
-    const { spans, logs } = collector;
-    const names = new Map([[caller.spanId, "caller"], ...spans.map(({ spanId, name }) => [spanId, name])]);
-    expect(spans.map(({ name, parentSpanId }) => `${names.get(parentSpanId)} > ${name}`).sort()).toEqual([
-      "call > run child",
-      "caller > run parent",
-      "first > first",
-      "first > first",
-      "run child > inner",
-      "run parent > call",
-      "run parent > cut",
-      "run parent > first",
-    ]);
-    expect(new Set(spans.map(({ traceId }) => traceId))).toEqual(new Set([caller.traceId]));
-    expect(spans.find(({ name }) => name === "run parent")["flyball.critical_path"].values).toEqual(
-      ["first", "cut", "call"].map((stringValue) => ({ stringValue })),
-    );
-    expect((await ui.read("/runs/r~call")).traceId).toBe(caller.traceId);
-    const spanOf = (task: string) => spans.find((span) => span["flyball.task"] === task);
-    expect(spanOf("first[0]")["flyball.node"]).toContain(`:${first.pid}`);
-    expect(spanOf("cut")).toMatchObject({
-      "flyball.node": expect.stringContaining(`:${second.pid}`),
-      "flyball.attempt": 2,
-      events: [{ name: "failed attempt" }],
-    });
-    expect(BigInt(spanOf("cut").startTimeUnixNano)).toBeGreaterThanOrEqual(BigInt(spanOf("first").endTimeUnixNano));
-    expect(logs.find(({ runId, source }) => runId === "r" && source === "engine")).toMatchObject({
-      traceId: caller.traceId,
-      severityText: "warn",
-      task: "cut",
-    });
-  });
+      const { spans, logs } = collector;
+      const names = new Map([[caller.spanId, "caller"], ...spans.map(({ spanId, name }) => [spanId, name])]);
+      expect(spans.map(({ name, parentSpanId }) => `${names.get(parentSpanId)} > ${name}`).sort()).toEqual([
+        "call > run child",
+        "caller > run parent",
+        "first > first",
+        "first > first",
+        "run child > inner",
+        "run parent > call",
+        "run parent > cut",
+        "run parent > first",
+      ]);
+      expect(new Set(spans.map(({ traceId }) => traceId))).toEqual(new Set([caller.traceId]));
+      expect(spans.find(({ name }) => name === "run parent")["flyball.critical_path"].values).toEqual(
+        ["first", "cut", "call"].map((stringValue) => ({ stringValue })),
+      );
+      expect((await ui.read("/runs/r~call")).traceId).toBe(caller.traceId);
+      const spanOf = (task: string) => spans.find((span) => span["flyball.task"] === task);
+      expect(spanOf("first[0]")["flyball.node"]).toContain(`:${first.pid}`);
+      expect(spanOf("cut")).toMatchObject({
+        "flyball.node": expect.stringContaining(`:${second.pid}`),
+        "flyball.attempt": 2,
+        events: [{ name: "failed attempt" }],
+      });
+      expect(BigInt(spanOf("cut").startTimeUnixNano)).toBeGreaterThanOrEqual(BigInt(spanOf("first").endTimeUnixNano));
+      expect(logs.find(({ runId, source }) => runId === "r" && source === "engine")).toMatchObject({
+        traceId: caller.traceId,
+        severityText: "warn",
+        task: "cut",
+      });
+    },
+  );
 });
 
-test("a node serves metrics and its health, and each line that it writes is JSON", async () => {
+test("a node serves metrics and its health, and each line that it writes is JSON", slow, async () => {
   const app = project(simple);
   const [port, nobody] = [await freePort(), await freePort()];
   const env = { FLYBALL_LOGS: "json", OTEL_EXPORTER_OTLP_TIMEOUT: "100" };
