@@ -35,9 +35,9 @@ test(`with blocks, ${title}`, async () => {
   expect(simulator.counts.get("message")).toBeGreaterThan(0);
 });
 
-test.each([100, 200])(`with blocks, ${title}, from seed %i`, slow, async (first) => {
+test(`with blocks, ${title}, on more seeds`, { ...slow, timeout: 600_000 }, async () => {
   const simulator = new Simulator();
-  await runSeeds(simulator, 60, first, true);
+  await runSeeds(simulator, 200, 100, true);
   for (const kind of [
     "crash",
     "cancel",

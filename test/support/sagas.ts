@@ -87,9 +87,11 @@ export async function runSagaScenario(seed: number, store: string | undefined, k
     if (endedAt) effectLogOf(p.journal()).check(run.id, unsettled);
     if (!first) return run.retry();
     settled++;
-    // A race's loser may hold a task that always throws. That task has had no effect, and no repeat can settle it.
+    // A race's loser, or an element with a fallback, may hold a task that always throws. No repeat can settle it, and it
+    // has had no effect. Once the faults are over, such a task is known by throwing again when it is repeated.
     const name = `${first.run} ${first.task}`;
-    const repeats = hasFaults || endedAt ? 0 : (repeatCounts.get(name) ?? 0) + 1;
+    const hasThrown = !endedAt || / fails /.test(first.cause);
+    const repeats = !hasFaults && hasThrown ? (repeatCounts.get(name) ?? 0) + 1 : 0;
     repeatCounts.set(name, repeats);
     const decision = first.repeatable && repeats % 3 < 2 ? "repeat" : "dismiss";
     await owner.retry(first.kind === "failed-undo" ? {} : { [decision]: first.task });
@@ -112,7 +114,10 @@ export async function runSagaScenario(seed: number, store: string | undefined, k
     node = await p.node();
   }
   p.release("no-faults");
-  await until("all runs to complete", () => handleRuns(false).then(() => runs.size === 0));
+  await until("all runs to complete", () => handleRuns(false).then(() => runs.size === 0)).catch(async (error) => {
+    for (const { id } of runs) error.message += `\n${(await p.cli(["why", id])).stdout}`;
+    throw error;
+  });
   await reader.close();
   return { undone: p.journal("close").length, settled };
 
