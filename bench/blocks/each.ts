@@ -12,12 +12,7 @@ interface Measurement {
 }
 
 /** Runs the workflow once on a new node. Each element's result must be its index plus `added`. */
-async function measure(
-  store: string,
-  workflow: string,
-  length: number,
-  added: number,
-): Promise<Measurement> {
+async function measure(store: string, workflow: string, length: number, added: number): Promise<Measurement> {
   let result = { seconds: 0, peakBytes: 0 };
   await withNodes(async (start) => {
     const node = await start(store, flows);

@@ -1,8 +1,8 @@
 // Measures loops: an old loop against a young one, the store's size under `keep`, and the rate against DBOS and
 // against plain chains. main.ts runs these sections.
-import assert from "node:assert/strict";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { connect, open } from "flyball";
 import { sql, stopProcess } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
@@ -72,7 +72,7 @@ async function storeBytes(store: string): Promise<number> {
   const url = new URL(store);
   const schema = url.searchParams.get("schema")!;
   url.search = "";
-  // Autovacuum does this about once a minute, which is longer than a round of the benchmark takes.
+  // Autovacuum does this about once a minute, which is longer than the benchmark takes.
   await sql(url.href, "VACUUM");
   const [row] = await sql(
     url.href,
@@ -81,21 +81,22 @@ async function storeBytes(store: string): Promise<number> {
   return Number(row!.bytes);
 }
 
+/** Lets one loop run at full speed, with and without `keep`, and measures the store at even intervals. */
 export function keep(): Promise<void> {
   return onBothStores(async (name, newStore) => {
     for (const workflow of ["all", "kept"]) {
       const store = newStore();
       const engine = await open({ workflows: [flows], store });
+      const run = await engine.start(workflow, Infinity);
       const sizes: string[] = [];
-      const began = performance.now();
       while (sizes.length < 4) {
-        assert.equal(await (await engine.start(workflow, 10_000)).result(), 10_000);
+        await sleep(8000);
         sizes.push(formatNumber((await storeBytes(store)) / 1e6));
       }
-      const rate = formatNumber((40_000 * 1000) / (performance.now() - began));
+      const { iteration } = (await run.status()).tasks[0]!;
       await engine.close();
-      const title = `${name}: after each 10,000 iterations, ${workflow === "kept" ? "keep: 100" : "no keep"}`;
-      report(title, `${sizes.join(", ")} MB; ${rate} iterations/s`);
+      const title = `${name}: every 8 s, ${workflow === "kept" ? "keep: 100" : "no keep"}`;
+      report(title, `${sizes.join(", ")} MB after ${formatNumber(iteration!)} iterations`);
     }
   });
 }
