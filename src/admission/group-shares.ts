@@ -11,7 +11,7 @@ import type { AdmissionBottleneck, NextTurn } from "./allocate.ts";
 import { compareWaiters, TurnOrder, type RankedWaiter, type Waiter } from "./turn-order.ts";
 import { UseLedger, type Charge, type Use } from "./use-ledger.ts";
 
-/** What the tasks of one task queue take. */
+/** The resources that the tasks of one task queue need. */
 export interface QueueDemand {
   signature: string;
   /** The slots that a task keeps busy while it runs. It is undefined until a task has been measured. */
@@ -19,7 +19,7 @@ export interface QueueDemand {
   /** Whether the node's slots are what the tasks wait for, and not the queue's own limit. */
   needsSlots: boolean;
   isPrefetched: boolean;
-  /** It is present if the tasks need permits. */
+  /** The limit from which the tasks need permits, if they have one. */
   limit?: StepLimit;
 }
 
@@ -80,7 +80,7 @@ export class QueueTurns {
   }
 }
 
-/** What an allocation has given to one task queue. */
+/** The result of an allocation for one task queue. */
 export interface ServedQueue {
   turns: QueueTurns;
   count: number;

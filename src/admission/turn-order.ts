@@ -9,7 +9,7 @@ export interface Waiter {
   limitId?: number;
   /** The rank of the first task. */
   rank: number;
-  /** It is Infinity if they are many. */
+  /** The count is Infinity if many tasks wait. */
   count: number;
 }
 
@@ -40,7 +40,7 @@ export function compareWaiters(a: RankedWaiter, b: RankedWaiter, aTaken = 0, bTa
   return (
     b.priority - a.priority ||
     a.useMs + aTaken * a.stepMs - (b.useMs + bTaken * b.stepMs) ||
-    // Those with equal use go round. Two who were never served have a difference of NaN, which counts as equal.
+    // Users with equal use take turns. Two users that were never served have a difference of NaN, which counts as equal.
     a.servedAt - b.servedAt ||
     a.waiter.rank - b.waiter.rank
   );

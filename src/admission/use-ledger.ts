@@ -5,13 +5,13 @@
 // A user counts as having used at least that much, so nobody saves up credit while idle, and a user at the floor can be
 // forgotten.
 
-/** What a user has had of the resource, above the floor. */
+/** The amount of the resource that one user has used, above the floor. */
 export interface Use {
   /** This includes what running tasks have used so far. */
   usedMs: number;
-  /** What its tasks in flight are still expected to use. */
+  /** The time that the user's tasks in flight are still expected to use. */
   pendingMs: number;
-  /** What its next task is expected to use. */
+  /** The time that the user's next task is expected to use. */
   taskMs: number;
   /** When one of its tasks last began. */
   servedAt: number;

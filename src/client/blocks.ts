@@ -11,7 +11,7 @@ import { displayState, hasResult, type DisplayState, type PartCounts } from "./d
 import { addressOf, columnOf, firstStepOf, innerScope, latestIteration, scopeNumber, stepIn } from "./locate.ts";
 import type { RunScope, RunStep } from "./locate.ts";
 
-/** What a block adds to the status of its step. */
+/** The fields that a block adds to the status of its step. */
 export interface BlockSummary {
   state: DisplayState;
   /** For a map or an `each`, or a call with `each`: how many elements (or batches) it has, and how many are in each state. */

@@ -48,7 +48,7 @@ export interface CancelCounts extends BulkCounts {
   cancelled: number;
 }
 
-/** What the library, the command line and the API do while an action is under way. */
+/** The callbacks by which the library, the command line and the API follow a bulk action. */
 export interface BulkHooks extends BulkOptions {
   /** Called once, before any run is changed. */
   onSelected?: (count: number) => void;

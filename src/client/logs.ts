@@ -169,7 +169,7 @@ export async function readLogPage(
   const filter = await logFilter(store, record, task);
   const query = await filter.query();
   let found: ApiLogLine[] = [];
-  // One extra line shows whether there are older ones.
+  // Reading one more line than was asked for shows whether older lines exist.
   for (let cursor = before, wanted = count + 1; found.length <= count; wanted = linesPerPage) {
     const stored = await store.details.logsBefore(record.key, query, cursor, wanted);
     found = [...(await presentLines(store, record, graph, filter, stored)), ...found];

@@ -12,12 +12,10 @@ import type { TaskSlotHolder } from "../runs/dispatcher/slot-holders.ts";
 import type { QueueHead } from "../store/batch.ts";
 import type { DecisionRecord, NodeAssignment, NodeInfo } from "../store/cluster.ts";
 import type { Streaming } from "../streams/streaming.ts";
-import { taskLabel } from "../workflow/graph.ts";
+import { attemptLabel } from "../workflow/attempt.ts";
 
 function namesOf({ tasks }: TaskSlotHolder): string[] {
-  return tasks.map(
-    ({ queue, part, spec }) => `"${spec.within ?? ""}${taskLabel(queue.step, part)}" of run ${spec.runId}`,
-  );
+  return tasks.map(({ queue, part, spec }) => `"${attemptLabel(spec, queue.step, part)}" of run ${spec.runId}`);
 }
 
 /** A node that cannot start workers could not replace a worker that it killed. */

@@ -6,7 +6,7 @@ import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
-import { isPrecheckSignature, type RefTree } from "./graph.ts";
+import { isPrecheckSignature, taskLabel, type RefTree, type Step } from "./graph.ts";
 
 /**
  * The code that an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck"
@@ -74,6 +74,15 @@ export interface AttemptSpec {
   unjudged?: Failure;
   /** The size of the arguments that must be fetched from the store. */
   fetchBytes?: number;
+}
+
+/** The label of an attempt's task, with the elements and iterations that hold it, such as `pages[2]/resize[3]`. */
+export function attemptLabel(
+  { within = "" }: Pick<AttemptSpec, "within">,
+  step: Step,
+  part: number | undefined,
+): string {
+  return within + taskLabel(step, part);
 }
 
 type StoredSpec = Omit<AttemptSpec, "mode"> & { mode?: AttemptMode | "gate"; gate?: PrecheckResult };

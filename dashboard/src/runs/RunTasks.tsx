@@ -33,7 +33,7 @@ function selectionIn({ steps }: ApiGraph, task: string, element?: string): { sel
 
 interface DrawingsProps extends DrawingProps {
   element?: string;
-  /** What goes between the graph and the timeline, and what goes after them. */
+  /** The content to show between the graph and the timeline, and the content to show after both. */
   between?: ReactNode;
   after?: ReactNode;
   /** The label to go to when the panel closes. */

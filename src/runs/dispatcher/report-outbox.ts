@@ -8,10 +8,9 @@ import { decodePart, isUndoRow, type TaskKey } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { limits } from "../../values/limits.ts";
 import { formatBytes, formatCount } from "../../values/units.ts";
-import type { AttemptResult } from "../../workflow/attempt.ts";
+import { attemptLabel, type AttemptResult } from "../../workflow/attempt.ts";
 import type { TaskProgress } from "../../values/progress.ts";
 import { eventLabel } from "../../workflow/events.ts";
-import { taskLabel } from "../../workflow/graph.ts";
 import type { ClaimedTask } from "./task-queues.ts";
 
 export interface OutboxListener {
@@ -152,7 +151,7 @@ export class ReportOutbox {
     let attempt = this.#attempts.get(task);
     if (attempt) return attempt;
     const { job, queue, spec } = task;
-    const label = eventLabel((spec.within ?? "") + taskLabel(queue.step, decodePart(job.part)), isUndoRow(job));
+    const label = eventLabel(attemptLabel(spec, queue.step, decodePart(job.part)), isUndoRow(job));
     const next = { run: job.run, step: job.step, part: job.part, attempt: spec.attempt, task: label, events: [] };
     this.#attempts.set(task, (attempt = { task, next }));
     return attempt;

@@ -2,8 +2,8 @@
 import type { LogLine } from "../../store/records.ts";
 import { decodePart } from "../../store/row-codec.ts";
 import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
-import { taskLabel } from "../../workflow/graph.ts";
 import type { ClaimedTask } from "./task-queues.ts";
+import { attemptLabel } from "../../workflow/attempt.ts";
 
 export class TaskLogs {
   readonly #print: (line: OutputLine) => void;
@@ -23,7 +23,7 @@ export class TaskLogs {
   }
 
   add(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isHead: boolean): void {
-    const label = task && (task.spec.within ?? "") + taskLabel(task.queue.step, decodePart(task.part));
+    const label = task && attemptLabel(task.spec, task.queue.step, decodePart(task.part));
     this.#print({ task: label, source, text, stored: !!task && isHead });
     if (!task) return;
     const { run, step, part } = task.job;

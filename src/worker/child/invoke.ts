@@ -15,8 +15,8 @@ import { losesFields } from "../../values/stored-input.ts";
 import { badValue } from "../../values/units.ts";
 import { isOverloaded } from "../../workflow/actions.ts";
 import type { Context } from "../../workflow/flow.ts";
-import { resolveRefs, taskLabel } from "../../workflow/graph.ts";
-import type { AttemptOutcome } from "../../workflow/attempt.ts";
+import { resolveRefs } from "../../workflow/graph.ts";
+import { attemptLabel, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { invokeBatch } from "./invoke-batch.ts";
 import { encodeResult, precheck, requireUndo, decodeNeeds } from "./task-call.ts";
 import type { TaskCall, CallResult, TaskFunction } from "./task-call.ts";
@@ -135,7 +135,7 @@ function scanResult({ step }: TaskCall, result: unknown): CallResult {
 }
 
 function doneResult({ step, part, spec }: TaskCall, value: unknown): CallResult {
-  return { outcome: { kind: "done" }, value: encodeResult(value, (spec.within ?? "") + taskLabel(step, part)) };
+  return { outcome: { kind: "done" }, value: encodeResult(value, attemptLabel(spec, step, part)) };
 }
 
 /**
