@@ -2,7 +2,7 @@
 // owner, and prints the results in order.
 import { failureFields } from "../client/errors.ts";
 import { newId } from "../client/run-starter.ts";
-import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
+import { droppedFailure, statusOfSession } from "../client/stream.ts";
 import { formatCommand } from "../client/shell-quote.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { openLauncher } from "../node/launcher.ts";
@@ -16,6 +16,7 @@ import { checkId, digestNumber } from "../values/names.ts";
 import { formatCount, plural } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
+import { readObjective } from "../workflow/source.ts";
 import { describeFailure } from "../workflow/failure-text.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { readRecords } from "./inputs/records.ts";

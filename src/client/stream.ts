@@ -1,14 +1,15 @@
 // The handle that `engine.stream` returns for a stream that runs in this process: its options, its results and its
 // status. node/open.ts calls `openStream`, and `flyball stream` shares the smaller helpers.
 import type { TaskFailure } from "../store/records.ts";
-import type { PlanReport, StreamObjective } from "../store/stream-report.ts";
+import type { PlanReport } from "../store/stream-report.ts";
 import type { StreamSession, StreamRequest } from "../streams/session.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { decode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
-import { badValue, parseDuration, parseRate, type Duration } from "../values/units.ts";
+import { badValue, type Duration } from "../values/units.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
+import { readObjective } from "../workflow/source.ts";
 import { ItemError } from "./errors.ts";
 import { newId } from "./run-starter.ts";
 import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
@@ -45,22 +46,6 @@ export interface Stream<O = unknown> extends AsyncIterableIterator<StreamResult<
   status(): StreamStatus | undefined;
   /** Takes no more input. The loop ends after the results of the items that were under way. */
   stop(): Promise<void>;
-}
-
-/**
- * Returns the latency in seconds and the throughput in items a second. `name` returns an option's name as the user
- * wrote it, for error messages.
- */
-export function readObjective(
-  given: { throughput?: unknown; latency?: unknown },
-  name: (key: string) => string,
-): StreamObjective {
-  const latency = optional(given.latency, (value) => parseDuration(value, name("latency")) / 1000);
-  if (latency === 0) throw badValue(name("latency"), "longer than 0", given.latency);
-  const throughput = optional(given.throughput, (value) => parseRate(value, name("throughput")));
-  if (throughput !== undefined && (throughput < 1e-9 || throughput > 1e9))
-    throw badValue(name("throughput"), "between once in 30 years and a billion a second", given.throughput);
-  return { throughput, latency };
 }
 
 export function statusOfSession({ record }: StreamSession): StreamStatus | undefined {

@@ -5,6 +5,7 @@ import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import type { WorkflowGraph, Step, StepLimit } from "./graph.ts";
+import type { Source } from "./source.ts";
 
 /**
  * This is a registered symbol, because a workflow file may import another installation of Flyball than the engine does.
@@ -45,6 +46,8 @@ export interface StepCode {
   schema?: Schema;
   /** For a task directly inside a loop that has `until`: that function. See `AttemptSpec.nextState`. */
   until?: Fn;
+  /** For the input of a service: its source. */
+  source?: Source;
   /** A scan's first state. */
   initial?: Encoded;
 }

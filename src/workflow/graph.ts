@@ -16,6 +16,15 @@ export interface WorkflowGraph {
   steps: Step[];
   output: RefTree;
   schedule?: CronSchedule;
+  /** Present if the workflow has the option `stream`. */
+  service?: ServiceSettings;
+}
+
+/** The latency is in seconds, and the throughput in items a second. */
+export interface ServiceSettings {
+  objective: { throughput?: number; latency?: number };
+  live: boolean;
+  retainMs?: number;
 }
 
 /** A graph with the hash under which it is stored. */

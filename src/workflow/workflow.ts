@@ -12,10 +12,11 @@ import { definitionKey, withDescendants, type StepCode, type WorkflowDefinition,
 import type { Flow, Schemas } from "./flow.ts";
 import { graphHash, INPUT, type WorkflowGraph } from "./graph.ts";
 import { refTreeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
-import { checkRunnable } from "./modes.ts";
+import { checkRunnable, checkStreamable } from "./modes.ts";
 import { onFailureStep, type FailureHandler } from "./on-failure.ts";
 import { checkFunction, checkKeys, checkSchema, optional } from "./options.ts";
 import { readSchedule, type ScheduleOption } from "./schedule.ts";
+import { readServiceOption, type ServiceOption } from "./source.ts";
 
 export interface WorkflowOptions<S extends StandardSchemaV1, M extends Schemas = Schemas, G extends Schemas = Schemas> {
   input?: S;
@@ -26,6 +27,8 @@ export interface WorkflowOptions<S extends StandardSchemaV1, M extends Schemas =
   /** A run's tasks go only to nodes with the same version. Change it when old runs must not use the new code. */
   version?: string | number;
   schedule?: ScheduleOption<StandardSchemaV1.InferInput<NoInfer<S>>>;
+  /** Makes the workflow a service: nodes run it as a stream with the workflow's name, and feed it from `source`. */
+  stream?: ServiceOption<StandardSchemaV1.InferInput<NoInfer<S>>>;
   /** Runs as a stored task, with retries, when a run fails or comes into doubt. A failed run ends only after it. */
   onFailure?: FailureHandler<StandardSchemaV1.InferOutput<NoInfer<S>>>;
 }
@@ -33,6 +36,12 @@ export interface WorkflowOptions<S extends StandardSchemaV1, M extends Schemas =
 type InputsOf<M extends Schemas> = { [K in keyof M]: StandardSchemaV1.InferInput<M[K]> };
 type OutputsOf<M extends Schemas> = { [K in keyof M]: StandardSchemaV1.InferOutput<M[K]> };
 
+/** A service without an input schema takes the type of its input from its source. */
+export function workflow<I, const R extends Handles | void = void>(
+  name: string,
+  options: { stream: ServiceOption<I>; version?: string | number; input?: undefined },
+  body: (flow: Flow, input: Handle<I>) => R,
+): Workflow<I, ValueOf<R>>;
 /** Runs `body` once, now, to build the graph. */
 export function workflow<
   S extends StandardSchemaV1 = StandardSchemaV1,
@@ -58,7 +67,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   if (typeof body !== "function") throw badValue(`${where}: the body`, "a function", body);
   const options = checkKeys(
     rest.length > 1 ? rest[0] : {},
-    ["input", "version", "schedule", "messages", "signals", "onFailure"],
+    ["input", "version", "schedule", "stream", "messages", "signals", "onFailure"],
     where,
   );
 
@@ -76,13 +85,19 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const version = typeof options.version === "number" ? String(options.version) : options.version;
   // A schedule's input is stored in the graph, so the fields that the schema would drop are removed from it first.
   const strip = schema && ((input: unknown) => withoutStrippedFields(schema, builder.steps[INPUT]!.schema!, input));
+  const service = optional(options.stream, (option) => readServiceOption(option, `${where}: stream`));
   const graph: WorkflowGraph = {
     name,
     version: version === undefined ? "" : checkName(version, `${where}: version`),
     steps: builder.steps,
     output: returned === undefined ? { nothing: true } : refTreeOf(builder, returned, `${where}: output`),
     schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`, strip)),
+    ...(service && { service: service.settings }),
   };
+  if (service) {
+    checkStreamable(graph);
+    builder.code[INPUT]!.source = service.source;
+  }
   // A schedule starts runs, so the workflow must not use a feature that only streams have.
   if (graph.schedule) checkRunnable(graph);
   // `code` has each step's functions. `children` are the workflows that this one calls, and `depth` is how deep calls

@@ -325,3 +325,17 @@ export async function returned(): Promise<void> {
   const checked: number = await testRun(workflow("own", (flow) => flow.receive("checked", { schema: z.number() })));
   console.log(output, checked);
 }
+
+// A service takes the type of its input from its source.
+workflow(
+  "service",
+  {
+    stream: {
+      source: function* (after: number | undefined, ctx) {
+        ctx.log(after);
+        yield { value: { camera: "a" }, position: 1 };
+      },
+    },
+  },
+  (flow, frame) => flow.task("name", { camera: frame.get("camera") }, ({ camera }) => camera.toUpperCase()),
+);
