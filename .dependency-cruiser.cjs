@@ -6,6 +6,7 @@ const layers = [
   "policy",
   "planner",
   "store",
+  "files",
   "worker",
   "admission",
   "runs",

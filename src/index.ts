@@ -5,6 +5,8 @@ import type { OpenOptions } from "./node/open.ts";
 
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
 export { command, Fatal, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
+export { file } from "./files/file.ts";
+export { isFile, type FileValue } from "./values/file.ts";
 export { FlyballError, InputError, type ErrorCode } from "./values/errors.ts";
 export { ItemError, MailboxFullError, RunError, type Unsettled } from "./client/errors.ts";
 export type { Inbox, Workflow } from "./workflow/definition.ts";

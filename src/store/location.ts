@@ -61,7 +61,14 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
 
 /** The folder under which each attempt gets a working folder, which the task sees as `ctx.dir`. */
 export function filesLocation(store: string, given?: string): string {
-  return resolve(given || process.env.FLYBALL_FILES || (isPostgres(store) ? ".flyball/files" : `${store}-files`));
+  const folder = filesUrl(given) ? undefined : given || process.env.FLYBALL_FILES;
+  return resolve(folder || (isPostgres(store) ? ".flyball/files" : `${store}-files`));
+}
+
+/** The `files` option if it is a URL, such as s3://bucket/prefix. The default folder then holds the local copies. */
+export function filesUrl(given?: string): string | undefined {
+  const location = given || process.env.FLYBALL_FILES;
+  return location && /^[a-z][a-z\d+]+:\//i.test(location) ? location : undefined;
 }
 
 /** The store as it may be shown and stored: without a password or any other secret. */

@@ -4,6 +4,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { checkStorable, isJsonNumber, tooLargeError, viewTypes } from "./storable.ts";
 import { excerpt, FlyballError, messageOf } from "./errors.ts";
+import { filesMarker, hasFileTable, readFileTable, withFileTable } from "./file-table.ts";
+import { isFile, isStored, refOfFile, toFileValue, type FileRef, type StoredFile } from "./file.ts";
 import { limits } from "./limits.ts";
 import { pack, unpack } from "./pack.ts";
 
@@ -17,6 +19,7 @@ import { pack, unpack } from "./pack.ts";
  * - byte 2, then packed parts: a list of encoded values
  * - byte 4 or 5, then an encoded value: one element's result in a map with the option `batch`. The task ran for the
  *   element (4), or `when` left the element out (5)
+ * - byte 6: a value that holds files. A table of the files comes before the tagged value (file-table.ts)
  *
  * `v8.serialize` would be shorter, but an older Node may not read what a newer one wrote.
  */
@@ -33,16 +36,17 @@ export const UNDEFINED: Encoded = Buffer.alloc(0);
 /** Throws if the value cannot be stored. `what` names the value in that error. */
 export function encode(value: unknown, what = "the value"): Encoded {
   if (value === undefined) return UNDEFINED;
-  const blobs: Uint8Array[] = [];
+  const parts: TaggedParts = { blobs: [], files: [] };
   const isPlainJson = checkStorable(value, what);
   let text: string;
   try {
-    text = JSON.stringify(isPlainJson ? value : tag(value, blobs));
+    text = JSON.stringify(isPlainJson ? value : tag(value, parts));
   } catch (error) {
     // The text would be longer than a string can be.
     throw error instanceof RangeError ? tooLargeError(what) : error;
   }
-  const encoded = isPlainJson ? Buffer.from(text) : packWithKind(TAGGED, [Buffer.from(text), ...blobs]);
+  const body = isPlainJson ? Buffer.from(text) : packWithKind(TAGGED, [Buffer.from(text), ...parts.blobs]);
+  const encoded = parts.files.length > 0 ? withFileTable(parts.files, body) : body;
   if (encoded.length > limits.valueBytes) throw tooLargeError(what);
   return encoded;
 }
@@ -94,9 +98,43 @@ function read(encoded: Encoded): unknown {
   if (encoded.length === 0) return undefined;
   if (encoded[0] === LIST) return elementsOf(encoded).map(read);
   if (ranFlagOf(encoded) !== undefined) return read(encoded.subarray(1));
-  if (encoded[0] !== TAGGED) return JSON.parse(encoded.toString());
-  const [tree, ...blobs] = unpack(encoded, 1);
-  return untag(JSON.parse(String(tree)), blobs);
+  if (hasFileTable(encoded)) return readTagged(readFileTable(encoded));
+  return encoded[0] === TAGGED ? readTagged({ body: encoded, files: [] }) : JSON.parse(encoded.toString());
+}
+
+function readTagged({ body, files }: { body: Buffer; files: FileRef[] }): unknown {
+  const [tree, ...blobs] = unpack(body, 1);
+  return untag(JSON.parse(String(tree)), { blobs, files });
+}
+
+/** Whether the value holds a file. It reads only first bytes, so it costs next to nothing. */
+export function hasFiles(encoded: Encoded): boolean {
+  if (encoded[0] === LIST) return encoded.includes(filesMarker) && elementsOf(encoded).some(hasFiles);
+  return ranFlagOf(encoded) === undefined ? hasFileTable(encoded) : hasFiles(encoded.subarray(1));
+}
+
+/** All files of the value, stored or not, in the order in which they appear. */
+export function fileRefsIn(encoded: Encoded): FileRef[] {
+  if (!hasFiles(encoded)) return [];
+  if (encoded[0] === LIST) return elementsOf(encoded).flatMap(fileRefsIn);
+  return hasFileTable(encoded) ? readFileTable(encoded).files : fileRefsIn(encoded.subarray(1));
+}
+
+/** The stored files of the value, without their companions. */
+export function filesIn(encoded: Encoded): StoredFile[] {
+  return fileRefsIn(encoded).filter(isStored);
+}
+
+/** Replaces each file of the value, in the order of `fileRefsIn`. */
+export function mapFiles(encoded: Encoded, change: (file: FileRef) => FileRef): Encoded {
+  if (!hasFiles(encoded)) return encoded;
+  if (encoded[0] === LIST) return encodeList(elementsOf(encoded).map((element) => mapFiles(element, change)));
+  if (!hasFileTable(encoded)) return withRanFlag(mapFiles(encoded.subarray(1), change), ranFlagOf(encoded)!);
+  const { files, body } = readFileTable(encoded);
+  return withFileTable(
+    files.map((file) => change(file)),
+    body,
+  );
 }
 
 /** Compares two encoded values. The order of an object's keys makes no difference. */
@@ -115,13 +153,20 @@ function mapFields(value: object, change: (field: unknown) => unknown): object {
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, change(field)]));
 }
 
-/** Turns a value into a JSON tree in which every array starts with a tag. Binary data is added to `blobs`. */
-function tag(value: unknown, blobs: Uint8Array[]): unknown {
+/** What a tagged tree points to by index. */
+interface TaggedParts {
+  blobs: Uint8Array[];
+  files: FileRef[];
+}
+
+/** Turns a value into a JSON tree in which every array starts with a tag. Binary data and files are added to `parts`. */
+function tag(value: unknown, parts: TaggedParts): unknown {
   if (value === undefined) return ["undefined"];
   if (typeof value === "bigint") return ["bigint", String(value)];
   if (typeof value === "number" && !isJsonNumber(value)) return ["number", value === 0 ? "-0" : String(value)];
   if (value === null || typeof value !== "object") return value;
-  const inner = (part: unknown): unknown => tag(part, blobs);
+  const { blobs, files } = parts;
+  const inner = (part: unknown): unknown => tag(part, parts);
   if (Array.isArray(value)) return ["array", Array.from(value, inner)];
   if (value instanceof Date) return ["date", String(value.getTime())];
   if (value instanceof Map) return ["map", Array.from(value, (entry) => entry.map(inner))];
@@ -129,15 +174,16 @@ function tag(value: unknown, blobs: Uint8Array[]): unknown {
   if (value instanceof ArrayBuffer) return ["ArrayBuffer", blobs.push(new Uint8Array(value)) - 1];
   if (ArrayBuffer.isView(value))
     return [value.constructor.name, blobs.push(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)) - 1];
+  if (isFile(value)) return ["file", files.push(refOfFile(value)) - 1];
   const fields = mapFields(value, inner);
   // The tag "bare" marks an object that has no prototype.
   return Object.getPrototypeOf(value) === null ? ["bare", fields] : fields;
 }
 
 /** The inverse of `tag`. */
-function untag(tree: unknown, blobs: Buffer[]): unknown {
+function untag(tree: unknown, parts: TaggedParts): unknown {
   if (tree === null || typeof tree !== "object") return tree;
-  const inner = (part: unknown): unknown => untag(part, blobs);
+  const inner = (part: unknown): unknown => untag(part, parts);
   if (!Array.isArray(tree)) return mapFields(tree, inner);
   const [kind, body] = tree as [string, unknown];
   if (kind === "array") return (body as unknown[]).map(inner);
@@ -148,10 +194,11 @@ function untag(tree: unknown, blobs: Buffer[]): unknown {
   if (kind === "set") return new Set((body as unknown[]).map(inner));
   if (kind === "map") return new Map((body as [unknown, unknown][]).map(([key, value]) => [inner(key), inner(value)]));
   if (kind === "bare") return Object.setPrototypeOf(inner(body), null);
-  return decodeBinary(kind, blobs[body as number]);
+  if (kind === "file") return toFileValue(parts.files[body as number]!);
+  return decodeBinary(kind, parts.blobs[body as number]);
 }
 
-function decodeBinary(kind: string, bytes: Buffer | undefined): unknown {
+function decodeBinary(kind: string, bytes: Uint8Array | undefined): unknown {
   if (!bytes) throw new Error(`it has no data for its ${kind}`);
   // The bytes are copied, so that the value's `.buffer` is aligned and exposes no other data.
   const { buffer } = new Uint8Array(bytes);

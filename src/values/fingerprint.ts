@@ -3,6 +3,7 @@
 // runs and streams calls this. Fingerprints are part of the store's format.
 import { createHash } from "node:crypto";
 import { encode } from "./codec.ts";
+import { isFile } from "./file.ts";
 import { newSalt } from "./names.ts";
 
 /** Returns "salt:hash". With the same salt, equal values get the same fingerprint, whatever the order of their keys. */
@@ -23,6 +24,7 @@ function canonical(value: unknown): unknown {
   if (value instanceof Map) return new Map(sortedMembers(value) as [unknown, unknown][]);
   if (value instanceof Set) return new Set(sortedMembers(value));
   if (value instanceof Date || value instanceof ArrayBuffer || ArrayBuffer.isView(value)) return value;
+  if (isFile(value)) return value;
   const keys = Object.keys(value).sort();
   return Object.fromEntries(keys.map((key) => [key, canonical((value as Record<string, unknown>)[key])]));
 }

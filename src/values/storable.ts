@@ -2,6 +2,7 @@
 // it for every value.
 import { types } from "node:util";
 import { InputError } from "./errors.ts";
+import { isFile } from "./file.ts";
 import { limits } from "./limits.ts";
 import { formatPath } from "./path.ts";
 import { formatBytes } from "./units.ts";
@@ -16,7 +17,7 @@ export const whyUnstorable = Symbol("why the value cannot be stored");
 
 export function tooLargeError(what: string): ValueError {
   const size = formatBytes(limits.valueBytes);
-  return new ValueError(`${what} is larger than ${size}; write it to a file and pass the path`);
+  return new ValueError(`${what} is larger than ${size}; write it to a file and pass file(path)`);
 }
 
 /** The views of binary data that can be stored, by class name. */
@@ -106,6 +107,7 @@ class ValueChecker {
     else if (prototype === Map.prototype || prototype === Set.prototype) this.#visitArray([...(value as Set<unknown>)]);
     else if (viewPrototypes.has(prototype)) this.#countBytes((value as Uint8Array).byteLength);
     else if (prototype === ArrayBuffer.prototype) this.#countBytes((value as ArrayBuffer).byteLength);
+    else if (isFile(value)) this.#countBytes(value.name.length);
     else if (whyUnstorable in value) this.#refuse((value[whyUnstorable] as () => string)(), "");
     else if (types.isPromise(value)) this.#refuse("a Promise (is an await missing?)");
     else if (prototype !== Date.prototype) this.#refuse(`an instance of ${value.constructor?.name || "a class"}`);

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { decode, encode, type Encoded } from "./codec.ts";
 import type { JsonSchema } from "./description/json-schema.ts";
 import { stripUnknownFields } from "./description/strip.ts";
+import { isFile } from "./file.ts";
 import { fingerprint } from "./fingerprint.ts";
 import type { Schema } from "./schema.ts";
 
@@ -36,7 +37,7 @@ export function storedInput(schema: JsonSchema | undefined, given: Encoded, chec
 
 export function hasFields(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
-  return !(value instanceof Date || value instanceof ArrayBuffer || ArrayBuffer.isView(value));
+  return !(value instanceof Date || value instanceof ArrayBuffer || ArrayBuffer.isView(value) || isFile(value));
 }
 
 /** Whether `given` has a field, at any depth, that the schema's output lacks. */
