@@ -28,6 +28,9 @@ export const limits = {
   scheduleInputBytes: 64 * KiB,
   /** How many keys one transaction of a caller may lock. PostgreSQL has room for some thousands of locks in all. */
   transactionKeys: 1000,
+  /** How many values a cached task's code may capture, and the total size of their texts and buffers. */
+  capturedValues: 2_000_000,
+  capturedBytes: 512 * MiB,
   graphSteps: 10_000,
   /** How many steps a run's graph may have with all the bodies that deploys have given to its loops. */
   mergedSteps: 16_384,

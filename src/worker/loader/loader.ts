@@ -24,6 +24,11 @@ export function installLoader(snapshot: CodeSnapshot = { modules: {}, entries: {
   return (installed ??= new Loader(snapshot));
 }
 
+/** The code that this process runs, unless it was loaded in another way, as in a test runner. */
+export function installedSnapshot(): CodeSnapshot | undefined {
+  return installed?.snapshot;
+}
+
 class Loader {
   readonly snapshot: CodeSnapshot;
   /** Looks up modules in the snapshot, and compiles those that it lacks. */

@@ -67,9 +67,14 @@ export class Project {
 
   /** The version of the installed package that holds the file. */
   versionOf(file: string): string | undefined {
-    const root = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0];
+    const root = packageFolderOf(file);
     return root && this.packageOf(join(root, "package.json")).version;
   }
+}
+
+/** The folder of the installed package that holds the file. */
+export function packageFolderOf(file: string): string | undefined {
+  return /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0];
 }
 
 /**

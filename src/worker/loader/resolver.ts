@@ -24,7 +24,8 @@ export interface Resolution {
 // `import` would first scan this CommonJS package for its exports, which takes longer than loading it.
 const { ResolverFactory } = createRequire(import.meta.url)("oxc-resolver") as typeof OxcResolver;
 
-const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
+/** The folder of Flyball's own code. */
+export const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
 /**
  * An import of "flyball" gives the copy that runs the workflow, so a file with no `node_modules` runs under a global
  * install.

@@ -1,7 +1,7 @@
 // Parses one source file and lists what the loader must know before it compiles the file: what the file imports, which
 // module system it is written for, and which of its constructs need the TypeScript compiler. `readSources` calls it. A
 // `Node` in this file is a node of the syntax tree.
-import { parseSync, visitorKeys, type Expression, type Node, type ParseResult, type Program } from "oxc-parser";
+import { parseSync, visitorKeys, type Node, type ParseResult, type Program } from "oxc-parser";
 
 /** One import in the source. Its specifier is the name or path that it asks for. */
 export interface ModuleRequest {
@@ -133,14 +133,14 @@ function requestOf(node: Node, inFunction: boolean): ModuleRequest | undefined {
   if (node.type === "TSExternalModuleReference")
     return { pieces: [node.expression.value], via: "require()", isLazy: false };
   if (node.type === "CallExpression" && isNamed(node.callee, "require") && node.arguments.length === 1)
-    return { pieces: piecesOf(node.arguments[0] as Expression), via: "require()", isLazy: inFunction };
+    return { pieces: piecesOf(node.arguments[0]!), via: "require()", isLazy: inFunction };
   if (!("source" in node) || !node.source || node.type === "TSImportType") return undefined;
   const kind = node.type === "ImportDeclaration" ? node.importKind : node.exportKind;
   return kind === "type" ? undefined : { pieces: [node.source.value], via: "static", isLazy: false };
 }
 
 /** Returns the known parts of a specifier. A wholly unknown expression gives two empty pieces. */
-function piecesOf(node: Expression): string[] {
+export function piecesOf(node: Node): string[] {
   if (node.type === "Literal") return [String(node.value)];
   if (node.type === "TemplateLiteral") return node.quasis.map(({ value }) => value.cooked ?? "");
   if (node.type !== "BinaryExpression" || node.operator !== "+") return ["", ""];

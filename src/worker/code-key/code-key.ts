@@ -1,0 +1,101 @@
+// The part of a cache key that covers a task's code, with the helpers, packages and captured values that it reaches.
+//
+// The key is made from the live functions and values, and not from the source files. So it holds what a constant was
+// computed to be at load, whether from a file, the environment or a factory's argument, and it leaves out all the code
+// that the task does not reach. Importing this module loads a parser, so import it only when a step has `cache`.
+import { createHash } from "node:crypto";
+import { messageOf } from "../../values/errors.ts";
+import { limits } from "../../values/limits.ts";
+import { memoize } from "../../values/memoize.ts";
+import { digest } from "../../values/names.ts";
+import { installedSnapshot } from "../loader/loader.ts";
+import { tooLarge } from "./data.ts";
+import { Inspector } from "./inspector.ts";
+import { ProjectFolder, projectFolderOf } from "./origin.ts";
+import type { Link, Piece } from "./piece.ts";
+import { PieceReader } from "./reader.ts";
+
+export type CodeKey =
+  | {
+      digest: string;
+      /**
+       * A short hash for each thing that was reached, by a name such as `its code`, `the function "trim"`, `the constant
+       * "minDepth"` or `the package "zod"`. Comparing the parts of two keys says what changed.
+       */
+      parts: Record<string, string>;
+    }
+  /** Why the key cannot be known, as a clause such as `the function "run" runs text as code with eval`. */
+  | { unknown: string };
+
+/** The name of the roots themselves. */
+const rootName = "its code";
+
+let inspector: Inspector | undefined;
+
+const readerFor = memoize((folder: string) => {
+  inspector ??= new Inspector();
+  return new PieceReader(inspector, new ProjectFolder(folder), installedSnapshot()?.modules ?? {});
+});
+
+const folderOf = memoize((file: string | undefined) => (file ? projectFolderOf(file) : process.cwd()));
+
+/**
+ * `roots` are a task's functions, as they were given to `flow.task`, and any other values that belong to its code.
+ * `file` is the workflow's file, which says where the project is.
+ *
+ * Call this for every cached step right after the workflows have loaded, before any task runs. Each value is read only
+ * once in a process, so what tasks later do to a counter or a memo table changes no key.
+ */
+export function codeKeyOf(roots: unknown[], file = Object.values(installedSnapshot()?.entries ?? {})[0]): CodeKey {
+  try {
+    const reader = readerFor(folderOf(file));
+    const links = roots.map((root): Link => ({ target: () => reader.pieceOf(root) }));
+    const key = hashGraph(links, reader.patches);
+    inspector!.release();
+    return key;
+  } catch (error) {
+    return { unknown: `its code could not be read: ${messageOf(error)}` };
+  }
+}
+
+/** Numbers the pieces in the order in which a breadth-first search finds them, which depends on nothing but the graph. */
+function hashGraph(roots: Link[], patches: Link[]): CodeKey {
+  const hash = createHash("sha256");
+  const numbers = new Map<Piece, number>();
+  const reached: { piece: Piece; name: string }[] = [];
+  const follow = (link: Link, holder: string, isRoot = false): void => {
+    const piece = link.target();
+    if (!numbers.has(piece)) {
+      numbers.set(piece, numbers.size);
+      reached.push({ piece, name: isRoot ? rootName : (piece.name ?? link.name ?? holder) });
+    }
+    hash.update(`${numbers.get(piece)},`);
+  };
+  for (const root of roots) follow(root, rootName, true);
+  for (const patch of patches) follow(patch, rootName);
+
+  const parts = new Map<string, Set<string>>();
+  let [values, bytes] = [0, 0];
+  for (const { piece, name } of reached) {
+    if (piece.unknown) return { unknown: `${name} ${piece.unknown}` };
+    values += 1 + (piece.size?.values ?? 0);
+    bytes += piece.size?.bytes ?? 0;
+    if (values > limits.capturedValues || bytes > limits.capturedBytes) return { unknown: `${name} ${tooLarge}` };
+    parts.set(name, (parts.get(name) ?? new Set<string>()).add(piece.digest));
+    hash.update(`\n${piece.digest}:`);
+    for (const link of piece.links) follow(link, name);
+  }
+
+  const classes = reached.flatMap(({ piece }) => piece.prototypeOf ?? []);
+  const arrow = reached.find(({ piece }) => piece.arrowWithThis && !isHeldByInstance(piece.arrowWithThis, classes));
+  if (arrow) return { unknown: `${arrow.name} uses "this" in an arrow function, and that object cannot be read` };
+  const shortParts = [...parts].map(([name, digests]) => [name, digest(...digests).slice(0, 8)] as const);
+  return { digest: hash.digest("hex").slice(0, 32), parts: Object.fromEntries(shortParts) };
+}
+
+type Code = NonNullable<Piece["prototypeOf"]>;
+
+/** Whether the key already holds the `this` of an arrow function: an instance of the class in which it is written. */
+function isHeldByInstance(arrow: Code, classes: Code[]): boolean {
+  return classes.some(({ text, isInPackage }) => (arrow.isInPackage ? isInPackage : text.includes(arrow.text)));
+}

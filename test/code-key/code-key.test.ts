@@ -1,0 +1,63 @@
+// Loads each case of cases.ts once as it is and once for each edit, and compares the code keys.
+import { mkdirSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { codeKeyOf } from "../../src/worker/code-key/code-key.ts";
+import { project } from "../support/project.ts";
+import { cases, type Case } from "./cases.ts";
+
+const editPattern = /«([^|»]*)\|([^|»]*)\|([^|»]*)»/g;
+const editsOf = ({ files, depth = "" }: Case) =>
+  [...Object.values(files), depth].flatMap((text) => [...text.matchAll(editPattern)]);
+
+const { write, path, cli } = project(undefined, { atEnd: afterAll });
+/** For each case: the keys of the project as it is, of a copy in another folder, and after each edit. */
+const keys = new Map<string, any[]>();
+
+function writeVariant(folder: string, { files, links = {}, depth = "" }: Case, edited: number) {
+  let index = 0;
+  const edit = (text: string) => text.replace(editPattern, (_, before, after) => (index++ === edited ? after : before));
+  write(join(folder, "package.json"), `{ "type": "module" }`);
+  for (const [name, text] of Object.entries(files)) write(join(folder, name), edit(text));
+  for (const [name, target] of Object.entries(links)) {
+    mkdirSync(dirname(path(join(folder, name))), { recursive: true });
+    symlinkSync(target, path(join(folder, name)));
+  }
+  return { file: path(join(folder, "main.ts")), env: { DEPTH: edit(depth) } };
+}
+
+beforeAll(async () => {
+  const variants = Object.entries(cases).flatMap(([name, one]) =>
+    [-1, -1, ...editsOf(one).keys()].map((edited) => ({ name, one, edited })),
+  );
+  const projects = variants.map(({ one, edited }, index) => writeVariant(`project ${index}`, one, edited));
+  const script = join(import.meta.dirname, "print-keys.mjs");
+  const { stdout, stderr } = await cli([write("projects.json", JSON.stringify(projects))], { script });
+  expect(stderr).toBe("");
+  for (const [index, printed] of JSON.parse(stdout).entries())
+    keys.set(variants[index].name, [...(keys.get(variants[index].name) ?? []), printed]);
+});
+
+test.each(Object.entries(cases))("%s", (name, one) => {
+  const [{ key, again }, moved, ...edited] = keys.get(name)!;
+  if (one.unknown) return expect(key.unknown).toContain(one.unknown);
+  expect(key).toEqual({ digest: expect.any(String), parts: expect.any(Object) });
+  expect(again, "the second call").toEqual(key);
+  expect(moved.key, "a moved project").toEqual(key);
+  for (const [index, [text, , , part]] of editsOf(one).entries()) {
+    const { digest, parts, unknown } = edited[index].key;
+    const label = `edit ${index}, ${text}`;
+    expect(unknown, label).toBeUndefined();
+    const changed = Object.keys({ ...key.parts, ...parts }).filter((one) => parts[one] !== key.parts[one]);
+    expect.soft(digest === key.digest, label).toBe(part === "");
+    if (part === "*") expect.soft(changed, label).not.toEqual([]);
+    else expect.soft(changed, label).toEqual(part ? [expect.stringContaining(part)] : []);
+  }
+});
+
+test("code that a test runner loaded has a key too", () => {
+  const make = (size: number) => () => join("a", String(size));
+  expect(codeKeyOf([make(1)])).toEqual(codeKeyOf([make(1)]));
+  expect(codeKeyOf([make(1)])).not.toEqual(codeKeyOf([make(2)]));
+  expect(codeKeyOf([make(1)])).toHaveProperty(["parts", `the constant "size"`]);
+});
