@@ -61,9 +61,9 @@ export class TimedStream {
   readonly done: Promise<void>;
   readonly #due: number[] = [];
 
-  constructor(engine: Engine, name: string, options: StreamOptions, rate: number, input: () => number) {
+  constructor(engine: Engine, name: string, options: StreamOptions, rate: number, input: () => unknown) {
     const due = this.#due;
-    const source = async function* (): AsyncGenerator<number> {
+    const source = async function* (): AsyncGenerator<unknown> {
       for (let dueAt = performance.now(); ; dueAt += 1000 / rate) {
         if (dueAt > performance.now()) await sleep(dueAt - performance.now());
         due.push(Math.min(dueAt, performance.now()));

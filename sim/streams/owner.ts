@@ -176,7 +176,7 @@ export class SimulatedOwner {
 
   #toPayload([kind]: ToOwner, blob: Encoded): Payload {
     if (kind !== "value") return blob;
-    const handle = { length: this.#world.injectFault("huge value", 0.02) ? 200 * 2 ** 20 : blob.length };
+    const handle = { length: this.#world.injectFault("huge value", 0.05) ? 200 * 2 ** 20 : blob.length };
     this.#values.set(handle, blob);
     return handle;
   }

@@ -18,6 +18,11 @@ const workflows = {
   effect: (flow, input) => task(flow, "a", input, { timeout: "1s" }),
   scan: (flow, input) =>
     flow.scan("sum", { a: task(flow, "a", input, pure) }, 0, () => ({ state: 0, output: 0 }), pure),
+  scans: (flow, input) =>
+    ["one", "two", "sum"].reduce(
+      (last, name) => flow.scan(name, { last }, 0, () => ({ state: 0, output: 0 }), pure),
+      task(flow, "a", input, pure),
+    ),
 };
 
 export function createDriver() {
@@ -86,6 +91,7 @@ export function createDriver() {
     value: ([id, item, name], { MiB: size = 0 }) => [
       from(id, [["value", Number(item), stepOf(name)], { length: size * MiB }]),
     ],
+    state: ([id, item, name, value]) => [from(id, [["state", Number(item), stepOf(name)], encode(Number(value))])],
     fail([id, item, name]) {
       const failed = ["failed", Number(item), stepOf(name), { task: name, attempt: 1, message: "threw" }];
       return [from(id, [failed])];

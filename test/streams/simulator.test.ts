@@ -45,8 +45,12 @@ test.each([
     /has the output|has not counted each|does not end/,
   ],
   [
-    "the wait for a commit before a scan's state is handed over",
-    { step: stepAfter(({ layouts }) => layouts.all.forEach((layout) => (layout.itemAwaitingState &&= 0))) },
+    "the wait for the earlier items before a scan's state is handed over",
+    {
+      step: stepAfter(({ layouts }) =>
+        layouts.all.forEach((layout) => layout.awaitingState && (layout.awaitingState.item = 0)),
+      ),
+    },
     /has the output|has not counted each/,
   ],
   [

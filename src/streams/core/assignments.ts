@@ -72,8 +72,9 @@ function plannedEdgesOf(
 }
 
 /**
- * The safe plan needs no measurements. Every processor runs the whole graph, except that one processor runs only the
- * scans, and no other runs them.
+ * The safe plan needs no measurements. Without scans, every processor runs the whole graph. Scans get a processor each,
+ * but only up to half of the processors, so the plan has about half the best rate or more wherever the work turns out
+ * to be. The other processors run all other steps.
  */
 export function safePlan(graph: WorkflowGraph, processors: number): RunnablePlan {
   // `verb` is the kind of a step. An ordered task is the planner's term for one that takes items one at a time, in
@@ -81,10 +82,12 @@ export function safePlan(graph: WorkflowGraph, processors: number): RunnablePlan
   const tasks = collapseBlocks(graph).steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);
   if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };
-  return {
-    clusters: [
-      { replicas: processors - 1, tasks: tasks.filter(({ ordered }) => !ordered) },
-      { replicas: 1, tasks: scans },
-    ],
-  };
+  const others = tasks.filter(({ ordered }) => !ordered);
+  // If the input is the only other step, one processor is enough for it.
+  const count = Math.min(scans.length, others.length > 1 ? Math.floor(processors / 2) : processors - 1);
+  const scanClusters = Array.from({ length: count }, (_, cluster) => ({
+    replicas: 1,
+    tasks: scans.filter((_, index) => Math.floor((index * count) / scans.length) === cluster),
+  }));
+  return { clusters: [{ replicas: processors - count, tasks: others }, ...scanClusters] };
 }

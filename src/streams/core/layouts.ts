@@ -1,7 +1,7 @@
-// Makes layouts. A layout is a plan on particular processors. This file also picks each item's replicas, and hands the
-// scans' states from one layout to the next. placement.ts sets the current layout, and pipeline.ts sends items through
-// it.
+// Makes layouts. A layout is a plan on particular processors. This file also picks each item's replicas. placement.ts
+// sets the current layout, and pipeline.ts sends items through it.
 import { assignmentsOf, type RunnablePlan } from "./assignments.ts";
+import { awaitScanStates } from "./scan-handover.ts";
 import { send, type Layout, type OwnerState, type ProcessorState } from "./state.ts";
 
 /**
@@ -49,10 +49,7 @@ export function clearLayout(owner: OwnerState): void {
  */
 export function enterLayout(owner: OwnerState, layout: Layout, item: number): ProcessorState[] {
   layout.inFlight++;
-  if (layout.admissions++ === 0) {
-    layout.itemAwaitingState = item;
-    handOverScans(owner);
-  }
+  if (layout.admissions++ === 0) awaitScanStates(owner, layout, item);
   return layout.clusters.map(({ replicas }) => {
     const next = replicas.reduce((a, b) =>
       (b.items.size - a.items.size || b.lastAdmission - a.lastAdmission) < 0 ? b : a,
@@ -65,23 +62,6 @@ export function enterLayout(owner: OwnerState, layout: Layout, item: number): Pr
 export function leaveLayout(owner: OwnerState, layout: Layout): void {
   layout.inFlight--;
   retireIfIdle(owner, layout);
-}
-
-/** Sends a layout's scans their stored state, once every item before the layout's first is committed. */
-export function handOverScans(owner: OwnerState): void {
-  const { counts, scanStates } = owner.buffer;
-  for (const layout of owner.layouts.all) {
-    if ((layout.itemAwaitingState ?? Infinity) > counts.committed) continue;
-    layout.itemAwaitingState = undefined;
-    for (const { plannedSteps, replicas } of layout.clusters) {
-      for (const { step } of plannedSteps) {
-        // `verb` is the kind of the step. A scan has only one replica.
-        const { verb, name } = owner.graph.steps[step]!;
-        if (verb === "scan")
-          send(owner, replicas[0]!, ["state", layout.id, step, scanStates.has(name)], scanStates.get(name));
-      }
-    }
-  }
 }
 
 function retireIfIdle(owner: OwnerState, layout: Layout): void {

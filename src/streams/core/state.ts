@@ -54,8 +54,8 @@ export interface Layout {
   /** How many items the layout has admitted. */
   admissions: number;
   inFlight: number;
-  /** The layout's first item, until the layout's scans have been sent the state that the earlier items left. */
-  itemAwaitingState?: number;
+  /** The layout's first item, and the scans that have not been sent the state that the earlier items left. */
+  awaitingState?: { item: number; scans: Map<number, ProcessorState[]> };
 }
 
 /** A pass is one trip of an item through the processors. An item that restarts begins a new pass from its input. */
@@ -123,6 +123,8 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       isLowLatency: isLive || hasObjective(objective),
       /** Whether items pass from processor to processor, so that each needs a second item ready. */
       isPipelined: false,
+      /** The bound on the items in flight before the first result. Each result raises it by one. */
+      initialItemsMax: Infinity,
       /** How many items have a task that waits without using its processor, or that is queued for a grant. */
       grants: { waitingItems: 0, queuedItems: 0 } as GrantCounts,
       /** An exponentially decaying count of finished items, as of `recentAt`. */

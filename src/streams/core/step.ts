@@ -6,11 +6,11 @@ import { externalLoss } from "../transport/host.ts";
 import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
 import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
 import { admitItems, applyBackpressure, hasBacklog } from "./item-admission.ts";
-import { handOverScans } from "./layouts.ts";
 import { onItemMessage, releaseCommitted } from "./pipeline.ts";
 import * as placement from "./placement.ts";
 import { closeSource, dropStale, onSourceEvent, openSource, resumeSource } from "./read-ahead.ts";
 import { applyCommit, commit, commitIfDue, hasChanges, recordCommitFailure, recordConsumed } from "./reorder-buffer.ts";
+import { handOverScans } from "./scan-handover.ts";
 import { isActive, type OwnerState, type ProcessorState } from "./state.ts";
 import { recordGrants } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
@@ -42,7 +42,6 @@ function applyEvent(owner: OwnerState, event: OwnerEvent): boolean | void {
       return advance(owner, event.isLogDue);
     case "committed":
       releaseCommitted(owner, applyCommit(owner));
-      // The scans of a new plan may have been waiting for the state that this commit stored.
       return handOverScans(owner);
     case "consumed":
       return recordConsumed(owner, event.count);
@@ -76,6 +75,8 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
       break;
     }
   }
+  // The scans of a new plan may have been waiting for these items to pass.
+  handOverScans(owner);
   // "flush" sends the buffered messages. A plan with a pace (a steady rate of admission) follows a timetable, which
   // assumes that each value is passed on at once.
   if (owner.throttle.pace) owner.commands.push({ type: "flush" });

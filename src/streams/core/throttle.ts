@@ -2,9 +2,10 @@
 // item, and read-ahead.ts derives its own size from the same bound. A plan for an objective has a pace, which is a
 // steady rate of admission with a fixed bound on the items in flight. The consumer is the user's code that reads the
 // results.
+import { hasObjective } from "../../store/stream-report.ts";
 import { limits } from "../../values/limits.ts";
 import type { GrantCounts, ItemPace } from "./events.ts";
-import type { OwnerState } from "./state.ts";
+import type { Layout, OwnerState } from "./state.ts";
 
 /**
  * Processors get this much work in advance, which is called the prefetch. More work keeps them busy while messages are
@@ -31,6 +32,18 @@ export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, p
   throttle.isLowLatency =
     isLive || objective.latency !== undefined || (objective.throughput !== undefined && !isUnpaced);
   throttle.isPipelined = isOnDesiredPlan && layout!.clusters.length > 1;
+  throttle.initialItemsMax = layout?.isSafePlan ? initialItemsMaxOf(owner, layout) : Infinity;
+}
+
+/**
+ * Scans that share a processor may be far slower than the next layout's, and that layout's items must wait for every
+ * earlier item. So a graph with several scans has a slow start: one item while processors are starting, and then as
+ * many as the widest part of the layout can work on.
+ */
+function initialItemsMaxOf({ graph, pool }: OwnerState, { clusters }: Layout): number {
+  if (graph.steps.filter(({ verb }) => verb === "scan").length < 2) return Infinity;
+  const isGrowing = !pool.startProblem && [...pool.processors.values()].some(({ state }) => state === "starting");
+  return isGrowing ? 1 : Math.max(clusters.length - 1, ...clusters.map(({ replicas }) => replicas.length));
 }
 
 export function recordGrants({ throttle }: OwnerState, grants: GrantCounts): void {
@@ -53,7 +66,7 @@ export function recordFinishedItem(owner: OwnerState, bytes: number): void {
 
 /** Without a pace: one item for each processor, some spare items, and the items that wait without using a processor. */
 export function inFlightMax(owner: OwnerState): number {
-  const { pace, isLowLatency, isPipelined, grants } = owner.throttle;
+  const { pace, isLowLatency, isPipelined, initialItemsMax, grants } = owner.throttle;
   if (pace) return pace.inFlightMax;
   const processors = processorCount(owner);
   // One finished item says nothing about the rate, so it is not counted. Slow items then get no prefetch, and never
@@ -64,10 +77,13 @@ export function inFlightMax(owner: OwnerState): number {
   const prefetch = Math.ceil(Math.min(recent, prefetchMax, itemsMax.prefetchPerProcessor * processors) - 0.25);
   // In a pipelined plan items move between processors, so each processor needs a second item ready. `queuedItems` wait
   // for a grant, and `waitingItems` for something like a network call.
+  // A plan for an objective has no pace only if the objective cannot be met, and then the throughput counts most.
   const spare = isLowLatency
-    ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk
+    ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk +
+      (isPipelined && hasObjective(owner.objective) ? processors : 0)
     : Math.max(isPipelined ? processors : 0, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
-  return Math.min(itemsMax.inFlight, Math.floor(processors + spare + grants.waitingItems));
+  const working = Math.min(processors + spare, initialItemsMax + owner.buffer.consumedCount);
+  return Math.min(itemsMax.inFlight, Math.floor(working + grants.waitingItems));
 }
 
 /** Whether so many results wait for the consumer that no item may be admitted. Up to 16 may always wait. */
