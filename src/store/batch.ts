@@ -4,6 +4,7 @@
 // Here `run` is a run's numeric key, and a `TaskKey` names a task by its run, step and part. A poll is the last part of
 // a batch, in which the store reads the work that waits for the node.
 import type { AttemptReport } from "./attempt-reports.ts";
+import type { CacheWrites } from "./cache-writes.ts";
 import type { EventCursors, QueueKind, QueueScan, ScanPosition } from "./group-scan.ts";
 import type { HoldChange } from "./start-rules.ts";
 import { inlineValue } from "./records.ts";
@@ -13,7 +14,7 @@ import type { TrimRequest } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
 
 /** The navigator's writes. They are applied in this order, and nothing may act on them before they are committed. */
-export interface Changes {
+export interface Changes extends CacheWrites {
   /** If two rows have the same key, the later one wins. */
   tasks: TaskRecord[];
   /** Values that are not results and are too large for an ordinary row, such as a task's arguments. */
@@ -176,6 +177,10 @@ export function emptyChanges(): Changes {
     trimRequests: [],
     graphChanges: [],
     logs: [],
+    cacheEntries: [],
+    cacheUses: [],
+    cacheClaims: [],
+    cacheNotes: [],
   };
 }
 

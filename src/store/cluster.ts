@@ -279,6 +279,7 @@ export class ClusterStore extends Queries<Sql> {
         ...endAttempts(orphaned, "retract").map((sql): SqlStatement => [sql, member.id]),
         ...moveJobsToEvents("lost", orphaned, member.id),
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
+        ["DELETE FROM flyball.cache_claims WHERE lease NOT IN (SELECT id FROM flyball.nodes)"],
         [raiseVersion, member.pool],
       ],
       { wake: true, locksLimits: true },

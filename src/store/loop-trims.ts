@@ -33,6 +33,7 @@ const NO_BLOCK = -1;
 const keyColumns = {
   tasks: "run, step, part",
   blobs: "run, step, part",
+  cache_notes: "run, step, part",
   logs: "id",
   emitted_events: "run, id",
   messages: "id",
@@ -93,6 +94,7 @@ export class LoopTrimQueries extends Queries {
     );
     const shares: [Table, number][] = [
       ["logs", 1],
+      ["cache_notes", 1],
       ["emitted_events", rowsPerEvent],
       ["messages", 1],
     ];

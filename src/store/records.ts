@@ -147,10 +147,12 @@ export interface NewRun extends StoredInput, RunLabels {
   /** A random text that goes into every idempotency key. A child has its parent's, and a run of 0.1.0 has none. */
   salt?: string;
   rules?: StartRules;
+  /** The run was started with `cache: false`, so it reuses nothing and replaces the entries. A child inherits this. */
+  refreshesCache?: true;
 }
 
 /** What the options of a start add to a new run. */
-export type RunOptions = RunLabels & Pick<NewRun, "rules">;
+export type RunOptions = RunLabels & Pick<NewRun, "rules" | "refreshesCache">;
 
 /** `checked` is the schema's output for `given`, if the sender had the schema. */
 export function newRun(
@@ -194,6 +196,7 @@ export interface RunRecord extends CodeDigests, RunLabels {
   parent?: NewRun["parent"];
   trace?: string;
   rules?: StartRules;
+  refreshesCache?: true;
   hold?: Hold;
   createdAt: number;
   endedAt: number | null;

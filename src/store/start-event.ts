@@ -19,14 +19,15 @@ type StartEventFields = [
   salt?: string | null,
   priority?: number,
   tenant?: string | null,
+  refreshesCache?: true | null,
 ];
 
 const empty = Buffer.alloc(0);
 
 export function encodeStartBody(run: NewRun): Buffer {
-  const { id, workflow, graph, input, given, parent, salt, priority, tenant } = run;
+  const { id, workflow, graph, input, given, parent, salt, priority, tenant, refreshesCache } = run;
   const fields: StartEventFields = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
-  if (priority ?? tenant) fields.push(priority ?? 0, tenant);
+  if (priority ?? tenant ?? refreshesCache) fields.push(priority ?? 0, tenant, refreshesCache);
   return pack([JSON.stringify(fields), inlineValue(input) ?? empty, inlineValue(given) ?? empty]);
 }
 
@@ -42,7 +43,7 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
 /** Returns what `RunStore.load` would for a run that no navigator has handled yet. */
 export function decodeStartBody(key: number, pool: number, body: Buffer): { header: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
-  const [id, workflow, graph, inputSize, givenSize, parent, salt, priority, tenant] = JSON.parse(
+  const [id, workflow, graph, inputSize, givenSize, parent, salt, priority, tenant, refreshesCache] = JSON.parse(
     String(json),
   ) as StartEventFields;
   const row = ({ step, part }: TaskColumns, size: number, inline: Buffer): LoadedTask[] => {
@@ -64,6 +65,7 @@ export function decodeStartBody(key: number, pool: number, body: Buffer): { head
       salt: salt ?? undefined,
       priority: priority || undefined,
       tenant: tenant ?? undefined,
+      refreshesCache: refreshesCache ?? undefined,
       parent: parent ?? undefined,
     },
     tasks: [...row(inputColumns, inputSize, input), ...row(givenInputColumns, givenSize, given)],

@@ -54,6 +54,7 @@ export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded
     salt: run.header.salt,
     priority: run.header.priority,
     tenant: run.header.tenant,
+    refreshesCache: run.header.refreshesCache,
     // If the child has an input schema, the input is stored as "given", which means not yet checked.
     ...(child.checks ? { given: input } : { input }),
   });

@@ -67,6 +67,7 @@ export const format2: Migration = {
     ...schedules(dialect),
     ...runLabels(dialect),
     ...shareGroups(),
+    ...cache(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
@@ -180,6 +181,24 @@ function shareGroups(): MigrationStatement[] {
     "CREATE INDEX events_of_groups_due ON flyball.events (pool, shard, due, id) WHERE share_group <> 0",
     "CREATE INDEX starts_by_group ON flyball.events (pool, share_group, due, id, shard) WHERE share_group <> 0 AND due <= 0",
     "CREATE INDEX events_by_group ON flyball.events (pool, share_group, due, id, shard) WHERE share_group <> 0 AND due > 0",
+  ];
+}
+
+/** The option `cache`. See ../cache-writes.ts. */
+function cache({ blob, id, clustered }: Dialect): MigrationStatement[] {
+  return [
+    "ALTER TABLE flyball.runs ADD COLUMN refreshes_cache integer",
+    `CREATE TABLE flyball.cache_entries (
+      key ${id} PRIMARY KEY, workflow text NOT NULL, task text NOT NULL, size bigint NOT NULL,
+      created_at bigint NOT NULL, used_at bigint NOT NULL, details text NOT NULL, value ${blob} NOT NULL)`,
+    `CREATE TABLE flyball.cache_recent (id ${id} PRIMARY KEY, key ${id} NOT NULL) ${clustered}`,
+    `CREATE TABLE flyball.cache_claims (
+      key ${id} PRIMARY KEY, owner text NOT NULL, lease bigint NOT NULL, label text NOT NULL) ${clustered}`,
+    { postgres: ["ALTER TABLE flyball.cache_claims SET (vacuum_truncate = false)"] },
+    `CREATE TABLE flyball.cache_notes (
+      run bigint NOT NULL, step bigint NOT NULL, part integer NOT NULL, is_reused integer NOT NULL, reason text,
+      prediction ${id}, facts text, PRIMARY KEY (run, step, part)) ${clustered}`,
+    "CREATE INDEX cache_notes_by_prediction ON flyball.cache_notes (prediction, run) WHERE prediction IS NOT NULL",
   ];
 }
 

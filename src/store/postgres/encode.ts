@@ -3,6 +3,7 @@
 import { shareGroupOf } from "../../policy/share-group.ts";
 import { bytesOfEvents, type AttemptReport } from "../attempt-reports.ts";
 import { blobsOf, hasWrites, lastScopeUpdates, type Batch, type Claim, type Turn } from "../batch.ts";
+import { withoutRepeats } from "../cache-writes.ts";
 import { changeHintOf } from "../change-hint.ts";
 import { newPermitsOf, ownerColumns, turnsByLimit } from "../permits.ts";
 import { inlineValue, isFinished, owesUndo, runShard, encodeStopReason } from "../records.ts";
@@ -120,6 +121,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     tenant: ["text", (run) => run.tenant],
     share_group: ["bigint", shareGroupOf],
     tags: ["text", (run) => run.tags && JSON.stringify(run.tags)],
+    refreshes_cache: ["integer", (run) => run.refreshesCache && 1],
     parent: ["text", (run) => run.parent?.id],
     parent_step: ["bigint", (run) => run.parent?.step],
     parent_part: ["integer", (run) => run.parent?.part],
@@ -181,6 +183,28 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     source: ["text", (line) => line.source],
     // PostgreSQL's text cannot hold a NUL.
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
+  },
+  cacheEntries: {
+    key: ["text", (entry) => entry.key],
+    workflow: ["text", (entry) => entry.workflow],
+    task: ["text", (entry) => entry.task],
+    size: ["bigint", (entry) => entry.size],
+    details: ["text", (entry) => entry.details],
+    value: ["bytea", (entry) => entry.value],
+  },
+  cacheUses: { id: ["text", (use) => use.id], key: ["text", (use) => use.key] },
+  cacheClaims: {
+    key: ["text", (claim) => claim.key],
+    owner: ["text", (claim) => claim.owner],
+    lease: ["bigint", (claim) => claim.lease],
+    label: ["text", (claim) => claim.label],
+  },
+  cacheNotes: {
+    ...taskKeyColumns,
+    is_reused: ["integer", (note) => Number(note.isReused)],
+    reason: ["text", (note) => note.reason?.replaceAll("\0", "\ufffd")],
+    prediction: ["text", (note) => note.prediction],
+    facts: ["text", (note) => note.facts],
   },
   reports: {
     ...taskKeyColumns,
@@ -258,6 +282,7 @@ export function encodeBatch(batch: Batch, sender: string): unknown[] {
     tasks: lastRowPerTask(batch.tasks),
     blobs: blobsOf(batch),
     scopes: lastScopeUpdates(batch),
+    ...withoutRepeats(batch),
     ...reportLists(batch),
     ...claimLists(batch),
   };

@@ -13,6 +13,7 @@ import { newPermitsOf, ownerColumns, releasePermits } from "../permits.ts";
 import { inputColumns, taskSql } from "../row-codec.ts";
 import { startEvent } from "../start-event.ts";
 import { servedDigestSql } from "../served-code.ts";
+import { writeCache } from "./cache.ts";
 import type { Database } from "./database.ts";
 import { changeHolds, storeRules } from "./holds.ts";
 import { storeReports } from "./reports.ts";
@@ -56,8 +57,8 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 /** `servedDigestSql` gives the hash of the code that the pool's nodes serve for the run's graph. */
 const insertRunSql = `INSERT INTO runs
   (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at, trace, salt, fingerprint,
-   priority, tenant, share_group, tags, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
+   priority, tenant, share_group, tags, refreshes_cache, code)
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
@@ -85,6 +86,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
       tenant,
       shareGroupOf(run),
       tags && JSON.stringify(tags),
+      run.refreshesCache && 1,
       pool,
       graph,
     );
@@ -142,6 +144,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   for (const { run, step, part, attempt, source, text } of batch.logs) {
     db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }
+  writeCache(db, batch, now);
   if (batch.reports) storeReports(db, batch.reports, batch.lease);
   return hasReleased;
 }

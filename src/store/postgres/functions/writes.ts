@@ -9,6 +9,7 @@ import { releasePermits } from "../../permits.ts";
 import { inlineBytesMax } from "../../records.ts";
 import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
+import { writeCache } from "./cache.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
 import { storeReports } from "./reports.ts";
 
@@ -25,9 +26,9 @@ BEGIN
     CASE WHEN wait_ms IS NOT NULL THEN set_config('lock_timeout', CAST(wait_ms AS text), true) END;
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at,
-      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, code)
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, parent_attempt, (SELECT flyball.now_ms()),
-      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold,
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache,
       ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
@@ -223,6 +224,7 @@ BEGIN
     INSERT INTO flyball.logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
   END IF;
   ${storeReports}
+  ${writeCache}
   IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
     BEGIN
