@@ -38,7 +38,8 @@ export type { ScheduleListOptions, ScheduleOptions, Schedules, ScheduleStatus } 
 export type { BulkOptions, CancelCounts, RetryCounts, SkipReason } from "./client/bulk.ts";
 export type { RunFilter } from "./client/run-filter.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
-export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
+export type { Stream, StreamOptions, StreamStatus } from "./client/stream.ts";
+export type { StreamResult } from "./client/stream-results.ts";
 export type { OpenOptions } from "./node/open.ts";
 export type {
   ConnectOptions,

@@ -6,7 +6,7 @@ import { snapshotOf } from "../../src/streams/core/snapshot.ts";
 import { createState, type OwnerState } from "../../src/streams/core/state.ts";
 import { toCommitDraft, type Ownership } from "../../src/streams/ownership.ts";
 import { spreadOverHosts } from "../../src/streams/replanning/planning-request.ts";
-import type { StreamSource } from "../../src/streams/source.ts";
+import type { InputSource } from "../../src/streams/source.ts";
 import { toInputEvent } from "../../src/streams/stored-inputs.ts";
 import { externalLoss } from "../../src/streams/transport/host.ts";
 import type { ToOwner } from "../../src/streams/transport/protocol.ts";
@@ -25,7 +25,7 @@ export class SimulatedOwner {
   readonly hosts = new Map<string, { slots: number; share: number }>();
   readonly #world: StreamWorld;
   readonly #ownership: Ownership;
-  readonly #source: StreamSource;
+  readonly #source: InputSource;
   readonly #state: OwnerState;
   readonly #checker: SessionChecker;
   readonly #values = new WeakMap<Payload, Encoded>();
@@ -34,7 +34,7 @@ export class SimulatedOwner {
   #isAdvanceScheduled = false;
   #consumerFreeAt = 0;
 
-  constructor(world: StreamWorld, ownership: Ownership, source: StreamSource, scanStates: Map<string, Encoded>) {
+  constructor(world: StreamWorld, ownership: Ownership, source: InputSource, scanStates: Map<string, Encoded>) {
     const { objective, isLive, recipe } = world;
     const counts = ownership.record;
     this.#world = world;
@@ -195,7 +195,7 @@ export class SimulatedOwner {
 
   #commit(command: CommitCommand): void {
     const world = this.#world;
-    const draft = toCommitDraft(command, this.#source.eraser);
+    const draft = toCommitDraft(command, this.#source);
     const delayMs = (): number => (world.injectFault("late commit", 0.03) ? 400 : world.delayMs());
     world.after(delayMs(), async () => {
       const type = (await this.#tryCommit(draft)) ? "committed" : "commit-failed";

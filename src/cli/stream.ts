@@ -1,15 +1,13 @@
 // `flyball stream`: sends the records of a file through one pipeline, with a node in this process as the stream's
 // owner, and prints the results in order.
-import { failureFields } from "../client/errors.ts";
 import { newId } from "../client/run-starter.ts";
-import { droppedFailure, statusOfSession } from "../client/stream.ts";
+import { statusOfSession } from "../client/stream.ts";
+import { toPlainResults } from "../client/stream-results.ts";
 import { formatCommand } from "../client/shell-quote.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { openLauncher } from "../node/launcher.ts";
 import { defaultDrainMs } from "../node/options.ts";
-import type { ItemResult } from "../streams/core/entry.ts";
 import type { StreamSession } from "../streams/session.ts";
-import { decode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
 import { checkId, digestNumber } from "../values/names.ts";
@@ -104,16 +102,6 @@ async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<un
   for await (const { value } of records) yield value;
 }
 
-/** A result is one item's value, one item's failure, or a number of consecutive items that a live stream dropped. */
-function* resultLines(result: ItemResult): Generator<string> {
-  const { item } = result;
-  if ("value" in result) yield toJson({ item, output: decode(result.value) ?? null });
-  else if ("failure" in result) yield toJson({ item, error: failureFields(result.failure) });
-  else
-    for (let next = item; next < item + result.dropped; next++)
-      yield toJson({ item: next, error: failureFields(droppedFailure), dropped: true });
-}
-
 async function printResults(session: StreamSession): Promise<void> {
   let failures = 0;
   for await (const results of session.results()) {
@@ -123,7 +111,8 @@ async function printResults(session: StreamSession): Promise<void> {
         const { item, failure } = result;
         notice([`item ${item}: ${describeFailure(failure)}`, failure.stack].filter(Boolean).join("\n"));
       }
-      for (const line of resultLines(result)) {
+      for (const plain of toPlainResults(result)) {
+        const line = toJson(plain);
         text += text ? `\n${line}` : line;
         if (text.length < charsPerWrite) continue;
         await print(text);

@@ -1,21 +1,22 @@
 // The handle that `engine.stream` returns for a stream that runs in this process: its options, its results and its
 // status. node/open.ts calls `openStream`, and `flyball stream` shares the smaller helpers.
-import type { TaskFailure } from "../store/records.ts";
 import type { PlanReport } from "../store/stream-report.ts";
 import type { StreamSession, StreamRequest } from "../streams/session.ts";
 import type { Streaming } from "../streams/streaming.ts";
-import { decode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { badValue, type Duration } from "../values/units.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
-import { readObjective } from "../workflow/source.ts";
-import { ItemError } from "./errors.ts";
+import { readStreamSettings, type Source } from "../workflow/source.ts";
 import { newId } from "./run-starter.ts";
 import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
+import { toStreamResults, type StreamResult } from "./stream-results.ts";
 
 export interface StreamOptions {
-  /** The same id resumes the stream. Stored inputs are compared and skipped, and all results are yielded again. */
+  /**
+   * The same id resumes the stream. An iterable's stored inputs are compared and skipped, and all results are yielded
+   * again. A source goes on from its last committed position.
+   */
   id?: string;
   /** The lowest acceptable rate, such as "30/s". */
   throughput?: string;
@@ -26,11 +27,9 @@ export interface StreamOptions {
    * dropped.
    */
   live?: boolean;
+  /** Stored inputs, results, logs and files are deleted when they are this old. Default: they are kept. */
+  retain?: Duration;
 }
-
-export type StreamResult<O> =
-  | { item: number; output: O; error?: undefined; dropped?: undefined }
-  | { item: number; output?: undefined; error: ItemError; dropped?: true };
 
 export interface StreamStatus extends StreamSummary {
   /** The current plan. Absent until the first plan is made. */
@@ -53,12 +52,16 @@ export function statusOfSession({ record }: StreamSession): StreamStatus | undef
   return record && { ...summarizeStream(record, record.owner !== null), planned, replans };
 }
 
-export const droppedFailure: TaskFailure = {
-  task: "(input)",
-  attempt: 0,
-  name: "Dropped",
-  message: "the stream was behind its live source",
-};
+function readInputs(inputs: unknown): Pick<StreamRequest, "inputs" | "source"> {
+  if (typeof inputs === "function") return { source: inputs as Source };
+  if (inputs !== null && typeof inputs === "object" && (Symbol.iterator in inputs || Symbol.asyncIterator in inputs))
+    return { inputs: inputs as Iterable<unknown> };
+  throw badValue(
+    "the inputs",
+    "an iterable or an async iterable, such as an array or a generator, or a source",
+    inputs,
+  );
+}
 
 /**
  * `streaming` is the part of the node that runs streams. When the consumer leaves its loop, the items in flight get up
@@ -71,14 +74,10 @@ export function openStream<O>(
   options: unknown,
   drainMs: number,
 ): Stream<O> {
-  const given = checkKeys(options, ["id", "throughput", "latency", "live"], "stream");
-  const { live = false } = given;
-  if (typeof live !== "boolean") throw badValue("stream: live", "true or false", live);
-  if (inputs === null || typeof inputs !== "object" || !(Symbol.iterator in inputs || Symbol.asyncIterator in inputs))
-    throw badValue("the inputs", "an iterable or an async iterable, such as an array or a generator", inputs);
+  const given = checkKeys(options, ["id", "throughput", "latency", "live", "retain"], "stream");
+  const settings = readStreamSettings(given, (key) => `stream: ${key}`);
   const id = optional(given.id, checkId) ?? newId();
-  const objective = readObjective(given, (key) => `stream: ${key}`);
-  const request = { id, workflow, objective, live, inputs: inputs as Iterable<unknown>, drainMs };
+  const request = { id, workflow, ...settings, ...readInputs(inputs), drainMs };
   let opening: Promise<StreamSession> | undefined;
   let session: StreamSession | undefined;
   let isStopped = false;
@@ -86,17 +85,8 @@ export function openStream<O>(
   async function* results(): AsyncGenerator<StreamResult<O>, void> {
     if (isStopped) return;
     session = await (opening = streaming.open(request));
-    for await (const committed of session.results()) {
-      for (const result of committed) {
-        const { item } = result;
-        if ("value" in result) yield { item, output: decode(result.value) as O };
-        else if ("failure" in result) yield { item, error: new ItemError(item, result.failure) };
-        else
-          // One result stands for `dropped` consecutive items.
-          for (let next = item; next < item + result.dropped; next++)
-            yield { item: next, error: new ItemError(next, droppedFailure), dropped: true };
-      }
-    }
+    for await (const committed of session.results())
+      for (const stored of committed) for (const result of toStreamResults<O>(stored)) yield result;
     // The cause "stopped" means that the consumer asked for the stop, which is no error.
     if (session.stopCause && session.stopCause !== "stopped") {
       const what =

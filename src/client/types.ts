@@ -4,6 +4,7 @@ import type { TransactionClient } from "../store/driver.ts";
 import type { Duration } from "../values/units.ts";
 import type { Inbox, Workflow } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
+import type { AnySource } from "../workflow/source.ts";
 import type { PathOptions, PathStatus } from "./path-status.ts";
 import type { BulkOptions, CancelCounts, RetryCounts } from "./bulk.ts";
 import type { RetryOptions } from "./retry.ts";
@@ -130,7 +131,7 @@ export interface Engine {
    */
   stream<I = unknown, O = unknown>(
     workflow: Workflow<I, O> | string,
-    inputs: Iterable<NoInfer<I>> | AsyncIterable<NoInfer<I>>,
+    inputs: Iterable<NoInfer<I>> | AsyncIterable<NoInfer<I>> | AnySource<NoInfer<I>>,
     options?: StreamOptions,
   ): Stream<O>;
   /** Gives the handle of a run that was started before. */

@@ -69,6 +69,8 @@ export interface TransactOptions {
   locksLimits?: boolean;
   /** Whether the transaction is part of a prune, which may use the reserve: disk space that SQLite stores set aside. */
   usesReserve?: boolean;
+  /** Whether the transaction deletes chunks of a stream. PostgreSQL reuses their space only after a vacuum. */
+  deletesChunks?: boolean;
   /** Gets the rows of the statements, and returns runs to store in the same transaction. Ids that exist are ignored. */
   starts?: (rows: unknown[][]) => NewRun[];
 }

@@ -24,7 +24,9 @@ import { Pruner } from "./pruner.ts";
 import { Queries } from "./queries.ts";
 import { RivalQueries } from "./rivals.ts";
 import { RunStore } from "./runs.ts";
+import { ServiceStore } from "./services.ts";
 import { SignalStore } from "./signals.ts";
+import { StreamHistory } from "./stream-history.ts";
 import { StreamStore } from "./streams.ts";
 import { SampleStore } from "./samples.ts";
 import { ScheduleStore } from "./schedules.ts";
@@ -70,6 +72,8 @@ export class Store extends Queries {
   readonly loopTrims = new LoopTrimQueries(this.sql);
   readonly loopMoves = new LoopMoveQueries(this.sql);
   readonly streams = new StreamStore(this.sql);
+  readonly streamHistory = new StreamHistory(this.sql);
+  readonly services = new ServiceStore(this.sql);
   readonly permits = new PermitStore(this.sql);
   /** The hashes of the source code that each pool's nodes run. */
   readonly servedCode = new ServedCode(this.sql);

@@ -35,6 +35,28 @@ export interface StreamMeasurements {
   arrivals?: number;
 }
 
+/** Inputs that a source has lost. `key` recognizes the same gap after a restart, and `missing` counts its inputs. */
+export interface SourceGap {
+  key: string;
+  at: number;
+  message: string;
+  missing?: number;
+}
+
+/** `missing` adds up the gaps whose size is known. */
+export interface SourceGaps {
+  count: number;
+  missing: number;
+  recent: SourceGap[];
+}
+
+/** How a source with positions is doing. `restarts` counts those of the present owner. */
+export interface SourceReport {
+  restarts: number;
+  /** Why the source gives no inputs, if it has failed or blocks. */
+  problem?: string;
+}
+
 export interface StreamReport {
   /** The name of the node that owns the stream, or last did. */
   node: string;
@@ -49,4 +71,5 @@ export interface StreamReport {
   unmet?: string;
   /** The reason for the wait, if the stream makes no progress. */
   waiting?: string;
+  source?: SourceReport;
 }

@@ -6,13 +6,26 @@ import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import type { CodeDigests } from "./records.ts";
 import { toCodeDigests } from "./served-code.ts";
-import type { StreamObjective, StreamReport } from "./stream-report.ts";
+import type { SourceGaps, StreamObjective, StreamReport } from "./stream-report.ts";
 
 /** `completed` means that the source ended, and `stopped` that the user ended the stream. Either can be resumed. */
 export type StreamState = "running" | "completed" | "stopped";
 
+/**
+ * Where the inputs come from: an iterable, a source with positions that a caller gave, or the source in the workflow's
+ * option `stream`. Nodes run a stream of the last kind by themselves.
+ */
+export type StreamKind = "iterable" | "positioned" | "service";
+
 export interface NewStream {
   id: string;
+  /** By default "iterable". */
+  kind?: StreamKind;
+  retainMs?: number;
+  /** For a service: the number of its code's deploy. See services.ts. */
+  deploy?: number;
+  /** The command that resumes a stream of `flyball stream`. */
+  command?: string;
   workflow: string;
   /** The hash of a stored graph. */
   graph: string;
@@ -35,6 +48,17 @@ export interface StreamCounts {
 /** `CodeDigests` adds the hashes of the stream's first and last code. `report` has its plan and its measurements. */
 export interface StreamRecord extends NewStream, StreamCounts, CodeDigests {
   key: number;
+  kind: StreamKind;
+  /** The deploy that ran the service last, or 0 if any code may have it. */
+  deploy: number;
+  isPaused: boolean;
+  /** The source's position after the last result. */
+  position?: Encoded;
+  /** The results of the items before this one have been deleted by `retain`. */
+  trimmed: number;
+  gaps?: SourceGaps;
+  /** How many of the gaps a person has seen. */
+  dismissedGaps: number;
   /** A random text that goes into every idempotency key. It is empty for a stream that Flyball 0.1.0 made. */
   salt: string;
   state: StreamState;
@@ -61,6 +85,7 @@ export interface StreamChunk {
   first: number;
   count: number;
   data: Buffer;
+  hasFailures?: boolean;
 }
 
 /** One transaction. It may be sent again, and changes nothing unless the lease exists and owns the stream. */
@@ -77,6 +102,12 @@ export interface StreamCommit extends StreamCounts {
   log?: Buffer;
   total?: number;
   report?: StreamReport;
+  position?: Encoded;
+  gaps?: SourceGaps;
+  /** The chunks of inputs that begin in this range are deleted. */
+  droppedInputs?: { from: number; to: number };
+  /** Replaces the objective of a completed stream, if this commit gives it more inputs. */
+  objective?: StreamObjective;
   /**
    * The owner releases the stream and leaves it in this state. The lease may have ended, as long as nobody has taken
    * over.
@@ -84,7 +115,13 @@ export interface StreamCommit extends StreamCounts {
   releaseAs?: StreamState;
 }
 
-type StreamRow = Omit<StreamRecord, "live" | "objective" | "report" | "code" | "lastCode"> & {
+type OptionalField = "report" | "code" | "lastCode" | "position" | "gaps" | "retainMs" | "command";
+type StreamRow = Omit<StreamRecord, "live" | "objective" | "isPaused" | OptionalField> & {
+  paused: number;
+  position: Encoded | null;
+  gaps: string | null;
+  retainMs: number | null;
+  command: string | null;
   code: string | null;
   last_code: string | null;
   live: number;
@@ -94,9 +131,10 @@ type StreamRow = Omit<StreamRecord, "live" | "objective" | "report" | "code" | "
 
 const selectStreams = `SELECT key, id, salt, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
   total, code, last_code, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
+  kind, deploy, paused, position, trimmed, gaps, dismissed_gaps AS "dismissedGaps", retain_ms AS "retainMs", command,
   created_at AS "createdAt", updated_at AS "updatedAt", ended_at AS "endedAt" FROM flyball.streams`;
 const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
-const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
+export const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
 /** The most that one transaction of a prune deletes. More would keep other writers waiting for longer. */
 const purgeBytesMax = 32 * 2 ** 20;
 
@@ -109,9 +147,14 @@ function reopenIf(condition: string): string {
     ended_at = CASE WHEN ${condition} THEN NULL ELSE ended_at END`;
 }
 
-function toStreamRecord({ live, objective, report, code, last_code, ...rest }: StreamRow): StreamRecord {
+function toStreamRecord({ live, objective, report, code, last_code, paused, gaps, ...rest }: StreamRow): StreamRecord {
   return {
     ...rest,
+    isPaused: paused > 0,
+    position: rest.position ?? undefined,
+    gaps: gaps === null ? undefined : (JSON.parse(gaps) as SourceGaps),
+    retainMs: rest.retainMs ?? undefined,
+    command: rest.command ?? undefined,
     ...toCodeDigests(code, last_code, rest.salt),
     live: live > 0,
     objective: JSON.parse(objective) as StreamObjective,
@@ -136,12 +179,18 @@ export class StreamStore extends Queries {
     return (await this.sql.query<StreamRow>(`${selectStreams} ${owned}`)).map(toStreamRecord);
   }
 
+  /** Returns the services, and with `withGaps` also the other streams whose source has had a gap. */
+  async listServices(withGaps = false): Promise<StreamRecord[]> {
+    const where = `kind <> 'iterable' AND id IS NOT NULL AND (kind = 'service' ${withGaps ? "OR gaps IS NOT NULL" : ""})`;
+    return (await this.sql.query<StreamRow>(`${selectStreams} WHERE ${where} ORDER BY id`)).map(toStreamRecord);
+  }
+
   /** Stores the stream, with no owner, unless its id is taken. */
-  async create({ id, workflow, graph, live, objective, code }: NewStream): Promise<void> {
+  async create({ id, workflow, graph, live, objective, code, kind = "iterable" }: NewStream): Promise<void> {
     await this.sql.query(
-      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, salt, code, created_at, updated_at)
-       VALUES ($1, $2, $3, $4, $5, $6, $7, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
-      ...[id, workflow, graph, Number(live), JSON.stringify(objective), newSalt(), code ?? null],
+      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, salt, code, kind, created_at, updated_at)
+       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
+      ...[id, workflow, graph, Number(live), JSON.stringify(objective), newSalt(), code ?? null, kind],
     );
   }
 
@@ -149,46 +198,65 @@ export class StreamStore extends Queries {
    * Makes the lease the stream's owner, if the stream has none and is still at `seq`. Afterwards it is at `seq + 1`.
    */
   async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, stream: NewStream): Promise<boolean> {
+    // A completed stream of an iterable may only be read, and then keeps what describes how it ran.
+    const goesOn = "state <> 'completed' OR live > 0 OR kind <> 'iterable'";
+    const ifGoesOn = (column: string, value: string): string =>
+      `${column} = CASE WHEN ${goesOn} THEN ${value} ELSE ${column} END`;
     // A repeated call finds `seq` raised already, and then adds 0 to `sessions`.
     const taken = await this.write([
-      `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
-         ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms(),
-         last_code = CASE WHEN state <> 'completed' OR live > 0 THEN $6 ELSE last_code END
+      `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4,
+         ${reopenIf(goesOn)}, updated_at = flyball.now_ms(), ${ifGoesOn("objective", "$5")}, ${ifGoesOn("last_code", "$6")},
+         live = $7, deploy = $8, retain_ms = $9, command = coalesce($10, command), code = coalesce(code, CASE WHEN sessions = 0 THEN $6 END)
        WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
        RETURNING key`,
       ...[key, lease, seq, stream.graph, JSON.stringify(stream.objective), stream.code ?? null],
+      ...[Number(stream.live), stream.deploy ?? 0, stream.retainMs ?? null, stream.command ?? null],
     ]);
     return taken.length > 0;
   }
 
-  /** Returns the stream's state. If the lease is not the owner, it writes nothing and returns undefined. */
+  /**
+   * Returns the stream's state, which for a paused service is "stopped". If the lease is not the owner, it writes nothing
+   * and returns undefined.
+   */
   async commit(commit: StreamCommit): Promise<StreamState | undefined> {
     const { key, lease, seq, stored, committed, failed, dropped, total, log, report, releaseAs } = commit;
-    const chunks = [...commit.chunks, ...(log ? [{ kind: "log", first: seq, count: 1, data: log }] : [])];
+    const { position, gaps, droppedInputs, objective } = commit;
+    const logChunks = log ? [{ kind: "log", first: seq, count: 1, data: log, hasFailures: false }] : [];
+    const chunks = [...commit.chunks, ...logChunks];
     // The first statement locks the row, so no new owner comes between it and those that follow.
     const fenced = "FROM flyball.streams WHERE key = $1 AND owner = $2 AND seq = $3";
     const statements: SqlStatement[] = [
       [
         `UPDATE flyball.streams SET seq = $3, stored = $4, committed = $5, failed = $6, dropped = $7,
            report = coalesce($8, report), total = coalesce($9, total), updated_at = flyball.now_ms(),
+           position = coalesce($10, position), gaps = coalesce($11, gaps),
+           objective = CASE WHEN stored < $4 THEN coalesce($12, objective) ELSE objective END,
            ${reopenIf("state = 'completed' AND stored < $4")}
          WHERE key = $1 AND owner = $2 AND seq + 1 = $3 ${releaseAs ? "" : `AND ${hasLease}`}`,
         ...[key, lease, seq, stored, committed, failed, dropped, report ? JSON.stringify(report) : null, total ?? null],
+        ...[position ?? null, gaps ? JSON.stringify(gaps) : null, objective ? JSON.stringify(objective) : null],
       ],
-      ...chunks.map(({ kind, first, count, data }): SqlStatement => [
-        `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data)
-         SELECT key, $4, $5, $6, $7 ${fenced}
+      ...chunks.map(({ kind, first, count, data, hasFailures = false }): SqlStatement => [
+        `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data, has_failures, at)
+         SELECT key, $4, $5, $6, $7, $8, flyball.now_ms() ${fenced}
            ON CONFLICT (stream, kind, first) DO UPDATE SET data = excluded.data`,
-        ...[key, lease, seq, kind, first, count, data],
+        ...[key, lease, seq, kind, first, count, data, Number(hasFailures)],
       ]),
       ...commit.states.map(([scan, state]): SqlStatement => [
         `INSERT INTO flyball.stream_states (stream, scan, state) SELECT key, $4, $5 ${fenced}
            ON CONFLICT (stream, scan) DO UPDATE SET state = excluded.state`,
         ...[key, lease, seq, scan, state],
       ]),
-      [`SELECT state ${fenced}`, key, lease, seq],
+      [`SELECT CASE WHEN paused > 0 THEN 'stopped' ELSE state END AS state ${fenced}`, key, lease, seq],
     ];
     const stateIndex = statements.length - 1;
+    if (droppedInputs)
+      statements.push([
+        `DELETE FROM flyball.stream_chunks
+         WHERE stream = $1 AND kind = 'inputs' AND first >= $4 AND first < $5 AND EXISTS (SELECT 1 ${fenced})`,
+        ...[key, lease, seq, droppedInputs.from, droppedInputs.to],
+      ]);
     if (releaseAs) {
       statements.push([
         `UPDATE flyball.streams SET owner = NULL, state = $4, ended_at = CASE WHEN $4 <> 'running' THEN flyball.now_ms() END
@@ -196,7 +264,8 @@ export class StreamStore extends Queries {
         ...[key, lease, seq, releaseAs],
       ]);
     }
-    return ((await this.sql.transact(statements))[stateIndex] as { state: StreamState }[])[0]?.state;
+    const rows = await this.sql.transact(statements, { deletesChunks: !!droppedInputs });
+    return (rows[stateIndex] as { state: StreamState }[])[0]?.state;
   }
 
   /** The chunk that holds the item, which must be stored. */
@@ -219,6 +288,17 @@ export class StreamStore extends Queries {
     return new Map(rows.map(({ scan, state }) => [scan, state]));
   }
 
+  /** Deletes the states of the scans that the stream's code no longer has, unless the stream has changed its owner. */
+  async deleteStates({ key, seq }: Pick<StreamRecord, "key" | "seq">, scans: readonly string[]): Promise<void> {
+    const isOwner = "EXISTS (SELECT 1 FROM flyball.streams WHERE key = $1 AND seq = $2)";
+    await this.write([
+      `DELETE FROM flyball.stream_states WHERE stream = $1 AND scan = ANY($3) AND ${isOwner}`,
+      key,
+      seq,
+      scans,
+    ]);
+  }
+
   /** Marks the stream as stopped if it is unfinished or has an owner. The owner learns of that from its next commit. */
   async cancel(key: number): Promise<void> {
     const update = `UPDATE flyball.streams SET state = 'stopped', ended_at = flyball.now_ms()
@@ -232,7 +312,7 @@ export class StreamStore extends Queries {
    */
   async delete(keys: readonly number[]): Promise<number> {
     const clearIds = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
-      WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
+      WHERE key = ANY($1) AND (ended_at IS NOT NULL OR paused > 0) AND ${unowned} RETURNING key`;
     return (await this.write([clearIds, keys], { usesReserve: true })).length;
   }
 

@@ -37,11 +37,13 @@ export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
     const values = slice.map((result, index) => {
       if ("value" in result) return result.value;
       nonValues.push([index, "failure" in result ? result.failure : result.dropped]);
-      return UNDEFINED;
+      // In the place of its value, a failure has its position in the source.
+      return ("failure" in result && result.position) || UNDEFINED;
     });
     const [first, last] = [slice[0]!.item, slice.at(-1)!];
     const data = pack([Buffer.from(JSON.stringify(nonValues)), ...values]);
-    return { kind: "results", first, count: last.item + itemsIn(last) - first, data };
+    const hasFailures = nonValues.some(([, nonValue]) => typeof nonValue !== "number");
+    return { kind: "results", first, count: last.item + itemsIn(last) - first, data, hasFailures };
   });
 }
 
@@ -55,7 +57,7 @@ export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
       ? { item, value }
       : typeof nonValue === "number"
         ? { item, dropped: nonValue }
-        : { item, failure: nonValue };
+        : { item, failure: nonValue, ...(!value.equals(UNDEFINED) && { position: value }) };
     next += itemsIn(result);
     return result;
   });

@@ -18,7 +18,7 @@ import { ProcessorPool } from "./processor-pool.ts";
 import type { StreamCosts } from "./replanning/costs.ts";
 import type { StreamSnapshot } from "./reporter.ts";
 import { SourceReader } from "./source-reader.ts";
-import type { StreamSource } from "./source.ts";
+import type { InputSource } from "./source.ts";
 import { Supervisor } from "./supervisor.ts";
 import { NodeDiscovery } from "./transport/node-discovery.ts";
 
@@ -28,7 +28,7 @@ export interface StreamOwnerOptions {
   objective: StreamObjective;
   /** The right to commit to the stream in the store. */
   ownership: Ownership;
-  source: StreamSource;
+  source: InputSource;
   scanStates: Map<string, Encoded>;
   /** The steps' times and sizes, as an earlier stream of the workflow measured them. */
   storedCosts: StreamCosts | undefined;
@@ -74,6 +74,7 @@ export class StreamOwner {
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     this.#pool = new ProcessorPool(node, graph, send, (samples) => this.supervisor.recordCosts(samples));
+    source.onLog = (line) => this.#pool.log.add({ ...line, at: Date.now() });
     const snapshot = this.snapshot.bind(this);
     const onError = (error: unknown): void => this.#fail(error, "abort");
     this.supervisor = new Supervisor({ node, id: record.id, graph, objective, storedCosts, snapshot, send, onError });
@@ -94,6 +95,7 @@ export class StreamOwner {
       grantWaitReason: this.#pool.grants.waitReason,
       hostProblem: this.#discovery.problem,
       totalItems: this.#options.source.expectedTotal,
+      sourceReport: this.#options.source.report,
       hasFoundHosts: this.#discovery.isComplete,
       oldestSteps: oldest?.processors.flatMap((id) => this.#pool.runningSteps(id, oldest.item)) ?? [],
     };
@@ -159,8 +161,7 @@ export class StreamOwner {
   async #commit(command: CommitCommand): Promise<void> {
     const { ownership, source } = this.#options;
     const report = command.hasReport ? this.supervisor.report() : undefined;
-    // The eraser replaces finished items' inputs with hashes, where they have fields that must not stay stored.
-    const draft = { ...toCommitDraft(command, source.eraser), log: this.#pool.log.take(), report };
+    const draft = { ...toCommitDraft(command, source), log: this.#pool.log.take(), report };
     await ownership.commit(draft, this.#stopping.signal);
   }
 

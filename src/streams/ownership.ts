@@ -8,8 +8,9 @@ import { ConflictError, FlyballError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { resultChunks } from "./chunks.ts";
+import { describeMismatch, resetAdvice } from "./compatibility.ts";
 import type { CommitCommand } from "./core/events.ts";
-import type { InputEraser } from "./stored-inputs.ts";
+import type { InputSource } from "./source.ts";
 
 /**
  * A commit without the fields that `Ownership` adds: the stream's key in the store, the lease and the sequence number.
@@ -17,16 +18,16 @@ import type { InputEraser } from "./stored-inputs.ts";
 type CommitDraft = Omit<StreamCommit, "key" | "lease" | "seq">;
 
 /**
- * A chunk is one row of the store, with consecutive inputs or results. The eraser makes the chunks of inputs, and
+ * A chunk is one row of the store, with consecutive inputs or results. The source's eraser makes the chunks of inputs, and
  * replaces finished inputs with hashes where they have fields that must not stay stored.
  */
-export function toCommitDraft(command: CommitCommand, eraser: InputEraser): CommitDraft {
-  const { counts, inputs, entries, scanStates, total } = command;
+export function toCommitDraft(command: CommitCommand, source: InputSource): CommitDraft {
+  const { counts, inputs, entries, scanStates, total, position } = command;
   // `stored` counts the inputs and `committed` the results, as they will be after this commit.
   const firstNewItem = counts.stored - inputs.length;
-  const chunks = eraser.chunksFor(firstNewItem, inputs, counts.committed);
+  const chunks = source.eraser.chunksFor(firstNewItem, inputs, counts.committed);
   chunks.push(...resultChunks(entries.map(({ result }) => result!)));
-  return { ...counts, chunks, states: [...scanStates], total };
+  return { ...counts, chunks, states: [...scanStates], total, position, ...source.commitFields?.(counts) };
 }
 
 /** The services that an `Ownership` needs from its node. */
@@ -58,29 +59,38 @@ export class Ownership {
    */
   #seq: number;
 
-  /** Creates the stream, or takes it over once its last owner's lease has ended. Undefined if the signal aborts first. */
+  /**
+   * Creates the stream, or takes it over once its last owner's lease has ended. Undefined if the signal aborts first. With
+   * `seen`, it does not wait, and gives undefined if the stream has changed since the caller saw it.
+   */
   static async acquire(
     node: OwnerNode,
     wanted: NewStream,
     graph: WorkflowGraph,
     signal: AbortSignal,
+    seen?: Pick<StreamRecord, "key" | "seq">,
   ): Promise<Ownership | undefined> {
     const { store } = node;
     const stream = { ...wanted, code: node.codeDigests[wanted.graph] };
     const { id } = stream;
     let watched: { owner: number; heartbeats: number; since: number } | undefined;
     for (; !signal.aborted; await sleep(pollMs)) {
-      await store.streams.create(stream);
+      if (!seen) await store.streams.create(stream);
       const record = await store.streams.get(id);
+      if (seen && (record?.key !== seen.key || record.seq !== seen.seq || record.isPaused)) return undefined;
       if (!record) continue;
       const mismatch = describeMismatch(record, await store.runs.graph(record.graph), stream, graph);
-      if (mismatch) throw new ConflictError(`the stream ${id} exists and ${mismatch}; a new stream needs a new id`);
+      const isService = record.kind === "service" && stream.kind === "service";
+      const advice = isService ? resetAdvice(id) : "a new stream needs a new id";
+      if (mismatch) throw new ConflictError(`the stream ${id} exists and ${mismatch}; ${advice}`);
+      if (record.isPaused) throw new ConflictError(`the service ${id} is paused; see \`flyball services resume\``);
       const lease = node.lease();
       if (await store.streams.acquire(record, lease, stream)) {
-        const change = describeCodeChange(`the stream ${id}`, record, stream.code);
+        const change = !isService && describeCodeChange(`the stream ${id}`, record, stream.code);
         if (change) node.notice(change);
         return new Ownership(node, stream, record, lease);
       }
+      if (seen) return undefined;
 
       const owner = (await store.cluster.view(SHARED_POOL)).members.find((member) => member.id === record.owner);
       if (!owner) continue;
@@ -103,9 +113,14 @@ export class Ownership {
   private constructor(node: OwnerNode, stream: NewStream, record: StreamRecord, lease: number) {
     this.#node = node;
     this.#stream = stream;
-    this.record = record;
+    this.record = { ...record, live: stream.live };
     this.#lease = lease;
     this.#seq = record.seq + 1;
+  }
+
+  /** Deletes the stored states of these scans. Call it before the first commit. */
+  async deleteStates(scans: readonly string[]): Promise<void> {
+    await this.#node.store.streams.deleteStates({ key: this.record.key, seq: this.#seq }, scans);
   }
 
   /**
@@ -115,8 +130,9 @@ export class Ownership {
   async commit(draft: CommitDraft, signal: AbortSignal): Promise<void> {
     const { streams } = this.#node.store;
     const { key, id } = this.record;
+    const { objective } = this.#stream;
     let state;
-    while (!(state = await streams.commit({ ...draft, key, lease: this.#lease, seq: this.#seq + 1 }))) {
+    while (!(state = await streams.commit({ ...draft, objective, key, lease: this.#lease, seq: this.#seq + 1 }))) {
       // The commit was refused. That is harmless for the last commit, which gives the stream up (`releaseAs`): either
       // it was sent twice, or another node has taken the stream over.
       if (draft.releaseAs) return;
@@ -126,7 +142,7 @@ export class Ownership {
           throw new FlyballError(`this node lost its lease, and no longer owns the stream ${id}`, {
             code: "INTERRUPTED",
           });
-        this.isCancelled ||= current.state === "stopped";
+        this.isCancelled ||= current.state === "stopped" || current.isPaused;
         if (lease === this.#lease || !(await streams.acquire(current, lease, this.#stream))) continue;
         this.#lease = lease;
         this.#seq++;
@@ -136,29 +152,4 @@ export class Ownership {
     this.isCancelled ||= state === "stopped";
     this.#seq++;
   }
-}
-
-/**
- * Says why a stream that was stored with the graph `before` cannot be resumed with this graph, or returns false if it
- * can. The code and the options may have changed, as long as the version has not. The check of a deploy uses this too.
- */
-export function describeMismatch(
-  record: StreamRecord,
-  before: WorkflowGraph,
-  { live }: NewStream,
-  graph: WorkflowGraph,
-): string | false {
-  const scansOf = ({ steps }: WorkflowGraph): string =>
-    steps
-      // `verb` is the kind of a step.
-      .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))
-      .sort()
-      .join(", ") || "none";
-  return (
-    (before.name !== graph.name && `is of the workflow "${before.name}"`) ||
-    (before.version !== graph.version &&
-      `is of ${before.version ? `version ${before.version}` : "no version"} of the workflow`) ||
-    (record.live !== live && `is ${record.live ? "live" : "not live"}`) ||
-    (record.committed > 0 && scansOf(before) !== scansOf(graph) && `has other scans (${scansOf(before)})`)
-  );
 }

@@ -1,7 +1,7 @@
 // Describes how a stream is doing: its figures, what it waits for, and why its objective is not met. supervisor.ts
 // calls it. The report is stored with the commits, for `flyball status`, `show` and `why`. The source is the user's
 // iterable of inputs, and the consumer is the user's code that reads the results.
-import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
+import type { SourceReport, StreamObjective, StreamReport } from "../store/stream-report.ts";
 import { formatDuration, formatRate } from "../values/units.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { CoreSnapshot } from "./core/snapshot.ts";
@@ -15,6 +15,7 @@ export interface StreamSnapshot extends CoreSnapshot {
   hostProblem: string | undefined;
   /** How many items the stream has in all, if that is known. */
   totalItems: number | undefined;
+  sourceReport?: SourceReport;
   /** Whether node discovery has reached every node that it found. */
   hasFoundHosts: boolean;
   /** The steps in which the oldest unfinished item has a task. */
@@ -90,6 +91,7 @@ export class StreamReporter {
       measured,
       unmet: this.unmetReason ?? this.#describeLowThroughput() ?? this.#describeHighLatency(),
       waiting: describeStall(stream) ?? this.waitReason ?? this.#describeStraggler(stream, usualMs),
+      source: stream.sourceReport,
     };
   }
 

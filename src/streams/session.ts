@@ -2,25 +2,35 @@
 // then runs an owner and yields the new ones. `engine.stream` and `flyball stream` read from it, and are called its
 // consumer.
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
-import type { StreamCounts, StreamRecord, StreamState } from "../store/streams.ts";
+import type { NewStream, StreamCounts, StreamRecord, StreamState } from "../store/streams.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 import { hasNoEffects } from "../workflow/modes.ts";
+import type { Source } from "../workflow/source.ts";
+import { statefulSteps } from "./compatibility.ts";
 import { StreamOwner } from "./owner.ts";
 import { removeUncommittedFolders } from "./item-folders.ts";
 import { resultsIn } from "./chunks.ts";
 import { itemsIn, type ItemResult } from "./core/entry.ts";
 import type { NodeServices } from "./node-services.ts";
 import { Ownership } from "./ownership.ts";
+import { PositionedSource } from "./positioned-source.ts";
 import { costsKey, costStore } from "./replanning/costs.ts";
-import { StreamSource, type StreamInputs } from "./source.ts";
+import { StreamSource, type InputSource, type StreamInputs } from "./source.ts";
+import { localRunner } from "./source-pump.ts";
+import { SourceWorker } from "./source-worker.ts";
+import { StreamTrimmer } from "./trimmer.ts";
 
-export interface StreamRequest {
+export interface StreamRequest extends Pick<NewStream, "retainMs" | "command"> {
   id: string;
   workflow: { hash: string; graph: WorkflowGraph };
   objective: StreamObjective;
   live: boolean;
-  /** Without inputs, the session finishes the items that are stored. */
-  inputs: StreamInputs | undefined;
+  /** Without inputs or a source, the session finishes the items that are stored. */
+  inputs?: StreamInputs;
+  /** A source with positions, which runs in this process, or "workflow" for the workflow's own, which runs in a worker. */
+  source?: Source | "workflow";
+  /** Makes the stream a service. With `seen`, the session ends at once unless it finds the stream as the caller saw it. */
+  service?: { deploy: number; seen?: Pick<StreamRecord, "key" | "seq"> };
   /** How long the items in flight may take to finish after the consumer has left. */
   drainMs: number;
 }
@@ -41,7 +51,7 @@ export class StreamSession {
   #acquiring: Promise<Ownership | undefined> | undefined;
   #record: StreamRecord | undefined;
   /** Reads the user's inputs, and compares them with the stored inputs if the stream is resumed. */
-  #source: StreamSource | undefined;
+  #source: InputSource | undefined;
   #owner: StreamOwner | undefined;
   #closing: Promise<void> | undefined;
   #final: { state: StreamState; report: StreamReport | undefined } | undefined;
@@ -62,7 +72,8 @@ export class StreamSession {
    */
   get record(): StreamRecord | undefined {
     if (!this.#record) return undefined;
-    const { objective } = this.#request;
+    // A completed stream that is only read keeps the objective with which it ran.
+    const { objective } = this.#isOnlyRead(this.#record, this.#owner?.snapshot().counts) ? this.#record : this.#request;
     const { state, report } = this.#final ?? { state: "running" as const, report: this.#owner?.supervisor.report() };
     const updatedAt = Date.now();
     const endedAt = state === "running" ? null : updatedAt;
@@ -85,21 +96,26 @@ export class StreamSession {
    */
   async *results(): AsyncGenerator<readonly ItemResult[], void> {
     try {
-      const { id, workflow, objective, live, inputs } = this.#request;
+      const { id, workflow, objective, live, source, service, retainMs, command } = this.#request;
       const { hash, graph } = workflow;
-      const stream = { id, workflow: graph.name, graph: hash, live, objective };
-      this.#acquiring = Ownership.acquire(this.#node, stream, graph, this.#stopping.signal);
+      const kind = service ? "service" : source ? "positioned" : "iterable";
+      const settings = { live, objective, retainMs, command, deploy: service?.deploy };
+      const stream: NewStream = { id, kind, workflow: graph.name, graph: hash, ...settings };
+      this.#acquiring = Ownership.acquire(this.#node, stream, graph, this.#stopping.signal, service?.seen);
       const ownership = await this.#acquiring;
       if (!ownership) return;
       this.#record = ownership.record;
-      this.#source = new StreamSource(this.#node.store.streams, ownership.record, inputs, graph.steps[INPUT]!.schema);
-      yield* this.#storedResults(ownership.record, this.#source);
+      this.#source = await this.#openSource(ownership.record);
+      // A source with positions goes on from its last result, and nothing older is yielded again.
+      if (!source) yield* this.#storedResults(ownership.record, this.#source);
       const owner = await this.#start(ownership, this.#source);
       if (owner) yield* this.#newResults(owner);
     } catch (error) {
       this.#failure ??= { error };
     } finally {
       await this.abandon();
+      // The session may have closed while its source was being opened.
+      this.#source?.close();
     }
     if (this.#failure) throw this.#failure.error;
   }
@@ -122,20 +138,30 @@ export class StreamSession {
     clearTimeout(deadline);
   }
 
+  async #openSource(record: StreamRecord): Promise<InputSource> {
+    const { store, workers, notice } = this.#node;
+    const { streams } = store;
+    const { inputs, source, workflow } = this.#request;
+    const { hash, graph } = workflow;
+    if (!source) return new StreamSource(streams, record, inputs, graph.steps[INPUT]!.schema);
+    const runner = source === "workflow" ? new SourceWorker(workers, hash) : localRunner(source);
+    return PositionedSource.open({ streams, record, graph, runner, notice }).catch((error: unknown) => {
+      runner.close();
+      throw error;
+    });
+  }
+
   /**
    * Yields the results of earlier sessions. The user's source may wait for each result before it gives the next input,
    * so one input is read for each result. `committed` is the number of stored results, and a chunk is one row of them.
    */
-  async *#storedResults({ key, committed }: StreamRecord, source: StreamSource): AsyncGenerator<ItemResult[]> {
-    for (let item = 0; item < committed && !this.#closing;) {
+  async *#storedResults({ key, committed, trimmed }: StreamRecord, source: InputSource): AsyncGenerator<ItemResult[]> {
+    for (let item = 0; item < trimmed && source.repeatsCommitted && !this.#closing; item++)
+      await this.#skipInput(source);
+    for (let item = trimmed; item < committed && !this.#closing;) {
       for (const result of resultsIn(await this.#node.store.streams.chunk(key, "results", item))) {
-        // `#wake` ends this wait too, so that a source that gives no input cannot keep the session from stopping.
         // `repeatsCommitted` says that the source gives the inputs of these results again.
-        if (source.repeatsCommitted && !this.#closing)
-          await new Promise<unknown>((resolve, reject) => {
-            this.#wake = resolve as () => void;
-            Promise.resolve(source.next()).then(resolve, reject);
-          });
+        if (source.repeatsCommitted && !this.#closing) await this.#skipInput(source);
         if (this.#closing) return;
         item += itemsIn(result);
         yield [result];
@@ -143,20 +169,42 @@ export class StreamSession {
     }
   }
 
-  async #start(ownership: Ownership, source: StreamSource): Promise<StreamOwner | undefined> {
+  /** `#wake` ends this wait too, so that a source that gives no input cannot keep the session from stopping. */
+  #skipInput(source: InputSource): Promise<unknown> {
+    return new Promise<unknown>((resolve, reject) => {
+      this.#wake = resolve as () => void;
+      Promise.resolve(source.next()).then(resolve, reject);
+    });
+  }
+
+  /** A scan that came back with its old state would have missed the items in between. */
+  async #deleteRemovedStates(ownership: Ownership, scanStates: Map<string, unknown>): Promise<void> {
+    const kept = statefulSteps(this.#request.workflow.graph);
+    const removed = [...scanStates.keys()].filter((name) => !kept.includes(name));
+    if (removed.length === 0) return;
+    await ownership.deleteStates(removed);
+    for (const name of removed) {
+      scanStates.delete(name);
+      this.#node.notice(`the stream ${this.#request.id} no longer has "${name}", so its state is deleted`);
+    }
+  }
+
+  async #start(ownership: Ownership, source: InputSource): Promise<StreamOwner | undefined> {
     if (this.#closing) return undefined;
     const node = this.#node;
-    const { workflow, objective } = this.#request;
+    const { workflow, objective, service, retainMs, drainMs } = this.#request;
     await removeUncommittedFolders(node.workers.setup.filesDir, ownership.record, ownership.record.committed);
     const scanStates = await node.store.streams.states(ownership.record.key);
+    if (service) await this.#deleteRemovedStates(ownership, scanStates);
     const storedCosts = await costStore(node.store).get(costsKey(workflow.graph));
     if (this.#closing) return undefined;
     const onCommit = (results: ItemResult[]): void => {
       this.#results = this.#results.concat(results);
       if (results.length > 0) this.#wake();
-      if (ownership.isCancelled) void this.stop("cancelled", cancelGraceMs);
+      if (ownership.isCancelled) void this.stop("cancelled", service ? drainMs : cancelGraceMs);
     };
     this.#owner = new StreamOwner({ node, workflow, objective, ownership, source, scanStates, storedCosts, onCommit });
+    if (retainMs !== undefined) void new StreamTrimmer(node, ownership.record, retainMs).run(this.#stopping.signal);
     // The stream is released as soon as all is stored, however far behind its consumer is.
     void this.#owner.done.then(() => this.#close());
     return this.#owner;
@@ -179,6 +227,7 @@ export class StreamSession {
     const ownership = await this.#acquiring?.catch(() => undefined);
     const owner = this.#owner;
     const { failure, log } = (await owner?.done) ?? {};
+    this.#stopping.abort();
     this.#source?.close();
     this.#failure ??= failure;
     const report = owner?.supervisor.report();
@@ -193,7 +242,7 @@ export class StreamSession {
       // The last commit has no inputs, results or scan states. `releaseAs` gives the stream up, in that state.
       const last = { ...counts, total: this.#source?.total, chunks: [], states: [], log, report: kept };
       await ownership
-        .commit({ ...last, releaseAs: state }, AbortSignal.abort())
+        .commit({ ...last, ...this.#source?.commitFields?.(counts), releaseAs: state }, AbortSignal.abort())
         .catch((error: unknown) => (this.#failure ??= { error }));
       // After a failure, more may be stored than this session knows of. The next session then removes the rest.
       if (owner && !isExhausted && !this.#failure)
@@ -204,9 +253,19 @@ export class StreamSession {
     this.#wake();
   }
 
+  #isOnlyRead(before: StreamRecord, counts: StreamCounts = before): boolean {
+    const { live, source } = this.#request;
+    return before.state === "completed" && !live && !source && counts.stored === before.stored;
+  }
+
   /** The state in which the stream is released. "running" means that the stream is unfinished and is to be resumed. */
   #endState(before: StreamRecord, counts: StreamCounts): StreamState {
-    const { inputs, live } = this.#request;
+    const { inputs, live, source, service } = this.#request;
+    if (source) {
+      if (this.#owner?.snapshot().isExhausted && !this.#failure) return "completed";
+      // Whether a service is paused is stored apart from its state, so that its owner cannot overwrite that.
+      return service || this.#failure || this.stopCause === "interrupted" ? "running" : "stopped";
+    }
     // A completed stream stays completed when it is only read, or is offered the wrong inputs. `stored` counts the
     // inputs in the store.
     const isUnchanged = !this.#owner || (!live && counts.stored === before.stored);

@@ -2,7 +2,7 @@
 // (core/step.ts). The reader starts paused, and owner.ts pauses and resumes it as the core commands.
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import type { SourceEvent } from "./core/events.ts";
-import type { StreamSource } from "./source.ts";
+import type { InputSource } from "./source.ts";
 import { toInputEvent } from "./stored-inputs.ts";
 
 /** A source that never waits is read for this long at a time, so that the processors' messages are read in between. */
@@ -11,12 +11,12 @@ const sliceMs = 2;
 export class SourceReader {
   /** The error that the source threw. An error after `close` is ignored. */
   failure: { error: unknown } | undefined;
-  readonly #source: StreamSource;
+  readonly #source: InputSource;
   #paused: Promise<void> | undefined;
   #resume = (): void => {};
   #isClosed = false;
 
-  constructor(source: StreamSource, onEvent: (event: SourceEvent, now?: number) => void) {
+  constructor(source: InputSource, onEvent: (event: SourceEvent, now?: number) => void) {
     this.#source = source;
     this.pause();
     void this.#read(onEvent)

@@ -1,17 +1,38 @@
 // Yields a stream's inputs in their stored form. For a resumed stream it also checks them against the stored inputs.
 // The session reads the items that already have results, and source-reader.ts reads the rest. In the stream's record,
 // `stored` counts the inputs in the store and `committed` counts the results.
-import type { StreamRecord, StreamStore } from "../store/streams.ts";
-import type { Encoded } from "../values/codec.ts";
+import type { SourceReport } from "../store/stream-report.ts";
+import type { StreamCommit, StreamCounts, StreamRecord, StreamStore } from "../store/streams.ts";
+import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { ConflictError } from "../values/errors.ts";
 import { unpack } from "../values/pack.ts";
 import { formatCount, plural } from "../values/units.ts";
 import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
+import type { TaskLogLine } from "./transport/protocol.ts";
 
 export type StreamInputs = Iterable<unknown> | AsyncIterable<unknown>;
 
-export class StreamSource {
+export type SourceCommitFields = Pick<StreamCommit, "stored" | "droppedInputs" | "gaps">;
+
+/** What a session and its owner need from their inputs. The optional members belong to positioned-source.ts. */
+export interface InputSource {
+  readonly total: number | undefined;
+  readonly expectedTotal: number | undefined;
+  readonly repeatsCommitted: boolean;
+  readonly eraser: Pick<InputEraser, "chunksFor">;
+  /** Whether the source has given all that exists so far. Undefined if only a pending `next` can show that. */
+  readonly isCaughtUp?: boolean;
+  readonly report?: SourceReport;
+  /** The owner sets this, to get the source's log lines. */
+  onLog?: (line: TaskLogLine) => void;
+  next(): Encoded | null | Promise<Encoded | null>;
+  /** What the source adds to a commit with these counts. Call it once for each commit, after `chunksFor`. */
+  commitFields?(counts: StreamCounts): SourceCommitFields;
+  close(): void;
+}
+
+export class StreamSource implements InputSource {
   /** How many items there are, once the inputs have come to their end. */
   total: number | undefined;
   /** Replaces a finished item's stored input with a hash, if the input may have fields that must not stay stored. */
@@ -57,6 +78,8 @@ export class StreamSource {
   /** Null at the end. To save time, the result is a promise only if the source must wait. */
   next(): Encoded | null | Promise<Encoded | null> {
     const item = this.#nextItem++;
+    // `retain` has deleted these inputs, so they cannot be compared.
+    if (item < this.#record.trimmed) return this.#skipTrimmed(item);
     return item < this.#record.stored
       ? this.#nextStored(item)
       : this.#pull((value) => toStoredInput(value, this.#schema));
@@ -90,8 +113,12 @@ export class StreamSource {
     return null;
   }
 
+  async #skipTrimmed(item: number): Promise<Encoded> {
+    return (await this.#pull(() => UNDEFINED)) ?? this.#refuseInputs(item, true);
+  }
+
   async #nextStored(item: number): Promise<Encoded> {
-    const { key, id, stored, committed } = this.#record;
+    const { key, stored, committed } = this.#record;
     if (item >= this.#storedChunk.first + this.#storedChunk.inputs.length) {
       const chunk = await this.#streams.chunk(key, "inputs", item);
       this.#storedChunk = { first: chunk.first, inputs: unpack(chunk.data) };
@@ -106,11 +133,14 @@ export class StreamSource {
       (value) =>
         isSameInput(value, storedInput) && (item < committed ? storedInput : toStoredInput(value, this.#schema)),
     );
-    if (same) return same;
-    const difference =
-      same === false
-        ? `item ${item} differs from the stored one`
-        : `it has ${plural(stored, "input")} stored, and these end after ${formatCount(item)}`;
+    return same || this.#refuseInputs(item, same === null);
+  }
+
+  #refuseInputs(item: number, haveEnded: boolean): never {
+    const { id, stored } = this.#record;
+    const difference = haveEnded
+      ? `it has ${plural(stored, "input")} stored, and these end after ${formatCount(item)}`
+      : `item ${item} differs from the stored one`;
     throw new ConflictError(
       `the stream ${id} was started with other inputs: ${difference}. A new stream needs a new id`,
     );

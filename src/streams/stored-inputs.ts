@@ -20,6 +20,8 @@ import type { SourceEvent } from "./core/events.ts";
  */
 const FINGERPRINTED = 254;
 const FAILED_INPUT = 255;
+/** The first byte of an input that is packed with its position in the source. */
+const POSITIONED = 250;
 
 /** An input that cannot be encoded fails its item and not the stream, so its error is stored in its place. */
 function encodeInput(value: unknown): Encoded {
@@ -56,7 +58,25 @@ export function toStoredInput(value: unknown, schema: JsonSchema | undefined): E
   return withFingerprint(Buffer.from(fingerprint(value)), stripped === value ? encoded : encodeInput(stripped));
 }
 
+/** The same for a source with positions. It needs no fingerprint, because its inputs are deleted once they have results. */
+export function toPositionedInput(value: unknown, position: Encoded, schema: JsonSchema | undefined): Encoded {
+  let input = encodeInput(value);
+  const stripped = schema && hasFields(value) && !inputFailureIn(input) ? stripUnknownFields(schema, value) : value;
+  if (stripped !== value) input = encodeInput(stripped);
+  const packed = pack([position, input], 1);
+  packed[0] = POSITIONED;
+  return packed;
+}
+
+export function positionOf(stored: Encoded): Encoded | undefined {
+  return stored[0] === POSITIONED ? unpack(stored, 1)[0] : undefined;
+}
+
 export function toInputEvent(stored: Encoded): SourceEvent {
+  if (stored[0] === POSITIONED) {
+    const [position, input] = unpack(stored, 1) as [Encoded, Encoded];
+    return { type: "input", stored, input, position, failure: inputFailureIn(input) };
+  }
   const input = isFingerprinted(stored) ? unpack(stored, 1)[1]! : stored;
   return { type: "input", stored, input, failure: inputFailureIn(stored) };
 }

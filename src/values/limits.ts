@@ -9,6 +9,9 @@ export const limits = {
   valueDepth: 200,
   /** The total size of the inputs, values and results that one stream holds at a time. */
   streamBytes: 256 * MiB,
+  /** The size of a source's position, which each commit stores. */
+  positionBytes: 64 * KiB,
+  gapMessageChars: 500,
   signalBytes: MiB,
   /** The size of one value that a task gives to `ctx.emit`. */
   eventBytes: 256 * KiB,

@@ -68,6 +68,7 @@ export const format2: Migration = {
     ...runLabels(dialect),
     ...shareGroups(),
     ...cache(dialect),
+    ...services(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
@@ -219,6 +220,25 @@ function emittedEvents({ blob, clustered }: Dialect): MigrationStatement[] {
       has_events integer NOT NULL, is_refused integer NOT NULL, PRIMARY KEY (run, step, part)) ${clustered}`,
     "CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts (holder) WHERE is_refused = 1",
     { postgres: ["ALTER TABLE flyball.reporting_attempts SET (vacuum_truncate = false)"] },
+  ];
+}
+
+/** Sources with positions, services and `retain`. See ../streams.ts, ../services.ts and ../stream-history.ts. */
+function services({ serial, blob }: Dialect): MigrationStatement[] {
+  const counts = ["trimmed", "paused", "deploy", "dismissed_gaps"].map((name) => `${name} bigint NOT NULL DEFAULT 0`);
+  const others = [`position ${blob}`, "retain_ms double precision", "gaps text", "command text"];
+  return [
+    ...["kind text NOT NULL DEFAULT 'iterable'", ...counts, ...others].map(
+      (column) => `ALTER TABLE flyball.streams ADD COLUMN ${column}`,
+    ),
+    "CREATE INDEX streams_with_sources ON flyball.streams (kind) WHERE kind <> 'iterable'",
+    "ALTER TABLE flyball.stream_chunks ADD COLUMN at bigint",
+    "ALTER TABLE flyball.stream_chunks ADD COLUMN has_failures integer NOT NULL DEFAULT 0",
+    `UPDATE flyball.stream_chunks SET has_failures = 1
+      WHERE kind = 'results' AND stream IN (SELECT key FROM flyball.streams WHERE failed > 0)`,
+    "CREATE INDEX stream_chunks_with_failures ON flyball.stream_chunks (stream, kind, first) WHERE has_failures = 1",
+    `CREATE TABLE flyball.service_deploys (
+      key ${serial}, workflow text NOT NULL, graph text NOT NULL, code text NOT NULL, UNIQUE (workflow, graph, code))`,
   ];
 }
 

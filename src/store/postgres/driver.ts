@@ -36,6 +36,8 @@ import { lockKeys, startPlain, storeRuns } from "./starts.ts";
 const commitBatch = `SELECT * FROM flyball.commit_batch(${batchParameters.map((_, index) => `$${index + 1}`).join(", ")})`;
 /** Deleted rows slow claims down until a vacuum, and autovacuum runs only once a minute, so the driver vacuums too. */
 const vacuumAfterRows = 25_000;
+/** The same for streams' chunks. The pause between two vacuums is at least `minMs`, and many times their duration. */
+const chunkVacuumPause = { minMs: 3000, perVacuumMs: 30 };
 /** How long a call occupies a connection while another transaction holds its key. */
 const keyWaitMs = 20;
 
@@ -186,6 +188,7 @@ class PostgresDriver extends SqlSession implements Driver {
   readonly #commits = { sent: 0, answered: 0 };
   readonly #callers: CallerTransactions;
   #deletedRows = 0;
+  #nextChunkVacuumAt = performance.now() + chunkVacuumPause.minMs;
 
   constructor(url: string, schema: string, outage: OutageReporter) {
     super(url, schema, new ConnectionPool(url, 3, outage));
@@ -258,6 +261,12 @@ class PostgresDriver extends SqlSession implements Driver {
     await this.connections.tryOnce((client) => client.query(sql), 600_000).catch(() => {});
   }
 
+  override async transact(statements: SqlStatement[], options: TransactOptions = {}): Promise<unknown[][]> {
+    const rows = await super.transact(statements, options);
+    if (options.deletesChunks && performance.now() > this.#nextChunkVacuumAt) void this.#vacuumChunks();
+    return rows;
+  }
+
   watch(listener: (hint?: ChangeHint) => void): () => void {
     return this.notifier.watch(listener);
   }
@@ -265,6 +274,18 @@ class PostgresDriver extends SqlSession implements Driver {
   async close(): Promise<void> {
     this.notifier.close();
     await Promise.all([this.connections.close(), this.control.connections.close()]);
+  }
+
+  async #vacuumChunks(): Promise<void> {
+    const startedAt = performance.now();
+    this.#nextChunkVacuumAt = Infinity;
+    // Shortening the table's file would take a lock that stops every commit.
+    const sql = this.translate(
+      "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE false) flyball.stream_chunks, flyball.streams",
+    );
+    await this.connections.tryOnce((client) => client.query(sql), 60_000).catch(() => {});
+    const now = performance.now();
+    this.#nextChunkVacuumAt = now + Math.max(chunkVacuumPause.minMs, chunkVacuumPause.perVacuumMs * (now - startedAt));
   }
 
   #vacuum(): void {

@@ -8,7 +8,9 @@ import type { StateOf } from "./transitions.ts";
 
 /** The result of one item, or of consecutive items that a live stream dropped. */
 export type ItemResult =
-  { item: number; value: Encoded } | { item: number; failure: TaskFailure } | { item: number; dropped: number };
+  | { item: number; value: Encoded }
+  | { item: number; failure: TaskFailure; position?: Encoded }
+  | { item: number; dropped: number };
 
 /** An item, from its arrival until its result is stored. `item` is its position in the stream, from 0. */
 export interface ItemEntry {
@@ -17,6 +19,8 @@ export interface ItemEntry {
   input: Encoded;
   /** Why the input could not be encoded. Such an item fails without going to a processor. */
   inputFailure: TaskFailure | undefined;
+  /** Where a source with positions continues after this item. */
+  position?: Encoded;
   arrivedAt: number;
   admittedAt: number;
   result?: ItemResult;

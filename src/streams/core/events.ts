@@ -46,7 +46,7 @@ export interface GrantCounts {
 
 /** `stored` is the input in the store's format, and `input` is the value that a processor gets. */
 export type SourceEvent =
-  | { type: "input"; stored: Encoded; input: Encoded; failure?: TaskFailure }
+  | { type: "input"; stored: Encoded; input: Encoded; failure?: TaskFailure; position?: Encoded }
   | { type: "source-ended"; total: number | undefined };
 
 /** Changes to the stream's hosts, processors and plan. */
@@ -87,6 +87,8 @@ export interface CommitCommand {
   entries: ItemEntry[];
   /** By the name of the scan. */
   scanStates: Map<string, Encoded>;
+  /** The source's position after the last of the entries, if it has positions. */
+  position: Encoded | undefined;
   /** The stream's number of items, once the source has ended. */
   total: number | undefined;
   /** Whether the shell must add the stream's status report, which `flyball status` shows. */

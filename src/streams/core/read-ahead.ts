@@ -26,9 +26,17 @@ export function onSourceEvent(owner: OwnerState, event: SourceEvent): void {
   if (source.state === "ended") return;
   if (event.type === "source-ended") return moveTo("source", source, "ended");
   // `stored` is the input in the store's format, and `failure` says why it could not be encoded.
-  const { input, stored, failure } = event;
+  const { input, stored, failure, position } = event;
   const item = source.nextItem++;
-  source.waiting.push({ item, state: "waiting", input, inputFailure: failure, arrivedAt: now, admittedAt: 0 });
+  source.waiting.push({
+    item,
+    state: "waiting",
+    input,
+    inputFailure: failure,
+    position,
+    arrivedAt: now,
+    admittedAt: 0,
+  });
   source.bytes += input.length;
   addInput(owner, item, stored);
   if (owner.isLive) return dropStale(owner);

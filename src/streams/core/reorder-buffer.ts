@@ -34,6 +34,8 @@ export function addDropped({ buffer }: OwnerState, entry: ItemEntry): void {
   const last = buffer.uncommitted.at(-1)?.result;
   if (last && "dropped" in last) last.dropped++;
   else buffer.uncommitted.push({ ...entry, input: UNDEFINED, result: { item: entry.item, dropped: 1 } });
+  // The position is copied, because it shares its memory with the input.
+  if (entry.position) buffer.uncommitted.at(-1)!.position = Buffer.from(entry.position);
 }
 
 export function hasChanges(owner: OwnerState): boolean {
@@ -73,11 +75,14 @@ export function commit(owner: OwnerState, hasReport: boolean): void {
     const result = entry.result!;
     counts.committed += itemsIn(result);
     if ("failure" in result) counts.failed++;
+    // The input of a failed item is not kept, so its position says where to find it.
+    if ("failure" in result && entry.position) result.position = Buffer.from(entry.position);
     if ("dropped" in result) counts.dropped += result.dropped;
     for (const [step, state] of entry.scanStates ?? []) scanStates.set(graph.steps[step]!.name, state);
   }
   buffer.sentAt = owner.now;
-  buffer.pending = { type: "commit", counts, inputs, entries, scanStates, total: source.total, hasReport };
+  const position = entries.findLast((entry) => entry.position)?.position;
+  buffer.pending = { type: "commit", counts, inputs, entries, scanStates, position, total: source.total, hasReport };
   owner.commands.push(buffer.pending);
 }
 

@@ -1,0 +1,43 @@
+// Turns a stream's stored results into what users get: objects for the library, and JSON for the command line and the API.
+import type { TaskFailure } from "../store/records.ts";
+import type { ItemResult } from "../streams/core/entry.ts";
+import { decode } from "../values/codec.ts";
+import { failureFields, ItemError } from "./errors.ts";
+
+/** `position` is that of a failed item in a source with positions, since the item's input is not kept. */
+export type StreamResult<O> =
+  | { item: number; output: O; error?: undefined; dropped?: undefined; position?: undefined }
+  | { item: number; output?: undefined; error: ItemError; dropped?: true; position?: unknown };
+
+const droppedFailure: TaskFailure = {
+  task: "(input)",
+  attempt: 0,
+  name: "Dropped",
+  message: "the stream was behind its live source",
+};
+
+/** One stored result stands for one item, or for a number of consecutive items that a live stream dropped. */
+function* present<E>(
+  result: ItemResult,
+  toError: (item: number, failure: TaskFailure) => E,
+): Generator<{ item: number; output?: unknown; error?: E; dropped?: true; position?: unknown }> {
+  const { item } = result;
+  if ("value" in result) yield { item, output: decode(result.value) };
+  else if ("failure" in result)
+    yield { item, error: toError(item, result.failure), ...(result.position && { position: decode(result.position) }) };
+  else
+    for (let next = item; next < item + result.dropped; next++)
+      yield { item: next, error: toError(next, droppedFailure), dropped: true };
+}
+
+export function toStreamResults<O>(result: ItemResult): Iterable<StreamResult<O>> {
+  return present(result, (item, failure) => new ItemError(item, failure)) as Iterable<StreamResult<O>>;
+}
+
+/** The same with plain errors, and with null for an output that is undefined. */
+export function* toPlainResults(result: ItemResult): Generator<{ item: number }> {
+  for (const plain of present(result, (_, failure) => failureFields(failure))) {
+    if ("output" in plain) plain.output ??= null;
+    yield plain;
+  }
+}

@@ -1,0 +1,48 @@
+// Says whether a stored stream can go on with a workflow's present graph. An owner asks before it takes a stream over, a
+// node before it chooses the code for a service, and `flyball check` before a deploy.
+import type { NewStream, StreamKind, StreamRecord } from "../store/streams.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
+
+const kindTexts: Record<StreamKind, string> = {
+  iterable: "takes its inputs from a list or another iterable",
+  positioned: "takes its inputs from a source that its caller gives",
+  service: "is a service",
+};
+
+/** The names of the steps that keep a state from item to item. `verb` is the kind of a step. */
+export function statefulSteps({ steps }: WorkflowGraph): string[] {
+  return steps.flatMap(({ verb, name }) => (verb === "scan" ? [name] : []));
+}
+
+/**
+ * Says why a stream that was stored with the graph `before` cannot be resumed with this graph, or returns false if it
+ * can. The code and the options may have changed, as long as the version has not. A service may also gain and lose scans.
+ */
+export function describeMismatch(
+  record: StreamRecord,
+  before: WorkflowGraph,
+  { live, kind = "iterable" }: Pick<NewStream, "live" | "kind">,
+  graph: WorkflowGraph,
+): string | false {
+  if (before.name !== graph.name) return `is of the workflow "${before.name}"`;
+  if (record.kind !== kind) return kindTexts[record.kind];
+  const isService = kind === "service";
+  // A service that has stored no item has nothing that other code could misread.
+  if (isService && record.stored === 0) return false;
+  if (before.version !== graph.version)
+    return `is of ${before.version ? `version ${before.version}` : "no version"} of the workflow`;
+  if (isService) return false;
+  const scansOf = (of: WorkflowGraph): string =>
+    statefulSteps(of)
+      .map((name) => `"${name}"`)
+      .sort()
+      .join(", ") || "none";
+  return (
+    (record.live !== live && `is ${record.live ? "live" : "not live"}`) ||
+    (record.committed > 0 && scansOf(before) !== scansOf(graph) && `has other scans (${scansOf(before)})`)
+  );
+}
+
+export function resetAdvice(id: string): string {
+  return `to start it afresh, run \`flyball services reset\` for ${id}, with --keep-position to skip the inputs that it has had`;
+}
