@@ -150,6 +150,9 @@ export const cases: Record<string, Case> = {
   ),
   ...unknown(`export const task = (name) => import(name);`, "its code imports a module whose name it computes"),
   ...unknown(`export const task = () => import("./missing.js");`, `imports "./missing.js", which was not there`),
+  ...unknown(`export const task = () => import("./late.js");`, `the module "late.ts" reads a file`, {
+    "late.ts": `import fs from "node:fs"; const read = () => fs.readFileSync("a.txt"); export const text = read();`,
+  }),
   ...unknown(`const ready = new Promise(() => {}); export const task = () => ready;`, `"ready" holds a promise`),
   ...unknown(`const ids = [1].values(); export const task = () => ids.next();`, `"ids" holds an iterator`),
   ...unknown(
@@ -170,8 +173,8 @@ export const cases: Record<string, Case> = {
   ),
 };
 
-function unknown(text: string, reason: string): Record<string, Case> {
-  return { [`unknown: ${reason}`]: { ...main(text), unknown: reason } };
+function unknown(text: string, reason: string, files = {}): Record<string, Case> {
+  return { [`unknown: ${reason}`]: { ...main(text, files), unknown: reason } };
 }
 
 function importCases(format: string, settings: Record<string, string>): Record<string, Case> {
@@ -187,6 +190,22 @@ function importCases(format: string, settings: Record<string, string>): Record<s
         "lib.ts": `export const trim = () => «1|2|"trim"», unused = «1|2|»; export default function first() { return «1|2|"first"»; }`,
         "more.ts": `enum Size { Small = «1|2|Size.Small», Large = «5|6|» } export function cut() { return Size.Small; }`,
         "data.json": `{ "depth": «1|2|depth», "unused": «1|2|» }`,
+      },
+    ),
+    [`a package that is configured at load, in ${format}`]: main(
+      `«|// A comment.|»\nimport tool from "tool"; import "./configure.js"; export const task = () => tool.run();`,
+      {
+        ...settings,
+        "configure.ts": `«|// A comment.|»
+          import tool, { use } from "tool"; import "tool/«de|fr|set-up».js";
+          const size = «1|2|set-up», unused = «1|2|»;
+          function setUp() { use(«1|2|set-up»); }
+          tool.use({ size }); if (size) setUp();
+          export default [tool.run(), «1|2|»];`,
+        "node_modules/tool/package.json": manifest("tool", "1"),
+        "node_modules/tool/index.js": `let all = []; exports.use = (one) => all.push(one); exports.run = () => all;`,
+        "node_modules/tool/de.js": "",
+        "node_modules/tool/fr.js": "",
       },
     ),
     [`import() in ${format}`]: {

@@ -43,10 +43,10 @@ export const packagePiece = memoize((folder: string): Piece => {
   };
 });
 
-/** Finds a package as Node does, in the `node_modules` of the folder and of each folder above it. */
 const findIn = memoize((path: string) => (existsSync(path) ? realpathSync.native(path) : undefined));
 
-function findPackage(name: string, folder: string): string | undefined {
+/** Finds a package as Node does, in the `node_modules` of the folder and of each folder above it. */
+export function findPackage(name: string, folder: string): string | undefined {
   const found = findIn(join(folder, "node_modules", name));
   return found ?? (dirname(folder) === folder ? undefined : findPackage(name, dirname(folder)));
 }

@@ -14,7 +14,6 @@ import type { CapturedScope, FunctionFacts, Inspector } from "./inspector.ts";
 import { ModuleReader } from "./modules.ts";
 import { narrow, type NarrowingRules } from "./narrow.ts";
 import type { Origin, ProjectFolder } from "./origin.ts";
-import { packagePiece } from "./packages.ts";
 import { isGeneratedName, parseFunction } from "./parsed-code.ts";
 import { isNative, isObject, leaf, ownValue, sourceOf, unknownPiece, type Link, type Piece } from "./piece.ts";
 import type { Reference } from "./references.ts";
@@ -160,7 +159,7 @@ export class PieceReader implements DataContext, NarrowingRules {
     if (origin.kind === "node" && nameOf(fn) === "require") return unknownPiece("uses require under another name");
     // The text tells apart the functions of one package. That of Flyball and of Node would change with each release.
     const identity = digest(origin.kind, nameOf(fn), origin.kind === "package" && text);
-    const links: Link[] = origin.kind === "package" ? [{ target: () => packagePiece(origin.folder) }] : [];
+    const links: Link[] = origin.kind === "package" ? [this.#modules.packageLink(origin.folder)] : [];
     const exported = exportedAs(fn, commonJsModules[script!]?.exports);
     if (exported !== undefined) return { digest: digest(identity, exported), links };
 

@@ -61,6 +61,7 @@ class UseFinder {
 
   #visit(node: Node): void {
     if (node.type === "Identifier" || node.type === "MemberExpression") return this.#visitChain(node, [], false);
+    if (node.type === "ImportDeclaration") return;
     if (node.type === "ThisExpression" || node.type === "Super") this.uses.usesThis ||= this.#thisDepth === 0;
     if (node.type === "MetaProperty") return void (this.uses.usesImportMeta ||= node.meta.name === "import");
     if (node.type === "ImportExpression") this.#request(node.source, "import");
