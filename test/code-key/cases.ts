@@ -161,7 +161,7 @@ export const cases: Record<string, Case> = {
   ),
   ...unknown(
     `const memory = new WebAssembly.Memory({ initial: 1 }); export const task = () => memory;`,
-    "native class Memory",
+    "a native Memory",
   ),
   ...unknown(
     `export const task = { size: 1, make() { return () => this.size; } }.make();`,

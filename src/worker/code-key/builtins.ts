@@ -1,6 +1,7 @@
 // Names the objects and functions of JavaScript and of Node, such as "Math.max" and "node:fs.readFileSync". A key holds
 // the name and not the thing, so it is the same under every version of Node.
 import { builtinModules, createRequire } from "node:module";
+import { promisify } from "node:util";
 import { isObject, ownValue } from "./piece.ts";
 
 const require = createRequire(import.meta.url);
@@ -10,14 +11,16 @@ const standardGlobals = `Object Function Array String Number Boolean Symbol BigI
   WeakRef Promise Proxy Math JSON Reflect Intl Atomics Error TypeError RangeError SyntaxError ArrayBuffer DataView
   parseInt parseFloat isNaN isFinite console process fetch structuredClone queueMicrotask`.split(/\s+/);
 
-/** `scripts` are the names of the loaded scripts. A value can come only from a module that has been loaded. */
-export function nameBuiltins(scripts: string[]): Map<unknown, string> {
+export function nameBuiltins(): Map<unknown, string> {
   const names = new Map<unknown, string>([[globalThis, "globalThis"]]);
   const add = (value: unknown, name: string): void => {
     if (isObject(value) && !names.has(value)) names.set(value, name);
   };
-  const loaded = new Set(scripts);
-  const modules = builtinModules.filter((name) => loaded.has(`node:${name}`) && !/^(_|sys$|constants$)/.test(name));
+  // A value can come only from a module that has been loaded, and loading the others would take long.
+  const loaded = new Set((process as { moduleLoadList?: string[] }).moduleLoadList);
+  const modules = builtinModules.filter(
+    (name) => loaded.has(`NativeModule ${name}`) && !/^(_|sys$|constants$)/.test(name),
+  );
   const owners = [
     ...standardGlobals.map((name): [string, unknown] => [name, Reflect.get(globalThis, name)]),
     ...modules.sort().map((name): [string, unknown] => [`node:${name}`, require(`node:${name}`)]),
@@ -27,7 +30,9 @@ export function nameBuiltins(scripts: string[]): Map<unknown, string> {
     if (!isObject(owner) || names.get(owner) !== name) continue;
     for (const key of Object.getOwnPropertyNames(owner)) {
       const value = ownValue(owner, key);
-      if (typeof value === "function") add(value, `${name}.${key}`);
+      if (typeof value !== "function") continue;
+      add(value, `${name}.${key}`);
+      add(ownValue(value, promisify.custom), `promisify(${name}.${key})`);
     }
   }
   return names;

@@ -4,16 +4,20 @@
 // computed to be at load, whether from a file, the environment or a factory's argument, and it leaves out all the code
 // that the task does not reach. Importing this module loads a parser, so import it only when a step has `cache`.
 import { createHash } from "node:crypto";
+import { file } from "../../files/file.ts";
 import { messageOf } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import { memoize } from "../../values/memoize.ts";
 import { digest } from "../../values/names.ts";
+import { command } from "../../workflow/actions.ts";
 import { installedSnapshot } from "../loader/loader.ts";
+import { ownRoot } from "../loader/resolver.ts";
 import { tooLarge } from "./data.ts";
 import { Inspector } from "./inspector.ts";
 import { ProjectFolder, projectFolderOf } from "./origin.ts";
-import type { Link, Piece } from "./piece.ts";
+import { sourceOf, type Link, type Piece } from "./piece.ts";
 import { PieceReader } from "./reader.ts";
+import { findModuleWith } from "./scripts.ts";
 
 export type CodeKey =
   | {
@@ -32,23 +36,29 @@ const rootName = "its code";
 
 let inspector: Inspector | undefined;
 
+function openInspector(): Inspector {
+  const opened = new Inspector((fn, place) => findModuleWith(sourceOf(fn), place, installedSnapshot()?.modules ?? {}));
+  for (const fn of [command, file]) opened.noteScript(fn, ownRoot);
+  return opened;
+}
+
 const readerFor = memoize((folder: string) => {
-  inspector ??= new Inspector();
+  inspector ??= openInspector();
   return new PieceReader(inspector, new ProjectFolder(folder), installedSnapshot()?.modules ?? {});
 });
 
-const folderOf = memoize((file: string | undefined) => (file ? projectFolderOf(file) : process.cwd()));
+const folderOf = memoize((path: string | undefined) => (path ? projectFolderOf(path) : process.cwd()));
 
 /**
  * `roots` are a task's functions, as they were given to `flow.task`, and any other values that belong to its code.
- * `file` is the workflow's file, which says where the project is.
+ * `path` is the workflow's file, which says where the project is.
  *
  * Call this for every cached step right after the workflows have loaded, before any task runs. Each value is read only
  * once in a process, so what tasks later do to a counter or a memo table changes no key.
  */
-export function codeKeyOf(roots: unknown[], file = Object.values(installedSnapshot()?.entries ?? {})[0]): CodeKey {
+export function codeKeyOf(roots: unknown[], path = Object.values(installedSnapshot()?.entries ?? {})[0]): CodeKey {
   try {
-    const reader = readerFor(folderOf(file));
+    const reader = readerFor(folderOf(path));
     const links = roots.map((root): Link => ({ target: () => reader.pieceOf(root) }));
     const key = hashGraph(links, reader.patches);
     inspector!.release();

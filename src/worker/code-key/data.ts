@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { types } from "node:util";
 import { limits } from "../../values/limits.ts";
 import type { Inspector } from "./inspector.ts";
-import { stateOf, zodState, type BuiltinClass, type ObjectState } from "./object-state.ts";
+import { readZodSchema, stateOf, type BuiltinClass, type ObjectState } from "./object-state.ts";
 import type { ProjectFolder } from "./origin.ts";
 import { isObject, unknownPiece, type Link, type Piece } from "./piece.ts";
 
@@ -12,6 +12,8 @@ export interface DataContext {
   inspector: Inspector;
   project: ProjectFolder;
   pieceOf(value: unknown): Piece;
+  /** Leads to the installed package that a function is from, or else to the function. */
+  packageLink(fn: object): Link;
   /** Whether the object is known by a name, as `process` is. */
   isNamed(object: object): boolean;
   classOf(prototype: object): { builtin?: BuiltinClass; hasPrivateFields: boolean };
@@ -111,13 +113,17 @@ class DataReader {
     if (typeof object === "function") return this.#writeProperties(object, (key) => !functionKeys.has(key));
     const prototype = Object.getPrototypeOf(object) as object | null;
     if (prototype === Array.prototype && Array.isArray(object)) return this.#writeArray(object);
+    const schema = readZodSchema(object);
+    if (schema) {
+      this.#links.push(this.#context.packageLink(schema.constructor));
+      return void this.#writeState({ values: schema.values });
+    }
     if (prototype !== Object.prototype) this.#writeValue(prototype, true);
     if (types.isAnyArrayBuffer(object) || ArrayBuffer.isView(object)) return this.#writeBytes(object);
 
     const isPlain = prototype === Object.prototype || prototype === null;
     const { builtin, hasPrivateFields = false } = isPlain ? {} : this.#context.classOf(prototype);
-    const state = zodState(object) ?? (isPlain ? undefined : stateOf(object, builtin, inspector));
-    if (state && this.#writeState(state)) return;
+    if (!isPlain && this.#writeState(stateOf(object, builtin, inspector))) return;
     // An error's stack holds line numbers, which a comment changes.
     this.#writeProperties(object, (key) => key !== "stack" || !types.isNativeError(object));
     if (!hasPrivateFields) return;
@@ -131,11 +137,10 @@ class DataReader {
     if ("unknown" in state) throw new Unreadable(state.unknown);
     if ("unordered" in state) {
       const context = this.#context;
-      const links = state.unordered.map((value) => ({ target: () => context.pieceOf(value) }));
-      this.#write(`${links.length} unordered`);
       // The entries are read later, because they may lead back to this value.
-      const sorted = (): Link[] => links.sort((a, b) => (a.target().digest < b.target().digest ? -1 : 1));
-      this.#links.push({ target: () => ({ digest: "unordered", links: sorted() }) });
+      let sorted: Piece | undefined;
+      const read = (): Piece[] => state.unordered.map((value) => context.pieceOf(value));
+      this.#links.push({ target: () => (sorted ??= inOrderOfContent(read())) });
       return false;
     }
     for (const value of state.values) this.#writeValue(value);
@@ -185,4 +190,12 @@ function isLarge(object: object): boolean {
   if (types.isMap(object) || types.isSet(object)) return object.size >= largeLength;
   if (ArrayBuffer.isView(object) || types.isAnyArrayBuffer(object)) return object.byteLength >= largeLength;
   return Object.keys(object).length >= largeLength;
+}
+
+/** Pieces that tie may come in any order, which can cause a miss but no wrong hit. */
+function inOrderOfContent(pieces: Piece[]): Piece {
+  const sorted = pieces
+    .map((piece) => ({ piece, content: piece.digest + piece.links.map((link) => link.target().digest).join() }))
+    .sort((a, b) => (a.content < b.content ? -1 : 1));
+  return { digest: "unordered", links: sorted.map(({ piece }) => ({ target: () => piece })) };
 }

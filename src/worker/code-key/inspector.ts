@@ -3,6 +3,7 @@
 // answers at once. No user code runs.
 import { Session, type Runtime } from "node:inspector";
 import { fileURLToPath } from "node:url";
+import type { FunctionPlace } from "./scripts.ts";
 
 /** One scope around a function. V8 keeps only the variables that some function captures. */
 export interface CapturedScope {
@@ -20,6 +21,11 @@ export interface FunctionFacts {
   bound?: unknown[];
 }
 
+type Location = FunctionPlace & { scriptId: string };
+
+/** A quick way to find a function's file, which may fail. */
+type ScriptFinder = (fn: object, place: FunctionPlace) => string | undefined;
+
 interface Properties {
   internalProperties?: { name: string; value?: Runtime.RemoteObject }[];
   privateProperties?: { name: string; value?: Runtime.RemoteObject }[];
@@ -33,9 +39,12 @@ export class Inspector {
   /** Values pass between this code and the inspector through this object, which both can name. */
   readonly #mailbox: { value?: unknown } = {};
   readonly #mailboxId: string;
+  /** The path or name of each script by its id, as far as they are known. */
   readonly #scripts = new Map<string, string>();
+  readonly #findScript: ScriptFinder;
 
-  constructor() {
+  constructor(findScript: ScriptFinder) {
+    this.#findScript = findScript;
     this.#session.connect();
     this.#session.on("Debugger.scriptParsed", ({ params: { scriptId, url } }) => {
       this.#scripts.set(scriptId, url.startsWith("file:///") ? fileURLToPath(url) : url);
@@ -45,12 +54,11 @@ export class Inspector {
       expression: "flyball$mailbox",
     }).result.objectId!;
     Reflect.deleteProperty(globalThis, "flyball$mailbox");
-    this.#listScripts();
   }
 
-  /** The paths and names of all the code that has been loaded. */
-  scripts(): string[] {
-    return [...this.#scripts.values()];
+  /** Records the file of a known function, so that the debugger is not needed for the others in that file. */
+  noteScript(fn: object, path: string): void {
+    this.#scripts.set(locationIn(this.#slotsOf(fn))!.scriptId, path);
   }
 
   functionFacts(fn: object): FunctionFacts {
@@ -60,13 +68,11 @@ export class Inspector {
       const args = Array.from(read("[[BoundArgs]]") as ArrayLike<unknown>);
       return { scopes: [], bound: [read("[[TargetFunction]]"), read("[[BoundThis]]"), ...args] };
     }
-    const location = slots.get("[[FunctionLocation]]")?.value as { scriptId: string } | undefined;
+    const location = locationIn(slots);
     if (!location) return { scopes: [] };
-    if (!this.#scripts.has(location.scriptId)) this.#listScripts();
-    if (!this.#scripts.has(location.scriptId)) this.#scripts.set(location.scriptId, "");
     const scopes = Array.from((this.#fetch(slots.get("[[Scopes]]")) ?? []) as ArrayLike<CapturedScope>);
     return {
-      script: this.#scripts.get(location.scriptId),
+      script: this.#scriptOf(fn, location),
       scopes: scopes.filter(({ description }) => description !== "Global"),
     };
   }
@@ -88,10 +94,17 @@ export class Inspector {
     this.#post("Runtime.releaseObjectGroup", { objectGroup });
   }
 
-  /** The debugger announces every script when it is enabled. It is disabled at once, so that it slows no task. */
-  #listScripts(): void {
-    this.#post("Debugger.enable");
-    this.#post("Debugger.disable");
+  #scriptOf(fn: object, location: Location): string {
+    const { scriptId } = location;
+    const found = this.#scripts.get(scriptId) ?? this.#findScript(fn, location);
+    if (found === undefined) {
+      // The debugger announces every script when it is enabled. It is disabled at once, so that it slows no task.
+      this.#post("Debugger.enable");
+      this.#post("Debugger.disable");
+    }
+    const script = found ?? this.#scripts.get(scriptId) ?? "";
+    this.#scripts.set(scriptId, script);
+    return script;
   }
 
   #slotsOf(object: object): Map<string, Runtime.RemoteObject | undefined> {
@@ -123,4 +136,8 @@ export class Inspector {
     if (!answer || answer.error) throw answer?.error ?? new Error(`the inspector did not answer ${method}`);
     return answer.result as Result;
   }
+}
+
+function locationIn(slots: Map<string, Runtime.RemoteObject | undefined>): Location | undefined {
+  return slots.get("[[FunctionLocation]]")?.value as Location | undefined;
 }

@@ -2,7 +2,7 @@
 // `data.ts` calls it for each object that is not plain.
 import { types } from "node:util";
 import type { Inspector } from "./inspector.ts";
-import { isObject, ownValue } from "./piece.ts";
+import { isObject, nameOf, ownValue } from "./piece.ts";
 
 export type ObjectState =
   | {
@@ -57,8 +57,9 @@ function builtinState(object: object, { name, isNative }: BuiltinClass): ObjectS
   if (object instanceof WeakRef) return { values: [object.deref()] };
   // The formatters and collators of `Intl` have this method.
   if (isNative && "resolvedOptions" in object) return { values: [(object as Intl.Collator).resolvedOptions()] };
+  if (types.isKeyObject(object)) return { values: [object.export({ format: "jwk" })], isComplete: true };
   if (!isNative || name === "Object" || name === "Error") return { values: [] };
-  return { unknown: `holds an object of the native class ${name}, whose state cannot be read` };
+  return { unknown: `holds a native ${name || "object"}, whose state cannot be read` };
 }
 
 function* flatten(entries: Iterable<unknown[]>): Iterable<unknown> {
@@ -69,10 +70,14 @@ function* flatten(entries: Iterable<unknown[]>): Iterable<unknown> {
  * A schema or a check of Zod 4 follows from its definition. The rest is many functions that Zod derives from it, some
  * of them at the first use. The metadata, such as a description, is kept in a registry outside the schema.
  */
-export function zodState(object: object): ObjectState | undefined {
+export function readZodSchema(object: object): { constructor: object; values: unknown[] } | undefined {
   const internals = ownValue(object, "_zod");
-  if (!isObject(internals) || !isObject(ownValue(internals, "def"))) return undefined;
-  const { meta } = object as { meta?: () => unknown };
-  const values = [...["def", "constr", "check", "onattach"].map((key) => ownValue(internals, key)), meta?.call(object)];
-  return { values, isComplete: true };
+  if (!isObject(internals)) return undefined;
+  const [definition, constructor] = [ownValue(internals, "def"), ownValue(internals, "constr")];
+  if (!isObject(definition) || !isObject(constructor) || !/^\$?Zod/.test(nameOf(constructor))) return undefined;
+  // The function of a `superRefine` or a `check` is not in the definition.
+  const custom = ownValue(definition, "check") === "custom" ? ["check", "onattach"] : [];
+  const metadata = (object as { meta?: () => unknown }).meta?.();
+  const values = [nameOf(constructor), definition, metadata, ...custom.map((key) => ownValue(internals, key))];
+  return { constructor, values };
 }

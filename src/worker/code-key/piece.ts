@@ -48,3 +48,8 @@ export function isNative(fn: object): boolean {
 export function ownValue(object: object, key: PropertyKey): unknown {
   return Object.getOwnPropertyDescriptor(object, key)?.value;
 }
+
+export function nameOf(fn: object): string {
+  const name = ownValue(fn, "name");
+  return typeof name === "string" ? name : "";
+}

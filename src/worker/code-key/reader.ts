@@ -15,12 +15,12 @@ import { ModuleReader } from "./modules.ts";
 import { narrow, type NarrowingRules } from "./narrow.ts";
 import type { Origin, ProjectFolder } from "./origin.ts";
 import { isGeneratedName, parseFunction } from "./parsed-code.ts";
-import { isNative, isObject, leaf, ownValue, sourceOf, unknownPiece, type Link, type Piece } from "./piece.ts";
+import { isNative, isObject, leaf, nameOf, ownValue, sourceOf, unknownPiece, type Link, type Piece } from "./piece.ts";
 import type { Reference } from "./references.ts";
 
 const { cache: commonJsModules } = createRequire(import.meta.url);
 const parse = memoize(parseFunction);
-const builtinsOf = memoize((inspector: Inspector) => nameBuiltins(inspector.scripts()));
+let builtins: Map<unknown, string> | undefined;
 
 export class PieceReader implements DataContext, NarrowingRules {
   readonly inspector: Inspector;
@@ -38,7 +38,7 @@ export class PieceReader implements DataContext, NarrowingRules {
   constructor(inspector: Inspector, project: ProjectFolder, modules: CodeSnapshot["modules"]) {
     this.inspector = inspector;
     this.project = project;
-    this.#builtins = builtinsOf(inspector);
+    this.#builtins = builtins ??= nameBuiltins();
     this.#modules = new ModuleReader(project, modules, this.#environment);
     this.patches = standardMethods()
       .filter(([, fn]) => !isNative(fn) && this.#originOf(fn).kind === "project")
@@ -53,6 +53,11 @@ export class PieceReader implements DataContext, NarrowingRules {
     if (!isObject(value)) return readData(value, this);
     if (!this.#pieces.has(value)) this.#pieces.set(value, this.#read(value));
     return this.#pieces.get(value)!;
+  }
+
+  packageLink(fn: object): Link {
+    const origin = this.#originOf(fn);
+    return origin.kind === "package" ? this.#modules.packageLink(origin.folder) : this.#link(fn);
   }
 
   isNamed(object: object): boolean {
@@ -104,7 +109,9 @@ export class PieceReader implements DataContext, NarrowingRules {
   }
 
   #originOf(fn: object): Origin {
-    const script = isNative(fn) ? undefined : this.#factsOf(fn).script;
+    // A program may have put a function of its own in the place of one of the standard library's.
+    const isNodes = isNative(fn) || this.#builtins.get(fn)?.startsWith("node:");
+    const script = isNodes ? undefined : this.#factsOf(fn).script;
     return script === undefined ? { kind: "node" } : this.project.originOf(script);
   }
 
@@ -207,11 +214,6 @@ export class PieceReader implements DataContext, NarrowingRules {
 }
 
 const environment = process.env;
-
-function nameOf(fn: object): string {
-  const name = ownValue(fn, "name");
-  return typeof name === "string" ? name : "";
-}
 
 /** The class or function whose `prototype` this object is. */
 function constructorOf(object: object): object | undefined {
