@@ -13,6 +13,7 @@ import type { ToOwner } from "../../src/streams/transport/protocol.ts";
 import { UNDEFINED, type Encoded } from "../../src/values/codec.ts";
 import { FlyballError } from "../../src/values/errors.ts";
 import { SessionChecker } from "./invariants.ts";
+import { SimulatedNode } from "./network.ts";
 import { SimulatedProcessor } from "./processor.ts";
 import type { StreamWorld } from "./world.ts";
 
@@ -28,6 +29,8 @@ export class SimulatedOwner {
   readonly #source: InputSource;
   readonly #state: OwnerState;
   readonly #checker: SessionChecker;
+  /** By host, except the owner's own. */
+  readonly #nodes = new Map<string, SimulatedNode>();
   readonly #values = new WeakMap<Payload, Encoded>();
   #isReading = false;
   #hasStopped = false;
@@ -64,11 +67,19 @@ export class SimulatedOwner {
 
   addHost(id: string): void {
     this.hosts.set(id, { slots: this.#world.random.between(1, 4), share: 0 });
+    if (id === "local") return;
+    const node = new SimulatedNode(this.#world, id, this.#nodes, {
+      toProcessor: (processor, messages, blobs) =>
+        messages.forEach((message, index) => this.processors.get(processor)?.receive(message, blobs[index]!)),
+      toOwner: (processor, messages, blobs) => this.#receive(processor, messages, blobs),
+    });
+    this.#nodes.set(id, node);
   }
 
   /** The host's messages stop at once, and the owner learns of the loss later. The host then comes back. */
   cutHost(id: string): void {
     const host = this.hosts.get(id);
+    this.#nodes.get(id)!.isAlive = false;
     for (const processor of this.processors.values()) if (processor.host === id) processor.isAlive = false;
     this.#world.after(this.#world.random.pick([0, 20, 300]), () => {
       if (this.hosts.get(id) !== host || !this.hosts.delete(id)) return;
@@ -82,6 +93,8 @@ export class SimulatedOwner {
     const { random, recipe, objective } = this.#world;
     const { hosts } = snapshotOf(this.#state);
     if (hosts.length === 0) return;
+    // Some plans leave out the owner's own node, as when its link is slow.
+    if (hosts.length > 1 && random.chance(0.5)) hosts.push(hosts.shift()!);
     const plan = recipe.randomPlan(hosts.reduce((sum, { available }) => sum + available, 0));
     const shares = spreadOverHosts(
       plan.clusters.reduce((sum, { replicas }) => sum + replicas, 0),
@@ -113,13 +126,17 @@ export class SimulatedOwner {
     switch (command.type) {
       case "send": {
         const { payload = UNDEFINED } = command;
-        return this.processors
-          .get(command.processor)!
-          .receive(command.message, this.#values.get(payload) ?? (payload as Encoded));
+        const blob = this.#values.get(payload) ?? (payload as Encoded);
+        const processor = this.processors.get(command.processor)!;
+        const node = this.#nodes.get(processor.host);
+        return node
+          ? node.fromOwner(command.processor, command.message, blob)
+          : processor.receive(command.message, blob);
       }
       case "open":
         return this.#open(command.processor, command.host);
       case "close":
+        this.#nodes.get(this.processors.get(command.processor)!.host)?.router.close(command.processor);
         this.processors.get(command.processor)!.isAlive = false;
         return void this.processors.delete(command.processor);
       case "request-slots": {
@@ -157,13 +174,13 @@ export class SimulatedOwner {
   #open(id: number, host: string): void {
     const world = this.#world;
     const sendIfOpen = (event: OwnerEvent): void => void (this.processors.has(id) && this.send(event));
+    const node = this.#nodes.get(host);
+    node?.router.open(id);
     const processor = new SimulatedProcessor(world, host, {
       onLoss: (loss) => sendIfOpen({ type: "processor-lost", processor: id, loss }),
-      onMessages: (messages, blobs) => {
-        const payloads = blobs.map((blob, index) => this.#toPayload(messages[index]!, blob));
-        sendIfOpen({ type: "messages", processor: id, messages, payloads });
-      },
+      onMessages: (...batch) => (node ? node.router.fromProcessor(id, ...batch) : this.#receive(id, ...batch)),
     });
+    processor.isAlive = node?.isAlive ?? true;
     this.processors.set(id, processor);
     world.after(3 * world.delayMs(), () => {
       if (!processor.isAlive) return;
@@ -174,8 +191,15 @@ export class SimulatedOwner {
     });
   }
 
-  #toPayload([kind]: ToOwner, blob: Encoded): Payload {
-    if (kind !== "value") return blob;
+  #receive(processor: number, messages: ToOwner[], blobs: Encoded[]): void {
+    const payloads = blobs.map((blob, index) => this.#toPayload(messages[index]!, blob));
+    if (this.processors.has(processor)) this.send({ type: "messages", processor, messages, payloads });
+  }
+
+  #toPayload(message: ToOwner, blob: Encoded): Payload {
+    if (message[0] === "results") this.#world.count("results of a split list");
+    if (message[0] === "forwarded" && this.#world.injectFault("huge value", 0.05)) message[3] = 200 * 2 ** 20;
+    if (message[0] !== "value") return blob;
     const handle = { length: this.#world.injectFault("huge value", 0.05) ? 200 * 2 ** 20 : blob.length };
     this.#values.set(handle, blob);
     return handle;

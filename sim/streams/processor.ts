@@ -1,11 +1,12 @@
-// A simulated processor with its link to the owner. The real task tracker decides what is ready and what to send, and
-// each task takes a random time on the virtual clock. The link delays messages but keeps their order.
+// A simulated processor with its pipe to its node. The real task tracker decides what is ready and what to send, and
+// each task takes a random time on the virtual clock. The pipe delays messages but keeps their order.
 import { passToTracker } from "../../src/streams/processor/item-messages.ts";
 import { TaskTracker } from "../../src/streams/processor/task-tracker.ts";
 import type { ProcessorTask } from "../../src/streams/processor/state.ts";
 import type { ProcessorLoss } from "../../src/streams/transport/host.ts";
 import type { ToOwner, ToProcessor } from "../../src/streams/transport/protocol.ts";
 import { decode, encode, encodeList, UNDEFINED, type Encoded } from "../../src/values/codec.ts";
+import { OrderedLine } from "./network.ts";
 import type { StreamWorld } from "./world.ts";
 
 export interface ProcessorListener {
@@ -21,7 +22,7 @@ export class SimulatedProcessor {
   readonly #world: StreamWorld;
   readonly #listener: ProcessorListener;
   readonly #tracker: TaskTracker;
-  readonly #arrivesAt = { processor: 0, owner: 0 };
+  readonly #lines: Record<"processor" | "owner", OrderedLine>;
   #outbox: [ToOwner, Encoded][] = [];
   #ready: ProcessorTask[] = [];
   #pauseAfter = Infinity;
@@ -29,6 +30,7 @@ export class SimulatedProcessor {
   constructor(world: StreamWorld, host: string, listener: ProcessorListener) {
     this.#world = world;
     this.host = host;
+    this.#lines = { processor: new OrderedLine(world), owner: new OrderedLine(world) };
     this.#listener = listener;
     this.#tracker = new TaskTracker(world.recipe.definition, {
       send: (message, blob) => this.sendToOwner(message, blob),
@@ -67,10 +69,7 @@ export class SimulatedProcessor {
   }
 
   #carry(to: "processor" | "owner", deliver: () => void): void {
-    const world = this.#world;
-    // A message never arrives before the one that was sent before it.
-    this.#arrivesAt[to] = Math.max(this.#arrivesAt[to], world.now + world.delayMs());
-    world.after(this.#arrivesAt[to] - world.now, () => void (this.isAlive && deliver()));
+    this.#lines[to].carry(() => void (this.isAlive && deliver()));
   }
 
   #handle(message: ToProcessor, blob: Encoded): void {

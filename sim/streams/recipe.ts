@@ -1,6 +1,7 @@
 // Generates one seed's workflow, inputs and plans, and evaluates the workflow item by item in a plain loop.
 // The simulated processors run the same arithmetic, so any difference in results comes from the engine.
 import type { RunnablePlan } from "../../src/streams/core/assignments.ts";
+import { sliceId } from "../../src/streams/core/list-slices.ts";
 import { definitionOf, type WorkflowDefinition } from "../../src/workflow/definition.ts";
 import type { SeededRandom } from "../random.ts";
 import { buildWorkflow, randomShape, withInnerSteps, type BodyShape, type StepShape } from "./shapes.ts";
@@ -58,8 +59,10 @@ export class StreamRecipe {
     for (const shape of [undefined, ...this.#shape.steps]) {
       const name = shape?.name ?? "(input)";
       const hasEffect = !!shape && withInnerSteps(shape).some((inner) => inner.hasEffect);
+      const count = (shape?.verb === "map" || shape?.verb === "each") && random.chance(0.6) ? random.between(2, 4) : 0;
+      for (let slice = 0; slice < count; slice++) random.pick(groups).add(sliceId({ name, slice, count }));
       do random.pick(groups).add(name);
-      while (!isScan(name) && !hasEffect && random.chance(0.25));
+      while (!isScan(name) && !hasEffect && count === 0 && random.chance(0.25));
     }
     const used = groups.filter(({ size }) => size > 0).map((names) => [...names]);
     let spare = processorsMax - used.length;

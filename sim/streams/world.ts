@@ -47,7 +47,7 @@ export class StreamWorld {
     this.checker = new StoreChecker(db, this);
     this.objective = random.pick([{}, {}, { throughput: 100 }, { latency: 0.05 }]);
     this.isLive = random.chance(0.2);
-    this.hostIds = ["local", "second", "third"].slice(0, random.between(1, 3));
+    this.hostIds = ["local", "second", "third"].slice(0, random.pick([1, 2, 3, 3]));
     this.inputGapMs = random.pick([0, 0, 5, 30]);
     this.pacedItemsMax = random.between(1, 8);
     this.#faultsUntil = random.between(0, 3000);

@@ -43,18 +43,21 @@ export class ProcessorPool {
   }
 
   open(processor: number, host: ProcessorHost): void {
-    const channel = host.open({
-      onReady: () => this.#onEvent({ type: "processor-ready", processor }),
-      onLoss: (loss) => {
-        if (loss.kind === "crash") this.grants.recordCrash(handle, loss.cause);
-        this.#onEvent({ type: "processor-lost", processor, loss });
+    const channel = host.open(
+      {
+        onReady: () => this.#onEvent({ type: "processor-ready", processor }),
+        onLoss: (loss) => {
+          if (loss.kind === "crash") this.grants.recordCrash(handle, loss.cause);
+          this.#onEvent({ type: "processor-lost", processor, loss });
+        },
+        onMessages: (messages, payloads) => {
+          for (const message of messages) this.#receive(handle, message);
+          this.grants.answer();
+          this.#onEvent({ type: "messages", processor, messages, payloads });
+        },
       },
-      onMessages: (messages, payloads) => {
-        for (const message of messages) this.#receive(handle, message);
-        this.grants.answer();
-        this.#onEvent({ type: "messages", processor, messages, payloads });
-      },
-    });
+      processor,
+    );
     const outbox = new Outbox<ToProcessor>((...batch) => this.#handles.has(processor) && channel.send(...batch));
     const handle = { host, channel, outbox, echoWaiters: [] };
     this.#handles.set(processor, handle);

@@ -138,26 +138,18 @@ function readFrames(input: Buffer, random: SeededRandom) {
   assert.deepEqual(cut, whole);
 }
 
+const linkTransport = { publish() {}, onClose() {}, linkCount: () => 1, packetBytes: 1000 };
+
 function packetOf(message: unknown) {
   const packets = [];
-  new Link(
-    (packet) => packets.push(packet),
-    () => {},
-    1000,
-    true,
-  ).send(message, [Buffer.from("blob")]);
+  new Link({ ...linkTransport, publish: (packet) => packets.push(packet) }, true).send(message, [Buffer.from("blob")]);
   return packets[0];
 }
 
 /** A link throws nothing: it delivers or it breaks, at the latest when the other end stays silent. */
 function readPacket(input: Buffer) {
   const heard = [];
-  const link = new Link(
-    () => {},
-    () => {},
-    1000,
-    false,
-  );
+  const link = new Link(linkTransport, false);
   link.onMessage = () => heard.push("message");
   link.onBreak = () => heard.push("break");
   link.receive(input);

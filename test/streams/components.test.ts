@@ -7,15 +7,11 @@ import { TargetAdjuster } from "../../dist/streams/replanning/target-adjuster.js
 import { simulate } from "../../dist/streams/replanning/simulate.js";
 
 describe("a link", () => {
-  function pair() {
+  function pair(linkCount = 1) {
     const ends = [true, false].map((calls) => {
       const end = { outbound: [], heard: [], broke: undefined };
-      end.link = new Link(
-        (packet) => end.outbound.push(packet),
-        () => {},
-        2 ** 18,
-        calls,
-      );
+      const publish = (packet) => end.outbound.push(packet);
+      end.link = new Link({ publish, onClose() {}, linkCount: () => linkCount, packetBytes: 2 ** 18 }, calls);
       end.link.onMessage = (message, [blob]) => end.heard.push([message, blob]);
       end.link.onBreak = (cause) => (end.broke = cause);
       return end;
@@ -24,20 +20,24 @@ describe("a link", () => {
     return [...ends, carry];
   }
 
-  test("cuts a large value into packets, and sends no more than its credit until that is confirmed", () => {
-    const [a, b, carry] = pair();
-    const large = Buffer.alloc(3 * creditBytes, "flyball");
-    a.link.send("large", [large]);
-    a.link.send("small");
-    while (a.outbound.length > 0) {
-      expect(Math.max(...a.outbound.map(({ length }) => length))).toBeLessThanOrEqual(2 ** 18);
-      expect(a.outbound.reduce((sum, { length }) => sum + length, 0)).toBeLessThan(creditBytes + 2 ** 19);
-      carry(a, b);
-      carry(b, a);
-    }
-    expect(b.heard.map(([message]) => message)).toEqual(["large", "small"]);
-    expect(b.heard[0][1].equals(large)).toBe(true);
-  });
+  test.each([1, 100])(
+    "among %i cuts a large value into packets, and sends no more than its share of the credit",
+    (links) => {
+      const [a, b, carry] = pair(links);
+      const credit = Math.min(creditBytes.max, creditBytes.node / links);
+      const large = Buffer.alloc(3 * creditBytes.max, "flyball");
+      a.link.send("large", [large]);
+      a.link.send("small");
+      while (a.outbound.length > 0) {
+        expect(Math.max(...a.outbound.map(({ length }) => length))).toBeLessThanOrEqual(2 ** 18);
+        expect(a.outbound.reduce((sum, { length }) => sum + length, 0)).toBeLessThan(credit + 1000);
+        carry(a, b);
+        carry(b, a);
+      }
+      expect(b.heard.map(([message]) => message)).toEqual(["large", "small"]);
+      expect(b.heard[0][1].equals(large)).toBe(true);
+    },
+  );
 
   test.each([0, 1, 2])(
     "breaks at both ends when packet %i of 3 is lost, and delivers nothing after the gap",

@@ -5,6 +5,7 @@ import { evaluate } from "../../dist/planner/index.js";
 import { Random } from "../../dist/planner/random.js";
 import { choosePlan } from "../../dist/streams/replanning/choose.js";
 import { costGraph } from "../../dist/streams/replanning/costs.js";
+import { splitList } from "../../dist/streams/replanning/split-lists.js";
 import { testRun } from "../../dist/testing/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
 import { enclosingBlocks } from "../../dist/workflow/nesting.js";
@@ -98,7 +99,10 @@ function bodyOf(shapes, { hasNoScans = false, isSync = false, calls = [] } = {})
         after: options.after,
       });
     }
-    const list = flow.task(`list ${name}`, { input }, ({ input }) => [5, 6, 7].slice(input.n % 4), { effect: "none" });
+    // Large elements are cut out of a split list, and small ones are not.
+    const elements = ({ input }) =>
+      [5, 6, 7].slice(input.n % 4).map((n) => (input.n < 4 ? n : [n, new ArrayBuffer(20_000)]));
+    const list = flow.task(`list ${name}`, { input }, elements, { effect: "none" });
     if (verb === "each") {
       // Which of an element's tasks fails first is a matter of timing, so the fallback does not read the error.
       const fallback = trouble === "fallback" || waits ? (_error, element) => ({ n: element }) : undefined;
@@ -122,6 +126,14 @@ function costsOf(flow, random) {
   const { graph } = definitionOf(flow);
   const cost = () => ({ timeMs: random.pick([0.1, 1, 10]), waitMs: 0, bytes: random.pick([10, 2e7]) });
   return costGraph(graph, { steps: graph.steps.map(({ name }) => [name, cost()]), link });
+}
+
+/** Splits about half of the maps and `each` blocks. */
+function withRandomSplits(flow, costs, random) {
+  return definitionOf(flow)
+    .graph.steps.filter(({ list, body }) => list && body === undefined && random.chance(0.6))
+    .map(({ name }) => ({ name, count: 2 + random.below(3), edgeOf: () => ({ time: 0 }), resultBytes: 0 }))
+    .reduce(splitList, costs);
 }
 
 /** The planner's own `evaluate` refuses a placement that is not valid, and gives it a timetable. */
@@ -180,7 +192,7 @@ async function compareRunsWithStreams(lossChance, numRuns) {
     const costs = costsOf(flow, random);
     let losses = 3;
     const { results, heldBytes } = await streamInThread(flow, inputs, {
-      plan: () => randomPlan(costs, random),
+      plan: () => randomPlan(withRandomSplits(flow, costs, random), random),
       nextFault: () => (random.chance(lossChance) && losses-- > 0 ? "lose" : random.chance(2 * lossChance) && "replan"),
       pick: (choices) => random.pick(choices),
     });

@@ -10,10 +10,11 @@ async function runSeeds(simulator, seeds, first = 0) {
 const faults = ["lost processor", "hung task", "cut link", "lost owner", "new lease", "plan change", "drain", "abort"];
 const commits = ["late commit", "failed commit", "repeated commit", "fenced commit"];
 const paths = ["restart", "scan hand-over", "slow consumer", "source paused", "memory pause", "drop"];
+const routes = ["value between nodes", "broken link between nodes", "results of a split list"];
 const blocks = ["task in nested blocks", "fallback of an element"];
 /** Each kind of event must happen more than five times, or the seeds have proved too little. */
 const tooRare = ({ counts }) =>
-  [...faults, ...commits, ...paths, ...blocks].filter((kind) => (counts.get(kind) ?? 0) <= 5);
+  [...faults, ...commits, ...paths, ...routes, ...blocks].filter((kind) => (counts.get(kind) ?? 0) <= 5);
 
 const title = "a stream keeps its promises through lost processors, links and owners, bad commits and new plans";
 test(`${title}, until each has happened often`, async () => {

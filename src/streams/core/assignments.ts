@@ -4,71 +4,114 @@ import type { Placement, Transfer } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import { collapseBlocks } from "./collapse-blocks.ts";
+import { parseSliceId } from "./list-slices.ts";
 import type { PlannedStep } from "../transport/protocol.ts";
+import type { Recipient } from "../transport/value-messages.ts";
 
 /** The fields of a plan that a stream needs. The start times of its tasks are in seconds. */
 export type RunnablePlan = Placement & { readonly transfers?: readonly Transfer[] };
-
-/** A cluster that gets a step's result from another cluster. */
-export interface Recipient {
-  cluster: number;
-  /** If false, the cluster only needs to know that the step has ended. */
-  needsValue: boolean;
-}
 
 export interface ClusterRouting {
   plannedSteps: PlannedStep[];
   takesInput: boolean;
   /** By step: the other clusters that need its result. */
   recipients: Map<number, Recipient[]>;
+  /** All the clusters to which this one sends anything. */
+  targets: number[];
+}
+
+/** What a step that a plan can name depends on. A block stands for all its steps. */
+interface PlannedEdges {
+  predecessors: number[];
+  /** The steps whose values it reads. One that it reads only for its list is in `listSource` instead. */
+  sources: number[];
+  listSource: number | undefined;
 }
 
 export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
   const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
-  const { predecessors, sources } = plannedEdgesOf(graph, indexes);
-  const assignments = clusters.map(({ tasks }): ClusterRouting => {
-    const plannedSteps = tasks.map(({ id, start = 0 }) => ({
-      step: indexes.get(id)!,
-      start: 1000 * start,
-      outputs: [],
-    }));
-    return { plannedSteps, takesInput: plannedSteps.some(({ step }) => step === INPUT), recipients: new Map() };
-  });
-  const plannedSteps = assignments.map((cluster) => new Map(cluster.plannedSteps.map((one) => [one.step, one])));
+  const edges = plannedEdgesOf(graph, indexes);
+  const plannedSteps = plannedStepsOf(clusters, indexes);
   // A transfer is the plan's record of a value that crosses between clusters. The keys are "step>receiving cluster".
   const senders = new Map(
     transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]),
   );
-  const firstClusterOf = (step: number): number => plannedSteps.findIndex((clusterSteps) => clusterSteps.has(step));
+  // A cluster that only runs some slices of a list does not have the step's value.
+  const hasValue = (cluster: number, step: number): boolean =>
+    plannedSteps[cluster]!.has(step) && plannedSteps[cluster]!.get(step)!.share?.gatherer === undefined;
+  const firstClusterOf = (step: number): number => plannedSteps.findIndex((_, cluster) => hasValue(cluster, step));
 
   // For each step that a cluster depends on but does not run, find the cluster that sends its result.
   plannedSteps.forEach((clusterSteps, cluster) => {
-    const readSteps = new Set([...clusterSteps.keys()].flatMap((step) => sources.get(step)!));
-    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => predecessors.get(step)!))) {
-      if (clusterSteps.has(source)) continue;
-      const sender = senders.get(`${source}>${cluster}`) ?? firstClusterOf(source);
-      const { recipients } = assignments[sender]!;
-      recipients.set(source, [...(recipients.get(source) ?? []), { cluster, needsValue: readSteps.has(source) }]);
-      const planned = plannedSteps[sender]!.get(source)!;
+    const running = [...clusterSteps.values()].filter(({ share }) => share?.slices.length !== 0);
+    const readSteps = new Set(running.flatMap(({ step }) => edges.get(step)!.sources));
+    for (const source of new Set(running.flatMap(({ step }) => edges.get(step)!.predecessors))) {
+      if (hasValue(cluster, source)) continue;
+      const planned = plannedSteps[senders.get(`${source}>${cluster}`) ?? firstClusterOf(source)]!.get(source)!;
+      const lists = running.filter(({ step }) => edges.get(step)!.listSource === source);
+      const recipient: Recipient = { cluster, needsValue: readSteps.has(source) || lists.length > 0 };
+      const share = lists.length === 1 && !readSteps.has(source) && lists[0]!.share;
+      if (share) recipient.listOf = { step: lists[0]!.step, count: share.count, slices: share.slices };
       // A token carries no value, and only says that the step has ended.
-      planned.sends = readSteps.has(source) ? "value" : (planned.sends ?? "token");
+      else planned.sends = recipient.needsValue ? "value" : (planned.sends ?? "token");
+      (planned.recipients ??= []).push(recipient);
     }
   });
   // The workflow's output is built from references to steps. One cluster sends each referenced value to the owner.
   refsOf(graph.output).forEach(({ step }, index) => plannedSteps[firstClusterOf(step)]!.get(step)!.outputs.push(index));
-  return assignments;
+  return plannedSteps.map((clusterSteps) => {
+    const all = [...clusterSteps.values()];
+    const targets = all.flatMap(({ recipients = [], share }) => share?.gatherer ?? recipients.map((to) => to.cluster));
+    return {
+      plannedSteps: all,
+      takesInput: clusterSteps.has(INPUT),
+      recipients: new Map(all.flatMap(({ step, recipients }) => (recipients ? [[step, recipients]] : []))),
+      targets: [...new Set(targets)],
+    };
+  });
 }
 
-/** By step: the steps that it depends on and those whose values it reads, where a block stands for all its steps. */
-function plannedEdgesOf(
-  graph: WorkflowGraph,
-  indexes: Map<string, number>,
-): Record<"predecessors" | "sources", Map<number, number[]>> {
+/** Each cluster's steps, by index. The slices of a list that one cluster runs become one step with a `share`. */
+function plannedStepsOf(clusters: RunnablePlan["clusters"], indexes: Map<string, number>): Map<number, PlannedStep>[] {
+  const plannedSteps = clusters.map(() => new Map<number, PlannedStep>());
+  const add = (cluster: number, name: string, seconds: number): PlannedStep => {
+    const step = indexes.get(name)!;
+    const planned = plannedSteps[cluster]!.get(step) ?? { step, start: Infinity, outputs: [] };
+    planned.start = Math.min(planned.start, 1000 * seconds);
+    plannedSteps[cluster]!.set(step, planned);
+    return planned;
+  };
+  const tasks = clusters.flatMap((one, cluster) => one.tasks.map(({ id, start = 0 }) => ({ id, start, cluster })));
+  for (const { id, start, cluster } of tasks) if (indexes.has(id)) add(cluster, id, start);
+  for (const { id, start, cluster } of tasks) {
+    if (indexes.has(id)) continue;
+    const { name, slice, count } = parseSliceId(id)!;
+    const gatherer = tasks.find((task) => task.id === name)!.cluster;
+    const gathered = (add(gatherer, name, Infinity).share ??= { count, slices: [], helpers: 0 });
+    const planned = add(cluster, name, start);
+    if (!planned.share) gathered.helpers++;
+    (planned.share ??= { count, slices: [], helpers: 0, gatherer }).slices.push(slice);
+  }
+  // A list whose slices are all in the gathering cluster is not split.
+  for (const planned of plannedSteps.flatMap((steps) => [...steps.values()]))
+    if (planned.share?.helpers === 0 && planned.share.gatherer === undefined) delete planned.share;
+  return plannedSteps;
+}
+
+function plannedEdgesOf(graph: WorkflowGraph, indexes: Map<string, number>): Map<number, PlannedEdges> {
   const collapsed = collapseBlocks(graph);
+  const { predecessors } = edgesOf(collapsed);
   const original = (step: number): number => indexes.get(collapsed.steps[step]!.name)!;
-  const byStep = (lists: number[][]): Map<number, number[]> =>
-    new Map(lists.map((steps, step) => [original(step), steps.map(original)]));
-  return { predecessors: byStep(edgesOf(collapsed).predecessors), sources: byStep(collapsed.steps.map(sourcesOf)) };
+  return new Map(
+    collapsed.steps.map((step, index) => [
+      original(index),
+      {
+        predecessors: predecessors[index]!.map(original),
+        sources: sourcesOf({ ...step, list: undefined }).map(original),
+        listSource: step.list && original(step.list.step),
+      },
+    ]),
+  );
 }
 
 /**

@@ -2,15 +2,18 @@
 // it if a processor is lost. item-admission.ts starts the items, and step.ts passes on the processors' messages. A
 // layout is a plan on particular processors. A pass is one trip of an item through a layout, and its route is the
 // item's processor in each cluster.
+import { plural } from "../../values/units.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
 import type { ItemMessage, ToProcessor } from "../transport/protocol.ts";
+import { isValueMessage } from "../transport/value-messages.ts";
 import { attributeCrash, historyOf } from "./crash-attribution.ts";
 import { heldBytesOf, type ItemEntry, type ItemResult } from "./entry.ts";
 import type { Payload } from "./events.ts";
 import { clearLayout, enterLayout, leaveLayout } from "./layouts.ts";
+import { countBytes, freeValues, passOn, recordBrokenLink, sendRoutes } from "./routing.ts";
 import { send, type ItemPass, type OwnerState, type ProcessorState } from "./state.ts";
 import { recordFinishedItem } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
@@ -32,7 +35,9 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
   pipeline.isIsolating = !!history?.isIsolated;
   const layout = owner.layouts.current!;
   const route = enterLayout(owner, layout, item);
-  pipeline.passes.set(item, { entry, layout, route, unfinished: route.length, outputs: [], bytes: 0 });
+  const pass: ItemPass = { entry, layout, route, unfinished: route.length, outputs: [], bytes: 0, peakBytes: 0 };
+  pipeline.passes.set(item, pass);
+  sendRoutes(owner, pass);
   // Whole numbers are quicker to encode. An item that restarts keeps its time, and so its priority.
   const admittedAt = Math.round(entry.admittedAt);
   const message: ToProcessor = ["admit", item, layout.id, admittedAt];
@@ -48,24 +53,23 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
  */
 export function onItemMessage(owner: OwnerState, from: ProcessorState, message: ItemMessage, payload: Payload): void {
   const pass = owner.pipeline.passes.get(message[1])!;
-  const { entry, layout, route } = pass;
+  const { entry, route } = pass;
   if (message[0] === "done") return endOnProcessor(owner, pass, from);
   // The item will restart, so the results of this pass are ignored.
   if (entry.state === "discarding") return;
+  if (message[0] === "forwarded") return passOn(owner, pass, from, message[2], { bytes: message[3], payload });
+  if (isValueMessage(message)) return passOn(owner, pass, from, message, { bytes: payload.length, payload });
   const [kind, item, index] = message;
-  pass.bytes += payload.length;
-  owner.pipeline.bytes += payload.length;
+  countBytes(owner, pass, payload.length);
   if (kind === "output") pass.outputs[index] = copyIfSmall(payload);
   else if (kind === "state") (entry.scanStates ??= []).push([index, copyIfSmall(payload)]);
   else if (kind === "failed") {
     if (!pass.failure) for (const processor of route) send(owner, processor, ["halt", item]);
-    // The earliest step's failure is reported, so that the result depends less on timing.
-    if (index < (pass.failure?.step ?? Infinity)) pass.failure = { step: index, failure: message[3] };
-  } else {
-    // A step has ended, so tell the other clusters that depend on it.
-    for (const { cluster, needsValue } of layout.clusters[route.indexOf(from)]!.recipients.get(index)!)
-      send(owner, route[cluster]!, [kind, item, index], needsValue ? payload : undefined);
-  }
+    // The failure of the earliest step and part is reported, so that the result depends less on timing.
+    const [, , , failure, part = 0] = message;
+    const known = pass.failure;
+    if (!known || (index - known.step || part - known.part) < 0) pass.failure = { step: index, part, failure };
+  } else if (kind === "freed") freeValues(owner, pass, from, index);
 }
 
 export function releaseCommitted({ pipeline }: OwnerState, entries: readonly ItemEntry[]): void {
@@ -77,16 +81,34 @@ export function releaseCommitted({ pipeline }: OwnerState, entries: readonly Ite
  * graph with scans all later items restart too, on a new layout that begins with the stored scan states.
  */
 export function recoverFromLoss(owner: OwnerState, processor: ProcessorState, loss: ProcessorLoss): void {
-  const { pipeline, buffer, hasScans } = owner;
-  const passes = [...processor.items].map((item) => pipeline.passes.get(item)!);
+  const passes = [...processor.items].map((item) => owner.pipeline.passes.get(item)!);
   const held = passes.map(({ entry }) => entry);
   attributeCrash(held, loss, owner.graph.steps);
-  if (owner.layouts.current?.processors.includes(processor) || (hasScans && held.length > 0)) clearLayout(owner);
-  const first = Math.min(...processor.items);
-  for (const entry of hasScans ? buffer.uncommitted.filter(({ item }) => item >= first) : held)
+  if (owner.layouts.current?.processors.includes(processor)) clearLayout(owner);
+  queueRestarts(owner, held);
+  for (const pass of passes) endOnProcessor(owner, pass, processor);
+}
+
+/** Restarts an item whose value may not have got from the processor's node to the node `host`. */
+export function recoverFromLostValue(owner: OwnerState, from: ProcessorState, item: number, host: string): void {
+  const { entry } = owner.pipeline.passes.get(item)!;
+  const isFirstLoss = recordBrokenLink(owner, from.host, host);
+  if (entry.state !== "active") return;
+  queueRestarts(owner, [entry]);
+  if (!isFirstLoss) return;
+  const items = owner.pipeline.restartQueue.length;
+  const link = `the link from ${from.host.name} to ${owner.pool.hosts.get(host)?.name ?? "another node"}`;
+  const text = `restarts ${plural(items, "item")}, because ${link} broke. For a while, the owner relays that link's values`;
+  owner.commands.push({ type: "decision", decision: { kind: "heal", text, figures: { items } } });
+}
+
+function queueRestarts(owner: OwnerState, entries: readonly ItemEntry[]): void {
+  const { pipeline, buffer, hasScans } = owner;
+  if (hasScans && entries.length > 0) clearLayout(owner);
+  const first = Math.min(...entries.map(({ item }) => item));
+  for (const entry of hasScans ? buffer.uncommitted.filter(({ item }) => item >= first) : entries)
     if (entry.state === "active" || entry.state === "finished") queueRestart(owner, entry);
   pipeline.restartQueue.sort((a, b) => a.item - b.item);
-  for (const pass of passes) endOnProcessor(owner, pass, processor);
 }
 
 function queueRestart(owner: OwnerState, entry: ItemEntry): void {
@@ -103,15 +125,16 @@ function queueRestart(owner: OwnerState, entry: ItemEntry): void {
 
 /** The processor has finished with the item, or is lost. The pass ends when this was its last processor. */
 function endOnProcessor(owner: OwnerState, pass: ItemPass, processor: ProcessorState): void {
-  const { entry, bytes } = pass;
+  const { entry } = pass;
   processor.items.delete(entry.item);
+  freeValues(owner, pass, processor);
   if (--pass.unfinished > 0) return;
   owner.pipeline.passes.delete(entry.item);
-  owner.pipeline.bytes -= bytes;
+  owner.pipeline.bytes -= pass.bytes;
   owner.pipeline.isIsolating = false;
   leaveLayout(owner, pass.layout);
   if (entry.state === "discarding") moveTo("item", entry, "restarting");
-  else finishItem(owner, entry, resultOf(owner, pass), bytes);
+  else finishItem(owner, entry, resultOf(owner, pass), pass.peakBytes);
 }
 
 function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, passBytes: number): void {

@@ -10,6 +10,7 @@ import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { hasNoEffects } from "../../workflow/modes.ts";
 import type { HostOffer } from "../transport/host.ts";
 import type { ToProcessor } from "../transport/protocol.ts";
+import type { DirectTarget } from "../transport/value-messages.ts";
 import type { ClusterRouting, RunnablePlan } from "./assignments.ts";
 import type { ItemEntry, ItemResult } from "./entry.ts";
 import type { CommitCommand, GrantCounts, ItemPace, OwnerCommand, Payload, PlacedPlan } from "./events.ts";
@@ -23,6 +24,8 @@ export interface HostState extends HostOffer {
    * Set when a request for more slots was not met: the number of slots that the host gave, and when that was last seen.
    */
   cap?: { share: number; at: number };
+  /** By the id of a host that this one has failed to reach: until when the owner relays the values for it. */
+  relayedUntil?: Map<string, number>;
 }
 
 export interface ProcessorState {
@@ -66,9 +69,15 @@ export interface ItemPass {
   route: ProcessorState[];
   unfinished: number;
   outputs: Encoded[];
-  failure?: { step: number; failure: TaskFailure };
-  /** The size of all that the processors have reported for this pass. */
+  failure?: { step: number; part: number; failure: TaskFailure };
+  /** The size of the pass's outputs, scan states and values between processors, and the most that it has been. */
   bytes: number;
+  peakBytes: number;
+  /** By cluster: the processors that its node sends values to directly. Absent if the owner relays all values. */
+  directTargets?: DirectTarget[][];
+  /** The large values that are in a processor or on their way to one, and those that were let go, as "step>cluster". */
+  heldValues?: Set<{ step: number; bytes: number; holders: Set<ProcessorState> }>;
+  freed?: Set<string>;
 }
 
 export interface OwnerSetup {
@@ -142,6 +151,8 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       restartQueue: [] as ItemEntry[],
       /** Whether the one item in flight is suspected of a crash, so that no other item may start. */
       isIsolating: false,
+      /** How many passes have had direct targets. Other nodes tell the passes apart by this number. */
+      routedPasses: 0,
       /** The memory that items take from their admission to their commit. */
       bytes: 0,
     },

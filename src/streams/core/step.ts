@@ -6,7 +6,7 @@ import { externalLoss } from "../transport/host.ts";
 import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
 import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
 import { admitItems, applyBackpressure, hasBacklog } from "./item-admission.ts";
-import { onItemMessage, releaseCommitted } from "./pipeline.ts";
+import { onItemMessage, recoverFromLostValue, releaseCommitted } from "./pipeline.ts";
 import * as placement from "./placement.ts";
 import { closeSource, dropStale, onSourceEvent, openSource, resumeSource } from "./read-ahead.ts";
 import { applyCommit, commit, commitIfDue, hasChanges, recordCommitFailure, recordConsumed } from "./reorder-buffer.ts";
@@ -61,14 +61,15 @@ function applyEvent(owner: OwnerState, event: OwnerEvent): boolean | void {
   }
 }
 
-/** Returns true if the processor can take no more items. */
+/** Returns true if the processor, or the current layout, can take no more items. */
 function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[], payloads: Payload[]): boolean {
-  const before = from.state;
+  const [before, layout] = [from.state, owner.layouts.current];
   for (let index = 0; index < messages.length; index++) {
     const message = messages[index]!;
     // A message is a tuple that begins with its kind. "retiring" and "hung" both mean that a task was told to stop and
     // did not. A retiring processor may finish its items, and a hung one is killed now.
     if (isItemMessage(message)) onItemMessage(owner, from, message, payloads[index]!);
+    else if (message[0] === "undelivered") recoverFromLostValue(owner, from, message[1], message[2]);
     else if (message[0] === "retiring") placement.retireProcessor(from);
     else if (message[0] === "hung") {
       placement.loseProcessor(owner, from, { ...externalLoss("had a task that did not stop"), timedOut: message[1] });
@@ -80,7 +81,7 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
   // "flush" sends the buffered messages. A plan with a pace (a steady rate of admission) follows a timetable, which
   // assumes that each value is passed on at once.
   if (owner.throttle.pace) owner.commands.push({ type: "flush" });
-  return from.state !== before;
+  return from.state !== before || owner.layouts.current !== layout;
 }
 
 /**

@@ -25,7 +25,9 @@ export function isIdle({ tasks, inside }: TaskGroup): boolean {
 export function mayBeginPart(group: TaskGroup): boolean {
   const { item, planned, tasks, inside } = group;
   if (isIdle(group)) return true;
-  if (item.partsInFlight[planned.step]! >= partsInFlightMax) return false;
+  // The clusters that share a list also share the bound.
+  const fraction = planned.share ? planned.share.slices.length / planned.share.count : 1;
+  if (item.partsInFlight[planned.step]! + 1 > fraction * partsInFlightMax) return false;
   if (!inside) return true;
   return inside.scopes.size + tasks.length - inside.waitingScopes < queuedElementsMax && inside.bytes < elementBytesMax;
 }

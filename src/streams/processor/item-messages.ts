@@ -10,6 +10,10 @@ export function passToTracker(tracker: TaskTracker, message: ToProcessor, blob: 
     case "value":
     case "no-value":
       return tracker.receive(message[1], message[2], message[0] === "value" ? blob : null);
+    case "elements":
+      return tracker.receive(message[1], message[2], blob, message[4]);
+    case "results":
+      return tracker.receiveResults(message[1], message[2], message[4], blob);
     // A halted item has failed. A discarded item will restart, because another processor was lost.
     case "halt":
     case "discard":

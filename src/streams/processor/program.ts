@@ -21,7 +21,7 @@ export function createProgram(
     plannedSteps,
     stepCount: assigned.length,
     isPaced,
-    sendsValues: assigned.some((planned) => planned.sends),
+    sendsValues: assigned.some((planned) => planned.recipients ?? planned.share),
     followers: table.followers.map((steps) => steps.filter((step) => plannedSteps[step])),
     readerCounts,
     scans: new Map(scans.map(({ step }) => [step, { queue: new Set() }])),

@@ -48,6 +48,8 @@ export function createGroup(scope: Scope, step: number): TaskGroup {
     hasFailed: false,
     hasEnded: false,
     list: undefined,
+    partCount: 0,
+    ownerBytes: 0,
     inside: undefined,
     timeMs: 0,
     waitMs: 0,
@@ -110,8 +112,15 @@ export function decodeRef(scope: Scope, ref: Ref): unknown {
 
 export function readList(scope: Scope, ref: Ref): ListElements {
   const whole = valueOf(scope, ref.step)!;
-  if (ref.path.length === 0 && isEncodedList(whole)) return { encoded: elementsOf(whole) };
-  return { values: decodeRef(scope, ref) };
+  if (scope.item.cutLists?.has(ref.step)) return listIn(whole, []);
+  return ref.path.length > 0 && ref.step < scope.body.first
+    ? { values: decodeRef(scope, ref) }
+    : listIn(whole, ref.path);
+}
+
+export function listIn(value: Encoded, path: Ref["path"]): ListElements {
+  if (path.length === 0 && isEncodedList(value)) return { encoded: elementsOf(value) };
+  return { values: getAtPath(decode(value), path) };
 }
 
 /** Throws if the output is too large. */

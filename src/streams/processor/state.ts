@@ -7,6 +7,7 @@ import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Ref } from "../../workflow/graph.ts";
 import type { Body } from "../../workflow/nesting.ts";
 import type { PlannedStep, RestartHistory } from "../transport/protocol.ts";
+import type { PartResults } from "../transport/value-messages.ts";
 import type { StepList } from "./step-list.ts";
 
 /** A cluster's share of one plan, as a processor holds it. */
@@ -43,6 +44,10 @@ export interface ProcessorItem {
   history: RestartHistory | undefined;
   /** By step: how many parts of a map, or elements of an `each`, are under way in all the item's scopes together. */
   partsInFlight: number[];
+  /** The steps of which this cluster was sent only its elements of a list, in place of the value. */
+  cutLists?: Set<number>;
+  /** By split step: the results that other clusters have sent, and that the step has not taken yet. */
+  arrivedResults?: Map<number, [PartResults, Encoded][]>;
   /** The item has failed, and only the steps that a scan needs go on. */
   isHalted: boolean;
   /** The item will restart, so all its work here is dropped. */
@@ -96,6 +101,9 @@ export interface TaskGroup {
   hasEnded: boolean;
   /** For a map or an `each`. */
   list: StepList | undefined;
+  /** How many parts the whole list has, and the size of the outputs and the scan state that the owner was sent. */
+  partCount: number;
+  ownerBytes: number;
   /** For a block. */
   inside: BlockState | undefined;
   /**

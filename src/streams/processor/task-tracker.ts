@@ -11,7 +11,9 @@ import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT, refsOf, resolveRefs, valueAt, type Ref } from "../../workflow/graph.ts";
 import { isReady } from "../../workflow/readiness.ts";
 import type { ClusterAssignment, RestartHistory, ToOwner } from "../transport/protocol.ts";
+import { largeValueBytes, type PartResults } from "../transport/value-messages.ts";
 import { addCostToBlock, countBytes, countPart, countWaiting, isIdle, mayBeginPart } from "./accounting.ts";
+import { exchangeResults, isHelper, sendElements, sendLastResults } from "./list-sharing.ts";
 import { createProgram } from "./program.ts";
 import {
   createGroup,
@@ -25,11 +27,11 @@ import {
   valueOf,
 } from "./scope.ts";
 import type { ClusterProgram, ProcessorItem, ProcessorTask, Scope, TaskGroup } from "./state.ts";
-import { StepList } from "./step-list.ts";
+import { StepList, type ListElements } from "./step-list.ts";
 import { stepTableOf, type StepTable } from "./step-table.ts";
 
 export interface TaskTrackerListener {
-  send(message: ToOwner, blob?: Buffer): void;
+  send: (message: ToOwner, blob?: Buffer) => void;
   onReady(task: ProcessorTask): void;
   /** The task is no longer wanted. `finishTask` must still be called for it, now or when it ends. */
   onDrop(task: ProcessorTask): void;
@@ -99,12 +101,23 @@ export class TaskTracker {
 
   /**
    * Takes a value from another cluster. The item may be gone already, if all steps that needed the value have ended
-   * without it.
+   * without it. `isCut` says that the value is only this cluster's elements of a list.
    */
-  receive(number: number, step: number, value: Encoded | null): void {
+  receive(number: number, step: number, value: Encoded | null, isCut = false): void {
     const scope = this.items.get(number);
     if (!scope) return;
+    if (isCut) (scope.item.cutLists ??= new Set()).add(step);
     this.#keepValue(scope, step, value);
+    this.#advance();
+  }
+
+  /** Takes results from another cluster that runs a share of the step's list. */
+  receiveResults(number: number, step: number, results: PartResults, blob: Encoded): void {
+    const scope = this.items.get(number);
+    if (!scope || scope.groups[step]?.hasEnded) return;
+    const arrived = (scope.item.arrivedResults ??= new Map<number, [PartResults, Encoded][]>());
+    arrived.set(step, [...(arrived.get(step) ?? []), [results, blob]]);
+    this.#toCheck.push([scope, step]);
     this.#advance();
   }
 
@@ -141,16 +154,18 @@ export class TaskTracker {
     if (last !== task) tasks[last.position] = last;
     if (task.isWaiting) countWaiting(group.scope, -1);
     if (group.list) countPart(group, -1);
-    if (value === null) this.#fail(group, failure);
+    if (value === null) this.#fail(group, failure, part);
     else if (group.list) this.#addResult(group, part!, value);
     else this.#finish(group, value);
     this.#advance();
   }
 
   /** Takes the new state out of a scan's result, and gives the output. */
-  takeScanState({ item, planned }: TaskGroup, result: Encoded): Encoded {
+  takeScanState(group: TaskGroup, result: Encoded): Encoded {
+    const { item, planned } = group;
     const [state, output] = elementsOf(result) as [Encoded, Encoded];
     item.program.scans.get(planned.step)!.state = state;
+    group.ownerBytes += state.length;
     this.#listener.send(["state", item.number, planned.step], state);
     return output;
   }
@@ -202,9 +217,12 @@ export class TaskTracker {
   }
 
   #checkStart(scope: Scope, index: number): void {
-    const { steps, edges, bodyOf, listUse } = this.#table;
+    const { steps, edges, bodyOf } = this.#table;
     const lacksInput = edges.predecessors[index]!.some((source) => valueOf(scope, source) === null);
     if (lacksInput || !this.#isStepWanted(scope, index)) return this.#finish(createGroup(scope, index), null);
+    // A cluster that only gathers the results of a split list needs none of the step's values.
+    if (scope.item.program.plannedSteps[index]!.share?.slices.length === 0)
+      return this.#beginList(createGroup(scope, index), { encoded: [] });
     if (!isReady(edges, index, (source) => valueOf(scope, source) !== undefined)) return;
     const scan = scope.item.program.scans.get(index);
     if (scan && (!scan.state || scan.queue.values().next().value !== scope)) return;
@@ -217,10 +235,7 @@ export class TaskTracker {
     if (!list && !bodies) return this.#addTask(group, undefined, scan ? [...group.args, scan.state!] : group.args);
     if (bodies) group.inside = { scopes: new Set(), waitingScopes: 0, bytes: 0, lacksValue: false };
     this.#failOnError(group, () => {
-      if (list) {
-        group.list = new StepList(step, listUse[index]!, readList(scope, list));
-        return this.#checkLater(group);
-      }
+      if (list) return this.#beginList(group, readList(scope, list));
       const selector = resolveRefs(step.argument!, (ref) => decodeRef(scope, ref));
       const chosen = chooseCase(this.#definition.graph, step, selector);
       if (chosen === undefined) this.#finish(group, UNDEFINED);
@@ -228,13 +243,21 @@ export class TaskTracker {
     });
   }
 
+  #beginList(group: TaskGroup, elements: ListElements): void {
+    const { step, share } = group.planned;
+    group.list = new StepList(this.#table.steps[step]!, this.#table.listUse[step]!, elements, share, group.item.number);
+    group.partCount = group.list.count;
+    this.#checkLater(group);
+  }
+
   /** Begins more parts of a map or elements of an `each`, or gathers their results. */
   #expandList(group: TaskGroup, list: StepList): void {
     const { item, planned, inside } = group;
     if (!this.isWanted(group)) return this.#fail(group);
+    if (planned.share) this.#countBytes(group.scope, exchangeResults(group, this.#listener.send));
     list.checkSize();
     while (list.next < list.count && mayBeginPart(group)) {
-      const part = list.next++;
+      const part = list.takePart();
       const argument = list.argument(part);
       if (!inside) {
         this.#addTask(group, part, [...group.args, argument]);
@@ -245,7 +268,8 @@ export class TaskTracker {
       countPart(group, 1);
       return this.#openScope(createScope(item, this.#table.bodyOf[planned.step + 1]!, group, part), argument);
     }
-    if (isIdle(group)) this.#finish(group, inside?.lacksValue ? null : list.gather());
+    if (isIdle(group) && list.helpersLeft === 0)
+      this.#finish(group, inside?.lacksValue || list.lacksValue ? null : list.gather());
   }
 
   #addResult(group: TaskGroup, part: number, value: Encoded): void {
@@ -303,24 +327,24 @@ export class TaskTracker {
     }
   }
 
-  #fail(group: TaskGroup, failure?: TaskFailure): void {
+  #fail(group: TaskGroup, failure?: TaskFailure, part?: number): void {
     group.hasFailed = true;
-    if (failure) this.#failScope(group.scope, group.planned.step, failure);
+    if (failure) this.#failScope(group.scope, group.planned.step, failure, part);
     if (isIdle(group) && !group.hasEnded) this.#finish(group, null);
   }
 
   /** A failure fails the blocks around it, up to the nearest element that has a fallback, or else the whole item. */
-  #failScope(scope: Scope, step: number, failure: TaskFailure): void {
+  #failScope(scope: Scope, step: number, failure: TaskFailure, part = 0): void {
     const { item, block } = scope;
     if (block && !this.#table.steps[block.planned.step]!.fallback) {
       block.hasFailed = true;
-      return this.#failScope(block.scope, block.planned.step, failure);
+      return this.#failScope(block.scope, block.planned.step, failure, scope.element);
     }
     if (block) {
       scope.failure ??= failure;
       scope.isStopped = true;
     } else {
-      this.#listener.send(["failed", item.number, step, failure]);
+      this.#listener.send(["failed", item.number, step, failure, part]);
       item.isHalted = true;
     }
     this.#dropUnwanted(scope);
@@ -348,14 +372,17 @@ export class TaskTracker {
     const { item, scope, planned } = group;
     const { step } = planned;
     if (group.list) this.#countBytes(scope, -group.list.bytes);
+    if (isHelper(group)) sendLastResults(group, value !== null, this.#listener.send);
+    else if (planned.share) this.#listener.send(["freed", item.number, step]);
     group.list = undefined;
     group.args = [];
     group.hasEnded = true;
-    if (scope.block) addCostToBlock(group, this.#table.edges.predecessors[step]!);
-    else this.#report(group, value);
-    if (value && step === scope.body.key) scope.key = decode(value) as string;
+    // The owner hears of the freed values before the new one, so that it never counts both.
     this.#releaseSources(scope, step);
-    this.#keepValue(scope, step, value);
+    if (scope.block) addCostToBlock(group, this.#table.edges.predecessors[step]!);
+    else if (!isHelper(group)) this.#report(group, value);
+    if (value && step === scope.body.key) scope.key = decode(value) as string;
+    if (!isHelper(group)) this.#keepValue(scope, step, value);
 
     const queue = item.program.scans.get(step)?.queue;
     if (queue?.delete(scope) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
@@ -374,23 +401,30 @@ export class TaskTracker {
     const { item, planned } = group;
     // `sends` is set if other clusters need the step's value, or only the news that it has ended. `UNDEFINED` is an
     // empty value.
-    const { step, sends, outputs } = planned;
+    const { step, sends, recipients, outputs } = planned;
     if (value === null) {
-      if (sends) this.#listener.send(["no-value", item.number, step]);
+      if (recipients) this.#listener.send(["no-value", item.number, step]);
       return;
     }
     if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
-    for (const index of outputs)
-      this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
+    if (recipients?.some(({ listOf }) => listOf)) sendElements(group, this.#table.steps, value, this.#listener.send);
+    for (const index of outputs) {
+      const output = valueAt(value, this.#outputs[index]!.path);
+      group.ownerBytes += output.length;
+      this.#listener.send(["output", item.number, index], output);
+    }
     this.#listener.onResult(group, value.length);
   }
 
   /** Frees each value that the step has read, and that no other step of this cluster will read. */
   #releaseSources(scope: Scope, step: number): void {
-    const { values, readersLeft, body } = scope;
+    const { item, values, readersLeft, body } = scope;
     for (const source of this.#table.sources[step]!) {
       const at = source - body.first;
       if (--readersLeft[at]! !== 0 || !values[at]) continue;
+      const planned = item.program.plannedSteps[source];
+      if (values[at].length >= largeValueBytes && (!planned || planned.share))
+        this.#listener.send(["freed", item.number, source]);
       this.#countBytes(scope, -values[at].length);
       values[at] = UNDEFINED;
     }

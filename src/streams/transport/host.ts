@@ -55,6 +55,8 @@ export interface HostCapacity {
   readonly share: number;
   /** The cost of sending a value one way between the node and the owner. Absent for the owner's own node. */
   readonly linkCost?: LinkCost;
+  /** Present with `linkCost`: the cost of the owner's and of this node's own connection to NATS, there and back. */
+  readonly connections?: { owner: LinkCost; host: LinkCost } | undefined;
 }
 
 /** A host as plain data, which is how the owner's pure logic (../core/) sees it. */
@@ -67,7 +69,8 @@ export interface ProcessorHost extends HostCapacity {
   request(processors: number): void;
   /** Says for how long the stream could keep its slots busy, so that the host can weigh killing tasks for it. */
   reportBacklog(usableMs: number): void;
-  open(listener: ChannelListener): ProcessorChannel;
+  /** `processor` is the id by which the owner knows the processor. */
+  open(listener: ChannelListener, processor: number): ProcessorChannel;
   /** Kills the processors that are still open. */
   close(): void;
 }

@@ -1,5 +1,5 @@
 // Measures what it costs to send a value to a processor and back, by timing the echoes of a small and a large message.
-// The planner needs that cost for the pipes of this node (`LocalHosts`) and for the link to each other node (`RemoteHost`).
+// The planner needs that cost for the pipes of this node (`LocalHosts`).
 import { UNDEFINED } from "../../values/codec.ts";
 import type { LinkCost } from "./host.ts";
 

@@ -1,5 +1,6 @@
 // Finds the nodes that can supply processors to a stream: the owner's own node and, with NATS, the other nodes that
 // have its code. The stream's owner calls `tick` regularly, and gets events when the hosts change.
+import { randomBytes } from "node:crypto";
 import type { Member } from "../../store/cluster.ts";
 import { sessionFolder, sessionName } from "../../store/folders.ts";
 import { SHARED_POOL } from "../../store/records.ts";
@@ -52,7 +53,16 @@ export class NodeDiscovery {
     // repeats those numbers too, so each session also gets a new salt, which is random text in the keys.
     const sessionSalt = live && salt ? newSalt() : salt;
     const session = sessionName({ sessions, salt });
-    this.#remoteSetup = { key, session, streamId: id, graph: hash, round: live ? sessions : 0, salt: sessionSalt };
+    const peerService = randomBytes(8).toString("hex");
+    this.#remoteSetup = {
+      key,
+      session,
+      peerService,
+      streamId: id,
+      graph: hash,
+      round: live ? sessions : 0,
+      salt: sessionSalt,
+    };
     const setup = { ...this.#remoteSetup, filesDir: sessionFolder(node.workers.setup.filesDir, key, session) };
     if (!canServe(graph, node.labels)) return;
     this.#hosts.set(LOCAL, node.localHosts.createHost(setup, graph.steps, this.announceHosts));
@@ -79,7 +89,14 @@ export class NodeDiscovery {
   /** Tells the owner what each host offers: `slots` at most, `share` for now, and the time to send it a value. */
   readonly announceHosts = (): void => {
     const reachable = [...this.#hosts].filter(([, host]) => isReachable(host));
-    const hosts = reachable.map(([id, { name, slots, share, linkCost }]) => ({ id, name, slots, share, linkCost }));
+    const hosts = reachable.map(([id, { name, slots, share, linkCost, connections }]) => ({
+      id,
+      name,
+      slots,
+      share,
+      linkCost,
+      connections,
+    }));
     this.#onEvent({ type: "hosts", hosts });
   };
 

@@ -7,6 +7,8 @@ import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
 import { digestNumber } from "../../values/names.ts";
 import type { AttemptOutcome, PrecheckResult } from "../../workflow/attempt.ts";
+import { isValueMessage } from "./value-messages.ts";
+import type { DirectTarget, ListShare, Recipient, ValueMessage } from "./value-messages.ts";
 
 export interface ProcessorSetup {
   streamId: string;
@@ -29,6 +31,13 @@ export interface PlannedStep {
   start: number;
   /** Other clusters need the step's value, or only a token that says it has ended. */
   sends?: "value" | "token";
+  /** The other clusters that get the step's result from this one. */
+  recipients?: Recipient[];
+  /**
+   * Set if the step's list is split. A helper sends its results to the cluster `gatherer`. The gatherer has the number of
+   * `helpers`, and may have no slices of its own.
+   */
+  share?: ListShare & { gatherer?: number; helpers: number };
   /**
    * The values that this step supplies to the workflow's output, as indexes into the output's list of references to
    * steps.
@@ -71,10 +80,9 @@ export type ToProcessor =
   | [kind: "state", layout: number, step: number, stored: boolean]
   /** Blob: the input. `admittedAt` is on the owner's clock. */
   | [kind: "admit", item: number, layout: number, admittedAt: number, history?: RestartHistory]
-  /** Blob: the value. */
-  | [kind: "value", item: number, step: number]
-  /** The step will yield nothing. */
-  | [kind: "no-value", item: number, step: number]
+  | ValueMessage
+  /** For the processor's node, before "admit": the processors to which it sends the item's values without the owner. */
+  | [kind: "route", item: number, pass: number, targets: DirectTarget[]]
   /** The item has failed, so only the steps that a scan needs go on. */
   | [kind: "halt", item: number]
   /** The item will start again, once every processor is done with it. */
@@ -116,12 +124,19 @@ export interface TaskLogLine extends Pick<LogLine, "attempt" | "source" | "text"
 }
 
 export type ToOwner =
-  /** Blob: the value, or the scan's new state. */
-  | [kind: "value" | "state", item: number, step: number]
-  | [kind: "no-value", item: number, step: number]
+  | ValueMessage
+  /** The processor's node has sent the message to its direct targets. Blob: the value, if another recipient needs it. */
+  | [kind: "forwarded", item: number, message: ValueMessage, bytes: number]
+  /** The link to that host broke before it had confirmed a value of the item. */
+  | [kind: "undelivered", item: number, host: string]
+  /** The processor no longer holds what other clusters have sent it for the step. */
+  | [kind: "freed", item: number, step: number]
+  /** Blob: the scan's new state. */
+  | [kind: "state", item: number, step: number]
   /** Blob: the value. */
   | [kind: "output", item: number, index: number]
-  | [kind: "failed", item: number, step: number, failure: TaskFailure]
+  /** `part` is the part or element in which a list step has failed. */
+  | [kind: "failed", item: number, step: number, failure: TaskFailure, part?: number]
   /** The processor has finished its share of the item, and sends nothing more about it. */
   | [kind: "done", item: number]
   /** Asks for a grant for a task that waits or has a limit. The owner answers "grant" or "queued" at once. */
@@ -147,12 +162,13 @@ export type ToOwner =
   | [kind: "echo"];
 
 /** The messages that follow one item through the processors. */
-export type ItemMessage = Extract<ToOwner, { 0: "value" | "state" | "no-value" | "output" | "failed" | "done" }>;
+export type ItemMessage =
+  ValueMessage | Extract<ToOwner, { 0: "forwarded" | "freed" | "state" | "output" | "failed" | "done" }>;
 
-const itemMessageKinds = new Set(["value", "state", "no-value", "output", "failed", "done"]);
+const itemMessageKinds = new Set(["forwarded", "freed", "state", "output", "failed", "done"]);
 
 export function isItemMessage(message: ToOwner): message is ItemMessage {
-  return itemMessageKinds.has(message[0]);
+  return itemMessageKinds.has(message[0]) || isValueMessage(message);
 }
 
 /** The numbers from `toTaskId` and `toScopeId`, which together identify a task. */

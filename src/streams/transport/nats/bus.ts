@@ -5,14 +5,21 @@ import { randomBytes } from "node:crypto";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { connect, type Msg, type NatsConnection, type TlsOptions } from "@nats-io/transport-node";
 import { InputError, messageOf } from "../../../values/errors.ts";
+import { BusMeter } from "./bus-meter.ts";
 import { Link, opensLink, heartbeatMs } from "./link.ts";
 
 /** Smaller than a server's usual maximum, so that a large value is read at one end while it is written at the other. */
-const packetBytesMax = 256 * 1024;
+const packetBytesMax = 64 * 1024;
+/** The service that a stream's owner calls, and the name in place of a link's id to which a node sends its own probes. */
+const [hostService, meterId] = ["host", "meter"];
 const retryMs = 250;
 
 function newToken(): string {
   return randomBytes(12).toString("hex");
+}
+
+function serviceOf(linkId: string): string {
+  return linkId.split("-")[0]!;
 }
 
 /** `url` may list the servers of a NATS cluster, with commas, and have `user:password@` or `token@`. */
@@ -59,18 +66,27 @@ function tlsFor(urls: readonly URL[]): TlsOptions {
   return { checkServerIdentity: check } as TlsOptions;
 }
 
-/** Each end of a link listens on the NATS subject `flyball.ADDRESS.LINK`: its node's address, and the link's id. */
+/**
+ * Each end of a link listens on the NATS subject `flyball.ADDRESS.LINK`: its node's address, and the link's id. The id
+ * begins with the name of a service, which says who accepts the link.
+ */
 export class Bus {
   /** Other nodes read this address from the store. */
   readonly address = newToken();
   isConnected = true;
+  readonly meter: BusMeter;
   readonly #connection: NatsConnection;
   readonly #links = new Map<string, Pick<Link<never, never>, "receive" | "heartbeat" | "fail">>();
   readonly #timer = setInterval(() => this.#links.forEach((link) => link.heartbeat()), heartbeatMs);
-  #onLink: ((link: Link<unknown, never>) => void) | undefined;
+  readonly #services = new Map<string, (link: Link<unknown, never>) => void>();
 
   constructor(connection: NatsConnection, servers: string, notice: (message: string) => void) {
     this.#connection = connection;
+    this.meter = new BusMeter({
+      publish: (packet) => void (this.isConnected && connection.publish(`flyball.${this.address}.${meterId}`, packet)),
+      packetBytes: this.#packetBytes,
+      stats: () => connection.stats(),
+    });
     connection.subscribe(`flyball.${this.address}.*`, {
       // An error also arrives as a status, where it is reported.
       callback: (error, message) => void (error || this.#receive(message)),
@@ -78,13 +94,16 @@ export class Bus {
     void this.#watchStatus(servers, notice);
   }
 
-  openLink<Out, In>(address: string): Link<Out, In> {
-    const id = newToken();
+  openLink<Out, In>(address: string, service = hostService): Link<Out, In> {
+    const id = `${service}-${newToken()}`;
     return this.#createLink(id, `flyball.${address}.${id}`, true);
   }
 
-  accept<Out, In>(listener: (link: Link<Out, In>) => void): void {
-    this.#onLink = listener as (link: unknown) => void;
+  /** Returns a function that ends the service and breaks its links. A new listener for the service does that too. */
+  accept<Out, In>(listener: (link: Link<Out, In>) => void, service = hostService): () => void {
+    this.#endService(service);
+    this.#services.set(service, listener as (link: unknown) => void);
+    return () => void (this.#services.get(service) === (listener as unknown) && this.#endService(service));
   }
 
   async close(): Promise<void> {
@@ -93,14 +112,29 @@ export class Bus {
     await this.#connection.close();
   }
 
+  get #packetBytes(): number {
+    return Math.min(packetBytesMax, this.#connection.info?.max_payload ?? Infinity);
+  }
+
+  #endService(service: string): void {
+    if (!this.#services.delete(service)) return;
+    for (const [id, link] of this.#links) if (serviceOf(id) === service) link.fail("was closed at this end");
+  }
+
   /** The caller is the end that opens the link. */
   #createLink<Out, In>(id: string, subject: string, isCaller: boolean): Link<Out, In> {
     // With a reply subject, the server itself answers with an empty packet once nobody listens at the other end.
     const options = { reply: `flyball.${this.address}.${id}` };
     const publish = (packet: Buffer): void =>
       void (this.isConnected && this.#connection.publish(subject, packet, options));
-    const packetBytes = Math.min(packetBytesMax, this.#connection.info?.max_payload ?? Infinity);
-    const link = new Link<Out, In>(publish, () => this.#links.delete(id), packetBytes, isCaller);
+    const links = this.#links;
+    const transport = {
+      publish,
+      onClose: () => links.delete(id),
+      linkCount: () => links.size,
+      packetBytes: this.#packetBytes,
+    };
+    const link = new Link<Out, In>(transport, isCaller);
     this.#links.set(id, link);
     return link;
   }
@@ -108,9 +142,11 @@ export class Bus {
   #receive({ subject, reply, data }: Msg): void {
     const id = subject.slice(subject.lastIndexOf(".") + 1);
     const packet = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+    if (id === meterId) return this.meter.receive(packet);
     // A packet for an unknown link either opens that link, or gets an empty reply, which means "closed".
     if (!this.#links.has(id) && reply && packet.length > 0 && this.isConnected) {
-      if (opensLink(packet) && this.#onLink) this.#onLink(this.#createLink(id, reply, false));
+      const onLink = this.#services.get(serviceOf(id));
+      if (opensLink(packet) && onLink) onLink(this.#createLink(id, reply, false));
       else this.#connection.publish(reply);
     }
     this.#links.get(id)?.receive(packet);

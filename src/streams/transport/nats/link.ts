@@ -4,16 +4,17 @@
 import { encodeFrame, frameReader } from "../../../worker/protocol.ts";
 
 /**
- * A packet has its kind (1 byte), the sender's counts of bytes sent before it and of bytes received (8 bytes each), and
- * then any data.
+ * A packet has its kind (1 byte), the sender's counts of bytes sent before it and of bytes received (8 bytes each), the
+ * credit that it gives the other end (4 bytes), and then any data.
  */
 const packetKinds = { open: 1, data: 2 };
-const headerBytes = 17;
+const headerBytes = 21;
 /**
- * The most bytes that may be unconfirmed. NATS has no backpressure, and cuts off a reader that falls 64 MiB behind. All of a
- * node's links share one connection, so a link's heartbeats may wait behind this much data of every other link.
+ * A link's credit is the most bytes that may be unconfirmed. NATS has no backpressure, and cuts off a reader that falls
+ * 64 MiB behind. All of a node's links share one connection, so the receiving node divides `node` among them. More credit
+ * fills a long link better, but heartbeats may wait behind it. A link has `first` until the other end has answered.
  */
-export const creditBytes = 2 ** 20;
+export const creditBytes = { node: 2 ** 23, max: 2 ** 20, first: 2 ** 14 };
 export const heartbeatMs = 250;
 /**
  * How many heartbeats may pass without a packet before the link breaks. Each end counts its own heartbeats, so that a
@@ -21,6 +22,16 @@ export const heartbeatMs = 250;
  * callee must wait longer, because the caller's thread also runs user code.
  */
 export const missedHeartbeatsMax = { caller: 6, callee: 20 };
+
+/** What a link needs from its node's connection. */
+export interface LinkTransport {
+  /** Publishing an empty packet tells the other end that the link is closed. */
+  publish(packet: Buffer): void;
+  onClose(): void;
+  /** How many links share the connection at present. */
+  linkCount(): number;
+  packetBytes: number;
+}
 
 export function opensLink(packet: Buffer): boolean {
   return packet[0] === packetKinds.open;
@@ -34,9 +45,7 @@ export class Link<Out, In> {
   onMessage: (message: In, blobs: Buffer[]) => void = () => {};
   /** Not called after `close`. The cause must continue the words "the link", as in "stopped answering". */
   onBreak: (cause: string) => void = () => {};
-  readonly #publish: (packet: Buffer) => void;
-  readonly #onClose: () => void;
-  readonly #dataBytesMax: number;
+  readonly #transport: LinkTransport;
   readonly #missedHeartbeatsMax: number;
   /** Takes the bytes as they come, and calls back with each whole message. A frame is one encoded message. */
   readonly #read = frameReader<In>((message, blobs) => this.#isClosed || this.onMessage(message, blobs));
@@ -47,14 +56,15 @@ export class Link<Out, In> {
   #receivedBytes = 0;
   /** How many of the received bytes have been confirmed to the other end. */
   #reportedBytes = 0;
+  /** The credit that this end has, and the credit that it last gave. */
+  #credit = creditBytes.first;
+  #givenCredit = creditBytes.first;
   #missedHeartbeats = 0;
   #isClosed = false;
 
-  /** Publishing an empty packet tells the other end that the link is closed. The caller sends the first packet. */
-  constructor(publish: (packet: Buffer) => void, onClose: () => void, packetBytesMax: number, isCaller: boolean) {
-    this.#publish = publish;
-    this.#onClose = onClose;
-    this.#dataBytesMax = packetBytesMax - headerBytes;
+  /** The caller sends the first packet. */
+  constructor(transport: LinkTransport, isCaller: boolean) {
+    this.#transport = transport;
     this.#missedHeartbeatsMax = isCaller ? missedHeartbeatsMax.caller : missedHeartbeatsMax.callee;
     this.#nextKind = isCaller ? packetKinds.open : packetKinds.data;
   }
@@ -71,6 +81,7 @@ export class Link<Out, In> {
     if (packet.readDoubleLE(1) !== this.#receivedBytes) return this.fail("lost a message");
     this.#missedHeartbeats = 0;
     this.#ackedBytes = packet.readDoubleLE(9);
+    this.#credit = packet.readUInt32LE(17);
     this.#receivedBytes += packet.length - headerBytes;
     try {
       if (packet.length > headerBytes) this.#read(packet.subarray(headerBytes));
@@ -79,8 +90,8 @@ export class Link<Out, In> {
       return this.fail("carried a message that cannot be read");
     }
     this.#sendQueued();
-    // Confirm the received bytes well before the sender reaches `creditBytes` and has to stop.
-    if (this.#receivedBytes - this.#reportedBytes > creditBytes / 4) this.#sendPacket();
+    // Confirm the received bytes well before the sender has used its credit and has to stop.
+    if (this.#receivedBytes - this.#reportedBytes > this.#givenCredit / 4) this.#sendPacket();
   }
 
   heartbeat(): void {
@@ -98,15 +109,16 @@ export class Link<Out, In> {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#queue.length = 0;
-    this.#publish(Buffer.alloc(0));
-    this.#onClose();
+    this.#transport.publish(Buffer.alloc(0));
+    this.#transport.onClose();
   }
 
   #sendQueued(): void {
-    for (let next; (next = this.#queue[0]) && this.#sentBytes - this.#ackedBytes < creditBytes;) {
-      if (next.length > this.#dataBytesMax) this.#queue[0] = next.subarray(this.#dataBytesMax);
+    for (let next, room; (next = this.#queue[0]) && (room = this.#ackedBytes + this.#credit - this.#sentBytes) > 0;) {
+      const bytes = Math.min(room, this.#transport.packetBytes - headerBytes);
+      if (next.length > bytes) this.#queue[0] = next.subarray(bytes);
       else this.#queue.shift();
-      this.#sendPacket(next.subarray(0, this.#dataBytesMax));
+      this.#sendPacket(next.subarray(0, bytes));
     }
   }
 
@@ -116,10 +128,12 @@ export class Link<Out, In> {
     packet[0] = this.#nextKind;
     packet.writeDoubleLE(this.#sentBytes, 1);
     packet.writeDoubleLE(this.#receivedBytes, 9);
+    this.#givenCredit = Math.min(creditBytes.max, Math.ceil(creditBytes.node / this.#transport.linkCount()));
+    packet.writeUInt32LE(this.#givenCredit, 17);
     packet.set(data, headerBytes);
     this.#nextKind = packetKinds.data;
     this.#sentBytes += data.length;
     this.#reportedBytes = this.#receivedBytes;
-    this.#publish(packet);
+    this.#transport.publish(packet);
   }
 }

@@ -1,16 +1,24 @@
 // The stream owner's proxy for another node that supplies processors. It talks to that node over a link, which is an
-// ordered connection through NATS (link.ts). Each processor has a numbered channel within the link. node-discovery.ts
+// ordered connection through NATS (link.ts). Each processor has a channel in the link, with the processor's id. node-discovery.ts
 // creates one for each node that it finds. remote-processors.ts is at the link's other end.
 import type { ToProcessor, ProcessorSetup, ToOwner } from "../protocol.ts";
-import { LinkProbe } from "../link-probe.ts";
-import type { ProcessorChannel, ChannelListener, LinkCost, ProcessorLoss, ProcessorHost } from "../host.ts";
+import type {
+  HostCapacity,
+  ProcessorChannel,
+  ChannelListener,
+  LinkCost,
+  ProcessorLoss,
+  ProcessorHost,
+} from "../host.ts";
+import { costBetween } from "../link-cost.ts";
 import type { Bus } from "./bus.ts";
 import type { Link } from "./link.ts";
 
 /**
  * The stream that processors are wanted for. Its `key` in the store and its `session` name the folder for its files.
+ * `peerService` is the name under which its nodes accept links from each other.
  */
-export type RemoteSetup = Omit<ProcessorSetup, "filesDir"> & { key: number; session: string };
+export type RemoteSetup = Omit<ProcessorSetup, "filesDir"> & { key: number; session: string; peerService: string };
 
 export type ToHost =
   | { type: "hello"; remoteSetup: RemoteSetup }
@@ -20,7 +28,7 @@ export type ToHost =
   /** The worker of a reusable processor may serve again. Any other worker is killed. */
   | { type: "close"; channelId: number; isReusable: boolean }
   | { type: "messages"; channelId: number; messages: ToProcessor[] }
-  | { type: "echo" };
+  | { type: "measure" };
 
 export type FromHost =
   /** `slots` is the most processors that the node could supply, and `share` is how many the stream may have now. */
@@ -28,28 +36,28 @@ export type FromHost =
   | { type: "ready"; channelId: number }
   | { type: "lost"; channelId: number; loss: ProcessorLoss }
   | { type: "messages"; channelId: number; messages: ToOwner[] }
-  | { type: "echo" };
+  /** Answers "measure" with the cost of the node's own connection to NATS, if that could be measured. */
+  | { type: "measured"; cost?: LinkCost };
 
 /**
  * The time between measurements of the link. It is short at first, because the first measurements are too high: they
  * are made while workers start and both machines are busiest.
  */
-const probeMs = { first: 200, max: 10_000 };
+const probeMs = { first: 200, growth: 2, max: 20_000 };
 
 export class RemoteHost implements ProcessorHost {
   readonly name: string;
   slots = 0;
   share = 0;
-  /** Whether the node has answered and its link has been measured. */
-  isReachable = false;
+  connections: HostCapacity["connections"];
+  readonly #bus: Bus;
   readonly #link: Link<ToHost, FromHost>;
-  readonly #probe = new LinkProbe();
   readonly #listeners = new Map<number, ChannelListener>();
   readonly #onChange: () => void;
   #timer: NodeJS.Timeout | undefined;
-  #onEcho = (): void => {};
+  #onMeasured: (cost: LinkCost | undefined) => void = () => {};
   #probeMs = probeMs.first;
-  #lastChannelId = 0;
+  #isClosed = false;
   #wanted = 0;
   #usableMs = 0;
 
@@ -62,6 +70,7 @@ export class RemoteHost implements ProcessorHost {
     onLoss: (cause: string) => void,
   ) {
     this.name = name;
+    this.#bus = bus;
     this.#onChange = onChange;
     this.#link = bus.openLink(address);
     this.#link.onMessage = (message, blobs) => this.#receive(message, blobs);
@@ -73,10 +82,13 @@ export class RemoteHost implements ProcessorHost {
     void this.#measure();
   }
 
-  /** The time to send a value one way, which is half of the measured round trip. */
+  /** Whether the node has answered and its link has been measured. */
+  get isReachable(): boolean {
+    return !!this.connections;
+  }
+
   get linkCost(): LinkCost {
-    const { fixedMs, msPerByte } = this.#probe.cost!;
-    return { fixedMs: fixedMs / 2, msPerByte: msPerByte / 2 };
+    return costBetween(this.connections!.owner, this.connections!.host);
   }
 
   request(processors: number): void {
@@ -89,8 +101,7 @@ export class RemoteHost implements ProcessorHost {
     if (relevantMs !== this.#usableMs) this.#link.send({ type: "backlog", usableMs: (this.#usableMs = relevantMs) });
   }
 
-  open(listener: ChannelListener): ProcessorChannel {
-    const channelId = ++this.#lastChannelId;
+  open(listener: ChannelListener, channelId: number): ProcessorChannel {
     this.#listeners.set(channelId, listener);
     this.#link.send({ type: "open", channelId });
     return {
@@ -101,12 +112,13 @@ export class RemoteHost implements ProcessorHost {
   }
 
   close(): void {
+    this.#isClosed = true;
     clearTimeout(this.#timer);
     this.#link.close();
   }
 
   #receive(message: FromHost, blobs: Buffer[]): void {
-    if (message.type === "echo") return this.#onEcho();
+    if (message.type === "measured") return this.#onMeasured(message.cost);
     if (message.type === "share") {
       [this.slots, this.share] = [message.slots, message.share];
       return this.#onChange();
@@ -118,13 +130,14 @@ export class RemoteHost implements ProcessorHost {
   }
 
   async #measure(): Promise<void> {
-    await this.#probe.measure((blob) => {
-      this.#link.send({ type: "echo" }, [blob]);
-      return new Promise<void>((resolve) => (this.#onEcho = resolve));
-    });
-    this.isReachable = true;
+    // The two nodes measure one after the other, so that they do not compete for the server.
+    const owner = await this.#bus.meter.measure();
+    this.#link.send({ type: "measure" });
+    const host = await new Promise<LinkCost | undefined>((resolve) => (this.#onMeasured = resolve));
+    if (this.#isClosed) return;
+    if (owner && host) this.connections = { owner, host };
     this.#timer = setTimeout(() => void this.#measure(), this.#probeMs).unref();
-    this.#probeMs = Math.min(probeMs.max, 1.5 * this.#probeMs);
+    this.#probeMs = Math.min(probeMs.max, probeMs.growth * this.#probeMs);
     this.#onChange();
   }
 }

@@ -5,7 +5,9 @@ import { basename } from "node:path";
 import { sessionFolder } from "../../../store/folders.ts";
 import type { NodeServices } from "../../node-services.ts";
 import type { ProcessorChannel, ProcessorHost } from "../host.ts";
+import { ValueRouter } from "../value-router.ts";
 import type { Link } from "./link.ts";
+import { PeerLinks } from "./peer-links.ts";
 import type { RemoteSetup, ToHost, FromHost } from "./remote-host.ts";
 
 export class RemoteProcessors {
@@ -15,6 +17,9 @@ export class RemoteProcessors {
   readonly #channels = new Map<number, ProcessorChannel>();
   /** This node's supply of processors for the stream. It exists once the owner has sent "hello". */
   #host: ProcessorHost | undefined;
+  /** Every message from or to a processor passes through the router. */
+  readonly #router: ValueRouter;
+  #peers: PeerLinks | undefined;
   #isDraining = false;
   #onDrained = (): void => {};
   readonly #drained = new Promise<void>((resolve) => (this.#onDrained = resolve));
@@ -23,6 +28,11 @@ export class RemoteProcessors {
     this.#link = link;
     this.#node = node;
     this.#onEnd = onEnd;
+    this.#router = new ValueRouter(node.bus!.address, {
+      toProcessor: (channelId, messages, blobs) => this.#channels.get(channelId)?.send(messages, blobs),
+      toOwner: (channelId, messages, blobs) => link.send({ type: "messages", channelId, messages }, blobs),
+      toPeer: (address, values, blobs) => this.#peers!.send(address, values, blobs),
+    });
     link.onMessage = (message, blobs) => this.#receive(message, blobs);
     link.onBreak = () => this.end();
   }
@@ -37,6 +47,7 @@ export class RemoteProcessors {
 
   end(): void {
     this.#link.close();
+    this.#peers?.close();
     this.#host?.close();
     this.#onDrained();
     this.#onEnd();
@@ -46,9 +57,8 @@ export class RemoteProcessors {
     switch (message.type) {
       case "hello":
         return this.#begin(message.remoteSetup);
-      case "echo":
-        // The owner times the echo to measure the link.
-        return this.#link.send(message, blobs);
+      case "measure":
+        return void this.#node.bus!.meter.measure().then((cost) => this.#link.send({ type: "measured", cost }));
       case "request":
         return this.#host?.request(message.processors);
       case "backlog":
@@ -56,7 +66,7 @@ export class RemoteProcessors {
       case "open":
         return this.#open(message.channelId);
       case "messages":
-        return this.#channels.get(message.channelId)?.send(message.messages, blobs);
+        return this.#router.fromOwner(message.channelId, message.messages, blobs);
       case "close":
         this.#channels.get(message.channelId)?.close(message.isReusable);
         return this.#removeChannel(message.channelId);
@@ -71,6 +81,7 @@ export class RemoteProcessors {
     const session = basename(String(remoteSetup.session));
     const filesDir = sessionFolder(workers.setup.filesDir, Number(remoteSetup.key), session);
     this.#host = localHosts.createHost({ ...remoteSetup, filesDir }, graph.steps, () => this.#sendOffer());
+    this.#peers = new PeerLinks(this.#node.bus!, remoteSetup.peerService, this.#router);
     this.#sendOffer();
   }
 
@@ -82,19 +93,25 @@ export class RemoteProcessors {
 
   #open(channelId: number): void {
     const link = this.#link;
-    const channel = this.#host?.open({
-      onReady: () => link.send({ type: "ready", channelId }),
-      onMessages: (messages, blobs) => link.send({ type: "messages", channelId, messages }, blobs),
-      onLoss: (loss) => {
-        link.send({ type: "lost", channelId, loss });
-        this.#removeChannel(channelId);
+    const channel = this.#host?.open(
+      {
+        onReady: () => link.send({ type: "ready", channelId }),
+        onMessages: (messages, blobs) => this.#router.fromProcessor(channelId, messages, blobs),
+        onLoss: (loss) => {
+          link.send({ type: "lost", channelId, loss });
+          this.#removeChannel(channelId);
+        },
       },
-    });
-    if (channel) this.#channels.set(channelId, channel);
+      channelId,
+    );
+    if (!channel) return;
+    this.#channels.set(channelId, channel);
+    this.#router.open(channelId);
   }
 
   #removeChannel(channelId: number): void {
     this.#channels.delete(channelId);
+    this.#router.close(channelId);
     if (this.#isDraining && this.#channels.size === 0) this.#onDrained();
   }
 }
