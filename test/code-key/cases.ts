@@ -42,6 +42,17 @@ export const cases: Record<string, Case> = {
     const tasks = [];
     for (const size of [«1|2|"size"», «3|4|»]) tasks.push(make(«1|2|"factor"», «1|2|», (n) => n «+|*|"fn"» size));
     export const task = tasks[0];`),
+  "variables that a scope hides or does not hide": main(`
+    const a = «1|2|"a"», b = «1|2|"b"», c = «1|2|"c"», d = «1|2|», e = «1|2|"e"», f = «1|2|», g = «1|2|"g"»;
+    export const keep = () => [d, f];
+    function make() {
+      return (first = a, { [e]: d } = {}) => {
+        var a; { const b = 0; } for (const c of []) c;
+        f: for (;;) break f;
+        return [a, b, c, d, { f: 1 }.f, arguments[0], class { size = g; }];
+      };
+    }
+    export const task = make(«1|2|arguments»);`),
   "a file and the environment": {
     ...main(
       `import { readFileSync } from "node:fs";
@@ -90,9 +101,8 @@ export const cases: Record<string, Case> = {
     const memo = new Map(); let calls = 0, client;
     export const isRun = true;
     export const task = () => { memo.set(calls++, (client ??= { at: Math.random() })); return «1|2|its code»; };`),
-  "globals and additions to the standard library": main(`
-    Object.assign(globalThis, { sameInEachCase: () => 1 });
-    export const task = () => [sameInEachCase(), «setTimeout|setInterval|*», Math.«min|max|its code», globalThis.fetch];`),
+  "the standard library": main(`
+    export const task = () => [«setTimeout|setInterval|*», Math.«min|max|*», globalThis.fetch];`),
   "modules of Node": main(`
     import * as fs from "node:fs"; import os, { «hostname|homedir|*» as read } from "node:os";
     import { exec, execFile } from "node:child_process"; import { promisify } from "node:util";

@@ -10,6 +10,7 @@ const editPattern = /«([^|»]*)\|([^|»]*)\|([^|»]*)»/g;
 const editsOf = ({ files, depth = "" }: Case) =>
   [...Object.values(files), depth].flatMap((text) => [...text.matchAll(editPattern)]);
 
+const script = join(import.meta.dirname, "print-keys.mjs");
 const { write, path, cli } = project(undefined, { atEnd: afterAll });
 /** For each case: the keys of the project as it is, of a copy in another folder, and after each edit. */
 const keys = new Map<string, any[]>();
@@ -31,7 +32,6 @@ beforeAll(async () => {
     [-1, -1, ...editsOf(one).keys()].map((edited) => ({ name, one, edited })),
   );
   const projects = variants.map(({ one, edited }, index) => writeVariant(`project ${index}`, one, edited));
-  const script = join(import.meta.dirname, "print-keys.mjs");
   const { stdout, stderr } = await cli([write("projects.json", JSON.stringify(projects))], { script });
   expect(stderr).toBe("");
   for (const [index, printed] of JSON.parse(stdout).entries())
@@ -60,4 +60,21 @@ test("code that a test runner loaded has a key too", () => {
   expect(codeKeyOf([make(1)])).toEqual(codeKeyOf([make(1)]));
   expect(codeKeyOf([make(1)])).not.toEqual(codeKeyOf([make(2)]));
   expect(codeKeyOf([make(1)])).toHaveProperty(["parts", `the constant "size"`]);
+});
+
+test("what a program adds to the global object or to the standard library is in the key", async () => {
+  const keyWith = async (global: number, method: number) => {
+    const file = write(
+      `globals ${global} ${method}/main.mjs`,
+      `globalThis.size = ${global}; Array.prototype.sum = () => ${method}; export const task = () => [size].sum();`,
+    );
+    const { stdout } = await cli([write(`${global}${method}.json`, JSON.stringify([{ file }]))], { script });
+    return JSON.parse(stdout)[0].key.parts;
+  };
+  const [before, after] = await Promise.all([keyWith(1, 1), keyWith(2, 2)]);
+  expect(
+    Object.keys(after)
+      .filter((name) => after[name] !== before[name])
+      .sort(),
+  ).toEqual([`the constant "size"`, `the function "Array.prototype.sum"`]);
 });

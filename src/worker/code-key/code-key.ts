@@ -73,9 +73,14 @@ function hashGraph(roots: Link[], patches: Link[]): CodeKey {
   const hash = createHash("sha256");
   const numbers = new Map<Piece, number>();
   const reached: { piece: Piece; name: string }[] = [];
+  const size = { values: 0, bytes: 0 };
+  const isTooLarge = (): boolean => size.values > limits.capturedValues || size.bytes > limits.capturedBytes;
   const follow = (link: Link, holder: string, isRoot = false): void => {
+    if (isTooLarge()) return;
     const piece = link.target();
     if (!numbers.has(piece)) {
+      size.values += piece.size?.values ?? 1;
+      size.bytes += piece.size?.bytes ?? 0;
       numbers.set(piece, numbers.size);
       reached.push({ piece, name: isRoot ? rootName : (piece.name ?? link.name ?? holder) });
     }
@@ -85,15 +90,12 @@ function hashGraph(roots: Link[], patches: Link[]): CodeKey {
   for (const patch of patches) follow(patch, rootName);
 
   const parts = new Map<string, Set<string>>();
-  let [values, bytes] = [0, 0];
   for (const { piece, name } of reached) {
     if (piece.unknown) return { unknown: `${name} ${piece.unknown}` };
-    values += 1 + (piece.size?.values ?? 0);
-    bytes += piece.size?.bytes ?? 0;
-    if (values > limits.capturedValues || bytes > limits.capturedBytes) return { unknown: `${name} ${tooLarge}` };
     parts.set(name, (parts.get(name) ?? new Set<string>()).add(piece.digest));
     hash.update(`\n${piece.digest}:`);
     for (const link of piece.links) follow(link, name);
+    if (isTooLarge()) return { unknown: `${name} ${tooLarge}` };
   }
 
   const classes = reached.flatMap(({ piece }) => piece.prototypeOf ?? []);

@@ -22,6 +22,9 @@ export interface DataContext {
 /** A collection or a text of this length is worth a piece of its own. */
 export const largeLength = 256;
 
+/** What counts against the limit of values when the inspector reads an object, which takes that much longer. */
+export const inspectionCost = 100;
+
 export const tooLarge = `holds more than ${limits.capturedValues.toLocaleString("en")} values or ${limits.capturedBytes / 2 ** 20} MiB`;
 
 /** Every function has these properties, and they follow from its text. */
@@ -127,8 +130,7 @@ class DataReader {
     // An error's stack holds line numbers, which a comment changes.
     this.#writeProperties(object, (key) => key !== "stack" || !types.isNativeError(object));
     if (!hasPrivateFields) return;
-    // Asking the inspector takes as long as reading about this many values.
-    this.#count(100, 0);
+    this.#count(inspectionCost, 0);
     for (const field of inspector.privateFields(object).flat()) this.#writeValue(field);
   }
 
@@ -136,6 +138,7 @@ class DataReader {
   #writeState(state: ObjectState): boolean {
     if ("unknown" in state) throw new Unreadable(state.unknown);
     if ("unordered" in state) {
+      this.#count(state.unordered.length * inspectionCost, 0);
       const context = this.#context;
       // The entries are read later, because they may lead back to this value.
       let sorted: Piece | undefined;

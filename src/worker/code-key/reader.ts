@@ -8,7 +8,7 @@ import { memoize } from "../../values/memoize.ts";
 import { digest } from "../../values/names.ts";
 import type { CodeSnapshot } from "../loader/snapshot.ts";
 import { nameBuiltins, standardMethods } from "./builtins.ts";
-import { largeLength, readData, type DataContext } from "./data.ts";
+import { inspectionCost, largeLength, readData, type DataContext } from "./data.ts";
 import { environmentPiece } from "./environment.ts";
 import type { CapturedScope, FunctionFacts, Inspector } from "./inspector.ts";
 import { ModuleReader } from "./modules.ts";
@@ -90,7 +90,8 @@ export class PieceReader implements DataContext, NarrowingRules {
     if (object === environment) return this.#environment(undefined);
     if (this.#builtins.has(object)) return leaf(this.#builtins.get(object)!);
     if (types.isProxy(object)) return readData(object, this);
-    if (typeof object === "function") return this.#readFunction(object);
+    if (typeof object === "function")
+      return { ...this.#readFunction(object), size: { values: inspectionCost, bytes: 0 } };
     const whole = types.isModuleNamespaceObject(object) && this.#builtins.get(ownValue(object, "default"));
     if (whole) return leaf(whole);
 
