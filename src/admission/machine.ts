@@ -81,7 +81,8 @@ export class MachineMonitor {
     let ownMs = ownCpuMs + reapedCpuMs;
     for (const { cpuMs } of this.#descendants.read(false).values()) ownMs += cpuMs;
     this.#lastOwn = { ...reading, ownMs };
-    if (!before) return;
+    // The total falls when a worker ends, because the time of its launcher's programs goes with it.
+    if (!before || ownMs < before.ownMs) return;
     // Other programs use the cores that are neither idle nor ours. `externalCores` is a moving average of that.
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);
     this.externalCores += (Math.max(0, others) - this.externalCores) / 2;

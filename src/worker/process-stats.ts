@@ -19,6 +19,19 @@ export interface ProcessUsage {
   runnableCount: number;
 }
 
+/** What a process has used in its whole life, together with the descendants that it waited for. */
+export interface ExitUsage {
+  cpuMs: number;
+  /** The peak resident memory of the largest of those processes. */
+  peakBytes: number;
+  writtenBytes: number;
+}
+
+/** The programs that a launcher starts (actions/launcher.ts) count as children of this process. */
+export const launcherPids = new Set<number>();
+/** The `async_hooks` resource type of such a program. */
+export const launchedProcessType = "LAUNCHEDPROCESS";
+
 /** Linux gives CPU times in ticks of this length. */
 const tickMs = 10;
 
@@ -125,7 +138,7 @@ export class Descendants {
     const rootOf = (pid: number): number => {
       if (!known.has(pid)) {
         const parent = readProcessStat(pid)?.parentPid;
-        known.set(pid, parent === process.pid ? pid : parent ? rootOf(parent) : 0);
+        known.set(pid, parent === process.pid || launcherPids.has(parent!) ? pid : parent ? rootOf(parent) : 0);
       }
       return known.get(pid)!;
     };

@@ -27,7 +27,6 @@ import {
 } from "../../workflow/attempt.ts";
 import { needsVerdict, withVerdict } from "../../workflow/attempt.ts";
 import { Account, type Budget } from "../../admission/budget.ts";
-import { prefetch } from "../../admission/resource-estimator.ts";
 import type { FairClaims } from "./fair-claims.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
@@ -39,6 +38,7 @@ import { findMischarged, isStoppedBy, isRepeatable, type TaskQueue, type Claimed
 import type { MachineMonitor } from "../../admission/machine.ts";
 import { TaskLogs } from "./task-logs.ts";
 import { TaskPlacer } from "./task-placer.ts";
+import { hasWorkAhead } from "./work-ahead.ts";
 
 export interface DispatcherOptions {
   queues: TaskQueue[];
@@ -173,16 +173,7 @@ export class Dispatcher {
     const needsCommit = ({ job, result }: EndedAttempt): boolean =>
       result.outcome.kind !== "done" || this.fair.isUrgent(job);
     if (!this.#isClaiming || this.#finished.some(needsCommit)) return false;
-    let queuedMs = 0;
-    for (const queue of this.#account.active) {
-      // This is the duration of a short computation that is claimed in advance (prefetched), and 0 for other tasks.
-      const { prefetchMs } = this.#options.budget.admission.limiter(queue).estimate;
-      if (!prefetchMs) return false;
-      queuedMs += prefetchMs * Math.max(0, queue.inFlight - this.placer.slots);
-    }
-    // `prefetch.ms` of work is claimed in advance for each slot. The commit can wait while over a third of that is
-    // left.
-    return queuedMs > (this.placer.slots * prefetch.ms) / 3;
+    return hasWorkAhead(this.#account.active, this.#options.budget.admission, this.placer.slots, this.#finished.length);
   }
 
   /** The claimer's reports on the busiest queues, with the tasks that wait because there is no room for a worker. */

@@ -3,16 +3,15 @@
 //
 // Each program has its own process group, so that a kill reaches its descendants too. A `Pipe` is a handle to a pipe of
 // the operating system, through which either end can be opened.
-import type { ChildProcess, SpawnOptions } from "node:child_process";
-import { once } from "node:events";
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { limits } from "../../values/limits.ts";
 import type { CommandOutput } from "./command-output.ts";
 import { looksLikeBrokenPipe, type Program, type ProgramEnd } from "./exit-status.ts";
-import { killGroup, signalGroup, spawnGroup } from "../reaper.ts";
+import { findLauncher, type Launcher } from "./launcher.ts";
 import { takePipes, type Pipe } from "./pipes.ts";
+import { spawnProgram, type RunningProgram } from "./running-program.ts";
 import { canReadProcesses } from "../process-stats.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
@@ -33,9 +32,10 @@ export interface PipelineSpec {
 export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
   // Each program needs a pipe for stdout and a pipe for stderr, and the first program may need one for stdin.
   const count = 2 * spec.programs.length + (spec.stdin === undefined ? 0 : 1);
+  const launcher = await findLauncher();
   // Node gives a child process sockets, which Linux cannot open as /dev/stdout, so real pipes are used there. A system
   // without /proc (`canReadProcesses` is false), such as macOS, can open them and keeps Node's sockets.
-  const pipeline = new CommandPipeline(spec, canReadProcesses ? await takePipes(count) : []);
+  const pipeline = new CommandPipeline(spec, canReadProcesses ? await takePipes(count) : [], launcher);
   const stop = (): void => pipeline.stop();
   spec.signal.addEventListener("abort", stop);
   try {
@@ -56,12 +56,16 @@ class CommandPipeline {
   /** The pipes in use that are still to be closed. */
   readonly #usedPipes = new Set<Pipe>();
   readonly #fds = new Set<number>();
-  readonly #children: ChildProcess[] = [];
+  readonly #launcher: Launcher | undefined;
+  readonly #children: RunningProgram[] = [];
+  readonly #ends: Promise<ProgramEnd>[] = [];
   readonly #outputs: Readable[] = [];
   #input: Writable | undefined;
   #killTimer: NodeJS.Timeout | undefined;
+  #isKilled = false;
 
-  constructor(spec: PipelineSpec, pipes: Pipe[]) {
+  constructor(spec: PipelineSpec, pipes: Pipe[], launcher: Launcher | undefined) {
+    this.#launcher = launcher;
     this.#spec = spec;
     this.#unusedPipes = pipes;
   }
@@ -72,7 +76,6 @@ class CommandPipeline {
 
   async run(): Promise<ProgramEnd[]> {
     const { programs, stdin } = this.#spec;
-    const ends: Promise<ProgramEnd>[] = [];
     const stdinPipe = stdin === undefined ? undefined : this.#takePipe();
     let inFd = this.#openFd(stdinPipe, "read");
     if (stdinPipe) this.#input = new Socket({ fd: stdinPipe.open("write"), readable: false });
@@ -82,18 +85,20 @@ class CommandPipeline {
       const outPipe = this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
       const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(outPipe, "read");
-      ends.push(this.#start(program, inFd, outPipe));
-      // The rest of the pipeline is not started after a program that could not start.
-      if (this.#children.length < ends.length) break;
+      await this.#start(program, inFd, outPipe);
+      // The command may have been told to stop while the program was starting.
+      if (this.#killTimer) this.#children.at(-1)?.signalGroup("SIGTERM");
+      // The rest of the pipeline is not started after a stop, or after a program that could not start.
+      if (this.#killTimer || this.#children.length < this.#ends.length) break;
       inFd = nextInFd;
     }
-    const ended = await Promise.all(ends);
+    const ended = await Promise.all(this.#ends);
     await this.#drain();
     return ended;
   }
 
   stop(): void {
-    for (const child of this.#children) signalGroup(child, "SIGTERM");
+    for (const child of this.#children) child.signalGroup("SIGTERM");
     this.#killTimer ??= setTimeout(() => this.#kill(), graceMs);
   }
 
@@ -107,7 +112,8 @@ class CommandPipeline {
   }
 
   #kill(): void {
-    for (const child of this.#children) killGroup(child);
+    this.#isKilled = true;
+    for (const child of this.#children) child.killGroup();
   }
 
   #takePipe(): Pipe | undefined {
@@ -139,7 +145,7 @@ class CommandPipeline {
    * Starts one program, which writes to `outPipe`. Where there are no real pipes, `inFd` and `outPipe` are undefined,
    * and Node makes sockets.
    */
-  #start(program: Program, inFd: number | undefined, outPipe: Pipe | undefined): Promise<ProgramEnd> {
+  async #start(program: Program, inFd: number | undefined, outPipe: Pipe | undefined): Promise<void> {
     const { programs, stdin, cwd, output } = this.#spec;
     const previous = this.#children.at(-1);
     const isLast = program === programs.at(-1);
@@ -147,32 +153,37 @@ class CommandPipeline {
     const [outFd, errFd] = [this.#openFd(outPipe, "write"), this.#openFd(errorPipe, "write")];
     const readers = { stdout: isLast ? this.#openReader(outPipe) : undefined, stderr: this.#openReader(errorPipe) };
     const input = inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe");
-    const child = trySpawn(program, { stdio: [input, outFd ?? "pipe", errFd ?? "pipe"], cwd });
+    const child = await (this.#launcher?.start(program, [inFd, outFd, errFd], cwd) ??
+      spawnProgram(program, { stdio: [input, outFd ?? "pipe", errFd ?? "pipe"], cwd }));
     // This process closes its copies of the pipes' ends. Otherwise a program would never see that the other end is
     // closed.
     for (const fd of [inFd, errFd, isLast ? outFd : undefined]) this.#closeFd(fd);
     previous?.stdout?.destroy();
-    if (child instanceof Promise) {
+    if (!("exited" in child)) {
       for (const reader of Object.values(readers)) reader?.resume();
-      return child.then((startError) => ({ ...program, stderrTail: "", startError }));
+      this.#ends.push(Promise.resolve({ ...program, stderrTail: "", startError: child }));
+      return;
     }
 
     this.#children.push(child);
+    if (this.#isKilled) child.killGroup();
     if (!outPipe) this.#outputs.push(child.stderr!, ...(isLast ? [child.stdout!] : []));
     // A program need not read all of its input.
     if (!previous) (this.#input ?? child.stdin)?.on("error", () => {}).end(stdin!);
     if (isLast) output.read(readers.stdout ?? child.stdout!, () => this.#kill());
     const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, outPipe);
-    return isLast ? end : end.finally(() => this.#closeFd(outFd));
+    this.#ends.push(isLast ? end : end.finally(() => this.#closeFd(outFd)));
+    // `run` handles a failure once all programs have started.
+    this.#ends.at(-1)!.catch(() => {});
   }
 
-  async #waitForEnd(program: Program, child: ChildProcess, stderr: Readable, outPipe?: Pipe): Promise<ProgramEnd> {
+  async #waitForEnd(program: Program, child: RunningProgram, stderr: Readable, outPipe?: Pipe): Promise<ProgramEnd> {
     const end: ProgramEnd = { ...program, stderrTail: "" };
     stderr.setEncoding("utf8").on("data", (text: string) => {
       end.stderrTail = (end.stderrTail + text).slice(-limits.stderrTailChars);
       this.#spec.stderr(text);
     });
-    [end.exitCode, end.signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals | null];
+    Object.assign(end, await child.exited);
     if (program === this.#spec.programs.at(-1) || end.exitCode === 0) return end;
     // Some programs report a broken pipe only on stderr, so all of stderr is needed.
     if (!end.signal) await waitForClose([stderr]);
@@ -192,19 +203,6 @@ class CommandPipeline {
     this.#kill();
     this.#spec.output.stopBackpressure();
     await waitForClose(this.#outputs);
-  }
-}
-
-/**
- * Returns the running process, or a promise of the reason why it did not start. Node throws some reasons and emits
- * others.
- */
-function trySpawn({ argv, env }: Program, options: SpawnOptions): ChildProcess | Promise<NodeJS.ErrnoException> {
-  try {
-    const child = spawnGroup(argv[0]!, argv.slice(1), { ...options, env });
-    return child.pid === undefined ? new Promise((resolve) => child.once("error", resolve)) : child;
-  } catch (error) {
-    return Promise.resolve(error as NodeJS.ErrnoException);
   }
 }
 

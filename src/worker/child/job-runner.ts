@@ -35,6 +35,11 @@ const sampleMs = { first: 5, max: sampleMsMax };
  * Thousands of brief tasks may be queued. If they turn out to wait, only this many begin, and the rest are given back.
  */
 const briefRunningMax = 64;
+/**
+ * While more than `othersMin` tasks are running, the result of a command that took under `msMax` waits `delayMs` for
+ * other results. Each message wakes the node, which costs a tenth of a trivial command.
+ */
+const shortCommands = { othersMin: 4, msMax: 100, delayMs: 8 };
 
 type Send = (message: ToNode, blobs?: Encoded[]) => void;
 
@@ -58,6 +63,7 @@ export class JobRunner {
   #withdrawnId = 0;
   #isDequeuing = false;
   #isFlushDue = false;
+  #flushTimer: NodeJS.Timeout | undefined;
   #sampleTimer: NodeJS.Timeout | undefined;
   /** The signatures for which at least one task has begun in this worker. */
   readonly #seenSignatures = new Set<string>();
@@ -88,7 +94,8 @@ export class JobRunner {
         this.#flushSoon();
       },
       onFirstWrite: () => this.#sampleAfter(0),
-      onEnd: (id, { outcome, value, ms, leftover }) => this.#reportEnd({ id, outcome, ms, leftover }, value),
+      onEnd: (id, { outcome, value, ms, leftover }, { step }) =>
+        this.#reportEnd({ id, outcome, ms, leftover }, value, step),
     });
   }
 
@@ -195,14 +202,21 @@ export class JobRunner {
     this.#reportEnd({ id, outcome, ms: 0 }, UNDEFINED);
   }
 
-  #reportEnd(end: TaskEnd, value: Encoded): void {
+  #reportEnd(end: TaskEnd, value: Encoded, step?: Step): void {
     if (this.#progress.size > 0) {
       this.#progress.get(end.id)?.cancel();
       this.#progress.delete(end.id);
     }
     this.#ends.push(end);
     this.#values.push(value);
-    this.#flushSoon();
+    if (step?.via !== "command" || !this.#mayDelay(end, step)) return this.#flushSoon();
+    this.#flushTimer ??= setTimeout(() => this.#onIdle(), shortCommands.delayMs);
+  }
+
+  /** A result that waits would keep a limit's permit, and an at-most-once task would be in doubt after a crash. */
+  #mayDelay({ outcome, ms }: TaskEnd, { limit, effect }: Step): boolean {
+    if (outcome.kind !== "done" || limit || effect === "at-most-once") return false;
+    return ms < shortCommands.msMax && this.#attempts.size > shortCommands.othersMin;
   }
 
   #flushSoon(): void {
@@ -222,6 +236,7 @@ export class JobRunner {
 
   #flush(): void {
     const { meter } = this.#attempts;
+    if (this.#flushTimer) this.#flushTimer = void clearTimeout(this.#flushTimer);
     const usage = meter.takeUsage();
     if (this.#ends.length + this.#lines.length + this.#calls.length + usage.length === 0) return;
     const [ends, lines, calls, values] = [this.#ends, this.#lines, this.#calls, this.#values];

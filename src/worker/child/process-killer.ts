@@ -2,12 +2,15 @@
 // worker's process group, so they cannot be killed as a group while the worker has other tasks. On Linux their
 // descendants are found through /proc. Any that are missed, because their parents have exited, end with the worker.
 import { constants } from "node:os";
-import { Descendants, readProcessStat } from "../process-stats.ts";
+import { Descendants, readProcessStat, type ExitUsage } from "../process-stats.ts";
 
-/** Node's handle of a child process. */
+/** Node's handle of a child process, or a program that the launcher has started. */
 export interface ProcessHandle {
   pid?: number;
-  kill(signal: number): void;
+  /** Only Node's handles have this. */
+  kill?(signal: number): void;
+  /** Only the launcher's programs have this, once they have ended. */
+  exitUsage?: ExitUsage;
 }
 
 export class ProcessKiller {
@@ -24,7 +27,7 @@ export class ProcessKiller {
     const byChild = this.#descendants.read(false);
     for (const handle of this.#handles.splice(0)) {
       if (!handle.pid) continue;
-      handle.kill(constants.signals.SIGKILL);
+      handle.kill?.(constants.signals.SIGKILL);
       for (const pid of byChild.get(handle.pid)?.pids ?? []) {
         try {
           // A descendant that has left the group, as a daemon does, is meant to live on.

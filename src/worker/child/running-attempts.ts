@@ -55,7 +55,7 @@ export interface RunningAttemptsOptions<Key> {
   /** The tasks of a signature have sent their first write. The node should get a sample soon, to learn of that. */
   onFirstWrite(): void;
   /** This may be called before `start` returns. */
-  onEnd(key: Key, result: MeasuredResult): void;
+  onEnd(key: Key, result: MeasuredResult, call: TaskCall): void;
 }
 
 interface RunningAttempt<Key> extends MeteredTask {
@@ -309,6 +309,6 @@ export class RunningAttempts<Key> {
     this.#memory.recordEnd(running, ms);
     this.#queues.remove(running);
     const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;
-    this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), leftover });
+    this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), leftover }, attempt.call);
   }
 }

@@ -1,0 +1,33 @@
+// Decides whether the workers have so much short work in hand that a commit can wait. A commit takes CPU time from
+// them, and one that waits has more outcomes to share its cost. The dispatcher asks this before each batch.
+import type { Admission } from "../../admission/admission.ts";
+import { prefetch } from "../../admission/resource-estimator.ts";
+import type { TaskQueue } from "./task-queues.ts";
+
+/** With fewer commands than this for each slot, a core may go idle while the next ones are claimed. */
+const commandsPerSlot = 3;
+
+/** `active` are the queues that have tasks in flight, and `endedCount` is how many outcomes wait for the commit. */
+export function hasWorkAhead(
+  active: Iterable<TaskQueue>,
+  admission: Admission,
+  slots: number,
+  endedCount: number,
+): boolean {
+  let queuedMs = 0;
+  let commands = 0;
+  for (const queue of active) {
+    // This is the duration of a short computation that is claimed in advance (prefetched), and 0 for other tasks.
+    const { prefetchMs } = admission.limiter(queue).estimate;
+    if (prefetchMs) queuedMs += prefetchMs * Math.max(0, queue.inFlight - slots);
+    else if (admission.isSaturated && hasShortCommands(queue)) commands += queue.inFlight;
+    else return false;
+  }
+  // `prefetch.ms` of work is claimed in advance for each slot. The commit can wait while over a third of that is left.
+  return queuedMs > (slots * prefetch.ms) / 3 || commands > Math.max(commandsPerSlot * slots, endedCount);
+}
+
+/** An outcome that waits would keep a limit's permit, and an at-most-once task would be in doubt after a crash. */
+function hasShortCommands({ step, usualMs = Infinity }: TaskQueue): boolean {
+  return step.via === "command" && !step.limit && step.effect !== "at-most-once" && usualMs <= prefetch.taskMsMax;
+}
