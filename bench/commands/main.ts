@@ -24,7 +24,10 @@ async function flyball(runAll: (engine: Engine) => Promise<unknown>): Promise<nu
     const began = performance.now();
     const outputs = await runAll(engine);
     const seconds = (performance.now() - began) / 1000;
-    assert.deepEqual(outputs, numbers.map((n) => `${n}\n`));
+    assert.deepEqual(
+      outputs,
+      numbers.map((n) => `${n}\n`),
+    );
     return count / seconds;
   } finally {
     await engine.close();
@@ -39,7 +42,10 @@ async function compare(name: string, runAll: (engine: Engine) => Promise<unknown
   }
   const [plain, ours] = [median(rates.plain), median(rates.ours)];
   const ratio = (ours / plain).toFixed(2);
-  report(`${formatNumber(count)} commands as ${name}`, `${formatNumber(ours)}/s, the loop ${formatNumber(plain)}/s: ${ratio}`);
+  report(
+    `${formatNumber(count)} commands as ${name}`,
+    `${formatNumber(ours)}/s, the loop ${formatNumber(plain)}/s: ${ratio}`,
+  );
 }
 
 await runSections({

@@ -16,15 +16,18 @@ export function hasWorkAhead(
 ): boolean {
   let queuedMs = 0;
   let commands = 0;
+  let commandCores = 0;
   for (const queue of active) {
     // This is the duration of a short computation that is claimed in advance (prefetched), and 0 for other tasks.
-    const { prefetchMs } = admission.limiter(queue).estimate;
+    const { prefetchMs, measuredCores } = admission.limiter(queue).estimate;
     if (prefetchMs) queuedMs += prefetchMs * Math.max(0, queue.inFlight - slots);
-    else if (admission.isSaturated && hasShortCommands(queue)) commands += queue.inFlight;
-    else return false;
+    else if (!hasShortCommands(queue)) return false;
+    else [commands, commandCores] = [commands + queue.inFlight, commandCores + measuredCores * queue.inFlight];
   }
+  // Commands that mostly wait leave the cores idle, so a later commit would only slow them.
+  if (commandCores > slots / 3 && commands > Math.max(commandsPerSlot * slots, endedCount)) return true;
   // `prefetch.ms` of work is claimed in advance for each slot. The commit can wait while over a third of that is left.
-  return queuedMs > (slots * prefetch.ms) / 3 || commands > Math.max(commandsPerSlot * slots, endedCount);
+  return queuedMs > (slots * prefetch.ms) / 3;
 }
 
 /** An outcome that waits would keep a limit's permit, and an at-most-once task would be in doubt after a crash. */

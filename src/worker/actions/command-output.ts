@@ -1,10 +1,10 @@
 // Collects the stdout of a command, in memory or in a file, and keeps its start and its end to explain a failure.
 // `command.ts` creates the collector, and `pipeline.ts` feeds it.
 import { createWriteStream, openSync, type WriteStream } from "node:fs";
-import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { tooLargeError } from "../../values/storable.ts";
 import { limits } from "../../values/limits.ts";
+import type { ProgramOutput } from "./pipe-reader.ts";
 
 const MiB = 2 ** 20;
 /**
@@ -29,7 +29,7 @@ export class CommandOutput {
   #tailBytes = 0;
   readonly #file: WriteStream | undefined;
   #unwrittenBytesMax = unwrittenBytesMax.running;
-  #stdout: Readable | undefined;
+  #stdout: ProgramOutput | undefined;
   #kill = (): void => {};
 
   /** With a path, the output goes into a new file there. */
@@ -44,7 +44,7 @@ export class CommandOutput {
   }
 
   /** `kill` kills the programs. It is called if the output cannot be collected. */
-  read(stdout: Readable, kill: () => void): void {
+  read(stdout: ProgramOutput, kill: () => void): void {
     this.#stdout = stdout;
     this.#kill = kill;
     if (this.error) kill();

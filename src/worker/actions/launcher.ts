@@ -37,10 +37,17 @@ class LaunchedProgram extends AsyncResource implements RunningProgram {
   /** Once the group is empty or killed, the system may give its id to another process. */
   hasGroup = false;
   readonly #forget: (pid: number) => void;
+  readonly #requestedAt = performance.now();
+  startedAt: number | undefined;
 
   constructor(forget: (pid: number) => void) {
     super(launchedProcessType);
     this.#forget = forget;
+  }
+
+  /** How long the start has taken, which is mostly a wait for the launcher and for a core. */
+  get startMs(): number {
+    return (this.startedAt ?? performance.now()) - this.#requestedAt;
   }
 
   signalGroup(signal: NodeJS.Signals): void {
@@ -89,7 +96,12 @@ export class Launcher {
     });
   }
 
-  /** `fds` are this process's descriptors for the standard streams. They must stay open until the promise resolves. */
+  /** How many programs are starting or running. */
+  get size(): number {
+    return this.#programs.size;
+  }
+
+  /** `fds` are this process's descriptors of either end of the three standard streams, and must stay open until the promise resolves. */
   start({ argv, env }: Program, fds: (number | undefined)[], cwd = ""): Promise<StartResult> {
     const streams = fds.map((fd) => (fd === undefined ? "/dev/null" : `/proc/${process.pid}/fd/${fd}`));
     const id = ++this.#lastId;
@@ -116,6 +128,7 @@ export class Launcher {
     const program = this.#programs.get(id)!;
     if (verb === "started") {
       program.pid = value;
+      program.startedAt = performance.now();
       program.hasGroup = true;
       return program.onStart(program);
     }

@@ -5,18 +5,25 @@
 // the operating system, through which either end can be opened.
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
-import type { Readable, Writable } from "node:stream";
+import type { Writable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { limits } from "../../values/limits.ts";
 import type { CommandOutput } from "./command-output.ts";
 import { looksLikeBrokenPipe, type Program, type ProgramEnd } from "./exit-status.ts";
 import { findLauncher, type Launcher } from "./launcher.ts";
+import { takeReaders, type PipeReader, type ProgramOutput } from "./pipe-reader.ts";
 import { takePipes, type Pipe } from "./pipes.ts";
-import { spawnProgram, type RunningProgram } from "./running-program.ts";
+import { spawnProgram, type ProgramExit, type RunningProgram, type StartResult } from "./running-program.ts";
 import { canReadProcesses } from "../process-stats.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 /** The time between SIGTERM and SIGKILL, and the time that leftover processes get to close the command's output. */
 const graceMs = 500;
+/**
+ * While more than `programsMin` programs are under way, a program's output is not read for its first `ms`. A longer time
+ * saves more streams (see pipe-reader.ts), but holds up a program that fills its pipe.
+ */
+const lateReading = { programsMin: 2, ms: 30 };
 
 export interface PipelineSpec {
   programs: Program[];
@@ -30,15 +37,13 @@ export interface PipelineSpec {
 
 /** Resolves once every program has ended and its output is read, even after an abort. */
 export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
-  // Each program needs a pipe for stdout and a pipe for stderr, and the first program may need one for stdin.
-  const count = 2 * spec.programs.length + (spec.stdin === undefined ? 0 : 1);
-  const launcher = await findLauncher();
-  // Node gives a child process sockets, which Linux cannot open as /dev/stdout, so real pipes are used there. A system
-  // without /proc (`canReadProcesses` is false), such as macOS, can open them and keeps Node's sockets.
-  const pipeline = new CommandPipeline(spec, canReadProcesses ? await takePipes(count) : [], launcher);
+  const pipeline = new CommandPipeline(spec, await findLauncher());
   const stop = (): void => pipeline.stop();
   spec.signal.addEventListener("abort", stop);
   try {
+    // Node gives a child process sockets, which Linux cannot open as /dev/stdout, so real pipes are used there. A system
+    // without /proc, such as macOS, can open them and keeps Node's sockets.
+    if (canReadProcesses) await pipeline.takePipes();
     spec.signal.throwIfAborted();
     return await pipeline.run();
   } catch (error) {
@@ -52,26 +57,34 @@ export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
 
 class CommandPipeline {
   readonly #spec: PipelineSpec;
-  readonly #unusedPipes: Pipe[];
+  /** For the stdout of the last program, and then for the stderr of each program. */
+  #readers: PipeReader[] = [];
+  #unusedPipes: Pipe[] = [];
   /** The pipes in use that are still to be closed. */
   readonly #usedPipes = new Set<Pipe>();
   readonly #fds = new Set<number>();
   readonly #launcher: Launcher | undefined;
   readonly #children: RunningProgram[] = [];
   readonly #ends: Promise<ProgramEnd>[] = [];
-  readonly #outputs: Readable[] = [];
+  readonly #outputs: ProgramOutput[] = [];
   #input: Writable | undefined;
   #killTimer: NodeJS.Timeout | undefined;
   #isKilled = false;
 
-  constructor(spec: PipelineSpec, pipes: Pipe[], launcher: Launcher | undefined) {
+  constructor(spec: PipelineSpec, launcher: Launcher | undefined) {
     this.#launcher = launcher;
     this.#spec = spec;
-    this.#unusedPipes = pipes;
   }
 
   get hasStarted(): boolean {
     return this.#children.length > 0;
+  }
+
+  async takePipes(): Promise<void> {
+    const { programs, stdin } = this.#spec;
+    this.#readers = await takeReaders(programs.length + 1);
+    // A pipe joins each program to the next, and the first program may need one for stdin.
+    this.#unusedPipes = await takePipes(programs.length - (stdin === undefined ? 1 : 0));
   }
 
   async run(): Promise<ProgramEnd[]> {
@@ -82,9 +95,9 @@ class CommandPipeline {
     // Both ends of the stdin pipe are open now, so its handle is no longer needed.
     if (stdinPipe && this.#usedPipes.delete(stdinPipe)) stdinPipe.close();
     for (const program of programs) {
-      const outPipe = this.#takePipe();
+      const outPipe = program === programs.at(-1) ? undefined : this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
-      const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(outPipe, "read");
+      const nextInFd = this.#openFd(outPipe, "read");
       await this.#start(program, inFd, outPipe);
       // The command may have been told to stop while the program was starting.
       if (this.#killTimer) this.#children.at(-1)?.signalGroup("SIGTERM");
@@ -105,7 +118,7 @@ class CommandPipeline {
   close(): void {
     clearTimeout(this.#killTimer);
     this.#kill();
-    for (const stream of [this.#input, ...this.#outputs]) stream?.destroy();
+    for (const stream of [this.#input, ...this.#outputs, ...this.#readers]) stream?.destroy();
     for (const fd of this.#fds) this.#closeFd(fd);
     for (const pipe of this.#unusedPipes) pipe.putBack();
     for (const pipe of this.#usedPipes) pipe.close();
@@ -132,58 +145,87 @@ class CommandPipeline {
     if (fd !== undefined && this.#fds.delete(fd)) closeSync(fd);
   }
 
-  #openReader(pipe: Pipe | undefined): Readable | undefined {
-    if (!pipe) return undefined;
-    // This closes the handle too.
-    const reader = pipe.intoReader();
-    this.#usedPipes.delete(pipe);
-    this.#outputs.push(reader);
-    return reader;
-  }
-
   /**
-   * Starts one program, which writes to `outPipe`. Where there are no real pipes, `inFd` and `outPipe` are undefined,
-   * and Node makes sockets.
+   * Starts one program, which writes to `outPipe` unless it is the last. Where there are no real pipes, `inFd` and
+   * `outPipe` are undefined, and Node makes sockets.
    */
   async #start(program: Program, inFd: number | undefined, outPipe: Pipe | undefined): Promise<void> {
     const { programs, stdin, cwd, output } = this.#spec;
     const previous = this.#children.at(-1);
     const isLast = program === programs.at(-1);
-    const errorPipe = this.#takePipe();
-    const [outFd, errFd] = [this.#openFd(outPipe, "write"), this.#openFd(errorPipe, "write")];
-    const readers = { stdout: isLast ? this.#openReader(outPipe) : undefined, stderr: this.#openReader(errorPipe) };
-    const input = inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe");
-    const child = await (this.#launcher?.start(program, [inFd, outFd, errFd], cwd) ??
-      spawnProgram(program, { stdio: [input, outFd ?? "pipe", errFd ?? "pipe"], cwd }));
+    const readers = { stdout: isLast ? this.#readers[0] : undefined, stderr: this.#readers[this.#children.length + 1] };
+    const outFd = this.#openFd(outPipe, "write");
+    const child = await (this.#launcher
+      ? this.#launcher.start(program, [inFd, outFd ?? readers.stdout!.fd, readers.stderr!.fd], cwd)
+      : this.#spawn(program, inFd, outFd ?? readers.stdout, readers.stderr));
     // This process closes its copies of the pipes' ends. Otherwise a program would never see that the other end is
     // closed.
-    for (const fd of [inFd, errFd, isLast ? outFd : undefined]) this.#closeFd(fd);
+    this.#closeFd(inFd);
     previous?.stdout?.destroy();
     if (!("exited" in child)) {
-      for (const reader of Object.values(readers)) reader?.resume();
       this.#ends.push(Promise.resolve({ ...program, stderrTail: "", startError: child }));
       return;
     }
 
     this.#children.push(child);
     if (this.#isKilled) child.killGroup();
-    if (!outPipe) this.#outputs.push(child.stderr!, ...(isLast ? [child.stdout!] : []));
+    const stderr = readers.stderr ?? child.stderr!;
+    const stdout = isLast ? (readers.stdout ?? child.stdout!) : undefined;
+    this.#outputs.push(stderr, ...(stdout ? [stdout] : []));
     // A program need not read all of its input.
     if (!previous) (this.#input ?? child.stdin)?.on("error", () => {}).end(stdin!);
-    if (isLast) output.read(readers.stdout ?? child.stdout!, () => this.#kill());
-    const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, outPipe);
+    if (stdout) output.read(stdout, () => this.#kill());
+    const end = this.#waitForEnd(program, this.#readUntilExit(child, Object.values(readers)), stderr, outPipe);
     this.#ends.push(isLast ? end : end.finally(() => this.#closeFd(outFd)));
     // `run` handles a failure once all programs have started.
     this.#ends.at(-1)!.catch(() => {});
   }
 
-  async #waitForEnd(program: Program, child: RunningProgram, stderr: Readable, outPipe?: Pipe): Promise<ProgramEnd> {
+  /** Starts a program without the launcher. */
+  #spawn(
+    program: Program,
+    inFd: number | undefined,
+    ...outputs: (number | PipeReader | undefined)[]
+  ): Promise<StartResult> {
+    const { stdin, cwd } = this.#spec;
+    const input = inFd ?? this.#children.at(-1)?.stdout ?? (stdin === undefined ? "ignore" : "pipe");
+    const writers: number[] = [];
+    const openWriter = (reader: PipeReader): number => writers[writers.push(reader.openWriter()) - 1]!;
+    try {
+      const ends = outputs.map((end) => (typeof end === "object" ? openWriter(end) : (end ?? "pipe")));
+      return spawnProgram(program, { stdio: [input, ...ends], cwd });
+    } finally {
+      for (const fd of writers) closeSync(fd);
+    }
+  }
+
+  /** Has the readers take the program's output. While many programs keep the cores busy, they first wait for its end. */
+  async #readUntilExit(child: RunningProgram, readers: (PipeReader | undefined)[]): Promise<ProgramExit> {
+    const stream = (): void => readers.forEach((reader) => reader?.stream());
+    const isBusy = !!this.#launcher && this.#launcher.size > lateReading.programsMin;
+    const timer = isBusy ? setTimeout(stream, lateReading.ms) : void stream();
+    const exit = await child.exited;
+    clearTimeout(timer);
+    for (const reader of readers) reader?.readRest();
+    return exit;
+  }
+
+  async #waitForEnd(
+    program: Program,
+    exited: Promise<ProgramExit>,
+    stderr: ProgramOutput,
+    outPipe?: Pipe,
+  ): Promise<ProgramEnd> {
     const end: ProgramEnd = { ...program, stderrTail: "" };
-    stderr.setEncoding("utf8").on("data", (text: string) => {
+    const decoder = new StringDecoder();
+    const addText = (text: string): void => {
+      if (!text) return;
       end.stderrTail = (end.stderrTail + text).slice(-limits.stderrTailChars);
       this.#spec.stderr(text);
-    });
-    Object.assign(end, await child.exited);
+    };
+    stderr.on("data", (chunk: Buffer) => addText(decoder.write(chunk)));
+    stderr.once("close", () => addText(decoder.end()));
+    Object.assign(end, await exited);
     if (program === this.#spec.programs.at(-1) || end.exitCode === 0) return end;
     // Some programs report a broken pipe only on stderr, so all of stderr is needed.
     if (!end.signal) await waitForClose([stderr]);
@@ -207,7 +249,7 @@ class CommandPipeline {
 }
 
 /** Returns whether the streams closed within `graceMs`. */
-async function waitForClose(streams: Readable[]): Promise<boolean> {
+async function waitForClose(streams: ProgramOutput[]): Promise<boolean> {
   const open = streams.filter((stream) => !stream.destroyed);
   if (open.length === 0) return true;
   const closed = Promise.all(open.map((stream) => new Promise((resolve) => stream.once("close", resolve))));

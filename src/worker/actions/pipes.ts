@@ -1,4 +1,4 @@
-// Makes real pipes for the standard streams of commands, on Linux. `pipeline.ts` takes them from here. For its standard
+// Makes real pipes for the standard streams of commands, on Linux. `pipeline.ts` and `pipe-reader.ts` take them from here. For its standard
 // streams, Node gives a child process sockets, but Linux cannot open a socket as /dev/stdin or /dev/stdout. A file
 // would be truncated by a redirection to /dev/stdout, and opening a named pipe can block.
 //
@@ -7,9 +7,7 @@
 import type { StdioOptions } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, constants, fstatSync, openSync, writeSync } from "node:fs";
-import { Socket } from "node:net";
 import { createInterface } from "node:readline";
-import type { Readable } from "node:stream";
 import { killGroup, spawnGroup } from "../reaper.ts";
 
 /** Linux's O_PATH, which Node does not name. A descriptor with it counts as neither a reader nor a writer of a pipe. */
@@ -57,8 +55,11 @@ export class Pipe {
   /**
    * Opens one end. Each end has its own flags, so a program's end blocks although Node makes its own end non-blocking.
    */
-  open(end: "read" | "write"): number {
-    return openSync(`/proc/self/fd/${this.#handle}`, end === "read" ? constants.O_RDONLY : constants.O_WRONLY);
+  open(end: "read" | "write", flags = 0): number {
+    return openSync(
+      `/proc/self/fd/${this.#handle}`,
+      flags | (end === "read" ? constants.O_RDONLY : constants.O_WRONLY),
+    );
   }
 
   /** Whether any process can still read the pipe. The only test is to write, so this writes a line break. */
@@ -73,7 +74,7 @@ export class Pipe {
     }
   }
 
-  /** Keeps the pipe as a spare for another command. The pipe must be unused, or read to its end. */
+  /** Keeps the pipe as a spare for another command. The pipe must be unused. */
   putBack(): void {
     if (sparePipes.length < sparePipesMax) sparePipes.push(this);
     else this.close();
@@ -83,27 +84,9 @@ export class Pipe {
   close(): void {
     closeSync(this.#handle);
   }
-
-  /**
-   * Returns a stream that reads the pipe, and closes this handle. Once the output has ended, the pipe is kept for
-   * another command. Only then is it certain that no process still writes to it, not even one that has left its process
-   * group.
-   */
-  intoReader(): Readable {
-    const fd = this.open("read");
-    this.close();
-    const reader = new Socket({ fd, readable: true, writable: false });
-    return reader.once("end", () => {
-      try {
-        if (!reader.destroyed) new Pipe(openSync(`/proc/self/fd/${fd}`, O_PATH)).putBack();
-      } catch {
-        // This process has run out of file descriptors, so the pipe is not kept.
-      }
-    });
-  }
 }
 
-/** The caller must close, read or put back each pipe. */
+/** The caller must close or put back each pipe. */
 export async function takePipes(count: number): Promise<Pipe[]> {
   while (sparePipes.length < count) {
     refill ??= makePipes("/bin/sh")
@@ -111,7 +94,7 @@ export async function takePipes(count: number): Promise<Pipe[]> {
       .finally(() => (refill = undefined));
     await refill;
   }
-  return sparePipes.splice(-count);
+  return sparePipes.splice(sparePipes.length - count);
 }
 
 export async function makePipes(shellPath: string): Promise<Pipe[]> {

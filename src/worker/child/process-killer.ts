@@ -9,7 +9,8 @@ export interface ProcessHandle {
   pid?: number;
   /** Only Node's handles have this. */
   kill?(signal: number): void;
-  /** Only the launcher's programs have this, once they have ended. */
+  /** Only the launcher's programs have these: how long the start took, and at the end what the program has used. */
+  startMs?: number;
   exitUsage?: ExitUsage;
 }
 

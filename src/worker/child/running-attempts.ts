@@ -309,6 +309,10 @@ export class RunningAttempts<Key> {
     this.#memory.recordEnd(running, ms);
     this.#queues.remove(running);
     const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;
-    this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), leftover }, attempt.call);
+    this.#options.onEnd(
+      key,
+      { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), leftover },
+      attempt.call,
+    );
   }
 }

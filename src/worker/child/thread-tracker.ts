@@ -97,7 +97,8 @@ export class ThreadTracker<T extends TrackedTask> {
       const origin = this.#originDetector.detect(type, resource);
       // Node reuses some resources, so an earlier tag must go.
       if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
-      if (type === "PROCESSWRAP" || type === launchedProcessType) this.#onProcess(this.current, resource as ProcessHandle);
+      if (type === "PROCESSWRAP" || type === launchedProcessType)
+        this.#onProcess(this.current, resource as ProcessHandle);
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
       else if (!waitingTypes.test(type)) this.#onPoolJob(this.current, type, tagged);
       else if (!this.current.queueing) return;

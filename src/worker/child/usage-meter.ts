@@ -72,7 +72,14 @@ export class UsageMeter {
   recordEnd(task: MeteredTask, now: number, hasSucceeded: boolean): void {
     if (task.usesThreadPool) this.#memory.chargeGrowth(task);
     const exits = task.processes?.flatMap(({ exitUsage }) => exitUsage ?? []);
-    if (exits?.length) this.#addProcessCpu(task, Math.max(task.processCpuMs ?? 0, exits.reduce((sum, { cpuMs }) => sum + cpuMs, 0)));
+    if (exits?.length)
+      this.#addProcessCpu(
+        task,
+        Math.max(
+          task.processCpuMs ?? 0,
+          exits.reduce((sum, { cpuMs }) => sum + cpuMs, 0),
+        ),
+      );
     // Linux adds the CPU time of an exited child to its parent's figures. The read fails if no file descriptor is free.
     const reapedCpuMs = exits?.length === 0 ? readProcessStat("self")?.reapedCpuMs : undefined;
     if (reapedCpuMs !== undefined) {
