@@ -169,8 +169,7 @@ function decodeWaitStatus(status: number): ProgramExit {
 
 const callNumbers = canReadProcesses ? systemCalls[process.arch] : undefined;
 const perl = perlPaths.find((path) => existsSync(path));
-/** The launcher serves all tasks, so it is started in the context of this module and not in that of its first task. */
-const outsideTasks = new AsyncResource("Microtask");
+const moduleContext = new AsyncResource("Microtask");
 /** A launcher that could not start is tried again after this long, because the cause may be a passing shortage. */
 const retryMs = 60_000;
 let current: Launcher | undefined;
@@ -180,7 +179,7 @@ let retryAt = 0;
 export async function findLauncher(): Promise<Launcher | undefined> {
   if (!perl || !callNumbers || performance.now() < retryAt) return undefined;
   try {
-    if (!current || current.hasEnded) current = outsideTasks.runInAsyncScope(() => new Launcher(perl, callNumbers));
+    if (!current || current.hasEnded) current = outsideTasks(() => new Launcher(perl, callNumbers));
     const launcher = current;
     if (await launcher.ready) return launcher;
   } catch {
@@ -188,4 +187,15 @@ export async function findLauncher(): Promise<Launcher | undefined> {
   }
   retryAt = performance.now() + retryMs;
   return undefined;
+}
+
+/** The launcher serves all tasks, so its callbacks must not count as those of the task that happened to start it. */
+function outsideTasks<T>(action: () => T): T {
+  const taskContext = new AsyncResource("Microtask");
+  try {
+    return moduleContext.runInAsyncScope(action);
+  } finally {
+    // `ThreadTracker` sees only that a context is entered, and not that it is left.
+    taskContext.runInAsyncScope(() => {});
+  }
 }
