@@ -13,6 +13,12 @@ interface CpuReading {
   groupMs: number;
 }
 
+/** Running totals: the CPU time of this process with all its descendants, and the time for which cores were idle. */
+export interface CpuUse {
+  cpuMs: number;
+  idleMs: number;
+}
+
 /**
  * The time between updates of `isSaturated` and of `externalCores`. Shorter reacts sooner, but is noisier, because the
  * system counts in ticks of 10 ms.
@@ -62,30 +68,44 @@ export class MachineMonitor {
   /** Updates `isSaturated` and `externalCores`. Call it often while tasks run. */
   sampleCores(now: number): void {
     if (!canReadProcesses || now - (this.#last?.at ?? -Infinity) < everyMs.saturation) return;
-    // The fourth and fifth numbers of a core's line are its ticks spent idle and waiting for I/O.
-    const idleTicks = [...readSystemFile("/proc/stat").matchAll(/^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)/gm)]
-      .filter(([, core]) => this.#allowed.has(Number(core)))
-      .reduce((sum, [, , idle, waiting]) => sum + Number(idle) + Number(waiting), 0);
+    const idleMs = this.#readIdleMs();
     // Some sandboxes show no figures.
-    if (idleTicks === 0) return;
-    const reading = { at: now, idleMs: 10 * idleTicks, groupMs: this.#cgroup.cpu()?.usedMs ?? 0 };
+    if (idleMs === 0) return;
+    const reading = { at: now, idleMs, groupMs: this.#cgroup.cpu()?.usedMs ?? 0 };
     // Saturated means that less than half a core is idle, or less than a twelfth of the cores on a small machine.
     if (this.#last) this.isSaturated = this.#idleCores(this.#last, reading) < Math.min(0.5, this.cores / 12);
     this.#last = reading;
 
     const before = this.#lastOwn;
     if (before && now - before.at < everyMs.others) return;
-    // `reapedCpuMs` is the time of children that have exited. `read(false)` reads the live descendants without their
-    // memory.
-    const { ownCpuMs, reapedCpuMs } = readProcessStat("self")!;
-    let ownMs = ownCpuMs + reapedCpuMs;
-    for (const { cpuMs } of this.#descendants.read(false).values()) ownMs += cpuMs;
+    const ownMs = this.#readOwnMs();
     this.#lastOwn = { ...reading, ownMs };
     // The total falls when a worker ends, because the time of its launcher's programs goes with it.
     if (!before || ownMs < before.ownMs) return;
     // Other programs use the cores that are neither idle nor ours. `externalCores` is a moving average of that.
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);
     this.externalCores += (Math.max(0, others) - this.externalCores) / 2;
+  }
+
+  /** Where the system shows neither other processes nor idle cores, this process's own time is all that counts. */
+  readCpuUse(): CpuUse {
+    const { user, system } = process.cpuUsage();
+    const cpuMs = canReadProcesses ? this.#readOwnMs() : (user + system) / 1000;
+    return { cpuMs, idleMs: (canReadProcesses && this.#readIdleMs()) || this.cores * performance.now() - cpuMs };
+  }
+
+  #readIdleMs(): number {
+    // The fourth and fifth numbers of a core's line are its ticks spent idle and waiting for I/O. A tick is 10 ms.
+    return [...readSystemFile("/proc/stat").matchAll(/^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)/gm)]
+      .filter(([, core]) => this.#allowed.has(Number(core)))
+      .reduce((sum, [, , idle, waiting]) => sum + 10 * (Number(idle) + Number(waiting)), 0);
+  }
+
+  #readOwnMs(): number {
+    // `reapedCpuMs` is the time of children that have exited. `read(false)` reads the live descendants without their
+    // memory.
+    const { ownCpuMs, reapedCpuMs } = readProcessStat("self")!;
+    return [...this.#descendants.read(false).values()].reduce((sum, { cpuMs }) => sum + cpuMs, ownCpuMs + reapedCpuMs);
   }
 
   /** The average number of idle cores between two readings, but no more than the cgroup's quota leaves. */

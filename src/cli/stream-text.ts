@@ -66,7 +66,7 @@ export function streamText(status: StreamStatus): string {
   ];
   if (!planned) return lines.join("\n");
   // `nodes` names the nodes of each cluster's replicas. `replans` counts the plans so far, and so numbers this plan.
-  const { plan, nodes, bottleneck } = planned;
+  const { plan, nodes, bottleneck, latencyP95 } = planned;
   const rows = plan.clusters.map(({ replicas, utilisation, tasks }, cluster) => [
     String(cluster),
     String(replicas),
@@ -74,7 +74,8 @@ export function streamText(status: StreamStatus): string {
     [...new Set(nodes[cluster])].join(", "),
     tasks.map((task) => task.id).join(", "),
   ]);
-  const predicted = `${formatRate(plan.throughput)} with a latency of ${formatSeconds(plan.latency)}`;
+  const p95 = latencyP95 === undefined ? "" : ` (p95 ${formatSeconds(latencyP95)})`;
+  const predicted = `${formatRate(plan.throughput)} with a latency of ${formatSeconds(plan.latency)}${p95}`;
   lines.push(`\nPlan ${replans} predicts ${predicted}. The bottleneck is ${bottleneck}.`);
   return [...lines, table([["CLUSTER", "REPLICAS", "BUSY", "NODES", "TASKS"], ...rows])].join("\n");
 }

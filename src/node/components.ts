@@ -71,7 +71,7 @@ export class NodeComponents {
     const wake = (): void => this.session.wake();
     const reportNow = (): void => this.session.reportNow();
     workers.health.subscribe(reportNow);
-    this.streaming = node.makeStreaming?.({ slots, budget, workers, lease, wake, onDemandChange: reportNow });
+    this.streaming = node.makeStreaming?.({ slots, budget, machine, workers, lease, wake, onDemandChange: reportNow });
     // The store keeps these facts with the lease. `link` is the node's address on NATS, for other nodes' streams.
     const info = {
       ...ownIdentity(),

@@ -14,7 +14,24 @@ export function hasObjective({ throughput, latency }: StreamObjective): boolean 
   return throughput !== undefined || latency !== undefined;
 }
 
+/** What can bound a stream's rate. "cores" are the machine's, and "owner" is the thread that runs the stream. */
+export const bottleneckKinds = [
+  "processors",
+  "cores",
+  "scan",
+  "service",
+  "limit",
+  "memory",
+  "link",
+  "source",
+  "store",
+  "consumer",
+  "owner",
+] as const;
+export type BottleneckKind = (typeof bottleneckKinds)[number];
+
 export interface PlanReport {
+  /** Its throughput is no higher than the owner's thread, the source, the store and the machine's cores allow. */
   plan: Plan;
   /** The measured costs from which the plan was made. Task ids are the names of the steps, "(input)" included. */
   graph: CostGraph;
@@ -22,6 +39,10 @@ export interface PlanReport {
   nodes: string[][];
   /** The bottleneck of the throughput, in words. */
   bottleneck: string;
+  /** Absent if Flyball 0.1.0 stored the report. */
+  bottleneckKind?: BottleneckKind;
+  /** The simulated 95th percentile from admission to commit. Only a plan that admits items at a steady rate has one. */
+  latencyP95?: number;
 }
 
 /** Measured over the last few seconds. */

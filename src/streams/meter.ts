@@ -7,6 +7,15 @@ interface LatencySample {
   at: number;
   admittedAt: number;
   queuedMs: number;
+  /** How many items the sample stands for. */
+  weight: number;
+  hasFailed: boolean;
+}
+
+/** Of the items that succeeded, those that took longer than the latency objective. */
+interface LateCount {
+  items: number;
+  late: number;
 }
 
 /** The figures cover this span of time, or more if it has too few items. A longer span is steadier but reacts later. */
@@ -16,6 +25,15 @@ const sampleCount = { min: 20, perCommit: 8, max: 4096 };
 /** `fraction` is from 0 to 1, so 0.5 gives the median. */
 export function quantile(sorted: readonly number[], fraction: number): number {
   return sorted[Math.min(sorted.length - 1, Math.floor(fraction * sorted.length))]!;
+}
+
+/** The objective allows 5% of late items. The count must be 1.5 standard deviations above that, or it may be chance. */
+export function isLatencyMissed({ items, late }: LateCount): boolean {
+  return items >= sampleCount.min && late > 0.05 * items + 1.5 * Math.sqrt(0.05 * items);
+}
+
+function weightOf(samples: readonly LatencySample[]): number {
+  return samples.reduce((sum, { weight }) => sum + weight, 0);
 }
 
 /** Tells how fast a count has grown recently. */
@@ -53,9 +71,18 @@ export class StreamMeter {
   itemBytes = 0;
   /** How many items were run, whether or not they failed. */
   finishedItems = 0;
+  /** Counts the items that were admitted from `judgedSince` on, which is when the first plan began to run. */
+  readonly judged: LateCount = { items: 0, late: 0 };
+  judgedSince = Infinity;
+  readonly #objectiveMs: number;
   #samples: LatencySample[] = [];
   readonly #commits = new RateCounter();
   readonly #arrivals = new RateCounter();
+
+  /** `latency` is the objective, in seconds. */
+  constructor(latency = Infinity) {
+    this.#objectiveMs = 1000 * latency;
+  }
 
   recordCommit(entries: readonly ItemEntry[], now: number, commitMs: number): void {
     // One very slow commit must not distort the average, so it counts as at most three times the average. Each commit
@@ -71,7 +98,11 @@ export class StreamMeter {
       const { input, arrivedAt, admittedAt } = entry;
       // This is a plain mean of the first samples, and then a moving average over about 16.
       this.itemBytes += (input.length + heldBytesOf(entry) - this.itemBytes) / Math.min(16, this.#samples.length + 1);
-      this.#samples.push({ at: now, admittedAt, queuedMs: admittedAt - arrivedAt });
+      const hasFailed = "failure" in entry.result!;
+      this.#samples.push({ at: now, admittedAt, queuedMs: admittedAt - arrivedAt, weight: stride, hasFailed });
+      if (hasFailed || admittedAt < this.judgedSince) continue;
+      this.judged.items += stride;
+      if (now - admittedAt > this.#objectiveMs) this.judged.late += stride;
     }
   }
 
@@ -91,9 +122,32 @@ export class StreamMeter {
 
   /** In seconds, for the items admitted from `since` on. Undefined if there are fewer than `minSamples`. */
   latency(since: number, minSamples: number): StreamMeasurements["latency"] {
-    const samples = this.#samples.filter(({ admittedAt }) => admittedAt >= since);
-    const times = samples.map(({ at, admittedAt }) => (at - admittedAt) / 1000).sort((a, b) => a - b);
-    return times.length < minSamples ? undefined : { median: quantile(times, 0.5), p95: quantile(times, 0.95) };
+    const samples = this.#succeededSince(since).sort((a, b) => a.at - a.admittedAt - (b.at - b.admittedAt));
+    if (samples.length < minSamples) return undefined;
+    const secondsAt = (fraction: number): number => {
+      let rest = fraction * weightOf(samples);
+      const { at, admittedAt } = samples.find(({ weight }) => (rest -= weight) < 0)!;
+      return (at - admittedAt) / 1000;
+    };
+    return { median: secondsAt(0.5), p95: secondsAt(0.95) };
+  }
+
+  /** The latency of the recent items that were admitted from `since` on, if it is clearly above the objective. */
+  missedLatency(since: number): StreamMeasurements["latency"] {
+    const samples = this.#succeededSince(since);
+    const late = weightOf(samples.filter(({ at, admittedAt }) => at - admittedAt > this.#objectiveMs));
+    return isLatencyMissed({ items: weightOf(samples), late }) ? this.latency(since, 1) : undefined;
+  }
+
+  /** How many items have finished recently, and how many of them failed. */
+  recentFailures(): { items: number; failed: number } {
+    const failed = weightOf(this.#samples.filter(({ hasFailed }) => hasFailed));
+    return { items: Math.round(weightOf(this.#samples)), failed: Math.round(failed) };
+  }
+
+  /** A failed item says nothing about the latency, because it may have skipped most of its tasks. */
+  #succeededSince(since: number): LatencySample[] {
+    return this.#samples.filter(({ admittedAt, hasFailed }) => admittedAt >= since && !hasFailed);
   }
 
   read(): StreamMeasurements {

@@ -1,6 +1,7 @@
 // The services that a node gives to the streams that it owns, and to the processors that it supplies to other nodes.
 // streaming.ts builds this object once, and passes it to each session.
 import type { Budget } from "../admission/budget.ts";
+import type { MachineMonitor } from "../admission/machine.ts";
 import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
@@ -18,6 +19,7 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   graphs: ReadonlyMap<string, WorkflowGraph>;
   /** The node's cores and memory, which runs and streams share. */
   budget: Budget;
+  machine: Pick<MachineMonitor, "cores" | "readCpuUse">;
   permits: PermitClient;
   workers: WorkerPool;
   /** Divides this node's slots among the streams that want processors here. */

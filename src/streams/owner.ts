@@ -92,7 +92,9 @@ export class StreamOwner {
     const { oldest } = core;
     return {
       ...core,
-      grantWaitReason: this.#pool.grants.waitReason,
+      grantWait: this.#pool.grants.wait,
+      sourceMs: this.#reader.busyMs,
+      sourceWorkerMs: this.#options.source.workerMs ?? 0,
       hostProblem: this.#discovery.problem,
       totalItems: this.#options.source.expectedTotal,
       sourceReport: this.#options.source.report,
@@ -161,8 +163,10 @@ export class StreamOwner {
   async #commit(command: CommitCommand): Promise<void> {
     const { ownership, source } = this.#options;
     const report = command.hasReport ? this.supervisor.report() : undefined;
+    const startedAt = performance.now();
     const draft = { ...toCommitDraft(command, source), log: this.#pool.log.take(), report };
     await ownership.commit(draft, this.#stopping.signal);
+    this.supervisor.loadMeter.recordCommit(performance.now() - startedAt, command.entries.length, draft);
   }
 
   #fail(error: unknown, type: "abort" | "commit-failed"): void {

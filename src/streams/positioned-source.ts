@@ -92,6 +92,10 @@ export class PositionedSource implements InputSource {
     return isBehind || isRepeating ? false : this.#saysCaughtUp;
   }
 
+  get workerMs(): number | undefined {
+    return this.#options.runner.busyMs;
+  }
+
   get report(): SourceReport {
     return { restarts: this.#restarts, problem: this.#describeProblem() };
   }

@@ -1,18 +1,27 @@
 // Describes how a stream is doing: its figures, what it waits for, and why its objective is not met. supervisor.ts
 // calls it. The report is stored with the commits, for `flyball status`, `show` and `why`. The source is the user's
 // iterable of inputs, and the consumer is the user's code that reads the results.
-import type { SourceReport, StreamObjective, StreamReport } from "../store/stream-report.ts";
-import { formatDuration, formatRate } from "../values/units.ts";
+import { hasObjective, type PlanReport, type SourceReport } from "../store/stream-report.ts";
+import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
+import { formatCount, formatDuration, formatRate, plural } from "../values/units.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+import type { HoldUp } from "./core/hold-up.ts";
 import type { CoreSnapshot } from "./core/snapshot.ts";
-import type { StreamMeter } from "./meter.ts";
+import { diagnose } from "./diagnosis.ts";
+import type { LoadMeter } from "./load-meter.ts";
+import { isLatencyMissed, type StreamMeter } from "./meter.ts";
+import { describeWithRemedy, type Bottleneck } from "./replanning/bottleneck.ts";
 import type { Replanner } from "./replanning/replanner.ts";
+import type { GrantWait } from "./task-grants.ts";
 
 /** A view of the stream owner's state, with the facts that only its I/O code knows. */
 export interface StreamSnapshot extends CoreSnapshot {
   /** Why tasks wait for grants, and why no host has a slot, if that is so. */
-  grantWaitReason: string | undefined;
+  grantWait: GrantWait | undefined;
   hostProblem: string | undefined;
+  /** For how long in all the source has kept the owner's thread busy, and a worker of its own. */
+  sourceMs: number;
+  sourceWorkerMs: number;
   /** How many items the stream has in all, if that is known. */
   totalItems: number | undefined;
   sourceReport?: SourceReport;
@@ -30,69 +39,123 @@ const settleMs = 3000;
 const longWaitMs = 2000;
 /** A wait for grants is reported for this long after it ends, so that the report does not flicker. */
 const waitReasonTtlMs = 1000;
+/** While a stream runs, failures count against its objective only among at least this many items. */
+const failuresShownMin = 20;
+/** The hold-up is the one that was seen in most of this many ticks. */
+const holdUpTicks = 15;
+/** A predicted miss of the latency is not reported once this many items have shown it to be wrong. */
+const refutingItems = 60;
+
+const time = (seconds: number): string => formatDuration(1000 * seconds);
 
 export class StreamReporter {
   /** Why tasks have recently had to wait for grants. */
-  waitReason: string | undefined;
+  grantWait: GrantWait | undefined;
   /** The last time at which no item waited for a processor. */
   caughtUpAt = performance.now();
   readonly #graph: WorkflowGraph;
   readonly #objective: StreamObjective;
   readonly #meter: StreamMeter;
+  readonly #loadMeter: LoadMeter;
   readonly #replanner: Replanner;
-  /** The last time at which a task waited for a grant. */
+  /** The last time at which a task waited for a grant, and at which no item waited at all. */
   #waitedAt = 0;
-  /** The message that the throughput is too low, if the cause is that tasks wait for grants. */
-  #shortfall: string | undefined;
+  #keptUpAt = this.caughtUpAt;
+  #holdUps: (HoldUp | undefined)[] = [];
+  /** What bounded the rate at the last tick at which the stream had items to admit, or could get some. */
+  #bottleneck: Bottleneck | undefined;
+  /** The message that the throughput is too low. A shortfall `isLasting` unless its cause may soon pass. */
+  #shortfall: { text: string; isLasting: boolean } | undefined;
+  #isFinished = false;
 
-  constructor(graph: WorkflowGraph, objective: StreamObjective, meter: StreamMeter, replanner: Replanner) {
+  constructor(
+    graph: WorkflowGraph,
+    objective: StreamObjective,
+    meter: StreamMeter,
+    loadMeter: LoadMeter,
+    replanner: Replanner,
+  ) {
     this.#graph = graph;
     this.#objective = objective;
     this.#meter = meter;
+    this.#loadMeter = loadMeter;
     this.#replanner = replanner;
   }
 
   /**
-   * Why the objective cannot be met. A shortfall that may be temporary, as on a busy machine, is not included. `chosen`
-   * is the latest plan, and its `proposal` is the planner's answer.
+   * Why the objective cannot be met. While the stream runs, a miss that may be temporary, as on a busy machine, is not
+   * included. Once it has finished, every miss is.
    */
   get unmetReason(): string | undefined {
-    return this.#replanner.chosen?.proposal.unmet ?? this.#shortfall;
+    const lasting = this.#describeFailures() ?? this.#describeLastingMiss();
+    return lasting ?? (this.#isFinished ? (this.#shortfall?.text ?? this.#describeLateItems()) : undefined);
   }
 
   /** `backlogSince` is when the oldest item that is not yet admitted arrived. */
-  tick(now: number, { backlogSince, isConsumerBehind, isSourceEnded, grantWaitReason }: StreamSnapshot): void {
+  tick(now: number, { backlogSince, isConsumerBehind, isSourceEnded, grantWait, holdUp }: StreamSnapshot): void {
     if (backlogSince === undefined || isConsumerBehind) this.caughtUpAt = now;
-    if (grantWaitReason) this.#waitedAt = now;
-    if (grantWaitReason || now - this.#waitedAt > waitReasonTtlMs) this.waitReason = grantWaitReason;
+    if (backlogSince === undefined) this.#keptUpAt = now;
+    if (grantWait) this.#waitedAt = now;
+    if (grantWait || now - this.#waitedAt > waitReasonTtlMs) this.grantWait = grantWait;
     // After the source has ended, even a slow stream runs out of waiting items. That must not count as catching up.
     if (isSourceEnded && backlogSince === undefined) return;
-    this.#shortfall = this.waitReason && this.#describeLowThroughput();
+    this.#holdUps = [...this.#holdUps.slice(1 - holdUpTicks), holdUp];
+    this.#bottleneck = this.#diagnose();
+    this.#shortfall = this.#describeLowThroughput(now);
+  }
+
+  /** Call this when the stream has come to the end of its inputs. */
+  finish(): void {
+    this.#isFinished = true;
   }
 
   report(node: string, stream: StreamSnapshot): StreamReport {
-    const { chosen, replans } = this.#replanner;
     // `clusters` lists the host of each replica, by cluster of the running plan.
     const { clusters = [], inFlight } = stream;
-    const isOnChosenPlan = stream.isOnDesiredPlan && stream.desired!.plan === chosen?.desired.plan;
     const measured = this.#meter.read();
     const usualMs = 1000 * (measured.latency?.p95 ?? 0);
     return {
       node,
       processors: clusters.flat().length,
       inFlight,
-      replans,
-      planned: chosen && {
-        plan: chosen.proposal.plan,
-        graph: chosen.graph,
-        nodes: isOnChosenPlan ? clusters : chosen.proposal.plan.clusters.map(() => []),
-        bottleneck: chosen.proposal.bottleneck,
-      },
+      replans: this.#replanner.replans,
+      planned: this.#reportPlan(stream),
       measured,
-      unmet: this.unmetReason ?? this.#describeLowThroughput() ?? this.#describeHighLatency(),
-      waiting: describeStall(stream) ?? this.waitReason ?? this.#describeStraggler(stream, usualMs),
+      unmet:
+        this.unmetReason ?? (this.#isFinished ? undefined : (this.#shortfall?.text ?? this.#describeHighLatency())),
+      waiting: describeStall(stream) ?? this.grantWait?.reason ?? this.#describeStraggler(stream, usualMs),
       source: stream.sourceReport,
     };
+  }
+
+  /** `chosen` is the latest plan, and its `proposal` is the planner's answer. */
+  #reportPlan({ clusters = [], isOnDesiredPlan, desired }: StreamSnapshot): PlanReport | undefined {
+    const { chosen, bound } = this.#replanner;
+    if (!chosen) return undefined;
+    const { plan, own, pace, latency } = chosen.proposal;
+    const { kind, text } = this.#bottleneck ?? (bound && bound.rate < own.rate ? bound : own);
+    return {
+      plan: { ...plan, throughput: Math.min(plan.throughput, bound?.rate ?? Infinity) },
+      graph: chosen.graph,
+      nodes: isOnDesiredPlan && desired!.plan === chosen.desired.plan ? clusters : plan.clusters.map(() => []),
+      bottleneck: text,
+      bottleneckKind: kind,
+      latencyP95: pace === undefined ? undefined : latency,
+    };
+  }
+
+  #diagnose(): Bottleneck | undefined {
+    const { chosen, pace } = this.#replanner;
+    const own = chosen?.proposal.own;
+    const holdUps = this.#holdUps;
+    return diagnose({
+      rate: this.#meter.read().throughput,
+      plannedRate: Math.min(own?.rate ?? Infinity, pace ? 1000 / pace.gapMs : Infinity),
+      plan: chosen && { bottleneck: own!, capacity: own!.rate, graph: chosen.graph },
+      load: this.#loadMeter.load,
+      holdUp: holdUps.find((one) => one && 2 * holdUps.filter((other) => other === one).length > holdUps.length),
+      grantWait: this.grantWait,
+    });
   }
 
   /** Names the oldest item if it takes unusually long, because all later results wait for it. */
@@ -102,26 +165,77 @@ export class StreamReporter {
     return `it waits for item ${oldest.item}${names && `, which is in ${names}`}`;
   }
 
-  #describeLowThroughput(): string | undefined {
+  /** Items that fail are not the work that the objective asks for, however fast they fail. */
+  #describeFailures(): string | undefined {
+    const { items, failed } = this.#meter.recentFailures();
+    const isClear = this.#isFinished || items >= failuresShownMin;
+    if (!hasObjective(this.#objective) || 2 * failed <= items || !isClear) return undefined;
+    return `can't meet its objective: ${failed === items ? "all" : formatCount(failed)} of its last ${plural(items, "item")} failed`;
+  }
+
+  /** A wait that the plan does not know of goes before the planner's reason, since its advice alone would not help. */
+  #describeLastingMiss(): string | undefined {
+    const { unmet, capacity = Infinity } = this.#replanner.chosen?.proposal ?? {};
+    const { judged } = this.#meter;
+    const isRefuted =
+      capacity >= (this.#objective.throughput ?? 0) &&
+      judged.items >= refutingItems &&
+      judged.late <= 0.05 * judged.items &&
+      !this.#meter.missedLatency(0);
+    const predicted = isRefuted ? undefined : unmet?.text;
+    if (!this.#shortfall?.isLasting) return predicted;
+    return predicted ? `${this.#shortfall.text}. Even without that, it ${predicted}` : this.#shortfall.text;
+  }
+
+  #describeLowThroughput(now: number): { text: string; isLasting: boolean } | undefined {
     const { throughput = 0 } = this.#objective;
     const measured = this.#meter.read().throughput;
+    const bottleneck = this.#bottleneck;
+    // The planner explains its own bounds, and those that it was told of.
+    const { own, unmet } = this.#replanner.chosen?.proposal ?? {};
+    const isPlanned = !!unmet && (bottleneck === own || bottleneck?.kind === this.#replanner.bound?.kind);
+    const isLasting =
+      !!bottleneck && bottleneck !== own && !isPlanned && (!!this.grantWait || bottleneck.kind !== "cores");
     // `steadySince` is when the latest plan began to run.
-    const since = Math.max(this.caughtUpAt, this.waitReason ? 0 : this.#replanner.steadySince);
-    if (measured >= nearObjective * throughput || performance.now() - since < settleMs) return undefined;
+    const since = Math.max(this.#keptUpAt, this.grantWait ? 0 : this.#replanner.steadySince);
+    if (measured >= nearObjective * throughput || now - since < settleMs) return undefined;
     const cause =
-      this.waitReason ?? "its processors are slower than planned; the machine may be busy, or the store slow";
-    return `reaches only ${formatRate(measured)} of ${formatRate(throughput)}: ${cause}`;
+      this.#describeCause(bottleneck === own ? undefined : bottleneck) ?? "its tasks are slower than planned";
+    return { text: `reaches only ${formatRate(measured)} of ${formatRate(throughput)}: ${cause}`, isLasting };
   }
 
   #describeHighLatency(): string | undefined {
-    const { latency = Infinity } = this.#objective;
-    // The latency is judged only once there are 20 samples.
-    const { p95 = 0, median = 0 } = this.#meter.latency(this.#replanner.steadySince, 20) ?? {};
-    if (p95 <= latency) return undefined;
-    const time = (seconds: number): string => formatDuration(1000 * seconds);
-    const cause =
-      this.waitReason ?? "some items are slower than planned; their cost may vary, or the machine may be busy";
-    return `has a p95 latency of ${time(p95)} (median ${time(median)}), above the objective of ${time(latency)}: ${cause}`;
+    const missed = this.#meter.missedLatency(this.#replanner.steadySince);
+    if (!missed) return undefined;
+    const figures = `${time(missed.p95)} (median ${time(missed.median)})`;
+    return `has a p95 latency of ${figures}, above the objective of ${time(this.#objective.latency!)}: ${this.#describeDelay()}`;
+  }
+
+  /** Judges all items from the first plan on. */
+  #describeLateItems(): string | undefined {
+    const { judged } = this.#meter;
+    if (!isLatencyMissed(judged)) return undefined;
+    const share = `${Number(((100 * judged.late) / judged.items).toPrecision(2))}%`;
+    return `took longer than ${time(this.#objective.latency!)} for ${share} of its items, and the objective allows 5%: ${this.#describeDelay()}`;
+  }
+
+  /** Says why items take longer than the plan says. */
+  #describeDelay(): string {
+    const { load } = this.#loadMeter;
+    const { kind } = this.#bottleneck ?? {};
+    const isQueueing = !!kind && kind !== "source" && this.#bottleneck !== this.#replanner.chosen?.proposal.own;
+    const cause = this.grantWait?.reason ?? (isQueueing ? this.#describeCause(this.#bottleneck) : undefined);
+    if (cause) return cause;
+    if (this.#meter.commitMs > 250 * this.#objective.latency!)
+      return `a commit to the store takes ${formatDuration(this.#meter.commitMs)}`;
+    if ((load?.otherCores ?? 0) > 0.5)
+      return `other programs use ${load!.otherCores.toFixed(1)} of the machine's cores`;
+    return "some items were slower than those that its plan was made from";
+  }
+
+  #describeCause(bottleneck: Bottleneck | undefined): string | undefined {
+    if (bottleneck?.kind === this.grantWait?.kind) return this.grantWait?.reason;
+    return bottleneck && describeWithRemedy(bottleneck);
   }
 }
 

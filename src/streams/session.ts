@@ -214,7 +214,9 @@ export class StreamSession {
     while (this.#results.length > 0 || !this.#final) {
       if (this.#results.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
       const results = this.#results.splice(0);
+      const yieldedAt = performance.now();
       if (results.length > 0) yield results;
+      owner.supervisor.loadMeter.recordConsumer(performance.now() - yieldedAt);
       owner.send({ type: "consumed", count: results.length });
     }
   }

@@ -15,14 +15,20 @@ export type ToSource =
   /** Answered with "pong". With `waitsForEnd`, the answer comes once the last call has ended. */
   | [kind: "ping", waitsForEnd: boolean];
 
-/** "broken" follows an error that nothing caught, after which the worker cannot be trusted. */
-export type FromSource = [call: number, message: SourceMessage | ["pong" | "broken"]];
+/**
+ * "broken" follows an error that nothing caught, after which the worker cannot be trusted. "busy" says for how long
+ * the source has kept the worker's thread busy.
+ */
+export type FromSource = [call: number, message: SourceMessage | ["pong" | "broken"] | [kind: "busy", totalMs: number]];
 
 /**
  * The first items of a burst are sent one by one, so that they arrive even if the source then blocks or crashes. Later
  * ones are sent in groups, which costs less.
  */
 const burst = { singleItems: 64, groupSize: 128 };
+
+/** The least time between two "busy" messages. */
+const busyReportMs = 100;
 
 class SourcePlugin implements WorkerPlugin {
   readonly #source: Source;
@@ -33,6 +39,7 @@ class SourcePlugin implements WorkerPlugin {
   #call = 0;
   /** How many messages this turn of the event loop has had. */
   #burstLength = 0;
+  #busyReportedAt = 0;
 
   constructor(graph: string, context: PluginContext) {
     this.#source = context.definitions.find(({ hash }) => hash === graph)!.code[INPUT]!.source!;
@@ -84,7 +91,13 @@ class SourcePlugin implements WorkerPlugin {
   }
 
   #flush(): void {
-    if (this.#messages.length > 0) this.#context.send(this.#messages.splice(0), this.#blobs.splice(0));
+    if (this.#messages.length === 0) return;
+    if (performance.now() - this.#busyReportedAt > busyReportMs) {
+      this.#busyReportedAt = performance.now();
+      this.#messages.push([this.#call, ["busy", performance.eventLoopUtilization().active]]);
+      this.#blobs.push(UNDEFINED);
+    }
+    this.#context.send(this.#messages.splice(0), this.#blobs.splice(0));
   }
 }
 

@@ -38,6 +38,8 @@ export interface SourceRunner {
   call(after: Encoded | undefined, schema: JsonSchema | undefined, listener: SourceListener): SourceCall;
   /** For how long the source has kept its process from doing anything else. */
   readonly blockedMs: number;
+  /** For how long in all the source has kept a worker of its own busy. */
+  readonly busyMs?: number;
   close(): void;
 }
 

@@ -11,6 +11,8 @@ const sliceMs = 2;
 export class SourceReader {
   /** The error that the source threw. An error after `close` is ignored. */
   failure: { error: unknown } | undefined;
+  /** For how long calls of the source have held the thread. */
+  busyMs = 0;
   readonly #source: InputSource;
   #paused: Promise<void> | undefined;
   #resume = (): void => {};
@@ -46,10 +48,13 @@ export class SourceReader {
         sliceEnd = performance.now() + sliceMs;
       }
       // The source gives each input encoded for the store, and null at its end.
+      const calledAt = performance.now();
       const pulled = this.#isClosed ? null : this.#source.next();
+      now = performance.now();
+      this.busyMs += now - calledAt;
       const stored = pulled instanceof Promise ? await pulled : pulled;
       if (stored === null || this.#isClosed) return;
-      now = performance.now();
+      if (stored !== pulled) now = performance.now();
       onEvent(toInputEvent(stored), now);
     }
   }

@@ -17,6 +17,7 @@ const firstBlockedMsMax = 30_000;
 const closeGraceMs = 1000;
 
 export class SourceWorker implements SourceRunner {
+  busyMs = 0;
   readonly #workers: WorkerPool;
   readonly #graph: string;
   readonly #timer = setInterval(() => this.#checkBlocked(), pingMs).unref();
@@ -111,6 +112,7 @@ export class SourceWorker implements SourceRunner {
       const [call, message] = messages[index]!;
       this.#silentPings = 0;
       if (message[0] === "broken") this.#lose(worker, "its process had an error that nothing caught");
+      else if (message[0] === "busy") this.busyMs = message[1];
       else if (message[0] !== "pong" && call === this.#callsSent)
         this.#call?.listener(message as SourceMessage, blobs[index]);
     }

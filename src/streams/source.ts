@@ -24,6 +24,8 @@ export interface InputSource {
   /** Whether the source has given all that exists so far. Undefined if only a pending `next` can show that. */
   readonly isCaughtUp?: boolean;
   readonly report?: SourceReport;
+  /** For how long in all the source has kept a worker of its own busy. */
+  readonly workerMs?: number;
   /** The owner sets this, to get the source's log lines. */
   onLog?: (line: TaskLogLine) => void;
   next(): Encoded | null | Promise<Encoded | null>;

@@ -2,11 +2,13 @@
 // reports. The stream's owner calls `tick` regularly. The supervisor reads the stream only through a snapshot, and
 // changes it only by sending events. A step's costs are its measured time and the size of its value.
 import type { DecisionRecord } from "../store/cluster.ts";
+import { isPostgres } from "../store/location.ts";
 import { hasObjective, type StreamObjective, type StreamReport } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { usableMsOf } from "./backlog.ts";
 import type { OwnerEvent } from "./core/events.ts";
+import { LoadMeter } from "./load-meter.ts";
 import { StreamMeter } from "./meter.ts";
 import type { NodeServices } from "./node-services.ts";
 import { CostTracker, costsKey, costStore, type StreamCosts } from "./replanning/costs.ts";
@@ -45,7 +47,8 @@ const workerTrial = { ms: 500, measureMs: 40, briefTaskMs: 0.2 };
 const saveMs = 10_000;
 
 export class Supervisor {
-  readonly meter = new StreamMeter();
+  readonly meter: StreamMeter;
+  readonly loadMeter: LoadMeter;
   /** For how long the stream could keep its slots busy, as of the last tick. */
   usableMs = 0;
   readonly #options: SupervisorOptions;
@@ -61,9 +64,12 @@ export class Supervisor {
   constructor(options: SupervisorOptions) {
     const { node, graph, objective, storedCosts, snapshot, send } = options;
     this.#options = options;
-    this.#costTracker = new CostTracker(graph, storedCosts);
+    this.meter = new StreamMeter(objective.latency);
+    const host = { cores: node.machine.cores, isStoreInThread: !isPostgres(node.store.location) };
+    this.loadMeter = new LoadMeter(host, () => node.machine.readCpuUse());
+    this.#costTracker = new CostTracker(graph, storedCosts, hasObjective(objective));
     this.#replanner = new Replanner(graph, objective, this.meter);
-    this.#reporter = new StreamReporter(graph, objective, this.meter, this.#replanner);
+    this.#reporter = new StreamReporter(graph, objective, this.meter, this.loadMeter, this.#replanner);
     // With no objective and no scan, the default ("safe") plan is always the best: the whole graph on every processor.
     this.#isInWorkerTrial = snapshot().isAlwaysSafePlan;
     if (this.#isInWorkerTrial) send({ type: "processors-max", count: Math.max(1, node.workers.idle) });
@@ -84,9 +90,11 @@ export class Supervisor {
     // arrival.
     this.meter.tick(now, stream.readingSince > this.#lastTickAt ? undefined : stream.readItems);
     this.#lastTickAt = now;
+    this.#measureLoad(now, stream);
     this.#reporter.tick(now, stream);
     this.#measureBacklog(now, stream);
     this.#replanIfDue(now, stream);
+    this.meter.judgedSince = Math.min(this.meter.judgedSince, this.#replanner.steadySince);
     // The pace is the steady rate at which the plan admits items.
     const { pace } = this.#replanner;
     if (pace) send({ type: "pace", pace });
@@ -119,6 +127,9 @@ export class Supervisor {
       await this.#replanner
         .checkObjectiveAtEnd(this.#measure(performance.now(), stream))
         .catch((error: unknown) => node.notice(messageOf(error)));
+    }
+    if (stream.isExhausted) {
+      this.#reporter.finish();
       this.#reportUnmet();
     }
     await this.#saveCosts();
@@ -126,6 +137,15 @@ export class Supervisor {
 
   close(): void {
     this.#replanner.close();
+  }
+
+  #measureLoad(now: number, stream: StreamSnapshot): void {
+    const { readItems, sourceMs, sourceWorkerMs, waitingItems, isSourceEnded, isStartingProcessors } = stream;
+    const { finishedItems } = this.meter;
+    const hasBacklog = waitingItems > 0;
+    // After the end of the source, the items that were read ahead need no reading and storing.
+    const isSteady = finishedItems > 0 && !isStartingProcessors && !isSourceEnded && !this.#replanner.isPlanning;
+    this.loadMeter.tick(now, { finishedItems, readItems, sourceMs, sourceWorkerMs, hasBacklog, isSteady });
   }
 
   #measureBacklog(now: number, stream: StreamSnapshot): void {
@@ -200,8 +220,18 @@ export class Supervisor {
   #measure(now: number, stream: StreamSnapshot): PlanningMeasurements {
     const { commitMs, itemBytes } = this.meter;
     // Items that wait for grants, or for the user's code to read results, do not show that the plan is too slow.
-    const isHeldBack = stream.isConsumerBehind || this.#reporter.waitReason;
+    const isHeldBack = stream.isConsumerBehind || this.#reporter.grantWait;
     const behindMs = isHeldBack ? 0 : now - (stream.backlogSince ?? now);
-    return { ...stream, now, costs: this.#costs(), commitMs, itemBytes, behindMs };
+    const variation = this.#costTracker.readVariation(now, stream.isExhausted);
+    return {
+      ...stream,
+      now,
+      costs: this.#costs(),
+      variation,
+      load: this.loadMeter.load,
+      commitMs,
+      itemBytes,
+      behindMs,
+    };
   }
 }

@@ -38,6 +38,11 @@ interface GrantRequest {
   grant?: Grant;
 }
 
+export interface GrantWait {
+  kind: "limit" | "service" | "memory" | "cores";
+  reason: string;
+}
+
 export type GrantMessage = Extract<ToOwner, { 0: "request" | "waiting" | "release" }>;
 
 /**
@@ -106,18 +111,20 @@ export class TaskGrants {
   }
 
   /** Why tasks are queued for a grant or wait for their destination, if any do. */
-  get waitReason(): string | undefined {
+  get wait(): GrantWait | undefined {
     const waiting = ({ requests, unsent }: StepQueue): number => requests.size + unsent.size;
     const queue = this.#queues.reduce((fullest, other) => (waiting(other) > waiting(fullest) ? other : fullest));
     if (waiting(queue) === 0) return undefined;
     const { step, inFlight, requests, unsent } = queue;
     const { count = 0, bottleneck } = (requests.size > 0 && queue.allocation) || {};
-    if (step.limit && count > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
+    if (step.limit && count > 0)
+      return { kind: "limit", reason: `"${step.name}" waits for the limit "${step.limit.name}"` };
     const reason = reasonFor(this.#budget.admission.limiter(queue), this.#account.load.slots, bottleneck);
     const because = reason
       ? reason + this.#budget.sharingNote(this.#account, bottleneck)
       : "the node raises that number gradually";
-    return `"${step.name}" runs ${inFlight - unsent.size} at a time, because ${because}`;
+    const kind = bottleneck === "memory" || bottleneck === "cores" ? bottleneck : "service";
+    return { kind, reason: `"${step.name}" runs ${inFlight - unsent.size} at a time, because ${because}` };
   }
 
   /** The steps in which the item has a task that holds a grant or is queued for one. */

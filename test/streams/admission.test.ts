@@ -47,7 +47,7 @@ test("tasks are admitted within the memory that they were seen to take, and one 
     grants.recordUsage(processor, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
     for (const requestId of range(6)) request(requestId, 1);
     expect(processor.granted()).toEqual(range(fitting));
-    expect(grants.waitReason).toBe(
+    expect(grants.wait?.reason).toBe(
       `"a" runs ${fitting} at a time, because each task takes ${size} of memory, and no more fit`,
     );
     release(0);

@@ -77,7 +77,7 @@ describe("a proposed plan", () => {
       ]),
     };
   };
-  const machine = (processors, graph = fork(1e-4)) => ({ graph, processors, overhead: 0.002, linkRateMax: Infinity });
+  const machine = (processors, graph = fork(1e-4)) => ({ graph, processors, overhead: 0.002 });
   const ask = (target, oneNode, allNodes) => proposePlan({ target: { ...target, isUrgent: true }, oneNode, allNodes });
 
   test("runs branches side by side, and leaves a fifth of each processor free", () => {
@@ -124,19 +124,21 @@ describe("a proposed plan", () => {
     expect(ask({ throughput: 5 }, machine(2), machine(8, fork(0.05))).spansNodes).toBe(false);
     expect(ask({ throughput: 5, latency: 0.2 }, machine(2), machine(8)).spansNodes).toBe(false);
     expect(ask({}, machine(2), machine(8)).spansNodes).toBe(true);
-    expect(ask({}, machine(2), { ...machine(8), linkRateMax: 11 }).spansNodes).toBe(false);
+    expect(ask({}, machine(2), { ...machine(8), bounds: [{ kind: "link", rate: 11 }] }).spansNodes).toBe(false);
   });
 
   test("says why an objective is out of reach, and what would meet it", () => {
-    expect(ask({ throughput: 100 }, machine(8)).unmet).toBe(
+    expect(ask({ throughput: 100 }, machine(8)).unmet.text).toBe(
       "can't reach 100/s, only 44.4/s: an item is 180 ms of work for 8 processors. 23 processors would meet it",
     );
-    expect(ask({ latency: 0.05 }, machine(8)).unmet).toMatch(
+    expect(ask({ latency: 0.05 }, machine(8)).unmet.text).toMatch(
       /longest chain of tasks takes 60 ms.*speed up or split "a"/,
     );
-    expect(ask({ latency: 0.07 }, machine(2)).unmet).toMatch(/more processors would bring the latency closer/);
+    expect(ask({ latency: 0.07 }, machine(2)).unmet.text).toMatch(
+      /tasks wait for their turn on 2 processors. \d processors would meet it/,
+    );
     const scan = { tasks: [{ id: "sum", time: 0.05, ordered: true }], edges: [] };
-    expect(ask({ throughput: 40 }, machine(8, scan)).unmet).toMatch(
+    expect(ask({ throughput: 40 }, machine(8, scan)).unmet.text).toMatch(
       /the scan "sum" .* 50 ms each. It would have to take 20 ms/,
     );
   });
@@ -183,7 +185,10 @@ test("a simulated plan shows the delay from starting a task before its time", ()
 
 test("the target follows a source that speeds up and rises to catch up, but not for a source that is always ahead", () => {
   let arrivals;
-  const adjuster = new TargetAdjuster({ throughput: 10, latency: 1 }, { read: () => ({ arrivals }) });
+  const adjuster = new TargetAdjuster(
+    { throughput: 10, latency: 1 },
+    { read: () => ({ arrivals }), missedLatency() {}, latency() {} },
+  );
   const target = (now, behindMs, rate = 10) =>
     adjuster.adjust({ now, behindMs }, { plan: { throughput: rate } }, 0).arrivals;
   expect(target(0, 5000)).toBeUndefined();

@@ -51,11 +51,15 @@ test("a task with a limit starts only with a permit, and permits are claimed onl
   const limit = { name: "api", concurrency: 5 };
   const { grants, request, release } = openGrants({ limit }, node, (id) => granted.push(id));
   range(3).forEach(request);
-  expect([granted, asked[0].queue.capacity(), grants.waitReason]).toEqual([[], 2, '"call" waits for the limit "api"']);
+  expect([granted, asked[0].queue.capacity(), grants.wait?.reason]).toEqual([
+    [],
+    2,
+    '"call" waits for the limit "api"',
+  ]);
   asked[0].queue.endClaim();
   for (const permit of asked.slice(0, 2)) permit.onGrant();
   expect([granted, asked[0].queue.capacity()]).toEqual([[0, 1], 0]);
-  expect(grants.waitReason).toMatch(/^"call" runs 2 at a time, because .*--max-in-flight/);
+  expect(grants.wait?.reason).toMatch(/^"call" runs 2 at a time, because .*--max-in-flight/);
   release(0, { kind: "done" }, 1);
   expect([permits.release.mock.calls, asked[0].queue.capacity()]).toEqual([[[asked[0]]], 1]);
 });

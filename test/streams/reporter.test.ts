@@ -1,32 +1,113 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { StreamMeter } from "../../src/streams/meter.ts";
+import { sharedLoadOf } from "../../src/streams/replanning/shared-bounds.ts";
 import { StreamReporter } from "../../src/streams/reporter.ts";
 
-const limited = '"api" waits for the limit "l"';
+const limited = { kind: "limit", reason: '"api" waits for the limit "l"' };
+const behind = { backlogSince: 0 };
 
-/** A reporter for a stream that reaches 15 items a second of the 50 that are asked for. */
-function slowStream() {
+/** A reporter for a stream whose plan is good for 100 items a second. `run` commits 15 items in each second. */
+function slowStream(objective = { throughput: 50 }, { load, unmet } = {}) {
   vi.useFakeTimers({ toFake: ["performance"] });
   onTestFinished(() => void vi.useRealTimers());
-  const meter = { read: () => ({ throughput: 15 }) };
-  const reporter = new StreamReporter({ steps: [] }, { throughput: 50 }, meter, { steadySince: 0 });
-  return (ms, snapshot) => {
-    vi.advanceTimersByTime(ms);
-    reporter.tick(performance.now(), snapshot);
+  const meter = new StreamMeter(objective.latency);
+  meter.judgedSince = 0;
+  const own = { kind: "processors", text: "the processor time of cluster 0", rate: 100 };
+  const plan = { throughput: 100, clusters: [] };
+  const chosen = { proposal: { own, plan, unmet, capacity: 100 }, graph: { tasks: [{ id: "a", time: 0.01 }] } };
+  const reporter = new StreamReporter({ steps: [] }, objective, meter, { load }, { steadySince: 0, chosen });
+  const run = (seconds, snapshot, { result = { value: [] }, latencyMs = () => 10 } = {}) => {
+    for (let item = 0; item < 15 * seconds; item++) {
+      vi.advanceTimersByTime(1000 / 15);
+      const now = performance.now();
+      const admittedAt = Math.max(0, now - latencyMs(item));
+      meter.recordCommit([{ result, input: [], arrivedAt: admittedAt, admittedAt }], now, 1);
+      meter.tick(now, undefined);
+      reporter.tick(now, snapshot);
+    }
     return reporter.unmetReason;
   };
+  return { run, reporter, bottleneck: () => reporter.report("node", {}).planned.bottleneckKind };
 }
 
 test("a throughput that a limit holds down is still unmet while the last items finish", () => {
-  const after = slowStream();
-  const behind = { backlogSince: 0, grantWaitReason: limited };
-  expect(after(1000, behind)).toBeUndefined();
-  expect(after(3000, behind)).toBe(`reaches only 15/s of 50/s: ${limited}`);
-  expect(after(2000, { isSourceEnded: true })).toBe(`reaches only 15/s of 50/s: ${limited}`);
+  const { run } = slowStream();
+  expect(run(1, { ...behind, grantWait: limited })).toBeUndefined();
+  expect(run(4, { ...behind, grantWait: limited })).toBe(`reaches only 15/s of 50/s: ${limited.reason}`);
+  expect(run(2, { isSourceEnded: true })).toBe(`reaches only 15/s of 50/s: ${limited.reason}`);
 });
 
 test("a stream that catches up with its source is not blamed for a low throughput", () => {
-  const after = slowStream();
-  expect(after(4000, { backlogSince: 0, grantWaitReason: limited })).toContain("reaches only");
-  expect(after(200, { grantWaitReason: limited })).toBeUndefined();
-  expect(after(200, { isSourceEnded: true })).toBeUndefined();
+  const { run, bottleneck } = slowStream();
+  expect(run(4, { ...behind, grantWait: limited })).toContain("reaches only");
+  expect(run(0.2, { grantWait: limited })).toBeUndefined();
+  expect(run(2, { holdUp: "source" })).toBeUndefined();
+  expect(bottleneck()).toBe("source");
+});
+
+test.each([
+  ["limit", { grantWait: limited }],
+  ["service", { grantWait: { kind: "service", reason: "the service was overloaded" } }],
+  ["memory", { holdUp: "memory" }],
+  ["store", { holdUp: "store" }],
+  ["consumer", { holdUp: "consumer", isConsumerBehind: true }],
+])("the bottleneck is the %s if items wait for that, whatever the planner advises", (kind, snapshot) => {
+  const { run, bottleneck } = slowStream({ throughput: 500 }, { unmet: { text: "needs 5 processors" } });
+  expect(run(4, { ...behind, ...snapshot })).toMatch(
+    new RegExp(`^reaches only .*${kind}.*Even without that, it needs 5`),
+  );
+  expect(bottleneck()).toBe(kind);
+});
+
+/** One second in which 15 items were read and finished, while more waited. */
+const idle = {
+  ...{ ms: 1000, backlogMs: 1000, finishedItems: 15, readItems: 15, threadMs: 50, sourceMs: 0, sourceWorkerMs: 0 },
+  ...{ commitMs: 10, writeMs: 0, consumerMs: 0, cpuMs: 100, idleMs: 1900 },
+};
+
+test.each([
+  ["source", { backlogMs: 0, threadMs: 1000, sourceMs: 900 }],
+  ["source", { backlogMs: 0, threadMs: 1000 }],
+  ["source", { backlogMs: 0, sourceWorkerMs: 1000 }],
+  ["store", { threadMs: 1000, commitMs: 900, writeMs: 890 }],
+  ["owner", { threadMs: 1000 }],
+  ["consumer", { consumerMs: 1000 }],
+  ["consumer", { threadMs: 1000, consumerMs: 900 }],
+  ["cores", { threadMs: 600, cpuMs: 2000, idleMs: 0 }],
+])("the %s bounds the rate when it is busy all the time: %o", (kind, used) => {
+  const load = sharedLoadOf({ ...idle, ...used }, { cores: 2, isStoreInThread: true });
+  expect(Math.min(...load.bounds.map(({ rate }) => rate))).toBeCloseTo(15, 0);
+  const { run, bottleneck } = slowStream({}, { load });
+  run(2, behind);
+  expect(bottleneck()).toBe(kind);
+});
+
+test.each([
+  ["small commits that follow each other", { threadMs: 1000, commitMs: 900 }],
+  ["other work of the node while no item waits", { backlogMs: 0, cpuMs: 2000, idleMs: 0 }],
+  ["other programs beside tasks that only block", { idleMs: 0 }],
+])("%s are no bound on the rate", (_, used) => {
+  expect(sharedLoadOf({ ...idle, ...used }, { cores: 2, isStoreInThread: true }).bounds).toEqual([]);
+});
+
+test("an objective is not met by items that fail", () => {
+  const { run, reporter } = slowStream({ throughput: 10, latency: 1 });
+  expect(run(0.2, {}, { result: { failure: {} } })).toBeUndefined();
+  reporter.finish();
+  expect(reporter.unmetReason).toBe("can't meet its objective: all of its last 3 items failed");
+});
+
+test.each([
+  [50, undefined],
+  [5, expect.stringContaining("took longer than 300 ms for 20% of its items")],
+])("a finished stream with one late item in %i is judged by what was measured", (every, verdict) => {
+  const { run, reporter } = slowStream({ latency: 0.3 });
+  expect(run(10, {}, { latencyMs: (item) => (item % every === every - 1 ? 400 : 10) })).toBeUndefined();
+  reporter.finish();
+  expect(reporter.unmetReason).toEqual(verdict);
+});
+
+test("a predicted miss of the latency is dropped once real items have met it", () => {
+  const { run } = slowStream({ latency: 0.3 }, { unmet: { text: "can't reach it" } });
+  expect([run(1, {}), run(5, {})]).toEqual(["can't reach it", undefined]);
 });

@@ -127,7 +127,7 @@ testTranscripts(`${import.meta.dirname}/transcripts`, () => {
 
   function describeStream(name) {
     const { grants, running } = steps.get(name);
-    return `stream: ${grants.waitReason ?? `"${name}" runs ${running.length}, and none is queued`}`;
+    return `stream: ${grants.wait?.reason ?? `"${name}" runs ${running.length}, and none is queued`}`;
   }
   const describeStreams = () => [...steps].filter(([, { grants }]) => grants).map(([name]) => describeStream(name));
 

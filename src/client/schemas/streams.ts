@@ -1,6 +1,7 @@
 // The API's responses about streams and their plans. The server builds the OpenAPI document from these
 // schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
+import { bottleneckKinds } from "../../store/stream-report.ts";
 import { timestamp, nextCursor } from "./runs.ts";
 import { ApiGraph } from "./workflows.ts";
 
@@ -49,6 +50,7 @@ export const ApiStreamPlan = z
   .object({
     throughput: z.number(),
     latency: z.number(),
+    latencyP95: z.number().optional().describe("The simulated 95th percentile from admission to commit"),
     processors: z.int(),
     // In a plan, a task is a step of the workflow. `utilisation` is the share of its time in which a replica is busy.
     clusters: z.array(
@@ -56,7 +58,7 @@ export const ApiStreamPlan = z
     ),
     // `time` is how long a step keeps its processor busy, and `wait` is how long it waits, such as for a service.
     costs: z.array(z.object({ task: z.string(), time: z.number(), wait: z.number() })),
-    bottleneck: z.object({ text: z.string(), cluster: z.int().optional() }),
+    bottleneck: z.object({ kind: z.enum(bottleneckKinds).optional(), text: z.string(), cluster: z.int().optional() }),
     timetable: z
       .array(
         z.object({

@@ -25,13 +25,14 @@ function presentStream({ createdAt, updatedAt: _, endedAt, ...stream }: StreamSu
 }
 
 /** `graph` holds the measured costs of the steps, and `nodes` names the nodes of each cluster's replicas. */
-function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): ApiStreamPlan {
+function presentPlan({ plan, graph, nodes, bottleneck, bottleneckKind, latencyP95 }: PlanReport): ApiStreamPlan {
   const { throughput, latency, processors, clusters } = plan;
   // The timetable shows enough items to fill the pipeline, which holds latency × throughput items (Little's law), and
   // to give every replica a turn.
   const itemsWanted = Math.max(3, Math.ceil(latency * throughput) + 1, ...clusters.map(({ replicas }) => replicas));
   // `unroll` lists the bars for a number of items.
   const items = Math.max(1, Math.min(itemsWanted, 32, Math.floor(barsMax / unroll(graph, plan, 1).length)));
+  const isOfPlan = bottleneckKind === undefined || ["processors", "scan", "link"].includes(bottleneckKind);
   return {
     throughput,
     latency,
@@ -44,7 +45,8 @@ function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): ApiStreamP
     })),
     // `time` keeps a processor busy. `wait` is further time until the result is ready, in which the processor is free.
     costs: graph.tasks.map(({ id, time, wait = 0 }) => ({ task: id, time, wait })),
-    bottleneck: { text: bottleneck, cluster: plan.bottleneck?.cluster },
+    latencyP95,
+    bottleneck: { kind: bottleneckKind, text: bottleneck, cluster: isOfPlan ? plan.bottleneck?.cluster : undefined },
     timetable: unroll(graph, plan, items).flatMap(({ kind, tasks, ...bar }) =>
       kind === "transfer" ? [] : [{ ...bar, kind, tasks: [...tasks] }],
     ),

@@ -1,10 +1,9 @@
 // The one view of the stream owner's state that code outside this folder may read. The supervisor plans from it, and
 // the reporter describes it. Taking a snapshot changes nothing. The source is the user's iterable of inputs, and the
 // consumer is the code that reads the results. A layout is a plan on particular processors.
-import { limits } from "../../values/limits.ts";
+import { holdUpOf } from "./hold-up.ts";
 import { availableHosts, isOnDesiredPlan } from "./placement.ts";
 import type { OwnerState } from "./state.ts";
-import { isConsumerBehind } from "./throttle.ts";
 
 export type CoreSnapshot = ReturnType<typeof snapshotOf>;
 
@@ -14,6 +13,7 @@ export function snapshotOf(owner: OwnerState) {
   const [oldest] = buffer.uncommitted;
   const holders = [...pool.processors.values()].filter(({ items }) => oldest && items.has(oldest.item));
   const isPaused = source.state === "paused" || source.state === "ended";
+  const holdUp = holdUpOf(owner);
   return {
     counts: buffer.counts,
     // `passes` has one entry for each item that is in the processors.
@@ -34,8 +34,11 @@ export function snapshotOf(owner: OwnerState) {
     oldest: oldest && !oldest.result ? { ...oldest, processors: holders.map(({ id }) => id) } : undefined,
     hasCommitFailed: buffer.hasFailed,
     commitSentAt: buffer.pending ? buffer.sentAt : Infinity,
+    /** What keeps the next item from being admitted, if that is not the processors or the plan's pace. */
+    holdUp,
     /** Also true if unread results take over half of the stream's memory. */
-    isConsumerBehind: isConsumerBehind(owner) || 2 * buffer.unconsumedBytes > limits.streamBytes,
+    isConsumerBehind: holdUp === "consumer",
+    isStartingProcessors: [...pool.processors.values()].some(({ state }) => state === "starting"),
     hosts: availableHosts(owner),
     /** The latest plan from the planner, which may not be running yet. */
     desired: pool.desired,

@@ -94,21 +94,26 @@ export function isConsumerBehind(owner: OwnerState): boolean {
 
 /** 0 if a new item may be admitted now, the time to wait if only the pace holds it back, and otherwise Infinity. */
 export function admissionDelayMs(owner: OwnerState, inputBytes: number): number {
-  const { isLowLatency, grants, itemBytes, nextAdmissionAt } = owner.throttle;
-  const { uncommitted, unconsumed, unconsumedBytes } = owner.buffer;
+  const { isLowLatency, grants, nextAdmissionAt } = owner.throttle;
+  const { uncommitted } = owner.buffer;
   // `passes` has one entry for each item that is in the processors.
   const inFlight = owner.pipeline.passes.size;
-  const heldBytes = Math.max(owner.pipeline.bytes + unconsumedBytes, inFlight * itemBytes);
   const isFull =
     inFlight >= inFlightMax(owner) ||
     uncommitted.length >= itemsMax.uncommitted ||
     isConsumerBehind(owner) ||
     (isLowLatency && grants.queuedItems > processorCount(owner)) ||
-    // The oldest item always has room, however large it is.
-    (uncommitted.length + unconsumed.length > 0 && heldBytes + Math.max(inputBytes, itemBytes) > limits.streamBytes);
+    lacksMemory(owner, inputBytes);
   if (isFull) return Infinity;
   // With no item in flight, there is none to queue behind.
   return inFlight === 0 ? 0 : Math.max(0, nextAdmissionAt - owner.now);
+}
+
+/** Whether the stream's memory has no room for another item. The oldest item always has room, however large it is. */
+export function lacksMemory({ throttle: { itemBytes }, buffer, pipeline }: OwnerState, inputBytes: number): boolean {
+  const heldBytes = Math.max(pipeline.bytes + buffer.unconsumedBytes, pipeline.passes.size * itemBytes);
+  const isEmpty = buffer.uncommitted.length + buffer.unconsumed.length === 0;
+  return !isEmpty && heldBytes + Math.max(inputBytes, itemBytes) > limits.streamBytes;
 }
 
 function processorCount({ layouts }: OwnerState): number {

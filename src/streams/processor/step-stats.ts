@@ -19,6 +19,12 @@ const quickEndsToReset = 50;
  * weight distorts the plan, but with none there would be no costs at first. An ordinary measurement has the weight 1.
  */
 const outlierWeight = 0.05;
+/**
+ * About this many items of each report have their own costs in it. They are chosen by their number, so that all steps
+ * and processors choose the same ones. Multiples of the golden ratio spread evenly over any pattern in the inputs.
+ */
+const tracedPerReport = 32;
+const goldenRatio = (Math.sqrt(5) - 1) / 2;
 
 export class StepStats {
   readonly #step: Step;
@@ -32,6 +38,8 @@ export class StepStats {
   #calls = 0;
   #isFirstCall = true;
   #sample: CostSample | undefined;
+  /** The share of the items whose own costs are reported. */
+  #tracedShare = 1;
 
   constructor(step: Step, index: number, { fn }: StepCode) {
     this.#step = step;
@@ -84,23 +92,37 @@ export class StepStats {
   }
 
   /** Adds the step's cost for one item: its time on the processor, its time waiting, and the size of its value. */
-  recordCost({ timeMs, waitMs, wasDelayed }: TaskGroup, bytes: number): void {
-    this.#sample ??= { step: this.#index, count: 0, weight: 0, timeMs: 0, waitWeight: 0, waitMs: 0, bytes: 0 };
+  recordCost({ item, timeMs, waitMs, wasDelayed }: TaskGroup, bytes: number): void {
+    this.#sample ??= {
+      step: this.#index,
+      count: 0,
+      weight: 0,
+      timeMs: 0,
+      waitWeight: 0,
+      waitMs: 0,
+      squares: 0,
+      bytes: 0,
+      items: [],
+    };
     const sample = this.#sample;
     const weight = this.#isFirstCall ? outlierWeight : 1;
     const waitWeight = wasDelayed ? outlierWeight * weight : weight;
+    const isTraced = (item.number * goldenRatio) % 1 < this.#tracedShare && sample.items.length < 2 * tracedPerReport;
+    if (isTraced && !this.#isFirstCall) sample.items.push([item.number, timeMs, wasDelayed ? null : waitMs]);
     this.#isFirstCall = false;
     sample.count++;
     sample.weight += weight;
     sample.timeMs += weight * timeMs;
     sample.waitWeight += waitWeight;
     sample.waitMs += waitWeight * waitMs;
+    sample.squares += weight * (timeMs + waitMs) ** 2;
     sample.bytes += bytes;
   }
 
   takeSample(): CostSample | undefined {
     const sample = this.#sample;
     this.#sample = undefined;
+    if (sample) this.#tracedShare = tracedPerReport / sample.count;
     return sample;
   }
 }

@@ -5,6 +5,10 @@
 import { evaluate, plan, UnmetObjective } from "../../planner/index.ts";
 import type { Effort, Graph, Objective, Placement, Plan } from "../../planner/index.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
+import type { RateBound } from "./bottleneck.ts";
+import type { CostVariation } from "./item-trace.ts";
+import { latencyFloor } from "./latency-floor.ts";
+import type { SharedLoad } from "./shared-bounds.ts";
 import { withNoise, simulate } from "./simulate.ts";
 
 /** The costs and the processors to plan for, on one node or on several. Times are in seconds. */
@@ -13,6 +17,12 @@ export interface PlanEnvironment {
   processors: number;
   /** The time that an item spends outside its tasks: on its way in and out, and in its commit. */
   overhead: number;
+  /** How the graph's costs vary from item to item. Without it, every item has the mean costs. */
+  variation?: CostVariation;
+  /** The resources other than processors that bound the rate of any plan here. */
+  bounds?: RateBound[];
+  /** The cores of the machine that has the processors, if that is one machine. */
+  machine?: SharedLoad["machine"];
   /** The plan that is running on these processors, if there is one. */
   current?: Placement;
   /** Called between the steps of a search, which it may end by throwing. */
@@ -27,6 +37,10 @@ export interface PlanTarget extends StreamObjective {
   rateCap?: number;
   /** Whether a good plan now is worth more than the best plan in a second. */
   isUrgent?: boolean;
+  /** Set when lower rates were tried and did not bring the measured latency down. */
+  isLatencyOutOfReach?: boolean;
+  /** Asks only whether the objective can be met. A probe tries fewer plans, each of which a full search tries too. */
+  isProbe?: boolean;
 }
 
 export interface PlanCandidate {
@@ -40,7 +54,10 @@ export interface PlanCandidate {
    * little.
    */
   catchUp?: { pace: number; latency: number };
-  /** The 95th percentile that the simulations gave, with the overhead. */
+  /**
+   * The 95th percentile that the simulations gave, with the overhead. For a plan that gives up on a latency objective,
+   * the least that any plan gave.
+   */
   latency: number;
   /** Whether this is the running plan, evaluated at the present costs. */
   isCurrent: boolean;
@@ -56,18 +73,22 @@ const backlogSpeedUp = 1.05;
  */
 const catchUpLoads = [0.96, 0.88, 0.8, 0.7, 0.6, 0.5];
 const catchUpLatencyFactor = 1.6;
-/** Plans aim below the objective, because the planner's latency is a mean and the objective's a 95th percentile. */
+/** Plans aim below the objective, because real machines add delays that no simulation has. */
 const latencyShare = 0.88;
 /** A new plan must be this much better to replace the current one. */
 const replacementGain = 1.06;
 /** The planner is asked for these multiples of the rate. With more headroom, items delay each other less. */
 const headrooms = [1.25, 1.25, 1.4, 1.6, 2, 2.5];
+/** The shares of a plan's highest allowed rate that are tried for a latency objective. Rare slow items need the low ones. */
+const rateShares = [1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.05, 0.02];
+/** A latency objective is given up only if the best plan misses it by this factor, because the simulation is not exact. */
+const outOfReachFactor = 1.05;
 
 /** The plan that serves the target best, or comes nearest. */
 export function choosePlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   if (!hasObjective(target)) return fastestPlan(env);
   const candidate = planForObjective(env, target);
-  return { ...candidate, catchUp: catchUpPaceOf(env, target, candidate) };
+  return target.isProbe ? candidate : { ...candidate, catchUp: catchUpPaceOf(env, target, candidate) };
 }
 
 function planForObjective(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
@@ -103,6 +124,11 @@ function search(env: PlanEnvironment, objective: Objective | { throughput: "max"
     if (error instanceof UnmetObjective) return error.nearest;
     throw error;
   }
+}
+
+/** A probe makes only the search with seed 1, which depends neither on the running plan nor on the urgency. */
+function isSearched({ isProbe }: PlanTarget, seed: number): boolean {
+  return !isProbe || seed === 1;
 }
 
 function effortOf({ isUrgent }: PlanTarget, seed: number): Effort {
@@ -141,13 +167,16 @@ function planForRate(env: PlanEnvironment, target: PlanTarget, rate: number): Pl
   const savesProcessors = target.latency !== undefined && target.rateCap === undefined && latencyAim > overhead;
   const found = headrooms
     .filter((headroom) => headroom * rate * work <= processors || headroom === headrooms[0])
-    .map((headroom, seed) => search(env, { throughput: headroom * rate }, effortOf(target, seed), seed));
-  if (savesProcessors)
-    found.push(search(env, { throughput: rate / loadMax, latency: latencyAim - overhead }, effortOf(target, 0)));
+    .flatMap((headroom, seed) =>
+      isSearched(target, seed) ? search(env, { throughput: headroom * rate }, effortOf(target, seed), seed) : [],
+    );
+  const meanLatency = (latencyAim - overhead) / (env.variation?.stretch ?? 1);
+  if (savesProcessors && !target.isProbe)
+    found.push(search(env, { throughput: rate / loadMax, latency: meanLatency }, effortOf(target, 0)));
 
   // Scores are compared from the left, and lower is better. The first score is 0 for a plan within the latency
-  // objective, 1 for another plan that keeps up with the rate, and 2 for a plan that does not keep up. The running plan
-  // counts as 1.5 processors smaller, so a new plan must save two.
+  // aim, 1 for another plan that keeps up with the rate, 1.5 if it misses the latency objective, and 2 for a plan that
+  // does not keep up. The running plan counts as 1.5 processors smaller, so a new plan must save two.
   const scoresOf = (candidate: PlanCandidate): number[] => {
     const { plan: candidatePlan, capacity, latency, isCurrent } = candidate;
     const bonus = isCurrent ? replacementGain : 1;
@@ -156,32 +185,65 @@ function planForRate(env: PlanEnvironment, target: PlanTarget, rate: number): Pl
       return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
     // A plan whose simulated latency is far from its timetable's is hard to predict, so it counts as slower. A
     // difference of up to 4% is ignored.
-    const error = Math.abs(latency - overhead - candidatePlan.latency);
-    return [1, (latency + Math.max(0, error - candidatePlan.latency / 25)) / bonus];
+    const error = env.variation ? 0 : Math.abs(latency - overhead - candidatePlan.latency);
+    return [
+      latency > (target.latency ?? Infinity) ? 1.5 : 1,
+      (latency + Math.max(0, error - candidatePlan.latency / 25)) / bonus,
+    ];
   };
   const candidates = [...found, ...(current ? [current] : [])].map((one) => assessAtRate(env, target, one, rate));
   return best(candidates, scoresOf);
 }
 
-/** The plan with the highest rate within the latency objective, or near the lowest latency if none is within it. */
+/**
+ * The plan with the highest rate within the latency objective. If no plan is within it at any rate, a lower rate would
+ * gain nothing, so the answer is the fastest plan.
+ */
 function planForLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
-  const { overhead, current } = env;
+  const { graph, overhead, variation, current } = env;
+  const objective = target.latency!;
+  const floor = latencyFloor(graph, variation, 0).chain + overhead;
+  if (floor > outOfReachFactor * objective || target.isLatencyOutOfReach)
+    return { ...fastestPlan(env), latency: floor };
+
   const latencyAim = latencyAimOf(target);
-  // Search at three fractions of the time that the overhead leaves, which is taken to be at least a tenth of the aim.
-  const found = [1, 0.9, 0.75].map((share, seed) =>
-    search(env, { latency: share * Math.max(latencyAim - overhead, latencyAim / 10) }, effortOf(target, seed), seed),
+  // The planner's latency is for an item of mean costs, which must leave room for the slow ones. Search at three
+  // fractions of the time that the overhead leaves, which is taken to be at least a tenth of the aim.
+  const room = Math.max(latencyAim - overhead, latencyAim / 10);
+  const stretch = variation?.stretch ?? 1;
+  const found = [1, 0.9 / stretch, 0.75 / Math.sqrt(stretch)].flatMap((share, seed) =>
+    isSearched(target, seed) ? search(env, { latency: share * room }, effortOf(target, seed), seed) : [],
   );
-  const candidates = [...found, ...(current ? [current] : [])].flatMap((placement) => {
-    const full =
-      Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
-    // Try the plan at its highest allowed rate, and at two lower rates.
-    return [1, 0.7, 0.4].map((share) => assessAtRate(env, target, placement, share * full));
-  });
-  const within = Math.max(latencyAim, replacementGain * Math.min(...candidates.map(({ latency }) => latency)));
-  return best(candidates, ({ pace = 0, latency, isCurrent }) => [
-    Number(latency > within),
-    -pace * (isCurrent ? replacementGain : 1),
+  const trials = [...found, ...(current ? [current] : [])].flatMap((placement) => tryRates(env, target, placement));
+  const least = Math.min(...trials.map(({ latency }) => latency));
+  if (least > outOfReachFactor * objective) return { ...fastestPlan(env), latency: least };
+  const within = Math.max(latencyAim, least, Math.min(objective, replacementGain * least));
+  const { placement, rate } = best(trials, (trial) => [
+    Number(trial.latency > within),
+    -trial.rate * (trial.placement === current ? replacementGain : 1),
   ]);
+  return assessAtRate(env, target, placement, rate);
+}
+
+/** Simulates the placement at falling rates, until one is within the latency aim. */
+function tryRates(
+  env: PlanEnvironment,
+  target: PlanTarget,
+  placement: Placement,
+): { placement: Placement; rate: number; latency: number }[] {
+  const full =
+    Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
+  const trials = [];
+  for (const share of rateShares) {
+    env.checkpoint?.();
+    const rate = share * full;
+    const timed = evaluate(env.graph, placement, { throughput: rate });
+    const latency = steadyLatency(env, timed, backlogSpeedUp * rate) + env.overhead;
+    trials.push({ placement, rate, latency });
+    // Items of equal cost hardly meet at 40% of the rate, so a lower rate would not help them.
+    if (latency <= latencyAimOf(target) || (!env.variation && share <= 0.4)) break;
+  }
+  return trials;
 }
 
 /** Simulates the placement at the rate, and finds the highest pace at which its items do not queue. */
@@ -193,15 +255,21 @@ function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Place
   const timed = evaluate(graph, placement, { throughput: rate });
   const paceMin = backlogSpeedUp * rate;
   const paceMax = Math.max(paceMin, Math.min(loadMax * full.capacity, target.rateCap ?? Infinity));
-  // Take the worst latency of three simulations with random errors in the costs.
-  const steady = Math.max(...[1, 2, 3].map((seed) => simulate(withNoise(graph, seed), timed, rate)));
+  const steady = steadyLatency(env, timed, rate);
   // The paces fall geometrically from `paceMax` to `paceMin`. The first whose latency is within 2% of the unqueued
   // latency is taken.
   const paces = [...new Set([1, 0.8, 0.6, 0.4, 0.2, 0].map((power) => paceMin * (paceMax / paceMin) ** power))];
-  const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace) }));
+  const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace, env.variation) }));
   const unqueuedLatency = 1.02 * Math.max(timed.latency, Math.min(...trials.map(({ latency }) => latency)));
   const { pace, latency } = trials.find((trial) => trial.latency <= unqueuedLatency)!;
   return { ...full, plan: timed, pace, latency: Math.max(steady, latency) + overhead };
+}
+
+/** The worst latency of three simulations with random errors in the costs. Real items bring their own errors. */
+function steadyLatency({ graph, variation }: PlanEnvironment, timed: Plan, rate: number): number {
+  return Math.max(
+    ...(variation ? [1] : [1, 2, 3]).map((seed) => simulate(withNoise(graph, seed), timed, rate, variation)),
+  );
 }
 
 function catchUpPaceOf(env: PlanEnvironment, target: PlanTarget, candidate: PlanCandidate): PlanCandidate["catchUp"] {
@@ -209,13 +277,13 @@ function catchUpPaceOf(env: PlanEnvironment, target: PlanTarget, candidate: Plan
   for (const load of catchUpLoads) {
     const pace = Math.min(load * candidate.capacity, target.rateCap ?? Infinity);
     if (pace <= (candidate.pace ?? Infinity)) break;
-    const latency = simulate(env.graph, candidate.plan, pace) + env.overhead;
+    const latency = simulate(env.graph, candidate.plan, pace, env.variation) + env.overhead;
     if (latency <= latencyMax) return { pace, latency };
   }
   return undefined;
 }
 
-function best(candidates: PlanCandidate[], scoresOf: (candidate: PlanCandidate) => number[]): PlanCandidate {
+function best<Candidate>(candidates: Candidate[], scoresOf: (candidate: Candidate) => number[]): Candidate {
   const ranked = candidates.map((candidate) => ({ candidate, scores: scoresOf(candidate) }));
   const compare = (a: number[], b: number[]): number =>
     a.map((score, index) => score - (b[index] ?? 0)).find(Boolean) ?? 0;

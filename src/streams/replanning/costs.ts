@@ -8,6 +8,8 @@ import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import { collapseBlocks } from "../core/collapse-blocks.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
+import { ItemTrace, type CostVariation } from "./item-trace.ts";
+import { StepHistory } from "./step-history.ts";
 
 /**
  * A step's cost for one item: how long it uses its processor, how long it waits without using it, and its value's size.
@@ -35,22 +37,22 @@ export function costsKey({ name, version }: WorkflowGraph): string {
 }
 
 const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
-/**
- * A cost is the mean over `ms`, or over `weight` items if that takes longer. (An untypical item, such as the first,
- * weighs less than 1.) A longer span is steadier but reacts later.
- */
-const averageOver = { ms: 1500, weight: 8 };
+/** The trace of items starts again when a step's cost changes by this share of an item's whole cost. */
+const traceChangeShare = 0.03;
 
 /** Each step's recent cost. Every value is encoded under any plan, so sizes are known also for edges within a cluster. */
 export class CostTracker {
   readonly #graph: WorkflowGraph;
   readonly #stored: Map<string, StepCost>;
-  readonly #samples: (CostSample & { at: number })[][];
+  readonly #histories: StepHistory[];
+  readonly #trace: ItemTrace | undefined;
 
-  constructor(graph: WorkflowGraph, stored: StreamCosts | undefined) {
+  /** Only a plan for an objective depends on how the costs vary, so only such a stream `isTraced`. */
+  constructor(graph: WorkflowGraph, stored: StreamCosts | undefined, isTraced: boolean) {
     this.#graph = graph;
     this.#stored = new Map(stored?.steps);
-    this.#samples = graph.steps.map(() => []);
+    this.#histories = graph.steps.map(() => new StepHistory());
+    if (isTraced) this.#trace = new ItemTrace(graph.steps.filter(({ body }) => body === undefined).length);
   }
 
   /** Whether an earlier stream has measured every step. The cost of a block includes those of the steps inside it. */
@@ -60,22 +62,33 @@ export class CostTracker {
 
   /** Whether this stream has measured anything. */
   get hasSamples(): boolean {
-    return this.#samples.some(({ length }) => length > 0);
+    return this.#histories.some(({ isEmpty }) => !isEmpty);
   }
 
   add(sample: CostSample, now: number): void {
-    const samples = this.#samples[sample.step]!;
-    samples.push({ ...sample, at: now });
-    let weight = samples.reduce((sum, other) => sum + other.weight, 0);
-    while (now - samples[0]!.at > averageOver.ms && (weight -= samples[0]!.weight) >= averageOver.weight)
-      samples.shift();
+    const change = this.#histories[sample.step]!.add(sample, now);
+    this.#trace?.add(sample, now);
+    if (!change || !this.#trace) return;
+    const itemMs = this.read().reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0);
+    if (change.ms > traceChangeShare * itemMs) this.#trace.dropBefore(change.at);
+  }
+
+  /** How the costs vary from item to item, if they do. `isFinal` says that no more items will be measured. */
+  readVariation(now: number, isFinal: boolean): CostVariation | undefined {
+    if (!this.#trace) return undefined;
+    const indexes = new Map(this.#graph.steps.map(({ name }, index) => [name, index]));
+    return this.#trace.read(
+      new Map(this.read().map(([name, cost]) => [indexes.get(name)!, { name, ...cost }])),
+      now,
+      isFinal,
+    );
   }
 
   read(): StreamCosts["steps"] {
     return this.#graph.steps.flatMap(({ name, body }, index): StreamCosts["steps"] => {
       if (body !== undefined) return [];
-      const samples = this.#samples[index]!;
-      const sum = (field: keyof CostSample): number => samples.reduce((total, other) => total + other[field], 0);
+      const history = this.#histories[index]!;
+      const sum = history.sum.bind(history);
       const stored = this.#stored.get(name);
       // The stored cost is used until the samples weigh as much as one ordinary item. Without it, any sample will do.
       if (sum("weight") < (stored ? 1 : Number.MIN_VALUE)) return stored ? [[name, stored]] : [];

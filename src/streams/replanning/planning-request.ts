@@ -5,14 +5,20 @@ import type { PlacedPlan } from "../core/events.ts";
 import type { AvailableHost } from "../core/placement.ts";
 import type { CoreSnapshot } from "../core/snapshot.ts";
 import type { LinkCost } from "../transport/host.ts";
+import type { RateBound } from "./bottleneck.ts";
 import type { PlanningRequest } from "./propose.ts";
-import type { PlanTarget } from "./choose.ts";
+import type { PlanEnvironment, PlanTarget } from "./choose.ts";
 import { costGraph, type StreamCosts } from "./costs.ts";
+import type { CostVariation } from "./item-trace.ts";
+import type { SharedLoad } from "./shared-bounds.ts";
 
 /** A stream's measurements, with its hosts and its latest plan (`desired`). */
 export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desired" | "isOnDesiredPlan"> {
   now: number;
   costs: StreamCosts;
+  variation: CostVariation | undefined;
+  /** The bounds from the owner's thread, the source, the store, the consumer and the cores. */
+  load: SharedLoad | undefined;
   /** The mean time of a commit, and the mean size of an item's input, result and scan states. */
   commitMs: number;
   itemBytes: number;
@@ -27,14 +33,14 @@ export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desi
  */
 export function planningRequestOf(
   graph: WorkflowGraph,
-  { costs, commitMs, itemBytes, desired }: PlanningMeasurements,
+  { costs, variation, load, commitMs, itemBytes, desired }: PlanningMeasurements,
   target: PlanTarget,
   hosts: AvailableHost[],
 ): PlanningRequest {
   // `shares` says how many processors the latest plan has on each host.
   const shares = [...(desired?.shares ?? [])];
   const fits = shares.every(([id, { count }]) => hosts.some((host) => host.id === id && count <= host.available));
-  const environmentOf = (used: AvailableHost[], isCurrent: boolean): NonNullable<PlanningRequest["allNodes"]> => {
+  const environmentOf = (used: AvailableHost[], isCurrent: boolean): PlanEnvironment => {
     const remote = used.filter(({ linkCost }) => linkCost);
     const worst = (field: keyof LinkCost): number => Math.max(0, ...remote.map(({ linkCost }) => linkCost![field]));
     const processors = used.reduce((sum, { available }) => sum + available, 0);
@@ -42,14 +48,24 @@ export function planningRequestOf(
     // A value between two remote processors passes through the owner.
     const hops = Math.min(2, remoteProcessors);
     const transferMs = itemBytes * worst("msPerByte");
+    // Only the remote processors' items cross the network.
+    const link: RateBound = {
+      kind: "link",
+      text: "the link between the nodes",
+      remedy: "Smaller inputs and results would help",
+      rate: (1000 * processors) / (remoteProcessors * transferMs),
+    };
+    // This machine's cores do not bound a plan that uses other machines too.
+    const shared = load?.bounds.filter(({ kind }) => kind !== "cores" || remote.length === 0) ?? [];
     return {
       graph: costGraph(graph, costs, { fixedMs: hops * worst("fixedMs"), msPerByte: hops * worst("msPerByte") }),
       processors,
       // The seconds that an item spends outside its tasks: in its commit, in the pipes, and on the network both ways.
       overhead: (commitMs + costs.link.fixedMs + 2 * worst("fixedMs") + transferMs) / 1000,
       current: fits && isCurrent ? desired?.plan : undefined,
-      // The most items a second that the network carries, given that only the remote processors' items cross it.
-      linkRateMax: (1000 * processors) / (remoteProcessors * transferMs),
+      variation,
+      bounds: [...shared, link],
+      machine: remote.length === 0 ? load?.machine : undefined,
     };
   };
   return {

@@ -13,6 +13,8 @@ import type { PlanProposal } from "./propose.ts";
 import { PlannerClient } from "./planner-client.ts";
 import { TargetAdjuster } from "./target-adjuster.ts";
 import type { PlanTarget } from "./choose.ts";
+import { tightestBound, type RateBound } from "./bottleneck.ts";
+import type { SharedLoad } from "./shared-bounds.ts";
 import { costGraph, drift } from "./costs.ts";
 import { spreadOverHosts, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
 
@@ -24,6 +26,9 @@ interface ReplanInputs {
   hosts: AvailableHost[];
   /** For each other node, how long an item takes to get there. */
   linkDelaysMs: number[];
+  /** How much longer than the mean the slow items take, as a factor. */
+  stretch: number;
+  load: SharedLoad | undefined;
 }
 
 /** The last plan that was made. */
@@ -48,6 +53,10 @@ const driftThreshold = { small: 0.06, large: 0.25 };
 const pauseMs = { min: 500, max: 16_000 };
 /** A link's delay must change by this factor to cause a new plan, because probes are noisy. */
 const linkChangeRatio = 1.5;
+/** The slow items' time, or a bound on the rate, must change by this factor to cause a new plan. */
+const changeRatio = 1.15;
+/** Items are admitted up to this much faster than a measured bound, so that a bound which is too low can rise. */
+const boundSlack = 1.1;
 /** The pause after the planner fails, which would probably happen again. */
 const afterFailureMs = 60_000;
 
@@ -64,6 +73,7 @@ export class Replanner {
   readonly #adjuster: TargetAdjuster;
   readonly #planner = new PlannerClient();
   #planning: { inputs: ReplanInputs; done: Promise<DecisionRecord | undefined> } | undefined;
+  #load: SharedLoad | undefined;
   #pauseMs = pauseMs.min;
   #cooldownUntil = { urgent: 0, other: 0 };
 
@@ -78,18 +88,33 @@ export class Replanner {
   get pace(): ItemPace | undefined {
     const proposal = this.chosen?.proposal;
     const catchUp = proposal?.catchUp;
-    const { pace, latency } =
-      (catchUp && this.#adjuster.catchesUpAt(catchUp.pace, performance.now()) ? catchUp : proposal) ?? {};
-    if (pace === undefined) return undefined;
+    const planned = catchUp && this.#adjuster.catchesUpAt(catchUp.pace, performance.now()) ? catchUp : proposal;
+    if (planned?.pace === undefined) return undefined;
+    const allowed = boundSlack * Math.max(this.bound?.rate ?? Infinity, this.#objective.throughput ?? 0);
+    const pace = Math.min(planned.pace, allowed);
+    // With a few very slow items, the mean latency is above the 95th percentile.
+    const latency = Math.max(planned.latency, proposal!.plan.latency);
     // By Little's law, the number of items in flight is the rate times the latency. The factor allows for slower items.
     // The bound of 4096 limits memory.
-    return { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency!) + 1) };
+    return { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency) + 1) };
+  }
+
+  get isPlanning(): boolean {
+    return !!this.#planning;
+  }
+
+  /** The tightest bound on the chosen plan's rate from outside its processors, as it was last measured. */
+  get bound(): RateBound | undefined {
+    const { bottleneck, spansNodes } = this.chosen?.proposal ?? {};
+    const measured = this.#load?.bounds.filter(({ kind }) => kind !== "cores" || !spansNodes) ?? [];
+    return tightestBound(bottleneck?.kind === "link" ? [...measured, bottleneck] : measured);
   }
 
   /** Plans again if that is due. The promise has a decision (an explanation for `flyball why`) if the plan changed. */
   replanIfDue(measurements: PlanningMeasurements): Promise<DecisionRecord | undefined> | undefined {
     const { now, desired, isOnDesiredPlan } = measurements;
     this.steadySince = isOnDesiredPlan ? Math.min(this.steadySince, now) : Infinity;
+    this.#load = measurements.load;
     const inputs = this.#planInputs(measurements);
     if (this.#planning) {
       const running = this.#planning.inputs;
@@ -150,19 +175,36 @@ export class Replanner {
     const linkDelaysMs = hosts.flatMap(({ linkCost }) =>
       linkCost ? [linkCost.fixedMs + measurements.itemBytes * linkCost.msPerByte] : [],
     );
-    return { baseCosts, target, hosts, linkDelaysMs };
+    const { variation, load } = measurements;
+    return { baseCosts, target, hosts, linkDelaysMs, stretch: variation?.stretch ?? 1, load };
   }
 
   /** A reason to look for a better plan that is not urgent. */
   #refinementReason(chosen: ChosenPlan, inputs: ReplanInputs, now: number): string | undefined {
     const { baseCosts, target, linkDelaysMs } = inputs;
     const ratios = linkDelaysMs.map((ms, index) => ms / chosen.linkDelaysMs[index]!);
-    if (ratios.some((ratio) => Math.max(ratio, 1 / ratio) > linkChangeRatio))
-      return "the speed of its network links has changed";
-    if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && now - chosen.at > this.#pauseMs)
-      return "its tasks' costs have changed";
-    if (target.rateCap !== chosen.target.rateCap) return "its measured latency requires a different rate";
+    if (ratios.some((ratio) => differs(ratio, 1, linkChangeRatio))) return "the speed of its network links has changed";
+    const hasPaused = now - chosen.at > this.#pauseMs;
+    if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && hasPaused) return "its tasks' costs have changed";
+    // The first sign of slow items does not wait for the pause, since the plan may be missing its latency.
+    if (differs(inputs.stretch, chosen.stretch, hasPaused ? changeRatio : 2))
+      return "the share or the cost of its slow items has changed";
+    if (now - chosen.at > pauseMs.min && this.#isVerdictStale(chosen, inputs, hasPaused))
+      return "the time that items take outside their tasks has changed";
+    if (target.rateCap !== chosen.target.rateCap || target.isLatencyOutOfReach !== chosen.target.isLatencyOutOfReach)
+      return "its measured latency requires a different rate";
     return chosen.target.isUrgent && hasObjective(target) ? "a longer search found a better plan" : undefined;
+  }
+
+  /** Whether the latest bounds would change the verdict on the objective, the advice, or the use of other nodes. */
+  #isVerdictStale({ proposal, load }: ChosenPlan, inputs: ReplanInputs, hasPaused: boolean): boolean {
+    const { throughput = 0 } = this.#objective;
+    const capacity = Math.min(proposal.own.rate, this.bound?.rate ?? Infinity);
+    if (capacity < throughput !== proposal.capacity < throughput) return true;
+    if (proposal.unmet && !load?.machine && inputs.load?.machine) return true;
+    return (
+      hasPaused && (!!proposal.unmet || inputs.hosts.length > 1) && differs(capacity, proposal.capacity, changeRatio)
+    );
   }
 
   async #plan(
@@ -203,7 +245,8 @@ export class Replanner {
     if (isCurrent) return undefined;
     this.steadySince = Infinity;
     this.replans++;
-    const { processors, throughput, latency } = plan;
+    const { processors, latency } = plan;
+    const throughput = Math.min(plan.throughput, proposal.capacity);
     const size = plural(processors, "processor") + (shares.size > 1 ? ` on ${shares.size} nodes` : "");
     return {
       kind: "plan",
@@ -211,6 +254,10 @@ export class Replanner {
       figures: { processors, throughput, latency },
     };
   }
+}
+
+function differs(a: number, b: number, ratio: number): boolean {
+  return Math.max(a / b, b / a) > ratio;
 }
 
 /** A change that calls for a new plan at once. */

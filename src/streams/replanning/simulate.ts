@@ -5,6 +5,7 @@ import TinyQueue from "tinyqueue";
 import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
 import { Random } from "../../planner/random.ts";
 import { quantile } from "../meter.ts";
+import { costFor, type CostVariation } from "./item-trace.ts";
 
 /**
  * A copy is one step in one cluster, so a duplicate has several. `start` is its time in the timetable, and `inputs`
@@ -62,14 +63,18 @@ const sizeLimits = { calls: 30_000, itemsMin: 8, items: 60 };
 /**
  * The 95th percentile of the latency that processors would give a plan at a rate. Processors never wait for the
  * timetable, so one may start a task early and keep a more urgent task waiting. That harms some plans more than others.
+ * With a `variation`, the items replay the costs of real ones.
  */
-export function simulate(graph: Graph, plan: Timetable, rate: number): number {
+export function simulate(graph: Graph, plan: Timetable, rate: number, variation?: CostVariation): number {
   const copies = copiesOf(graph, plan);
   // By Little's law, this many items are in flight once the processors have filled.
   const warmUpItems = Math.ceil(plan.latency * rate);
   const affordable = Math.floor(sizeLimits.calls / copies.length);
-  const count = Math.max(sizeLimits.itemsMin, Math.min(sizeLimits.items + 4 * warmUpItems, affordable));
-  const items = new PlanSimulation(plan, copies).run(count, rate);
+  const wanted = Math.max(sizeLimits.items + 4 * warmUpItems, (variation?.items ?? 0) + 3 * warmUpItems);
+  const count = Math.max(sizeLimits.itemsMin, Math.min(wanted, affordable));
+  const items = new PlanSimulation(plan, copies, variation).run(count, rate);
+  // Results are stored in order, so a slow item also delays those after it.
+  items.forEach((item, index) => (item.endedAt = Math.max(item.endedAt, items[index - 1]?.endedAt ?? 0)));
   // The first and the last items meet fewer other items than usual, so up to a quarter is left out at each end.
   const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
   const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
@@ -113,13 +118,15 @@ function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): 
 class PlanSimulation {
   readonly #plan: Timetable;
   readonly #copies: SimulatedCopy[];
+  readonly #variation: CostVariation | undefined;
   readonly #processors: SimulatedProcessor[][];
   readonly #events = new TinyQueue<{ at: number; action: () => void }>([], (a, b) => a.at - b.at);
   readonly #random = new Random(0);
   #items: SimulatedItem[] = [];
   #now = 0;
 
-  constructor(plan: Timetable, copies: SimulatedCopy[]) {
+  constructor(plan: Timetable, copies: SimulatedCopy[], variation: CostVariation | undefined) {
+    this.#variation = variation;
     this.#plan = plan;
     this.#copies = copies;
     const idle = { busy: false, pendingSeconds: 0, load: 0, lastItem: -1 };
@@ -172,7 +179,7 @@ class PlanSimulation {
     const next = processor.busy ? undefined : processor.ready.pop();
     if (!next) return;
     const { item, copy } = next;
-    const { time, wait = 0 } = copy.task;
+    const { time, wait } = costFor(copy.task, this.#variation, item.number);
     const busySeconds = processor.pendingSeconds + time * (1 + jitter * (this.#random.next() - 0.5));
     [processor.busy, processor.pendingSeconds] = [true, 0];
     // A task that waits frees its processor before it ends. A very short wait is ignored.

@@ -22,9 +22,18 @@ const catchUpFactor = { bounded: 1.5, unbounded: 1.2 };
 const rateTtlMs = 20_000;
 /**
  * A plan runs for `afterMs` before its latency is judged. If the latency is too high, the rate is multiplied by `cut`.
- * If it has been low enough for `easeAfterMs`, the cap on the rate is multiplied by `ease`.
+ * If it has been low enough for `easeAfterMs`, the cap on the rate is multiplied by `ease`. If `cutsTried` cuts have
+ * not brought the latency below `gainMin` of what it was, the rate is given back for `retryMs`.
  */
-const latencyMiss = { afterMs: 3000, cut: 0.8, easeAfterMs: 10_000, ease: 1.2 };
+const latencyMiss = {
+  afterMs: 3000,
+  cut: 0.8,
+  easeAfterMs: 10_000,
+  ease: 1.2,
+  cutsTried: 2,
+  gainMin: 0.9,
+  retryMs: 120_000,
+};
 
 /** `behindMs` is how long the oldest waiting item has waited to be admitted. */
 type BacklogAge = Pick<PlanningMeasurements, "now" | "behindMs">;
@@ -38,6 +47,9 @@ export class TargetAdjuster {
   /** The target rate, while the source makes it higher than the objective. */
   #arrivals: { rate: number; at: number } | undefined;
   #rateCap: { rate: number; at: number } | undefined;
+  /** The measured latencies that caused the last cuts of the rate, and when cutting was found not to help. */
+  #misses: number[] = [];
+  #gaveUpAt: number | undefined;
 
   constructor(objective: StreamObjective, meter: StreamMeter) {
     this.#objective = objective;
@@ -46,7 +58,8 @@ export class TargetAdjuster {
 
   /** Call this when the costs have changed, because the latency at the old costs no longer says anything. */
   resetRateCap(): void {
-    this.#rateCap = undefined;
+    this.#rateCap = this.#gaveUpAt = undefined;
+    this.#misses = [];
   }
 
   /** Whether admitting this many items a second would soon leave no item waiting. */
@@ -63,9 +76,9 @@ export class TargetAdjuster {
     const { arrivals } = this.#meter.read();
     if (arrivals !== undefined) this.#lastSeen = { rate: arrivals, at: now };
     if (throughput !== undefined) this.#followArrivals(throughput, arrivals, backlogAge, candidate);
-    if (latency !== undefined && candidate && candidate.latency <= latency)
-      this.#followLatency(latency, now, candidate, steadySince);
-    return { ...this.#objective, arrivals: this.#arrivals?.rate, rateCap: this.#rateCap?.rate };
+    if (latency !== undefined && candidate) this.#followLatency(latency, now, candidate, steadySince);
+    const isLatencyOutOfReach = this.#gaveUpAt !== undefined;
+    return { ...this.#objective, arrivals: this.#arrivals?.rate, rateCap: this.#rateCap?.rate, isLatencyOutOfReach };
   }
 
   /** `floor` is the throughput of the objective, and `arrivals` is the source's measured rate. */
@@ -88,18 +101,33 @@ export class TargetAdjuster {
   }
 
   #followLatency(latency: number, now: number, candidate: PlanCandidate, steadySince: number): void {
+    if (now - (this.#gaveUpAt ?? -Infinity) < latencyMiss.retryMs) return;
+    if (this.#gaveUpAt !== undefined) this.resetRateCap();
     const since = Math.max(this.#rateCap?.at ?? 0, steadySince);
     const rateCap = this.#rateCap?.rate ?? Infinity;
-    if (now - since < latencyMiss.afterMs) return;
-    // The latency is judged only once there are 20 samples.
-    if ((this.#meter.latency(since, 20)?.p95 ?? 0) > latency) {
-      // With one item at a time, going slower cannot help.
-      const minRate = Math.max(this.#objective.throughput ?? 0, 1 / candidate.latency);
-      const cutRate = latencyMiss.cut * this.#meter.read().throughput;
-      this.#rateCap = { rate: Math.max(minRate, Math.min(rateCap, cutRate)), at: now };
-    } else if (now - since > latencyMiss.easeAfterMs && rateCap <= 1.01 * (candidate.pace ?? 0)) {
-      // The cap is raised only if it is what limits the plan's pace (its rate of admission), to within 1%.
+    if (now - since < latencyMiss.afterMs || candidate.latency > latency) return;
+    const p95 = this.#meter.missedLatency(since)?.p95;
+    if (p95 !== undefined) return this.#cutRate(p95, now, candidate);
+    // The next miss is not compared with those before this success.
+    if (this.#meter.latency(since, 20)) this.#misses = [];
+    // The cap is raised only if it is what limits the plan's pace (its rate of admission), to within 1%.
+    if (now - since > latencyMiss.easeAfterMs && rateCap <= 1.01 * (candidate.pace ?? 0))
       this.#rateCap = { rate: latencyMiss.ease * rateCap, at: now };
+  }
+
+  /** Lowers the rate, unless the last cuts have shown that the latency does not depend on it. */
+  #cutRate(p95: number, now: number, candidate: PlanCandidate): void {
+    const earlier = this.#misses.at(-latencyMiss.cutsTried);
+    this.#misses = [...this.#misses.slice(1 - latencyMiss.cutsTried), p95];
+    if (earlier !== undefined && p95 > latencyMiss.gainMin * earlier) {
+      this.#gaveUpAt = now;
+      // A cap that bounds nothing still lets the plan use every processor.
+      this.#rateCap = { rate: Infinity, at: now };
+      return;
     }
+    // With one item at a time, going slower cannot help.
+    const minRate = Math.max(this.#objective.throughput ?? 0, 1 / candidate.latency);
+    const cutRate = Math.min(this.#rateCap?.rate ?? Infinity, this.#meter.read().throughput) * latencyMiss.cut;
+    this.#rateCap = { rate: Math.max(minRate, cutRate), at: now };
   }
 }

@@ -113,7 +113,11 @@ export interface CostSample {
   timeMs: number;
   waitWeight: number;
   waitMs: number;
+  /** The weighted sum of the squares of each item's time plus wait. */
+  squares: number;
   bytes: number;
+  /** The costs of some of the items. A wait is null if other tasks made it longer. */
+  items: [item: number, timeMs: number, waitMs: number | null][];
 }
 
 /** A line that a task printed or logged, or the engine's note about the task. */

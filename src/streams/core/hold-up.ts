@@ -1,0 +1,20 @@
+// Says what keeps a stream's next item from being admitted, other than busy processors or the plan's pace. The
+// reporter samples it through the snapshot, to name the bottleneck.
+import { limits } from "../../values/limits.ts";
+import { hasBacklog } from "./item-admission.ts";
+import type { OwnerState } from "./state.ts";
+import { inFlightMax, isConsumerBehind, lacksMemory } from "./throttle.ts";
+
+export type HoldUp = "source" | "store" | "consumer" | "memory";
+
+export function holdUpOf(owner: OwnerState): HoldUp | undefined {
+  const { source, pipeline, buffer } = owner;
+  if (isConsumerBehind(owner) || 2 * buffer.unconsumedBytes > limits.streamBytes) return "consumer";
+  const [next] = source.waiting;
+  if (!next) return source.state === "reading" ? "source" : undefined;
+  // `passes` has one entry for each item that is in the processors.
+  if (pipeline.passes.size >= inFlightMax(owner)) return pipeline.bytes > limits.streamBytes ? "memory" : undefined;
+  // Either the next input is not stored yet, or most of the room goes to items that only wait for their commit.
+  if (!hasBacklog(owner) || (buffer.pending?.entries.length ?? 0) > pipeline.passes.size) return "store";
+  return lacksMemory(owner, next.input.length) ? "memory" : undefined;
+}

@@ -1,0 +1,39 @@
+// Names what bounds a stream's rate. A plan is bounded by its processors, its scans and its transfers. Every other
+// resource that items need is a `RateBound`, so to make plans count a new resource, add a bound to `PlanEnvironment`.
+// propose.ts caps each plan by those bounds, and advice.ts and ../diagnosis.ts put them into words.
+import type { Plan } from "../../planner/index.ts";
+import { describeBottleneck } from "../../planner/unmet-objective.ts";
+import type { BottleneckKind } from "../../store/stream-report.ts";
+
+export interface Bottleneck {
+  kind: BottleneckKind;
+  /** Continues the words "the bottleneck is". */
+  text: string;
+  /** A sentence that says what would help, without a full stop. */
+  remedy?: string;
+}
+
+export interface RateBound extends Bottleneck {
+  /** The most items a second that the resource can serve. */
+  rate: number;
+}
+
+export function tightestBound(bounds: readonly RateBound[] = []): RateBound | undefined {
+  return bounds.toSorted((a, b) => a.rate - b.rate)[0];
+}
+
+/** `isScan` tells the ids of the tasks that take items one at a time. */
+export function bottleneckOfPlan(plan: Plan, isScan: (id: string) => boolean): Bottleneck {
+  const { kind, cluster = 0, tasks = [] } = plan.bottleneck ?? {};
+  // A scan that is alone on its processor fills that processor, and more processors would not help.
+  const ids = kind === "processor" ? plan.clusters[cluster]!.tasks.map(({ id }) => id) : [];
+  const scan = kind === "ordered" ? tasks[0] : ids.length === 1 ? ids.find(isScan) : undefined;
+  if (scan !== undefined) return { kind: "scan", text: `the scan "${scan}", which takes items one at a time` };
+  const text = describeBottleneck(plan);
+  if (kind !== "ports" && kind !== "transfer") return { kind: "processors", text };
+  return { kind: "link", text, remedy: "Smaller values between tasks would help" };
+}
+
+export function describeWithRemedy({ text, remedy }: Bottleneck): string {
+  return `the bottleneck is ${text}${remedy ? `. ${remedy}` : ""}`;
+}

@@ -1,0 +1,112 @@
+// Works out the bounds that come from what all of a stream's items share, whatever the plan: the owner's thread, the
+// source, the store, the consumer and the machine's cores. Each is the utilization law: a resource that an item keeps
+// busy for `t` seconds serves at most `1 / t` items a second. ../load-meter.ts takes the measurements.
+import { formatDuration, plural } from "../../values/units.ts";
+import type { RateBound } from "./bottleneck.ts";
+
+/** What was used in a span of `ms`. */
+export interface LoadSample {
+  ms: number;
+  /** For how long of it items waited to be admitted. */
+  backlogMs: number;
+  finishedItems: number;
+  readItems: number;
+  /** The time for which the owner's thread was busy, and the part of it in calls of the source. */
+  threadMs: number;
+  sourceMs: number;
+  /** The time for which a service's source kept its own worker busy. */
+  sourceWorkerMs: number;
+  /** The time of all commits, and the part of it that grows with what is stored. The rest is the same at any rate. */
+  commitMs: number;
+  writeMs: number;
+  /** The time from giving results to the consumer until it asked for more. */
+  consumerMs: number;
+  /** The CPU time of the owner's process with all its descendants, and the time for which cores were idle. */
+  cpuMs: number;
+  idleMs: number;
+}
+
+export interface Host {
+  cores: number;
+  /** Whether commits block the owner's thread, as they do on SQLite. */
+  isStoreInThread: boolean;
+}
+
+export interface SharedLoad {
+  bounds: RateBound[];
+  /** The machine's cores, and the seconds of CPU time that an item takes on it. */
+  machine?: { cores: number; cpuPerItem: number };
+  /** The share of the time in which a commit was in progress, and how many cores other programs used. */
+  commitShare: number;
+  otherCores: number;
+}
+
+/**
+ * Part of the work is the same at any rate, or is shared by more items at a higher rate. So a bound is trusted only for
+ * a resource that is busy for this share of the time. If the rate rises, so does the share.
+ */
+const trustedShare = 0.4;
+/** A resource that is busy for this share of the time holds the stream back, even if no item waits to be admitted. */
+const fullShare = 0.85;
+
+export function sharedLoadOf(sample: LoadSample, { cores, isStoreInThread }: Host): SharedLoad {
+  const { ms, finishedItems, readItems, threadMs, sourceMs, sourceWorkerMs, commitMs, writeMs, cpuMs, idleMs } = sample;
+  const perItem = (total: number): string => formatDuration(total / finishedItems);
+  // The source is read ahead, so its time is divided by its own count of items.
+  const asFinished = (total: number): number => (readItems > 0 ? (total * finishedItems) / readItems : 0);
+  const hasBacklog = sample.backlogMs > ms / 2;
+  const [inThread, fixedMs] = isStoreInThread ? [writeMs, commitMs - writeMs] : [0, 0];
+  const busyMs = threadMs - fixedMs - sourceMs + asFinished(sourceMs);
+  // Other programs get their share of the cores, but the system does not let them take all.
+  const coresFree = Math.min(cores, Math.max(cores / 2, (cpuMs + idleMs) / ms));
+
+  const source = (total: number): Omit<RateBound, "rate"> => ({
+    kind: "source",
+    text: `the source, which takes ${perItem(total)} for each item`,
+    remedy: "Move its work into a task",
+  });
+  const store: Omit<RateBound, "rate"> = {
+    kind: "store",
+    text: `the store, which takes ${perItem(writeMs)} for each item`,
+    remedy: "Smaller inputs, results and states would help, such as paths in place of contents",
+  };
+  const owner: Omit<RateBound, "rate"> = {
+    kind: "owner",
+    text: `the owner's thread, which takes ${perItem(busyMs)} for each item to read, pass on and store it`,
+    remedy: "Fewer and larger items would help if they are tiny, and smaller values if they are large",
+  };
+  const consumer: Omit<RateBound, "rate"> = {
+    kind: "consumer",
+    text: `the consumer, which takes ${perItem(sample.consumerMs)} for each result`,
+    remedy: "Move its work into a task",
+  };
+  const machine: Omit<RateBound, "rate"> = {
+    kind: "cores",
+    text: `the machine's ${plural(cores, "core")}, since an item takes ${perItem(cpuMs)} of CPU time with its reading and storing`,
+    remedy: "More cores or more nodes would help",
+  };
+  // A thread that is full while no item waits is busy with the source, which computes after it has awaited something.
+  const isSource = 2 * asFinished(sourceMs) > busyMs || (!hasBacklog && 2 * inThread < busyMs);
+  const inOwner = 2 * sample.consumerMs > busyMs && sample.consumerMs < threadMs ? consumer : owner;
+  const thread = isSource ? source(busyMs) : 2 * inThread > busyMs ? store : inOwner;
+
+  const resources: [Omit<RateBound, "rate">, busyMs: number, units: number][] = [
+    [thread, busyMs, 1],
+    [source(asFinished(sourceWorkerMs)), asFinished(sourceWorkerMs), 1],
+    [store, writeMs, 1],
+    [consumer, sample.consumerMs, 1],
+    [machine, cpuMs, coresFree],
+  ];
+  // If the stream keeps up with its source, the time may have gone to something else, such as the node's runs.
+  const isSourceBusy = sourceMs + sourceWorkerMs > (trustedShare * ms) / 2;
+  const isPushing = hasBacklog || isSourceBusy || threadMs - fixedMs > fullShare * ms;
+  const bounds = resources.flatMap(([bound, total, units]) =>
+    isPushing && total > trustedShare * units * ms ? [{ ...bound, rate: (1000 * units * finishedItems) / total }] : [],
+  );
+  return {
+    bounds,
+    machine: cpuMs > (trustedShare * ms) / 2 ? { cores, cpuPerItem: cpuMs / finishedItems / 1000 } : undefined,
+    commitShare: commitMs / ms,
+    otherCores: Math.max(0, cores - (cpuMs + idleMs) / ms),
+  };
+}
