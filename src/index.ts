@@ -8,7 +8,7 @@ export { command, Fatal, http, Overloaded, type CommandSpec, type HttpSpec } fro
 export { file } from "./files/file.ts";
 export { isFile, type FileValue } from "./values/file.ts";
 export { FlyballError, InputError, type ErrorCode } from "./values/errors.ts";
-export { ItemError, MailboxFullError, RunError, type Unsettled } from "./client/errors.ts";
+export { ItemError, MailboxFullError, RunError, TrimmedError, type Unsettled } from "./client/errors.ts";
 export type { Inbox, Workflow } from "./workflow/definition.ts";
 export type {
   Context,
@@ -36,6 +36,8 @@ export type { RetryOptions } from "./client/retry.ts";
 export type { ElementStatus, PathOptions, PathStatus } from "./client/path-status.ts";
 export type { ScheduleListOptions, ScheduleOptions, Schedules, ScheduleStatus } from "./client/schedule-types.ts";
 export type { BulkOptions, CancelCounts, RetryCounts, SkipReason } from "./client/bulk.ts";
+export type { ResetOptions, Services } from "./client/services.ts";
+export type { StreamSummary } from "./client/stored-streams.ts";
 export type { RunFilter } from "./client/run-filter.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamStatus } from "./client/stream.ts";
@@ -45,6 +47,7 @@ export type {
   ConnectOptions,
   Engine,
   EventOptions,
+  ResultOptions,
   Run,
   SendOptions,
   SendResult,

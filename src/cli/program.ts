@@ -114,12 +114,13 @@ function registerWork(program: Command): void {
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
     .action(workerAction(async () => (await import("./run.ts")).run));
   withCommon(withNodeFlags(program.command("stream <file>")))
-    .description("send records through one pipeline, planned for an objective")
+    .description("send records, or the workflow's own source, through one pipeline that is planned for an objective")
     .option("--inputs <file>", "an item for each record of JSON Lines, a JSON array or CSV; - is stdin")
     .option(...headerOption)
     .option("--throughput <rate>", "the lowest acceptable rate, such as 30/s")
     .option("--latency <duration>", "the time within which 95% of items must finish, such as 200ms")
     .option("--live", "the source cannot wait: store no input, and drop the oldest item when behind")
+    .option("--retain <duration>", "delete stored inputs, results, logs and files when they are this old")
     .option("--id <id>", "the same id again resumes the stream")
     .option("--nats <url>", "use other nodes' slots too, over this NATS server")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
@@ -167,6 +168,12 @@ function registerQueries(program: Command): void {
     .description("print what the tasks of a run emit, until the run ends")
     .option("--after <id>", "only the events after the one with this id", "0")
     .action(lazyAction(async () => (await import("./events.ts")).events));
+  withCommon(program.command("results <id>"))
+    .description("print the stored results of a stream or a service")
+    .option("--after <item>", "only the results after this item")
+    .option("--failed", "only the items that failed")
+    .option("-f, --follow", "keep printing until the stream ends")
+    .action(lazyAction(async () => (await import("./results.ts")).results));
   withCommon(program.command("why [id] [label]"))
     .description("say what a run, a part of a run or a stream waits for, or what the controller decided")
     .action(lazyAction(async () => (await import("./why.ts")).why));
@@ -257,6 +264,26 @@ function registerSchedules(program: Command): void {
     .action(lazyAction(async () => (await import("./schedules.ts")).remove));
 }
 
+function registerServices(program: Command): void {
+  const services = program.command("services").description("list, pause, resume and reset services");
+  withCommon(services.command("list", { isDefault: true }))
+    .description("list the services, and what needs a person")
+    .action(lazyAction(async () => (await import("./services.ts")).list));
+  withCommon(services.command("pause <name>"))
+    .description("finish the items under way and read no more; the position and the state are kept")
+    .action(lazyAction(async () => (await import("./services.ts")).pause));
+  withCommon(services.command("resume <name>"))
+    .description("go on from the last position, also after the source has ended")
+    .action(lazyAction(async () => (await import("./services.ts")).resume));
+  withCommon(services.command("reset <name>"))
+    .description("delete the results, the state and the position, and start afresh")
+    .option("--keep-position", "go on from the last position, and not from the start of the source")
+    .action(lazyAction(async () => (await import("./services.ts")).reset));
+  withCommon(services.command("dismiss <name>"))
+    .description("say that the gaps in the source so far have been dealt with")
+    .action(lazyAction(async () => (await import("./services.ts")).dismiss));
+}
+
 function registerUi(program: Command, version: string): void {
   withCommon(program.command("ui"))
     .description("serve the dashboard and the HTTP API; the token is $FLYBALL_TOKEN, or a new one in the link")
@@ -289,6 +316,7 @@ export function buildProgram(): Command {
   registerQueries(program);
   registerActions(program);
   registerSchedules(program);
+  registerServices(program);
   registerUi(program, version);
   addEnvFile(program);
   return program;

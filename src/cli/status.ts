@@ -1,6 +1,6 @@
 // `flyball status`: prints the nodes, the latest runs and streams, and the runs that need a person.
 import { lacksDefaultStore } from "../client/client.ts";
-import type { ListFilter } from "../client/find-runs.ts";
+import { matchesFilter, type ListFilter } from "../client/find-runs.ts";
 import { emptyOverview, type Overview } from "../client/overview.ts";
 import { countMax } from "../client/records.ts";
 import { shellQuote } from "../client/shell-quote.ts";
@@ -11,7 +11,7 @@ import { readFilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
 import { runsTable } from "./runs.ts";
-import { streamsTable } from "./stream-text.ts";
+import { describeTroubled, streamsTable } from "./stream-text.ts";
 import { formatCounts, printReport, table } from "./terminal.ts";
 
 export async function status(options: CommonOptions & ListFilter & { limit: string }): Promise<void> {
@@ -23,11 +23,20 @@ export async function status(options: CommonOptions & ListFilter & { limit: stri
   // If the user named no store and this folder has none, the status is empty, which is not an error.
   const client = lacksDefaultStore(options.store) ? undefined : await openExisting(options);
   const overview = (await client?.readOverview(query, limit)) ?? emptyOverview;
-  const streams = (await client?.findStreams(options, limit)) ?? [];
+  const latest = (await client?.findStreams(options, limit)) ?? [];
+  // A service is listed however many newer streams there are.
+  const services = ((await client?.listServices()) ?? []).filter((service) => matchesFilter(service, options));
+  const streams = [...services, ...latest.filter(({ kind }) => kind !== "service")];
+  const troubled = (await client?.listTroubledStreams()) ?? [];
   const parts = [`Store: ${overview.store}`, describeNodes(overview), describeRuns(overview)];
   if (streams.length > 0) parts.push(streamsTable(streams));
-  parts.push(...describeAttention(overview.attention));
-  const fields = { ...overview, attention: withCommands(overview.attention), streams };
+  parts.push(...describeAttention(overview.attention), ...describeTroubled(troubled));
+  const listed = troubled.map(({ id, workflow, problems }) => ({ id, workflow, problems, command: whyCommand(id) }));
+  const attention = {
+    ...withCommands(overview.attention),
+    ...(listed.length > 0 && { streams: { count: listed.length, streams: listed } }),
+  };
+  const fields = { ...overview, attention, streams };
   return printReport(options, fields, parts.join("\n\n"));
 }
 

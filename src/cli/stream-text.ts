@@ -2,6 +2,8 @@
 import type { StreamStatus } from "../client/stream.ts";
 import type { StreamSummary } from "../client/stored-streams.ts";
 import { shellQuote } from "../client/shell-quote.ts";
+import { excerpt } from "../values/errors.ts";
+import { toJson } from "../values/json.ts";
 import { formatCount, formatDuration, formatRate, plural } from "../values/units.ts";
 import type { ProgressLine } from "./progress.ts";
 import { describeCode } from "../workflow/code-change.ts";
@@ -41,28 +43,81 @@ export function progressLine(status: StreamStatus | undefined): ProgressLine {
       ? `planned: ${plural(planned.plan.processors, "processor")}, ${formatSeconds(planned.plan.latency)} latency`
       : state === "running" && processors > 0 && `measuring the tasks on ${plural(processors, "processor")}`,
     (measured?.queueing ?? 0) > (measured?.latency?.p95 ?? 0) && queueText(status),
-    unmet ? "objective not met" : waiting,
+    status.problems?.[0] ?? (unmet ? "objective not met" : waiting),
   ];
   // A log that is not a terminal gets a new line only when `changeKey` has changed.
   return { line: parts.filter(Boolean).join(", "), changeKey: `${itemsText(status)} ${unmet ? "" : waiting}` };
 }
 
+/** A stream that the library started has no stored command, so one is made from its settings. */
+function resumeAdvice({ id, workflow, kind, command, objective, live, retain }: StreamSummary): string {
+  if (command) return `resume with: ${command}`;
+  if (kind === "positioned") return "resume it by giving its source and its id to engine.stream";
+  const { throughput, latency } = objective;
+  const flags = [
+    ["--id", id, "--workflow", workflow],
+    throughput === undefined ? [] : ["--throughput", `${Number(throughput.toFixed(9))}/s`],
+    latency === undefined ? [] : ["--latency", `${Number((1000 * latency).toFixed(6))}ms`],
+    live ? ["--live"] : [],
+    retain === undefined ? [] : ["--retain", `${retain}s`],
+  ];
+  return `resume with: flyball stream FILE --inputs FILE ${flags.flat().map(shellQuote).join(" ")}`;
+}
+
+/** Says why a stream has no owner, unless its problems say that. */
+function describeIdle(stream: StreamSummary): string | false {
+  const { id, kind, state, problems } = stream;
+  if (kind !== "service") return state === "interrupted" && `no node is running it; ${resumeAdvice(stream)}`;
+  const resume = `flyball services resume ${shellQuote(id)}`;
+  if (state === "paused") return `it is paused; go on with: ${resume}`;
+  if (state === "completed") return `its source has ended; newer code calls it again, and so does: ${resume}`;
+  return state === "interrupted" && (problems ? "no node is running it" : "a node is about to take it over");
+}
+
 /** For `flyball why`. */
-export function streamReasons({ id, state, unmet, waiting }: StreamSummary): string[] {
-  const resume = `no node is running it; resume with: flyball stream FILE --inputs FILE --id ${shellQuote(id)}`;
-  const reasons = [state === "interrupted" && resume, unmet && `it ${unmet}`, waiting];
-  return reasons.filter((reason) => typeof reason === "string");
+export function streamReasons(stream: StreamSummary): string[] {
+  const { unmet, waiting, problems = [] } = stream;
+  return [describeIdle(stream), ...problems, unmet && `it ${unmet}`, waiting].filter(
+    (reason) => typeof reason === "string",
+  );
+}
+
+/** Tells where to find the failed items that are still stored. */
+export function failedItemsHint({ id, items }: StreamSummary): string[] {
+  return items.failed > 0 ? [`List the failed items with: flyball results ${shellQuote(id)} --failed`] : [];
+}
+
+function sourceLines({ source, retain, trimmed = 0 }: StreamSummary): string[] {
+  const lines: string[] = [];
+  if (source) {
+    const { position, restarts, gaps } = source;
+    const place = position === undefined ? "at its start" : `at position ${excerpt(toJson(position), 200)}`;
+    const parts = [place, restarts > 0 && plural(restarts, "restart"), gaps > 0 && plural(gaps, "gap")];
+    lines.push(`Source: ${parts.filter(Boolean).join(", ")}`);
+  }
+  const kept = trimmed > 0 ? `; those before item ${formatCount(trimmed)} are deleted` : "";
+  if (retain !== undefined) lines.push(`Results are kept for ${formatSeconds(retain)}${kept}`);
+  return lines;
+}
+
+/** For `flyball status`: the streams that need a person. */
+export function describeTroubled(streams: readonly StreamSummary[]): string[] {
+  if (streams.length === 0) return [];
+  const lines = streams.flatMap(({ id, problems = [] }) => problems.map((problem) => `- ${id}: ${problem}`));
+  return [[`Needs a person: ${plural(streams.length, "stream")}`, ...lines].join("\n")];
 }
 
 /** For `flyball show`. */
 export function streamText(status: StreamStatus): string {
   const { id, workflow, state, live, node, planned, replans } = status;
   const lines = [
-    `Stream ${id} of "${workflow}": ${state}${live ? ", live" : ""}${node && state === "running" ? `, on ${node}` : ""}`,
+    `${status.kind === "service" ? `Service ${id}` : `Stream ${id} of "${workflow}"`}: ${state}${live ? ", live" : ""}${node && state === "running" ? `, on ${node}` : ""}`,
     [itemsText(status), speedText(status), queueText(status)].filter(Boolean).join(", "),
     // This line identifies the version of the workflow's code that the stream has used.
     ...(status.code ? [describeCode(status)] : []),
+    ...sourceLines(status),
     ...streamReasons(status).map((reason) => `- ${reason}`),
+    ...failedItemsHint(status),
   ];
   if (!planned) return lines.join("\n");
   // `nodes` names the nodes of each cluster's replicas. `replans` counts the plans so far, and so numbers this plan.
@@ -84,7 +139,8 @@ export function streamText(status: StreamStatus): string {
 export function streamsTable(streams: readonly StreamSummary[]): string {
   const rows = streams.map((stream) => {
     const { id, workflow, state, unmet } = stream;
-    return [id, workflow, state, itemsText(stream), speedText(stream), unmet ? "objective not met" : ""];
+    const notes = [stream.kind === "service" && "service", unmet && "objective not met"];
+    return [id, workflow, state, itemsText(stream), speedText(stream), notes.filter(Boolean).join(", ")];
   });
   return table([["STREAM", "WORKFLOW", "STATE", "ITEMS", "RATE AND LATENCY", ""], ...rows]);
 }

@@ -5,7 +5,7 @@ import { plural } from "../values/units.ts";
 import { describeFailure } from "../workflow/failure-text.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
-import { streamReasons } from "./stream-text.ts";
+import { failedItemsHint, streamReasons } from "./stream-text.ts";
 import { print, printReport, sanitize } from "./terminal.ts";
 
 export async function why(id: string | undefined, label: string | undefined, options: CommonOptions): Promise<void> {
@@ -43,8 +43,12 @@ export async function why(id: string | undefined, label: string | undefined, opt
 function whyStream(stream: StreamSummary, options: CommonOptions): Promise<void> {
   const { id, state, items } = stream;
   const reasons = streamReasons(stream).map((text) => ({ kind: "stream", text }));
-  const lines = [`Stream ${id}: ${state}`, ...reasons.map(({ text }) => `- ${text}`)];
+  const lines = [
+    `${stream.kind === "service" ? "Service" : "Stream"} ${id}: ${state}`,
+    ...reasons.map(({ text }) => `- ${text}`),
+  ];
   if (state === "running" && reasons.length === 0)
     lines.push(items.inFlight > 0 ? `It is processing ${plural(items.inFlight, "item")}.` : "It waits for more input.");
+  lines.push(...failedItemsHint(stream));
   return printReport(options, { id, state, reasons }, lines.join("\n"));
 }

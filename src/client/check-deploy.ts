@@ -7,7 +7,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { RunGroup } from "../store/stranded.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { describeMismatch } from "../streams/compatibility.ts";
+import { describeMismatch, resetAdvice } from "../streams/compatibility.ts";
 import { messageOf } from "../values/errors.ts";
 import { hasLabels, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
@@ -75,7 +75,9 @@ async function strandedStreams(
   for await (const page of streamPages(store)) {
     for (const record of page) {
       const { id, workflow, state } = record;
-      if (state !== "running" || workflows?.includes(workflow) === false) continue;
+      // Pausing a service is the way to retire it, so its workflow may then leave the files.
+      const isRetired = record.isPaused && !graphs.some(({ name, service }) => service && name === workflow);
+      if (state !== "running" || isRetired || workflows?.includes(workflow) === false) continue;
       const reason = whyNotResumable(record, await store.runs.graph(record.graph), graphs, checkLabels);
       if (reason && list.count++ < listedMax) list.runs.push({ id, workflow, reason });
     }
@@ -89,11 +91,14 @@ function whyNotResumable(
   graphs: readonly WorkflowGraph[],
   checkLabels: LabelCheck,
 ): string | undefined {
-  const graph = graphs.find(({ name, version }) => name === stored.name && version === stored.version);
+  const isService = record.kind === "service";
+  const named = graphs.filter(({ name }) => name === stored.name);
+  const graph = named.find(({ version }) => version === stored.version) ?? (isService ? named[0] : undefined);
   if (!graph) return `the files have no workflow ${nameWithVersion(stored)}`;
+  if (isService && !graph.service) return "it is a service, and the workflow no longer has the option stream";
   // Only the graph changes, so the record is passed as both the stored stream and the requested stream.
   const difference = describeMismatch(record, stored, record, graph);
-  if (difference) return `it ${difference}`;
+  if (difference) return `it ${difference}${isService ? `; ${resetAdvice(record.id)}` : ""}`;
   try {
     checkStreamable(graph);
   } catch (error) {

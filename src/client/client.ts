@@ -21,12 +21,21 @@ import { checkMessageName, sendMessage } from "./message.ts";
 import { listDecisions, readCluster, readHealth, readHistory, readOverview } from "./overview.ts";
 import { readPathStatus } from "./path-status.ts";
 import { pruneMatching } from "./prune-matching.ts";
+import type { ResultFeed } from "./result-feed.ts";
 import { retryGroup, retryRun } from "./retry.ts";
 import * as runViews from "./run-views.ts";
 import { findSchedule, listSchedules } from "./schedule-views.ts";
 import type { ScheduleClient } from "./schedules.ts";
+import {
+  dismissGaps,
+  listServices,
+  listTroubledStreams,
+  pauseService,
+  resetService,
+  resumeService,
+} from "./services.ts";
 import { findSignal, sendSignal } from "./signal.ts";
-import { cancelStream, findStreams, listStreams, readStream } from "./stored-streams.ts";
+import { cancelStream, findStream, findStreams, listStreams, readStream } from "./stored-streams.ts";
 import { newSubmission } from "./submission.ts";
 import { readInputs, readOutput } from "./task-values.ts";
 import { checkPart, findStep, listParts, readTask } from "./tasks.ts";
@@ -44,7 +53,8 @@ const taskQueries = {
   readLogPage,
   readPathStatus,
 };
-const streamQueries = { findStreams, listStreams, readStream };
+const streamQueries = { findStream, findStreams, listStreams, readStream, listServices, listTroubledStreams };
+const streamCommands = { cancelStream, pauseService, resumeService, resetService, dismissGaps };
 const workflowQueries = {
   findWorkflow,
   unknownWorkflowHint,
@@ -59,7 +69,15 @@ const clusterQueries = { readOverview, readCluster, readHealth, readHistory, lis
 const commands = { newSubmission, cancelRun, cancelGroup, waitForCancel, retryRun, retryGroup, sendSignal };
 const bulk = { matchingRuns, retryAll, cancelAll, waitForCancels };
 const queries = { ...runQueries, ...taskQueries, ...streamQueries, ...workflowQueries, ...clusterQueries };
-const operations = { ...queries, ...commands, ...bulk, cancelStream, pruneMatching, checkMessageName, sendMessage };
+const operations = {
+  ...queries,
+  ...commands,
+  ...bulk,
+  ...streamCommands,
+  pruneMatching,
+  checkMessageName,
+  sendMessage,
+};
 
 type Operation = (store: Store, ...rest: never[]) => unknown;
 type WithoutStore<F> = F extends (store: Store, ...rest: infer A) => infer R ? (...rest: A) => R : never;
@@ -76,6 +94,7 @@ export interface Client extends BoundOperations {
   waitForEnd(id: string, signal: AbortSignal): Promise<unknown>;
   /** Yields the run's emitted events after an id, a page at a time, until the run ends or the signal aborts. */
   followEvents(run: RunRecord, after: number, signal?: AbortSignal): AsyncGenerator<EmittedEvent[], void>;
+  followResults: ResultFeed["pages"];
   close(): Promise<void>;
 }
 
@@ -102,6 +121,7 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
     startRun: (run) => engine.starter.start(run),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
     followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),
+    followResults: (stream, query) => engine.resultFeed.pages(stream, query),
     close: () => engine.close(),
   };
 }

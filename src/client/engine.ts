@@ -22,14 +22,17 @@ import { newMessage } from "./message-checks.ts";
 import { listStatuses } from "./list-statuses.ts";
 import { checkRunFilter } from "./run-filter.ts";
 import type { RunStarter } from "./run-starter.ts";
+import { ResultFeed } from "./result-feed.ts";
 import { retryRun } from "./retry.ts";
 import { ScheduleClient } from "./schedules.ts";
 import { SendQueue } from "./send-queue.ts";
+import { serviceClient } from "./services.ts";
 import { sendSignal } from "./signal.ts";
 import { checkSignal, checkTransaction } from "./start-options.ts";
 import { readPathStatus, type PathOptions } from "./path-status.ts";
 import { readStatus, type RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
+import { readResults, type StreamResult } from "./stream-results.ts";
 import type {
   ConnectOptions,
   Engine,
@@ -63,7 +66,9 @@ export class ClientEngine implements Engine {
   readonly waiter: RunWaiter;
   readonly starter: RunStarter;
   readonly eventFeed: EventFeed;
+  readonly resultFeed: ResultFeed;
   readonly schedules: ScheduleClient;
+  readonly services = serviceClient(() => this.#openStore());
   localNodes: LocalNodes | undefined;
   #closing: Promise<void> | undefined;
   readonly #starts: EngineStarts;
@@ -74,6 +79,7 @@ export class ClientEngine implements Engine {
     this.store = store;
     this.waiter = new RunWaiter(store);
     this.eventFeed = new EventFeed(store);
+    this.resultFeed = new ResultFeed(store);
     this.schedules = new ScheduleClient(store);
     this.#starts = new EngineStarts(store);
     this.starter = this.#starts.starter;
@@ -95,6 +101,11 @@ export class ClientEngine implements Engine {
     const { graph, hash } = checkWorkflow(workflow) ?? {};
     const target = { name: graph?.name ?? (workflow as string), hash, version: graph?.version };
     return this.localNodes.stream(target, inputs, options);
+  }
+
+  results<O>(stream: unknown, options: unknown = {}): AsyncGenerator<StreamResult<O>, void> {
+    if (this.#closing) throw closedError();
+    return readResults(this.resultFeed, stream, options);
   }
 
   run<O>(workflow: unknown, id: string): Run<O> {
@@ -139,8 +150,14 @@ export class ClientEngine implements Engine {
       const message = "the engine was closed; unfinished runs are stored and go on where a node serves them";
       this.waiter.failAll(closedError(message));
       this.eventFeed.close();
+      this.resultFeed.close();
       await this.store.close();
     }
+  }
+
+  #openStore(): Store {
+    if (this.#closing) throw closedError();
+    return this.store;
   }
 
   #target(workflow: unknown): WorkflowDefinition | string {

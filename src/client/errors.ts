@@ -1,7 +1,7 @@
 // The errors that the library throws for a failed run or stream item, and the sentences that describe a failure. The
 // package's main entry exports them, so every worker loads this file and it must import little.
 import type { RunRecord, TaskFailure } from "../store/records.ts";
-import { FlyballError, InputError } from "../values/errors.ts";
+import { FlyballError, InputError, NotFoundError } from "../values/errors.ts";
 import { fromFailure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { formatBytes, plural } from "../values/units.ts";
@@ -89,6 +89,20 @@ export class MailboxFullError extends InputError {
   constructor(runId: string) {
     const room = `${plural(limits.mailboxMessages, "message")} or ${formatBytes(limits.mailboxBytes)}`;
     super(`the mailbox of the run ${runId} is full: at most ${room} may wait. Send again once the run has taken some`);
+  }
+}
+
+/** A stream's results were asked for, and its `retain` has deleted them. */
+export class TrimmedError extends NotFoundError {
+  override name = "TrimmedError";
+  /** The first item whose result is still stored, or will be. */
+  readonly oldestItem: number;
+
+  constructor(id: string, item: number, oldestItem: number) {
+    super(
+      `the results of the stream ${id} from item ${item} on were asked for, but retain has trimmed those before item ${oldestItem}`,
+    );
+    this.oldestItem = oldestItem;
   }
 }
 

@@ -7,6 +7,7 @@ import { ConflictError, InputError } from "../values/errors.ts";
 import { isStream, matchesFilter, resolveId, runsWithId, type ListFilter } from "./find-runs.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 import { clearLeftovers, deleteRuns, emptyPruneCounts, expiredRuns, type PruneCounts } from "./prune.ts";
+import { checkServicePrunable } from "./services.ts";
 
 export interface PruneRequest extends ListFilter {
   /** Without an id, all runs and streams are considered. */
@@ -28,11 +29,13 @@ export async function pruneMatching(store: Store, request: PruneRequest): Promis
   // other rows and folders. They are removed first, because the search for that id will fail.
   if (!dryRun) await clearLeftovers(store, filesDir);
   const isStreamId = id !== undefined && (await isStream(store, id));
-  if (isStreamId && (await store.streams.get(id))?.endedAt === null)
-    throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
+  const stream = isStreamId ? await store.streams.get(id) : undefined;
+  const services = stream?.kind === "service" ? [stream] : undefined;
+  if (services) await checkServicePrunable(store, stream!);
+  else if (stream?.endedAt === null) throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
 
   const counts = { ...emptyPruneCounts(), streams: 0 };
-  for await (const page of id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
+  for await (const page of services ? [services] : id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
     const streams = page.filter((stream) => stream.id === (id ?? stream.id) && matchesFilter(stream, request));
     counts.streams += dryRun ? streams.length : await deleteStreams(store, filesDir, streams);
   }

@@ -25,11 +25,14 @@ export async function* streamPages(store: Store): AsyncGenerator<StreamRecord[]>
   }
 }
 
-/** Returns the finished streams that ended at least `ageMs` ago, a page at a time. */
+/**
+ * Returns the finished streams that ended at least `ageMs` ago, a page at a time. Services are left out, because a node
+ * would start a deleted service again from nothing.
+ */
 export async function* expiredStreams(store: Store, ageMs: number): AsyncGenerator<StreamRecord[]> {
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for await (const page of streamPages(store))
-    yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
+    yield page.filter(({ kind, endedAt }) => kind !== "service" && endedAt !== null && endedAt <= cutoff);
 }
 
 /**

@@ -1,12 +1,21 @@
 // Reads and cancels streams through the store, so it works from any process. The command line and the API call it.
 // stream.ts has the handle of a stream that runs in this process.
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasExited } from "../store/process-identity.ts";
+import { findDeadNodes, revokeDeadNode } from "../controller/dead-nodes.ts";
+import { checkLiveness, initialLiveness } from "../controller/liveness.ts";
+import {
+  hasLiveOwner,
+  readStreamProblems,
+  shownState,
+  sourceProblems,
+  type ShownStreamState,
+} from "../controller/stream-problems.ts";
 import { SHARED_POOL, type CodeDigests } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
-import type { StreamRecord } from "../store/streams.ts";
+import type { StreamKind, StreamRecord } from "../store/streams.ts";
 import { logLinesIn, type StreamLogLine } from "../streams/pending-log.ts";
+import { decode } from "../values/codec.ts";
 import { NotFoundError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { matchesFilter, type ListFilter } from "./find-runs.ts";
@@ -14,16 +23,25 @@ import { streamPages } from "./prune-streams.ts";
 
 const cancelWaitMs = 5000;
 const pollMs = 100;
-/** For each stored state, the state that is shown while no node owns the stream. */
-const unownedStates = { running: "interrupted", completed: "completed" } as const;
 
 /** Times are in seconds and rates in items a second, as in the planner's files. */
 export interface StreamSummary extends CodeDigests {
   id: string;
   workflow: string;
   /** `interrupted`: it is unfinished and no node owns it. The same id resumes it. */
-  state: "running" | "interrupted" | "completed" | "stopped";
+  state: ShownStreamState;
+  kind: StreamKind;
   live: boolean;
+  /** How long results are kept. */
+  retain?: number;
+  /** How many of the first results `retain` has deleted. */
+  trimmed?: number;
+  /** For a source with positions: its last committed position, and how often its present owner has restarted it. */
+  source?: { position: unknown; restarts: number; gaps: number; missing: number };
+  /** What needs a person, if anything does. */
+  problems?: string[];
+  /** The command that resumes a stream of `flyball stream`. */
+  command?: string;
   objective: StreamObjective;
   /** `committed` includes the items that failed or were dropped. */
   items: { committed: number; failed: number; dropped: number; inFlight: number };
@@ -55,19 +73,37 @@ export interface StreamDetail extends StreamSummary {
 }
 
 /** `isOwned` is true if the stream has an owner whose process is not known to have exited. */
-export function summarizeStream(record: StreamRecord, isOwned: boolean): StreamSummary {
+export function summarizeStream(
+  record: StreamRecord,
+  isOwned: boolean,
+  problems = sourceProblems(record, isOwned),
+): StreamSummary {
   // `report` has the measurements and the plan that the stream's owner stored last.
   const { id, workflow, live, objective, committed, failed, dropped, report } = record;
-  // A completed stream that is opened again stays stored as completed until it gets more inputs.
-  const state = record.state === "stopped" ? "stopped" : isOwned ? "running" : unownedStates[record.state];
+  const { kind, position, gaps, retainMs } = record;
+  const state = shownState(record, isOwned);
   const currentReport = state === "running" ? report : undefined;
   const plan = report?.planned?.plan;
   return {
     id,
     workflow,
     state,
+    kind,
     live,
     objective,
+    retain: retainMs === undefined ? undefined : retainMs / 1000,
+    trimmed: record.trimmed || undefined,
+    source:
+      kind === "iterable"
+        ? undefined
+        : {
+            position: position && decode(position),
+            restarts: report?.source?.restarts ?? 0,
+            gaps: gaps?.count ?? 0,
+            missing: gaps?.missing ?? 0,
+          },
+    problems: problems.length > 0 ? problems : undefined,
+    command: record.command,
     code: record.code,
     lastCode: record.lastCode,
     items: { committed, failed, dropped, inFlight: currentReport?.inFlight ?? 0 },
@@ -83,18 +119,15 @@ export function summarizeStream(record: StreamRecord, isOwned: boolean): StreamS
   };
 }
 
-/** The leases whose processes are not known to be gone. */
-async function liveLeases(store: Store): Promise<Set<number | null>> {
-  const { members } = await store.cluster.view(SHARED_POOL);
-  return new Set(members.filter(({ info }) => !hasExited(info)).map(({ id }) => id));
+export async function summarizeStreams(store: Store, records: readonly StreamRecord[]): Promise<StreamSummary[]> {
+  const view = await store.cluster.view(SHARED_POOL);
+  const summaries: StreamSummary[] = [];
+  for (const record of records)
+    summaries.push(summarizeStream(record, hasLiveOwner(record, view), await readStreamProblems(store, record, view)));
+  return summaries;
 }
 
-async function summarizeAll(store: Store, records: StreamRecord[]): Promise<StreamSummary[]> {
-  const leases = await liveLeases(store);
-  return records.map((record) => summarizeStream(record, leases.has(record.owner)));
-}
-
-async function findStream(store: Store, id: string): Promise<StreamRecord> {
+export async function findStream(store: Store, id: string): Promise<StreamRecord> {
   const record = await store.streams.get(id);
   if (!record) throw new NotFoundError(`there is no stream ${id} in ${store.location}`);
   return record;
@@ -105,7 +138,7 @@ type StreamPage = { streams: StreamSummary[]; next?: number };
 /** A page of streams, newest first. `before` is the `next` of the page before. */
 export async function listStreams(store: Store, count: number, before?: number): Promise<StreamPage> {
   const records = await store.streams.list(count + 1, before);
-  const streams = await summarizeAll(store, records.slice(0, count));
+  const streams = await summarizeStreams(store, records.slice(0, count));
   return { streams, next: records.length > count ? records[count - 1]!.key : undefined };
 }
 
@@ -113,7 +146,7 @@ export async function listStreams(store: Store, count: number, before?: number):
 export async function findStreams(store: Store, filter: ListFilter, count: number): Promise<StreamSummary[]> {
   const found: StreamSummary[] = [];
   for await (const page of streamPages(store)) {
-    found.push(...(await summarizeAll(store, page)).filter((stream) => matchesFilter(stream, filter)));
+    found.push(...(await summarizeStreams(store, page)).filter((stream) => matchesFilter(stream, filter)));
     if (found.length >= count) break;
   }
   return found.slice(0, count);
@@ -121,21 +154,33 @@ export async function findStreams(store: Store, filter: ListFilter, count: numbe
 
 export async function readStream(store: Store, id: string): Promise<StreamDetail> {
   const record = await findStream(store, id);
-  const [summary] = await summarizeAll(store, [record]);
+  const [summary] = await summarizeStreams(store, [record]);
   const { planned, replans = 0 } = record.report ?? {};
   return { ...summary!, graph: await store.runs.graph(record.graph), planned, replans };
 }
 
-/** Stops the stream, and waits a short time for its owner to release it. The same id still resumes the stream. */
-export async function cancelStream(store: Store, id: string): Promise<StreamDetail> {
-  await store.streams.cancel((await findStream(store, id)).key);
-  for (const deadline = performance.now() + cancelWaitMs; performance.now() < deadline; await sleep(pollMs)) {
+/** Waits for up to `waitMs` until the stream has no owner. */
+export async function waitForRelease(store: Store, id: string, waitMs: number): Promise<void> {
+  let liveness = initialLiveness;
+  for (const deadline = performance.now() + waitMs; performance.now() < deadline; await sleep(pollMs)) {
     const { owner } = await findStream(store, id);
-    const member = (await store.cluster.view(SHARED_POOL)).members.find((other) => other.id === owner);
-    if (!member) break;
+    const members = (await store.cluster.view(SHARED_POOL)).members.filter((member) => member.id === owner);
+    if (members.length === 0) return;
+    const { state, silent } = checkLiveness(liveness, members, performance.now());
+    liveness = state;
     // With no node up, nobody else would end the lease of a process that is gone.
-    if (hasExited(member.info)) await store.cluster.revokeLease(member, null);
+    for (const dead of findDeadNodes(members, silent)) await revokeDeadNode(store.cluster, dead);
   }
+}
+
+/**
+ * Stops the stream, and waits a short time for its owner to release it. The same id still resumes the stream. A service
+ * is paused, because the nodes would otherwise start it again.
+ */
+export async function cancelStream(store: Store, id: string): Promise<StreamDetail> {
+  const { key, kind } = await findStream(store, id);
+  await (kind === "service" ? store.services.pause(key) : store.streams.cancel(key));
+  await waitForRelease(store, id, cancelWaitMs);
   return readStream(store, id);
 }
 
@@ -143,9 +188,13 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
  * Yields what the stream's tasks have logged, one commit at a time. With `follow`, it goes on while the stream runs.
  */
 export async function* readStreamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
-  for (let seq = 0; ; await sleep(pollMs)) {
+  for (let seq = 0, key = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);
-    const isLastRead = !follow || !(await liveLeases(store)).has(record.owner);
+    // A service that has no owner is about to get another.
+    const goesOn = record.kind === "service" && record.state === "running" && !record.isPaused;
+    const isLastRead = !follow || !(goesOn || hasLiveOwner(record, await store.cluster.view(SHARED_POOL)));
+    // A service that is reset counts its commits from the start.
+    if (record.key !== key) [key, seq] = [record.key, 0];
     // A chunk has the log lines of one commit, and `seq` is that commit's sequence number.
     for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq)
       yield logLinesIn(chunk.data);

@@ -1,5 +1,6 @@
 // Selects the lines of a stream's log for `flyball logs --task`. A stream stores each line with its task's label as
 // text, so the labels are compared piece by piece.
+import { sourceTaskName } from "../workflow/source.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { parseLabel, type LabelPiece } from "../workflow/label-parser.ts";
 import { withInnerSteps } from "../workflow/outline.ts";
@@ -13,6 +14,7 @@ function selects(given: string | undefined, stored = ""): boolean {
 /** Returns a function that tells whether a task's label is, or is inside, what `given` names. */
 export function streamLogFilter(graph: WorkflowGraph, given: string | undefined): (label: string) => boolean {
   if (given === undefined) return () => true;
+  if (given === sourceTaskName) return (label) => label === given;
   const wanted = parseLabel(graph, given);
   const { step: last, selector } = wanted.at(-1)!;
   const { verb, bodies } = graph.steps[last]!;

@@ -1,8 +1,15 @@
 // Turns a stream's stored results into what users get: objects for the library, and JSON for the command line and the API.
+import { onAbort } from "../runtime/abort.ts";
 import type { TaskFailure } from "../store/records.ts";
 import type { ItemResult } from "../streams/core/entry.ts";
 import { decode } from "../values/codec.ts";
+import { checkId } from "../values/names.ts";
+import { badValue } from "../values/units.ts";
+import { checkWorkflow } from "../workflow/definition.ts";
+import { checkInteger, checkKeys, optional } from "../workflow/options.ts";
 import { failureFields, ItemError } from "./errors.ts";
+import type { ResultFeed } from "./result-feed.ts";
+import { checkSignal } from "./start-options.ts";
 
 /** `position` is that of a failed item in a source with positions, since the item's input is not kept. */
 export type StreamResult<O> =
@@ -40,4 +47,43 @@ export function* toPlainResults(result: ItemResult): Generator<{ item: number }>
     if ("output" in plain) plain.output ??= null;
     yield plain;
   }
+}
+
+/** `engine.results`. */
+export function readResults<O>(
+  feed: ResultFeed,
+  stream: unknown,
+  options: unknown,
+): AsyncGenerator<StreamResult<O>, void> {
+  const id = checkWorkflow(stream)?.graph.name ?? checkId(stream);
+  const given = checkKeys(options, ["after", "failed", "follow", "signal"], "results");
+  const [failed, follow] = (["failed", "follow"] as const).map((key) => {
+    const { [key]: value = key === "follow" } = given;
+    if (typeof value !== "boolean") throw badValue(`results: ${key}`, "true or false", value);
+    return value;
+  }) as [boolean, boolean];
+  const after = optional(given.after, (item) => checkInteger(item, -1, "results: after"));
+  const callerSignal = checkSignal(given.signal, "results");
+  const left = new AbortController();
+  const { signal } = left;
+
+  async function* results(): AsyncGenerator<StreamResult<O>, void> {
+    const removeListener = callerSignal && onAbort(callerSignal, () => left.abort());
+    try {
+      const record = callerSignal?.aborted ? undefined : await feed.find(id);
+      for await (const page of record ? feed.pages(record, { after, failed, follow, signal }) : [])
+        for (const stored of page)
+          for (const result of toStreamResults<O>(stored)) {
+            if (signal.aborted) return;
+            yield result;
+          }
+    } finally {
+      removeListener?.();
+    }
+  }
+
+  const generator = results();
+  const finish = generator.return.bind(generator);
+  // A generator's own `return` waits for the result that was last asked for, which may never come.
+  return Object.assign(generator, { return: () => (left.abort(), finish()) });
 }

@@ -10,8 +10,10 @@ import type { BulkOptions, CancelCounts, RetryCounts } from "./bulk.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { Schedules } from "./schedule-types.ts";
 import type { RunFilter } from "./run-filter.ts";
+import type { Services } from "./services.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
+import type { StreamResult } from "./stream-results.ts";
 
 export interface ConnectOptions {
   /** The path of a SQLite file, or a `postgres://` URL. Default: `FLYBALL_STORE`, or else `.flyball/store.db`. */
@@ -59,6 +61,17 @@ export interface EventOptions {
   /** The id of the last event that the caller has. Default 0, which gives all events. */
   after?: number;
   /** Ends the iteration when it aborts, even while no event arrives. */
+  signal?: AbortSignal;
+}
+
+export interface ResultOptions {
+  /** The last item that the caller has. By default the results begin with the oldest that is stored. */
+  after?: number;
+  /** Only the items that failed. */
+  failed?: boolean;
+  /** With false, the iteration ends with the results that are stored now. */
+  follow?: boolean;
+  /** Ends the iteration when it aborts, even while no result arrives. */
   signal?: AbortSignal;
 }
 
@@ -134,10 +147,20 @@ export interface Engine {
     inputs: Iterable<NoInfer<I>> | AsyncIterable<NoInfer<I>> | AnySource<NoInfer<I>>,
     options?: StreamOptions,
   ): Stream<O>;
+  /**
+   * Yields the results of a stream that runs in any process, in order, until it has ended or the engine is closed. A
+   * service is named by its workflow. It throws a TrimmedError if the next result has been deleted by `retain`.
+   */
+  results<O = unknown>(
+    stream: Workflow<never, O> | string,
+    options?: ResultOptions,
+  ): AsyncGenerator<StreamResult<O>, void, undefined>;
   /** Gives the handle of a run that was started before. */
   run<O = unknown, X extends Inbox = Inbox>(workflow: Workflow<never, O, X> | string, id: string): Run<O, X>;
   /** Makes, pauses, resumes, deletes and lists schedules. */
   readonly schedules: Schedules;
+  /** Lists, pauses, resumes and resets services. */
+  readonly services: Services;
   /** Yields the status of each run that matches, newest first. The runs are read a page at a time. */
   runs(filter?: RunFilter): AsyncGenerator<RunStatus, void, undefined>;
   /** Retries the failed runs that match. It never settles a doubt. `{}` matches all runs. */

@@ -80,7 +80,9 @@ export class NodeComponents {
       graphs: node.graphHashes,
       link: this.streaming?.address,
       isReplaced: node.replacedQueues && true,
+      services: node.services?.offers,
     };
+    const services = node.services?.makeRunner(this.streaming!);
     // A node that runs only its own streams claims no jobs, so it needs no dispatcher.
     if (node.streams !== "only") {
       const options = { queues, workers, budget, machine, wake, print, notice, fail };
@@ -118,6 +120,7 @@ export class NodeComponents {
         this.#hasPeers = view.members.some((member) => member.pool === pool && member.id !== lease());
         // The next batch meets any error of the store too.
         newestCode.update(view).catch(() => {});
+        services?.onView(view, lease());
         profiles.updatePeers(view, pool, lease());
         telemetry?.onHeartbeat(view, lease());
       },

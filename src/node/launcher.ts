@@ -16,6 +16,8 @@ export interface NodeLauncher {
   /** The runs of a `flyball run` have a pool of their own, whose number is a hash of the id. */
   newSubmission(id: string): Submission;
   findStream(id: string): Promise<StreamRecord | undefined>;
+  /** Returns the number of the deploy that has this code of a service. */
+  registerDeploy(workflow: string, graph: string, code: string): Promise<number>;
   startNode(options: Omit<NodeOptions, "store" | "notice">): Promise<Node>;
   reloadingNode(options: Omit<NodeOptions, "store" | "notice" | "firstWorker">): ReloadingNode;
   close(): Promise<void>;
@@ -28,6 +30,7 @@ export async function openLauncher(given: string | undefined, notice: NodeOption
     location: store.location,
     newSubmission: (id) => new Submission(store, id, digestNumber("run", id)),
     findStream: (id) => store.streams.get(id),
+    registerDeploy: async (...code) => (await store.services.registerDeploy(...code)).deploy,
     startNode: (options) => Node.start({ ...options, store, notice }),
     reloadingNode: (options) => new ReloadingNode({ ...options, store, notice }),
     close: () => store.close(),

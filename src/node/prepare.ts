@@ -3,9 +3,13 @@
 // them.
 import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import { ownIdentity } from "../store/process-identity.ts";
+import type { ServiceOffer } from "../store/services.ts";
+import type { Streaming } from "../streams/streaming.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
+import type { Catalog } from "../worker/protocol.ts";
 import type { NodeOptions } from "./options.ts";
 import { registerCode } from "./served-code.ts";
+import type { ServiceRunner } from "./services.ts";
 import type { MakeStreaming } from "./streams.ts";
 import { TaskProfiles } from "./task-profiles.ts";
 
@@ -23,6 +27,19 @@ export interface PreparedNode extends Omit<NodeOptions, "telemetry"> {
   /** Prints a line about failed runs. It is absent if stderr has structured logs, which have a record for each run's end. */
   printFailure?: NodeOptions["notice"];
   makeStreaming?: MakeStreaming;
+  /** Present if the node's files have a service. */
+  services?: { offers: ServiceOffer[]; makeRunner(streaming: Streaming): ServiceRunner };
+}
+
+async function prepareServices(options: NodeOptions, catalog: Catalog): Promise<PreparedNode["services"]> {
+  if (options.streams !== "also" || !catalog.graphs.some(({ graph }) => graph.service)) return undefined;
+  // The sessions' code loads meanwhile, so that a service starts sooner.
+  const [{ registerServices, ServiceRunner }] = await Promise.all([
+    import("./services.ts"),
+    import("../streams/session.ts"),
+  ]);
+  const offers = await registerServices(options, catalog);
+  return { offers, makeRunner: (streaming) => new ServiceRunner(options, offers, streaming) };
 }
 
 export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
@@ -37,13 +54,14 @@ export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
   }
   const options = { ...given, ...telemetry?.hooks };
   try {
-    const [profiles, makeStreaming] = await Promise.all([
+    const [profiles, makeStreaming, services] = await Promise.all([
       TaskProfiles.load(options.store, queues),
       options.streams && import("./streams.ts").then(({ prepareStreaming }) => prepareStreaming(options, catalog)),
+      prepareServices(options, catalog),
     ]);
     const graphHashes = catalog.graphs.map(({ hash }) => hash);
     const printFailure = given.telemetry?.logs === "json" ? undefined : given.notice;
-    return { ...options, printFailure, graphHashes, queues, profiles, telemetry, makeStreaming };
+    return { ...options, printFailure, graphHashes, queues, profiles, telemetry, makeStreaming, services };
   } catch (error) {
     // An open metrics port would keep the process alive, and would be in use when the caller tries again.
     await telemetry?.close();

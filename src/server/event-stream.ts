@@ -1,4 +1,4 @@
-// Opens a response of server-sent events, for the two paths that have one: events.ts and run-events.ts.
+// Opens a response of server-sent events, for events.ts, run-events.ts and stream-events.ts.
 import type { Context } from "hono";
 import { streamSSE } from "hono/streaming";
 import { ApiError } from "./api-error.ts";
@@ -8,6 +8,20 @@ export const keepAliveMs = 15_000;
 
 /** Writes the events. The signal aborts when the caller has gone. */
 type StreamBody = (write: (text: string) => Promise<unknown>, signal: AbortSignal) => Promise<void>;
+
+/** Adds comments that keep a quiet connection open. The first also makes a proxy pass the headers on. */
+export function keepingAlive(body: StreamBody): StreamBody {
+  return async (write, signal) => {
+    const keepAlive = (): Promise<unknown> => write(":\n\n");
+    const timer = setInterval(() => void keepAlive(), keepAliveMs);
+    try {
+      await keepAlive();
+      await body(write, signal);
+    } finally {
+      clearInterval(timer);
+    }
+  };
+}
 
 /** Returns a function that answers a request with a stream, unless `connectionsMax` of its streams are open. */
 export function eventStreamer(connectionsMax: number): (context: Context, body: StreamBody) => Response {

@@ -12,6 +12,7 @@ import { eventLimits, defaultPaths } from "./events.ts";
 import { bodyBytesMax } from "./params.ts";
 import type { Route } from "./route.ts";
 import { runEventsHeaders, runEventsQuery } from "./run-events.ts";
+import { resultsQuery } from "./stream-events.ts";
 import { callWorkflow } from "./routes/actions.ts";
 
 const ApiProblem = z
@@ -104,11 +105,25 @@ const runEventsOperation: Operation = {
   }),
 };
 
+const streamEventsOperation: Operation = {
+  operationId: "followResults",
+  summary: "Follow a stream's results, as server-sent events",
+  description:
+    "Each unnamed event has its item as its `id`, and its data is a `StreamResult` as JSON. An event named `end` comes once the stream has ended, and one named `error` if the next results are deleted before they are sent.",
+  requestParams: { path: z.object({ id: z.string() }), query: resultsQuery, header: runEventsHeaders },
+  responses: streamResponses({
+    400: "The request is malformed",
+    404: "There is no such stream, or `retain` has deleted the results",
+    503: "The store does not answer",
+  }),
+};
+
 /** Each deployed workflow also gets an operation of its own, with the schema of its input. */
 export async function buildOpenApi(routes: readonly Route[], client: Client, version: string): Promise<object> {
   const paths: Record<string, Record<string, Operation>> = {
     "/api/events": { get: watchOperation },
     "/api/runs/{id}/events": { get: runEventsOperation },
+    "/api/streams/{id}/events": { get: streamEventsOperation },
   };
   for (const route of routes) (paths[`/api${route.path}`] ??= {})[route.method] = describeOperation(route);
   const schemas: Record<string, Schema> = { Event: ApiEvent };

@@ -6,7 +6,7 @@ import type { Client } from "../client/client.ts";
 import { toJson } from "../values/json.ts";
 import { rethrowAs } from "./api-error.ts";
 import { parseOrThrow, readQuery } from "./api.ts";
-import { eventStreamer, keepAliveMs } from "./event-stream.ts";
+import { eventStreamer, keepingAlive } from "./event-stream.ts";
 import { textParam } from "./params.ts";
 import { StoreTimeout } from "./store-timeout.ts";
 
@@ -29,19 +29,14 @@ export function runEventsHandler(client: Client): Handler {
     const given = { "Last-Event-ID": context.req.header("last-event-id") || undefined };
     const after = parseOrThrow(runEventsHeaders, given, "the headers")["Last-Event-ID"] ?? query.after;
     const run = await timeout.run(() => client.findRun(id).catch(rethrowAs(404)));
-    return respond(context, async (write, signal) => {
-      // A comment keeps a quiet connection open. The first also makes a proxy pass the headers on.
-      const keepAlive = (): Promise<unknown> => write(":\n\n");
-      const timer = setInterval(() => void keepAlive(), keepAliveMs);
-      try {
-        await keepAlive();
+    return respond(
+      context,
+      keepingAlive(async (write, signal) => {
         // A write waits for a slow caller, and no further page is read meanwhile.
         for await (const page of client.followEvents(run, after, signal))
           await write(page.map((event) => `id: ${event.id}\ndata: ${toJson(event)}\n\n`).join(""));
         await write("event: end\ndata: {}\n\n");
-      } finally {
-        clearInterval(timer);
-      }
-    });
+      }),
+    );
   };
 }

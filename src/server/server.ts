@@ -16,6 +16,7 @@ import { requireToken, loopbackNames, requireOwnOrigin, securityHeaders } from "
 import { PathWatcher } from "./path-watcher.ts";
 import { buildOpenApi } from "./openapi.ts";
 import { runEventsHandler } from "./run-events.ts";
+import { streamEventsHandler } from "./stream-events.ts";
 import { bodyBytesMax } from "./params.ts";
 import { ApiError } from "./api-error.ts";
 import { route, type Route } from "./route.ts";
@@ -24,6 +25,7 @@ import { bulkRoutes } from "./routes/bulk.ts";
 import { clusterRoutes } from "./routes/cluster.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { scheduleRoutes } from "./routes/schedules.ts";
+import { serviceRoutes } from "./routes/services.ts";
 import { streamRoutes } from "./routes/streams.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { workflowRoutes } from "./routes/workflows.ts";
@@ -55,6 +57,7 @@ function allRoutes(version: string): Route[] {
     ...scheduleRoutes,
     ...clusterRoutes,
     ...streamRoutes,
+    ...serviceRoutes,
   ];
   const document = route({
     name: "getOpenApi",
@@ -101,6 +104,7 @@ function buildApp({ client, host, token, readToken, allowedHosts, version, notic
     })
     .get("/api/events", eventsHandler(watcher))
     .get("/api/runs/:id/events", runEventsHandler(client))
+    .get("/api/streams/:id/events", streamEventsHandler(client))
     .route("/", api)
     .get("*", assetHandler())
     .onError(errorHandler(notice));

@@ -5,6 +5,7 @@ import { checkFormat, formatVersion, type Sql, type SqlStatement } from "./drive
 import { releasePermits } from "./permits.ts";
 import { Queries } from "./queries.ts";
 import { shardCount } from "./records.ts";
+import type { ServiceOffer } from "./services.ts";
 import { moveJobsToEvents } from "./job-events.ts";
 
 /** A lease is revoked when another node has watched it for this long and has seen no heartbeat. */
@@ -27,6 +28,8 @@ export interface NodeInfo {
   link?: string;
   /** The node has an earlier version of the code, only for the runs that began with it. */
   isReplaced?: boolean;
+  /** The services that the node can run. */
+  services?: ServiceOffer[];
 }
 
 /** The load of one signature on one node. */

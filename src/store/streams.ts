@@ -206,7 +206,7 @@ export class StreamStore extends Queries {
     const taken = await this.write([
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4,
          ${reopenIf(goesOn)}, updated_at = flyball.now_ms(), ${ifGoesOn("objective", "$5")}, ${ifGoesOn("last_code", "$6")},
-         live = $7, deploy = $8, retain_ms = $9, command = coalesce($10, command), code = coalesce(code, CASE WHEN sessions = 0 THEN $6 END)
+         live = $7, deploy = $8, ${ifGoesOn("retain_ms", "$9")}, command = coalesce($10, command), code = coalesce(code, CASE WHEN sessions = 0 THEN $6 END)
        WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
        RETURNING key`,
       ...[key, lease, seq, stream.graph, JSON.stringify(stream.objective), stream.code ?? null],

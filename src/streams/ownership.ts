@@ -51,6 +51,8 @@ export class Ownership {
   readonly record: StreamRecord;
   /** Whether a commit has found that the stream was cancelled. */
   isCancelled = false;
+  /** The source's position and gaps, as the latest commits have stored them. */
+  readonly source: Pick<StreamRecord, "position" | "gaps">;
   readonly #node: OwnerNode;
   readonly #stream: NewStream;
   #lease: number;
@@ -113,7 +115,8 @@ export class Ownership {
   private constructor(node: OwnerNode, stream: NewStream, record: StreamRecord, lease: number) {
     this.#node = node;
     this.#stream = stream;
-    this.record = { ...record, live: stream.live };
+    this.record = { ...record, live: stream.live, retainMs: stream.retainMs };
+    this.source = { position: record.position, gaps: record.gaps };
     this.#lease = lease;
     this.#seq = record.seq + 1;
   }
@@ -150,6 +153,8 @@ export class Ownership {
       }
     }
     this.isCancelled ||= state === "stopped";
+    this.source.position = draft.position ?? this.source.position;
+    this.source.gaps = draft.gaps ?? this.source.gaps;
     this.#seq++;
   }
 }

@@ -13,6 +13,7 @@ import type { Failure } from "../values/failure.ts";
 import { unpack } from "../values/pack.ts";
 import { formatDuration } from "../values/units.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
+import { sourceTaskName } from "../workflow/source.ts";
 import { PositionedInputs } from "./positioned-inputs.ts";
 import { GapCounter } from "./source-gaps.ts";
 import { sourceWindow, type SourceCall, type SourceMessage, type SourceRunner } from "./source-pump.ts";
@@ -28,8 +29,6 @@ export interface PositionedSourceOptions {
   notice(message: string): void;
 }
 
-/** The name under which the source's lines are in the stream's log. */
-export const sourceTaskName = "(source)";
 /** The pause before a failed source is called again. It doubles until the source yields an input or lasts `healthyMs`. */
 const restartPause = { firstMs: 100, maxMs: 30_000, healthyMs: 60_000 };
 /** A source that fails often, or has many gaps, prints a notice at most this often. The stream's log has them all. */

@@ -29,8 +29,11 @@ export interface StreamRequest extends Pick<NewStream, "retainMs" | "command"> {
   inputs?: StreamInputs;
   /** A source with positions, which runs in this process, or "workflow" for the workflow's own, which runs in a worker. */
   source?: Source | "workflow";
-  /** Makes the stream a service. With `seen`, the session ends at once unless it finds the stream as the caller saw it. */
-  service?: { deploy: number; seen?: Pick<StreamRecord, "key" | "seq"> };
+  /**
+   * Makes the stream a service. With `seen`, the session ends at once unless it finds the stream as the caller saw it.
+   * `onStart` is called once the stream is taken over.
+   */
+  service?: { deploy: number; seen?: Pick<StreamRecord, "key" | "seq">; onStart?: () => void };
   /** How long the items in flight may take to finish after the consumer has left. */
   drainMs: number;
 }
@@ -49,7 +52,7 @@ export class StreamSession {
   readonly #onClose: () => void;
   readonly #stopping = new AbortController();
   #acquiring: Promise<Ownership | undefined> | undefined;
-  #record: StreamRecord | undefined;
+  #ownership: Ownership | undefined;
   /** Reads the user's inputs, and compares them with the stored inputs if the stream is resumed. */
   #source: InputSource | undefined;
   #owner: StreamOwner | undefined;
@@ -71,14 +74,16 @@ export class StreamSession {
    * stream is taken over.
    */
   get record(): StreamRecord | undefined {
-    if (!this.#record) return undefined;
+    if (!this.#ownership) return undefined;
+    const { record, source } = this.#ownership;
+    const counts = this.#owner?.snapshot().counts;
     // A completed stream that is only read keeps the objective with which it ran.
-    const { objective } = this.#isOnlyRead(this.#record, this.#owner?.snapshot().counts) ? this.#record : this.#request;
+    const { objective } = this.#isOnlyRead(record, counts) ? record : this.#request;
     const { state, report } = this.#final ?? { state: "running" as const, report: this.#owner?.supervisor.report() };
     const updatedAt = Date.now();
     const endedAt = state === "running" ? null : updatedAt;
     const owner = this.#final ? null : this.#node.lease();
-    return { ...this.#record, ...this.#owner?.snapshot().counts, objective, state, report, owner, updatedAt, endedAt };
+    return { ...record, ...source, ...counts, objective, state, report, owner, updatedAt, endedAt };
   }
 
   get inFlight(): number {
@@ -104,7 +109,8 @@ export class StreamSession {
       this.#acquiring = Ownership.acquire(this.#node, stream, graph, this.#stopping.signal, service?.seen);
       const ownership = await this.#acquiring;
       if (!ownership) return;
-      this.#record = ownership.record;
+      this.#ownership = ownership;
+      service?.onStart?.();
       this.#source = await this.#openSource(ownership.record);
       // A source with positions goes on from its last result, and nothing older is yielded again.
       if (!source) yield* this.#storedResults(ownership.record, this.#source);

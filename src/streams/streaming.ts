@@ -46,6 +46,14 @@ export class Streaming {
     });
   }
 
+  get name(): string {
+    return this.#node.name;
+  }
+
+  get isStopping(): boolean {
+    return this.#isStopping;
+  }
+
   get inFlight(): number {
     return [...this.#sessions.values()].reduce((sum, session) => sum + session.inFlight, 0);
   }

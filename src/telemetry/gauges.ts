@@ -16,6 +16,8 @@ export interface StoreStats {
   attention: Attention | undefined;
   /** The streams that this node owns. */
   streams: StreamRecord[];
+  /** All services, whichever node runs them, if any does. */
+  services?: { id: string; isRunning: boolean; isPaused: boolean; problems: string[] }[];
 }
 
 type GaugeValues = [value: number | undefined, labels?: Attributes][];
@@ -107,10 +109,24 @@ const streamGauges: GaugeTable<[StreamRecord]> = {
     "The 95th percentile of the wait to be admitted",
     ({ report }) => [[report?.measured.queueing]],
   ],
+  stream_source_gaps_total: [
+    "The gaps that the stream's source has reported",
+    ({ kind, gaps }) => [[kind === "iterable" ? undefined : (gaps?.count ?? 0)]],
+  ],
+  stream_source_restarts_total: [
+    "How often this owner has called the source again after a failure",
+    ({ report }) => [[report?.source?.restarts]],
+  ],
   stream_objective_unmet: [
     "1 while the stream says that it misses its objective",
     ({ report }) => [[Number(!!report?.unmet)]],
   ],
+};
+
+const serviceGauges: GaugeTable<[NonNullable<StoreStats["services"]>[number]]> = {
+  service_running: ["1 while a node runs the service", ({ isRunning }) => [[Number(isRunning)]]],
+  service_paused: ["1 while the service is paused", ({ isPaused }) => [[Number(isPaused)]]],
+  service_needs_attention: ["1 while the service needs a person", ({ problems }) => [[Number(problems.length > 0)]]],
 };
 
 function gauge(name: string, description: string, values: GaugeValues): GaugeMetric {
@@ -143,5 +159,12 @@ export function gaugesOf(heartbeat: HeartbeatView | undefined, stats: StoreStats
       gauge(name, description, report ? read(heartbeat, report) : []),
     ),
     ...Object.entries(streamGauges).map(([name, [description, read]]) => gauge(name, description, perStream(read))),
+    ...Object.entries(serviceGauges).map(([name, [description, read]]) =>
+      gauge(
+        name,
+        description,
+        (stats?.services ?? []).map((service) => [read(service)[0]![0], { stream: service.id }]),
+      ),
+    ),
   ].filter(({ points }) => points.length > 0);
 }

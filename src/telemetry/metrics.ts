@@ -8,6 +8,7 @@ import { AggregationTemporality, DataPointType, MeterProvider } from "@opentelem
 import type { MetricData, MetricProducer } from "@opentelemetry/sdk-metrics";
 import { leaseMs } from "../store/cluster.ts";
 import { readAttention, type Attention } from "../controller/attention.ts";
+import { hasLiveOwner, readStreamProblems, shownState } from "../controller/stream-problems.ts";
 import { Pacer } from "../controller/pacer.ts";
 import { createCounters } from "./counters.ts";
 import { gaugesOf, type GaugeMetric, type StoreStats } from "./gauges.ts";
@@ -34,11 +35,18 @@ function storeReader({ store, pool }: TelemetryContext): (heartbeat: HeartbeatVi
   // as the search before it.
   const pacer = new Pacer(0, 50);
   let attention: Attention | undefined;
-  const read = async ({ self, peers }: HeartbeatView): Promise<StoreStats> => ({
+  const read = async ({ self, peers, view }: HeartbeatView): Promise<StoreStats> => ({
     // `attention` has the runs that need a person. The 0 asks for only their counts, and no list of runs.
     attention: pacer.isDue ? (attention = await pacer.run(() => readAttention(store, peers, 0, pool))) : attention,
     sizes: await store.history.poolCounts(pool),
     streams: (await store.streams.listOwned()).filter(({ owner }) => owner === self.id),
+    services: await Promise.all(
+      (await store.streams.listServices()).map(async (record) => ({
+        ...record,
+        isRunning: shownState(record, hasLiveOwner(record, view)) === "running",
+        problems: await readStreamProblems(store, record, view),
+      })),
+    ),
   });
   return (heartbeat) => {
     if (performance.now() >= staleAt) {

@@ -4,6 +4,9 @@ import { badValue, parseDuration, parseRate, type Duration } from "../values/uni
 import type { ServiceSettings } from "./graph.ts";
 import { checkKeys, optional } from "./options.ts";
 
+/** The name under which a source's lines are in its stream's log. */
+export const sourceTaskName = "(source)";
+
 /** One input of a stream. `position` is any storable value from which the source can continue after this input. */
 export interface SourceItem<T = unknown, P = unknown> {
   value: T;

@@ -21,6 +21,7 @@ const appearances: Record<AnyState, [Tone, IconName]> = {
   fallback: ["held", "check"],
   "in-doubt": ["held", "question"],
   owed: ["bad", "question"],
+  paused: ["held", "stop"],
   interrupted: ["held", "warning"],
   failing: ["bad", "warning"],
   unhealthy: ["bad", "warning"],

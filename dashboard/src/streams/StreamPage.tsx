@@ -66,7 +66,12 @@ function StreamView({ stream }: { stream: ApiStream }): ReactNode {
           Replans: formatCount(stream.replans),
         }}
       />
-      {stream.state === "interrupted" && (
+      {stream.problems?.map((problem) => (
+        <Banner key={problem} tone="held">
+          {capitalize(problem)}
+        </Banner>
+      ))}
+      {stream.state === "interrupted" && stream.kind !== "service" && (
         <Banner tone="held">
           No node is running it. Give the same <code>flyball stream</code> command with <code>--id {stream.id}</code> to
           resume it.

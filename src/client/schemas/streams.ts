@@ -14,8 +14,22 @@ export const ApiStreamSummary = z
     id: z.string(),
     workflow: z.string(),
     // An "interrupted" stream is unfinished, and no node owns it.
-    state: z.enum(["running", "interrupted", "completed", "stopped"]),
+    state: z.enum(["running", "interrupted", "paused", "completed", "stopped"]),
+    kind: z
+      .enum(["iterable", "positioned", "service"])
+      .describe("Where its inputs come from. Nodes run a service by themselves"),
     live: z.boolean(),
+    retain: z.number().optional().describe("How long results are kept"),
+    trimmed: z.int().optional().describe("How many of the first results are deleted"),
+    source: z
+      .object({
+        position: z.unknown().describe("The last committed position"),
+        restarts: z.int().describe("How often the present owner has called the source again after a failure"),
+        gaps: z.int(),
+        missing: z.int().describe("The inputs lost in those gaps whose size is known"),
+      })
+      .optional(),
+    problems: z.array(z.string()).optional().describe("What needs a person"),
     objective: ApiCurvePoint.partial(),
     predicted: ApiCurvePoint.optional(),
     measured: z
@@ -45,6 +59,24 @@ export const ApiStreamList = z
   .object({ streams: z.array(ApiStreamSummary), next: nextCursor })
   .meta({ id: "StreamList" });
 export type ApiStreamList = z.infer<typeof ApiStreamList>;
+
+const ApiStreamResult = z
+  .looseObject({
+    item: z.int(),
+    output: z.unknown().optional(),
+    error: z.looseObject({ task: z.string(), name: z.string(), message: z.string() }).optional(),
+    dropped: z.literal(true).optional(),
+    position: z.unknown().optional().describe("For a failed item: its position in the source"),
+  })
+  .meta({ id: "StreamResult" });
+
+export const ApiStreamResults = z
+  .object({
+    results: z.array(ApiStreamResult),
+    next: z.int().optional().describe("The `after` of the next page, if this page is full"),
+  })
+  .meta({ id: "StreamResults" });
+export type ApiStreamResults = z.infer<typeof ApiStreamResults>;
 
 export const ApiStreamPlan = z
   .object({

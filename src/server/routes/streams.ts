@@ -3,13 +3,16 @@
 // form.
 import { z } from "zod";
 import type { StreamSummary } from "../../client/stored-streams.ts";
+import { toPlainResults } from "../../client/stream-results.ts";
 import { unroll } from "../../planner/unroll.ts";
 import type { PlanReport } from "../../client/records.ts";
+import { toJson } from "../../values/json.ts";
 import { findCurve } from "../curve.ts";
 import { cursorParam, pageSize } from "../params.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
+import { resultsQuery } from "../stream-events.ts";
 import { route } from "../route.ts";
-import { ApiCurve, ApiStream, ApiStreamList } from "../../client/schemas/streams.ts";
+import { ApiCurve, ApiStream, ApiStreamList, ApiStreamResults } from "../../client/schemas/streams.ts";
 import type { ApiStreamPlan, ApiStreamSummary } from "../../client/schemas/streams.ts";
 import { collapseBlocks } from "../../streams/core/collapse-blocks.ts";
 import { presentGraph } from "./workflows.ts";
@@ -19,9 +22,19 @@ import { presentGraph } from "./workflows.ts";
  * this would slow the dashboard and could not be told apart.
  */
 const barsMax = 2000;
+/** A page of results ends early at this size, which bounds the memory of one request. */
+const pageCharsMax = 4 * 2 ** 20;
 
-function presentStream({ createdAt, updatedAt: _, endedAt, ...stream }: StreamSummary): ApiStreamSummary {
-  return { ...stream, createdAt: createdAt.toISOString(), endedAt: endedAt?.toISOString() };
+export function presentStream(summary: StreamSummary): ApiStreamSummary {
+  const { createdAt, updatedAt: _, command: __, endedAt, source, ...stream } = summary;
+  // A position may be a value that JSON cannot hold, such as a bigint.
+  const position: unknown = JSON.parse(toJson(source?.position ?? null));
+  return {
+    ...stream,
+    source: source && { ...source, position },
+    createdAt: createdAt.toISOString(),
+    endedAt: endedAt?.toISOString(),
+  };
 }
 
 /** `graph` holds the measured costs of the steps, and `nodes` names the nodes of each cluster's replicas. */
@@ -106,4 +119,27 @@ const getCurve = route({
   },
 });
 
-export const streamRoutes = [list, getStream, getCurve];
+const listResults = route({
+  name: "listResults",
+  method: "get",
+  path: "/streams/{id}/results",
+  summary: "List a stream's stored results, in the order of its items",
+  query: resultsQuery.extend({ limit: pageSize(100, 10_000) }),
+  response: ApiStreamResults,
+  statuses: { 404: "There is no such stream, or `retain` has deleted the results" },
+  async handle({ client, param, query: { limit, ...query } }) {
+    const results: ApiStreamResults["results"] = [];
+    let chars = 0;
+    for await (const page of client.followResults(await client.findStream(param("id")), { ...query, follow: false }))
+      for (const stored of page)
+        for (const result of toPlainResults(stored)) {
+          if (results.length >= limit || chars > pageCharsMax) return { results, next: results.at(-1)!.item };
+          const json = toJson(result);
+          chars += json.length;
+          results.push(JSON.parse(json) as ApiStreamResults["results"][number]);
+        }
+    return { results };
+  },
+});
+
+export const streamRoutes = [list, getStream, getCurve, listResults];
