@@ -11,6 +11,7 @@ export { FlyballError, InputError, type ErrorCode } from "./values/errors.ts";
 export { ItemError, MailboxFullError, RunError, TrimmedError, type Unsettled } from "./client/errors.ts";
 export type { Inbox, Workflow } from "./workflow/definition.ts";
 export type {
+  ClosedWindow,
   Context,
   EachOptions,
   Flow,
@@ -19,6 +20,7 @@ export type {
   RetryPolicy,
   TaskError,
   TaskOptions,
+  WindowOptions,
 } from "./workflow/flow.ts";
 export type { TaskProgress } from "./values/progress.ts";
 export type { EmittedEvent, Retraction, TaskEvent } from "./workflow/events.ts";
@@ -41,7 +43,7 @@ export type { StreamSummary } from "./client/stored-streams.ts";
 export type { RunFilter } from "./client/run-filter.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamStatus } from "./client/stream.ts";
-export type { StreamResult } from "./client/stream-results.ts";
+export type { ClosingItem, StreamResult } from "./client/stream-results.ts";
 export type { OpenOptions } from "./node/open.ts";
 export type {
   ConnectOptions,

@@ -6,6 +6,7 @@
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { Step } from "../workflow/graph.ts";
 import { MemoryEstimator } from "./memory-estimator.ts";
+import { callsFunction } from "../workflow/verbs.ts";
 
 /** The resources that one more task of a signature is expected to take. */
 export interface ResourceEstimate {
@@ -235,7 +236,7 @@ export class ResourceEstimator {
 
   /** `verb` is the kind of step. Steps of the other kinds only check a value or evaluate a condition. */
   get #runsTaskCode(): boolean {
-    return ["task", "map", "scan"].includes(this.#step.verb);
+    return callsFunction(this.#step.verb);
   }
 
   /** The cores that the first tasks may be using off the thread without the system having counted them yet. */

@@ -10,11 +10,25 @@ import { checkInteger, checkKeys, optional } from "../workflow/options.ts";
 import { failureFields, ItemError } from "./errors.ts";
 import type { ResultFeed } from "./result-feed.ts";
 import { checkSignal } from "./start-options.ts";
+import type { Closing } from "../store/stream-keys.ts";
+import { fromKey, SINGLE_KEY } from "../workflow/keyed.ts";
 
-/** `position` is that of a failed item in a source with positions, since the item's input is not kept. */
-export type StreamResult<O> =
-  | { item: number; output: O; error?: undefined; dropped?: undefined; position?: undefined }
-  | { item: number; output?: undefined; error: ItemError; dropped?: true; position?: unknown };
+/** Describes an item that the engine has added to close a window. Closing items have numbers of their own, from 0. */
+export interface ClosingItem {
+  id: number;
+  window: string;
+  key?: string | number;
+}
+
+/**
+ * `position` is that of a failed item in a source with positions, since the item's input is not kept. For a closing
+ * item, `item` is the number of the input before it.
+ */
+export type StreamResult<O> = { item: number; closing?: ClosingItem } & (
+  | { output: O; error?: undefined; skipped?: undefined; dropped?: undefined; position?: undefined }
+  | { output?: undefined; error: ItemError; skipped?: undefined; dropped?: true; position?: unknown }
+  | { output?: undefined; error?: undefined; skipped: true; dropped?: undefined; position?: undefined }
+);
 
 const droppedFailure: TaskFailure = {
   task: "(input)",
@@ -27,14 +41,25 @@ const droppedFailure: TaskFailure = {
 function* present<E>(
   result: ItemResult,
   toError: (item: number, failure: TaskFailure) => E,
-): Generator<{ item: number; output?: unknown; error?: E; dropped?: true; position?: unknown }> {
+): Generator<Partial<Omit<StreamResult<unknown>, "error">> & { item: number; error?: E }> {
   const { item } = result;
-  if ("value" in result) yield { item, output: decode(result.value) };
+  const closing = result.closing && { closing: describeClosing(result.closing) };
+  if ("value" in result) yield { item, ...closing, output: decode(result.value) };
+  else if ("skipped" in result) yield { item, ...closing, skipped: true };
   else if ("failure" in result)
-    yield { item, error: toError(item, result.failure), ...(result.position && { position: decode(result.position) }) };
+    yield {
+      item,
+      ...closing,
+      error: toError(item, result.failure),
+      ...(result.position && { position: decode(result.position) }),
+    };
   else
     for (let next = item; next < item + result.dropped; next++)
       yield { item: next, error: toError(next, droppedFailure), dropped: true };
+}
+
+function describeClosing({ id, step, key }: Closing): ClosingItem {
+  return key === SINGLE_KEY ? { id, window: step } : { id, window: step, key: fromKey(key) };
 }
 
 export function toStreamResults<O>(result: ItemResult): Iterable<StreamResult<O>> {

@@ -10,6 +10,7 @@ import { nextTime } from "../workflow/schedule.ts";
 import { liveMembers } from "./members.ts";
 import type { ApiWorkflow } from "./schemas/workflows.ts";
 import { presentRun } from "./status.ts";
+import { isStreamVerb } from "../workflow/verbs.ts";
 
 const latestRunsMax = 10;
 
@@ -47,7 +48,7 @@ export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
       graph: hash,
       tasks: graph.steps.filter(isListed).length,
       // `verb` is the kind of a step. A workflow with a scan can run only as a stream.
-      startable: deployed.has(name) && graph.steps.every(({ verb }) => verb !== "scan"),
+      startable: deployed.has(name) && graph.steps.every(({ verb }) => !isStreamVerb(verb)),
       nodes,
       latest: runs.map(presentRun).map(({ id, state, createdAt }) => ({ id, state, createdAt })),
       schedule: presentSchedule(graph, nodes > 0 && !paused.has(name), view.now),

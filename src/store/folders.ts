@@ -32,8 +32,9 @@ export function sessionName({ sessions, salt = "" }: { sessions: number; salt?: 
 }
 
 /** The folder of one execution of an item. `replay` is how often the item has started again in this session. */
-export function itemFolder(sessionDir: string, item: number, replay: number): string {
-  return join(sessionDir, `${item}-${replay}`);
+export function itemFolder(sessionDir: string, item: number, replay: number, closingId?: number): string {
+  // A closing item's folder begins with the number of the input before it.
+  return join(sessionDir, `${Math.floor(item)}-${closingId === undefined ? "" : `closing-${closingId}-`}${replay}`);
 }
 
 export interface TaskFolderKey {

@@ -36,6 +36,7 @@ import { ServedCode } from "./served-code.ts";
 import { TraceMarkStore } from "./trace-marks.ts";
 import { UnsettledQueries } from "./unsettled.ts";
 import { WaitQueries } from "./waits.ts";
+import { StreamKeyStore } from "./stream-keys.ts";
 
 /** How to resume a `flyball run`. */
 export interface ResumeRecord {
@@ -72,6 +73,7 @@ export class Store extends Queries {
   readonly loopTrims = new LoopTrimQueries(this.sql);
   readonly loopMoves = new LoopMoveQueries(this.sql);
   readonly streams = new StreamStore(this.sql);
+  readonly streamKeys = new StreamKeyStore(this.sql);
   readonly streamHistory = new StreamHistory(this.sql);
   readonly services = new ServiceStore(this.sql);
   readonly permits = new PermitStore(this.sql);

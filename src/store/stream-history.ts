@@ -66,6 +66,12 @@ export class StreamHistory extends Queries {
           "DELETE FROM flyball.stream_chunks WHERE stream = $1 AND kind = $2 AND first >= $3 AND first < $4",
           ...[key, kind, from, to],
         ],
+        [
+          "DELETE FROM flyball.stream_closings WHERE stream = $1 AND inputs >= $2 AND inputs < $3",
+          key,
+          from,
+          kind === "results" ? to : 0,
+        ],
       ],
       { usesReserve: true, deletesChunks: true },
     );

@@ -7,6 +7,7 @@ import { Queries } from "./queries.ts";
 import type { CodeDigests } from "./records.ts";
 import { toCodeDigests } from "./served-code.ts";
 import type { SourceGaps, StreamObjective, StreamReport } from "./stream-report.ts";
+import { deleteKeysStatements, keyedStatements, StreamKeyStore, type KeyedCommit } from "./stream-keys.ts";
 
 /** `completed` means that the source ended, and `stopped` that the user ended the stream. Either can be resumed. */
 export type StreamState = "running" | "completed" | "stopped";
@@ -43,6 +44,13 @@ export interface StreamCounts {
   committed: number;
   failed: number;
   dropped: number;
+  /** Inputs whose output a filter has skipped, and inputs that came too late for a window. */
+  skipped: number;
+  late: number;
+  /** How many closing items have been stored. They are not among the other counts, unless they fail. */
+  closings: number;
+  /** The idle clock, which runs only while the source is caught up. */
+  idleMs: number;
 }
 
 /** `CodeDigests` adds the hashes of the stream's first and last code. `report` has its plan and its measurements. */
@@ -98,6 +106,7 @@ export interface StreamCommit extends StreamCounts {
   chunks: StreamChunk[];
   /** Each scan's name, and its state after the last result. */
   states: [string, Encoded][];
+  keyed?: KeyedCommit;
   /** The tasks' log lines since the last commit. */
   log?: Buffer;
   total?: number;
@@ -130,6 +139,7 @@ type StreamRow = Omit<StreamRecord, "live" | "objective" | "isPaused" | Optional
 };
 
 const selectStreams = `SELECT key, id, salt, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
+  skipped, late, closings, idle_ms AS "idleMs",
   total, code, last_code, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
   kind, deploy, paused, position, trimmed, gaps, dismissed_gaps AS "dismissedGaps", retain_ms AS "retainMs", command,
   created_at AS "createdAt", updated_at AS "updatedAt", ended_at AS "endedAt" FROM flyball.streams`;
@@ -231,11 +241,13 @@ export class StreamStore extends Queries {
         `UPDATE flyball.streams SET seq = $3, stored = $4, committed = $5, failed = $6, dropped = $7,
            report = coalesce($8, report), total = coalesce($9, total), updated_at = flyball.now_ms(),
            position = coalesce($10, position), gaps = coalesce($11, gaps),
+           skipped = $13, late = $14, closings = $15, idle_ms = $16,
            objective = CASE WHEN stored < $4 THEN coalesce($12, objective) ELSE objective END,
            ${reopenIf("state = 'completed' AND stored < $4")}
          WHERE key = $1 AND owner = $2 AND seq + 1 = $3 ${releaseAs ? "" : `AND ${hasLease}`}`,
         ...[key, lease, seq, stored, committed, failed, dropped, report ? JSON.stringify(report) : null, total ?? null],
         ...[position ?? null, gaps ? JSON.stringify(gaps) : null, objective ? JSON.stringify(objective) : null],
+        ...[commit.skipped, commit.late, commit.closings, commit.idleMs].map((count) => count ?? 0),
       ],
       ...chunks.map(({ kind, first, count, data, hasFailures = false }): SqlStatement => [
         `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data, has_failures, at)
@@ -243,6 +255,7 @@ export class StreamStore extends Queries {
            ON CONFLICT (stream, kind, first) DO UPDATE SET data = excluded.data`,
         ...[key, lease, seq, kind, first, count, data, Number(hasFailures)],
       ]),
+      ...(commit.keyed ? keyedStatements(commit.keyed, `SELECT key ${fenced}`, [key, lease, seq]) : []),
       ...commit.states.map(([scan, state]): SqlStatement => [
         `INSERT INTO flyball.stream_states (stream, scan, state) SELECT key, $4, $5 ${fenced}
            ON CONFLICT (stream, scan) DO UPDATE SET state = excluded.state`,
@@ -291,11 +304,9 @@ export class StreamStore extends Queries {
   /** Deletes the states of the scans that the stream's code no longer has, unless the stream has changed its owner. */
   async deleteStates({ key, seq }: Pick<StreamRecord, "key" | "seq">, scans: readonly string[]): Promise<void> {
     const isOwner = "EXISTS (SELECT 1 FROM flyball.streams WHERE key = $1 AND seq = $2)";
-    await this.write([
-      `DELETE FROM flyball.stream_states WHERE stream = $1 AND scan = ANY($3) AND ${isOwner}`,
-      key,
-      seq,
-      scans,
+    await this.sql.transact([
+      [`DELETE FROM flyball.stream_states WHERE stream = $1 AND scan = ANY($3) AND ${isOwner}`, key, seq, scans],
+      ...deleteKeysStatements(isOwner, key, seq, scans),
     ]);
   }
 
@@ -331,6 +342,7 @@ export class StreamStore extends Queries {
           ORDER BY kind, first LIMIT $2) sized
       ) summed WHERE before < ${purgeBytesMax}) RETURNING first`;
     if ((await this.write([deleteChunks, key, count], { usesReserve: true })).length > 0) return false;
+    if (!(await new StreamKeyStore(this.sql).purgeRows(key, count))) return false;
     const deleteStates: SqlStatement = ["DELETE FROM flyball.stream_states WHERE stream = $1", key];
     await this.sql.transact([deleteStates, ["DELETE FROM flyball.streams WHERE key = $1", key]], { usesReserve: true });
     return true;

@@ -28,21 +28,21 @@ export function inputChunks(first: number, inputs: readonly Encoded[]): StreamCh
   });
 }
 
-/** A result that has no value: a failure, or the number of consecutive items that a live stream dropped. */
-type NonValue = [index: number, nonValue: TaskFailure | number];
+/** A result that has no value: a failure, the number of consecutive items that a live stream dropped, or a skip. */
+type NonValue = [index: number, nonValue: TaskFailure | number | "skipped"];
 
 export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
   return sliceByBytes(results, resultBytes).map((slice) => {
     const nonValues: NonValue[] = [];
     const values = slice.map((result, index) => {
       if ("value" in result) return result.value;
-      nonValues.push([index, "failure" in result ? result.failure : result.dropped]);
+      nonValues.push([index, "failure" in result ? result.failure : "dropped" in result ? result.dropped : "skipped"]);
       // In the place of its value, a failure has its position in the source.
       return ("failure" in result && result.position) || UNDEFINED;
     });
     const [first, last] = [slice[0]!.item, slice.at(-1)!];
     const data = pack([Buffer.from(JSON.stringify(nonValues)), ...values]);
-    const hasFailures = nonValues.some(([, nonValue]) => typeof nonValue !== "number");
+    const hasFailures = nonValues.some(([, nonValue]) => typeof nonValue === "object");
     return { kind: "results", first, count: last.item + itemsIn(last) - first, data, hasFailures };
   });
 }
@@ -53,11 +53,13 @@ export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
   let next = first;
   return values.map((value, index) => {
     const [item, nonValue] = [next, nonValues.get(index)];
-    const result = !nonValue
+    const result: ItemResult = !nonValue
       ? { item, value }
       : typeof nonValue === "number"
         ? { item, dropped: nonValue }
-        : { item, failure: nonValue, ...(!value.equals(UNDEFINED) && { position: value }) };
+        : nonValue === "skipped"
+          ? { item, skipped: true }
+          : { item, failure: nonValue, ...(!value.equals(UNDEFINED) && { position: value }) };
     next += itemsIn(result);
     return result;
   });

@@ -2,6 +2,7 @@
 // node before it chooses the code for a service, and `flyball check` before a deploy.
 import type { NewStream, StreamKind, StreamRecord } from "../store/streams.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+import { describeStates } from "../workflow/keyed.ts";
 
 const kindTexts: Record<StreamKind, string> = {
   iterable: "takes its inputs from a list or another iterable",
@@ -9,9 +10,10 @@ const kindTexts: Record<StreamKind, string> = {
   service: "is a service",
 };
 
-/** The names of the steps that keep a state from item to item. `verb` is the kind of a step. */
-export function statefulSteps({ steps }: WorkflowGraph): string[] {
-  return steps.flatMap(({ verb, name }) => (verb === "scan" ? [name] : []));
+/** The keyed steps of the graph `before` whose stored states the present graph has no use for, or would misread. */
+export function outdatedKeyedSteps(before: WorkflowGraph, graph: WorkflowGraph): string[] {
+  const [old, present] = [describeStates(before), describeStates(graph)];
+  return before.steps.flatMap(({ name, keyed }) => (keyed && old.get(name) !== present.get(name) ? name : []));
 }
 
 /**
@@ -32,11 +34,7 @@ export function describeMismatch(
   if (before.version !== graph.version)
     return `is of ${before.version ? `version ${before.version}` : "no version"} of the workflow`;
   if (isService) return false;
-  const scansOf = (of: WorkflowGraph): string =>
-    statefulSteps(of)
-      .map((name) => `"${name}"`)
-      .sort()
-      .join(", ") || "none";
+  const scansOf = (of: WorkflowGraph): string => [...describeStates(of).values()].sort().join(", ") || "none";
   return (
     (record.live !== live && `is ${record.live ? "live" : "not live"}`) ||
     (record.committed > 0 && scansOf(before) !== scansOf(graph) && `has other scans (${scansOf(before)})`)

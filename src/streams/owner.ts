@@ -21,6 +21,8 @@ import { SourceReader } from "./source-reader.ts";
 import type { InputSource } from "./source.ts";
 import { Supervisor } from "./supervisor.ts";
 import { NodeDiscovery } from "./transport/node-discovery.ts";
+import type { Closing } from "../store/stream-keys.ts";
+import { readKeys } from "./key-reads.ts";
 
 export interface StreamOwnerOptions {
   node: NodeServices;
@@ -30,6 +32,8 @@ export interface StreamOwnerOptions {
   ownership: Ownership;
   source: InputSource;
   scanStates: Map<string, Encoded>;
+  /** The closing items that are stored and have no result. */
+  closings: Closing[];
   /** The steps' times and sizes, as an earlier stream of the workflow measured them. */
   storedCosts: StreamCosts | undefined;
   /** Called after each commit, with the results that it stored. */
@@ -65,12 +69,15 @@ export class StreamOwner {
   #onStopped = (): void => {};
 
   constructor(options: StreamOwnerOptions) {
-    const { node, workflow, objective, ownership, source, scanStates, storedCosts } = options;
+    const { node, workflow, objective, ownership, source, scanStates, closings, storedCosts } = options;
     const { graph } = workflow;
     const { record } = ownership;
     const send = this.send.bind(this);
     this.#options = options;
-    this.#state = createState({ graph, objective, isLive: record.live, counts: record, scanStates }, performance.now());
+    this.#state = createState(
+      { graph, objective, isLive: record.live, counts: record, scanStates, closings },
+      performance.now(),
+    );
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     this.#pool = new ProcessorPool(node, graph, send, (samples) => this.supervisor.recordCosts(samples));
@@ -132,6 +139,12 @@ export class StreamOwner {
           () => this.send({ type: "committed" }),
           (error: unknown) => this.#fail(error, "commit-failed"),
         );
+      case "load-states":
+      case "find-open-windows":
+        return void readKeys(this.#options.node.store.streamKeys, this.#options.ownership.record.key, command).then(
+          (event) => this.send(event),
+          (error: unknown) => this.#fail(error, "abort"),
+        );
       case "deliver":
         this.supervisor.meter.recordCommit(command.entries, performance.now(), command.commitMs);
         // The session may answer with an event, which must not come between the commands of this step.
@@ -183,7 +196,12 @@ export class StreamOwner {
       this.#isAdvanceScheduled = false;
       const { grants, log } = this.#pool;
       const { waitingItems, queuedItems } = grants;
-      this.send({ type: "advance", grants: { waitingItems, queuedItems }, isLogDue: log.isDue });
+      this.send({
+        type: "advance",
+        grants: { waitingItems, queuedItems },
+        isLogDue: log.isDue,
+        isCaughtUp: this.#options.source.isCaughtUp,
+      });
     });
   }
 

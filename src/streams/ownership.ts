@@ -11,6 +11,7 @@ import { resultChunks } from "./chunks.ts";
 import { describeMismatch, resetAdvice } from "./compatibility.ts";
 import type { CommitCommand } from "./core/events.ts";
 import type { InputSource } from "./source.ts";
+import { closedRows } from "./closing-results.ts";
 
 /**
  * A commit without the fields that `Ownership` adds: the stream's key in the store, the lease and the sequence number.
@@ -26,8 +27,9 @@ export function toCommitDraft(command: CommitCommand, source: InputSource): Comm
   // `stored` counts the inputs and `committed` the results, as they will be after this commit.
   const firstNewItem = counts.stored - inputs.length;
   const chunks = source.eraser.chunksFor(firstNewItem, inputs, counts.committed);
-  chunks.push(...resultChunks(entries.map(({ result }) => result!)));
-  return { ...counts, chunks, states: [...scanStates], total, position, ...source.commitFields?.(counts) };
+  chunks.push(...resultChunks(entries.flatMap(({ result, closing }) => (closing ? [] : result!))));
+  const keyed = command.keyed && { ...command.keyed, closed: closedRows(entries) };
+  return { ...counts, chunks, states: [...scanStates], keyed, total, position, ...source.commitFields?.(counts) };
 }
 
 /** The services that an `Ownership` needs from its node. */

@@ -91,6 +91,10 @@ export class PositionedSource implements InputSource {
     return isBehind || isRepeating ? false : this.#saysCaughtUp;
   }
 
+  get hasEnded(): boolean {
+    return this.#state === "ended";
+  }
+
   get workerMs(): number | undefined {
     return this.#options.runner.busyMs;
   }

@@ -6,7 +6,8 @@ import type { NewStream, StreamCounts, StreamRecord, StreamState } from "../stor
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 import { hasNoEffects } from "../workflow/modes.ts";
 import type { Source } from "../workflow/source.ts";
-import { statefulSteps } from "./compatibility.ts";
+import { ClosingReader } from "./closing-results.ts";
+import { outdatedKeyedSteps } from "./compatibility.ts";
 import { StreamOwner } from "./owner.ts";
 import { removeUncommittedFolders } from "./item-folders.ts";
 import { resultsIn } from "./chunks.ts";
@@ -19,6 +20,7 @@ import { StreamSource, type InputSource, type StreamInputs } from "./source.ts";
 import { localRunner } from "./source-pump.ts";
 import { SourceWorker } from "./source-worker.ts";
 import { StreamTrimmer } from "./trimmer.ts";
+import { isOrdered } from "../workflow/keyed.ts";
 
 export interface StreamRequest extends Pick<NewStream, "retainMs" | "command"> {
   id: string;
@@ -161,11 +163,17 @@ export class StreamSession {
    * Yields the results of earlier sessions. The user's source may wait for each result before it gives the next input,
    * so one input is read for each result. `committed` is the number of stored results, and a chunk is one row of them.
    */
-  async *#storedResults({ key, committed, trimmed }: StreamRecord, source: InputSource): AsyncGenerator<ItemResult[]> {
+  async *#storedResults(record: StreamRecord, source: InputSource): AsyncGenerator<ItemResult[]> {
+    const { key, committed, trimmed } = record;
+    const closings =
+      record.closings > 0
+        ? new ClosingReader(this.#node.store.streamKeys, key, { position: trimmed, id: -1 })
+        : undefined;
     for (let item = 0; item < trimmed && source.repeatsCommitted && !this.#closing; item++)
       await this.#skipInput(source);
     for (let item = trimmed; item < committed && !this.#closing;) {
       for (const result of resultsIn(await this.#node.store.streams.chunk(key, "results", item))) {
+        if (closings?.mayHave(item)) for await (const closed of closings.before(item, committed)) yield [closed];
         // `repeatsCommitted` says that the source gives the inputs of these results again.
         if (source.repeatsCommitted && !this.#closing) await this.#skipInput(source);
         if (this.#closing) return;
@@ -173,6 +181,7 @@ export class StreamSession {
         yield [result];
       }
     }
+    if (closings && !this.#closing) for await (const closed of closings.before(committed, committed)) yield [closed];
   }
 
   /** `#wake` ends this wait too, so that a source that gives no input cannot keep the session from stopping. */
@@ -185,13 +194,15 @@ export class StreamSession {
 
   /** A scan that came back with its old state would have missed the items in between. */
   async #deleteRemovedStates(ownership: Ownership, scanStates: Map<string, unknown>): Promise<void> {
-    const kept = statefulSteps(this.#request.workflow.graph);
+    const { graph } = this.#request.workflow;
+    const kept = graph.steps.filter(isOrdered).map(({ name }) => name);
     const removed = [...scanStates.keys()].filter((name) => !kept.includes(name));
+    removed.push(...outdatedKeyedSteps(await this.#node.store.runs.graph(ownership.record.graph), graph));
     if (removed.length === 0) return;
     await ownership.deleteStates(removed);
     for (const name of removed) {
       scanStates.delete(name);
-      this.#node.notice(`the stream ${this.#request.id} no longer has "${name}", so its state is deleted`);
+      this.#node.notice(`the stream ${this.#request.id} has removed or changed "${name}", so its state is deleted`);
     }
   }
 
@@ -202,6 +213,8 @@ export class StreamSession {
     await removeUncommittedFolders(node.workers.setup.filesDir, ownership.record, ownership.record.committed);
     const scanStates = await node.store.streams.states(ownership.record.key);
     if (service) await this.#deleteRemovedStates(ownership, scanStates);
+    const { key, committed, closings: closingCount } = ownership.record;
+    const closings = closingCount > 0 ? await node.store.streamKeys.unfinishedClosings(key, committed) : [];
     const storedCosts = await costStore(node.store).get(costsKey(workflow.graph));
     if (this.#closing) return undefined;
     const onCommit = (results: ItemResult[]): void => {
@@ -209,7 +222,17 @@ export class StreamSession {
       if (results.length > 0) this.#wake();
       if (ownership.isCancelled) void this.stop("cancelled", service ? drainMs : cancelGraceMs);
     };
-    this.#owner = new StreamOwner({ node, workflow, objective, ownership, source, scanStates, storedCosts, onCommit });
+    this.#owner = new StreamOwner({
+      node,
+      workflow,
+      objective,
+      ownership,
+      source,
+      scanStates,
+      closings,
+      storedCosts,
+      onCommit,
+    });
     if (retainMs !== undefined) void new StreamTrimmer(node, ownership.record, retainMs).run(this.#stopping.signal);
     // The stream is released as soon as all is stored, however far behind its consumer is.
     void this.#owner.done.then(() => this.#close());

@@ -23,7 +23,7 @@ export class SourceReader {
     this.pause();
     void this.#read(onEvent)
       .catch((error: unknown) => (this.failure = this.#isClosed ? undefined : { error }))
-      .then(() => onEvent({ type: "source-ended", total: source.total }));
+      .then(() => onEvent({ type: "source-ended", total: source.total, isComplete: source.hasEnded }));
   }
 
   pause(): void {

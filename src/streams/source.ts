@@ -23,6 +23,8 @@ export interface InputSource {
   readonly eraser: Pick<InputEraser, "chunksFor">;
   /** Whether the source has given all that exists so far. Undefined if only a pending `next` can show that. */
   readonly isCaughtUp?: boolean;
+  /** Whether a source with no `total` has returned, so that the input is at its end. */
+  readonly hasEnded?: boolean;
   readonly report?: SourceReport;
   /** For how long in all the source has kept a worker of its own busy. */
   readonly workerMs?: number;
@@ -67,6 +69,11 @@ export class StreamSource implements InputSource {
   /** Whether the source starts with items that already have stored results. */
   get repeatsCommitted(): boolean {
     return !!this.#inputs && !this.#record.live;
+  }
+
+  /** A list is never waited for, and neither are the inputs that are stored. */
+  get isCaughtUp(): false | undefined {
+    return Array.isArray(this.#inputs) || this.#nextItem <= this.#record.stored ? false : undefined;
   }
 
   /** How many items there will be. Before the end of the inputs, that is known only of a list or of stored inputs. */

@@ -164,7 +164,7 @@ export class TaskGrants {
     addCount(this.#queuedItems, request.item, 1);
     const limit = limitOf(queue.step, message[5] ?? undefined);
     // Lower ranks get their permits first, so older items go first.
-    request.permit = limit && { queue, limit, rank: request.item, onGrant: () => this.#grant(request) };
+    request.permit = limit && { queue, limit, rank: Math.floor(request.item), onGrant: () => this.#grant(request) };
     if (request.permit) this.#permits.request(request.permit);
     this.#unanswered.push(request);
   }

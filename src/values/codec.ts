@@ -8,6 +8,7 @@ import { filesMarker, hasFileTable, readFileTable, withFileTable } from "./file-
 import { isFile, isStored, refOfFile, toFileValue, type FileRef, type StoredFile } from "./file.ts";
 import { limits } from "./limits.ts";
 import { pack, unpack } from "./pack.ts";
+import { getAtPath, type Path } from "./path.ts";
 
 /**
  * A user's value as stored and sent. It is part of the store's format:
@@ -105,6 +106,17 @@ function read(encoded: Encoded): unknown {
 function readTagged({ body, files }: { body: Buffer; files: FileRef[] }): unknown {
   const [tree, ...blobs] = unpack(body, 1);
   return untag(JSON.parse(String(tree)), { blobs, files });
+}
+
+/** The part of a value at the path if that is text or a number. Any other part may come back in its tagged form. */
+export function peekAt(encoded: Encoded, path: Path): unknown {
+  if (encoded[0] !== TAGGED) return getAtPath(decode(encoded), path);
+  let tree: unknown = JSON.parse(String(unpack(encoded, 1)[0]));
+  for (const key of path) {
+    if (Array.isArray(tree) && tree[0] !== "array" && tree[0] !== "bare") return getAtPath(decode(encoded), path);
+    tree = getAtPath(Array.isArray(tree) ? tree[1] : tree, [key]);
+  }
+  return Array.isArray(tree) && tree[0] === "number" ? Number(tree[1]) : tree;
 }
 
 /** Whether the value holds a file. It reads only first bytes, so it costs next to nothing. */

@@ -12,9 +12,10 @@ import { refsOf, type Step } from "./graph.ts";
 import type { Verb } from "./verbs.ts";
 import { mixedTreeOf, refOf, type HandleOwner, type StepHandle } from "./handle.ts";
 import { checkFunction, checkInteger, checkOneOf, optional, readFixedDuration, type RawOptions } from "./options.ts";
+import { awaitOuterFilters } from "./keyed.ts";
 
 /** The parts of `GraphBuilder` that this file uses. */
-interface Builder extends HandleOwner {
+export interface Builder extends HandleOwner {
   readonly steps: Step[];
   readonly code: StepCode[];
   readonly openBodies: number[];
@@ -24,6 +25,7 @@ interface Builder extends HandleOwner {
     name: unknown,
     options: unknown,
     verbFields: (where: string, given: RawOptions) => Partial<Step>,
+    fn?: unknown,
   ): StepHandle;
   push(step: Step, code: StepCode): StepHandle;
 }
@@ -59,8 +61,8 @@ export function checkPlacement({ steps, openBodies }: Builder, verb: Verb, where
       `${where} is inside the ${repeating.verb} "${repeating.name}", where one signal would answer all its ${repeating.verb === "each" ? "elements" : "iterations"}. Use flow.receive, which takes one message each time`,
     );
   }
-  if (verb === "scan" && blocks.length > 0)
-    throw new InputError(`${where} is inside "${blocks.at(-1)!.name}", but a scan must see each item exactly once`);
+  if ((verb === "scan" || verb === "window") && blocks.length > 0)
+    throw new InputError(`${where} is inside "${blocks.at(-1)!.name}", but a ${verb} must see each item exactly once`);
   const outerRace = blocks.slice(0, -1).find((block) => block.verb === "race");
   if (verb === "receive" && outerRace) throw misplacedReceive(where, outerRace);
 }
@@ -139,6 +141,7 @@ function addEach(builder: Builder, name: unknown, list: unknown, fn: unknown, op
   const prepare = (body: number): void =>
     addFunctionTask(builder, body, "key", async (item) => keyText(await key!(item)));
   addBody(builder, block, fn, { prepare: key && prepare });
+  awaitOuterFilters(builder.steps, block);
   return handle;
 }
 

@@ -3,7 +3,6 @@
 // verb is the method of `flow` that adds it. Each method returns a handle, which is a placeholder for the step's future
 // value. A step's needs are the handles whose values it receives. The graph stores a handle as a `Ref` (a step and a
 // path into its value), and nested handles as a tree of those.
-import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkName, suggestName } from "../values/names.ts";
@@ -18,13 +17,17 @@ import type { Verb } from "./verbs.ts";
 import { mixedTreeOf, refOf, refTreeOf, StepHandle } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
+import { streamVerbs } from "./stream-builder.ts";
 
 const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on"];
+const streamOptions = ["effect", "retries", "timeout", "after", "limit", "resources", "on"];
 
 const optionsByVerb: Partial<Record<Verb, string[]>> = {
   task: taskOptions,
   map: [...taskOptions, "batch"],
-  scan: taskOptions.filter((option) => option !== "undo"),
+  scan: [...streamOptions, "when", "fallback", "key", "expire"],
+  filter: streamOptions,
+  window: [...streamOptions, "key", "time", "size", "idle", "expire"],
   call: ["each", "when", "after", "fallback", "undo"],
   sleep: ["after"],
   signal: ["schema", "timeout", "fallback", "after"],
@@ -69,24 +72,19 @@ export class GraphBuilder {
 
   readonly flow: object = {
     ...blockVerbs(this),
+    ...streamVerbs(this),
 
     task: (name: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
-      this.addStep("task", name, options, (where) => this.#taskFields(needs, fn, where), fn),
+      this.addStep("task", name, options, (where) => this.taskFields(needs, fn, where), fn),
 
     map: (name: unknown, list: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
       this.addStep(
         "map",
         name,
         options,
-        (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.#taskFields(needs, fn, where) }),
+        (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.taskFields(needs, fn, where) }),
         fn,
       ),
-
-    scan: (name: unknown, needs: unknown, initial: unknown, fn: unknown, options: unknown = {}) => {
-      const handle = this.addStep("scan", name, options, (where) => this.#scanFields(needs, fn, where), fn);
-      this.code.at(-1)!.initial = encode(initial, `scan "${String(name)}": the initial state`);
-      return handle;
-    },
 
     call: (name: unknown, child: unknown, input: unknown, options: unknown = {}) =>
       this.addStep("call", name, options, (where, { each }) => ({
@@ -182,7 +180,7 @@ export class GraphBuilder {
     return handle;
   }
 
-  #taskFields(needs: unknown, fn: unknown, where: string): Partial<Step> {
+  taskFields(needs: unknown, fn: unknown, where: string): Partial<Step> {
     if (needs === null || typeof needs !== "object" || Array.isArray(needs) || needs instanceof StepHandle) {
       throw badValue(`${where}: the needs`, "an object of handles, such as { input }", needs);
     }
@@ -193,12 +191,6 @@ export class GraphBuilder {
     ]);
     // `via` is "command" or "http" for those actions, and undefined for a plain function.
     return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
-  }
-
-  #scanFields(needs: unknown, fn: unknown, where: string): Partial<Step> {
-    const fields = this.#taskFields(needs, fn, where);
-    if (fields.via) throw new InputError(`${where}: the work must be a function that returns { state, output }`);
-    return fields;
   }
 
   #readAfter(handles: unknown, where: string): number[] {

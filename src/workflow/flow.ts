@@ -154,6 +154,43 @@ export interface LoopOptions<S> extends AfterOption {
   undo?: "all" | "iteration";
 }
 
+type StreamStepOptions<V> = Pick<
+  TaskOptions<V, never, never>,
+  "effect" | "retries" | "timeout" | "after" | "limit" | "resources" | "on"
+>;
+
+type ScanKeyOptions =
+  | { key?: undefined; expire?: undefined }
+  | {
+      /** Each key has its own state. */
+      key: Handle<string | number>;
+      /** A key that has had no item for this long starts again from the initial state. */
+      expire?: Duration;
+    };
+
+/** A number is in milliseconds since 1970, and text is in ISO 8601 form. */
+type WindowTime = Date | number | string;
+
+export interface WindowOptions<K = string | number | undefined, T = WindowTime> {
+  /** Each key has its own windows and its own time. */
+  key?: Handle<K>;
+  /** The item's own time. */
+  time: Handle<T>;
+  size: Duration;
+  /** A key's window is closed once the key has had no item for this long. */
+  idle?: Duration;
+  /** A key with no open window is forgotten after this long, and its items then no longer count as late. */
+  expire?: Duration;
+}
+
+/** A window holds the times from `start` up to `end`, which have the same form as the items' times. */
+export interface ClosedWindow<S = unknown, K = string | number | undefined, T = WindowTime> {
+  key: K;
+  start: T;
+  end: T;
+  value: S;
+}
+
 type Body<X extends Inbox> = (flow: Flow<X>) => unknown;
 type BodyOutput<B> = B extends (...args: never) => infer R ? Resolved<R> : never;
 /** The names that a branch on a `K` may give to its cases. */
@@ -205,15 +242,42 @@ export interface Flow<X extends Inbox = Inbox> {
 
   /**
    * Sees the items of a stream one at a time and in order, and carries a state from each to the next. The state stays
-   * as it is for an item that skips the scan, or that fails in it or before it.
+   * as it is for an item that skips the scan, or that fails in it or before it. With `key`, each key has its own state
+   * and order, and keys run in parallel.
    */
   scan<N extends Needs, S, R, F = never, W extends Condition = never>(
     name: string,
     needs: N,
     initial: S,
     fn: (state: S, values: ValueOf<N>, ctx: Context) => ScanResult<NoInfer<S>, R> | Promise<ScanResult<NoInfer<S>, R>>,
-    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & WhenOption<[ValueOf<N>], W>,
+    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & WhenOption<[ValueOf<N>], W> & ScanKeyOptions,
   ): Handle<Output<R, F, W>>;
+
+  /** Yields the value if the predicate holds. Otherwise every step that depends on it is skipped for this item. */
+  filter<T, U extends T>(
+    name: string,
+    value: Handle<T>,
+    predicate: (value: T, ctx: Context) => value is U,
+    options?: StreamStepOptions<{ value: T }>,
+  ): Handle<U>;
+  filter<T>(
+    name: string,
+    value: Handle<T>,
+    predicate: (value: T, ctx: Context) => Condition,
+    options?: StreamStepOptions<{ value: T }>,
+  ): Handle<T>;
+
+  /**
+   * Folds the items of a stream into tumbling windows by their own time, and yields the windows that this item has
+   * closed. A window closes when an item of its key has a later time, or else after `idle` or at the end of the input.
+   */
+  window<N extends Needs, S, T extends WindowTime, K extends string | number | undefined = undefined>(
+    name: string,
+    needs: N,
+    initial: S,
+    fold: (value: S, values: ValueOf<N>, ctx: Context) => NoInfer<S> | Promise<NoInfer<S>>,
+    options: WindowOptions<K, T> & StreamStepOptions<ValueOf<N>>,
+  ): Handle<ClosedWindow<S, NoInfer<K>, NoInfer<T extends string ? string : T extends number ? number : Date>>[]>;
 
   /** Starts a child run for each element of the list, and yields their outputs in order. */
   call<I, O, F = never, W extends Condition = never>(

@@ -4,7 +4,7 @@ import { decode, encode, type Encoded } from "../values/codec.ts";
 import { digest, digestNumber } from "../values/names.ts";
 import { getAtPath, type Path } from "../values/path.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
-import type { Verb } from "./verbs.ts";
+import { callsFunction, type Verb } from "./verbs.ts";
 
 export interface WorkflowGraph {
   name: string;
@@ -98,6 +98,8 @@ export interface Step {
    */
   bodies?: number[];
   loop?: LoopSettings;
+  /** Present for a scan with a `key`, and for a window. The handles of `key` and `time` are the fields of `argument`. */
+  keyed?: KeyedSettings;
   /** For a "body" step: its block, what it yields, and its name among the cases of a branch or the bodies of a race. */
   block?: number;
   output?: RefTree;
@@ -108,6 +110,13 @@ export interface Step {
    * The task "onFailure" carries out that option of the workflow; see on-failure.ts.
    */
   role?: "key" | "until" | "pause" | "onFailure";
+}
+
+/** The options `size`, `idle` and `expire`. Only a window has the first two. */
+export interface KeyedSettings {
+  sizeMs?: number;
+  idleMs?: number;
+  expireMs?: number;
 }
 
 interface LoopSettings {
@@ -200,7 +209,7 @@ export function hasCalls({ steps }: WorkflowGraph): boolean {
 
 /** The navigator handles most kinds of step by itself, unless the step has a schema, a `when` or a fallback. */
 export function needsCode({ verb, schema, when, fallback }: Step): boolean {
-  return verb === "task" || verb === "map" || verb === "scan" || !!schema || !!when || !!fallback;
+  return callsFunction(verb) || !!schema || !!when || !!fallback;
 }
 
 /** Whether a node with these labels may run the step. */

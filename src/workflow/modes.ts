@@ -3,13 +3,16 @@
 // kind, which is named after the method of `flow` that added it.
 import { InputError } from "../values/errors.ts";
 import type { WorkflowGraph, Step } from "./graph.ts";
+import { isStreamVerb } from "./verbs.ts";
 
 export function checkRunnable({ name, steps }: WorkflowGraph): void {
-  const scan = steps.find(({ verb }) => verb === "scan");
-  if (!scan) return;
-  throw new InputError(
-    `"${name}" cannot be a run: "${scan.name}" is a flow.scan, whose state goes from item to item, and only streams support that. Use engine.stream or \`flyball stream\``,
-  );
+  const step = steps.find(({ verb }) => isStreamVerb(verb));
+  if (!step) return;
+  const reason =
+    step.verb === "filter"
+      ? "which skips the items of a stream. In a run, use a task's option `when` or flow.branch"
+      : "whose state goes from item to item, and only streams support that. Use engine.stream or `flyball stream`, and testStream in tests";
+  throw new InputError(`"${name}" cannot be a run: "${step.name}" is a flow.${step.verb}, ${reason}`);
 }
 
 function runOnlyFeature({ verb, effect, undo, role }: Step): string | undefined {

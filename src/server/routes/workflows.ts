@@ -7,6 +7,7 @@ import { cachedNesting, outlineOf, placesIn } from "../../workflow/outline.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import { rethrowAs } from "../api-error.ts";
 import { route } from "../route.ts";
+import { callsFunction } from "../../workflow/verbs.ts";
 
 function joinPresent(...words: unknown[]): string {
   return words.filter(Boolean).join(", ");
@@ -20,7 +21,7 @@ function settingsOf(graph: WorkflowGraph, step: Step): Record<string, string> {
   // A block's `key`, `until` and `every` are stored as steps of its body.
   const { key, until, pause } = step.bodies ? cachedNesting(graph).bodyOf[step.bodies.at(-1)!]! : {};
   const settings = {
-    effect: ["task", "map", "scan"].includes(verb) && effect,
+    effect: callsFunction(verb) && effect,
     via,
     duration: sleepMs !== undefined && formatDuration(sleepMs),
     batch: batch && String(batch),

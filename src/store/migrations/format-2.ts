@@ -67,6 +67,7 @@ export const format2: Migration = {
     ...schedules(dialect),
     ...runLabels(dialect),
     ...shareGroups(),
+    ...keyedSteps(dialect),
     ...cache(dialect),
     ...services(dialect),
 
@@ -220,6 +221,23 @@ function emittedEvents({ blob, clustered }: Dialect): MigrationStatement[] {
       has_events integer NOT NULL, is_refused integer NOT NULL, PRIMARY KEY (run, step, part)) ${clustered}`,
     "CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts (holder) WHERE is_refused = 1",
     { postgres: ["ALTER TABLE flyball.reporting_attempts SET (vacuum_truncate = false)"] },
+  ];
+}
+
+/** The states of keyed scans and windows, and closing items. See ../stream-keys.ts. */
+function keyedSteps({ id, blob, clustered }: Dialect): MigrationStatement[] {
+  return [
+    ...["skipped", "late", "closings", "idle_ms"].map(
+      (column) => `ALTER TABLE flyball.streams ADD COLUMN ${column} bigint NOT NULL DEFAULT 0`,
+    ),
+    `CREATE TABLE flyball.stream_keys (
+      stream bigint NOT NULL, step ${id} NOT NULL, key ${id} NOT NULL, kind integer NOT NULL, seen bigint NOT NULL,
+      state ${blob} NOT NULL, PRIMARY KEY (stream, step, key)) ${clustered}`,
+    "CREATE INDEX stream_keys_by_silence ON flyball.stream_keys (stream, step, kind, seen, key) WHERE kind > 0",
+    `CREATE TABLE flyball.stream_closings (
+      stream bigint NOT NULL, id bigint NOT NULL, inputs bigint NOT NULL, step text NOT NULL, key text NOT NULL,
+      seen bigint NOT NULL, result ${blob}, PRIMARY KEY (stream, id))`,
+    "CREATE INDEX stream_closings_by_place ON flyball.stream_closings (stream, inputs, id)",
   ];
 }
 

@@ -7,6 +7,7 @@ import { collapseBlocks } from "./collapse-blocks.ts";
 import { parseSliceId } from "./list-slices.ts";
 import type { PlannedStep } from "../transport/protocol.ts";
 import type { Recipient } from "../transport/value-messages.ts";
+import { isOrdered } from "../../workflow/keyed.ts";
 
 /** The fields of a plan that a stream needs. The start times of its tasks are in seconds. */
 export type RunnablePlan = Placement & { readonly transfers?: readonly Transfer[] };
@@ -120,9 +121,9 @@ function plannedEdgesOf(graph: WorkflowGraph, indexes: Map<string, number>): Map
  * to be. The other processors run all other steps.
  */
 export function safePlan(graph: WorkflowGraph, processors: number): RunnablePlan {
-  // `verb` is the kind of a step. An ordered task is the planner's term for one that takes items one at a time, in
+  // An ordered task is the planner's term for one that takes items one at a time, in
   // order.
-  const tasks = collapseBlocks(graph).steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
+  const tasks = collapseBlocks(graph).steps.map((step) => ({ id: step.name, ordered: isOrdered(step) }));
   const scans = tasks.filter(({ ordered }) => ordered);
   if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };
   const others = tasks.filter(({ ordered }) => !ordered);

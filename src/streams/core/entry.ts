@@ -5,12 +5,16 @@ import type { TaskFailure } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
 import type { RestartHistory } from "../transport/protocol.ts";
 import type { StateOf } from "./transitions.ts";
+import type { Closing } from "../../store/stream-keys.ts";
+import type { Turn } from "./keyed-state.ts";
 
-/** The result of one item, or of consecutive items that a live stream dropped. */
-export type ItemResult =
-  | { item: number; value: Encoded }
-  | { item: number; failure: TaskFailure; position?: Encoded }
-  | { item: number; dropped: number };
+/**
+ * The result of one item, or of consecutive items that a live stream dropped. For a closing item, `item` is the input
+ * before it.
+ */
+export type ItemResult = { item: number; closing?: Closing } & (
+  { value: Encoded } | { failure: TaskFailure; position?: Encoded } | { skipped: true } | { dropped: number }
+);
 
 /** An item, from its arrival until its result is stored. `item` is its position in the stream, from 0. */
 export interface ItemEntry {
@@ -26,9 +30,21 @@ export interface ItemEntry {
   result?: ItemResult;
   /** The new state of each scan that has processed the item, by step. */
   scanStates?: [number, Encoded][];
+  /** Present for a closing item, which has no input. It is void if it has found nothing to close. See closings.ts. */
+  closing?: Closing;
+  isVoid?: boolean;
+  /** With keyed steps: the idle clock at the item's arrival, the key in its input if any, and its turns. See turns.ts. */
+  idleMs?: number;
+  inputKey?: string | null;
+  turns?: Turn[];
+  /** In a live stream: the dropped items between this one and the waiting item before it. */
+  droppedBefore?: DroppedItems;
   /** Present once the item has had to restart. It restarts from its input when one of its processors is lost. */
   history?: ItemHistory;
 }
+
+/** Consecutive items, from `item` on, with the position of the last. */
+export type DroppedItems = Pick<ItemEntry, "item" | "position" | "idleMs"> & { count: number };
 
 /** What happened to an item before its restarts. */
 export interface ItemHistory extends RestartHistory {
@@ -40,8 +56,9 @@ export interface ItemHistory extends RestartHistory {
   finalFailure?: TaskFailure;
 }
 
+/** How many inputs the result is for. */
 export function itemsIn(result: ItemResult): number {
-  return "dropped" in result ? result.dropped : 1;
+  return "dropped" in result ? result.dropped : result.closing ? 0 : 1;
 }
 
 export function resultBytes(result: ItemResult): number {
@@ -49,6 +66,7 @@ export function resultBytes(result: ItemResult): number {
 }
 
 /** The bytes of a finished item's result and scan states. */
-export function heldBytesOf({ result, scanStates }: ItemEntry): number {
-  return resultBytes(result!) + (scanStates?.reduce((sum, [, state]) => sum + state.length, 0) ?? 0);
+export function heldBytesOf({ result, scanStates, turns }: ItemEntry): number {
+  const keyedBytes = turns?.reduce((sum, turn) => sum + (turn.result?.state.length ?? 0), 0) ?? 0;
+  return resultBytes(result!) + keyedBytes + (scanStates?.reduce((sum, [, state]) => sum + state.length, 0) ?? 0);
 }

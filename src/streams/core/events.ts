@@ -10,6 +10,7 @@ import type { HostOffer, ProcessorLoss } from "../transport/host.ts";
 import type { ToOwner, ToProcessor } from "../transport/protocol.ts";
 import type { RunnablePlan } from "./assignments.ts";
 import type { ItemEntry } from "./entry.ts";
+import type { Closing, KeyedCommit, KeyValue } from "../../store/stream-keys.ts";
 
 /**
  * The data that comes with a message. For a value that passes between two steps, the core reads only the size, so the
@@ -47,7 +48,7 @@ export interface GrantCounts {
 /** `stored` is the input in the store's format, and `input` is the value that a processor gets. */
 export type SourceEvent =
   | { type: "input"; stored: Encoded; input: Encoded; failure?: TaskFailure; position?: Encoded }
-  | { type: "source-ended"; total: number | undefined };
+  | { type: "source-ended"; total: number | undefined; isComplete?: boolean };
 
 /** Changes to the stream's hosts, processors and plan. */
 export type PoolEvent =
@@ -65,14 +66,18 @@ export type PoolEvent =
 export type OwnerEvent =
   | SourceEvent
   | PoolEvent
+  /** The answers to "load-states" and "find-open-windows". */
+  | { type: "states-loaded"; step: string; keys: string[]; found: Map<string, KeyValue> }
+  | { type: "open-windows"; step: string; seenMsMax: number; found: Pick<Closing, "key" | "seenMs">[] }
   | { type: "messages"; processor: number; messages: ToOwner[]; payloads: Payload[] }
   /** The consumer has finished with the next `count` results. */
   | { type: "consumed"; count: number }
   /**
    * Lets the core admit items and commit results. The shell sends one after each group of other events, so that their
-   * work is done together. `isLogDue` says that enough log lines are waiting to need a commit.
+   * work is done together. `isLogDue` says that enough log lines are waiting to need a commit. `isCaughtUp` is whether
+   * the source has given all that exists so far, if the source says so.
    */
-  | { type: "advance"; grants: GrantCounts; isLogDue: boolean }
+  | { type: "advance"; grants: GrantCounts; isLogDue: boolean; isCaughtUp?: boolean }
   /** "drain" stops the stream once its items in flight have finished, and "abort" stops it at once. */
   | { type: "committed" | "commit-failed" | "costs-collected" | "drain" | "abort" };
 
@@ -87,6 +92,8 @@ export interface CommitCommand {
   entries: ItemEntry[];
   /** By the name of the scan. */
   scanStates: Map<string, Encoded>;
+  /** For a graph with keyed steps: the states that have changed, and the new closing items. */
+  keyed?: Omit<KeyedCommit, "closed">;
   /** The source's position after the last of the entries, if it has positions. */
   position: Encoded | undefined;
   /** The stream's number of items, once the source has ended. */
@@ -99,6 +106,9 @@ export type OwnerCommand =
   | CommitCommand
   /** The entries are stored, so the consumer may now see their results. */
   | { type: "deliver"; entries: ItemEntry[]; commitMs: number }
+  /** Reads the states of a keyed step, or finds its keys that have an open window and no item after `seenMsMax`. */
+  | { type: "load-states"; step: string; keys: string[] }
+  | { type: "find-open-windows"; step: string; seenMsMax: number; count: number }
   | { type: "request-slots"; host: string; count: number }
   | { type: "open"; processor: number; host: string }
   | { type: "close"; processor: number; isReusable: boolean }

@@ -2,7 +2,7 @@
 // It also pauses the processors when memory is short. step.ts calls it after each group of events.
 import { limits } from "../../values/limits.ts";
 import { startItem } from "./pipeline.ts";
-import { takeWaiting } from "./read-ahead.ts";
+import { skipForFairness, takeWaiting } from "./read-ahead.ts";
 import { addAdmitted } from "./reorder-buffer.ts";
 import { send, type OwnerState } from "./state.ts";
 import { admissionDelayMs, inFlightMax, recordAdmission } from "./throttle.ts";
@@ -13,7 +13,8 @@ import { admissionDelayMs, inFlightMax, recordAdmission } from "./throttle.ts";
  */
 export function hasBacklog({ state, source, buffer, canStartUnstored }: OwnerState): boolean {
   const next = source.waiting[0];
-  return state === "running" && !!next && (canStartUnstored || next.item < buffer.counts.stored);
+  if (state !== "running" || !next) return false;
+  return next.closing ? next.closing.id < buffer.counts.closings : canStartUnstored || next.item < buffer.counts.stored;
 }
 
 /**
@@ -25,6 +26,7 @@ export function admitItems(owner: OwnerState): number {
   while (hasBacklog(owner)) {
     const delayMs = admissionDelayMs(owner, owner.source.waiting[0]!.input.length);
     if (delayMs > 0) return delayMs;
+    if (skipForFairness(owner)) continue;
     const entry = takeWaiting(owner);
     recordAdmission(owner);
     addAdmitted(owner, entry);

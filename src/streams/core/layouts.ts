@@ -28,7 +28,11 @@ export function setLayout(
     for (const processor of cluster.replicas) {
       free.delete(processor);
       Object.assign(processor, { steps, lastLayoutId: id, lastAdmission: 0 });
-      send(owner, processor, ["assign", id, { plannedSteps, isPaced }]);
+      send(owner, processor, [
+        "assign",
+        id,
+        { plannedSteps, isPaced, ...(owner.keyed && replicas > 1 && { isReplicated: true }) },
+      ]);
     }
   }
   layouts.current = { id, plan, isSafePlan, clusters, processors, admissions: 0, inFlight: 0 };
@@ -45,18 +49,23 @@ export function clearLayout(owner: OwnerState): void {
 
 /**
  * Returns the item's processor in each cluster, which is the replica that holds the fewest items. Replicas that hold
- * equally many take turns.
+ * equally many take turns. `usual` has the state of the item's key, and is taken unless it has far more to do.
  */
-export function enterLayout(owner: OwnerState, layout: Layout, item: number): ProcessorState[] {
+export function enterLayout(owner: OwnerState, layout: Layout, item: number, usual?: ProcessorState): ProcessorState[] {
   layout.inFlight++;
   if (layout.admissions++ === 0) awaitScanStates(owner, layout, item);
   return layout.clusters.map(({ replicas }) => {
-    const next = replicas.reduce((a, b) =>
-      (b.items.size - a.items.size || b.lastAdmission - a.lastAdmission) < 0 ? b : a,
-    );
+    const least = replicas.reduce((a, b) => ((loadOf(b) - loadOf(a) || b.lastAdmission - a.lastAdmission) < 0 ? b : a));
+    const slack = Math.floor((layout.inFlight - 1) / replicas.length / 2);
+    const next = usual && replicas.includes(usual) && loadOf(usual) <= loadOf(least) + slack ? usual : least;
     next.lastAdmission = layout.admissions;
     return next;
   });
+}
+
+/** How many items could use the processor now. Of those that wait for one key, only the first can. */
+export function loadOf({ items, parkedItems, activeKeys }: ProcessorState): number {
+  return items.size - parkedItems + activeKeys;
 }
 
 export function leaveLayout(owner: OwnerState, layout: Layout): void {

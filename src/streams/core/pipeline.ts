@@ -3,7 +3,7 @@
 // layout is a plan on particular processors. A pass is one trip of an item through a layout, and its route is the
 // item's processor in each cluster.
 import { plural } from "../../values/units.ts";
-import { decode, encode, type Encoded } from "../../values/codec.ts";
+import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
@@ -17,6 +17,7 @@ import { countBytes, freeValues, passOn, recordBrokenLink, sendRoutes } from "./
 import { send, type ItemPass, type OwnerState, type ProcessorState } from "./state.ts";
 import { recordFinishedItem } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
+import { beginTurns, cancelTurns, usualProcessorOf } from "./turns.ts";
 
 /** Sends a new item, or the first of the restart queue, through the current layout. */
 export function startItem(owner: OwnerState, entry: ItemEntry): void {
@@ -34,10 +35,11 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
   // An item that is suspected of a crash is isolated: no other item may be in flight.
   pipeline.isIsolating = !!history?.isIsolated;
   const layout = owner.layouts.current!;
-  const route = enterLayout(owner, layout, item);
+  const route = enterLayout(owner, layout, item, usualProcessorOf(owner, entry));
   const pass: ItemPass = { entry, layout, route, unfinished: route.length, outputs: [], bytes: 0, peakBytes: 0 };
   pipeline.passes.set(item, pass);
   sendRoutes(owner, pass);
+  if (owner.keyed) beginTurns(owner, pass);
   // Whole numbers are quicker to encode. An item that restarts keeps its time, and so its priority.
   const admittedAt = Math.round(entry.admittedAt);
   const message: ToProcessor = ["admit", item, layout.id, admittedAt];
@@ -117,10 +119,12 @@ function queueRestart(owner: OwnerState, entry: ItemEntry): void {
   const pass = pipeline.passes.get(item);
   moveTo("item", entry, pass ? "discarding" : "restarting");
   if (!pass) pipeline.bytes -= heldBytesOf(entry);
-  entry.result = entry.scanStates = undefined;
+  entry.result = entry.scanStates = entry.isVoid = undefined;
+  cancelTurns(owner, entry);
   historyOf(entry).restarts++;
   pipeline.restartQueue.push(entry);
-  for (const processor of pass?.route ?? []) if (processor.items.has(item)) send(owner, processor, ["discard", item]);
+  for (const processor of new Set([...(pass?.route ?? []), ...(pass?.guests ?? [])]))
+    if (processor.items.has(item)) send(owner, processor, ["discard", item]);
 }
 
 /** The processor has finished with the item, or is lost. The pass ends when this was its last processor. */
@@ -139,13 +143,20 @@ function endOnProcessor(owner: OwnerState, pass: ItemPass, processor: ProcessorS
 
 function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, passBytes: number): void {
   moveTo("item", entry, "finished");
-  entry.result = result;
+  entry.result = entry.closing ? { ...result, item: entry.closing.position - 1, closing: entry.closing } : result;
   owner.pipeline.bytes += heldBytesOf(entry);
   recordFinishedItem(owner, entry.input.length + passBytes);
 }
 
-function resultOf({ graph }: OwnerState, { entry: { item }, failure, outputs }: ItemPass): ItemResult {
+function resultOf({ graph, keyed, outputSteps }: OwnerState, { entry, failure, outputs }: ItemPass): ItemResult {
+  const { item, closing } = entry;
   if (failure) return { item, failure: failure.failure };
+  // For a closing item, the parts of the output that do not depend on its window are undefined.
+  const dependents = closing && keyed!.steps.find(({ name }) => name === closing.step)!.dependents;
+  for (let index = 0; index < outputSteps.length; index++) {
+    if (dependents?.[outputSteps[index]!] === false) outputs[index] = UNDEFINED;
+    else if (!outputs[index]) return { item, skipped: true };
+  }
   // The workflow's output is either one reference to a step's value, or a tree of lists and objects with references.
   if ("ref" in graph.output) return { item, value: outputs[0]! };
   try {
@@ -158,7 +169,7 @@ function resultOf({ graph }: OwnerState, { entry: { item }, failure, outputs }: 
 }
 
 /** A payload shares the buffer of all the messages that came with it. A copy lets that large buffer be freed. */
-function copyIfSmall(payload: Payload): Encoded {
+export function copyIfSmall(payload: Payload): Encoded {
   const bytes = payload as Encoded;
   return bytes.buffer.byteLength > Math.max(Buffer.poolSize, 2 * bytes.length) ? Buffer.from(bytes) : bytes;
 }

@@ -182,7 +182,15 @@ function keepOnHost({ pool, commands }: OwnerState, host: HostState, count: numb
     .sort((a, b) => b.lastLayoutId - a.lastLayoutId || Number(b.state === "ready") - Number(a.state === "ready"));
   while (usable.length < count) {
     const id = ++pool.lastId;
-    const unused = { items: new Set<number>(), lastLayoutId: 0, steps: [], lastAdmission: 0, pauseAfter: null };
+    const unused = {
+      items: new Set<number>(),
+      lastLayoutId: 0,
+      steps: [],
+      lastAdmission: 0,
+      pauseAfter: null,
+      activeKeys: 0,
+      parkedItems: 0,
+    };
     usable.push({ id, state: "starting", host, ...unused });
     pool.processors.set(id, usable.at(-1)!);
     commands.push({ type: "open", processor: id, host: host.id });

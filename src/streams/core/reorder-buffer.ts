@@ -3,9 +3,11 @@
 // the items. `counts.stored` is the number of inputs in the store, and `counts.committed` the number of results.
 import { limits } from "../../values/limits.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { itemsIn, resultBytes, type ItemEntry } from "./entry.ts";
+import { itemsIn, resultBytes, type DroppedItems, type ItemEntry } from "./entry.ts";
 import type { OwnerState } from "./state.ts";
 import { moveTo } from "./transitions.ts";
+import { settledIdleMs } from "./closings.ts";
+import { changesOf, releaseTurns } from "./key-cache.ts";
 
 /**
  * With a backlog (items that wait to be admitted) and no objective, nobody waits for any one result, so commits are
@@ -29,17 +31,19 @@ export function addAdmitted({ buffer, now }: OwnerState, entry: ItemEntry): void
 }
 
 /** Consecutive items that a live stream drops share one result, so that they take no memory. */
-export function addDropped({ buffer }: OwnerState, entry: ItemEntry): void {
-  moveTo("item", entry, "dropped");
+export function addDropped({ buffer, now }: OwnerState, { item, count, position, idleMs }: DroppedItems): void {
   const last = buffer.uncommitted.at(-1)?.result;
-  if (last && "dropped" in last) last.dropped++;
-  else buffer.uncommitted.push({ ...entry, input: UNDEFINED, result: { item: entry.item, dropped: 1 } });
+  if (last && "dropped" in last) last.dropped += count;
+  else {
+    const unused = { input: UNDEFINED, inputFailure: undefined, arrivedAt: now, admittedAt: 0 };
+    buffer.uncommitted.push({ item, state: "dropped", idleMs, result: { item, dropped: count }, ...unused });
+  }
   // The position is copied, because it shares its memory with the input.
-  if (entry.position) buffer.uncommitted.at(-1)!.position = Buffer.from(entry.position);
+  if (position) buffer.uncommitted.at(-1)!.position = Buffer.from(position);
 }
 
 export function hasChanges(owner: OwnerState): boolean {
-  return owner.buffer.unstoredInputs.length > 0 || countCommittable(owner) > 0;
+  return owner.buffer.unstoredInputs.length > 0 || !!owner.keyed?.unstored.length || countCommittable(owner) > 0;
 }
 
 /**
@@ -77,28 +81,46 @@ export function commit(owner: OwnerState, hasReport: boolean): void {
     if ("failure" in result) counts.failed++;
     // The input of a failed item is not kept, so its position says where to find it.
     if ("failure" in result && entry.position) result.position = Buffer.from(entry.position);
+    if ("skipped" in result && !entry.closing) counts.skipped++;
+    if (entry.turns?.some(({ isLate }) => isLate)) counts.late++;
     if ("dropped" in result) counts.dropped += result.dropped;
     for (const [step, state] of entry.scanStates ?? []) scanStates.set(graph.steps[step]!.name, state);
   }
   buffer.sentAt = owner.now;
   const position = entries.findLast((entry) => entry.position)?.position;
   buffer.pending = { type: "commit", counts, inputs, entries, scanStates, position, total: source.total, hasReport };
+  if (owner.keyed) {
+    counts.closings = owner.keyed.nextClosingId;
+    counts.idleMs = settledIdleMs(owner);
+    buffer.pending.keyed = {
+      changes: changesOf(owner, entries, counts.idleMs),
+      closings: owner.keyed.unstored.splice(0),
+    };
+  }
   owner.commands.push(buffer.pending);
 }
 
 /** The pending commit is stored. Delivers its entries and returns them. */
-export function applyCommit({ buffer, commands, now }: OwnerState): ItemEntry[] {
-  const { counts, entries, scanStates } = buffer.pending!;
+export function applyCommit(owner: OwnerState): ItemEntry[] {
+  const { buffer, commands, now } = owner;
+  const { counts, entries, scanStates, keyed } = buffer.pending!;
+  if (keyed) releaseTurns(owner, entries, keyed.changes);
   buffer.pending = undefined;
   buffer.committedAt = now;
   buffer.counts = counts;
   for (const [scan, state] of scanStates) buffer.scanStates.set(scan, state);
   for (const entry of entries) {
     moveTo("item", entry, "committed");
+    if (entry.closing) owner.keyed!.openClosings--;
+    if (entry.isVoid) continue;
     buffer.unconsumed.push(entry.result!);
     buffer.unconsumedBytes += resultBytes(entry.result!);
   }
-  commands.push({ type: "deliver", entries, commitMs: now - buffer.sentAt });
+  commands.push({
+    type: "deliver",
+    entries: keyed ? entries.filter(({ isVoid }) => !isVoid) : entries,
+    commitMs: now - buffer.sentAt,
+  });
   return entries;
 }
 

@@ -6,12 +6,13 @@
 // with it, to another new layout (see pipeline.ts).
 import type { Encoded } from "../../values/codec.ts";
 import { send, type Layout, type OwnerState, type ProcessorState } from "./state.ts";
+import { isOrdered } from "../../workflow/keyed.ts";
 
 /** `item` is the layout's first item. */
 export function awaitScanStates(owner: OwnerState, layout: Layout, item: number): void {
   const scans = new Map<number, ProcessorState[]>();
   for (const { plannedSteps, replicas } of layout.clusters)
-    for (const { step } of plannedSteps) if (owner.graph.steps[step]!.verb === "scan") scans.set(step, replicas);
+    for (const { step } of plannedSteps) if (isOrdered(owner.graph.steps[step]!)) scans.set(step, replicas);
   if (scans.size === 0) return;
   layout.awaitingState = { item, scans };
   handOverScans(owner);

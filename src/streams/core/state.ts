@@ -6,42 +6,22 @@ import type { TaskFailure } from "../../store/records.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import type { StreamCounts } from "../../store/streams.ts";
 import type { Encoded } from "../../values/codec.ts";
-import type { WorkflowGraph } from "../../workflow/graph.ts";
+import { refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { hasNoEffects } from "../../workflow/modes.ts";
-import type { HostOffer } from "../transport/host.ts";
 import type { ToProcessor } from "../transport/protocol.ts";
 import type { DirectTarget } from "../transport/value-messages.ts";
 import type { ClusterRouting, RunnablePlan } from "./assignments.ts";
 import type { ItemEntry, ItemResult } from "./entry.ts";
 import type { CommitCommand, GrantCounts, ItemPace, OwnerCommand, Payload, PlacedPlan } from "./events.ts";
 import type { StateOf } from "./transitions.ts";
+import { Random } from "../../planner/random.ts";
+import type { Closing } from "../../store/stream-keys.ts";
+import { hasState, isOrdered } from "../../workflow/keyed.ts";
+import { createKeyedState } from "./keyed-state.ts";
+import { LiveDrops } from "./live-drops.ts";
+import type { HostState, ProcessorState } from "./pool-state.ts";
 
-export interface HostState extends HostOffer {
-  /** How many slots the stream has asked for, and since when it has been waiting for some of them. */
-  wanted: number;
-  requestedAt: number;
-  /**
-   * Set when a request for more slots was not met: the number of slots that the host gave, and when that was last seen.
-   */
-  cap?: { share: number; at: number };
-  /** By the id of a host that this one has failed to reach: until when the owner relays the values for it. */
-  relayedUntil?: Map<string, number>;
-}
-
-export interface ProcessorState {
-  id: number;
-  state: StateOf<"processor">;
-  host: HostState;
-  /** The items that the processor has not finished. */
-  items: Set<number>;
-  /** The last layout that included the processor, and the steps that it ran there, whose code is already compiled. */
-  lastLayoutId: number;
-  steps: readonly number[];
-  /** When the processor was last given an item, as a count of its layout's admissions. */
-  lastAdmission: number;
-  /** While memory is short, the processor has been told to start no task for the items after this one. */
-  pauseAfter: number | null;
-}
+export type { HostState, ProcessorState };
 
 /**
  * A layout is a plan on particular processors. An item stays with the layout that admitted it, so the stream does not
@@ -68,6 +48,8 @@ export interface ItemPass {
   /** The item's processor in each cluster, and how many of them have not finished it. */
   route: ProcessorState[];
   unfinished: number;
+  /** The other processors that have been given a keyed step of the item. */
+  guests?: ProcessorState[];
   outputs: Encoded[];
   failure?: { step: number; part: number; failure: TaskFailure };
   /** The size of the pass's outputs, scan states and values between processors, and the most that it has been. */
@@ -85,26 +67,30 @@ export interface OwnerSetup {
   objective: StreamObjective;
   isLive: boolean;
   /** The counts, and the scans' states by name, as the store has them. */
-  counts: StreamCounts;
+  counts: StreamCounts & { total?: number | null };
   scanStates: Map<string, Encoded>;
+  /** The closing items that are stored and have no result. */
+  closings?: Closing[];
 }
 
 export type OwnerState = ReturnType<typeof createState>;
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- The state's type is inferred from here.
-export function createState({ graph, objective, isLive, counts, scanStates }: OwnerSetup, now: number) {
-  const { stored, committed, failed, dropped } = counts;
-  const hasScans = graph.steps.some(({ verb }) => verb === "scan");
+export function createState({ graph, objective, isLive, counts, scanStates, closings = [] }: OwnerSetup, now: number) {
+  const { stored, committed, failed, dropped, skipped = 0, late = 0, idleMs = 0 } = counts;
+  const hasScans = graph.steps.some(hasState);
   return {
     graph,
     objective,
     isLive,
     hasScans,
+    /** The step of each value in the workflow's output. */
+    outputSteps: refsOf(graph.output).map(({ step }) => step),
     startedAt: now,
     /** Whether an item may be admitted before its input is stored. */
     canStartUnstored: isLive || hasNoEffects(graph),
-    /** With no objective and no scan, the best plan is always the safe plan: the whole graph on every processor. */
-    isAlwaysSafePlan: !hasObjective(objective) && !hasScans,
+    /** With no objective, and no scan without a key, the best plan is always the safe plan: the whole graph on every processor. */
+    isAlwaysSafePlan: !hasObjective(objective) && !graph.steps.some(isOrdered),
 
     // step.ts
     state: "running" as StateOf<"owner">,
@@ -122,6 +108,14 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       nextItem: committed,
       resumedAt: -Infinity,
       total: undefined as number | undefined,
+      /** How many items the stream had when its source came to an end in an earlier session. */
+      storedTotal: counts.total,
+      /** Whether the whole input has been read, as opposed to a source that has thrown or was closed. */
+      isComplete: false,
+      /** When the last input came, and what the source says of itself, if anything. See closings.ts. */
+      inputAt: now,
+      isCaughtUp: undefined as boolean | undefined,
+      drops: isLive ? new LiveDrops(new Random(committed)) : undefined,
     },
 
     // throttle.ts
@@ -157,6 +151,9 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       bytes: 0,
     },
 
+    // turns.ts, key-cache.ts and closings.ts
+    keyed: createKeyedState(graph, counts, closings, now),
+
     // layouts.ts. `all` has the current layout, and older ones that still have items in flight.
     layouts: { current: undefined as Layout | undefined, all: new Set<Layout>(), lastId: 0, firstAt: Infinity },
 
@@ -180,7 +177,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
     // reorder-buffer.ts
     buffer: {
       /** `stored` counts the inputs in the store, and `committed` counts the results. */
-      counts: { stored, committed, failed, dropped },
+      counts: { stored, committed, failed, dropped, skipped, late, closings: counts.closings ?? 0, idleMs },
       scanStates,
       unstoredInputs: [] as Encoded[],
       /** The items that are admitted or dropped and in no commit yet, in input order. */

@@ -6,7 +6,7 @@ import { externalLoss } from "../transport/host.ts";
 import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
 import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
 import { admitItems, applyBackpressure, hasBacklog } from "./item-admission.ts";
-import { onItemMessage, recoverFromLostValue, releaseCommitted } from "./pipeline.ts";
+import { copyIfSmall, onItemMessage, recoverFromLostValue, releaseCommitted } from "./pipeline.ts";
 import * as placement from "./placement.ts";
 import { closeSource, dropStale, onSourceEvent, openSource, resumeSource } from "./read-ahead.ts";
 import { applyCommit, commit, commitIfDue, hasChanges, recordCommitFailure, recordConsumed } from "./reorder-buffer.ts";
@@ -14,11 +14,16 @@ import { handOverScans } from "./scan-handover.ts";
 import { isActive, type OwnerState, type ProcessorState } from "./state.ts";
 import { recordGrants } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
+import { isTurnMessage } from "../transport/turn-messages.ts";
+import { addClosings, advanceIdleClock, hasWindowsToClose, queueClosings, searchIfDue } from "./closings.ts";
+import { recordLoaded, requestStates } from "./key-cache.ts";
+import { giveTurns, onTurnMessage } from "./turns.ts";
 
 /** The shell must carry the commands out in order, and must send no event about a processor after its "close". */
 export function step(owner: OwnerState, event: OwnerEvent, now: number): OwnerCommand[] {
   owner.now = now;
   owner.commands = [];
+  if (owner.keyed) advanceIdleClock(owner);
   if (applyEvent(owner, event) && isActive(owner)) {
     placement.updatePlacement(owner);
     openSource(owner);
@@ -39,10 +44,17 @@ function applyEvent(owner: OwnerState, event: OwnerEvent): boolean | void {
       return onMessages(owner, processors.get(event.processor)!, event.messages, event.payloads);
     case "advance":
       recordGrants(owner, event.grants);
+      owner.source.isCaughtUp = event.isCaughtUp;
       return advance(owner, event.isLogDue);
     case "committed":
       releaseCommitted(owner, applyCommit(owner));
       return handOverScans(owner);
+    case "states-loaded":
+      if (!isActive(owner)) return;
+      for (const record of recordLoaded(owner, event.step, event.keys, event.found)) giveTurns(owner, record);
+      return;
+    case "open-windows":
+      return addClosings(owner, event.step, event.seenMsMax, event.found);
     case "consumed":
       return recordConsumed(owner, event.count);
     case "drain":
@@ -69,6 +81,7 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
     // A message is a tuple that begins with its kind. "retiring" and "hung" both mean that a task was told to stop and
     // did not. A retiring processor may finish its items, and a hung one is killed now.
     if (isItemMessage(message)) onItemMessage(owner, from, message, payloads[index]!);
+    else if (isTurnMessage(message)) onTurnMessage(owner, from, message, copyIfSmall(payloads[index]!));
     else if (message[0] === "undelivered") recoverFromLostValue(owner, from, message[1], message[2]);
     else if (message[0] === "retiring") placement.retireProcessor(from);
     else if (message[0] === "hung") {
@@ -94,10 +107,15 @@ function advance(owner: OwnerState, isLogDue: boolean): void {
   // `passes` has one entry for each item that is in the processors.
   const startedCount = (): number => pipeline.passes.size + pipeline.restartQueue.length;
   if (placement.recordItemCount(owner, startedCount() + source.waiting.length)) placement.updatePlacement(owner);
+  if (owner.keyed) queueClosings(owner);
   dropStale(owner);
   const admissionMs = admitItems(owner);
   resumeSource(owner);
   applyBackpressure(owner);
+  if (owner.keyed) {
+    requestStates(owner);
+    searchIfDue(owner);
+  }
   // The messages go first, because the commit may block the thread.
   commands.push({ type: "flush" });
   const delayMs = Math.min(admissionMs, commitIfDue(owner, hasBacklog(owner), isLogDue));
@@ -105,6 +123,7 @@ function advance(owner: OwnerState, isLogDue: boolean): void {
 
   const unfinished = startedCount() + (owner.state === "running" ? source.waiting.length : 0);
   if (source.state !== "ended" || unfinished > 0 || buffer.pending || hasChanges(owner)) return;
+  if (hasWindowsToClose(owner)) return;
   // "Exhausted" means that the stream reached the end of its source, and was not told to stop.
   owner.isExhausted = owner.state === "running";
   stop(owner);

@@ -6,6 +6,7 @@ import { hasObjective } from "../../store/stream-report.ts";
 import { limits } from "../../values/limits.ts";
 import type { GrantCounts, ItemPace } from "./events.ts";
 import type { Layout, OwnerState } from "./state.ts";
+import { isOrdered } from "../../workflow/keyed.ts";
 
 /**
  * Processors get this much work in advance, which is called the prefetch. More work keeps them busy while messages are
@@ -13,7 +14,14 @@ import type { Layout, OwnerState } from "./state.ts";
  */
 const queuedWorkMs = { bulk: 120, lowLatency: 3 };
 /** These numbers bound memory. The prefetch grows past its initial size only as the consumer takes results. */
-const itemsMax = { inFlight: 4096, uncommitted: 8192, queued: 32, initialPrefetch: 64, prefetchPerProcessor: 400 };
+const itemsMax = {
+  inFlight: 4096,
+  uncommitted: 8192,
+  queued: 32,
+  behindEachKey: 16,
+  initialPrefetch: 64,
+  prefetchPerProcessor: 400,
+};
 /** Timers are late by a millisecond or more, so admissions may catch up by this much. */
 const catchUpMs = 2;
 
@@ -41,7 +49,7 @@ export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, p
  * many as the widest part of the layout can work on.
  */
 function initialItemsMaxOf({ graph, pool }: OwnerState, { clusters }: Layout): number {
-  if (graph.steps.filter(({ verb }) => verb === "scan").length < 2) return Infinity;
+  if (graph.steps.filter(isOrdered).length < 2) return Infinity;
   const isGrowing = !pool.startProblem && [...pool.processors.values()].some(({ state }) => state === "starting");
   return isGrowing ? 1 : Math.max(clusters.length - 1, ...clusters.map(({ replicas }) => replicas.length));
 }
@@ -67,7 +75,7 @@ export function recordFinishedItem(owner: OwnerState, bytes: number): void {
 /** Without a pace: one item for each processor, some spare items, and the items that wait without using a processor. */
 export function inFlightMax(owner: OwnerState): number {
   const { pace, isLowLatency, isPipelined, initialItemsMax, grants } = owner.throttle;
-  if (pace) return pace.inFlightMax;
+  if (pace) return pace.inFlightMax + itemsBehindKeys(owner);
   const processors = processorCount(owner);
   // One finished item says nothing about the rate, so it is not counted. Slow items then get no prefetch, and never
   // queue in a busy processor while another may become free.
@@ -83,7 +91,21 @@ export function inFlightMax(owner: OwnerState): number {
       (isPipelined && hasObjective(owner.objective) ? processors : 0)
     : Math.max(isPipelined ? processors : 0, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
   const working = Math.min(processors + spare, initialItemsMax + owner.buffer.consumedCount);
-  return Math.min(itemsMax.inFlight, Math.floor(working + grants.waitingItems));
+  return Math.min(itemsMax.inFlight, Math.floor(working + grants.waitingItems + itemsBehindKeys(owner)));
+}
+
+/**
+ * Items that wait for an earlier item of their key use no processor, so others may be admitted in their place. That
+ * finds work for every processor when few keys come in a random order. The bound grows as later items finish, so other
+ * keys go on while one is stuck, but a single key gets no long queue.
+ */
+function itemsBehindKeys(owner: OwnerState): number {
+  const { keyed, throttle, buffer, pipeline } = owner;
+  if (!keyed) return 0;
+  const lookAhead =
+    Math.max(processorCount(owner), keyed.activeKeys) * (throttle.isLowLatency ? 1 : itemsMax.behindEachKey);
+  const overtaken = buffer.uncommitted[0]?.result ? 0 : buffer.uncommitted.length - pipeline.passes.size;
+  return Math.min(keyed.parkedItems - keyed.activeKeys, lookAhead + 2 * Math.max(0, overtaken), itemsMax.inFlight);
 }
 
 /** Whether so many results wait for the consumer that no item may be admitted. Up to 16 may always wait. */
@@ -121,6 +143,6 @@ function processorCount({ layouts }: OwnerState): number {
 }
 
 /** About as many items as finish in `queuedWorkMs.bulk`. */
-function recentItems({ throttle, now }: OwnerState): number {
+export function recentItems({ throttle, now }: OwnerState): number {
   return throttle.recentCount * Math.exp((throttle.recentAt - now) / queuedWorkMs.bulk);
 }

@@ -28,7 +28,7 @@ const transitions = {
   },
   item: {
     /** The item has been read and is not yet admitted. An input that could not be encoded is finished at once. */
-    waiting: ["active", "finished", "dropped"],
+    waiting: ["active", "finished"],
     active: ["finished", "discarding"],
     /** The item must restart from its input because a processor was lost, but some processor is still working on it. */
     discarding: ["restarting"],

@@ -8,10 +8,17 @@ export function passToTracker(tracker: TaskTracker, message: ToProcessor, blob: 
     case "admit":
       return tracker.admit(message[1], message[2], message[3], message[4], blob);
     case "value":
+      return tracker.receive(message[1], message[2], blob);
     case "no-value":
-      return tracker.receive(message[1], message[2], message[0] === "value" ? blob : null);
+      return tracker.receive(message[1], message[2], null, message[3] && "skipped");
+    case "closing":
+    case "guest":
+    case "turn":
+    case "turn-result":
+    case "forget":
+      return tracker.receiveTurnMessage(message, blob);
     case "elements":
-      return tracker.receive(message[1], message[2], blob, message[4]);
+      return tracker.receive(message[1], message[2], blob, message[4] ? "cut" : undefined);
     case "results":
       return tracker.receiveResults(message[1], message[2], message[4], blob);
     // A halted item has failed. A discarded item will restart, because another processor was lost.

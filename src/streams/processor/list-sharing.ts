@@ -68,6 +68,7 @@ export function exchangeResults(group: TaskGroup, send: Send): number {
     if (!end) continue;
     list.helpersLeft--;
     list.lacksValue ||= !end.hasValue;
+    group.isSkipped ??= end.isSkipped;
     group.timeMs += end.timeMs;
     group.waitMs = Math.max(group.waitMs, end.waitMs);
     group.wasDelayed ||= end.wasDelayed;
@@ -78,8 +79,8 @@ export function exchangeResults(group: TaskGroup, send: Send): number {
 
 /** The gatherer adds the helpers' costs to its own, so that a step has the same cost under any plan. */
 export function sendLastResults(group: TaskGroup, hasValue: boolean, send: Send): void {
-  const { timeMs, waitMs, wasDelayed, partCount } = group;
-  sendResults(group, send, { hasValue, timeMs, waitMs, wasDelayed, partCount });
+  const { timeMs, waitMs, wasDelayed, partCount, isSkipped } = group;
+  sendResults(group, send, { hasValue, isSkipped, timeMs, waitMs, wasDelayed, partCount });
 }
 
 function sendResults({ item, planned, list }: TaskGroup, send: Send, end?: PartResults["end"]): void {

@@ -22,6 +22,7 @@ import { ReadyQueue } from "./ready-queue.ts";
 import { labelOf, labelPrefix } from "./scope.ts";
 import { TaskRunner } from "./task-runner.ts";
 import type { ProcessorTask } from "./state.ts";
+import { hasState } from "../../workflow/keyed.ts";
 
 /**
  * A slice is the longest time for which tasks run before their messages are sent together. Each send costs time and
@@ -83,6 +84,7 @@ class Processor implements WorkerPlugin {
       send: (message, blob) => this.#outbox.add(message, blob),
       onReady: (task) => this.#ready.push(task),
       onDrop: (task) => this.#drop(task),
+      durationMs: (step) => this.#runner.stepStats[step]!.recentMs,
       onResult: (group, bytes) => this.#runner.stepStats[group.planned.step]!.recordCost(group, bytes),
     });
   }
@@ -229,7 +231,7 @@ class Processor implements WorkerPlugin {
     const { item, scope, planned } = task.group;
     const step = this.#steps[planned.step]!;
     task.spec = {
-      runId: (item.runId ??= `${this.#setup.streamId}/${item.number}`),
+      runId: (item.runId ??= `${this.#setup.streamId}/${item.closing ? `closing-${item.closing.id}` : item.number}`),
       attempt: 1 + (item.history?.restarts ?? 0),
       mode: firstMode(step),
       round: this.#setup.round,
@@ -280,7 +282,7 @@ class Processor implements WorkerPlugin {
     const index = group.planned.step;
     const step = this.#steps[index]!;
     if (outcome.kind === "done" || outcome.kind === "skipped") {
-      const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
+      const hasNewState = hasState(step) && outcome.kind === "done" && !task.spec!.mode;
       this.#tracker.finishTask(task, hasNewState ? this.#tracker.takeScanState(group, value) : value);
     } else if (outcome.kind === "lost" || outcome.kind === "returned") {
       // `#drop` has stopped or recalled the task, because it is no longer wanted.

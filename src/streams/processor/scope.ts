@@ -11,6 +11,26 @@ import type { ListElements } from "./step-list.ts";
 
 const noIndexes: readonly number[] = [];
 
+export function createItem(
+  number: number,
+  program: ProcessorItem["program"],
+  admittedAt: number,
+  history: ProcessorItem["history"],
+  closing: ProcessorItem["closing"],
+): ProcessorItem {
+  return {
+    number,
+    runId: undefined,
+    admittedAt,
+    program,
+    history,
+    closing,
+    partsInFlight: [],
+    isHalted: false,
+    isDiscarded: false,
+  };
+}
+
 /** `block` is absent for the workflow's own graph, and `element` for all but the body of an `each`. */
 export function createScope(item: ProcessorItem, body: Body, block?: TaskGroup, element?: number): Scope {
   const { readerCounts, stepCount } = item.program;
@@ -84,7 +104,7 @@ export function createTask(
 }
 
 /** The scope, or the scope around it, that holds the step. A step names only earlier steps of those scopes. */
-function scopeOf(scope: Scope, step: number): Scope {
+export function scopeOf(scope: Scope, step: number): Scope {
   while (step < scope.body.first) scope = scope.block!.scope;
   return scope;
 }

@@ -9,6 +9,7 @@ import type { Body } from "../../workflow/nesting.ts";
 import type { PlannedStep, RestartHistory } from "../transport/protocol.ts";
 import type { PartResults } from "../transport/value-messages.ts";
 import type { StepList } from "./step-list.ts";
+import type { ClosingInfo } from "../transport/turn-messages.ts";
 
 /** A cluster's share of one plan, as a processor holds it. */
 export interface ClusterProgram {
@@ -24,6 +25,17 @@ export interface ClusterProgram {
   followers: number[][];
   readerCounts: number[];
   scans: Map<number, ScanQueue>;
+  /** By the owner's id for a key: the state that this processor has of it. */
+  keyQueues: Map<number, KeyQueue>;
+  isReplicated: boolean;
+  /** For a guest, which runs one keyed step of an item that another processor holds. */
+  isGuest?: true;
+}
+
+/** The steps that have their turn at a key's state, in order. The first is under way. */
+export interface KeyQueue {
+  state: Encoded;
+  groups: TaskGroup[];
 }
 
 export interface ScanQueue {
@@ -48,6 +60,10 @@ export interface ProcessorItem {
   cutLists?: Set<number>;
   /** By split step: the results that other clusters have sent, and that the step has not taken yet. */
   arrivedResults?: Map<number, [PartResults, Encoded][]>;
+  /** Present for a closing item, for which only a window and its dependents run. */
+  closing: ClosingInfo | undefined;
+  /** The keyed steps whose keys the owner has been told early. */
+  announcedKeys?: Set<number>;
   /** The item has failed, and only the steps that a scan needs go on. */
   isHalted: boolean;
   /** The item will restart, so all its work here is dropped. */
@@ -72,6 +88,8 @@ export interface Scope {
   key: string | undefined;
   /** Null means that the step will yield nothing. A value that no step reads any more is emptied. */
   values: (Encoded | null | undefined)[];
+  /** The steps that yield nothing because of a filter. */
+  skipped?: Set<number>;
   /** How many planned steps have yet to read the step's value. */
   readersLeft: number[];
   groups: (TaskGroup | undefined)[];
@@ -99,6 +117,13 @@ export interface TaskGroup {
   /** The step will yield nothing. */
   hasFailed: boolean;
   hasEnded: boolean;
+  /** The step yields nothing because of a filter. */
+  isSkipped?: true;
+  /**
+   * For a keyed step that has asked for its turn. `hasEnded` says that the owner knows the turn to be over, and
+   * `isElsewhere` that the step did not run here.
+   */
+  turn?: { queue: KeyQueue | undefined; hasEnded: boolean; isElsewhere?: true };
   /** For a map or an `each`. */
   list: StepList | undefined;
   /** How many parts the whole list has, and the size of the outputs and the scan state that the owner was sent. */

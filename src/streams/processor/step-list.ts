@@ -18,7 +18,7 @@ export type ListElements = { values: unknown } | { encoded: Encoded[] };
  * one before would have ended, so that short lists do not all go to the first slices.
  */
 export function partFilter({ count, slices }: ListShare, item: number, partCount: number): (part: number) => boolean {
-  const first = (item % count) * partCount;
+  const first = (Math.floor(item) % count) * partCount;
   return (part) => slices.includes((first + part) % count);
 }
 
@@ -104,8 +104,18 @@ export class StepList {
   /** The step's value. A cluster that sends its results to another has none. */
   gather(): Encoded {
     if (this.#use === "none" || this.#unsent) return UNDEFINED;
-    return maps.gatherResults(this.#step, this.#results.map(toBuffer));
+    return maps.gatherResults(
+      this.#step,
+      this.#results.map(toBuffer).filter((result) => !isLeftOut(result)),
+    );
   }
+}
+
+/** Stands in the results of an `each` for an element whose output is skipped. No encoded value is this one byte. */
+export const LEFT_OUT: Encoded = Buffer.of(0);
+
+function isLeftOut(result: Encoded): boolean {
+  return result.length === 1 && result[0] === LEFT_OUT[0];
 }
 
 function toBuffer(result: Encoded | string): Encoded {

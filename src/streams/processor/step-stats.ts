@@ -31,7 +31,7 @@ export class StepStats {
   readonly #index: number;
   readonly #estimator: ResourceEstimator;
   /** A moving average of how long a task takes. */
-  #recentMs = Infinity;
+  recentMs = Infinity;
   #quickEndsNeeded = 0;
   /** The first call of an async function needs a grant, although it has not been seen to yield yet. */
   readonly #isAsync: boolean;
@@ -68,7 +68,7 @@ export class StepStats {
    * are left out of the worker's status file, and the node needs that file to see a task block past its timeout.
    */
   endsWithin(ms: number): boolean {
-    return this.#recentMs < ms && !this.needsGrant && !this.#step.timeoutMs;
+    return this.recentMs < ms && !this.needsGrant && !this.#step.timeoutMs;
   }
 
   /** The fraction of a core that a task uses in other threads and processes, after it has yielded the thread. */
@@ -84,7 +84,7 @@ export class StepStats {
   recordDuration(ms: number): void {
     if (this.#quickEndsNeeded > 0) this.#quickEndsNeeded--;
     // The first call also compiles, so the second replaces it. Each later call has a weight of a quarter.
-    this.#recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.#recentMs - ms) : 0);
+    this.recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.recentMs - ms) : 0);
   }
 
   recordUsage(usage: TaskUsage): void {

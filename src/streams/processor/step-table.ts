@@ -2,6 +2,7 @@
 import { INPUT, refsOf, type Step, type WorkflowGraph } from "../../workflow/graph.ts";
 import { enclosingBlocks, nestingOf, type Body } from "../../workflow/nesting.ts";
 import { edgesOf, sourcesOf, type StepEdges } from "../../workflow/readiness.ts";
+import { hasState } from "../../workflow/keyed.ts";
 
 /**
  * How the graph uses the list of results of a map or an `each`: as one value, only as the list of other maps and
@@ -44,7 +45,7 @@ export function stepTableOf(graph: WorkflowGraph): StepTable {
   const followers = edges.successors.map((successors) => [...successors]);
   steps.forEach(({ output }, index) => refsOf(output).forEach(({ step }) => followers[step]!.push(index)));
 
-  const isNeeded = steps.map(({ verb }) => verb === "scan");
+  const isNeeded = steps.map(hasState);
   for (let step = steps.length - 1; step > INPUT; step--)
     if (isNeeded[step])
       for (const source of [...edges.predecessors[step]!, ...outerSteps[step]!]) isNeeded[source] = true;

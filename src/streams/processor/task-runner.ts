@@ -93,7 +93,7 @@ export class TaskRunner {
         }
         this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
-          outbox.add(["log-ended", task.group.item.number, labelOf(graph.steps, task.group, task.part)]);
+          outbox.add(["log-ended", Math.floor(task.group.item.number), labelOf(graph.steps, task.group, task.part)]);
         // "retiring" asks the owner to send no more items, and to kill this processor once its items have ended.
         if (result.leftover) outbox.add(["retiring", result.leftover]);
         onEnd(task, result);
@@ -127,7 +127,11 @@ export class TaskRunner {
 
   log({ group, part, spec }: ProcessorTask, source: LogLine["source"], text: string, isHead: boolean): void {
     const task = labelOf(this.#definition.graph.steps, group, part);
-    this.#outbox.add(["log", { item: group.item.number, task, attempt: spec!.attempt, source, text }, isHead]);
+    this.#outbox.add([
+      "log",
+      { item: Math.floor(group.item.number), task, attempt: spec!.attempt, source, text },
+      isHead,
+    ]);
   }
 
   /** Called when no task's code is on the stack. */

@@ -17,6 +17,7 @@ import { exchangeResults, isHelper, sendElements, sendLastResults } from "./list
 import { createProgram } from "./program.ts";
 import {
   createGroup,
+  createItem,
   createScope,
   createTask,
   decodeRef,
@@ -26,9 +27,12 @@ import {
   readRef,
   valueOf,
 } from "./scope.ts";
-import type { ClusterProgram, ProcessorItem, ProcessorTask, Scope, TaskGroup } from "./state.ts";
-import { StepList, type ListElements } from "./step-list.ts";
+import type { ClusterProgram, ProcessorTask, Scope, TaskGroup } from "./state.ts";
+import { LEFT_OUT, StepList, type ListElements } from "./step-list.ts";
 import { stepTableOf, type StepTable } from "./step-table.ts";
+import type { TurnToProcessor } from "../transport/turn-messages.ts";
+import { KeyedSteps } from "./keyed-steps.ts";
+import { lacksValue, markSkipped } from "./skips.ts";
 
 export interface TaskTrackerListener {
   send: (message: ToOwner, blob?: Buffer) => void;
@@ -37,6 +41,8 @@ export interface TaskTrackerListener {
   onDrop(task: ProcessorTask): void;
   /** A step outside blocks has produced a value of this size for an item. */
   onResult(group: TaskGroup, bytes: number): void;
+  /** How long the step's tasks have recently taken, if that is known. */
+  durationMs?(step: number): number;
 }
 
 export class TaskTracker {
@@ -49,6 +55,7 @@ export class TaskTracker {
   /** The references to steps' values from which the workflow's output is built. */
   readonly #outputs: Ref[];
   readonly #listener: TaskTrackerListener;
+  readonly #keyed: KeyedSteps;
   readonly #programs = new Map<number, ClusterProgram>();
   /** The steps that may be able to go on. Recursion would overflow the stack on a long chain. */
   readonly #toCheck: [Scope, number][] = [];
@@ -60,6 +67,14 @@ export class TaskTracker {
     this.#listener = listener;
     this.#table = stepTableOf(definition.graph);
     this.#outputs = refsOf(definition.graph.output);
+    this.#keyed = new KeyedSteps(definition, this.#table, {
+      items: this.items,
+      programs: this.#programs,
+      send: listener.send,
+      durationMs: (step) => listener.durationMs?.(step) ?? Infinity,
+      onReady: (task) => listener.onReady(task),
+      finish: (group, value) => this.#finish(group, value),
+    });
   }
 
   assign(layout: number, assignment: ClusterAssignment): void {
@@ -79,19 +94,11 @@ export class TaskTracker {
 
   admit(number: number, layout: number, admittedAt: number, history: RestartHistory | undefined, input: Encoded): void {
     const program = this.#programs.get(layout)!;
-    const item: ProcessorItem = {
-      number,
-      runId: undefined,
-      admittedAt,
-      program,
-      history,
-      partsInFlight: [],
-      isHalted: false,
-      isDiscarded: false,
-    };
-    const scope = createScope(item, this.#table.bodyOf[INPUT]!);
+    const closing = this.#keyed.takeClosing(number);
+    const scope = createScope(createItem(number, program, admittedAt, history, closing), this.#table.bodyOf[INPUT]!);
     this.items.set(number, scope);
     for (const scan of program.scans.values()) scan.queue.add(scope);
+    if (closing) return this.#admitClosing(scope);
     if (!program.plannedSteps[INPUT]) return;
     const group = createGroup(scope, INPUT);
     if (this.#table.steps[INPUT]!.schema) this.#addTask(group, undefined, [input]);
@@ -99,14 +106,30 @@ export class TaskTracker {
     this.#advance();
   }
 
+  /** The steps that do not depend on the item's window end at once, in every processor, and send nothing. */
+  #admitClosing(scope: Scope): void {
+    const standIns = this.#keyed.standInsFor(scope.item.closing!);
+    const planned = [...standIns.keys()].filter((step) => scope.item.program.plannedSteps[step]);
+    for (const step of planned) this.#releaseSources(scope, step);
+    for (const [step, value] of standIns) this.#keepValue(scope, step, value);
+    for (const step of planned) this.#countEnd(createGroup(scope, step));
+    this.#advance();
+  }
+
+  receiveTurnMessage(message: TurnToProcessor<RestartHistory>, blob: Encoded): void {
+    this.#keyed.receive(message, blob);
+    this.#advance();
+  }
+
   /**
    * Takes a value from another cluster. The item may be gone already, if all steps that needed the value have ended
-   * without it. `isCut` says that the value is only this cluster's elements of a list.
+   * without it. A "cut" value is only this cluster's elements of a list, and a "skipped" step has none because of a filter.
    */
-  receive(number: number, step: number, value: Encoded | null, isCut = false): void {
+  receive(number: number, step: number, value: Encoded | null, note?: "cut" | "skipped"): void {
     const scope = this.items.get(number);
     if (!scope) return;
-    if (isCut) (scope.item.cutLists ??= new Set()).add(step);
+    if (note === "skipped") markSkipped(scope, step);
+    if (note === "cut") (scope.item.cutLists ??= new Set()).add(step);
     this.#keepValue(scope, step, value);
     this.#advance();
   }
@@ -156,12 +179,15 @@ export class TaskTracker {
     if (group.list) countPart(group, -1);
     if (value === null) this.#fail(group, failure, part);
     else if (group.list) this.#addResult(group, part!, value);
-    else this.#finish(group, value);
+    else if (this.#table.steps[group.planned.step]!.verb !== "filter") this.#finish(group, value);
+    else if (decode(value)) this.#finish(group, group.args[0]!);
+    else this.#skip(group);
     this.#advance();
   }
 
-  /** Takes the new state out of a scan's result, and gives the output. */
+  /** Takes the new state out of the result of a scan or a window, and gives the output. */
   takeScanState(group: TaskGroup, result: Encoded): Encoded {
+    if (group.turn) return this.#keyed.takeState(group, result);
     const { item, planned } = group;
     const [state, output] = elementsOf(result) as [Encoded, Encoded];
     item.program.scans.get(planned.step)!.state = state;
@@ -201,6 +227,7 @@ export class TaskTracker {
     const group = scope.groups[step - scope.body.first];
     if (!group) this.#checkStart(scope, step);
     else if (group.list) this.#failOnError(group, () => this.#expandList(group, group.list!));
+    else if (group.turn && !group.hasEnded && !this.isWanted(group)) this.#fail(group);
   }
 
   /** Passes the check on to the scopes that are under way in the block which holds the step. */
@@ -218,12 +245,15 @@ export class TaskTracker {
 
   #checkStart(scope: Scope, index: number): void {
     const { steps, edges, bodyOf } = this.#table;
-    const lacksInput = edges.predecessors[index]!.some((source) => valueOf(scope, source) === null);
+    const lacksInput = edges.predecessors[index]!.some((source) => lacksValue(scope, source));
     if (lacksInput || !this.#isStepWanted(scope, index)) return this.#finish(createGroup(scope, index), null);
     // A cluster that only gathers the results of a split list needs none of the step's values.
     if (scope.item.program.plannedSteps[index]!.share?.slices.length === 0)
       return this.#beginList(createGroup(scope, index), { encoded: [] });
-    if (!isReady(edges, index, (source) => valueOf(scope, source) !== undefined)) return;
+    if (!isReady(edges, index, (source) => valueOf(scope, source) !== undefined))
+      return steps[index]!.keyed && this.#keyed.announceKey(scope, index);
+    const isFiltered = edges.predecessors[index]!.some((source) => valueOf(scope, source) === null);
+    if (isFiltered && !this.#keyed.advancesTime(scope, index)) return this.#skip(createGroup(scope, index));
     const scan = scope.item.program.scans.get(index);
     if (scan && (!scan.state || scan.queue.values().next().value !== scope)) return;
 
@@ -231,6 +261,7 @@ export class TaskTracker {
     // `needs` refers to the step's arguments, `list` to the list of a map or an `each`, and `bodies` to a block's bodies.
     const { needs, list, bodies } = step;
     const group = createGroup(scope, index);
+    if (step.keyed) return this.#failOnError(group, () => this.#keyed.request(group, isFiltered));
     group.args = needs.map(([, ref]) => readRef(scope, ref));
     if (!list && !bodies) return this.#addTask(group, undefined, scan ? [...group.args, scan.state!] : group.args);
     if (bodies) group.inside = { scopes: new Set(), waitingScopes: 0, bytes: 0, lacksValue: false };
@@ -287,9 +318,11 @@ export class TaskTracker {
   #checkOutput(scope: Scope, block: TaskGroup): void {
     if (scope.stepsLeft > 0) return;
     const sources = scope.body.outputSources.map((source) => valueOf(scope, source));
-    if (scope.isStopped || scope.values.includes(null) || sources.includes(null))
+    if (scope.isStopped || [...scope.body.steps, ...scope.body.outputSources].some((step) => lacksValue(scope, step)))
       return this.#closeScope(scope, block, null);
     if (sources.includes(undefined)) return;
+    if (sources.includes(null) && scope.element === undefined) block.isSkipped = true;
+    if (sources.includes(null)) return this.#closeScope(scope, block, block.isSkipped ? null : LEFT_OUT);
     const { steps } = this.#table;
     let value: Encoded | null = null;
     try {
@@ -368,6 +401,11 @@ export class TaskTracker {
     this.#listener.onReady(createTask(group, part, args, error));
   }
 
+  #skip(group: TaskGroup): void {
+    group.isSkipped = true;
+    this.#finish(group, null);
+  }
+
   #finish(group: TaskGroup, value: Encoded | null): void {
     const { item, scope, planned } = group;
     const { step } = planned;
@@ -376,14 +414,22 @@ export class TaskTracker {
     else if (planned.share) this.#listener.send(["freed", item.number, step]);
     group.list = undefined;
     group.args = [];
-    group.hasEnded = true;
+    if (group.isSkipped) markSkipped(scope, step);
+    if (this.#table.steps[step]!.keyed) this.#keyed.end(group, value);
     // The owner hears of the freed values before the new one, so that it never counts both.
     this.#releaseSources(scope, step);
     if (scope.block) addCostToBlock(group, this.#table.edges.predecessors[step]!);
     else if (!isHelper(group)) this.#report(group, value);
     if (value && step === scope.body.key) scope.key = decode(value) as string;
     if (!isHelper(group)) this.#keepValue(scope, step, value);
+    this.#countEnd(group);
+  }
 
+  /** Lets the next item into a scan, and ends the scope after its last step. */
+  #countEnd(group: TaskGroup): void {
+    const { item, scope } = group;
+    const { step } = group.planned;
+    group.hasEnded = true;
     const queue = item.program.scans.get(step)?.queue;
     if (queue?.delete(scope) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
     if (--scope.stepsLeft > 0) return;
@@ -403,7 +449,10 @@ export class TaskTracker {
     // empty value.
     const { step, sends, recipients, outputs } = planned;
     if (value === null) {
-      if (recipients) this.#listener.send(["no-value", item.number, step]);
+      if (recipients)
+        this.#listener.send(group.isSkipped ? ["no-value", item.number, step, true] : ["no-value", item.number, step]);
+      // A skipped step counts towards the mean cost, which the planner needs for each item.
+      if (group.isSkipped) this.#listener.onResult(group, 0);
       return;
     }
     if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
@@ -413,7 +462,7 @@ export class TaskTracker {
       group.ownerBytes += output.length;
       this.#listener.send(["output", item.number, index], output);
     }
-    this.#listener.onResult(group, value.length);
+    if (!group.turn?.isElsewhere) this.#listener.onResult(group, value.length);
   }
 
   /** Frees each value that the step has read, and that no other step of this cluster will read. */

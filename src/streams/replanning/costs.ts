@@ -10,6 +10,8 @@ import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
 import { ItemTrace, type CostVariation } from "./item-trace.ts";
 import { StepHistory } from "./step-history.ts";
+import { isOrdered } from "../../workflow/keyed.ts";
+import { isStreamVerb } from "../../workflow/verbs.ts";
 
 /**
  * A step's cost for one item: how long it uses its processor, how long it waits without using it, and its value's size.
@@ -120,9 +122,9 @@ export function costGraph(workflow: WorkflowGraph, { steps, link: local }: Strea
       time: (Math.max(floorMs.task, timeMs) + transferMs) / 1000,
       wait: waitMs / 1000,
       // A duplicate could get another value from a schema with a random default, and would use a limit's permit twice.
-      duplicable: effect === "none" && verb !== "scan" && !schema && !limit,
+      duplicable: effect === "none" && !isStreamVerb(verb) && !schema && !limit,
       // `verb` is the kind of the step. An ordered task takes items one at a time, in order.
-      ordered: verb === "scan",
+      ordered: isOrdered(graph.steps[index]!),
     };
   });
   const edges = edgesOf(graph).predecessors.flatMap((sources, index) =>

@@ -9,6 +9,7 @@ import { digestNumber } from "../../values/names.ts";
 import type { AttemptOutcome, PrecheckResult } from "../../workflow/attempt.ts";
 import { isValueMessage } from "./value-messages.ts";
 import type { DirectTarget, ListShare, Recipient, ValueMessage } from "./value-messages.ts";
+import type { TurnToOwner, TurnToProcessor } from "./turn-messages.ts";
 
 export interface ProcessorSetup {
   streamId: string;
@@ -53,6 +54,8 @@ export interface ClusterAssignment {
    * first.
    */
   isPaced: boolean;
+  /** Whether other processors run the same steps. */
+  isReplicated?: true;
 }
 
 /** A task that crashed or blocked its processor, with the attempt in which it last did so and what follows from that. */
@@ -74,6 +77,7 @@ export interface RestartHistory {
 }
 
 export type ToProcessor =
+  | TurnToProcessor<RestartHistory>
   | [kind: "assign", layout: number, assignment: ClusterAssignment]
   | [kind: "unassign", layout: number]
   /** Blob: the scan's state, if there is one yet. */
@@ -128,6 +132,7 @@ export interface TaskLogLine extends Pick<LogLine, "attempt" | "source" | "text"
 }
 
 export type ToOwner =
+  | TurnToOwner
   | ValueMessage
   /** The processor's node has sent the message to its direct targets. Blob: the value, if another recipient needs it. */
   | [kind: "forwarded", item: number, message: ValueMessage, bytes: number]
@@ -196,14 +201,20 @@ const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
  * `part` is -1 for a task that is not a part, and adding 2 keeps the id from being 0, which means "no task".
  */
 export function toTaskId(item: number, step: number, part: number): number {
-  return ((item % taskIdRange.items) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;
+  return (itemCodeOf(item) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;
 }
 
 export function fromTaskId(id: number): { isOfItem: (item: number) => boolean; step: number; part: number } {
   const itemAndStep = Math.floor(id / taskIdRange.parts);
   return {
-    isOfItem: (item) => item % taskIdRange.items === Math.floor(itemAndStep / taskIdRange.steps),
+    isOfItem: (item) => itemCodeOf(item) === Math.floor(itemAndStep / taskIdRange.steps),
     step: itemAndStep % taskIdRange.steps,
     part: (id % taskIdRange.parts) - 2,
   };
+}
+
+/** A closing item's number has a fraction (see core/closings.ts), which is turned into a code far from its neighbours'. */
+function itemCodeOf(item: number): number {
+  const offset = Number.isInteger(item) ? 0 : taskIdRange.items / 2 + Math.floor(((item % 1) * taskIdRange.items) / 4);
+  return (Math.floor(item) + offset) % taskIdRange.items;
 }

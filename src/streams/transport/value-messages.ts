@@ -23,14 +23,14 @@ export interface Recipient {
 export interface PartResults {
   parts: number[];
   /** Present in the sender's last message, with the cost of its share and the number of parts in the whole list. */
-  end?: { hasValue: boolean; timeMs: number; waitMs: number; wasDelayed: boolean; partCount: number };
+  end?: { hasValue: boolean; isSkipped?: true; timeMs: number; waitMs: number; wasDelayed: boolean; partCount: number };
 }
 
 export type ValueMessage =
   /** Blob: the value. */
   | [kind: "value", item: number, step: number]
-  /** The step will yield nothing. */
-  | [kind: "no-value", item: number, step: number]
+  /** The step will yield nothing. `isSkipped` says that a filter is the cause. */
+  | [kind: "no-value", item: number, step: number, isSkipped?: true]
   /** For a recipient with `listOf`. Blob: the list without other clusters' elements if `isCut`, or else the value. */
   | [kind: "elements", item: number, step: number, cluster: number, isCut: boolean]
   /** Blob: a list with the result of each part. */

@@ -43,7 +43,7 @@ export class AttemptFolder {
     this.#spec = spec;
     this.#ownerFolder = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);
     this.#taskFolder = item
-      ? taskFolder(itemFolder(filesDir, item.number, item.history?.restarts ?? 0), address, workerId)
+      ? taskFolder(itemFolder(filesDir, item.number, item.history?.restarts ?? 0, item.closing?.id), address, workerId)
       : taskFolder(this.#ownerFolder, address);
   }
 

@@ -7,12 +7,11 @@
 import { judgeTimeout, whyNoRetry, withNoRetry } from "../../policy/no-retry.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { ValueError } from "../../values/storable.ts";
-import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
+import { decode, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
 import { getAtPath } from "../../values/path.ts";
 import { validate } from "../../values/schema.ts";
 import { losesFields } from "../../values/stored-input.ts";
-import { badValue } from "../../values/units.ts";
 import { isOverloaded } from "../../workflow/actions.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
@@ -21,6 +20,7 @@ import { invokeBatch } from "./invoke-batch.ts";
 import { encodeResult, precheck, requireUndo, decodeNeeds } from "./task-call.ts";
 import type { TaskCall, CallResult, TaskFunction } from "./task-call.ts";
 import { hasUnknownOutcome } from "../unknown-outcome.ts";
+import { callFilter, callScan, callWindow } from "./invoke-stream.ts";
 
 const skippedResult: CallResult = { outcome: { kind: "skipped" }, value: UNDEFINED };
 
@@ -106,12 +106,13 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
 function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallResult | Promise<CallResult> {
   const { verb, needs, role } = call.step;
   if (role === "onFailure") return callOnFailure(call, ctx, fn);
-  // In `args`, a map's element or a scan's state comes after the values that the step needs.
+  if (verb === "scan") return callScan(call, ctx, fn);
+  if (verb === "filter") return callFilter(call, ctx, fn);
+  if (verb === "window") return callWindow(call, ctx, fn);
+  // In `args`, a map's element comes after the values that the step needs.
   const returned =
-    verb === "map" || verb === "scan"
-      ? fn(decode(call.args[needs.length]!), decodeNeeds(call), ctx)
-      : fn(decodeNeeds(call), ctx);
-  const toResult = verb === "scan" ? scanResult : call.spec.nextState ? resultWithUntil : doneResult;
+    verb === "map" ? fn(decode(call.args[needs.length]!), decodeNeeds(call), ctx) : fn(decodeNeeds(call), ctx);
+  const toResult = call.spec.nextState ? resultWithUntil : doneResult;
   return typeof (returned as PromiseLike<unknown> | undefined)?.then === "function"
     ? Promise.resolve(returned).then((value) => toResult(call, value))
     : toResult(call, returned);
@@ -123,15 +124,6 @@ async function callOnFailure(call: TaskCall, ctx: Context, fn: TaskFunction): Pr
   const error = Object.assign(fromFailure(failure), { task, attempt }, runId === undefined ? {} : { runId });
   await fn({ runId: call.spec.runId, input: decode(call.args[0]!), error }, ctx);
   return doneResult(call, undefined);
-}
-
-/** The value is the list of the new state and the output. */
-function scanResult({ step }: TaskCall, result: unknown): CallResult {
-  if (result === null || typeof result !== "object" || !("state" in result))
-    throw new ValueError(badValue(`the result of the scan "${step.name}"`, "{ state, output }", result).message);
-  const state = encode(result.state, `the state of "${step.name}"`);
-  const output = encode((result as { output?: unknown }).output, `the result of "${step.name}"`);
-  return { outcome: { kind: "done" }, value: encodeList([state, output]) };
 }
 
 function doneResult({ step, part, spec }: TaskCall, value: unknown): CallResult {

@@ -21,7 +21,7 @@ export interface TaskCall {
    */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. `restarts` counts how often the item has started again. */
-  item?: { number: number; history?: { restarts: number } };
+  item?: { number: number; closing?: { id: number }; history?: { restarts: number } };
 }
 
 export interface CallResult {

@@ -1,0 +1,90 @@
+// The rules of `flow.window` for one key: which tumbling window an item belongs to, when a window closes, and which
+// items are late. Each key has its own time, which is the latest time of its items. A worker calls this for each item.
+import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { ValueError } from "../values/storable.ts";
+import { badValue } from "../values/units.ts";
+
+/** What a window learns of an item besides its values. */
+export interface WindowItem {
+  key: string | number | undefined;
+  time: unknown;
+  /**
+   * A "value" is folded into its window. A "filtered" item only advances the time, and a "closing" item closes the open
+   * window.
+   */
+  kind: "value" | "filtered" | "closing";
+  /** The item closes an earlier window of the graph. It has no time, so it counts towards the key's latest window. */
+  isTimeless?: boolean;
+}
+
+/** A key's state is this header and the open window's value. It is part of the store's format. */
+interface Header {
+  /** The start of the key's latest window, in milliseconds since 1970. Earlier items are late. */
+  start: number;
+  /** Whether that window holds a value. */
+  isOpen: boolean;
+  /** How the items give their times, which is also how a window's bounds are yielded. */
+  form: "number" | "date" | "text";
+}
+
+export interface WindowStep {
+  /** The value to fold the item into. It is undefined if the item is not folded. */
+  value: Encoded | undefined;
+  /** Takes the folded value, if there is one. `closed` is the step's output. */
+  finish(folded?: Encoded): { state: Encoded; closed: unknown[]; isOpen: boolean; isLate: boolean };
+}
+
+/** `state` is empty for a key that has none yet. Throws if the item's time is not a time. */
+export function stepWindow(
+  { name, sizeMs, initial }: { name: string; sizeMs: number; initial: Encoded },
+  state: Encoded,
+  { key, time, kind, isTimeless }: WindowItem,
+): WindowStep {
+  const [head, held = UNDEFINED] = state.length > 0 ? elementsOf(state) : [];
+  const before = head && (decode(head) as Header);
+  const { start, form } =
+    kind === "closing"
+      ? { start: before!.start + sizeMs, form: before!.form }
+      : isTimeless && before
+        ? before
+        : windowOf(time, sizeMs, name);
+  if (before && start < before.start)
+    return { value: undefined, finish: () => ({ state, closed: [], isOpen: before.isOpen, isLate: kind === "value" }) };
+
+  const continues = !!before?.isOpen && start === before.start;
+  return {
+    value: kind === "value" ? (continues ? held : initial) : undefined,
+    finish: (folded) => {
+      const isOpen = continues || !!folded;
+      const closed = before?.isOpen && !continues ? [{ key, ...boundsOf(before, sizeMs), value: decode(held) }] : [];
+      const header = encode({ start, isOpen, form } satisfies Header);
+      return { state: encodeList(isOpen ? [header, folded ?? held] : [header]), closed, isOpen, isLate: false };
+    },
+  };
+}
+
+const isoTime = /^\d{4}-\d\d-\d\d(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/;
+/** The latest time that a Date can hold. */
+const timeMsMax = 8.64e15;
+
+function windowOf(time: unknown, sizeMs: number, name: string): Omit<Header, "isOpen"> {
+  const form = time instanceof Date ? "date" : typeof time === "string" ? "text" : "number";
+  const ms = time instanceof Date ? time.getTime() : typeof time === "string" ? parseIsoTime(time) : time;
+  // Adding 0 turns -0 into 0.
+  if (typeof ms === "number" && Math.abs(ms) + sizeMs <= timeMsMax)
+    return { start: Math.floor(ms / sizeMs) * sizeMs + 0, form };
+  const accepted = 'a Date, milliseconds since 1970, or ISO text such as "2030-01-31T12:00:00Z"';
+  throw new ValueError(badValue(`the time of "${name}"`, accepted, time).message);
+}
+
+/** Text with no offset is read as UTC, so that a result does not depend on the time zone of the machine. */
+function parseIsoTime(text: string): number {
+  const [match, clock, offset] = isoTime.exec(text) ?? [];
+  return match ? Date.parse(text.replace(" ", "T") + (clock && !offset ? "Z" : "")) : NaN;
+}
+
+function boundsOf({ start, form }: Header, sizeMs: number): { start: unknown; end: unknown } {
+  const toTime = (ms: number): unknown =>
+    form === "number" ? ms : form === "date" ? new Date(ms) : new Date(ms).toISOString();
+  return { start: toTime(start), end: toTime(start + sizeMs) };
+}
