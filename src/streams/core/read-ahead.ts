@@ -142,7 +142,8 @@ export function skipForFairness(owner: OwnerState): boolean {
   const { waiting, drops } = owner.source;
   if (!drops) return false;
   dropStale(owner);
-  let skips = drops.randomSkip(waiting);
+  // A flood that fills the queue has no period to resonate with.
+  let skips = waiting.length < itemsMax.live ? drops.randomSkip(waiting) : 0;
   while (waiting.length > 1 && !waiting[0]!.closing && (skips-- > 0 || drops.givesWay(waiting[0]!))) dropOldest(owner);
   return !!waiting[0]!.closing && waiting[0]!.closing.id >= owner.buffer.counts.closings;
 }
