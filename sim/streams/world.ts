@@ -14,6 +14,7 @@ import { Clock } from "../clock.ts";
 import { StoreChecker } from "./invariants.ts";
 import { SimulatedOwner } from "./owner.ts";
 import { StreamRecipe } from "./recipe.ts";
+import { openFiles } from "../../src/files/file-store.ts";
 
 const faultEveryMs = 10;
 /** Once the faults are over, the stream must end within this long. */
@@ -147,7 +148,7 @@ export class StreamWorld {
     const ownership = (await Ownership.acquire(node, stream, graph, new AbortController().signal))!;
     const { key, committed } = ownership.record;
     const inputs = Array.from({ length: recipe.itemCount }, (_, item) => recipe.inputOf(item));
-    const source = new StreamSource(store.streams, ownership.record, inputs.slice(isLive ? committed : 0), undefined);
+    const source = new StreamSource(store.streams, ownership.record, inputs.slice(isLive ? committed : 0), undefined, openFiles({ filesDir: "no-files" }));
     for (let item = 0; source.repeatsCommitted && item < committed; item++) await source.next();
     this.#owner = new SimulatedOwner(this, ownership, source, await store.streams.states(key));
   }

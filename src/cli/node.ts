@@ -20,7 +20,7 @@ export async function serve(worker: WorkerProcess, options: ServeFlags): Promise
   const settings = { ...(await readNodeFlags(options, worker)), pool: SHARED_POOL, streams: "also" as const, retainMs };
   if (!options.watch) await worker.ready;
   // The launcher holds the open store, which the code in cli/ may not use directly.
-  const launcher = await openLauncher(options.store, notice);
+  const launcher = await openLauncher(options, notice);
   const announce = async ({ name }: Node, loaded: WorkerProcess): Promise<void> => {
     const graphs = (await loaded.ready).graphs.map(({ graph }) => graph);
     printInfo(`Node ${name} is serving ${graphs.map(nameWithVersion).join(", ")} from ${launcher.location}`);

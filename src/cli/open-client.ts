@@ -4,6 +4,6 @@ import type { CommonOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
 
 /** With `usesReserve`, writes may use the space that a SQLite store holds back for a full disk. */
-export function openExisting({ store }: CommonOptions, { usesReserve = false } = {}): Promise<Client> {
-  return openClient(store, { create: false, notice, usesReserve });
+export function openExisting({ store, files }: CommonOptions, { usesReserve = false } = {}): Promise<Client> {
+  return openClient(store, { create: false, notice, usesReserve, files });
 }

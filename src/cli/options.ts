@@ -13,6 +13,8 @@ import { readTuningOptions, type TuningFlags } from "./tuning.ts";
 export interface CommonOptions {
   envFile?: string[];
   store?: string;
+  /** The folder or the s3:// URL under which files are stored. */
+  files?: string;
   json?: boolean;
 }
 
@@ -32,8 +34,6 @@ export interface NodeFlags extends CommonOptions, TuningFlags {
   slots?: string;
   /** Names such as "gpu", which a step can require of the node that runs it. */
   label?: string[];
-  /** The folder in which tasks keep their files. */
-  files?: string;
   /** How long a node that is stopping waits for its running tasks. */
   drain?: string;
   /** The URL of the NATS message server, over which a stream can use several nodes. */

@@ -31,6 +31,7 @@ function collect(value: string, all: string[] = []): string[] {
 function withCommon(command: Command): Command {
   return command
     .option("--store <path|url>", "a SQLite file or a postgres:// URL (default: $FLYBALL_STORE or .flyball/store.db)")
+    .option("--files <folder|url>", "a folder or s3://bucket/prefix for files (default: $FLYBALL_FILES, or by the store)")
     .option("--json", "print JSON for programs");
 }
 
@@ -57,10 +58,6 @@ function withNodeFlags(command: Command): Command {
   return command
     .option("--slots <count>", "how many cores to use (default: all that are available)")
     .option("--label <name>", "a label that tasks can ask for with `on`; may be repeated", collect)
-    .option(
-      "--files <folder>",
-      "where ctx.dir is made (default: $FLYBALL_FILES, or beside a SQLite store, or .flyball/files)",
-    )
     .option(
       "--drain <duration>",
       "how long SIGTERM waits for running tasks, and a cancel for those with an undo (default: 25s)",
@@ -216,7 +213,6 @@ function registerActions(program: Command): void {
     .option("--older-than <duration>", "those that finished at least this long ago")
     .option("--state <state>", "only completed, failed or cancelled ones")
     .option("--workflow <name>", "only runs of this workflow")
-    .option("--files <folder>", "where the nodes make ctx.dir, if not in the default place")
     .option("--force", "with an id: delete the run even if it owes an undo or is in doubt")
     .option("--dry-run", "only count them")
     .action(lazyAction(async () => (await import("./prune.ts")).prune));

@@ -34,7 +34,7 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
   const hasOnlyId = options.id !== undefined && options.input === undefined && options.inputs === undefined;
   let inputs = hasOnlyId ? undefined : await readInputs(options, workflow, worker);
   // The launcher holds the open store. The submission stores the runs of this id, and waits for their results.
-  const launcher = await openLauncher(options.store, notice);
+  const launcher = await openLauncher(options, notice);
   const submission = launcher.newSubmission(id);
   if (hasOnlyId && !(await submission.findStored(name))) inputs = await readInputs(options, workflow, worker);
   const workflowFlag = options.workflow === undefined ? [] : ["--workflow", options.workflow];

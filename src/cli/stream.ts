@@ -18,6 +18,8 @@ import { printResults } from "./results.ts";
 import { checkStreamFlags, planStream, type StreamFlags } from "./stream-request.ts";
 import { progressLine } from "./stream-text.ts";
 import { notice, printInfo } from "./terminal.ts";
+import { withFileLocations } from "../client/stream-results.ts";
+import { openFiles, type FileStore } from "../files/file-store.ts";
 
 /** Later failures appear only in the results on stdout, so that stderr stays readable. */
 const failuresShownMax = 10;
@@ -31,7 +33,7 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
   checkStreamable(graph);
 
   // The launcher holds the open store, which the code in cli/ may not use directly.
-  const launcher = await openLauncher(flags.store, notice);
+  const launcher = await openLauncher(flags, notice);
   const { request, note } = await planStream(launcher, flags, file, { hash, graph }, catalog);
   const { id } = request;
   // The node gets a pool of its own, from a hash of the id. With `streams: "only"` it runs nothing but this stream.
@@ -46,7 +48,7 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
     if (note) notice(note);
     void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), finished.signal);
     await Promise.race([
-      printSession(session),
+      printSession(session, openFiles(worker.setup)),
       // If the drain has ended with the stream released (it has no owner), `printSession` prints the last results and
       // ends by itself. Otherwise the command stops waiting for results.
       interrupts.drained.then(() => (session.record?.owner ? undefined : forever)),
@@ -68,7 +70,7 @@ export async function stream(worker: WorkerProcess, flags: StreamFlags, file: st
 /** A promise that never settles, for a branch of `Promise.race` that must not win. */
 const forever = new Promise<never>(() => {});
 
-async function printSession(session: StreamSession): Promise<void> {
+async function printSession(session: StreamSession, files: FileStore): Promise<void> {
   let failures = 0;
   for await (const results of session.results()) {
     for (const result of results) {
@@ -77,7 +79,7 @@ async function printSession(session: StreamSession): Promise<void> {
         notice([`item ${item}: ${describeFailure(failure)}`, failure.stack].filter(Boolean).join("\n"));
       }
     }
-    await printResults(results);
+    await printResults(results.map((result) => withFileLocations(files, result)));
   }
 }
 

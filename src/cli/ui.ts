@@ -43,7 +43,7 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
     throw new InputError("FLYBALL_READ_TOKEN must differ from FLYBALL_TOKEN, or it could change runs too");
   const token = envToken ?? randomBytes(24).toString("base64url");
 
-  const client = await openClient(options.store, { create: true, notice });
+  const client = await openClient(options.store, { create: true, notice, files: options.files });
   const server = await serve({ client, host, port, token, readToken, allowedHosts, version, notice });
   // This gives the exit code. 130 is the usual code after Ctrl-C.
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);

@@ -40,6 +40,9 @@ import { newSubmission } from "./submission.ts";
 import { readInputs, readOutput } from "./task-values.ts";
 import { checkPart, findStep, listParts, readTask } from "./tasks.ts";
 import { findGraph, listWorkflows } from "./workflows.ts";
+import { filesPlace } from "../files/file-store.ts";
+import { filesOf, useFiles } from "./files.ts";
+import { withFileLocations } from "./stream-results.ts";
 
 const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, readLatestEvents, ...runViews };
 const taskQueries = {
@@ -104,13 +107,14 @@ export function lacksDefaultStore(storeFlag: string | undefined): boolean {
 }
 
 /** `storeFlag` is the value of `--store`. */
-export async function openClient(storeFlag: string | undefined, options: DriverOptions): Promise<Client> {
+export async function openClient(storeFlag: string | undefined, { files, ...options }: DriverOptions & { files?: string }): Promise<Client> {
   if (!options.create && lacksDefaultStore(storeFlag)) {
     throw new UnusableStoreError(
       `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,
     );
   }
   const store = await openStore(storeLocation(storeFlag), options);
+  useFiles(store, filesPlace({ store: storeFlag, files }));
   const engine = new ClientEngine(store);
   const bound = Object.entries<Operation>(operations).map(([name, call]) => [name, call.bind(undefined, store)]);
   return {
@@ -121,7 +125,10 @@ export async function openClient(storeFlag: string | undefined, options: DriverO
     startRun: (run) => engine.starter.start(run),
     waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
     followEvents: ({ key }, after, signal) => engine.eventFeed.pages(key, after, signal),
-    followResults: (stream, query) => engine.resultFeed.pages(stream, query),
+    async *followResults(stream, query) {
+      for await (const page of engine.resultFeed.pages(stream, query))
+        yield page.map((result) => withFileLocations(filesOf(store), result));
+    },
     close: () => engine.close(),
   };
 }

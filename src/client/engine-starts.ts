@@ -5,7 +5,7 @@ import type { CallerTransaction } from "../store/driver.ts";
 import { newRun, SHARED_POOL, type NewRun, type RunOptions, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { activeTraceparent } from "../telemetry/traceparent.ts";
-import { encode } from "../values/codec.ts";
+import { encode, hasFiles } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import { withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
@@ -16,6 +16,7 @@ import { itemId, RunStarter } from "./run-starter.ts";
 import { SendQueue } from "./send-queue.ts";
 import { checkSignal, checkStartOptions, checkTransaction } from "./start-options.ts";
 import type { StartOptions } from "./types.ts";
+import { encodeWithFiles, storeCallerFiles } from "./files.ts";
 
 export interface StartedRun {
   id: string;
@@ -102,9 +103,11 @@ export class EngineStarts {
     const description = target.graph.steps[INPUT]!.schema;
     const trace = await activeTraceparent();
     return async (id, input, what) => {
-      const given = encode(input, what);
+      let given = encode(input, what);
+      if (hasFiles(given)) ({ encoded: given, value: input } = await storeCallerFiles(this.#store, given));
       if (!schema && description) prevalidate(description, input, what);
-      const run = newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
+      const checked = schema && (await encodeWithFiles(this.#store, await validate(schema, input, what), what));
+      const run = newRun(id, SHARED_POOL, target, given, checked);
       return Object.assign(run, options, { trace });
     };
   }

@@ -1,5 +1,6 @@
 // The library's engine, which `connect` returns and to which `open` adds a node. It starts runs and gives handles to
 // them. Everything goes through the store, so the runs may be served by any node.
+import { filesPlace } from "../files/file-store.ts";
 import { untilAborted } from "../runtime/abort.ts";
 import { printNotice } from "../runtime/stderr.ts";
 import type { CallerTransaction } from "../store/driver.ts";
@@ -15,6 +16,7 @@ import { cancelAll, checkBulkOptions, retryAll, waitForCancels, type CancelCount
 import { cancelRun, waitForCancel } from "./cancel.ts";
 import { EngineStarts, type StartedRun } from "./engine-starts.ts";
 import { EventFeed } from "./event-feed.ts";
+import { filesOf, useFiles } from "./files.ts";
 import { findRun } from "./find-runs.ts";
 import { CodeChangeNotices, oneForEachCode } from "./code-change.ts";
 import { sendMessage } from "./message.ts";
@@ -57,8 +59,10 @@ export interface LocalNodes {
 }
 
 export async function connect(options: ConnectOptions = {}): Promise<ClientEngine> {
-  checkKeys(options, ["store"], "connect");
-  return new ClientEngine(await openStore(storeLocation(options.store), { notice: printNotice }));
+  checkKeys(options, ["store", "files"], "connect");
+  const store = await openStore(storeLocation(options.store), { notice: printNotice });
+  useFiles(store, filesPlace(options));
+  return new ClientEngine(store);
 }
 
 export class ClientEngine implements Engine {
@@ -105,7 +109,7 @@ export class ClientEngine implements Engine {
 
   results<O>(stream: unknown, options: unknown = {}): AsyncGenerator<StreamResult<O>, void> {
     if (this.#closing) throw closedError();
-    return readResults(this.resultFeed, stream, options);
+    return readResults(this.resultFeed, filesOf(this.store), stream, options);
   }
 
   run<O>(workflow: unknown, id: string): Run<O> {
@@ -191,7 +195,7 @@ export class ClientEngine implements Engine {
       if (this.#closing) return;
       throw error;
     }
-    for await (const page of this.eventFeed.pages(record.key, after, signal)) {
+    for await (const page of this.eventFeed.pages(record.key, after, signal, true)) {
       for (const event of page) {
         if (signal?.aborted) return;
         yield event;

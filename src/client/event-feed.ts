@@ -9,9 +9,10 @@ import type { Batch } from "../store/batch.ts";
 import { changeHintOf, type ChangeHint } from "../store/change-hint.ts";
 import type { EmittedRow, EventRange, EventTotals } from "../store/emitted-events.ts";
 import type { Store } from "../store/store.ts";
-import { decode } from "../values/codec.ts";
+import { hasFiles } from "../values/codec.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { EmittedEvent, StoredEvent } from "../workflow/events.ts";
+import { decodeForCaller, decodeForView } from "./files.ts";
 
 /** A reader that waits for the events after an id. An empty page tells it that no more will come. */
 interface PageRequest {
@@ -48,12 +49,17 @@ export class EventFeed {
 
   /**
    * Yields the events after the id `after` of the run with the key `run`, a page at a time. It ends once the run has
-   * ended and all are delivered, or when the run is pruned, the signal aborts or the feed is closed.
+   * ended and all are delivered, or when the run is pruned, the signal aborts or the feed is closed. With `readsFiles`, the
+   * files of the events are fetched.
    */
-  async *pages(run: number, after: number, signal?: AbortSignal): AsyncGenerator<EmittedEvent[], void> {
+  async *pages(run: number, after: number, signal?: AbortSignal, readsFiles = false): AsyncGenerator<EmittedEvent[], void> {
     let page: Page;
-    for (; (page = await this.#nextPage(run, after, signal)).rows.length > 0; after = page.rows.at(-1)!.id)
-      yield withGaps(page.rows.map(toEmittedEvent), after);
+    for (; (page = await this.#nextPage(run, after, signal)).rows.length > 0; after = page.rows.at(-1)!.id) {
+      const events = page.rows.map((row) => toEmittedEvent(this.#store, row));
+      for (const [index, { value }] of readsFiles ? page.rows.entries() : [])
+        if (value && hasFiles(value)) Object.assign(events[index]!, { value: await decodeForCaller(this.#store, value) });
+      yield withGaps(events, after);
+    }
     const { finalId = 0 } = page;
     if (finalId > after) yield [{ id: finalId, missed: finalId - after }];
   }
@@ -174,6 +180,6 @@ function pageSize({ count, bytes }: EventTotals): number {
 }
 
 /** Each reader gets its own copy of the value. */
-export function toEmittedEvent({ id, name, value, task, attempt }: EmittedRow): StoredEvent {
-  return name === null ? { id, retracted: true, task, attempt } : { id, name, value: decode(value!), task, attempt };
+export function toEmittedEvent(store: Store, { id, name, value, task, attempt }: EmittedRow): StoredEvent {
+  return name === null ? { id, retracted: true, task, attempt } : { id, name, value: decodeForView(store, value!), task, attempt };
 }

@@ -6,5 +6,5 @@ import { toEmittedEvent } from "./event-feed.ts";
 
 /** The oldest comes first. */
 export async function readLatestEvents(store: Store, { key }: RunRecord, count: number): Promise<StoredEvent[]> {
-  return (await store.emitted.latest(key, count)).map(toEmittedEvent);
+  return (await store.emitted.latest(key, count)).map((row) => toEmittedEvent(store, row));
 }

@@ -5,7 +5,7 @@ import type { CallerTransaction } from "../store/driver.ts";
 import type { NewMessage } from "../store/mailbox-writer.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { decode, encode, type Encoded } from "../values/codec.ts";
+import { decode, encode, hasFiles, type Encoded } from "../values/codec.ts";
 import { withoutStrippedFields } from "../values/stored-input.ts";
 import { schemaOfStep, type WorkflowDefinition } from "../workflow/definition.ts";
 import type { Step } from "../workflow/graph.ts";
@@ -14,6 +14,8 @@ import { findRun } from "./find-runs.ts";
 import { checkMessage, findReceives } from "./message-checks.ts";
 import { checkActive, stripIfDeployed } from "./sending.ts";
 import type { SendResult } from "./types.ts";
+import { storeInputFiles, withLocalFiles } from "../files/values.ts";
+import { filesOf } from "./files.ts";
 
 /** Throws unless the run's workflow receives messages of this name. */
 export async function checkMessageName(store: Store, record: RunRecord, name: string): Promise<void> {
@@ -27,7 +29,12 @@ export async function sendMessage(
   definition?: WorkflowDefinition,
   tx?: CallerTransaction,
 ): Promise<SendResult> {
-  const receives = await checkMessage(await store.runs.graph(record.graph), message, definition);
+  let readable = message;
+  if (hasFiles(message.value)) {
+    message = { ...message, value: await storeInputFiles(filesOf(store), message.value) };
+    readable = { ...message, value: await withLocalFiles(filesOf(store), message.value) };
+  }
+  const receives = await checkMessage(await store.runs.graph(record.graph), readable, definition);
   const value = await valueToStore(store, record, receives, message.value, definition);
   // The store decides whether the run has ended, because a repeated id is ignored even then.
   for (;;) {

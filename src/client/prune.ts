@@ -4,7 +4,7 @@
 // and smaller sizes.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { runFolder } from "../store/folders.ts";
+import { publishClaimsFolder, runFolder } from "../store/folders.ts";
 import { DiskFullError, withSizeThatFits } from "../store/full-disk.ts";
 import type { RunFamily } from "../store/pruner.ts";
 import { SHARED_POOL, type RunRecord } from "../store/records.ts";
@@ -103,7 +103,8 @@ export async function clearLeftovers({ pruner }: Store, filesDir: string): Promi
         (await withSizeThatFits(descendantsPerTransaction, (count) => pruner.deleteOrphans(id, count)))
       )
         await yieldToWriters();
-      await rm(runFolder(filesDir, id, key), { recursive: true, force: true, maxRetries: 2 });
+      for (const folder of [runFolder(filesDir, id, key), publishClaimsFolder(filesDir, id)])
+        await rm(folder, { recursive: true, force: true, maxRetries: 2 });
     }
     // `purgeRows` returns true when the runs have no rows left.
     const keys = leftovers.map(({ key }) => key);

@@ -27,6 +27,8 @@ import { checkRedo, findRedoTargets } from "./redo.ts";
 import { shellQuote } from "./shell-quote.ts";
 import { checkUniqueKey } from "./unique-key.ts";
 import { describeChoices, listUnsettled } from "./unsettled.ts";
+import { storeInputFiles } from "../files/values.ts";
+import { filesOf } from "./files.ts";
 
 /**
  * At most one of these may be given. A task is named as `flyball why` names it: `charge`, or `send[3]` for an element.
@@ -116,7 +118,7 @@ async function prepareRetry(store: Store, record: RunRecord, options: RetryOptio
       return prepareRetry(store, await findChildWithTask(store, record, request), options);
     message = { decision, tasks: tasks.map((task) => toTaskVersion(run, task)), settleOnly };
     plan = planRetry(run, message, tasks);
-    if (options.assume && plan.action !== "refuse") value = await encodeAssumed(store, run, tasks[0]!, options.assume);
+    if (options.assume && plan.action !== "refuse") value = await storeInputFiles(filesOf(store), await encodeAssumed(store, run, tasks[0]!, options.assume));
   } else if (settleOnly) {
     // A child run's id begins with the id of its root run and a "~".
     const root = shellQuote(record.id.split("~")[0]!);

@@ -8,7 +8,7 @@ import type { NewRun, RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { RunStore } from "../store/runs.ts";
 import { startKeyOf } from "../store/start-rules.ts";
-import { decode, isSameValue } from "../values/codec.ts";
+import { decode, filesIn, isSameValue } from "../values/codec.ts";
 import { ConflictError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
 import { StartOvertaking } from "./start-overtaking.ts";
@@ -266,6 +266,11 @@ export class RunStarter {
       ? hasFingerprint(decode(run.original!), record.fingerprint)
       : isSameValue(await this.#runs.givenInput(record.key, tx), run.original!);
     if (!isSame) throw conflict("with another input");
+    // A schema may have made files from paths, which stay the same when the files change.
+    const files = run.input ? filesIn(run.input) : [];
+    const checked = files.length > 0 && (await this.#runs.checkedInput(record.key, tx));
+    const changed = checked && filesIn(checked).find(({ digest }, index) => digest !== files[index]?.digest);
+    if (changed) throw conflict(`with other contents in the file "${changed.name}"`);
     return record;
   }
 }

@@ -9,7 +9,6 @@ import { attemptStart, byPlace, criticalPath, outlineGraph, stepTimesOf } from "
 import { tracePositionsOf } from "../telemetry/trace-ids.ts";
 import { InputError } from "../values/errors.ts";
 import { formatTime } from "../values/units.ts";
-import { decode } from "../values/codec.ts";
 import { addressLabel, blocksLabel } from "../workflow/address.ts";
 import { parseLabel } from "../workflow/label-parser.ts";
 import { withInnerSteps } from "../workflow/outline.ts";
@@ -31,6 +30,7 @@ import { countRuns, presentRun, readRunDetail, readStatus, summarizeRun, taskSta
 import type { RunDetail, RunStatus, RunSummary, StateCounts } from "./status.ts";
 import { listUnsettled } from "./unsettled.ts";
 import { whyWaiting, type WaitReason } from "./why.ts";
+import { decodeForView } from "./files.ts";
 
 /** A larger input or output is left out of the API's run, which the dashboard reads again every second. */
 const inlineBytesMax = 64 * 1024;
@@ -67,12 +67,12 @@ export async function countByState(store: Store): Promise<ApiRunCounts> {
 
 export async function readRunInput(store: Store, { key, hold }: RunRecord): Promise<unknown> {
   const last = hold === "debounce" ? await store.holds.lastInput(key) : undefined;
-  return decode(last ?? (await store.runs.givenInput(key)));
+  return decodeForView(store, last ?? (await store.runs.givenInput(key)));
 }
 
 /** Only a completed run has an output. An output of `undefined` becomes null, so that JSON still shows it. */
 export async function readRunOutput(store: Store, { key, state }: RunRecord): Promise<unknown> {
-  return state === "completed" ? (decode(await store.runs.output(key)) ?? null) : undefined;
+  return state === "completed" ? (decodeForView(store, await store.runs.output(key)) ?? null) : undefined;
 }
 
 type RunReport = RunStatus & { input: unknown; output: unknown; waitingFor: string[] };

@@ -5,18 +5,19 @@ import { onAbort } from "../runtime/abort.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { decode, type Encoded } from "../values/codec.ts";
+import type { Encoded } from "../values/codec.ts";
 import { NotFoundError } from "../values/errors.ts";
 import { RunError } from "./errors.ts";
+import { decodeForCaller, type Decoder } from "./files.ts";
 import { unsettledAtEnd } from "./unsettled.ts";
 
 /** A finished run. The output is included only if it is small. */
 export type FinishedRun = Pick<RunRecord, "key" | "id" | "state" | "stopReason"> & { output?: Encoded };
 
 /** Returns the output of a completed run, and throws a RunError for any other. */
-export async function readOutput(store: Store, finished: FinishedRun): Promise<unknown> {
+export async function readOutput(store: Store, finished: FinishedRun, decode: Decoder = decodeForCaller): Promise<unknown> {
   if (finished.state !== "completed") throw new RunError(finished, await unsettledAtEnd(store, finished));
-  return decode(finished.output ?? (await store.runs.output(finished.key)));
+  return decode(store, finished.output ?? (await store.runs.output(finished.key)));
 }
 
 interface PendingWait {

@@ -7,7 +7,7 @@ import type { RunRecord } from "../store/records.ts";
 import { encodeAddress } from "../store/row-codec.ts";
 import type { SignalPlace, SignalRow } from "../store/signals.ts";
 import type { Store } from "../store/store.ts";
-import { encode, isSameValue, type Encoded } from "../values/codec.ts";
+import { encode, hasFiles, isSameValue, type Encoded } from "../values/codec.ts";
 import { ConflictError, InputError, NotFoundError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { suggestName } from "../values/names.ts";
@@ -20,6 +20,7 @@ import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
 import { findRun } from "./find-runs.ts";
 import { prevalidateWithTimeout } from "./prevalidate.ts";
 import { checkActive, stripIfDeployed } from "./sending.ts";
+import { encodeWithFiles, storeCallerFiles } from "./files.ts";
 
 /**
  * How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment.
@@ -59,9 +60,11 @@ export async function sendSignal(
   const graph = await store.runs.graph(record.graph);
   const { schema, timeoutMs } = graph.steps[step]!;
   const validator = schemaOfStep(definition, graph.steps[step]!);
+  const given = encode(value, what);
+  if (hasFiles(given)) ({ value } = await storeCallerFiles(store, given));
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
   const unchecked = schema && !validator ? await stripIfDeployed(store, record, schema, value) : value;
-  const encoded = encode(validator ? await validate(validator, value, what) : unchecked, what);
+  const encoded = await encodeWithFiles(store, validator ? await validate(validator, value, what) : unchecked, what);
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 

@@ -1,8 +1,10 @@
 // Turns a stream's stored results into what users get: objects for the library, and JSON for the command line and the API.
+import type { FileStore } from "../files/file-store.ts";
+import { withLocalFiles, withLocations } from "../files/values.ts";
 import { onAbort } from "../runtime/abort.ts";
 import type { TaskFailure } from "../store/records.ts";
 import type { ItemResult } from "../streams/core/entry.ts";
-import { decode } from "../values/codec.ts";
+import { decode, hasFiles } from "../values/codec.ts";
 import { checkId } from "../values/names.ts";
 import { badValue } from "../values/units.ts";
 import { checkWorkflow } from "../workflow/definition.ts";
@@ -66,7 +68,20 @@ export function toStreamResults<O>(result: ItemResult): Iterable<StreamResult<O>
   return present(result, (item, failure) => new ItemError(item, failure)) as Iterable<StreamResult<O>>;
 }
 
-/** The same with plain errors, and with null for an output that is undefined. */
+/** Fetches the files of a result, for a caller of the library. The result is a promise only if there are any. */
+export function withReadableFiles(files: FileStore, result: ItemResult): ItemResult | Promise<ItemResult> {
+  if (!("value" in result) || !hasFiles(result.value)) return withFileLocations(files, result);
+  return withLocalFiles(files, result.value).then((value) => ({ ...result, value }));
+}
+
+/** For a view: the path of each file says where it is stored. */
+export function withFileLocations(files: FileStore, result: ItemResult): ItemResult {
+  if (!("value" in result)) return result;
+  const value = withLocations(files, result.value);
+  return value === result.value ? result : { ...result, value };
+}
+
+/** Like `toStreamResults`, but with plain errors, and with null for an output that is undefined. */
 export function* toPlainResults(result: ItemResult): Generator<{ item: number }> {
   for (const plain of present(result, (_, failure) => failureFields(failure))) {
     if ("output" in plain) plain.output ??= null;
@@ -77,6 +92,7 @@ export function* toPlainResults(result: ItemResult): Generator<{ item: number }>
 /** `engine.results`. */
 export function readResults<O>(
   feed: ResultFeed,
+  files: FileStore,
   stream: unknown,
   options: unknown,
 ): AsyncGenerator<StreamResult<O>, void> {
@@ -97,11 +113,13 @@ export function readResults<O>(
     try {
       const record = callerSignal?.aborted ? undefined : await feed.find(id);
       for await (const page of record ? feed.pages(record, { after, failed, follow, signal }) : [])
-        for (const stored of page)
-          for (const result of toStreamResults<O>(stored)) {
+        for (const stored of page) {
+          const readable = withReadableFiles(files, stored);
+          for (const result of toStreamResults<O>(readable instanceof Promise ? await readable : readable)) {
             if (signal.aborted) return;
             yield result;
           }
+        }
     } finally {
       removeListener?.();
     }

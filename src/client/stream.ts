@@ -10,7 +10,8 @@ import { checkKeys, optional } from "../workflow/options.ts";
 import { readStreamSettings, type Source } from "../workflow/source.ts";
 import { newId } from "./run-starter.ts";
 import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
-import { toStreamResults, type StreamResult } from "./stream-results.ts";
+import { toStreamResults, withReadableFiles, type StreamResult } from "./stream-results.ts";
+import type { FileStore } from "../files/file-store.ts";
 
 export interface StreamOptions {
   /**
@@ -73,6 +74,7 @@ export function openStream<O>(
   inputs: unknown,
   options: unknown,
   drainMs: number,
+  files: FileStore,
 ): Stream<O> {
   const given = checkKeys(options, ["id", "throughput", "latency", "live", "retain"], "stream");
   const settings = readStreamSettings(given, (key) => `stream: ${key}`);
@@ -86,7 +88,10 @@ export function openStream<O>(
     if (isStopped) return;
     session = await (opening = streaming.open(request));
     for await (const committed of session.results())
-      for (const stored of committed) for (const result of toStreamResults<O>(stored)) yield result;
+      for (const stored of committed) {
+        const readable = withReadableFiles(files, stored);
+        for (const result of toStreamResults<O>(readable instanceof Promise ? await readable : readable)) yield result;
+      }
     // The cause "stopped" means that the consumer asked for the stop, which is no error.
     if (session.stopCause && session.stopCause !== "stopped") {
       const what =

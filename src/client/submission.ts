@@ -11,7 +11,7 @@ import {
 } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { validTraceparent } from "../telemetry/traceparent.ts";
-import type { Encoded } from "../values/codec.ts";
+import { hasFiles, type Encoded } from "../values/codec.ts";
 import { ConflictError } from "../values/errors.ts";
 import { plural } from "../values/units.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
@@ -24,6 +24,8 @@ import { hasResult } from "./display-state.ts";
 import { rootScope } from "./locate.ts";
 import { readInnerProgress, readRunDetail, taskStatuses, type TaskStatus } from "./status.ts";
 import { unsettledReasonsAtEnd, whyWaiting, type WaitReason } from "./why.ts";
+import { storeInputFiles } from "../files/values.ts";
+import { decodeForView, filesOf } from "./files.ts";
 
 export interface SubmittedInputs {
   /** The number of runs in the group, or undefined for a single run. */
@@ -171,11 +173,13 @@ export class Submission {
       throw new ConflictError(`the id ${this.id} stands for ${owner}; choose another`);
     }
     await runs.saveGraphs([workflow]);
-    const starter = new RunStarter(runs);
+    const [starter, files] = [new RunStarter(runs), filesOf(this.#store)];
     const trace = validTraceparent(process.env.TRACEPARENT);
     const inChunks = async (action: (chunk: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
       let index = 0;
       for (const chunk of inputs.chunks()) {
+        for (const input of chunk)
+          if (input.checked && hasFiles(input.checked)) input.checked = await storeInputFiles(files, input.checked);
         const built = chunk.map(({ given, checked }) =>
           newRun(this.idOf(index++), this.pool, workflow, given, checked),
         );
@@ -254,7 +258,7 @@ export class Submission {
       for (const wait of waits) {
         const ended = await wait;
         if (typeof ended === "string") yield { unfinished: ended };
-        else if (ended.state === "completed") yield { output: (await readOutput(store, ended)) ?? null };
+        else if (ended.state === "completed") yield { output: (await readOutput(store, ended, decodeForView)) ?? null };
         else yield { stopped: ended, readUnsettled: () => unsettledReasonsAtEnd(store, ended.id) };
       }
     }

@@ -1,6 +1,6 @@
 // Reads the result and the inputs of one task, decoded. The API's task routes and `flyball show` show them.
 import type { Store } from "../store/store.ts";
-import { decode, elementsOf, withoutRanFlag, type Encoded } from "../values/codec.ts";
+import { elementsOf, withoutRanFlag, type Encoded } from "../values/codec.ts";
 import { formatPath, getAtPath } from "../values/path.ts";
 import { withKind, withPart, type TaskAddress } from "../workflow/address.ts";
 import { INPUT, resolveRefs, refsOf, type Ref, type Step } from "../workflow/graph.ts";
@@ -8,6 +8,7 @@ import { enclosingBlocks } from "../workflow/nesting.ts";
 import { hasResult, type DisplayState } from "./display-state.ts";
 import { addressOf, blockOf, firstStepOf, innerScope, stepIn, type RunScope, type RunStep } from "./locate.ts";
 import { readScopeState } from "./scope-list.ts";
+import { decodeForView } from "./files.ts";
 
 export interface StoredValue {
   decoded: unknown;
@@ -52,7 +53,7 @@ export async function readResult(store: Store, task: RunStep): Promise<StoredVal
   if (!value) return undefined;
   // A stored list is never empty, since even a list with no elements has a first byte.
   const isInParts = task.step.list && task.part === undefined && value.length === 0;
-  return isInParts ? { decoded: undefined, isInParts } : { decoded: decode(value) };
+  return isInParts ? { decoded: undefined, isInParts } : { decoded: decodeForView(store, value) };
 }
 
 /** What an element, an iteration or a body has yielded. `state` is its state. */
@@ -108,7 +109,7 @@ async function readFromParts(store: Store, source: RunStep, from: number, count:
     if (!value) break;
     for (const element of batch ? elementsOf(value).map(withoutRanFlag) : [value]) elements.push(element);
   }
-  return elements.slice(offset, offset + count).map((element) => decode(element));
+  return elements.slice(offset, offset + count).map((element) => decodeForView(store, element));
 }
 
 /** The name by which users know the value of a step. */

@@ -18,6 +18,11 @@ import type { StreamResult } from "./stream-results.ts";
 export interface ConnectOptions {
   /** The path of a SQLite file, or a `postgres://` URL. Default: `FLYBALL_STORE`, or else `.flyball/store.db`. */
   store?: string;
+  /**
+   * Where file values are stored: a folder, which several machines must share, or `s3://bucket/prefix`. A folder also holds
+   * the tasks' working folders (`ctx.dir`). Default: `FLYBALL_FILES`, or beside the store.
+   */
+  files?: string;
 }
 
 export interface TransactionOption {

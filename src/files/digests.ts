@@ -27,12 +27,16 @@ export function sha256(data: Uint8Array | string): string {
 
 /** Reads the file through one buffer, so memory does not grow with its size. */
 export async function hashFile(path: string, size: number, signal?: AbortSignal): Promise<string> {
-  if (size <= smallFileBytes) return sha256(readFileSync(path));
+  return size <= smallFileBytes ? sha256(readFileSync(path)) : hashRange(path, 0, size, signal);
+}
+
+export async function hashRange(path: string, start: number, size: number, signal?: AbortSignal): Promise<string> {
   const [hash, buffer] = [createHash("sha256"), Buffer.allocUnsafe(Math.min(size, chunkBytes))];
   const handle = await open(path);
   try {
-    for (let count; (count = (await handle.read(buffer, 0, buffer.length)).bytesRead) > 0;) {
+    for (let done = 0, count = 1; done < size && count > 0; done += count) {
       signal?.throwIfAborted();
+      count = (await handle.read(buffer, 0, Math.min(buffer.length, size - done), start + done)).bytesRead;
       hash.update(buffer.subarray(0, count));
     }
     return hash.digest("hex");
@@ -63,12 +67,12 @@ export async function hashTree(
   return type === "executable" ? { size, digest, kind: type, listing } : { size, digest, listing };
 }
 
-export function digestOfListing(listing: readonly ListedEntry[]): string {
+function digestOfListing(listing: readonly ListedEntry[]): string {
   return sha256(JSON.stringify(listing));
 }
 
 /** Changes whenever the file does. */
-export function versionOf({ dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
+function versionOf({ dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
   return `${dev}-${ino}-${size}-${mtimeNs}-${ctimeNs}`;
 }
 
@@ -117,6 +121,12 @@ export class Digests {
     if (versionOf(statSync(path, { bigint: true })) !== version) return undefined;
     if (isLarge && isSettled) this.#remember(stats, digest);
     return digest;
+  }
+
+  /** The file's mtime must be in the past, where a later write cannot leave it. */
+  rememberSealed(path: string, digest: string): void {
+    const stats = statSync(path, { bigint: true });
+    if (stats.size > smallFileBytes && Date.now() - Number(stats.mtimeMs) > tickMs.fine) this.#remember(stats, digest);
   }
 
   /** There is one note for each inode, so a file that changes often leaves only one. */

@@ -26,3 +26,12 @@ export function fileError(action: string, cause: unknown): Error {
 export function missingFileError(path: string): InputError {
   return new InputError(`the file ${path} does not exist`);
 }
+
+/** Runs `work`, and explains its error with `fileError`. */
+export async function naming<T>(action: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw fileError(action, error);
+  }
+}

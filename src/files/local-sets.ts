@@ -1,15 +1,15 @@
 // The sets of files on this machine's disk, each in a folder `sets/ID` under the files folder. Without S3 these are the
 // stored files, and with S3 they are a cache. `FileStore` is the only caller.
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, statSync, utimesSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, statSync, utimesSync, type BigIntStats } from "node:fs";
 import { opendir, rename, rm } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../store/folders.ts";
 import { InputError } from "../values/errors.ts";
-import type { FileContents, StoredFile } from "../values/file.ts";
-import { hashFile, hashTree } from "./digests.ts";
+import type { StoredFile } from "../values/file.ts";
+import { hashFile, hashTree, type ListedEntry } from "./digests.ts";
 import { copyTree, flush, pathsOf } from "./disk.ts";
-import { codeOf } from "./errors.ts";
+import { codeOf, naming } from "./errors.ts";
 import { checkSealed, seal } from "./seal.ts";
 import { bytesOf, listTree, type TreeEntry } from "./tree.ts";
 
@@ -26,6 +26,29 @@ export interface SetMember {
   mayMove: boolean;
 }
 
+/** `entries` is what the source consists of. */
+type Addition = SetMember & { set: string; name: string; entries: TreeEntry[] };
+
+export interface AddedFile {
+  file: StoredFile;
+  entries: TreeEntry[];
+  listing: ListedEntry[];
+}
+
+/** Decides which files can be moved. Those come last, because the others may be inside them or be links to them. */
+export async function planAdditions(members: readonly Omit<Addition, "entries">[]): Promise<Addition[]> {
+  const sources = new Set(members.map(({ source }) => source));
+  const isNested = (path: string): boolean => path !== "/" && (sources.has(dirname(path)) || isNested(dirname(path)));
+  const additions: Addition[] = [];
+  for (const member of members) {
+    const entries = await naming(`store the file "${member.name}"`, () => listTree(member.source));
+    // A file that has a second name could be changed through that name.
+    const isOwn = entries.every(({ isLinked, type, stats }) => !isLinked && (type !== "file" || stats.nlink === 1n));
+    additions.push({ ...member, entries, mayMove: member.mayMove && isOwn && !isNested(member.source) });
+  }
+  return additions.sort((a, b) => Number(a.mayMove) - Number(b.mayMove));
+}
+
 export function randomId(): string {
   return randomUUID().replaceAll("-", "");
 }
@@ -39,8 +62,8 @@ export function checkFileName(name: string): string {
 export class LocalSets {
   readonly folder: string;
 
-  constructor(filesDir: string) {
-    this.folder = join(filesDir, "sets");
+  constructor(filesDir: string, name: string) {
+    this.folder = join(filesDir, name);
   }
 
   folderOf(set: string): string {
@@ -55,56 +78,54 @@ export class LocalSets {
     return checkSealed(this.pathOf(file), file);
   }
 
-  /** Makes an empty set. Returns the folders that must be flushed for it to last. */
-  create(set: string): string[] {
-    const [folder, filesDir] = [this.folderOf(set), dirname(this.folder)];
-    const isFirst = !existsSync(this.folder);
-    if (isFirst) makePrivateFolder(filesDir);
-    mkdirSync(folder, { recursive: true });
-    return isFirst ? [folder, this.folder, filesDir] : [folder, this.folder];
+  /** Makes the folder of all sets. Returns whether it is new. */
+  prepare(): boolean {
+    if (existsSync(this.folder)) return false;
+    makePrivateFolder(dirname(this.folder));
+    mkdirSync(this.folder, { recursive: true });
+    return true;
   }
 
-  /** Adds a file to a set that no value names yet. Returns the paths that must be flushed for it to last. */
-  async add(
-    set: string,
-    { source, mayMove }: SetMember,
-    nowMs: number,
-    signal?: AbortSignal,
-  ): Promise<{ file: StoredFile; paths: string[] }> {
-    const name = basename(source);
+  /** Makes an empty set. Returns the folders that must be flushed for it to last. */
+  create(set: string): string[] {
+    const [folder, isFirst] = [this.folderOf(set), this.prepare()];
+    mkdirSync(folder, { recursive: true });
+    return isFirst ? [folder, this.folder, dirname(this.folder)] : [folder, this.folder];
+  }
+
+  /** Adds a file to a set that no value names yet. */
+  async add(addition: Addition, nowMs: number, signal?: AbortSignal): Promise<AddedFile> {
+    const { set, name, source } = addition;
     const path = join(this.folderOf(set), name);
-    let entries = await listTree(source);
-    // A file with another name could be changed through that name.
-    const isOwn = entries.every(({ isLinked, type, stats }) => !isLinked && (type !== "file" || stats.nlink === 1n));
-    if (!(mayMove && isOwn && tryRename(source, path))) {
+    let { entries } = addition;
+    if (!(addition.mayMove && tryRename(source, path))) {
       await copyTree(source, entries, path);
       entries = await listTree(path);
     }
-    const { size, digest, kind } = await hashTree(path, entries, (at, stats) =>
-      hashFile(at, Number(stats.size), signal),
-    );
-    seal(path, entries, digest, nowMs);
-    return { file: { set, name, size, digest, ...(kind && { kind }) }, paths: pathsOf(path, entries) };
+    const hasher = (at: string, { size }: BigIntStats): Promise<string> => hashFile(at, Number(size), signal);
+    const { listing, ...contents } = await hashTree(path, entries, hasher);
+    seal(path, entries, contents.digest, nowMs);
+    return { file: { set, name, ...contents }, entries, listing };
   }
 
   /**
    * Puts a file into a set that other processes may be reading or filling too. `write` makes the file in a set of its
    * own, whose id it gets, and a rename then makes the file appear whole. A damaged file is replaced.
    */
-  async install(file: StoredFile, write: (draft: string) => Promise<string[]>): Promise<void> {
-    const draft = `tmp-${randomId()}`;
+  async install(file: StoredFile, write: (draft: string) => Promise<TreeEntry[]>): Promise<void> {
+    const draft = `tmp-${file.set}-${randomId()}`;
+    const [from, to] = [this.pathOf({ ...file, set: draft }), this.pathOf(file)];
     try {
-      this.create(draft);
-      await flush(await write(draft));
-      const [from, to] = [this.pathOf({ ...file, set: draft }), this.pathOf(file)];
-      const folders = this.create(file.set);
+      const parents = this.create(draft).slice(1);
+      await flush(pathsOf(from, await write(draft)));
+      this.create(file.set);
       if (await this.check(file)) return;
       if (file.kind === "folder") tryRename(to, join(this.folderOf(draft), randomId()));
       // If another process has just installed the same folder, the rename fails.
       await rename(from, to).catch(async (error: unknown) => {
         if (!(await this.check(file))) throw error;
       });
-      await flush(folders);
+      await flush([this.folderOf(file.set), ...parents]);
     } finally {
       await rm(this.folderOf(draft), { recursive: true, force: true });
     }
@@ -137,10 +158,6 @@ export class LocalSets {
       if (!Number.isNaN(info.usedAt)) yield info;
     }
   }
-}
-
-export function isSameContents(a: FileContents, b: FileContents): boolean {
-  return a.digest === b.digest && a.kind === b.kind;
 }
 
 /** NaN if the folder is gone. */

@@ -21,7 +21,7 @@ export function readOnlyMode(stats: BigIntStats): number {
 
 /** Folders get the mtime too, since it shows an added or a removed entry. They stay writable, so they can be deleted. */
 export function seal(root: string, entries: readonly TreeEntry[], digest: string, nowMs = Date.now()): void {
-  const seconds = Math.floor(nowMs / 1000) - 1 + (fractionOf(digest) + 0.5) / stepsPerSecond;
+  const seconds = Math.floor(nowMs / 1000) - 2 + (fractionOf(digest) + 0.5) / stepsPerSecond;
   for (const { within, type, stats } of entries) {
     if (type === "link") continue;
     chmodSync(join(root, within), type === "file" ? readOnlyMode(stats) : 0o755);
@@ -29,7 +29,7 @@ export function seal(root: string, entries: readonly TreeEntry[], digest: string
   }
 }
 
-export function hasSeal({ mtimeNs }: BigIntStats, digest: string): boolean {
+function hasSeal({ mtimeNs }: BigIntStats, digest: string): boolean {
   return Number((mtimeNs % 1_000_000_000n) / 10_000n) === fractionOf(digest);
 }
 

@@ -2,6 +2,8 @@
 // may not import store/, so this file keeps the store, and passes it to the node and to the `Submission` that starts
 // runs.
 import { Submission } from "../client/submission.ts";
+import { useFiles } from "../client/files.ts";
+import { filesPlace } from "../files/file-store.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore } from "../store/store.ts";
 import type { StreamRecord } from "../store/streams.ts";
@@ -23,9 +25,9 @@ export interface NodeLauncher {
   close(): Promise<void>;
 }
 
-/** `given` is the value of `--store`. */
-export async function openLauncher(given: string | undefined, notice: NodeOptions["notice"]): Promise<NodeLauncher> {
-  const store = await openStore(storeLocation(given), { notice });
+export async function openLauncher(flags: { store?: string; files?: string }, notice: NodeOptions["notice"]): Promise<NodeLauncher> {
+  const store = await openStore(storeLocation(flags.store), { notice });
+  useFiles(store, filesPlace(flags));
   return {
     location: store.location,
     newSubmission: (id) => new Submission(store, id, digestNumber("run", id)),

@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ancestorFiles } from "../worker/child/ancestor-files.ts";
 import { WorkerProcess, workerProgram } from "../worker/parent/worker-process.ts";
-import { filesLocation, storeLocation } from "../store/location.ts";
+import { filesPlace } from "../files/file-store.ts";
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 
@@ -42,6 +42,5 @@ export function loadFiles(given: readonly (string | URL)[], where: { store?: str
     }
     return path;
   });
-  const filesDir = filesLocation(storeLocation(where.store), where.files);
-  return new WorkerProcess({ files, filesDir, ancestorFiles: ancestorFiles() });
+  return new WorkerProcess({ files, ...filesPlace(where), ancestorFiles: ancestorFiles() });
 }

@@ -17,6 +17,7 @@ import { connect } from "../client/engine.ts";
 import { PoolNodes } from "./pool-nodes.ts";
 import { openStream } from "../client/stream.ts";
 import type { ConnectOptions, Engine } from "../client/types.ts";
+import { filesOf } from "../client/files.ts";
 
 export interface OpenOptions extends ConnectOptions, TuningOptions {
   /** The files that export the workflows to serve. */
@@ -25,11 +26,6 @@ export interface OpenOptions extends ConnectOptions, TuningOptions {
   slots?: number;
   /** The node's tags. A step with the option `on` runs only on a node that has those labels. */
   labels?: readonly string[];
-  /**
-   * The folder that holds the tasks' working folders (`ctx.dir`). With several machines it must be shared storage.
-   * Default: `FLYBALL_FILES`, or beside the store.
-   */
-  files?: string;
   /** How long `close` waits for running tasks before it stops them and leaves them to other nodes. Default 25 s. */
   drain?: Duration;
   /** Finished runs are deleted after this long. Default: they are kept. */
@@ -67,7 +63,7 @@ export async function open(options: OpenOptions): Promise<Engine> {
     return url;
   });
   const firstWorker = loadFiles(options.workflows, options);
-  const client = await connect({ store: options.store }).catch((error: unknown) => {
+  const client = await connect({ store: options.store, files: options.files }).catch((error: unknown) => {
     firstWorker.kill();
     throw error;
   });
@@ -109,7 +105,7 @@ export async function open(options: OpenOptions): Promise<Engine> {
       if (!isFinished(state)) await pools.serve(pool);
     },
     stream: ({ name, ...which }, inputs, given) =>
-      openStream(streaming, streaming.findWorkflow(name, which), inputs, given, drainMs ?? defaultDrainMs),
+      openStream(streaming, streaming.findWorkflow(name, which), inputs, given, drainMs ?? defaultDrainMs, filesOf(client.store)),
     stop: () => pools.stop(drainMs),
   };
   return client;

@@ -11,6 +11,11 @@ export function runFolder(filesDir: string, runId: string, runKey = 0): string {
   return join(filesDir, digest(runId, runKey));
 }
 
+/** Records which task has published to which path, for a run and all its descendants. */
+export function publishClaimsFolder(filesDir: string, rootRunId: string): string {
+  return join(filesDir, "published", digest(rootRunId));
+}
+
 /** Where a stream keeps the folders of its items. */
 export function streamFolder(filesDir: string, streamKey: number): string {
   return join(filesDir, `stream-${streamKey}`);
@@ -77,6 +82,17 @@ export function listFolder(folder: string): string[] {
     return existsSync(folder) ? readdirSync(folder) : [];
   } catch {
     return [];
+  }
+}
+
+/** Makes a folder with its parents, although another attempt may remove one of them at any moment while it is empty. */
+export function makeAttemptFolder(path: string): void {
+  for (let triesLeft = 5; ; triesLeft--) {
+    try {
+      return void mkdirSync(path, { recursive: true, mode: 0o700 });
+    } catch (error) {
+      if (triesLeft === 0 || (error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+    }
   }
 }
 

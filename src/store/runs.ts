@@ -293,6 +293,11 @@ export class RunStore extends Queries {
     return values.get(givenInputColumns.part) ?? values.get(inputColumns.part)!;
   }
 
+  /** The schema's output for the input, once it has been checked. */
+  async checkedInput(run: number, tx?: CallerTransaction): Promise<Encoded | undefined> {
+    return (await this.values(run, inputColumns.step, [inputColumns.part], tx)).get(inputColumns.part);
+  }
+
   async output(run: number): Promise<Encoded> {
     const row = await this.firstRow<{ output: Encoded | null }>("SELECT output FROM flyball.runs WHERE key = $1", run);
     return row?.output ?? this.value({ run, ...outputColumns });

@@ -2,6 +2,9 @@
 // consumer do into events, and carries out the commands that come back. A stream session creates one. The source is the
 // user's iterable of inputs, and the consumer is the user's code that reads the results.
 import { setTimeout as sleep } from "node:timers/promises";
+import { openFiles } from "../files/file-store.ts";
+import { filesAtOnce } from "../files/values.ts";
+import { forEachLimited } from "../runtime/for-each-limited.ts";
 import { itemFolder, sessionFolder, sessionName } from "../store/folders.ts";
 import type { StreamObjective } from "../store/stream-report.ts";
 import type { Encoded } from "../values/codec.ts";
@@ -65,6 +68,7 @@ export class StreamOwner {
   readonly #stopping = new AbortController();
   #failure: OwnerEnd["failure"];
   #wakeTimer: NodeJS.Timeout | undefined;
+  #freeing = Promise.resolve();
   #isAdvanceScheduled = false;
   #onStopped = (): void => {};
 
@@ -146,6 +150,7 @@ export class StreamOwner {
           (error: unknown) => this.#fail(error, "abort"),
         );
       case "deliver":
+        this.#freeFiles(this.#pool.itemFiles.commit(command.entries));
         this.supervisor.meter.recordCommit(command.entries, performance.now(), command.commitMs);
         // The session may answer with an event, which must not come between the commands of this step.
         return queueMicrotask(() => this.#options.onCommit(command.entries.map(({ result }) => result!)));
@@ -158,6 +163,7 @@ export class StreamOwner {
       case "remove-files": {
         const { node, ownership } = this.#options;
         const folder = sessionFolder(node.workers.setup.filesDir, ownership.record.key, sessionName(ownership.record));
+        this.#pool.itemFiles.restart(command.item);
         // The item has restarted, and `pass` numbers its abandoned execution.
         return void removeItemFolder(itemFolder(folder, command.item, command.pass));
       }
@@ -180,6 +186,13 @@ export class StreamOwner {
     const draft = { ...toCommitDraft(command, source), log: this.#pool.log.take(), report };
     await ownership.commit(draft, this.#stopping.signal);
     this.supervisor.loadMeter.recordCommit(performance.now() - startedAt, command.entries.length, draft);
+  }
+
+  /** An error must not stop the stream, and `prune` frees what is left. */
+  #freeFiles(sets: readonly string[]): void {
+    if (sets.length === 0) return;
+    const files = openFiles(this.#options.node.workers.setup);
+    this.#freeing = this.#freeing.then(() => forEachLimited(sets, filesAtOnce, (set) => files.delete(set).catch(() => {})));
   }
 
   #fail(error: unknown, type: "abort" | "commit-failed"): void {
@@ -220,6 +233,7 @@ export class StreamOwner {
     }
     this.#discovery.reportBacklog(0);
     await stopped;
+    await this.#freeing;
     clearTimeout(this.#wakeTimer);
     if (!this.#failure) await this.supervisor.finish().catch((error: unknown) => (this.#failure ??= { error }));
     this.supervisor.close();

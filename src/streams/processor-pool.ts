@@ -10,6 +10,7 @@ import { TaskGrants } from "./task-grants.ts";
 import type { ProcessorHandle, ProcessorHost } from "./transport/host.ts";
 import { Outbox } from "./transport/outbox.ts";
 import { fromTaskId, type CostSample, type ToOwner, type ToProcessor } from "./transport/protocol.ts";
+import { ItemFiles } from "./item-files.ts";
 
 /** The longest that a stopping stream waits for its processors' last measurements. */
 const lastCostsTimeoutMs = 200;
@@ -22,6 +23,7 @@ const probeMs = { first: 1000, growth: 4, max: 60_000 };
 export class ProcessorPool {
   readonly grants: TaskGrants;
   readonly log = new PendingLog();
+  readonly itemFiles = new ItemFiles();
   readonly #node: NodeServices;
   readonly #onEvent: (event: OwnerEvent) => void;
   readonly #onCosts: (samples: CostSample[]) => void;
@@ -127,6 +129,8 @@ export class ProcessorPool {
         // end.
         return isHead ? this.log.add(line) : this.log.hold(handle, line);
       }
+      case "files":
+        return this.itemFiles.record(message[1], message[2]);
       case "log-ended":
         return this.log.release(handle, { item: message[1], task: message[2] });
       case "costs":

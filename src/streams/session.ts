@@ -21,6 +21,7 @@ import { localRunner } from "./source-pump.ts";
 import { SourceWorker } from "./source-worker.ts";
 import { StreamTrimmer } from "./trimmer.ts";
 import { isOrdered } from "../workflow/keyed.ts";
+import { openFiles } from "../files/file-store.ts";
 
 export interface StreamRequest extends Pick<NewStream, "retainMs" | "command"> {
   id: string;
@@ -151,8 +152,8 @@ export class StreamSession {
     const { streams } = store;
     const { inputs, source, workflow } = this.#request;
     const { hash, graph } = workflow;
-    if (!source) return new StreamSource(streams, record, inputs, graph.steps[INPUT]!.schema);
-    const runner = source === "workflow" ? new SourceWorker(workers, hash) : localRunner(source);
+    if (!source) return new StreamSource(streams, record, inputs, graph.steps[INPUT]!.schema, openFiles(workers.setup));
+    const runner = source === "workflow" ? new SourceWorker(workers, hash) : localRunner(source, openFiles(workers.setup));
     return PositionedSource.open({ streams, record, graph, runner, notice }).catch((error: unknown) => {
       runner.close();
       throw error;

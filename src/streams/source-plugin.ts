@@ -6,6 +6,7 @@ import type { PluginContext, WorkerPlugin } from "../worker/child/plugin.ts";
 import { INPUT } from "../workflow/graph.ts";
 import type { Source } from "../workflow/source.ts";
 import { SourcePump, type SourceMessage } from "./source-pump.ts";
+import { workerFiles } from "../worker/child/worker-files.ts";
 
 export type ToSource =
   /** Blob: the position, if `hasPosition`. The call gets the next number, from 1. */
@@ -55,7 +56,7 @@ class SourcePlugin implements WorkerPlugin {
       else {
         this.#call++;
         const after = message[1] ? blobs[index] : undefined;
-        this.#pump = new SourcePump(this.#source, after, message[2] ?? undefined, (...sent) => this.#send(...sent));
+        this.#pump = new SourcePump(workerFiles(), this.#source, after, message[2] ?? undefined, (...sent) => this.#send(...sent));
       }
     });
   }

@@ -12,7 +12,8 @@ import { badValue, formatBytes } from "../values/units.ts";
 import type { LogLine } from "../store/records.ts";
 import { checkInteger, optional } from "../workflow/options.ts";
 import type { Source, SourceContext, SourceItem } from "../workflow/source.ts";
-import { toPositionedInput } from "./stored-inputs.ts";
+import { toPositionedInput, withFilesStored } from "./stored-inputs.ts";
+import type { FileStore } from "../files/file-store.ts";
 
 export type SourceMessage =
   /** Blob: the input with its position, in the form in which it is stored. */
@@ -50,12 +51,14 @@ export class SourcePump implements SourceCall {
   /** Resolves when the source has returned, thrown or been closed. */
   readonly done: Promise<void>;
   readonly #closed = new AbortController();
+  readonly #files: FileStore;
   readonly #listener: SourceListener;
   readonly #room = { ...sourceWindow };
   #wake = (): void => {};
 
-  constructor(source: Source, after: Encoded | undefined, schema: JsonSchema | undefined, listener: SourceListener) {
+  constructor(files: FileStore, source: Source, after: Encoded | undefined, schema: JsonSchema | undefined, listener: SourceListener) {
     const { signal } = this.#closed;
+    this.#files = files;
     this.#listener = (message, blob) => void (signal.aborted || listener(message, blob));
     // The source is called later, so that the caller has the pump before the first message.
     this.done = Promise.resolve()
@@ -86,7 +89,8 @@ export class SourcePump implements SourceCall {
       throw badValue("what the source returns", "an async iterable, such as an async generator", items);
     for await (const item of items as AsyncIterable<unknown>) {
       const position = encodePosition(item);
-      const stored = toPositionedInput((item as SourceItem).value, position, schema);
+      const input = withFilesStored(this.#files, (item as SourceItem).value);
+      const stored = toPositionedInput((input instanceof Promise ? await input : input).value, position, schema);
       this.#room.items--;
       this.#room.bytes -= stored.length;
       this.#listener(["item"], stored);
@@ -124,6 +128,6 @@ function encodePosition(item: unknown): Encoded {
 }
 
 /** Runs the source in this process. */
-export function localRunner(source: Source): SourceRunner {
-  return { call: (...rest) => new SourcePump(source, ...rest), blockedMs: 0, close: () => {} };
+export function localRunner(source: Source, files: FileStore): SourceRunner {
+  return { call: (...rest) => new SourcePump(files, source, ...rest), blockedMs: 0, close: () => {} };
 }

@@ -1,6 +1,7 @@
 // Yields a stream's inputs in their stored form. For a resumed stream it also checks them against the stored inputs.
 // The session reads the items that already have results, and source-reader.ts reads the rest. In the stream's record,
 // `stored` counts the inputs in the store and `committed` counts the results.
+import type { FileStore } from "../files/file-store.ts";
 import type { SourceReport } from "../store/stream-report.ts";
 import type { StreamCommit, StreamCounts, StreamRecord, StreamStore } from "../store/streams.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
@@ -8,7 +9,7 @@ import type { JsonSchema } from "../values/description/json-schema.ts";
 import { ConflictError } from "../values/errors.ts";
 import { unpack } from "../values/pack.ts";
 import { formatCount, plural } from "../values/units.ts";
-import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
+import { InputEraser, isSameInput, toStoredInput, withFilesStored } from "./stored-inputs.ts";
 import type { TaskLogLine } from "./transport/protocol.ts";
 
 export type StreamInputs = Iterable<unknown> | AsyncIterable<unknown>;
@@ -42,6 +43,7 @@ export class StreamSource implements InputSource {
   /** Replaces a finished item's stored input with a hash, if the input may have fields that must not stay stored. */
   readonly eraser = new InputEraser();
   readonly #schema: JsonSchema | undefined;
+  readonly #files: FileStore;
   readonly #streams: StreamStore;
   readonly #record: StreamRecord;
   readonly #inputs: StreamInputs | undefined;
@@ -57,7 +59,9 @@ export class StreamSource implements InputSource {
     record: StreamRecord,
     inputs: StreamInputs | undefined,
     schema: JsonSchema | undefined,
+    files: FileStore,
   ) {
+    this.#files = files;
     // The schema serves to remove unknown fields before an input is stored, and a live stream stores no inputs.
     this.#schema = record.live ? undefined : schema;
     this.#streams = streams;
@@ -114,8 +118,11 @@ export class StreamSource implements InputSource {
       : this.#unwrap(result, read);
   }
 
-  #unwrap<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null {
-    if (!done) return read(value);
+  #unwrap<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null | Promise<T> {
+    if (!done) {
+      const input = withFilesStored(this.#files, value);
+      return input instanceof Promise ? input.then((stored) => read(stored.value)) : read(input.value);
+    }
     // An iterator that is told to close may answer a waiting call as if it had ended.
     if (!this.#isEnded && this.#nextItem > this.#record.stored) this.total = this.#nextItem - 1;
     this.#isEnded = true;

@@ -3,12 +3,15 @@
 // schema on it. So they are removed at once if the stored JSON Schema shows which they are. Otherwise the whole input
 // is erased when its result is committed. A fingerprint (a salted hash) remains, so that a resumed stream can still
 // compare its inputs with the stored ones.
+import type { FileStore } from "../files/file-store.ts";
+import { storeInputFiles } from "../files/values.ts";
 import type { TaskFailure } from "../store/records.ts";
 import type { StreamChunk } from "../store/streams.ts";
-import { decode, encode, isSameValue, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { decode, encode, hasFiles, isSameValue, UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { mayStripMore, stripUnknownFields } from "../values/description/strip.ts";
 import { toFailure } from "../values/failure.ts";
+import { mayHoldFiles } from "../values/file.ts";
 import { fingerprint, hasFingerprint } from "../values/fingerprint.ts";
 import { pack, unpack } from "../values/pack.ts";
 import { hasFields } from "../values/stored-input.ts";
@@ -23,9 +26,29 @@ const FAILED_INPUT = 255;
 /** The first byte of an input that is packed with its position in the source. */
 const POSITIONED = 250;
 
+/** Stands for an input whose files could not be stored. */
+class UnstoredInput {
+  readonly error: unknown;
+
+  constructor(error: unknown) {
+    this.error = error;
+  }
+}
+
+/** Stores the files of an input, and returns the input with them. The result is a promise only if there are any. */
+export function withFilesStored(files: FileStore, value: unknown): { value: unknown } | Promise<{ value: unknown }> {
+  const encoded = mayHoldFiles() ? encodeInput(value) : UNDEFINED;
+  if (!hasFiles(encoded)) return { value };
+  return storeInputFiles(files, encoded).then(
+    (stored) => ({ value: decode(stored) }),
+    (error: unknown) => ({ value: new UnstoredInput(error) }),
+  );
+}
+
 /** An input that cannot be encoded fails its item and not the stream, so its error is stored in its place. */
 function encodeInput(value: unknown): Encoded {
   try {
+    if (value instanceof UnstoredInput) throw value.error;
     return encode(value, "the input");
   } catch (error) {
     const { name, message } = toFailure(error);

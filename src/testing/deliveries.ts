@@ -4,7 +4,7 @@ import { checkMessage, newMessage } from "../client/message-checks.ts";
 import type { CachedRun } from "../runs/navigator/cached-run.ts";
 import type { NewMessage } from "../store/mailbox-writer.ts";
 import { isFinished } from "../store/records.ts";
-import { decode, encode, type Encoded } from "../values/codec.ts";
+import { decode, type Encoded } from "../values/codec.ts";
 import { suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { badValue, parseDuration } from "../values/units.ts";
@@ -14,6 +14,8 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import type { TestOptions, TimedMessage } from "./options.ts";
 import { checkNames, spellingsOf } from "./step-names.ts";
+import { storeInputFiles, withLocalFiles } from "../files/values.ts";
+import { storeGiven, testFiles } from "./files.ts";
 
 /** A signal or a message as the test gave it. `atMs` counts from the start. */
 type Entry = TimedMessage & { atMs: number };
@@ -47,8 +49,9 @@ export class Deliveries {
       const signal = verb === "signal" && chooseSignal(this.#signals.filter(isForRun), graph, name);
       if (!signal) continue;
       const [{ schema }, what] = [code[step]!, `the signal "${name}"`];
-      if (schema) await validate(schema, signal.value, what);
-      signals.push({ step, value: encode(signal.value, what), atMs: signal.atMs });
+      const { encoded, value } = await storeGiven(signal.value, what);
+      if (schema) await validate(schema, value, what);
+      signals.push({ step, value: encoded, atMs: signal.atMs });
     }
 
     const messages: RunDeliveries["messages"] = [];
@@ -57,7 +60,8 @@ export class Deliveries {
       const name = messageNameIn(graph, entry);
       if (name === undefined) continue;
       const message = newMessage(name, entry.value, { key: entry.key, id: entry.id });
-      await checkMessage(graph, message, definition);
+      message.value = await storeInputFiles(testFiles, message.value);
+      await checkMessage(graph, { ...message, value: await withLocalFiles(testFiles, message.value) }, definition);
       if (message.id === undefined || !ids.has(message.id)) messages.push({ ...message, atMs: entry.atMs });
       ids.add(message.id);
     }

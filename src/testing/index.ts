@@ -1,7 +1,6 @@
 // The entry point `flyball/testing`. It checks the arguments of `testRun`, and test-runner.ts does the run.
 import { checkStartOptions } from "../client/start-options.ts";
 import { newRun, SHARED_POOL } from "../store/records.ts";
-import { encode } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import { definitionOf, withDescendants, type Inbox, type Workflow } from "../workflow/definition.ts";
@@ -10,6 +9,7 @@ import { checkKeys } from "../workflow/options.ts";
 import { checkHandles } from "./check-handles.ts";
 import type { TestOptions } from "./options.ts";
 import { TestRunner } from "./test-runner.ts";
+import { storeGiven } from "./files.ts";
 
 export { fake, type Fake } from "./fakes.ts";
 export type { TestEvent, TestOptions, TimedMessage, TimedSignal } from "./options.ts";
@@ -41,8 +41,9 @@ export async function testRun<I, O, X extends Inbox = Inbox>(
   checkKeys(options, optionNames, "testRun");
   withDescendants([definition]).forEach(checkHandles);
   const { schema } = definition.code[INPUT]!;
+  const given = await storeGiven(input, "the input");
   // `checked` is the schema's output for the input. The run keeps it as well as the input as it was given.
-  const checked = schema && encode(await validate(schema, input, "the input"), "the input");
+  const checked = schema && (await storeGiven(await validate(schema, given.value, "the input"), "the input")).encoded;
   // The descendants are the workflows that this workflow calls, directly or not.
   const runner = new TestRunner(withDescendants([definition]), options);
   const { id, ...runOptions } = checkStartOptions(options.start ?? {}, "testRun: start");
@@ -50,7 +51,7 @@ export async function testRun<I, O, X extends Inbox = Inbox>(
     options.start?.id === undefined ? "test" : id,
     SHARED_POOL,
     definition,
-    encode(input, "the input"),
+    given.encoded,
     checked,
   );
   return (await runner.run({ ...run, ...runOptions })) as O;

@@ -1,10 +1,6 @@
 // Carries out one `testRun`, for index.ts. It runs the jobs of a `MemoryEngine` in this thread, and sends the test's
 // signals and messages. The `MemoryEngine` replaces the store, and has a virtual clock that jumps over every wait. A
 // step's `verb` is its kind, such as "task" or "signal".
-import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { describeUnsettled, RunError, type Unsettled } from "../client/errors.ts";
 import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
@@ -28,12 +24,10 @@ import { MemoryEngine } from "./memory-engine.ts";
 import type { TestOptions } from "./options.ts";
 import { Reporter } from "./reporter.ts";
 import { RunningJobs, type StartedJob } from "./running-jobs.ts";
-
-/**
- * Tasks keep their files (`ctx.dir`) in here. A test may read them after the run, so they stay until the process ends.
- */
-const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
-process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
+import { rmSync } from "node:fs";
+import { withLocations } from "../files/values.ts";
+import { publishClaimsFolder } from "../store/folders.ts";
+import { decodeWithFiles, filesDir, testFiles } from "./files.ts";
 
 export class TestRunner {
   /** By the hash of the graph. */
@@ -73,6 +67,8 @@ export class TestRunner {
     // A value that does not fit its schema is refused before any task runs.
     for (const definition of this.#definitions.values()) await this.#deliveries.forRun(definition);
     const engine = this.#engine;
+    // Tests use the same id again and again, and may publish to the same paths.
+    rmSync(publishClaimsFolder(filesDir, newRun.id), { recursive: true, force: true });
     const root = engine.start(newRun);
     if (this.#cancelDue !== undefined) engine.post({ run: root.key, type: "cancel" }, this.#cancelDue);
     while (!isFinished(root.state)) {
@@ -98,7 +94,7 @@ export class TestRunner {
       throw error;
     }
     if (misaddressed) throw new InputError(`testRun: ${misaddressed}`);
-    return decode(engine.outputs.get(root.id)!);
+    return decodeWithFiles(engine.outputs.get(root.id)!);
   }
 
   /** Describes a signal, a message or a fake that has found nothing to apply to. */
@@ -144,7 +140,7 @@ export class TestRunner {
       report: (report) => {
         if (!("name" in report)) return reporter.report(run, address, { progress: report });
         hasEmitted = true;
-        reporter.reportEmitted(run, address, jobBody.spec.attempt, { name: report.name, value: decode(report.value) });
+        reporter.reportEmitted(run, address, jobBody.spec.attempt, { name: report.name, value: decode(withLocations(testFiles, report.value)) });
       },
       now: () => this.#engine.now,
     };

@@ -49,6 +49,14 @@ export function isStored(ref: FileRef): ref is StoredFile {
 // This is a registered symbol, because a workflow file may import another installation of Flyball than the engine does.
 const refKey = Symbol.for("flyball.file");
 
+/** All installations of Flyball in a process share this. */
+const usage = ((globalThis as { [refKey]?: { hasFiles: boolean } })[refKey] ??= { hasFiles: false });
+
+/** False until this process has a file value. It lets programs that use no files skip the search for them. */
+export function mayHoldFiles(): boolean {
+  return usage.hasFiles;
+}
+
 class File implements FileValue {
   readonly path: string;
   readonly name: string;
@@ -79,6 +87,7 @@ function refuseEarlyRead(field: string): never {
 }
 
 export function toFileValue(ref: FileRef): FileValue {
+  usage.hasFiles = true;
   return new File(ref);
 }
 
@@ -89,4 +98,25 @@ export function isFile(value: unknown): value is FileValue {
 
 export function refOfFile(value: FileValue): FileRef {
   return (value as unknown as { [refKey]: FileRef })[refKey];
+}
+
+/**
+ * A schema that describes a file as an object, such as `z.object({ path: z.string() })`, returns a plain copy of its
+ * fields. This puts the file back wherever the schema's `output` has such a copy in the place of a `given` file.
+ */
+export function restoreFiles(given: unknown, output: unknown): unknown {
+  if (!usage.hasFiles || given === output || !isContainer(output) || typeof given !== "object" || given === null) return output;
+  if (isFile(given)) {
+    const fields = Object.entries(output);
+    const isCopy = fields.length > 0 && fields.every(([key, field]) => field === given[key as keyof FileValue]);
+    return isCopy ? given : output;
+  }
+  const fields = Object.entries(output);
+  const restored = fields.map(([key, field]) => restoreFiles((given as Record<string, unknown>)[key], field));
+  if (restored.every((field, index) => Object.is(field, fields[index]![1]))) return output;
+  return Array.isArray(output) ? restored : Object.fromEntries(fields.map(([key], index) => [key, restored[index]]));
+}
+
+function isContainer(value: unknown): value is object {
+  return Array.isArray(value) || (!!value && Object.getPrototypeOf(value) === Object.prototype);
 }

@@ -2,6 +2,7 @@
 // Clients and workers call it for inputs, signals and the responses of `http` tasks.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { excerpt, InputError } from "./errors.ts";
+import { restoreFiles } from "./file.ts";
 import { formatPath } from "./path.ts";
 
 export type Schema = StandardSchemaV1;
@@ -26,7 +27,7 @@ export function issuesError(what: string, issues: readonly Issue[]): InputError 
 /** Returns the schema's output, which may differ from the value because of defaults and transforms. */
 export async function validate(schema: Schema, value: unknown, what: string): Promise<unknown> {
   const result = await schema["~standard"].validate(value);
-  if (!result.issues) return result.value;
+  if (!result.issues) return restoreFiles(value, result.value);
   const issues = result.issues.map(({ path = [], message }) => ({
     path: Array.from(path, (segment) => (typeof segment === "object" ? segment.key : segment)),
     message,

@@ -18,6 +18,8 @@ export interface WorkerSetup {
   files: string[];
   /** The folder under which tasks get folders for their own files. */
   filesDir: string;
+  /** Set if file values are stored in S3. */
+  filesUrl?: string;
   /**
    * A task may start a node of its own with `open()`. These are then the workflow files of the workers from which this
    * worker descends.

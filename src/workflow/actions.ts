@@ -4,7 +4,9 @@
 import { InputError } from "../values/errors.ts";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { badValue, parseDuration, type Duration } from "../values/units.ts";
-import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
+import type { FileValue } from "../values/file.ts";
+import { checkOutputs, type Outputs, type OutputValues } from "./outputs.ts";
+import { checkKeys, checkSchema, checkOneOf, optional } from "./options.ts";
 
 // These keys are registered symbols, because a workflow file may import another installation of Flyball than the engine
 // does.
@@ -14,8 +16,8 @@ const fatalKey = Symbol.for("flyball.fatal");
 
 export interface CommandSpec {
   /** A program and its arguments, or a list of such programs that are joined by pipes. No shell is involved. */
-  argv: readonly string[] | readonly (readonly string[])[];
-  stdin?: string | Uint8Array;
+  argv: readonly (string | FileValue)[] | readonly (readonly (string | FileValue)[])[];
+  stdin?: string | Uint8Array | FileValue;
   cwd?: string;
   /** Added to the engine's environment, which is passed on without Flyball's own secrets. */
   env?: Record<string, string | undefined>;
@@ -55,8 +57,10 @@ export type Action =
   | {
       via: "command";
       describe: (...args: unknown[]) => CommandSpec | Promise<CommandSpec>;
-      stdout: Stdout;
+      /** It is absent only with `outputs`, and stdout then goes to the log. */
+      stdout: Stdout | undefined;
       okExitCodes: OkExitCodes;
+      outputs?: Outputs | ((...args: unknown[]) => unknown);
     }
   | {
       via: "http";
@@ -88,15 +92,26 @@ function checkExitCodes(given: OkExitCodes): OkExitCodes {
   throw badValue("command: okExitCodes", "a list such as [1], or lists by program such as { grep: [1] }", given);
 }
 
-/** A task that runs a program. Its value is the program's output. An exit code other than 0 or `okExitCodes` fails it. */
-export function command<A extends unknown[], S extends Stdout = "text">(
+/** With `outputs`, the value has the files, and also `stdout` if that option is given. */
+type CommandValue<S extends Stdout, O> = [O] extends [never]
+  ? StdoutValues[[S] extends [never] ? "text" : S]
+  : OutputValues<O> & ([S] extends [never] ? unknown : { stdout: S extends "file" ? FileValue : StdoutValues[S] });
+
+/**
+ * A task that runs a program. Its value is the program's output, or the files that `outputs` names. An exit code other
+ * than 0 or `okExitCodes` fails it.
+ */
+export function command<A extends unknown[], S extends Stdout = never, const O extends Outputs = never>(
   describe: (...args: A) => CommandSpec | Promise<CommandSpec>,
-  options: { stdout?: S; okExitCodes?: OkExitCodes } = {},
-): (...args: A) => Promise<StdoutValues[NoInfer<S>]> {
-  checkKeys(options, ["stdout", "okExitCodes"], "command");
-  const stdout = checkOneOf(options.stdout ?? "text", ["text", "bytes", "json", "file"], "command: stdout");
+  options: { stdout?: S; okExitCodes?: OkExitCodes; outputs?: O | ((...args: NoInfer<A>) => O) } = {},
+): (...args: A) => Promise<CommandValue<NoInfer<S>, NoInfer<O>>> {
+  const given = checkKeys(options, ["stdout", "okExitCodes", "outputs"], "command");
+  const outputs = typeof given.outputs === "function" ? (given.outputs as () => O) : optional(given.outputs, checkOutputs);
+  const stdout = optional(options.stdout ?? (outputs ? undefined : "text"), (format) =>
+    checkOneOf(format, ["text", "bytes", "json", "file"], "command: stdout"),
+  );
   const okExitCodes = checkExitCodes(options.okExitCodes ?? []);
-  return toTaskFunction({ via: "command", describe: describe as () => CommandSpec, stdout, okExitCodes });
+  return toTaskFunction({ via: "command", describe: describe as () => CommandSpec, stdout, okExitCodes, outputs });
 }
 
 /** The task's value: a Buffer for `response: "bytes"` with no schema, and otherwise the schema's output. */

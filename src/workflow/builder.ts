@@ -19,7 +19,7 @@ import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
 import { streamVerbs } from "./stream-builder.ts";
 
-const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on"];
+const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on", "publish"];
 const streamOptions = ["effect", "retries", "timeout", "after", "limit", "resources", "on"];
 
 const optionsByVerb: Partial<Record<Verb, string[]>> = {
@@ -131,7 +131,7 @@ export class GraphBuilder {
     const retryWhen = asFunction((given.retries as RawOptions | undefined)?.when);
     return this.push(
       { name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, checked) },
-      { fn: work, when, retryWhen, fallback, undo, schema, limitKey, limitCost },
+      { fn: work, when, retryWhen, fallback, undo, schema, limitKey, limitCost, publish: this.#readPublish(given, where) },
     );
   }
 
@@ -191,6 +191,15 @@ export class GraphBuilder {
     ]);
     // `via` is "command" or "http" for those actions, and undefined for a plain function.
     return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
+  }
+
+  #readPublish({ publish: folder }: RawOptions, where: string): StepCode["publish"] {
+    if (folder === undefined) return undefined;
+    if (typeof folder !== "function" && (typeof folder !== "string" || folder === "" || folder.includes("\0")))
+      throw badValue(`${where}: publish`, "the path of a folder, or a function that returns one", folder);
+    const verbs = this.openBodies.map((body) => this.steps[this.steps[body]!.block!]!.verb);
+    const isInLoop = verbs.filter((verb) => verb === "loop" || verb === "each").map((verb) => verb === "loop");
+    return { folder: asFunction(folder) ?? (folder as string), isInLoop };
   }
 
   #readAfter(handles: unknown, where: string): number[] {

@@ -48,6 +48,8 @@ export interface StepCode {
   until?: Fn;
   /** For the input of a service: its source. */
   source?: Source;
+  /** `isInLoop` says of each `each` and loop around the step, outermost first, whether it is a loop. */
+  publish?: { folder: string | Fn; isInLoop: boolean[] };
   /** A scan's first state. */
   initial?: Encoded;
 }

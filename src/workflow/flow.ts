@@ -80,6 +80,8 @@ export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknow
   resources?: { cpus?: number; memory?: number | string };
   /** Labels that a node must have to run the task. A label is a tag, such as "gpu", that a node is started with. */
   on?: string | readonly string[];
+  /** The folder into which the files of the result are copied. */
+  publish?: string | ((values: V, ...element: E) => string);
 }
 
 /**

@@ -4,6 +4,7 @@
 import { inspect } from "node:util";
 import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
+import type { FileValue } from "../values/file.ts";
 import { limits } from "../values/limits.ts";
 import { whyUnstorable } from "../values/storable.ts";
 import { badValue } from "../values/units.ts";
@@ -39,7 +40,7 @@ export type ValueOf<H> = H extends { readonly [valueType]: infer T }
     : undefined;
 
 /** Objects that are stored as they are, and cannot have handles among their fields. */
-type Opaque = Date | ArrayBuffer | ArrayBufferView | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>;
+type Opaque = FileValue | Date | ArrayBuffer | ArrayBufferView | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>;
 
 /** The value that a mix of handles and plain values stands for. */
 export type Resolved<H> = H extends { readonly [valueType]: infer T }

@@ -9,6 +9,7 @@ import type { LogLine } from "../../store/records.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
+import { fileNewsOf } from "../item-files.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import { toScopeId, toTaskId, type ToOwner } from "../transport/protocol.ts";
 import { labelOf } from "./scope.ts";
@@ -94,6 +95,9 @@ export class TaskRunner {
         this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
           outbox.add(["log-ended", Math.floor(task.group.item.number), labelOf(graph.steps, task.group, task.part)]);
+        const call = { step: graph.steps[task.group.planned.step]!, spec: task.spec!, args: task.args };
+        const news = result.outcome.kind === "done" && fileNewsOf(call, result.value, result.madeSets);
+        if (news) outbox.add(["files", task.group.item.number, news]);
         // "retiring" asks the owner to send no more items, and to kill this processor once its items have ended.
         if (result.leftover) outbox.add(["retiring", result.leftover]);
         onEnd(task, result);

@@ -131,8 +131,12 @@ export interface TaskLogLine extends Pick<LogLine, "attempt" | "source" | "text"
   task: string;
 }
 
+/** The ids of the sets of files that an attempt has stored, has put into the cache, and has added to or taken from a scan's state. */
+export type FileNews = Record<"made" | "cached" | "entered" | "left", string[]>;
+
 export type ToOwner =
   | TurnToOwner
+  | [kind: "files", item: number, news: FileNews]
   | ValueMessage
   /** The processor's node has sent the message to its direct targets. Blob: the value, if another recipient needs it. */
   | [kind: "forwarded", item: number, message: ValueMessage, bytes: number]

@@ -1,6 +1,7 @@
 // Collects the stdout of a command, in memory or in a file, and keeps its start and its end to explain a failure.
 // `command.ts` creates the collector, and `pipeline.ts` feeds it.
 import { createWriteStream, openSync, type WriteStream } from "node:fs";
+import { basename } from "node:path";
 import { finished } from "node:stream/promises";
 import { tooLargeError } from "../../values/storable.ts";
 import { limits } from "../../values/limits.ts";
@@ -28,19 +29,21 @@ export class CommandOutput {
   readonly #tail: Buffer[] = [];
   #tailBytes = 0;
   readonly #file: WriteStream | undefined;
+  readonly #isInMemory: boolean;
   #unwrittenBytesMax = unwrittenBytesMax.running;
   #stdout: ProgramOutput | undefined;
   #kill = (): void => {};
 
-  /** With a path, the output goes into a new file there. */
-  constructor(path: string | undefined) {
+  /** With a path, the output goes into a new file there. Without `isKept`, only its excerpt is collected. */
+  constructor(path: string | undefined, isKept = true) {
+    this.#isInMemory = isKept && path === undefined;
     if (path === undefined) return;
     // The file is opened at once, so that no program starts if the worker has run out of file descriptors.
     const fd = openSync(path, "wx");
     // The path will be stored as the task's result, so the file must be flushed to the disk too.
     this.#file = createWriteStream(path, { fd, flush: true })
       .on("drain", () => this.#stdout?.resume())
-      .on("error", (cause) => this.#fail(new Error("the command's output cannot be written to its file", { cause })));
+      .on("error", (cause) => this.#fail(new Error(`the command's output cannot be written to its file "${basename(path)}"`, { cause })));
   }
 
   /** `kill` kills the programs. It is called if the output cannot be collected. */
@@ -81,7 +84,7 @@ export class CommandOutput {
 
   #onChunk(chunk: Buffer): void {
     if (this.error) return;
-    if (!this.#file || this.#bytes < limits.stdoutExcerptBytes) this.#chunks.push(chunk);
+    if (this.#isInMemory || this.#bytes < limits.stdoutExcerptBytes) this.#chunks.push(chunk);
     this.#bytes += chunk.length;
     this.#tail.push(chunk);
     this.#tailBytes += chunk.length;
@@ -89,7 +92,7 @@ export class CommandOutput {
       this.#tailBytes -= this.#tail.shift()!.length;
     this.#file?.write(chunk);
     if (this.#file && this.#file.writableLength > this.#unwrittenBytesMax) this.#stdout!.pause();
-    if (!this.#file && this.#bytes > limits.valueBytes)
+    if (this.#isInMemory && this.#bytes > limits.valueBytes)
       this.#fail(tooLargeError('the command\'s output (see stdout: "file")'));
   }
 

@@ -5,22 +5,28 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
+import { file } from "../../files/file.ts";
 import { messageOf } from "../../values/errors.ts";
+import { isFile, type FileValue } from "../../values/file.ts";
 import { parseExactJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
 import { withoutSecrets, type SecretFilter } from "../../values/secrets.ts";
+import { ValueError } from "../../values/storable.ts";
 import { badValue } from "../../values/units.ts";
 import type { CommandSpec, OkExitCodes, Stdout } from "../../workflow/actions.ts";
 import { checkKeys } from "../../workflow/options.ts";
+import { checkOutputs, stdoutNameOf, type Outputs } from "../../workflow/outputs.ts";
 import { CommandOutput } from "./command-output.ts";
 import { commandError, type Program } from "./exit-status.ts";
+import { collectOutputs } from "./outputs.ts";
 import { runPipeline } from "./pipeline.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 export interface CommandOptions {
   /** How the output becomes the task's value: as text, as bytes, as parsed JSON, or as the path of a file. */
-  stdout: Stdout;
+  stdout: Stdout | undefined;
+  outputs?: Outputs | ((...args: unknown[]) => unknown);
   /** The exit codes other than 0 that count as success. */
   okExitCodes: OkExitCodes;
 }
@@ -35,14 +41,26 @@ export interface CommandContext {
   log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
 
-export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx: CommandContext): Promise<unknown> {
-  const programs = toPrograms(spec, options, ctx.hasTimeout);
-  const { stdin, cwd } = spec;
+/** `args` are the arguments of the task's function, which `outputs` gets too if it is a function. */
+export async function runCommand(
+  spec: CommandSpec,
+  options: CommandOptions,
+  ctx: CommandContext,
+  args: unknown[] = [],
+): Promise<unknown> {
+  const outputs = typeof options.outputs === "function" ? checkOutputs(options.outputs(...args)) : options.outputs;
+  const stdoutName = stdoutFileName(options.stdout, outputs);
+  const programs = toPrograms(spec, options, !stdoutName || ctx.hasTimeout);
+  const cwd = spec.cwd ?? (outputs && ctx.dir());
+  if (cwd !== spec.cwd) for (const program of programs) program.argv = withProjectProgram(program.argv, cwd!);
+  // A file reaches the first program through `cat`, so it is never held in memory.
+  if (isFile(spec.stdin)) programs.unshift({ argv: ["cat", spec.stdin.path], env: withoutSecrets(process.env), okExitCodes: [] });
+  const stdin = isFile(spec.stdin) ? undefined : spec.stdin;
   const { signal, secrets } = ctx;
   // A program may print a URL's token without the rest of the URL, so the filter must know such tokens in advance.
   secrets.learn([...programs.flatMap(({ argv }) => argv), ...Object.values(spec.env ?? {})].join(" "));
-  const path = options.stdout === "file" ? join(ctx.dir(), "stdout") : undefined;
-  const output = new CommandOutput(path);
+  const path = stdoutName && join(ctx.dir(), stdoutName);
+  const output = new CommandOutput(path, !!options.stdout);
   const stderr = (text: string): void => ctx.log("stderr", text);
   try {
     // These say how each program ended: its exit code or signal, and the last part of its stderr.
@@ -53,12 +71,36 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx
     if (!error) await output.close();
     if (output.error) throw withUnknownOutcome(output.error);
     if (error) throw error;
-    return path ?? decodeOutput(output.bytes, options.stdout);
+    if (!outputs) return path ?? decodeOutput(output.bytes, options.stdout!);
+    const files = findOutputs(ctx.dir(), outputs);
+    if (options.stdout) return { ...files, stdout: path ? file(path) : decodeOutput(output.bytes, options.stdout) };
+    if (!path) await logOutput(output, path, ctx, false);
+    return files;
   } catch (error) {
-    await logOutput(output, path, ctx);
+    await logOutput(output, path, ctx, !!(path ?? options.stdout));
     await output.close();
     if (error instanceof Error && error !== signal.reason) error.message = secrets.hide(error.message);
     throw error;
+  }
+}
+
+function stdoutFileName(format: Stdout | undefined, outputs: Outputs | undefined): string | undefined {
+  const name = outputs && stdoutNameOf(outputs);
+  if (format && outputs && (name || Object.hasOwn(outputs, "stdout")))
+    throw new ValueError("command: the outputs already have stdout, so leave out the option stdout");
+  return format === "file" ? "stdout" : name;
+}
+
+/** The command runs in the attempt's folder, but a program such as "./align.sh" is meant to be in the project's. */
+function withProjectProgram([program, ...rest]: readonly string[], folder: string): string[] {
+  return [program!.includes("/") && !existsSync(resolve(folder, program!)) ? resolve(program!) : program!, ...rest];
+}
+
+function findOutputs(folder: string, outputs: Outputs): object {
+  try {
+    return collectOutputs(folder, outputs);
+  } catch (error) {
+    throw withUnknownOutcome(error);
   }
 }
 
@@ -67,20 +109,22 @@ function checkSpec(spec: CommandSpec): string[][] {
   checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
   const { argv, stdin, cwd } = spec;
   const argvs: unknown[] = Array.isArray(argv) && Array.isArray(argv[0]) ? argv : [argv];
-  if (!argvs.every((one) => Array.isArray(one) && one.length > 0 && one.every((word) => typeof word === "string")))
+  const isWord = (word: unknown): boolean => typeof word === "string" || isFile(word);
+  if (!argvs.every((one) => Array.isArray(one) && one.length > 0 && one.every(isWord)))
     throw badValue("command: argv", 'a list of strings such as ["sort", "-n"], or a list of those', argv);
-  if (stdin !== undefined && typeof stdin !== "string" && !(stdin instanceof Uint8Array))
-    throw badValue("command: stdin", "text or bytes", stdin);
+  if (stdin !== undefined && typeof stdin !== "string" && !(stdin instanceof Uint8Array) && !isFile(stdin))
+    throw badValue("command: stdin", "text, bytes or a file", stdin);
   if (cwd !== undefined && !existsSync(cwd)) throw new Error(`command: the folder ${cwd} does not exist`);
-  return argvs as string[][];
+  return (argvs as (string | FileValue)[][]).map((one) => one.map((word) => (isFile(word) ? word.path : word)));
 }
 
-function toPrograms(spec: CommandSpec, options: CommandOptions, hasTimeout: boolean): Program[] {
+/**
+ * Python buffers its output in a pipe, and loses the buffer when it is killed. Unbuffered output is slower, so it is not
+ * used where the output may be huge and no timeout can kill the program.
+ */
+function toPrograms(spec: CommandSpec, options: CommandOptions, isUnbuffered: boolean): Program[] {
   const argvs = checkSpec(spec);
   const env = Object.assign(withoutSecrets(process.env), spec.env);
-  // Python buffers its output in a pipe, and loses the buffer when it is killed. Unbuffered output is slower, so it is
-  // not used where the output may be huge and no timeout can kill the program.
-  const isUnbuffered = options.stdout !== "file" || hasTimeout;
   return argvs.map((argv, index) => {
     const isLast = index === argvs.length - 1;
     const okExitCodes = exitCodesFor(argv[0]!, isLast, options.okExitCodes);
@@ -109,7 +153,7 @@ function decodeOutput(bytes: Buffer, format: Stdout): unknown {
 }
 
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
-async function logOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext): Promise<void> {
+async function logOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext, isKept: boolean): Promise<void> {
   const wasStopped = (ctx.signal.reason as Error | undefined)?.name === "AbortError";
   // The excerpt is the first and the last lines of the output. `isWhole` says that nothing is left out.
   const { start, end, isWhole } = output.excerpt();
@@ -117,7 +161,7 @@ async function logOutput(output: CommandOutput, path: string | undefined, ctx: C
   logLines(start);
   if (!isWhole) {
     // After a cancel or a shutdown the attempt's folder is removed, so the output is not saved there.
-    const location = wasStopped ? "" : await saveOutput(output, path, ctx);
+    const location = wasStopped || !isKept ? "" : await saveOutput(output, path, ctx);
     ctx.log("log", `[stdout is too long for the log, or is not text${location}]\n`);
   }
   logLines(end);
@@ -126,9 +170,9 @@ async function logOutput(output: CommandOutput, path: string | undefined, ctx: C
 /** Saves the whole output in a file. Returns the end of a log line that says where it is. */
 async function saveOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext): Promise<string> {
   try {
-    const file = path ?? join(ctx.dir(), "stdout");
-    if (path === undefined) await writeFile(file, output.bytes, { flag: "wx" });
-    return `; all of it is in ${file}`;
+    const saved = path ?? join(ctx.dir(), "stdout");
+    if (path === undefined) await writeFile(saved, output.bytes, { flag: "wx" });
+    return `; all of it is in ${saved}`;
   } catch (error) {
     return `; it cannot be kept: ${messageOf(error)}`;
   }

@@ -1,11 +1,11 @@
 // Creates and removes the folder in which an attempt may write files, and which the task sees as `ctx.dir`. `Attempt`
 // opens and closes it. The folder of a successful attempt stays until the run is pruned. If a task's last attempt
 // fails, its folder is kept for people to inspect. All other folders are removed.
-import { randomBytes } from "node:crypto";
-import { mkdirSync, rmdirSync } from "node:fs";
+import { randomBytes, randomUUID } from "node:crypto";
+import { rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { attemptFolders, itemFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folders.ts";
-import type { Encoded } from "../../values/codec.ts";
+import { attemptFolders, itemFolder, makeAttemptFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folders.ts";
+import { mapFiles, type Encoded } from "../../values/codec.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { keepFailedFolder, removeFolder } from "../failed-folders.ts";
@@ -22,6 +22,9 @@ export class AttemptFolder {
   readonly #spec: TaskCall["spec"];
   #path: string | undefined;
   #isRequested = false;
+  /** The result holds files and does not name the folder, so what else the folder has is scratch. */
+  #isScratch = false;
+  #hasSidePaths = false;
 
   /**
    * `filesDir` holds the folders of all runs. In a stream, where `item` is set, it is the folder of the stream's
@@ -69,17 +72,41 @@ export class AttemptFolder {
   open(isRequested: boolean): string {
     this.#isRequested ||= isRequested;
     if (this.#path) return this.#path;
-    makePrivateFolder(this.#filesDir);
-    const path = join(this.#taskFolder, `${this.#spec.attempt}-${randomBytes(6).toString("hex")}`);
-    // One call makes all the levels, because another attempt may remove one of them while it is empty.
-    mkdirSync(path, { recursive: true, mode: 0o700 });
+    const path = this.#newPath();
+    makeAttemptFolder(path);
     return (this.#path = path);
+  }
+
+  #newPath(): string {
+    makePrivateFolder(this.#filesDir);
+    return join(this.#taskFolder, `${this.#spec.attempt}-${randomUUID().slice(-12)}`);
+  }
+
+  /**
+   * The path for another folder of the attempt, such as that of its input files. The caller makes and removes it. After
+   * a crash, it is removed like any attempt's folder.
+   */
+  newSidePath(): string {
+    this.#hasSidePaths = true;
+    return this.#newPath();
+  }
+
+  /** Returns the folder if the files of the result may be moved out of it. */
+  takeFilesFor(result: Encoded): string | undefined {
+    if (!this.#path) return undefined;
+    const withoutFiles = mapFiles(result, () => ({ source: "" }));
+    this.#isScratch = !containsText(withoutFiles, basename(this.#path));
+    return this.#isScratch ? this.#path : undefined;
   }
 
   /** Keeps or removes the folder. It returns a line for the attempt's log if a failed attempt wrote any file. */
   close(outcome: AttemptOutcome, result: Encoded): string | undefined {
     const path = this.#path;
-    if (!path) return undefined;
+    if (!path) return this.#hasSidePaths ? this.#removeEmptyParents() : undefined;
+    if (outcome.kind === "done" && this.#isScratch) {
+      if (!removeIfEmpty(path)) removeFolder(path);
+      return this.#removeEmptyParents();
+    }
     if (outcome.kind === "done" && (this.#isRequested || containsText(result, basename(path)))) return undefined;
     // The attempt neither succeeded nor failed, for example because it was interrupted, so its files are not kept.
     if (outcome.kind !== "done" && outcome.kind !== "failed") removeFolder(path);
@@ -88,6 +115,10 @@ export class AttemptFolder {
         ? `[the failed attempt's files are in ${path}]`
         : "[the failed attempt's files were deleted, because the disk has too little room for them]";
     }
+    return this.#removeEmptyParents();
+  }
+
+  #removeEmptyParents(): undefined {
     const isParentGone = removeIfEmpty(this.#taskFolder) && removeIfEmpty(dirname(this.#taskFolder));
     if (isParentGone && this.#spec.scope) removeIfEmpty(this.#ownerFolder);
     return undefined;

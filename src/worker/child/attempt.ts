@@ -4,10 +4,11 @@
 //
 // `call.spec.mode` is set if the attempt runs other code than the task's main function, such as its fallback or its
 // undo. The outcome "lost" means that the attempt was stopped from outside, for example by a cancel.
+import type { FileStore } from "../../files/file-store.ts";
 import { judgeTimeout } from "../../policy/no-retry.ts";
 import { mayRepeatCall, overloadSignOf, reviseAfterStop } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
-import { UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { hasFiles, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
 import { timeoutOutcome, type AttemptOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
 import type { TaskProgress } from "../../values/progress.ts";
@@ -22,7 +23,11 @@ import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
 import { createContext } from "./context.ts";
 import { AttemptLog, type LineListener } from "../log.ts";
-import { invoke } from "./invoke.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
+import { AttemptFiles } from "./attempt-files.ts";
+import { invoke, outcomeOfError } from "./invoke.ts";
+import { publishResult } from "./publish-result.ts";
+import { workerFiles } from "./worker-files.ts";
 
 /** The longest delay that `setTimeout` accepts. */
 const timerMsMax = 2 ** 31 - 1;
@@ -67,6 +72,8 @@ export interface TimedResult extends CallResult {
    * The task was stopped but its code may still be running, so the worker must exit once its other tasks have ended.
    */
   mayStillRun: boolean;
+  /** The sets of files that the attempt has stored for its result. */
+  madeSets?: ReadonlySet<string>;
 }
 
 export class Attempt {
@@ -84,6 +91,9 @@ export class Attempt {
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
   #folder: AttemptFolder | undefined;
+  #files: AttemptFiles | undefined;
+  /** Set while files are fetched or stored, which does not count towards the timeout. */
+  #frozenTimeLeftMs: number | undefined;
   #wasSignalRead = false;
   /** The run was cancelled, and the task may still give a result for its undo. */
   #awaitsResult = false;
@@ -104,14 +114,74 @@ export class Attempt {
   start(now = performance.now()): void {
     this.#startedAt = now;
     if (this.#timeoutMs) this.#checkTimeout();
-    const { step, code, spec } = this.call;
+    const { spec, args } = this.call;
     if (spec.attempt > 1 || spec.mode === "fallback") this.#lazyFolder.removeEarlier();
+    const { moves } = this.#fileStore;
+    const call = moves.hasMoved ? { ...this.call, args: args.map((arg) => moves.apply(arg)) } : this.call;
+    if (!args.some(hasFiles)) return this.#invoke(call);
+    this.#offTheClock(this.#lazyFiles.prepare(call, this.untrackedSignal)).then(
+      (prepared) => (this.stopOutcome ? this.#endUnstarted(this.stopOutcome) : this.#invoke(prepared)),
+      (error: unknown) => this.#endUnstarted(this.stopOutcome ?? outcomeOfError(error, this.call)),
+    );
+  }
+
+  #endUnstarted(outcome: AttemptOutcome): void {
+    // The task may have been given up meanwhile, and its folder of inputs is complete only now.
+    if (this.hasEnded) this.#files!.close(false);
+    this.#end({ outcome, value: UNDEFINED }, false);
+  }
+
+  /** `call` has the arguments as the task sees them. */
+  #invoke(call: TaskCall): void {
+    const { step, code, spec } = call;
     // For a `command` or `http` task, the user's function only describes the work, and `#runAction` carries it out.
     const action = step.via && actionOf(code.fn!);
     const fn = action ? (...args: unknown[]) => this.#runAction(action, args) : code.fn!;
-    const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), fn, this);
-    if (result instanceof Promise) void result.then((settled) => this.#onReturn(settled));
-    else this.#onReturn(result);
+    const result = invoke(call, createContext(this, spec.runId, spec.attempt), fn, this);
+    if (result instanceof Promise) void result.then((settled) => this.#finishFiles(call, settled));
+    else this.#finishFiles(call, result);
+  }
+
+  /** Stores and publishes the files of the result, unless the result will be dropped. */
+  #finishFiles(call: TaskCall, result: CallResult): void {
+    if (this.hasEnded || (!this.#files && !hasFiles(result.value))) return this.#onReturn(result);
+    const stopOutcome = this.stopOutcome ?? (this.timeLeftMs < 0 ? this.#timeoutOutcome() : undefined);
+    if (stopOutcome && !this.#acceptsResult(result, stopOutcome)) return this.#onReturn(result);
+    // The function has returned, so its result is complete whatever happens to the signal from here on.
+    this.#wasSignalRead &&= !!stopOutcome;
+    const signal = stopOutcome || hasResultToUndo(call) ? undefined : this.untrackedSignal;
+    const finish = async (): Promise<CallResult> => {
+      await this.#lazyFiles.verify();
+      if (!hasFiles(result.value)) return result;
+      const value = await this.#lazyFiles.store(result.value, signal);
+      await publishResult(this.#fileStore, this.#options.filesDir, call, value, signal);
+      return { ...result, value };
+    };
+    const fail = (error: unknown): CallResult => {
+      const thrown = result.outcome.kind === "done" ? withUnknownOutcome(error) : error;
+      return { outcome: outcomeOfError(thrown, this.stopOutcome ? undefined : call), value: UNDEFINED };
+    };
+    void this.#offTheClock(finish().catch(fail)).then((finished) => this.#onReturn(finished));
+  }
+
+  async #offTheClock<T>(work: Promise<T>): Promise<T> {
+    if (!this.#timeoutMs) return work;
+    const timeLeftMs = (this.#frozenTimeLeftMs = this.timeLeftMs);
+    try {
+      return await work;
+    } finally {
+      this.#frozenTimeLeftMs = undefined;
+      this.#extraMs += timeLeftMs - this.timeLeftMs;
+    }
+  }
+
+  get #fileStore(): FileStore {
+    return workerFiles(this.#options.filesDir);
+  }
+
+  get #lazyFiles(): AttemptFiles {
+    const startedAt = Date.now() - (performance.now() - this.#startedAt);
+    return (this.#files ??= new AttemptFiles(this.#fileStore, this.#lazyFolder, startedAt));
   }
 
   /**
@@ -185,6 +255,7 @@ export class Attempt {
     if (!this.#timeoutMs) return Infinity;
     if (this.#startedAt === 0 || this.hasEnded) return this.#timeoutMs;
     if (this.#callWait) return this.#callWait.timeLeftMs;
+    if (this.#frozenTimeLeftMs !== undefined) return this.#frozenTimeLeftMs;
     const queuedMs = this.#options.clock?.queuedMs() ?? 0;
     return this.#timeoutMs + this.#extraMs - (performance.now() - this.#startedAt - queuedMs);
   }
@@ -210,7 +281,9 @@ export class Attempt {
 
   /** Returns the path for `ctx.dir`. `isRequested` is false if the task has only copied its context. */
   openFolder(isRequested: boolean): string {
-    return this.#lazyFolder.open(isRequested);
+    const path = this.#lazyFolder.open(isRequested);
+    this.#fileStore.moves.record();
+    return path;
   }
 
   get #lazyFolder(): AttemptFolder {
@@ -227,7 +300,10 @@ export class Attempt {
     if (this.hasEnded) return;
     const encoded = encodeEvent(name, value, this.#eventCount + 1);
     this.#eventCount++;
-    this.#options.report?.({ name: name as string, value: encoded });
+    const send = (value: Encoded): void => void (this.hasEnded || this.#options.report?.({ name: name as string, value }));
+    // A stream drops its events, so their files are not stored.
+    if (!this.call.item && (this.#files || hasFiles(encoded))) this.#lazyFiles.emit(encoded, send);
+    else send(encoded);
   }
 
   progress(fraction: unknown, note: unknown): void {
@@ -296,7 +372,7 @@ export class Attempt {
     const { secrets } = this.#lazyLog;
     const dir = (): string => this.openFolder(true);
     const context = { signal, secrets, dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
-    return runCommand(await action.describe(...args), action, context);
+    return runCommand(await action.describe(...args), action, context, args);
   }
 
   #onReturn(result: CallResult): void {
@@ -327,8 +403,10 @@ export class Attempt {
     this.hasEnded = true;
     clearTimeout(this.#timer);
     this.#log?.end();
+    this.#files?.close(outcome.kind === "done");
     const folderNote = this.#folder?.close(outcome, value);
     if (folderNote) this.write("log", `${folderNote}\n`);
-    this.#options.onEnd({ outcome, value, ms: performance.now() - this.#startedAt, mayStillRun });
+    const ms = performance.now() - this.#startedAt;
+    this.#options.onEnd({ outcome, value, ms, mayStillRun, madeSets: this.#files?.madeSets });
   }
 }

@@ -7,7 +7,7 @@
 import { judgeTimeout, whyNoRetry, withNoRetry } from "../../policy/no-retry.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { ValueError } from "../../values/storable.ts";
-import { decode, UNDEFINED } from "../../values/codec.ts";
+import { decode, hasFiles, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
 import { getAtPath } from "../../values/path.ts";
 import { validate } from "../../values/schema.ts";
@@ -136,6 +136,8 @@ function doneResult({ step, part, spec }: TaskCall, value: unknown): CallResult 
  */
 function resultWithUntil(call: TaskCall, returned: unknown): CallResult {
   const { outcome, value } = doneResult(call, returned);
+  // The files of the result have no paths yet, so `until` could not read them.
+  if (hasFiles(value)) return { outcome, value };
   try {
     const answer = call.code.until!(resolveRefs(call.spec.nextState!, ({ path }) => getAtPath(decode(value), path)));
     if (!(answer instanceof Promise)) return { outcome: { kind: "done", until: !!answer }, value };

@@ -24,6 +24,7 @@ import { setAncestorFiles } from "./ancestor-files.ts";
 import { JobRunner } from "./job-runner.ts";
 import { initialStatus, writeStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
+import { openWorkerFiles } from "./worker-files.ts";
 
 let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
@@ -45,9 +46,12 @@ function send(message: ToNode, blobs: Buffer[] = []): void {
   }
 }
 
-async function setUp({ files, filesDir, ancestorFiles, snapshot }: WorkerSetup): Promise<void> {
+async function setUp({ files, filesDir, filesUrl, ancestorFiles, snapshot }: WorkerSetup): Promise<void> {
   // A task may start a node of its own. This list lets that node refuse files that would start workers endlessly.
   setAncestorFiles([...ancestorFiles, ...files]);
+  const fileStore = openWorkerFiles({ filesDir, filesUrl });
+  // Only a node's first worker has no snapshot. A wrong bucket then stops the node, and not each of its tasks.
+  if (!snapshot) await fileStore.checkAccess();
   const loaded = await loadWorkflows(files, snapshot);
   forbidChdir();
   definitions = loaded.definitions;

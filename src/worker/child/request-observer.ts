@@ -4,6 +4,7 @@
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest, IncomingMessage } from "node:http";
 import type { LoggedRequest, RequestLog } from "../request-log.ts";
+import { ownRequestKey } from "../../runtime/own-request.ts";
 
 /** Called in the context of the code that makes a request. Returns the log for the request, if it has an owner. */
 export type RequestListener = (method: string, origin: string) => RequestLog | undefined;
@@ -107,7 +108,7 @@ function observeNodeHttp(): void {
 }
 
 function beginNodeRequest(request: ClientRequest): void {
-  if (observed.has(request)) return;
+  if (observed.has(request) || ownRequestKey in ((request as { agent?: object }).agent ?? {})) return;
   const origin = `${request.protocol}//${String(request.getHeader("host") ?? request.host)}`;
   const entry = begin(request, origin, request.hasHeader("upgrade"));
   if (!entry) return;

@@ -299,7 +299,7 @@ export class RunningAttempts<Key> {
     return true;
   }
 
-  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun }: TimedResult): void {
+  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun, madeSets }: TimedResult): void {
     const { key, attempt } = running;
     this.#running.delete(key);
     if (!running.isBrief) this.#trackedCount--;
@@ -311,7 +311,7 @@ export class RunningAttempts<Key> {
     const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;
     this.#options.onEnd(
       key,
-      { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), leftover },
+      { outcome, value, ms, madeSets, threadMs, stalledMs: this.#stalledMs(running), leftover },
       attempt.call,
     );
   }

@@ -1,0 +1,41 @@
+// Gives the client's commands and queries the files that belong to their store, and decodes values that may hold some.
+import { filesPlace, openFiles, type FilesPlace, type FileStore } from "../files/file-store.ts";
+import { storeInputFiles, withLocalFiles, withLocations } from "../files/values.ts";
+import type { Store } from "../store/store.ts";
+import { decode, encode, hasFiles, type Encoded } from "../values/codec.ts";
+
+const filesByStore = new WeakMap<Store, FileStore>();
+
+/** Call this if the user has given the option `files`. */
+export function useFiles(store: Store, place: FilesPlace): void {
+  filesByStore.set(store, openFiles(place));
+}
+
+export function filesOf(store: Store): FileStore {
+  if (!filesByStore.has(store)) useFiles(store, filesPlace({ store: store.location }));
+  return filesByStore.get(store)!;
+}
+
+export type Decoder = (store: Store, value: Encoded) => unknown;
+
+/** Decodes a value for a view. The path of each file says where it is stored. */
+export function decodeForView(store: Store, value: Encoded): unknown {
+  return decode(withLocations(filesOf(store), value));
+}
+
+/** Decodes a value for a caller of the library, who can read its files. The result is a promise if it has any. */
+export function decodeForCaller(store: Store, value: Encoded): unknown {
+  return hasFiles(value) ? withLocalFiles(filesOf(store), value).then(decode) : decodeForView(store, value);
+}
+
+/** Stores the files of a caller's value. `value` is then what a schema should see, in which they have sizes and digests. */
+export async function storeCallerFiles(store: Store, encoded: Encoded): Promise<{ encoded: Encoded; value: unknown }> {
+  const stored = await storeInputFiles(filesOf(store), encoded);
+  return { encoded: stored, value: await decodeForCaller(store, stored) };
+}
+
+/** Encodes a caller's value, with its files stored. */
+export function encodeWithFiles(store: Store, value: unknown, what: string): Encoded | Promise<Encoded> {
+  const encoded = encode(value, what);
+  return hasFiles(encoded) ? storeInputFiles(filesOf(store), encoded) : encoded;
+}

@@ -1,0 +1,81 @@
+// Keeps paths under `ctx.dir` valid when a project is moved. Tasks may return such paths as plain text, as
+// `stdout: "file"` does. The files folder has a list of the places where it has been, and a stored path that begins with
+// an earlier place is given to its reader with the present one.
+import { appendFileSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { decode, encode, encodeList, elementsOf, isEncodedList, ranFlagOf, withRanFlag } from "../values/codec.ts";
+import type { Encoded } from "../values/codec.ts";
+
+/** What follows the files folder in the path of an attempt's folder (store/folders.ts). */
+const ownerFolder = /^(?:[\da-f]{32}|stream-\d+)\//;
+
+export class Moves {
+  readonly #filesDir: string;
+  /** Each ends with a slash. */
+  #earlierPlaces: string[] | undefined;
+  #isRecorded = false;
+
+  constructor(filesDir: string) {
+    this.#filesDir = filesDir;
+  }
+
+  /** Adds the present place to the list. Call it once the folder exists, before a path in it is given out. */
+  record(): void {
+    this.#earlierPlaces ??= this.#read();
+    if (this.#isRecorded) return;
+    try {
+      appendFileSync(join(this.#filesDir, "places"), `\n${JSON.stringify(this.#filesDir)}`);
+      this.#isRecorded = true;
+    } catch {
+      // The folder does not exist yet, or the disk is full. The next attempt with a folder tries again.
+    }
+  }
+
+  get hasMoved(): boolean {
+    if (!this.#earlierPlaces) this.record();
+    return this.#earlierPlaces!.length > 0;
+  }
+
+  apply(value: Encoded): Encoded {
+    if (!this.hasMoved || !this.#earlierPlaces!.some((place) => value.includes(asInJson(place)))) return value;
+    if (isEncodedList(value)) return encodeList(elementsOf(value).map((element) => this.apply(element)));
+    const ran = ranFlagOf(value);
+    const moved = encode(mapTexts(decode(value), (text) => this.#move(text)));
+    return ran === undefined ? moved : withRanFlag(moved, ran);
+  }
+
+  #move(text: string): string {
+    for (const place of this.#earlierPlaces!) {
+      const rest = text.slice(place.length);
+      if (text.startsWith(place) && ownerFolder.test(rest)) return `${this.#filesDir}/${rest}`;
+    }
+    return text;
+  }
+
+  #read(): string[] {
+    let lines: string[];
+    try {
+      lines = readFileSync(join(this.#filesDir, "places"), "utf8").split("\n");
+    } catch {
+      return [];
+    }
+    // A line that a crash has cut short is left out.
+    const places = lines.filter((line) => /^"(?:[^"\\]|\\.)+"$/.test(line)).map((line) => JSON.parse(line) as string);
+    this.#isRecorded = places.includes(this.#filesDir);
+    return [...new Set(places)].filter((place) => place !== this.#filesDir).map((place) => `${place}/`);
+  }
+}
+
+function asInJson(text: string): string {
+  return JSON.stringify(text).slice(1, -1);
+}
+
+/** `value` is a fresh copy, so objects are changed in place. */
+function mapTexts(value: unknown, change: (text: string) => string): unknown {
+  if (typeof value === "string") return change(value);
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
+  if (value instanceof Map) return new Map(mapTexts([...value], change) as [unknown, unknown][]);
+  if (value instanceof Set) return new Set(mapTexts([...value], change) as unknown[]);
+  for (const [key, field] of Object.entries(value)) Object.defineProperty(value, key, { value: mapTexts(field, change) });
+  return value;
+}

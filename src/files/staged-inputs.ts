@@ -1,0 +1,137 @@
+// Gives an attempt the files of its arguments, in a folder of its own. So a tool that writes next to its input, or
+// deletes it, affects no other task.
+//
+// A file is a private copy where that is cheap or needed, and otherwise a hard link to the read-only stored file. Root
+// can write through such a link, so `verify` checks each linked file after the attempt, as `fetch` does before it.
+import { chmodSync, constants, linkSync, rmSync } from "node:fs";
+import { copyFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { forEachLimited } from "../runtime/for-each-limited.ts";
+import { makeAttemptFolder } from "../store/folders.ts";
+import { filesIn, type Encoded } from "../values/codec.ts";
+import type { StoredFile } from "../values/file.ts";
+import { layOut } from "./arrange.ts";
+import { smallFileBytes } from "./digests.ts";
+import { copyOne, copyTree } from "./disk.ts";
+import { DamagedFileError, fileError } from "./errors.ts";
+import type { FileStore, LocalFile } from "./file-store.ts";
+import { checkSealed, readOnlyMode, seal } from "./seal.ts";
+import type { TreeEntry } from "./tree.ts";
+import { filesAtOnce, replaceFiles } from "./values.ts";
+
+const MiB = 2 ** 20;
+/** The most that is copied for one file, and for one attempt. A copy protects fully, but costs time and space. */
+const copiedBytesMax = process.getuid?.() === 0 ? { file: 64 * MiB, all: 512 * MiB } : { file: MiB, all: 64 * MiB };
+
+export class StagedInputs {
+  readonly #files: FileStore;
+  readonly #folder: string;
+  readonly #byPath = new Map<string, StoredFile>();
+  readonly #linked = new Map<StoredFile, LocalFile>();
+  #copiedBytes = 0;
+  #entryCount = 0;
+
+  /** `folder` must not exist yet. */
+  constructor(files: FileStore, folder: string) {
+    this.#files = files;
+    this.#folder = folder;
+  }
+
+  /** Returns the values with the paths of their files filled in. All their files must be stored. */
+  async stage(values: readonly Encoded[], signal: AbortSignal): Promise<Encoded[]> {
+    const refs = values.flatMap(filesIn);
+    const { folders, folderOf } = layOut(refs);
+    const pathOf = (folder: number, name = ""): string => join(this.#folder, String(folder), name);
+    const wanted = folders.flatMap((layout, folder) => [...layout.values()].map((file) => ({ file, folder })));
+    await forEachLimited(wanted, filesAtOnce, async ({ file, folder }) => {
+      signal.throwIfAborted();
+      try {
+        makeAttemptFolder(pathOf(folder));
+        await this.#place(file, pathOf(folder, file.name), signal);
+      } catch (error) {
+        throw fileError(`give the task the file "${file.name}"`, error);
+      }
+    });
+    return replaceFiles(
+      values,
+      refs.map((ref, index) => ({ ...ref, path: pathOf(folderOf[index]!, ref.name) })),
+    );
+  }
+
+  async #place(file: StoredFile, path: string, signal: AbortSignal): Promise<void> {
+    const local = await this.#files.fetch(file, signal);
+    this.#byPath.set(path, file);
+    this.#entryCount += local.entries.length;
+    const isCopied = file.size <= copiedBytesMax.file && this.#copiedBytes + file.size <= copiedBytesMax.all;
+    if (isCopied) this.#copiedBytes += file.size;
+    const share = async (from: string, to: string, entry: TreeEntry): Promise<void> => {
+      if (await tryReflink(from, to, entry)) return;
+      if (tryLink(from, to)) this.#linked.set(file, local);
+      else await copyOne(from, to, entry);
+    };
+    try {
+      await copyTree(local.path, local.entries, path, isCopied ? copyOne : share);
+      // A task may have changed the mode of a linked file, and a copy has the mode of its original.
+      for (const { within, type, stats } of local.entries)
+        if (type === "file" && stats.mode & 0o222n) chmodSync(join(path, within), readOnlyMode(stats));
+      if (file.size > smallFileBytes && !this.#linked.has(file)) seal(path, local.entries, file.digest);
+      // Another attempt may have written through its link while this copy was made.
+      if (file.size > smallFileBytes && !this.#linked.has(file)) await checkUnchanged(file, local);
+    } finally {
+      if (!this.#linked.has(file)) local.release();
+    }
+  }
+
+  /** The stored file that was staged at the path, unless the task has changed it there. */
+  async find(path: string): Promise<StoredFile | undefined> {
+    const file = this.#byPath.get(path);
+    return file && (await checkSealed(path, file)) ? file : undefined;
+  }
+
+  /** Throws if a linked file was changed, because the task may then have read other contents than its value names. */
+  async verify(): Promise<void> {
+    for (const [file, local] of this.#linked) await checkUnchanged(file, local, this.#byPath);
+  }
+
+  close(): void {
+    for (const local of this.#linked.values()) local.release();
+    const options = { recursive: true, force: true };
+    try {
+      // Blocking calls cost far less for a few small files, but would hold up other tasks for many or large ones.
+      if (this.#entryCount > 100 || this.#copiedBytes > 16 * MiB) rm(this.#folder, options).catch(() => {});
+      else rmSync(this.#folder, options);
+    } catch {
+      // Something still writes into the folder, which then stays until the run is pruned.
+    }
+  }
+}
+
+/** The stored file may have been deleted meanwhile, which is harmless if the attempt's own link is unchanged. */
+async function checkUnchanged(file: StoredFile, local: LocalFile, staged?: Map<string, StoredFile>): Promise<void> {
+  if (await checkSealed(local.path, file)) return;
+  for (const [path, other] of staged ?? []) if (other === file && (await checkSealed(path, file))) return;
+  throw new DamagedFileError(
+    `the stored file "${file.name}" was changed while the task ran. A task must not write to a file that it receives; it can copy the file into ctx.dir first`,
+  );
+}
+
+/** The devices on which a reflink has failed, where none is tried again. */
+const lacksReflinks = new Set<bigint>();
+
+async function tryReflink(from: string, to: string, { stats }: TreeEntry): Promise<boolean> {
+  if (lacksReflinks.has(stats.dev)) return false;
+  return copyFile(from, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE_FORCE).then(
+    () => true,
+    () => (lacksReflinks.add(stats.dev), false),
+  );
+}
+
+/** A link fails on a file system that has none, and for a file with too many. */
+function tryLink(from: string, to: string): boolean {
+  try {
+    linkSync(from, to);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,24 @@
+// The files of test runs: the tasks' folders (`ctx.dir`) and the stored files. A test may read them after its run, so they
+// stay until the process ends.
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { storeInputFiles, withLocalFiles } from "../files/values.ts";
+import { decode, encode, hasFiles, type Encoded } from "../values/codec.ts";
+import { workerFiles } from "../worker/child/worker-files.ts";
+
+export const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
+process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
+
+export const testFiles = workerFiles(filesDir);
+
+/** Encodes a test's value with its files stored. `value` is what a schema should see. */
+export async function storeGiven(given: unknown, what: string): Promise<{ encoded: Encoded; value: unknown }> {
+  const encoded = await storeInputFiles(testFiles, encode(given, what));
+  return { encoded, value: hasFiles(encoded) ? await decodeWithFiles(encoded) : given };
+}
+
+export async function decodeWithFiles(value: Encoded): Promise<unknown> {
+  return decode(await withLocalFiles(testFiles, value));
+}
