@@ -148,7 +148,13 @@ export class StreamWorld {
     const ownership = (await Ownership.acquire(node, stream, graph, new AbortController().signal))!;
     const { key, committed } = ownership.record;
     const inputs = Array.from({ length: recipe.itemCount }, (_, item) => recipe.inputOf(item));
-    const source = new StreamSource(store.streams, ownership.record, inputs.slice(isLive ? committed : 0), undefined, openFiles({ filesDir: "no-files" }));
+    const source = new StreamSource(
+      store.streams,
+      ownership.record,
+      inputs.slice(isLive ? committed : 0),
+      undefined,
+      openFiles({ filesDir: "no-files" }),
+    );
     for (let item = 0; source.repeatsCommitted && item < committed; item++) await source.next();
     this.#owner = new SimulatedOwner(this, ownership, source, await store.streams.states(key));
   }

@@ -31,7 +31,10 @@ function collect(value: string, all: string[] = []): string[] {
 function withCommon(command: Command): Command {
   return command
     .option("--store <path|url>", "a SQLite file or a postgres:// URL (default: $FLYBALL_STORE or .flyball/store.db)")
-    .option("--files <folder|url>", "a folder or s3://bucket/prefix for files (default: $FLYBALL_FILES, or by the store)")
+    .option(
+      "--files <folder|url>",
+      "a folder or s3://bucket/prefix for files (default: $FLYBALL_FILES, or by the store)",
+    )
     .option("--json", "print JSON for programs");
 }
 

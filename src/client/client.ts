@@ -107,7 +107,10 @@ export function lacksDefaultStore(storeFlag: string | undefined): boolean {
 }
 
 /** `storeFlag` is the value of `--store`. */
-export async function openClient(storeFlag: string | undefined, { files, ...options }: DriverOptions & { files?: string }): Promise<Client> {
+export async function openClient(
+  storeFlag: string | undefined,
+  { files, ...options }: DriverOptions & { files?: string },
+): Promise<Client> {
   if (!options.create && lacksDefaultStore(storeFlag)) {
     throw new UnusableStoreError(
       `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,

@@ -52,12 +52,18 @@ export class EventFeed {
    * ended and all are delivered, or when the run is pruned, the signal aborts or the feed is closed. With `readsFiles`, the
    * files of the events are fetched.
    */
-  async *pages(run: number, after: number, signal?: AbortSignal, readsFiles = false): AsyncGenerator<EmittedEvent[], void> {
+  async *pages(
+    run: number,
+    after: number,
+    signal?: AbortSignal,
+    readsFiles = false,
+  ): AsyncGenerator<EmittedEvent[], void> {
     let page: Page;
     for (; (page = await this.#nextPage(run, after, signal)).rows.length > 0; after = page.rows.at(-1)!.id) {
       const events = page.rows.map((row) => toEmittedEvent(this.#store, row));
       for (const [index, { value }] of readsFiles ? page.rows.entries() : [])
-        if (value && hasFiles(value)) Object.assign(events[index]!, { value: await decodeForCaller(this.#store, value) });
+        if (value && hasFiles(value))
+          Object.assign(events[index]!, { value: await decodeForCaller(this.#store, value) });
       yield withGaps(events, after);
     }
     const { finalId = 0 } = page;
@@ -181,5 +187,7 @@ function pageSize({ count, bytes }: EventTotals): number {
 
 /** Each reader gets its own copy of the value. */
 export function toEmittedEvent(store: Store, { id, name, value, task, attempt }: EmittedRow): StoredEvent {
-  return name === null ? { id, retracted: true, task, attempt } : { id, name, value: decodeForView(store, value!), task, attempt };
+  return name === null
+    ? { id, retracted: true, task, attempt }
+    : { id, name, value: decodeForView(store, value!), task, attempt };
 }

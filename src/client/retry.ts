@@ -118,7 +118,8 @@ async function prepareRetry(store: Store, record: RunRecord, options: RetryOptio
       return prepareRetry(store, await findChildWithTask(store, record, request), options);
     message = { decision, tasks: tasks.map((task) => toTaskVersion(run, task)), settleOnly };
     plan = planRetry(run, message, tasks);
-    if (options.assume && plan.action !== "refuse") value = await storeInputFiles(filesOf(store), await encodeAssumed(store, run, tasks[0]!, options.assume));
+    if (options.assume && plan.action !== "refuse")
+      value = await storeInputFiles(filesOf(store), await encodeAssumed(store, run, tasks[0]!, options.assume));
   } else if (settleOnly) {
     // A child run's id begins with the id of its root run and a "~".
     const root = shellQuote(record.id.split("~")[0]!);

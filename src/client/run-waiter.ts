@@ -15,7 +15,11 @@ import { unsettledAtEnd } from "./unsettled.ts";
 export type FinishedRun = Pick<RunRecord, "key" | "id" | "state" | "stopReason"> & { output?: Encoded };
 
 /** Returns the output of a completed run, and throws a RunError for any other. */
-export async function readOutput(store: Store, finished: FinishedRun, decode: Decoder = decodeForCaller): Promise<unknown> {
+export async function readOutput(
+  store: Store,
+  finished: FinishedRun,
+  decode: Decoder = decodeForCaller,
+): Promise<unknown> {
   if (finished.state !== "completed") throw new RunError(finished, await unsettledAtEnd(store, finished));
   return decode(store, finished.output ?? (await store.runs.output(finished.key)));
 }

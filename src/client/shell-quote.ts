@@ -10,7 +10,18 @@ export function shellQuote(text: string): string {
  * Returns the command `flyball` with `words` as its arguments, followed by the user's own `--store` (without its
  * password), `--files` and `--label` flags.
  */
-export function formatCommand(words: string[], { store, files, label = [] }: { store?: string; files?: string; label?: string[] }): string {
+export function formatCommand(
+  words: string[],
+  { store, files, label = [] }: { store?: string; files?: string; label?: string[] },
+): string {
   const storeFlag = store === undefined ? [] : ["--store", describeStore(storeLocation(store))];
-  return ["flyball", ...words, ...storeFlag, ...(files ? ["--files", files] : []), ...label.flatMap((name) => ["--label", name])].map(shellQuote).join(" ");
+  return [
+    "flyball",
+    ...words,
+    ...storeFlag,
+    ...(files ? ["--files", files] : []),
+    ...label.flatMap((name) => ["--label", name]),
+  ]
+    .map(shellQuote)
+    .join(" ");
 }

@@ -28,7 +28,10 @@ export function intoFolders<T extends { name: string }>(
   return folders;
 }
 
-export function isSameContents(a: Pick<StoredFile, "digest" | "kind">, b: Pick<StoredFile, "digest" | "kind">): boolean {
+export function isSameContents(
+  a: Pick<StoredFile, "digest" | "kind">,
+  b: Pick<StoredFile, "digest" | "kind">,
+): boolean {
   return a.digest === b.digest && a.kind === b.kind;
 }
 

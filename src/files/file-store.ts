@@ -105,9 +105,14 @@ export class FileStore {
     const action = `store the file "${named[0]?.name}"`;
     try {
       const plans = await planAdditions(placed);
-      const created = await naming(action, () => sets.flatMap((set) => (releases.push(this.#pin(set)), this.#local.create(set))));
+      const created = await naming(action, () =>
+        sets.flatMap((set) => (releases.push(this.#pin(set)), this.#local.create(set))),
+      );
       for (const plan of plans)
-        added.set(plan.source, await naming(`store the file "${plan.name}"`, () => this.#local.add(plan, nowMs, signal)));
+        added.set(
+          plan.source,
+          await naming(`store the file "${plan.name}"`, () => this.#local.add(plan, nowMs, signal)),
+        );
       await naming(action, () => this.#makeDurable([...added.values()], created, signal));
       return new Map([...added].map(([source, { file }]) => [source, file]));
     } catch (error) {

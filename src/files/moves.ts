@@ -76,6 +76,7 @@ function mapTexts(value: unknown, change: (text: string) => string): unknown {
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
   if (value instanceof Map) return new Map(mapTexts([...value], change) as [unknown, unknown][]);
   if (value instanceof Set) return new Set(mapTexts([...value], change) as unknown[]);
-  for (const [key, field] of Object.entries(value)) Object.defineProperty(value, key, { value: mapTexts(field, change) });
+  for (const [key, field] of Object.entries(value))
+    Object.defineProperty(value, key, { value: mapTexts(field, change) });
   return value;
 }

@@ -125,7 +125,8 @@ async function writeDraft(files: FileStore, file: StoredFile, draft: string, sig
   try {
     mkdirSync(dirname(draft), { recursive: true });
     await copyTree(local.path, local.entries, draft);
-    if (!(await checkSealed(local.path, file))) throw new DamagedFileError(`the stored file "${file.name}" was changed`);
+    if (!(await checkSealed(local.path, file)))
+      throw new DamagedFileError(`the stored file "${file.name}" was changed`);
     // The seal puts the mtime into the past, so that any later write shows. The file is the user's, who may write to it.
     seal(draft, local.entries, file.digest);
     for (const { within, type, stats } of local.entries)

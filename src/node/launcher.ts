@@ -25,7 +25,10 @@ export interface NodeLauncher {
   close(): Promise<void>;
 }
 
-export async function openLauncher(flags: { store?: string; files?: string }, notice: NodeOptions["notice"]): Promise<NodeLauncher> {
+export async function openLauncher(
+  flags: { store?: string; files?: string },
+  notice: NodeOptions["notice"],
+): Promise<NodeLauncher> {
   const store = await openStore(storeLocation(flags.store), { notice });
   useFiles(store, filesPlace(flags));
   return {

@@ -105,7 +105,14 @@ export async function open(options: OpenOptions): Promise<Engine> {
       if (!isFinished(state)) await pools.serve(pool);
     },
     stream: ({ name, ...which }, inputs, given) =>
-      openStream(streaming, streaming.findWorkflow(name, which), inputs, given, drainMs ?? defaultDrainMs, filesOf(client.store)),
+      openStream(
+        streaming,
+        streaming.findWorkflow(name, which),
+        inputs,
+        given,
+        drainMs ?? defaultDrainMs,
+        filesOf(client.store),
+      ),
     stop: () => pools.stop(drainMs),
   };
   return client;

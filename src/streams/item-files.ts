@@ -13,7 +13,7 @@ export function fileNewsOf(
   result: Encoded,
   madeSets: ReadonlySet<string> | undefined,
 ): FileNews | undefined {
-  const oldState = step.verb === "scan" && !spec.mode ? args[step.needs.length] : undefined;
+  const oldState = (step.verb === "scan" || step.verb === "window") && !spec.mode ? args[step.needs.length] : undefined;
   if (!hasFiles(result) && !(oldState && hasFiles(oldState))) return undefined;
   const [before, after] = oldState ? [oldState, elementsOf(result)[0]!].map(setsMentionedIn) : [];
   return {

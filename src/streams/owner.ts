@@ -192,7 +192,9 @@ export class StreamOwner {
   #freeFiles(sets: readonly string[]): void {
     if (sets.length === 0) return;
     const files = openFiles(this.#options.node.workers.setup);
-    this.#freeing = this.#freeing.then(() => forEachLimited(sets, filesAtOnce, (set) => files.delete(set).catch(() => {})));
+    this.#freeing = this.#freeing.then(() =>
+      forEachLimited(sets, filesAtOnce, (set) => files.delete(set).catch(() => {})),
+    );
   }
 
   #fail(error: unknown, type: "abort" | "commit-failed"): void {

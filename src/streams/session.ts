@@ -153,7 +153,8 @@ export class StreamSession {
     const { inputs, source, workflow } = this.#request;
     const { hash, graph } = workflow;
     if (!source) return new StreamSource(streams, record, inputs, graph.steps[INPUT]!.schema, openFiles(workers.setup));
-    const runner = source === "workflow" ? new SourceWorker(workers, hash) : localRunner(source, openFiles(workers.setup));
+    const runner =
+      source === "workflow" ? new SourceWorker(workers, hash) : localRunner(source, openFiles(workers.setup));
     return PositionedSource.open({ streams, record, graph, runner, notice }).catch((error: unknown) => {
       runner.close();
       throw error;

@@ -56,7 +56,9 @@ class SourcePlugin implements WorkerPlugin {
       else {
         this.#call++;
         const after = message[1] ? blobs[index] : undefined;
-        this.#pump = new SourcePump(workerFiles(), this.#source, after, message[2] ?? undefined, (...sent) => this.#send(...sent));
+        this.#pump = new SourcePump(workerFiles(), this.#source, after, message[2] ?? undefined, (...sent) =>
+          this.#send(...sent),
+        );
       }
     });
   }

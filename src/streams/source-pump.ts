@@ -56,7 +56,13 @@ export class SourcePump implements SourceCall {
   readonly #room = { ...sourceWindow };
   #wake = (): void => {};
 
-  constructor(files: FileStore, source: Source, after: Encoded | undefined, schema: JsonSchema | undefined, listener: SourceListener) {
+  constructor(
+    files: FileStore,
+    source: Source,
+    after: Encoded | undefined,
+    schema: JsonSchema | undefined,
+    listener: SourceListener,
+  ) {
     const { signal } = this.#closed;
     this.#files = files;
     this.#listener = (message, blob) => void (signal.aborted || listener(message, blob));

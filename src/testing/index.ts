@@ -47,12 +47,6 @@ export async function testRun<I, O, X extends Inbox = Inbox>(
   // The descendants are the workflows that this workflow calls, directly or not.
   const runner = new TestRunner(withDescendants([definition]), options);
   const { id, ...runOptions } = checkStartOptions(options.start ?? {}, "testRun: start");
-  const run = newRun(
-    options.start?.id === undefined ? "test" : id,
-    SHARED_POOL,
-    definition,
-    given.encoded,
-    checked,
-  );
+  const run = newRun(options.start?.id === undefined ? "test" : id, SHARED_POOL, definition, given.encoded, checked);
   return (await runner.run({ ...run, ...runOptions })) as O;
 }

@@ -140,7 +140,10 @@ export class TestRunner {
       report: (report) => {
         if (!("name" in report)) return reporter.report(run, address, { progress: report });
         hasEmitted = true;
-        reporter.reportEmitted(run, address, jobBody.spec.attempt, { name: report.name, value: decode(withLocations(testFiles, report.value)) });
+        reporter.reportEmitted(run, address, jobBody.spec.attempt, {
+          name: report.name,
+          value: decode(withLocations(testFiles, report.value)),
+        });
       },
       now: () => this.#engine.now,
     };

@@ -105,7 +105,8 @@ export function refOfFile(value: FileValue): FileRef {
  * fields. This puts the file back wherever the schema's `output` has such a copy in the place of a `given` file.
  */
 export function restoreFiles(given: unknown, output: unknown): unknown {
-  if (!usage.hasFiles || given === output || !isContainer(output) || typeof given !== "object" || given === null) return output;
+  if (!usage.hasFiles || given === output || !isContainer(output) || typeof given !== "object" || given === null)
+    return output;
   if (isFile(given)) {
     const fields = Object.entries(output);
     const isCopy = fields.length > 0 && fields.every(([key, field]) => field === given[key as keyof FileValue]);

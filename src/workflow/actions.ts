@@ -106,7 +106,8 @@ export function command<A extends unknown[], S extends Stdout = never, const O e
   options: { stdout?: S; okExitCodes?: OkExitCodes; outputs?: O | ((...args: NoInfer<A>) => O) } = {},
 ): (...args: A) => Promise<CommandValue<NoInfer<S>, NoInfer<O>>> {
   const given = checkKeys(options, ["stdout", "okExitCodes", "outputs"], "command");
-  const outputs = typeof given.outputs === "function" ? (given.outputs as () => O) : optional(given.outputs, checkOutputs);
+  const outputs =
+    typeof given.outputs === "function" ? (given.outputs as () => O) : optional(given.outputs, checkOutputs);
   const stdout = optional(options.stdout ?? (outputs ? undefined : "text"), (format) =>
     checkOneOf(format, ["text", "bytes", "json", "file"], "command: stdout"),
   );

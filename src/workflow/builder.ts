@@ -19,13 +19,25 @@ import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
 import { streamVerbs } from "./stream-builder.ts";
 
-const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on", "publish"];
+const taskOptions = [
+  "effect",
+  "retries",
+  "timeout",
+  "when",
+  "after",
+  "fallback",
+  "undo",
+  "limit",
+  "resources",
+  "on",
+  "publish",
+];
 const streamOptions = ["effect", "retries", "timeout", "after", "limit", "resources", "on"];
 
 const optionsByVerb: Partial<Record<Verb, string[]>> = {
   task: taskOptions,
   map: [...taskOptions, "batch"],
-  scan: [...streamOptions, "when", "fallback", "key", "expire"],
+  scan: [...streamOptions, "when", "fallback", "key", "expire", "publish"],
   filter: streamOptions,
   window: [...streamOptions, "key", "time", "size", "idle", "expire"],
   call: ["each", "when", "after", "fallback", "undo"],
@@ -131,7 +143,17 @@ export class GraphBuilder {
     const retryWhen = asFunction((given.retries as RawOptions | undefined)?.when);
     return this.push(
       { name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, checked) },
-      { fn: work, when, retryWhen, fallback, undo, schema, limitKey, limitCost, publish: this.#readPublish(given, where) },
+      {
+        fn: work,
+        when,
+        retryWhen,
+        fallback,
+        undo,
+        schema,
+        limitKey,
+        limitCost,
+        publish: this.#readPublish(given, where),
+      },
     );
   }
 

@@ -51,7 +51,11 @@ describe("a file value", () => {
   it("is not stored again when it is passed on, by itself or by its path", async () => {
     const flow = workflow("w", (flow) => {
       const made = flow.task("make", {}, (_, { dir }) => file(write(dir, "a", "1")));
-      return [made, flow.task("b", { made }, ({ made }) => made), flow.task("c", { made }, ({ made }) => file(made.path))];
+      return [
+        made,
+        flow.task("b", { made }, ({ made }) => made),
+        flow.task("c", { made }, ({ made }) => file(made.path)),
+      ];
     });
     expect(new Set((await testRun(flow)).map(({ path }) => path)).size).toBe(1);
   });
@@ -97,7 +101,8 @@ describe("a file value", () => {
 
   it("keeps a folder's programs, empty entries and inner links, and copies what its outer links point to", async () => {
     const outer = write(scratch(), "outer", "far");
-    const script = 'mkdir -p d/empty; : > d/zero; echo "echo hi" > d/run; chmod +x d/run; ln -s run d/in; ln -s "$1" d/out';
+    const script =
+      'mkdir -p d/empty; : > d/zero; echo "echo hi" > d/run; chmod +x d/run; ln -s run d/in; ln -s "$1" d/out';
     const seen = await pass(sh(script, { outputs: { d: "d", run: "d/run" } }, outer), ({ made: { d, run } }) => ({
       names: fs.readdirSync(d.path).sort(),
       link: fs.readlinkSync(join(d.path, "in")),
@@ -153,7 +158,8 @@ describe("a file value", () => {
         message: flow.receive("m"),
         spare: flow.task("spare", { grown }, () => Promise.reject(new Error()), { fallback }),
       };
-      const undo = (result, { called, ...files }) => undone.push(read(result), called, ...Object.values(files).map(read));
+      const undo = (result, { called, ...files }) =>
+        undone.push(read(result), called, ...Object.values(files).map(read));
       const done = flow.task("done", needs, ({ spare }) => spare, { undo });
       return flow.task("fail", { done }, () => Promise.reject(new Error("late")));
     });
@@ -183,7 +189,10 @@ describe("a command", () => {
   });
 
   it("adds stdout to its outputs if asked, and names outputs by its values", async () => {
-    const result = await pass(() => "s1", sh("touch s1.bam; echo 7", { stdout: "json", outputs: ({ made }) => ({ bam: `${made}.bam` }) }));
+    const result = await pass(
+      () => "s1",
+      sh("touch s1.bam; echo 7", { stdout: "json", outputs: ({ made }) => ({ bam: `${made}.bam` }) }),
+    );
     expect(result).toMatchObject({ bam: { name: "s1.bam" }, stdout: 7 });
   });
 
@@ -214,7 +223,10 @@ describe("publish", () => {
 
   it("takes a function of the element, and refuses different files for one path", async () => {
     const folder = scratch();
-    await testRun(elements((_, text) => join(folder, text)), ["a", "b"]);
+    await testRun(
+      elements((_, text) => join(folder, text)),
+      ["a", "b"],
+    );
     expect([read(join(folder, "a/out")), read(join(folder, "b/out"))]).toEqual(["a", "b"]);
     await testRun(elements(folder), ["same", "same"]);
     await expect(testRun(elements(folder), ["a", "b"])).rejects.toThrow(`has published another file as ${folder}/out`);

@@ -43,7 +43,13 @@ export class Bucket {
   async putFile(key: string, path: string, size: number, digest: string, signal?: AbortSignal): Promise<void> {
     const headers = { [digestHeader]: digest };
     if (size <= parts.bytes) {
-      await this.#send({ method: "PUT", key, headers, signal, body: { size, digest, open: () => read(path, 0, size) } });
+      await this.#send({
+        method: "PUT",
+        key,
+        headers,
+        signal,
+        body: { size, digest, open: () => read(path, 0, size) },
+      });
       return;
     }
     const { InitiateMultipartUploadResult: started } = await this.#requests.send(
@@ -70,7 +76,11 @@ export class Bucket {
       const start = index * partBytes;
       const size = Math.min(partBytes, fileSize - start);
       const body = { size, digest: await hashRange(path, start, size), open: () => read(path, start, size) };
-      const { headers } = await this.#send({ ...request, query: { ...request.query, partNumber: `${index + 1}` }, body });
+      const { headers } = await this.#send({
+        ...request,
+        query: { ...request.query, partNumber: `${index + 1}` },
+        body,
+      });
       listed[index] = `<Part><PartNumber>${index + 1}</PartNumber><ETag>${headers.etag}</ETag></Part>`;
     });
     return `<CompleteMultipartUpload>${listed.join("")}</CompleteMultipartUpload>`;
@@ -98,13 +108,16 @@ export class Bucket {
       // A server that ignores the range sends everything again.
       if (response.statusCode !== 206) [hash, written] = [createHash("sha256"), 0];
       for await (const chunk of response as AsyncIterable<Buffer>) {
-        for (let at = 0; at < chunk.length;) at += (await handle.write(chunk, at, undefined, written + at)).bytesWritten;
+        for (let at = 0; at < chunk.length;)
+          at += (await handle.write(chunk, at, undefined, written + at)).bytesWritten;
         hash.update(chunk);
         headers.range = `bytes=${(written += chunk.length)}-`;
       }
       return hash.digest("hex");
     };
-    return orMissing(this.#requests.send({ method: "GET", key, headers, signal }, receive)).finally(() => handle.close());
+    return orMissing(this.#requests.send({ method: "GET", key, headers, signal }, receive)).finally(() =>
+      handle.close(),
+    );
   }
 
   async delete(key: string): Promise<void> {
@@ -113,7 +126,12 @@ export class Bucket {
 
   /** Yields the objects in the order of their keys. */
   async *list(prefix: string, pageSize = 1000): AsyncGenerator<ListedObject> {
-    const query: Record<string, string> = { "list-type": "2", "encoding-type": "url", "max-keys": `${pageSize}`, prefix };
+    const query: Record<string, string> = {
+      "list-type": "2",
+      "encoding-type": "url",
+      "max-keys": `${pageSize}`,
+      prefix,
+    };
     for (;;) {
       const { ListBucketResult: page } = await this.#requests.send({ method: "GET", query }, readXml<ListPage>);
       if (!page) throw new Error("the server's answer is not a listing of S3; check AWS_ENDPOINT_URL");

@@ -62,7 +62,8 @@ export class RemoteSets {
     const listing = await this.#listingOf(file);
     let isWhole = !!listing;
     await forEachLimited(listing ?? [], objectsAtOnce, async ([, type, digest]) => {
-      if (isWhole && isFileType(type) && !(await this.#bucket.has(this.#keyOf(file.set, digest), digest))) isWhole = false;
+      if (isWhole && isFileType(type) && !(await this.#bucket.has(this.#keyOf(file.set, digest), digest)))
+        isWhole = false;
     });
     return isWhole;
   }

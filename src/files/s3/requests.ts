@@ -99,7 +99,10 @@ export class S3Requests {
       headers: { ...Object.fromEntries(signed.headers), ...(method !== "GET" && { "content-length": size }) },
     };
     return new Promise((resolve, reject) => {
-      const request = (url.startsWith("https:") ? httpsRequest : httpRequest)(url, options, resolve).on("error", reject);
+      const request = (url.startsWith("https:") ? httpsRequest : httpRequest)(url, options, resolve).on(
+        "error",
+        reject,
+      );
       request.on("timeout", () => request.destroy(Object.assign(new Error("no answer came"), { code: "ETIMEDOUT" })));
       if (typeof body === "string") request.end(body);
       else pipeline(body.open(), request).catch(reject);
@@ -128,7 +131,9 @@ export class S3Requests {
 
 function isPassing(error: unknown): boolean {
   if (error instanceof S3Error) return error.status >= 500 || error.status === 429 || error.reason === "RequestTimeout";
-  return /^(ECONN|ETIMEDOUT|EPIPE|EAI_AGAIN|ENOTFOUND|E(HOST|NET)UNREACH|ERR_STREAM_PREMATURE)/.test(codeOf(error) ?? "");
+  return /^(ECONN|ETIMEDOUT|EPIPE|EAI_AGAIN|ENOTFOUND|E(HOST|NET)UNREACH|ERR_STREAM_PREMATURE)/.test(
+    codeOf(error) ?? "",
+  );
 }
 
 /** A signature covers the address in this form, in which only letters, digits and "-._~" stand for themselves. */

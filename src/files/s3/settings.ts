@@ -53,7 +53,8 @@ export function readCredentials(env: Env = process.env): Credentials {
   if (accessKeyId && secretAccessKey) return { accessKeyId, secretAccessKey, sessionToken: token || undefined };
   for (const profile of [readProfile(env, "credentials"), readProfile(env, "config")]) {
     const { aws_access_key_id: accessKeyId, aws_secret_access_key: secretAccessKey } = profile;
-    if (accessKeyId && secretAccessKey) return { accessKeyId, secretAccessKey, sessionToken: profile.aws_session_token };
+    if (accessKeyId && secretAccessKey)
+      return { accessKeyId, secretAccessKey, sessionToken: profile.aws_session_token };
   }
   throw new InputError(
     `there are no credentials for S3; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put keys into the profile "${env.AWS_PROFILE || "default"}" of ~/.aws/credentials`,

@@ -43,7 +43,9 @@ export class CommandOutput {
     // The path will be stored as the task's result, so the file must be flushed to the disk too.
     this.#file = createWriteStream(path, { fd, flush: true })
       .on("drain", () => this.#stdout?.resume())
-      .on("error", (cause) => this.#fail(new Error(`the command's output cannot be written to its file "${basename(path)}"`, { cause })));
+      .on("error", (cause) =>
+        this.#fail(new Error(`the command's output cannot be written to its file "${basename(path)}"`, { cause })),
+      );
   }
 
   /** `kill` kills the programs. It is called if the output cannot be collected. */

@@ -54,7 +54,8 @@ export async function runCommand(
   const cwd = spec.cwd ?? (outputs && ctx.dir());
   if (cwd !== spec.cwd) for (const program of programs) program.argv = withProjectProgram(program.argv, cwd!);
   // A file reaches the first program through `cat`, so it is never held in memory.
-  if (isFile(spec.stdin)) programs.unshift({ argv: ["cat", spec.stdin.path], env: withoutSecrets(process.env), okExitCodes: [] });
+  if (isFile(spec.stdin))
+    programs.unshift({ argv: ["cat", spec.stdin.path], env: withoutSecrets(process.env), okExitCodes: [] });
   const stdin = isFile(spec.stdin) ? undefined : spec.stdin;
   const { signal, secrets } = ctx;
   // A program may print a URL's token without the rest of the URL, so the filter must know such tokens in advance.
@@ -153,7 +154,12 @@ function decodeOutput(bytes: Buffer, format: Stdout): unknown {
 }
 
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
-async function logOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext, isKept: boolean): Promise<void> {
+async function logOutput(
+  output: CommandOutput,
+  path: string | undefined,
+  ctx: CommandContext,
+  isKept: boolean,
+): Promise<void> {
   const wasStopped = (ctx.signal.reason as Error | undefined)?.name === "AbortError";
   // The excerpt is the first and the last lines of the output. `isWhole` says that nothing is left out.
   const { start, end, isWhole } = output.excerpt();

@@ -12,7 +12,8 @@ export function collectOutputs(folder: string, outputs: Outputs): Record<string,
     const name = typeof output === "string" ? output : output.stdout;
     if (existsSync(join(folder, name))) return file(join(folder, name));
     const written = readdirSync(folder).sort();
-    const found = written.length === 0 ? "nothing" : written.slice(0, 10).join(", ") + (written.length > 10 ? ", …" : "");
+    const found =
+      written.length === 0 ? "nothing" : written.slice(0, 10).join(", ") + (written.length > 10 ? ", …" : "");
     throw new Error(`the command has not written its output "${name}"; its folder has ${found}`);
   };
   return Object.fromEntries(Object.entries(outputs).map(([key, output]) => [key, find(output)]));

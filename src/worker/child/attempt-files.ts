@@ -36,7 +36,8 @@ export class AttemptFiles {
   async prepare(call: TaskCall, signal: AbortSignal): Promise<TaskCall> {
     const args = [...call.args];
     // A constant of the graph, such as a loop's first state, may hold a file that nothing has stored yet.
-    for (const [index, arg] of args.entries()) if (hasNewFiles(arg)) args[index] = await storeInputFiles(this.#files, arg);
+    for (const [index, arg] of args.entries())
+      if (hasNewFiles(arg)) args[index] = await storeInputFiles(this.#files, arg);
     this.#inputs = new StagedInputs(this.#files, this.#folder.newSidePath());
     return { ...call, args: await this.#inputs.stage(args, signal) };
   }

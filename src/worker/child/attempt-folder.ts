@@ -4,7 +4,14 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { attemptFolders, itemFolder, makeAttemptFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folders.ts";
+import {
+  attemptFolders,
+  itemFolder,
+  makeAttemptFolder,
+  makePrivateFolder,
+  runFolder,
+  taskFolder,
+} from "../../store/folders.ts";
 import { mapFiles, type Encoded } from "../../values/codec.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { TaskCall } from "./task-call.ts";

@@ -300,7 +300,8 @@ export class Attempt {
     if (this.hasEnded) return;
     const encoded = encodeEvent(name, value, this.#eventCount + 1);
     this.#eventCount++;
-    const send = (value: Encoded): void => void (this.hasEnded || this.#options.report?.({ name: name as string, value }));
+    const send = (value: Encoded): void =>
+      void (this.hasEnded || this.#options.report?.({ name: name as string, value }));
     // A stream drops its events, so their files are not stored.
     if (!this.call.item && (this.#files || hasFiles(encoded))) this.#lazyFiles.emit(encoded, send);
     else send(encoded);

@@ -28,7 +28,9 @@ export async function publishResult(
   const given = step.verb === "map" ? decode(args[step.needs.length]!) : undefined;
   const elements = step.batch ? (given as unknown[]) : [given];
   // A scan's value is its state and its output, and only the output is published.
-  const values = step.batch ? elementsOf(result) : [step.verb === "scan" && !spec.mode ? elementsOf(result)[1]! : result];
+  const values = step.batch
+    ? elementsOf(result)
+    : [step.verb === "scan" && !spec.mode ? elementsOf(result)[1]! : result];
   const publications: Publication[][] = [];
   for (const [index, value] of values.entries()) {
     const found = filesIn(value);
