@@ -140,9 +140,9 @@ export class Supervisor {
   }
 
   #measureLoad(now: number, stream: StreamSnapshot): void {
-    const { readItems, sourceMs, sourceWorkerMs, waitingItems, isSourceEnded, isStartingProcessors } = stream;
+    const { readItems, sourceMs, sourceWorkerMs, holdUp, isSourceEnded, isStartingProcessors } = stream;
     const { finishedItems } = this.meter;
-    const hasBacklog = waitingItems > 0;
+    const hasBacklog = holdUp !== "source";
     // After the end of the source, the items that were read ahead need no reading and storing.
     const isSteady = finishedItems > 0 && !isStartingProcessors && !isSourceEnded && !this.#replanner.isPlanning;
     this.loadMeter.tick(now, { finishedItems, readItems, sourceMs, sourceWorkerMs, hasBacklog, isSteady });

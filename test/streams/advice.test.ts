@@ -3,7 +3,7 @@ import { Random } from "../../src/planner/random.ts";
 import { withFasterTasks } from "../../src/streams/replanning/advice.ts";
 import { CostTracker } from "../../src/streams/replanning/costs.ts";
 import { proposePlan } from "../../src/streams/replanning/propose.ts";
-import { simulate } from "../../src/streams/replanning/simulate.ts";
+import { simulateBounded } from "../../src/streams/replanning/simulate.ts";
 import { TargetAdjuster } from "../../src/streams/replanning/target-adjuster.ts";
 import { slow } from "../support/needs.ts";
 import { range } from "./support.ts";
@@ -38,6 +38,13 @@ describe("a plan for items of unequal cost", () => {
       /only 422 ms: 10% of the items take too long by themselves.* A latency of \d+ ms can be met/,
     );
     expect(ask({ latency: unmet.latency }, env).unmet).toBeUndefined();
+  });
+
+  test("keeps nearly all its throughput if the latency leaves room for a slow item", () => {
+    const { env } = measure(both(slowEvery(10)));
+    const { plan, capacity, inFlightMax, unmet } = ask({ latency: 0.6 }, env);
+    expect([inFlightMax, unmet]).toEqual([5, undefined]);
+    expect(plan.throughput).toBeGreaterThan(0.85 * capacity);
   });
 
   test("tells steps that are slow for the same items from steps that are slow for different ones", () => {
@@ -131,9 +138,10 @@ function followAdvice(seeds) {
     const after = ask({ ...objective, latency }, { ...env, graph, processors });
     const context = `seed ${seed}: ${text}`;
     expect(after.unmet?.text, context).toBeUndefined();
-    const rate = objective.throughput ?? after.plan.throughput;
-    expect(after.capacity, context).toBeGreaterThanOrEqual(rate);
-    expect(simulate(graph, after.plan, rate, env.variation), context).toBeLessThanOrEqual(latency ?? Infinity);
+    const { throughput: rate = after.pace } = objective;
+    const run = simulateBounded(graph, after.plan, { rate, inFlightMax: after.inFlightMax ?? Infinity }, env.variation);
+    expect(after.capacity, context).toBeGreaterThanOrEqual(objective.throughput ?? 0);
+    expect(run.latency, context).toBeLessThanOrEqual(latency ?? Infinity);
   }
   return [...kinds].sort();
 }

@@ -7,11 +7,15 @@ import { inFlightMax, isConsumerBehind, lacksMemory } from "./throttle.ts";
 
 export type HoldUp = "source" | "store" | "consumer" | "memory";
 
+/** An item may wait this long for its input to be stored, or for a processor, in a stream that keeps up with its source. */
+const shortWaitMs = 100;
+
 export function holdUpOf(owner: OwnerState): HoldUp | undefined {
   const { source, pipeline, buffer } = owner;
   if (isConsumerBehind(owner) || 2 * buffer.unconsumedBytes > limits.streamBytes) return "consumer";
   const [next] = source.waiting;
-  if (!next) return source.state === "reading" ? "source" : undefined;
+  const isKeepingUp = !next || (source.state === "reading" && owner.now - next.arrivedAt < shortWaitMs);
+  if (isKeepingUp) return source.state === "reading" ? "source" : undefined;
   // `passes` has one entry for each item that is in the processors.
   if (pipeline.passes.size >= inFlightMax(owner)) return pipeline.bytes > limits.streamBytes ? "memory" : undefined;
   // Either the next input is not stored yet, or most of the room goes to items that only wait for their commit.

@@ -24,7 +24,7 @@ export function setLayout(
     const cluster = clusters[index]!;
     const { plannedSteps } = cluster;
     const steps = plannedSteps.map(({ step }) => step);
-    cluster.replicas = byAffinity(free, new Set(steps)).slice(0, replicas);
+    cluster.replicas = byAffinity(free, new Set(steps), isSafePlan).slice(0, replicas);
     for (const processor of cluster.replicas) {
       free.delete(processor);
       Object.assign(processor, { steps, lastLayoutId: id, lastAdmission: 0 });
@@ -79,10 +79,15 @@ function retireIfIdle(owner: OwnerState, layout: Layout): void {
   for (const processor of layout.processors) send(owner, processor, ["unassign", layout.id]);
 }
 
-/** Processors on the owner's node come first, and among them those that have run most of the wanted steps before. */
-function byAffinity(processors: Set<ProcessorState>, wanted: Set<number>): ProcessorState[] {
-  // The fraction is below 1, so subtracting 1 puts every remote processor last. Only a remote host has a `linkCost`.
-  const affinity = ({ steps, host }: ProcessorState): number =>
-    steps.filter((step) => wanted.has(step)).length / (steps.length + 1) - (host.linkCost ? 1 : 0);
+/**
+ * Processors on the owner's node come first, and among them those that have run most of the wanted steps before. With
+ * `prefersIdle`, a processor that has items goes after the others, since nobody knows yet how long they will take.
+ */
+function byAffinity(processors: Set<ProcessorState>, wanted: Set<number>, prefersIdle: boolean): ProcessorState[] {
+  // The fraction is below 1, so each penalty outweighs it. Only a remote host has a `linkCost`.
+  const affinity = ({ steps, host, items }: ProcessorState): number =>
+    steps.filter((step) => wanted.has(step)).length / (steps.length + 1) -
+    (host.linkCost ? 2 : 0) -
+    Number(prefersIdle && items.size > 0);
   return [...processors].sort((a, b) => affinity(b) - affinity(a));
 }

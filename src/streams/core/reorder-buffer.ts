@@ -12,9 +12,15 @@ import { changesOf, releaseTurns } from "./key-cache.ts";
 /**
  * With a backlog (items that wait to be admitted) and no objective, nobody waits for any one result, so commits are
  * delayed to leave more time for tasks. The delay is at most `shareOfAge` of the stream's age, so that a short stream
- * still gives its results early.
+ * still gives its results early. Large inputs are not collected, because processors starve during a long commit.
  */
-const commitDelay = { ms: 150, shareOfAge: 0.25, itemsMax: 1024, bytesMax: limits.streamBytes / 4 };
+const commitDelay = {
+  ms: 150,
+  shareOfAge: 0.25,
+  itemsMax: 1024,
+  bytesMax: limits.streamBytes / 4,
+  inputBytesMax: 2 ** 20,
+};
 /**
  * A commit with the stream's status report is sent this often even if nothing changed, which is also how a cancellation
  * is noticed.
@@ -22,7 +28,9 @@ const commitDelay = { ms: 150, shareOfAge: 0.25, itemsMax: 1024, bytesMax: limit
 const reportMs = 1000;
 
 export function addInput({ buffer, isLive }: OwnerState, item: number, stored: Encoded): void {
-  if (!isLive && item >= buffer.counts.stored) buffer.unstoredInputs.push(stored);
+  if (isLive || item < buffer.counts.stored) return;
+  buffer.unstoredInputs.push(stored);
+  buffer.unstoredBytes += stored.length;
 }
 
 export function addAdmitted({ buffer, now }: OwnerState, entry: ItemEntry): void {
@@ -60,6 +68,7 @@ export function commitIfDue(owner: OwnerState, hasBacklog: boolean, isLogDue: bo
     hasBacklog &&
     !throttle.isLowLatency &&
     buffer.uncommitted.length - pipeline.passes.size < commitDelay.itemsMax &&
+    buffer.unstoredBytes < commitDelay.inputBytesMax &&
     pipeline.bytes < commitDelay.bytesMax;
   const delayMs = Math.min(commitDelay.ms, commitDelay.shareOfAge * (buffer.committedAt - owner.startedAt));
   if (canDelay && buffer.committedAt + delayMs > now) return buffer.committedAt + delayMs - now;
@@ -73,6 +82,7 @@ export function commit(owner: OwnerState, hasReport: boolean): void {
   const { buffer, graph, source } = owner;
   const entries = buffer.uncommitted.splice(0, countCommittable(owner));
   const inputs = buffer.unstoredInputs.splice(0);
+  buffer.unstoredBytes = 0;
   const counts = { ...buffer.counts, stored: buffer.counts.stored + inputs.length };
   const scanStates = new Map<string, Encoded>();
   for (const entry of entries) {

@@ -180,6 +180,7 @@ export function createState({ graph, objective, isLive, counts, scanStates, clos
       counts: { stored, committed, failed, dropped, skipped, late, closings: counts.closings ?? 0, idleMs },
       scanStates,
       unstoredInputs: [] as Encoded[],
+      unstoredBytes: 0,
       /** The items that are admitted or dropped and in no commit yet, in input order. */
       uncommitted: [] as ItemEntry[],
       /** The commit that is in progress, and whether a commit has failed. */

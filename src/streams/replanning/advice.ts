@@ -42,7 +42,8 @@ export function advise(
   const graph = withFasterTasks(env.graph, slowScans, scanTime);
   const floor = latencyFloor(graph, env.variation, throughput, latency - env.overhead);
   const isLatencyPossible = floor.inOrder + env.overhead <= latency;
-  const latencyAim = isLatencyPossible ? objective.latency : latencyMargin * (floor.inOrder + env.overhead);
+  // In place of an impossible latency, advise one near the floor. It leaves room for the margins of plans and advice.
+  const latencyAim = isLatencyPossible ? objective.latency : latencyMargin ** 2 * (floor.inOrder + env.overhead);
   const found = findProcessors({ ...env, graph }, { ...objective, latency: latencyAim });
   const advice = {
     processors: found && found.processors > env.processors ? found.processors : undefined,

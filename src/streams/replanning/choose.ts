@@ -9,7 +9,7 @@ import type { RateBound } from "./bottleneck.ts";
 import type { CostVariation } from "./item-trace.ts";
 import { latencyFloor } from "./latency-floor.ts";
 import type { SharedLoad } from "./shared-bounds.ts";
-import { withNoise, simulate } from "./simulate.ts";
+import { withNoise, simulate, simulateBounded } from "./simulate.ts";
 
 /** The costs and the processors to plan for, on one node or on several. Times are in seconds. */
 export interface PlanEnvironment {
@@ -49,6 +49,8 @@ export interface PlanCandidate {
   capacity: number;
   /** The rate at which to admit waiting items. Without one, they are admitted as fast as the plan takes them. */
   pace?: number;
+  /** Set if a bound on the items in flight keeps the latency. The plan's throughput is then below the pace. */
+  inFlightMax?: number;
   /**
    * A higher rate, for clearing the backlog of a source that gives items at its own rate. Items may then queue a
    * little.
@@ -81,6 +83,9 @@ const replacementGain = 1.06;
 const headrooms = [1.25, 1.25, 1.4, 1.6, 2, 2.5];
 /** The shares of a plan's highest allowed rate that are tried for a latency objective. Rare slow items need the low ones. */
 const rateShares = [1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.05, 0.02];
+/** If the slow items take this many times the mean, `boundedPlan` is tried, at these multiples of its capacity. */
+const boundedFromStretch = 1.5;
+const boundedPaceShares = [2, 1];
 /** A latency objective is given up only if the best plan misses it by this factor, because the simulation is not exact. */
 const outOfReachFactor = 1.05;
 
@@ -88,7 +93,9 @@ const outOfReachFactor = 1.05;
 export function choosePlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   if (!hasObjective(target)) return fastestPlan(env);
   const candidate = planForObjective(env, target);
-  return target.isProbe ? candidate : { ...candidate, catchUp: catchUpPaceOf(env, target, candidate) };
+  return target.isProbe || candidate.inFlightMax
+    ? candidate
+    : { ...candidate, catchUp: catchUpPaceOf(env, target, candidate) };
 }
 
 function planForObjective(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
@@ -215,6 +222,10 @@ function planForLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate
     isSearched(target, seed) ? search(env, { latency: share * room }, effortOf(target, seed), seed) : [],
   );
   const trials = [...found, ...(current ? [current] : [])].flatMap((placement) => tryRates(env, target, placement));
+  const bounded = stretch > boundedFromStretch ? boundedPlan(env, target) : undefined;
+  const isFaster = (plan: Plan): boolean =>
+    trials.every(({ rate, latency }) => latency > latencyAim || rate < plan.throughput);
+  if (bounded && isFaster(bounded.plan)) return bounded;
   const least = Math.min(...trials.map(({ latency }) => latency));
   if (least > outOfReachFactor * objective) return { ...fastestPlan(env), latency: least };
   const within = Math.max(latencyAim, least, Math.min(objective, replacementGain * least));
@@ -223,6 +234,25 @@ function planForLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate
     -trial.rate * (trial.placement === current ? replacementGain : 1),
   ]);
   return assessAtRate(env, target, placement, rate);
+}
+
+/**
+ * At a steady rate, an item may be sent to a processor that is busy with a slow one. The fastest plan with only as many
+ * items in flight as it can work on avoids that. Returns it if it is within the latency aim.
+ */
+function boundedPlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate | undefined {
+  const fastest = fastestPlan(env);
+  const { plan: full, capacity } = fastest;
+  // By Little's law, this many items are in flight when the plan is full.
+  const inFlightMax = Math.max(1, Math.round(capacity * full.latency));
+  for (const share of boundedPaceShares) {
+    const pace = Math.min(share * capacity, target.rateCap ?? Infinity);
+    const { latency, rate } = simulateBounded(env.graph, full, { rate: pace, inFlightMax }, env.variation);
+    if (latency + env.overhead > latencyAimOf(target)) continue;
+    const timed = evaluate(env.graph, full, { throughput: Math.min(rate, capacity) });
+    return { ...fastest, plan: timed, pace, inFlightMax, latency: latency + env.overhead };
+  }
+  return undefined;
 }
 
 /** Simulates the placement at falling rates, until one is within the latency aim. */

@@ -96,7 +96,8 @@ export class Replanner {
     const latency = Math.max(planned.latency, proposal!.plan.latency);
     // By Little's law, the number of items in flight is the rate times the latency. The factor allows for slower items.
     // The bound of 4096 limits memory.
-    return { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency) + 1) };
+    const inFlightMax = proposal!.inFlightMax ?? Math.ceil(1.3 * pace * latency) + 1;
+    return { gapMs: 1000 / pace, inFlightMax: Math.min(4096, inFlightMax) };
   }
 
   get isPlanning(): boolean {

@@ -55,7 +55,9 @@ export function sharedLoadOf(sample: LoadSample, { cores, isStoreInThread }: Hos
   // The source is read ahead, so its time is divided by its own count of items.
   const asFinished = (total: number): number => (readItems > 0 ? (total * finishedItems) / readItems : 0);
   const hasBacklog = sample.backlogMs > ms / 2;
-  const [inThread, fixedMs] = isStoreInThread ? [writeMs, commitMs - writeMs] : [0, 0];
+  // Items share commits at a higher rate, unless they come one at a time from a source that keeps the thread full.
+  const sharesCommits = hasBacklog || 2 * (threadMs - commitMs) < fullShare * ms;
+  const [inThread, fixedMs] = isStoreInThread ? [writeMs, sharesCommits ? commitMs - writeMs : 0] : [0, 0];
   const busyMs = threadMs - fixedMs - sourceMs + asFinished(sourceMs);
   // Other programs get their share of the cores, but the system does not let them take all.
   const coresFree = Math.min(cores, Math.max(cores / 2, (cpuMs + idleMs) / ms));

@@ -66,19 +66,29 @@ const sizeLimits = { calls: 30_000, itemsMin: 8, items: 60 };
  * With a `variation`, the items replay the costs of real ones.
  */
 export function simulate(graph: Graph, plan: Timetable, rate: number, variation?: CostVariation): number {
+  return simulateBounded(graph, plan, { rate, inFlightMax: Infinity }, variation).latency;
+}
+
+/** The same, when an item is admitted only while fewer than `inFlightMax` are in flight. That may lower the rate. */
+export function simulateBounded(
+  graph: Graph,
+  plan: Timetable,
+  { rate, inFlightMax }: { rate: number; inFlightMax: number },
+  variation: CostVariation | undefined,
+): { latency: number; rate: number } {
   const copies = copiesOf(graph, plan);
   // By Little's law, this many items are in flight once the processors have filled.
   const warmUpItems = Math.ceil(plan.latency * rate);
   const affordable = Math.floor(sizeLimits.calls / copies.length);
   const wanted = Math.max(sizeLimits.items + 4 * warmUpItems, (variation?.items ?? 0) + 3 * warmUpItems);
   const count = Math.max(sizeLimits.itemsMin, Math.min(wanted, affordable));
-  const items = new PlanSimulation(plan, copies, variation).run(count, rate);
+  const items = new PlanSimulation(plan, copies, variation).run(count, rate, inFlightMax);
   // Results are stored in order, so a slow item also delays those after it.
   items.forEach((item, index) => (item.endedAt = Math.max(item.endedAt, items[index - 1]?.endedAt ?? 0)));
   // The first and the last items meet fewer other items than usual, so up to a quarter is left out at each end.
   const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
   const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
-  return quantile(latencies, 0.95);
+  return { latency: quantile(latencies, 0.95), rate: (count - 1) / items.at(-1)!.at };
 }
 
 /**
@@ -124,6 +134,8 @@ class PlanSimulation {
   readonly #random = new Random(0);
   #items: SimulatedItem[] = [];
   #now = 0;
+  /** `room` is how many more items may be in flight, and `gap` the least time between two admissions. */
+  readonly #admission = { nextItem: 0, isDue: true, gap: 0, room: 0 };
 
   constructor(plan: Timetable, copies: SimulatedCopy[], variation: CostVariation | undefined) {
     this.#variation = variation;
@@ -137,10 +149,11 @@ class PlanSimulation {
     this.#processors = plan.clusters.map(({ replicas }) => Array.from({ length: replicas }, create));
   }
 
-  run(count: number, rate: number): SimulatedItem[] {
+  run(count: number, rate: number, inFlightMax: number): SimulatedItem[] {
+    Object.assign(this.#admission, { gap: 1 / rate, room: inFlightMax });
     this.#items = Array.from({ length: count }, (_, number) => ({
       number,
-      at: number / rate,
+      at: 0,
       route: [],
       // Every copy also waits for the item's admission, and a scan (an `ordered` task) waits until it has processed the
       // item before.
@@ -148,7 +161,7 @@ class PlanSimulation {
       copiesLeft: this.#plan.clusters.map(({ tasks }) => tasks.length),
       endedAt: 0,
     }));
-    for (const item of this.#items) this.#schedule(item.at, () => this.#admit(item));
+    this.#admitIfDue();
     for (let event; (event = this.#events.pop());) {
       this.#now = event.at;
       event.action();
@@ -160,7 +173,20 @@ class PlanSimulation {
     this.#events.push({ at: this.#now + delay, action });
   }
 
+  #admitIfDue(): void {
+    const admission = this.#admission;
+    const item = this.#items[admission.nextItem];
+    if (!item || !admission.isDue || admission.room === 0) return;
+    Object.assign(admission, { nextItem: item.number + 1, isDue: false, room: admission.room - 1 });
+    this.#schedule(admission.gap, () => {
+      admission.isDue = true;
+      this.#admitIfDue();
+    });
+    this.#admit(item);
+  }
+
   #admit(item: SimulatedItem): void {
+    item.at = this.#now;
     // In each cluster, take the replica with the fewest items. Equal replicas take turns.
     item.route = this.#processors.map((replicas) =>
       replicas.reduce((a, b) => ((b.load - a.load || b.lastItem - a.lastItem) < 0 ? b : a)),
@@ -194,7 +220,13 @@ class PlanSimulation {
   #end(item: SimulatedItem, copy: SimulatedCopy): void {
     const processor = item.route[copy.cluster]!;
     item.endedAt = this.#now;
-    if (--item.copiesLeft[copy.cluster]! === 0) processor.load--;
+    if (--item.copiesLeft[copy.cluster]! === 0) {
+      processor.load--;
+      if (item.copiesLeft.every((left) => left === 0)) {
+        this.#admission.room++;
+        this.#schedule(0, () => this.#admitIfDue());
+      }
+    }
     // An edge's `time` includes `send` and `receive`, during which the processor at that end is busy.
     let sending = 0;
     for (const { copy: follower, edge } of copy.followers) {
