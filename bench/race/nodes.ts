@@ -5,13 +5,14 @@ import { stopProcess } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
 import { bin, localPath } from "./harness.ts";
 
-/** Gives `body` a function that starts a node to serve flows.mjs, and kills those nodes afterwards. */
+/** Gives `body` a function that starts a node to serve the file, and kills those nodes afterwards. */
 export async function withNodes(
   body: (start: (store: string, ...args: string[]) => Promise<ChildProcess>) => Promise<void>,
+  file = localPath("flows.mjs"),
 ): Promise<void> {
   const nodes: ChildProcess[] = [];
   const start = async (store: string, ...args: string[]): Promise<ChildProcess> => {
-    const node = spawn(process.execPath, [bin, "node", localPath("flows.mjs"), "--store", store, ...args], {
+    const node = spawn(process.execPath, [bin, "node", file, "--store", store, ...args], {
       stdio: ["ignore", "ignore", "pipe"],
     });
     nodes.push(node);
@@ -29,7 +30,7 @@ export function cpuMs({ pid }: ChildProcess): number {
   return 10 * (Number(fields[11]) + Number(fields[12]));
 }
 
-export function residentBytes({ pid }: ChildProcess, peak = false): number {
+export function residentBytes({ pid }: Pick<ChildProcess, "pid">, peak = false): number {
   return (
     1024 *
     Number(new RegExp(`${peak ? "VmHWM" : "VmRSS"}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1])
