@@ -2,6 +2,7 @@
 import { SHARED_POOL } from "../client/records.ts";
 import { openLauncher } from "../node/launcher.ts";
 import type { Node } from "../node/node.ts";
+import { startSpareWorker } from "../node/spare-worker.ts";
 import { parseDuration } from "../values/units.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { optional } from "../workflow/options.ts";
@@ -18,6 +19,7 @@ export async function serve(worker: WorkerProcess, options: ServeFlags): Promise
   const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
   // With `streams: "also"`, the node runs streams as well as runs.
   const settings = { ...(await readNodeFlags(options, worker)), pool: SHARED_POOL, streams: "also" as const, retainMs };
+  const addWorkers = options.watch ? undefined : startSpareWorker(worker);
   if (!options.watch) await worker.ready;
   // The launcher holds the open store, which the code in cli/ may not use directly.
   const launcher = await openLauncher(options, notice);
@@ -40,7 +42,7 @@ export async function serve(worker: WorkerProcess, options: ServeFlags): Promise
     };
     return exitCodeOf(await Promise.race([drained, nodes.failed, reload()]).finally(() => stopped.abort()));
   }
-  const node = await launcher.startNode(settings);
+  const node = await launcher.startNode({ ...settings, addWorkers });
   // `drained` resolves once a signal has arrived, and the node has finished its running tasks and stopped.
   const { drained } = drainOnSignal(node, settings.drainMs);
   await announce(node, worker);

@@ -58,6 +58,7 @@ export class NodeComponents {
       onOutput,
       freeBytes: () => budget.bytesForWorkers,
     });
+    node.addWorkers?.(workers);
     budget.workers = workers;
     this.#node = node;
     // `flyball run`, which has a pool of its own, prints the failures of its runs itself.

@@ -6,6 +6,7 @@ import { printNotice as notice, writeStderr } from "../runtime/stderr.ts";
 import { loadFiles } from "./load-files.ts";
 import { Node } from "./node.ts";
 import { defaultDrainMs } from "./options.ts";
+import { startSpareWorker } from "./spare-worker.ts";
 import { readTuning, tuningKeys, type TuningOptions } from "./tuning.ts";
 import { isFinished, SHARED_POOL } from "../store/records.ts";
 import { readTelemetry, type TelemetryOptions } from "../telemetry/settings.ts";
@@ -63,6 +64,7 @@ export async function open(options: OpenOptions): Promise<Engine> {
     return url;
   });
   const firstWorker = loadFiles(options.workflows, options);
+  const addWorkers = startSpareWorker(firstWorker);
   const client = await connect({ store: options.store, files: options.files }).catch((error: unknown) => {
     firstWorker.kill();
     throw error;
@@ -76,7 +78,7 @@ export async function open(options: OpenOptions): Promise<Engine> {
       firstWorker: worker,
       ...settings,
       // "also" means that the node runs streams as well as runs.
-      ...(pool === SHARED_POOL && { streams: "also", nats }),
+      ...(pool === SHARED_POOL && { streams: "also", nats, addWorkers }),
       // Only one node of this process can listen on the metrics port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print: printTaskOutput,

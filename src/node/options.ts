@@ -1,5 +1,6 @@
 // The settings of a node, which `open` and the command line have already checked when they pass them to `Node.start`.
 import type { OutputLine } from "../worker/log.ts";
+import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { Batch } from "../store/batch.ts";
 import type { Store } from "../store/store.ts";
@@ -17,6 +18,8 @@ export interface NodeOptions {
   pool: number;
   /** The worker that loads the workflow files. */
   firstWorker: WorkerProcess;
+  /** Gives the node's pool any other worker that has been started already. */
+  addWorkers?: (pool: WorkerPool) => void;
   slots?: number;
   /** The node's tags. A step with the option `on` runs only on a node that has those labels. */
   labels: string[];

@@ -76,6 +76,11 @@ export class WorkerPool {
     if (!first.hasExited) this.#markIdle(first);
   }
 
+  /** Takes a worker that was started before the pool was made, and may still be loading. */
+  adopt(worker: WorkerProcess): void {
+    this.#watchStart(worker, false);
+  }
+
   /** How many workers can be acquired now. */
   get idle(): number {
     return this.#idle.length;
@@ -214,6 +219,10 @@ export class WorkerPool {
     } catch (error) {
       return this.health.recordFailure(error, isTrial);
     }
+    this.#watchStart(worker, isTrial);
+  }
+
+  #watchStart(worker: WorkerProcess, isTrial: boolean): void {
     this.#add(worker);
     this.#starting.add(worker);
     // Only the first of these three events counts: the worker is ready, it fails, or its time is up.
