@@ -30,7 +30,7 @@ export async function withStoredFiles(
   const stored = await store([...new Set(refs.flatMap((ref) => (isStored(ref) ? [] : ref.source)))]);
   const placed = refs.map((ref) =>
     isStored(ref)
-      ? { file: ref, origin: ref.group ?? ref.set }
+      ? { file: { ...ref, path: undefined }, origin: ref.group ?? ref.set }
       : { file: stored.get(ref.source)!, origin: dirname(ref.source) },
   );
   return replaceFiles([value], arrange(placed))[0]!;

@@ -6,7 +6,7 @@ import { findProgram } from "./servers.ts";
 import { mountTmpfs } from "./small-disk.ts";
 
 /**
- * Defines a suite that needs programs or files, given as { name or path: Debian package }. If one is missing, the suite
+ * Defines a suite that needs programs or files, given as { name or path: Debian package or command }. If one is missing, the suite
  * is skipped with a message that says how to install it. Under CI the suite fails instead.
  */
 export function describeWith(needs: Record<string, string>, name: string, body: () => void, options = {}) {
@@ -14,7 +14,8 @@ export function describeWith(needs: Record<string, string>, name: string, body: 
     ([what]) => !(what.startsWith("/") ? existsSync(what) : findProgram(what)),
   );
   if (missing.length === 0) return describe(name, options, body);
-  const message = `${name}: needs \`sudo apt-get install ${missing.map(([, debian]) => debian).join(" ")}\``;
+  const commands = missing.map(([, from]) => (from.includes(" ") ? from : `sudo apt-get install ${from}`));
+  const message = `${name}: needs \`${commands.join("; ")}\``;
   if (process.env.CI !== "true") process.stderr.write(`Skipped ${message}\n`);
   test(message, (context) => {
     if (process.env.CI === "true") throw new Error(message);
@@ -33,6 +34,7 @@ export function describeWithMounts(name: string, body: () => void) {
   return describe(name, body);
 }
 
+export const minio = { minio: "micromamba install -c conda-forge minio-server" };
 export const postgres = { initdb: "postgresql" };
 
 /** Returns the URL of a new, empty store in the tests' PostgreSQL. */
