@@ -1,9 +1,10 @@
 // `flyball results`: prints a stream's stored results, a line of JSON for each, as `flyball stream` does.
+import { readCursor } from "../client/result-cursor.ts";
 import { toPlainResults } from "../client/stream-results.ts";
 import type { ItemResult } from "../streams/core/entry.ts";
 import { toJson } from "../values/json.ts";
 import { openExisting } from "./open-client.ts";
-import { parseCount, type CommonOptions } from "./options.ts";
+import type { CommonOptions } from "./options.ts";
 import { print } from "./terminal.ts";
 
 /** Results are joined into writes of about this size, because one write for each line would limit the rate. */
@@ -26,7 +27,7 @@ type ResultFlags = CommonOptions & { after?: string; failed?: boolean; follow?: 
 
 export async function results(id: string, options: ResultFlags): Promise<void> {
   const { failed, follow = false } = options;
-  const after = options.after === undefined ? undefined : parseCount(options.after, "--after", 0);
+  const after = options.after === undefined ? undefined : readCursor(options.after, "--after");
   const client = await openExisting(options);
   for await (const page of client.followResults(await client.findStream(id), { after, failed, follow }))
     await printResults(page);

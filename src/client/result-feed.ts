@@ -5,15 +5,16 @@ import { onAbort } from "../runtime/abort.ts";
 import type { Store } from "../store/store.ts";
 import type { StreamProgress } from "../store/stream-history.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { resultsIn } from "../streams/chunks.ts";
-import { itemsIn, type ItemResult } from "../streams/core/entry.ts";
+import type { ItemResult } from "../streams/core/entry.ts";
 import { NotFoundError } from "../values/errors.ts";
 import { TrimmedError } from "./errors.ts";
+import { noClosing, type ResultCursor } from "./result-cursor.ts";
+import { readResultPage } from "./result-pages.ts";
 import { findStream } from "./stored-streams.ts";
 
 export interface ResultQuery {
-  /** The last item that the reader has. By default it begins with the oldest result that is stored. */
-  after?: number;
+  /** The last result that the reader has. By default it begins with the oldest result that is stored. */
+  after?: ResultCursor;
   /** Only the items that failed. */
   failed?: boolean;
   /** Whether to wait for more results until the stream has ended. */
@@ -21,10 +22,9 @@ export interface ResultQuery {
   signal?: AbortSignal;
 }
 
-/** A reader that has all results before the item `next`. It gets "deleted" if the stream is gone. */
+/** A reader that has all results that the stream had when it was `seen`. It gets "deleted" if the stream is gone. */
 interface Waiter {
-  key: number;
-  next: number;
+  seen: StreamProgress;
   resolve(progress: StreamProgress | "deleted" | undefined): void;
   reject(error: unknown): void;
 }
@@ -39,11 +39,13 @@ function hasEnded({ state, owner }: StreamProgress): boolean {
   return state !== "running" && owner === null;
 }
 
-/** The part of a stored result from the item `from` on. One result may stand for several dropped items. */
-function partFrom(result: ItemResult, from: number): ItemResult[] {
-  const skipped = from - result.item;
-  if (skipped <= 0) return [result];
-  return skipped < itemsIn(result) ? [{ item: from, dropped: itemsIn(result) - skipped }] : [];
+/** The store does not count the closing items that have finished, so any commit may have added the result of one. */
+function mayHaveMore(now: StreamProgress, seen: StreamProgress): boolean {
+  return now.committed > seen.committed || (now.closings > 0 && now.seq > seen.seq) || hasEnded(now);
+}
+
+export function checkNotTrimmed(id: string, { item }: ResultCursor, { trimmed }: StreamProgress): void {
+  if (item + 1 < trimmed) throw new TrimmedError(id, item + 1, trimmed);
 }
 
 export class ResultFeed {
@@ -68,33 +70,27 @@ export class ResultFeed {
   async *pages(stream: StreamRecord, query: ResultQuery): AsyncGenerator<ItemResult[], void> {
     const { id, key } = stream;
     const { after, failed = false, follow, signal } = query;
-    let next = after === undefined ? stream.trimmed : after + 1;
+    let cursor = after ?? { item: -1, closingId: noClosing };
     // A reader that named no item has lost nothing until it has had a result.
-    let mayMoveOn = after === undefined;
+    let mayMoveOn = !after;
     try {
       for (let progress: StreamProgress | "deleted" | undefined = stream; progress && !signal?.aborted;) {
         if (progress === "deleted") throw new NotFoundError(`the stream ${id} has been deleted or reset`);
-        if (next < progress.trimmed && !mayMoveOn) throw new TrimmedError(id, next, progress.trimmed);
-        next = Math.max(next, progress.trimmed);
-        const end = follow ? progress.committed : stream.committed;
-        if (next >= end) {
-          if (!follow || hasEnded(progress)) return;
-          progress = await this.#waitForMore(key, next, signal);
-          continue;
-        }
-        const chunks = await this.#store.streamHistory.results(key, next, failed);
-        const last = chunks.at(-1);
-        // A trim deletes the oldest chunks, so nothing is missing from a page that begins at the wanted item.
-        if (!last || chunks[0]!.first > next) {
+        if (mayMoveOn && cursor.item + 1 < progress.trimmed)
+          cursor = { item: progress.trimmed - 1, closingId: noClosing };
+        checkNotTrimmed(id, cursor, progress);
+        const seen: StreamProgress = follow ? progress : stream;
+        const page = await readResultPage(this.#store, seen, cursor, failed);
+        if (page.mayHaveHoles) {
           progress = (await this.#store.streamHistory.progress([key]))[0] ?? "deleted";
-          if (progress === "deleted" || next < progress.trimmed) continue;
+          if (progress === "deleted" || cursor.item + 1 < progress.trimmed) continue;
         }
-        const page = chunks
-          .flatMap(resultsIn)
-          .flatMap((result) => (failed && !("failure" in result) ? [] : partFrom(result, next)));
-        next = last ? last.first + last.count : end;
-        mayMoveOn &&= page.length === 0;
-        if (page.length > 0) yield page;
+        cursor = page.cursor;
+        mayMoveOn &&= page.results.length === 0;
+        if (page.results.length > 0) yield page.results;
+        if (!page.isLast) continue;
+        if (!follow || hasEnded(seen)) return;
+        progress = await this.#waitForMore(seen, signal);
       }
     } catch (error) {
       if (!this.#isClosed) throw error;
@@ -106,20 +102,15 @@ export class ResultFeed {
     for (const waiter of this.#waiters) waiter.resolve(undefined);
   }
 
-  #waitForMore(
-    key: number,
-    next: number,
-    signal: AbortSignal | undefined,
-  ): Promise<StreamProgress | "deleted" | undefined> {
-    if (this.#isClosed) return Promise.resolve(undefined);
+  #waitForMore(seen: StreamProgress, signal: AbortSignal | undefined): Promise<StreamProgress | "deleted" | undefined> {
+    if (this.#isClosed || signal?.aborted) return Promise.resolve(undefined);
     return new Promise((resolve, reject) => {
       const forget = (): void => {
         this.#waiters.delete(waiter);
         removeListener?.();
       };
       const waiter: Waiter = {
-        key,
-        next,
+        seen,
         resolve: (progress) => (forget(), resolve(progress)),
         reject: (error) => (forget(), reject(error)),
       };
@@ -136,12 +127,12 @@ export class ResultFeed {
         await sleep(pauseMs);
         const waiters = [...this.#waiters];
         if (waiters.length === 0) break;
-        const found = await this.#store.streamHistory.progress([...new Set(waiters.map(({ key }) => key))]);
+        const found = await this.#store.streamHistory.progress([...new Set(waiters.map(({ seen }) => seen.key))]);
         const byKey = new Map(found.map((progress) => [progress.key, progress]));
         pauseMs = Math.min(pollMs.max, 2 * pauseMs);
         for (const waiter of waiters) {
-          const progress = byKey.get(waiter.key);
-          if (progress && progress.committed <= waiter.next && !hasEnded(progress)) continue;
+          const progress = byKey.get(waiter.seen.key);
+          if (progress && !mayHaveMore(progress, waiter.seen)) continue;
           waiter.resolve(progress ?? "deleted");
           pauseMs = pollMs.min;
         }

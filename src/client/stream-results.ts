@@ -8,8 +8,9 @@ import { decode, hasFiles } from "../values/codec.ts";
 import { checkId } from "../values/names.ts";
 import { badValue } from "../values/units.ts";
 import { checkWorkflow } from "../workflow/definition.ts";
-import { checkInteger, checkKeys, optional } from "../workflow/options.ts";
+import { checkKeys, optional } from "../workflow/options.ts";
 import { failureFields, ItemError } from "./errors.ts";
+import { readCursor } from "./result-cursor.ts";
 import type { ResultFeed } from "./result-feed.ts";
 import { checkSignal } from "./start-options.ts";
 import type { Closing } from "../store/stream-keys.ts";
@@ -82,7 +83,7 @@ export function withFileLocations(files: FileStore, result: ItemResult): ItemRes
 }
 
 /** Like `toStreamResults`, but with plain errors, and with null for an output that is undefined. */
-export function* toPlainResults(result: ItemResult): Generator<{ item: number }> {
+export function* toPlainResults(result: ItemResult): Generator<{ item: number; closing?: ClosingItem }> {
   for (const plain of present(result, (_, failure) => failureFields(failure))) {
     if ("output" in plain) plain.output ??= null;
     yield plain;
@@ -103,7 +104,7 @@ export function readResults<O>(
     if (typeof value !== "boolean") throw badValue(`results: ${key}`, "true or false", value);
     return value;
   }) as [boolean, boolean];
-  const after = optional(given.after, (item) => checkInteger(item, -1, "results: after"));
+  const after = optional(given.after, (place) => readCursor(place, "results: after"));
   const callerSignal = checkSignal(given.signal, "results");
   const left = new AbortController();
   const { signal } = left;

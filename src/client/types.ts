@@ -70,8 +70,8 @@ export interface EventOptions {
 }
 
 export interface ResultOptions {
-  /** The last item that the caller has. By default the results begin with the oldest that is stored. */
-  after?: number;
+  /** The last result that the caller has, or its item's number. By default it begins with the oldest that is stored. */
+  after?: number | { item: number; closing?: { id: number } };
   /** Only the items that failed. */
   failed?: boolean;
   /** With false, the iteration ends with the results that are stored now. */

@@ -12,7 +12,7 @@ import { eventLimits, defaultPaths } from "./events.ts";
 import { bodyBytesMax } from "./params.ts";
 import type { Route } from "./route.ts";
 import { runEventsHeaders, runEventsQuery } from "./run-events.ts";
-import { resultsQuery } from "./stream-events.ts";
+import { resultsHeaders, resultsQuery } from "./stream-events.ts";
 import { callWorkflow } from "./routes/actions.ts";
 
 const ApiProblem = z
@@ -110,7 +110,7 @@ const streamEventsOperation: Operation = {
   summary: "Follow a stream's results, as server-sent events",
   description:
     "Each unnamed event has its item as its `id`, and its data is a `StreamResult` as JSON. An event named `end` comes once the stream has ended, and one named `error` if the next results are deleted before they are sent.",
-  requestParams: { path: z.object({ id: z.string() }), query: resultsQuery, header: runEventsHeaders },
+  requestParams: { path: z.object({ id: z.string() }), query: resultsQuery, header: resultsHeaders },
   responses: streamResponses({
     400: "The request is malformed",
     404: "There is no such stream, or `retain` has deleted the results",

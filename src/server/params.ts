@@ -14,7 +14,7 @@ export const textParam = z
   .regex(/^\P{Cc}*$/u, "must hold no control character");
 
 /** The error of `parse` starts with the name "it", which is removed, since the API names the field. */
-function parseOrAddIssue<T>(context: z.RefinementCtx, parse: () => T): T {
+export function parseOrAddIssue<T>(context: z.RefinementCtx, parse: () => T): T {
   try {
     return parse();
   } catch (error) {

@@ -13,7 +13,10 @@ export interface ChunkHeader {
   ageMs: number | null;
 }
 
-export type StreamProgress = Pick<StreamRecord, "key" | "committed" | "trimmed" | "state" | "owner">;
+export type StreamProgress = Pick<
+  StreamRecord,
+  "key" | "seq" | "closings" | "committed" | "trimmed" | "state" | "owner"
+>;
 
 /** The most that one read returns, unless its first chunk is larger. More takes fewer queries, but more memory. */
 const pageMax = { chunks: 256, bytes: 2 ** 20 };
@@ -27,7 +30,7 @@ export function firstChunksWithin<T extends { bytes: number }>(chunks: readonly 
 export class StreamHistory extends Queries {
   /** A stream that has been deleted is left out. */
   progress(keys: readonly number[]): Promise<StreamProgress[]> {
-    const select = `SELECT key, committed, trimmed, state, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner
+    const select = `SELECT key, seq, closings, committed, trimmed, state, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner
       FROM flyball.streams WHERE key = ANY($1) AND id IS NOT NULL`;
     return this.sql.query(select, keys);
   }

@@ -105,7 +105,7 @@ export function keyedStatements(
 /** Deletes the states and the unfinished closing items of the steps, if the SQL condition `isOwner` holds. */
 export function deleteKeysStatements(
   isOwner: string,
-  ...params: [stream: number, seq: number, steps: readonly string[]]
+  ...params: [stream: number, lease: number, steps: readonly string[]]
 ): SqlStatement[] {
   const where = `WHERE stream = $1 AND step = ANY($3) AND ${isOwner}`;
   return [

@@ -206,14 +206,20 @@ export class StreamStore extends Queries {
 
   /**
    * Makes the lease the stream's owner, if the stream has none and is still at `seq`. Afterwards it is at `seq + 1`.
+   * The states of `removedSteps` are deleted in the transaction that stores the new graph.
    */
-  async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, stream: NewStream): Promise<boolean> {
+  async acquire(
+    { key, seq }: Pick<StreamRecord, "key" | "seq">,
+    lease: number,
+    stream: NewStream,
+    removedSteps: readonly string[] = [],
+  ): Promise<boolean> {
     // A completed stream of an iterable may only be read, and then keeps what describes how it ran.
     const goesOn = "state <> 'completed' OR live > 0 OR kind <> 'iterable'";
     const ifGoesOn = (column: string, value: string): string =>
       `${column} = CASE WHEN ${goesOn} THEN ${value} ELSE ${column} END`;
     // A repeated call finds `seq` raised already, and then adds 0 to `sessions`.
-    const taken = await this.write([
+    const update: SqlStatement = [
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4,
          ${reopenIf(goesOn)}, updated_at = flyball.now_ms(), ${ifGoesOn("objective", "$5")}, ${ifGoesOn("last_code", "$6")},
          live = $7, deploy = $8, ${ifGoesOn("retain_ms", "$9")}, command = coalesce($10, command), code = coalesce(code, CASE WHEN sessions = 0 THEN $6 END)
@@ -221,8 +227,19 @@ export class StreamStore extends Queries {
        RETURNING key`,
       ...[key, lease, seq, stream.graph, JSON.stringify(stream.objective), stream.code ?? null],
       ...[Number(stream.live), stream.deploy ?? 0, stream.retainMs ?? null, stream.command ?? null],
-    ]);
-    return taken.length > 0;
+    ];
+    const isOwner = `EXISTS (SELECT 1 FROM flyball.streams WHERE key = $1 AND owner = $2 AND seq = ${seq + 1})`;
+    const deletes: SqlStatement[] = [
+      [
+        `DELETE FROM flyball.stream_states WHERE stream = $1 AND scan = ANY($3) AND ${isOwner}`,
+        key,
+        lease,
+        removedSteps,
+      ],
+      ...deleteKeysStatements(isOwner, key, lease, removedSteps),
+    ];
+    const [taken] = await this.sql.transact([update, ...(removedSteps.length > 0 ? deletes : [])]);
+    return taken!.length > 0;
   }
 
   /**
@@ -299,15 +316,6 @@ export class StreamStore extends Queries {
     const select = "SELECT scan, state FROM flyball.stream_states WHERE stream = $1";
     const rows = await this.sql.query<{ scan: string; state: Encoded }>(select, key);
     return new Map(rows.map(({ scan, state }) => [scan, state]));
-  }
-
-  /** Deletes the states of the scans that the stream's code no longer has, unless the stream has changed its owner. */
-  async deleteStates({ key, seq }: Pick<StreamRecord, "key" | "seq">, scans: readonly string[]): Promise<void> {
-    const isOwner = "EXISTS (SELECT 1 FROM flyball.streams WHERE key = $1 AND seq = $2)";
-    await this.sql.transact([
-      [`DELETE FROM flyball.stream_states WHERE stream = $1 AND scan = ANY($3) AND ${isOwner}`, key, seq, scans],
-      ...deleteKeysStatements(isOwner, key, seq, scans),
-    ]);
   }
 
   /** Marks the stream as stopped if it is unfinished or has an owner. The owner learns of that from its next commit. */

@@ -5,7 +5,7 @@ import { resultChunks, resultsIn } from "./chunks.ts";
 import type { ItemEntry, ItemResult } from "./core/entry.ts";
 
 /** How many results one query reads. More takes fewer queries, but more memory. */
-const pageSize = 256;
+export const closingsPerPage = 256;
 
 export function closedRows(entries: readonly ItemEntry[]): KeyedCommit["closed"] {
   return entries.flatMap(({ closing, result, isVoid }) => {
@@ -14,6 +14,10 @@ export function closedRows(entries: readonly ItemEntry[]): KeyedCommit["closed"]
       { closing, result: isVoid ? undefined : resultChunks([result!])[0]!.data, hasFailed: "failure" in result! },
     ];
   });
+}
+
+export function closingResult({ result: data, ...closing }: Closing & { result: Buffer }): ItemResult {
+  return { ...resultsIn({ kind: "results", first: closing.position - 1, count: 1, data })[0]!, closing };
 }
 
 /** Reads the results of a stream's closing items in order, as a reader of its other results gets to their places. */
@@ -41,13 +45,13 @@ export class ClosingReader {
   async *before(item: number, committed: number): AsyncGenerator<ItemResult> {
     for (;;) {
       if (this.#page.length === 0)
-        this.#page = await this.#store.finishedClosings(this.#stream, this.#after, committed, pageSize);
+        this.#page = await this.#store.finishedClosings(this.#stream, this.#after, committed, closingsPerPage);
       // More closing items may yet finish after the last committed input, but none before it.
       if (this.#page.length === 0) return void (this.#knownBelow = committed);
       if (this.#page[0]!.position > item) return;
-      const { result: data, ...closing } = this.#page.shift()!;
-      this.#after = closing;
-      yield { ...resultsIn({ kind: "results", first: closing.position - 1, count: 1, data })[0]!, closing };
+      const row = this.#page.shift()!;
+      this.#after = row;
+      yield closingResult(row);
     }
   }
 }

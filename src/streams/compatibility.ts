@@ -10,10 +10,20 @@ const kindTexts: Record<StreamKind, string> = {
   service: "is a service",
 };
 
-/** The keyed steps of the graph `before` whose stored states the present graph has no use for, or would misread. */
-export function outdatedKeyedSteps(before: WorkflowGraph, graph: WorkflowGraph): string[] {
-  const [old, present] = [describeStates(before), describeStates(graph)];
-  return before.steps.flatMap(({ name, keyed }) => (keyed && old.get(name) !== present.get(name) ? name : []));
+/** The names of the steps that had a state in the graph `before`, and that the present graph lacks. */
+export function removedStates(before: WorkflowGraph, graph: WorkflowGraph): string[] {
+  const present = describeStates(graph);
+  return [...describeStates(before).keys()].filter((name) => !present.has(name));
+}
+
+/** Names a step whose stored state the present graph would misread, as when a scan has gained a key. */
+function describeChangedState(before: WorkflowGraph, graph: WorkflowGraph): string | false {
+  const present = describeStates(graph);
+  const [name, stored] = [...describeStates(before)].find(([name, old]) => old !== (present.get(name) ?? old)) ?? [];
+  return (
+    name !== undefined &&
+    `has the state of ${stored}, and not of ${present.get(name)} (a step with a new name starts with no state)`
+  );
 }
 
 /**
@@ -33,7 +43,7 @@ export function describeMismatch(
   if (isService && record.stored === 0) return false;
   if (before.version !== graph.version)
     return `is of ${before.version ? `version ${before.version}` : "no version"} of the workflow`;
-  if (isService) return false;
+  if (isService) return describeChangedState(before, graph);
   const scansOf = (of: WorkflowGraph): string => [...describeStates(of).values()].sort().join(", ") || "none";
   return (
     (record.live !== live && `is ${record.live ? "live" : "not live"}`) ||

@@ -77,9 +77,10 @@ export class StreamOwner {
     const { graph } = workflow;
     const { record } = ownership;
     const send = this.send.bind(this);
+    const inputSalt = record.live && record.kind !== "iterable" ? record.salt : undefined;
     this.#options = options;
     this.#state = createState(
-      { graph, objective, isLive: record.live, counts: record, scanStates, closings },
+      { graph, objective, isLive: record.live, inputSalt, counts: record, scanStates, closings },
       performance.now(),
     );
     this.#reader = new SourceReader(source, send);

@@ -8,7 +8,7 @@ import { ConflictError, FlyballError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { resultChunks } from "./chunks.ts";
-import { describeMismatch, resetAdvice } from "./compatibility.ts";
+import { describeMismatch, removedStates, resetAdvice } from "./compatibility.ts";
 import type { CommitCommand } from "./core/events.ts";
 import type { InputSource } from "./source.ts";
 import { closedRows } from "./closing-results.ts";
@@ -83,13 +83,17 @@ export class Ownership {
       const record = await store.streams.get(id);
       if (seen && (record?.key !== seen.key || record.seq !== seen.seq || record.isPaused)) return undefined;
       if (!record) continue;
-      const mismatch = describeMismatch(record, await store.runs.graph(record.graph), stream, graph);
+      const before = await store.runs.graph(record.graph);
+      const mismatch = describeMismatch(record, before, stream, graph);
       const isService = record.kind === "service" && stream.kind === "service";
       const advice = isService ? resetAdvice(id) : "a new stream needs a new id";
       if (mismatch) throw new ConflictError(`the stream ${id} exists and ${mismatch}; ${advice}`);
       if (record.isPaused) throw new ConflictError(`the service ${id} is paused; see \`flyball services resume\``);
       const lease = node.lease();
-      if (await store.streams.acquire(record, lease, stream)) {
+      // A step that came back with its old state would have missed the items in between.
+      const removed = record.committed > 0 ? removedStates(before, graph) : [];
+      if (await store.streams.acquire(record, lease, stream, removed)) {
+        for (const name of removed) node.notice(`the service ${id} no longer has "${name}", so its state is deleted`);
         const change = !isService && describeCodeChange(`the stream ${id}`, record, stream.code);
         if (change) node.notice(change);
         return new Ownership(node, stream, record, lease);
@@ -121,11 +125,6 @@ export class Ownership {
     this.source = { position: record.position, gaps: record.gaps };
     this.#lease = lease;
     this.#seq = record.seq + 1;
-  }
-
-  /** Deletes the stored states of these scans. Call it before the first commit. */
-  async deleteStates(scans: readonly string[]): Promise<void> {
-    await this.#node.store.streams.deleteStates({ key: this.record.key, seq: this.#seq }, scans);
   }
 
   /**

@@ -7,7 +7,6 @@ import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 import { hasNoEffects } from "../workflow/modes.ts";
 import type { Source } from "../workflow/source.ts";
 import { ClosingReader } from "./closing-results.ts";
-import { outdatedKeyedSteps } from "./compatibility.ts";
 import { StreamOwner } from "./owner.ts";
 import { removeUncommittedFolders } from "./item-folders.ts";
 import { resultsIn } from "./chunks.ts";
@@ -20,7 +19,6 @@ import { StreamSource, type InputSource, type StreamInputs } from "./source.ts";
 import { localRunner } from "./source-pump.ts";
 import { SourceWorker } from "./source-worker.ts";
 import { StreamTrimmer } from "./trimmer.ts";
-import { isOrdered } from "../workflow/keyed.ts";
 import { openFiles } from "../files/file-store.ts";
 
 export interface StreamRequest extends Pick<NewStream, "retainMs" | "command"> {
@@ -194,27 +192,12 @@ export class StreamSession {
     });
   }
 
-  /** A scan that came back with its old state would have missed the items in between. */
-  async #deleteRemovedStates(ownership: Ownership, scanStates: Map<string, unknown>): Promise<void> {
-    const { graph } = this.#request.workflow;
-    const kept = graph.steps.filter(isOrdered).map(({ name }) => name);
-    const removed = [...scanStates.keys()].filter((name) => !kept.includes(name));
-    removed.push(...outdatedKeyedSteps(await this.#node.store.runs.graph(ownership.record.graph), graph));
-    if (removed.length === 0) return;
-    await ownership.deleteStates(removed);
-    for (const name of removed) {
-      scanStates.delete(name);
-      this.#node.notice(`the stream ${this.#request.id} has removed or changed "${name}", so its state is deleted`);
-    }
-  }
-
   async #start(ownership: Ownership, source: InputSource): Promise<StreamOwner | undefined> {
     if (this.#closing) return undefined;
     const node = this.#node;
     const { workflow, objective, service, retainMs, drainMs } = this.#request;
     await removeUncommittedFolders(node.workers.setup.filesDir, ownership.record, ownership.record.committed);
     const scanStates = await node.store.streams.states(ownership.record.key);
-    if (service) await this.#deleteRemovedStates(ownership, scanStates);
     const { key, committed, closings: closingCount } = ownership.record;
     const closings = closingCount > 0 ? await node.store.streamKeys.unfinishedClosings(key, committed) : [];
     const storedCosts = await costStore(node.store).get(costsKey(workflow.graph));

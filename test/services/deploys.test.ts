@@ -32,6 +32,16 @@ describe("the choice of code for a service", () => {
     expect(decide(deploy, offers)).toEqual([leases, problem && expect.stringMatching(problem)]);
   });
 
+  test("a scan that gains a key cannot keep its state", () => {
+    const scan = { name: "total", verb: "scan" };
+    const keyed = { ...scan, keyed: {}, argument: { fields: [["key", { ref: { step: 0, path: [] } }]] } };
+    const [before, graph] = [scan, keyed].map((step) => ({ ...graphOf(), steps: [step] }));
+    const decision = decideService({ id: "s", kind: "service", deploy: 1, stored: 1 }, before, [
+      { ...offer(1, 2, 2), graph },
+    ]);
+    expect(decision).toMatchObject({ candidates: [], problem: expect.stringContaining('not of "total" by key') });
+  });
+
   test("any version may have a service that has had no item", () => {
     expect(decide(1, [offer(1, 1, 1), offer(2, 2, 2, "2")], 0)).toEqual([[2], undefined]);
   });
@@ -98,7 +108,7 @@ test("the API and the metrics show and control a service", slow, async () => {
   const ui = await startUi(user);
   await outputs(engine, "count", 3);
   const result = (item) => ({ item, output: { input: item, a: item + 1 } });
-  expect(await ui.read("/streams/count/results?limit=2")).toEqual({ results: [result(0), result(1)], next: 1 });
+  expect(await ui.read("/streams/count/results?limit=2")).toEqual({ results: [result(0), result(1)], next: "1" });
   expect(await ui.read("/streams/count/results?after=1")).toEqual({ results: [result(2)] });
   expect(await ui.read("/streams/count/results?failed=true")).toEqual({ results: [] });
   expect((await ui.post("/services/count/pause")).body).toMatchObject({ state: "paused", source: { position: 2 } });

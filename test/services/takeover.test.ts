@@ -3,7 +3,7 @@ import { describeStores, slow } from "../support/needs.ts";
 import { isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { range, runningSums } from "../streams/support.ts";
-import { fill, outputs, pidOf, statusWhen, sumsService } from "./support.ts";
+import { fill, outputs, pidOf, queueSource, statusWhen, sumsService, take } from "./support.ts";
 
 const node = (user) => user.node(["flow.ts", "--slots", "1"]);
 const positionsGiven = (user) => user.journal("source").map((line) => line.split(" ")[1]);
@@ -107,4 +107,42 @@ test("`flyball stream` runs a service in the foreground, and a node goes on afte
   const { stdout } = await user.cli(["results", "sums", "--after", "8"]);
   expect(jsonLines(stdout)).toEqual([{ item: 9, output: 45 }]);
   expect(positionsGiven(user)).toEqual(["start", "4", "7"]);
+});
+
+test("a takeover closes no window early, and followers get each closing item once", slow, async () => {
+  const user = project(`${queueSource}
+    async function* source(after, ctx) {
+      ctx.setCaughtUp(false);
+      if (after !== undefined) note("connecting"), await gate("connected");
+      for await (const item of queue(after, ctx)) {
+        yield { ...item, value: { key: item.value % 300, at: item.value } };
+        ctx.setCaughtUp(released("connected") && item.value === length() - 1);
+      }
+    }
+    export default workflow("counts", { stream: { source } }, (flow, input) =>
+      flow.window("counts", {}, 0, (count) => count + 1, { key: input.get("key"), time: input.get("at"), size: "1h", idle: "200ms" }));`);
+  fill(user, 300);
+  const first = await node(user);
+  const engine = await user.connect();
+  const followed = take(engine.results("counts"), 900);
+  await statusWhen(engine, "counts", "the first inputs", ({ items }) => items.committed === 300);
+  await first.kill();
+  await node(user);
+  await user.noted("connecting");
+  const { updatedAt } = await engine.services.get("counts");
+  await statusWhen(engine, "counts", "a time longer than idle", (status) => status.updatedAt - updatedAt > 400);
+  fill(user, 600);
+  user.release("connected");
+
+  const results = await followed;
+  const closed = results.slice(600);
+  expect(results.slice(0, 600).map(({ item, closing }) => closing ?? item)).toEqual(range(600));
+  expect(closed.map(({ output: [{ key, value }] }) => [key, value]).sort(([a], [b]) => a - b)).toEqual(
+    range(300).map((key) => [key, 2]),
+  );
+  const after = (place) => take(engine.results("counts", { after: place, follow: false }), Infinity);
+  expect(await after(598)).toEqual(results.slice(599));
+  expect(await after(closed[9])).toEqual(closed.slice(10));
+  const { stdout } = await user.cli(["results", "counts", "--after", `599:${closed[298].closing.id}`]);
+  expect(jsonLines(stdout)).toEqual([closed[299]]);
 });

@@ -63,7 +63,12 @@ export type ApiStreamList = z.infer<typeof ApiStreamList>;
 const ApiStreamResult = z
   .looseObject({
     item: z.int(),
+    closing: z
+      .object({ id: z.int(), window: z.string(), key: z.union([z.string(), z.number()]).optional() })
+      .optional()
+      .describe("Present if the engine added the item to close a window. `item` is then the input before it"),
     output: z.unknown().optional(),
+    skipped: z.literal(true).optional(),
     error: z.looseObject({ task: z.string(), name: z.string(), message: z.string() }).optional(),
     dropped: z.literal(true).optional(),
     position: z.unknown().optional().describe("For a failed item: its position in the source"),
@@ -73,7 +78,7 @@ const ApiStreamResult = z
 export const ApiStreamResults = z
   .object({
     results: z.array(ApiStreamResult),
-    next: z.int().optional().describe("The `after` of the next page, if this page is full"),
+    next: z.string().optional().describe("The `after` of the next page, if this page is full"),
   })
   .meta({ id: "StreamResults" });
 export type ApiStreamResults = z.infer<typeof ApiStreamResults>;

@@ -3,6 +3,7 @@
 // form.
 import { z } from "zod";
 import type { StreamSummary } from "../../client/stored-streams.ts";
+import { formatCursor } from "../../client/result-cursor.ts";
 import { toPlainResults } from "../../client/stream-results.ts";
 import { unroll } from "../../planner/unroll.ts";
 import type { PlanReport } from "../../client/records.ts";
@@ -133,7 +134,7 @@ const listResults = route({
     for await (const page of client.followResults(await client.findStream(param("id")), { ...query, follow: false }))
       for (const stored of page)
         for (const result of toPlainResults(stored)) {
-          if (results.length >= limit || chars > pageCharsMax) return { results, next: results.at(-1)!.item };
+          if (results.length >= limit || chars > pageCharsMax) return { results, next: formatCursor(results.at(-1)!) };
           const json = toJson(result);
           chars += json.length;
           results.push(JSON.parse(json) as ApiStreamResults["results"][number]);

@@ -1,5 +1,6 @@
 // The record that a stream's owner keeps for each item, and the item's result. The owner's pure logic (this folder)
 // creates and updates these records. Its I/O code (../owner.ts), the client and the CLI only read the results.
+import { createHash } from "node:crypto";
 import type { CrashCounts } from "../../policy/crash.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
@@ -25,6 +26,8 @@ export interface ItemEntry {
   inputFailure: TaskFailure | undefined;
   /** Where a source with positions continues after this item. */
   position?: Encoded;
+  /** Goes into the idempotency keys of the item's tasks. See `saltOf`. */
+  salt?: string;
   arrivedAt: number;
   admittedAt: number;
   result?: ItemResult;
@@ -54,6 +57,16 @@ export interface ItemHistory extends RestartHistory {
   isIsolated: boolean;
   /** The item fails with this error instead of restarting. */
   finalFailure?: TaskFailure;
+}
+
+/**
+ * A live stream stores no inputs, so after a crash an item's number may come with the same input or with another. With a
+ * source that has positions, this hash gives the same input the same idempotency keys, and another input other keys.
+ */
+export function saltOf({ position, input }: ItemEntry, streamSalt: string): string {
+  if (!position) return streamSalt;
+  const hash = createHash("sha256").update(`${streamSalt} ${position.length} `).update(position).update(input);
+  return hash.digest("base64url").slice(0, 22);
 }
 
 /** How many inputs the result is for. */

@@ -10,7 +10,7 @@ import type { ProcessorLoss } from "../transport/host.ts";
 import type { ItemMessage, ToProcessor } from "../transport/protocol.ts";
 import { isValueMessage } from "../transport/value-messages.ts";
 import { attributeCrash, historyOf } from "./crash-attribution.ts";
-import { heldBytesOf, type ItemEntry, type ItemResult } from "./entry.ts";
+import { saltOf, heldBytesOf, type ItemEntry, type ItemResult } from "./entry.ts";
 import type { Payload } from "./events.ts";
 import { clearLayout, enterLayout, leaveLayout } from "./layouts.ts";
 import { countBytes, freeValues, passOn, recordBrokenLink, sendRoutes } from "./routing.ts";
@@ -32,6 +32,7 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
   if (failure) return finishItem(owner, entry, { item, failure }, 0);
 
   moveTo("item", entry, "active");
+  if (owner.inputSalt !== undefined) entry.salt ??= saltOf(entry, owner.inputSalt);
   // An item that is suspected of a crash is isolated: no other item may be in flight.
   pipeline.isIsolating = !!history?.isIsolated;
   const layout = owner.layouts.current!;
@@ -43,7 +44,8 @@ export function startItem(owner: OwnerState, entry: ItemEntry): void {
   // Whole numbers are quicker to encode. An item that restarts keeps its time, and so its priority.
   const admittedAt = Math.round(entry.admittedAt);
   const message: ToProcessor = ["admit", item, layout.id, admittedAt];
-  if (history) message.push({ restarts: history.restarts, crashes: history.crashes });
+  if (history || entry.salt) message.push(history ? { restarts: history.restarts, crashes: history.crashes } : null);
+  if (entry.salt) message.push(entry.salt);
   route.forEach((processor, cluster) => {
     processor.items.add(item);
     send(owner, processor, message, layout.clusters[cluster]!.takesInput ? input : undefined);

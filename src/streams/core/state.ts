@@ -66,6 +66,8 @@ export interface OwnerSetup {
   graph: WorkflowGraph;
   objective: StreamObjective;
   isLive: boolean;
+  /** The stream's salt, if it is live and its source has positions. */
+  inputSalt?: string;
   /** The counts, and the scans' states by name, as the store has them. */
   counts: StreamCounts & { total?: number | null };
   scanStates: Map<string, Encoded>;
@@ -76,13 +78,15 @@ export interface OwnerSetup {
 export type OwnerState = ReturnType<typeof createState>;
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- The state's type is inferred from here.
-export function createState({ graph, objective, isLive, counts, scanStates, closings = [] }: OwnerSetup, now: number) {
+export function createState(setup: OwnerSetup, now: number) {
+  const { graph, objective, isLive, counts, scanStates, closings = [] } = setup;
   const { stored, committed, failed, dropped, skipped = 0, late = 0, idleMs = 0 } = counts;
   const hasScans = graph.steps.some(hasState);
   return {
     graph,
     objective,
     isLive,
+    inputSalt: hasNoEffects(graph) ? undefined : setup.inputSalt,
     hasScans,
     /** The step of each value in the workflow's output. */
     outputSteps: refsOf(graph.output).map(({ step }) => step),

@@ -224,7 +224,12 @@ function giveTurn(owner: OwnerState, pass: ItemPass, turn: Turn, processor: Proc
     (pass.guests ??= []).push(processor);
     if (entry.closing) announceClosing(owner, processor, entry);
     const history = entry.history ? { restarts: entry.history.restarts, crashes: entry.history.crashes } : null;
-    send(owner, processor, ["guest", item, step.index, layout.id, Math.round(entry.admittedAt), history], args);
+    send(
+      owner,
+      processor,
+      ["guest", item, step.index, layout.id, Math.round(entry.admittedAt), history, entry.salt ?? null],
+      args,
+    );
   }
   turn.phase = "given";
   const { latest, givenCount } = record;

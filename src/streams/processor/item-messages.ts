@@ -6,7 +6,7 @@ import type { TaskTracker } from "./task-tracker.ts";
 export function passToTracker(tracker: TaskTracker, message: ToProcessor, blob: Buffer): void {
   switch (message[0]) {
     case "admit":
-      return tracker.admit(message[1], message[2], message[3], message[4], blob);
+      return tracker.admit(message[1], message[2], message[3], message[4] ?? undefined, blob, message[5]);
     case "value":
       return tracker.receive(message[1], message[2], blob);
     case "no-value":

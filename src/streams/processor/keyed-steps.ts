@@ -153,13 +153,13 @@ export class KeyedSteps {
   }
 
   #admitGuest(
-    [, number, step, layout, admittedAt, history]: Extract<TurnToProcessor<RestartHistory>, { 0: "guest" }>,
+    [, number, step, layout, admittedAt, history, salt]: Extract<TurnToProcessor<RestartHistory>, { 0: "guest" }>,
     args: Encoded,
   ): void {
     const program = this.#tracker.programs.get(layout)!;
     if (!this.#guestPrograms.has(program)) this.#guestPrograms.set(program, []);
     const own = (this.#guestPrograms.get(program)![step] ??= guestProgram(this.#table, program, step));
-    const item = createItem(number, own, admittedAt, history ?? undefined, this.takeClosing(number));
+    const item = createItem(number, own, admittedAt, history ?? undefined, this.takeClosing(number), salt ?? undefined);
     const group = createGroup(createScope(item, this.#table.bodyOf[INPUT]!), step);
     group.args = unpack(args);
     group.turn = { queue: undefined, hasEnded: false };

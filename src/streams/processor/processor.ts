@@ -230,14 +230,15 @@ class Processor implements WorkerPlugin {
   #createFirstSpec(task: ProcessorTask): boolean {
     const { item, scope, planned } = task.group;
     const step = this.#steps[planned.step]!;
+    const itemSalt = item.salt ?? this.#setup.salt;
     task.spec = {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.closing ? `closing-${item.closing.id}` : item.number}`),
       attempt: 1 + (item.history?.restarts ?? 0),
       mode: firstMode(step),
-      round: this.#setup.round,
+      round: item.salt ? 0 : this.#setup.round,
       // `round` and `salt` go into the task's idempotency key. The salt includes the batch size, because a resumed
       // stream may have another size, and then the same part holds other elements.
-      salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
+      salt: itemSalt && step.batch ? `${itemSalt}/${step.batch}` : itemSalt,
       within: scope.indexes && labelPrefix(this.#steps, scope),
       indexes: scope.indexes,
       error: task.error,

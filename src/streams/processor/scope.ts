@@ -17,6 +17,7 @@ export function createItem(
   admittedAt: number,
   history: ProcessorItem["history"],
   closing: ProcessorItem["closing"],
+  salt: ProcessorItem["salt"],
 ): ProcessorItem {
   return {
     number,
@@ -25,6 +26,7 @@ export function createItem(
     program,
     history,
     closing,
+    salt,
     partsInFlight: [],
     isHalted: false,
     isDiscarded: false,

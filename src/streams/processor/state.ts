@@ -54,6 +54,8 @@ export interface ProcessorItem {
   program: ClusterProgram;
   /** Present if the item has restarted after the loss of a processor. */
   history: RestartHistory | undefined;
+  /** Replaces the stream's `round` and `salt` in the item's idempotency keys. */
+  salt: string | undefined;
   /** By step: how many parts of a map, or elements of an `each`, are under way in all the item's scopes together. */
   partsInFlight: number[];
   /** The steps of which this cluster was sent only its elements of a list, in place of the value. */

@@ -92,10 +92,20 @@ export class TaskTracker {
     this.#advance();
   }
 
-  admit(number: number, layout: number, admittedAt: number, history: RestartHistory | undefined, input: Encoded): void {
+  admit(
+    number: number,
+    layout: number,
+    admittedAt: number,
+    history: RestartHistory | undefined,
+    input: Encoded,
+    salt?: string,
+  ): void {
     const program = this.#programs.get(layout)!;
     const closing = this.#keyed.takeClosing(number);
-    const scope = createScope(createItem(number, program, admittedAt, history, closing), this.#table.bodyOf[INPUT]!);
+    const scope = createScope(
+      createItem(number, program, admittedAt, history, closing, salt),
+      this.#table.bodyOf[INPUT]!,
+    );
     this.items.set(number, scope);
     for (const scan of program.scans.values()) scan.queue.add(scope);
     if (closing) return this.#admitClosing(scope);

@@ -82,8 +82,8 @@ export type ToProcessor =
   | [kind: "unassign", layout: number]
   /** Blob: the scan's state, if there is one yet. */
   | [kind: "state", layout: number, step: number, stored: boolean]
-  /** Blob: the input. `admittedAt` is on the owner's clock. */
-  | [kind: "admit", item: number, layout: number, admittedAt: number, history?: RestartHistory]
+  /** Blob: the input. `admittedAt` is on the owner's clock. `salt` replaces the setup's `round` and `salt`. */
+  | [kind: "admit", item: number, layout: number, admittedAt: number, history?: RestartHistory | null, salt?: string]
   | ValueMessage
   /** For the processor's node, before "admit": the processors to which it sends the item's values without the owner. */
   | [kind: "route", item: number, pass: number, targets: DirectTarget[]]

@@ -19,7 +19,15 @@ export type TurnToProcessor<History> =
   /** Comes before the "admit" or the "guest" of a closing item. */
   | [kind: "closing", item: number, closing: ClosingInfo]
   /** Blob: the arguments of the step. The processor runs only this step of the item. A "turn" follows. */
-  | [kind: "guest", item: number, step: number, layout: number, admittedAt: number, history: History | null]
+  | [
+      kind: "guest",
+      item: number,
+      step: number,
+      layout: number,
+      admittedAt: number,
+      history: History | null,
+      salt?: string | null,
+    ]
   /**
    * The task may run after the earlier turns of the key in this processor. Blob: the state, if it is "given". A "kept"
    * state is the one that those turns leave. `keyId` is the owner's number for the key.
