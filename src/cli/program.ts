@@ -156,6 +156,7 @@ function registerQueries(program: Command): void {
   withCommon(program.command("show <id> [label]"))
     .description("show one run and its tasks, one part of a run such as 'pages[2]', or one stream and its plan")
     .option("--state <state>", "for a block or a map: list only the elements in this state, such as failed")
+    .option("--usage", "show the time, CPU, peak memory and written bytes of the tasks, or of one step")
     .option("--from <index>", "the element or iteration at which the list begins")
     .option("--limit <count>", "how many to list (default: 20)")
     .action(lazyAction(async () => (await import("./show.ts")).show));

@@ -16,6 +16,7 @@ import type { CommonOptions } from "./options.ts";
 import { streamText } from "./stream-text.ts";
 import { elementTable, taskTable } from "./task-text.ts";
 import { formatCounts, printJson, printReport } from "./terminal.ts";
+import { showUsage } from "./usage.ts";
 
 const previewChars = 2000;
 
@@ -24,7 +25,7 @@ function preview(value: unknown): string {
   return json.length > previewChars ? `${json.slice(0, previewChars)}… (--json gives all of it)` : json;
 }
 
-type ShowOptions = CommonOptions & { state?: PathOptions["state"]; from?: string; limit?: string };
+type ShowOptions = CommonOptions & { state?: PathOptions["state"]; from?: string; limit?: string; usage?: boolean };
 
 const headings: Partial<Record<TaskStatus["verb"], string>> = { loop: "ITERATION", branch: "CASE", race: "BODY" };
 
@@ -77,7 +78,10 @@ function failureLine({ id, state, error }: RunSummary): string {
 }
 
 export async function show(id: string, label: string | undefined, options: ShowOptions): Promise<void> {
+  if (options.usage && (options.state ?? options.from))
+    throw new InputError("--usage takes neither --state nor --from");
   const client = await openExisting(options);
+  if (options.usage) return showUsage(client, id, label, options);
   if (label !== undefined) return showLabel(client, id, label, options);
   if (options.state ?? options.from ?? options.limit)
     throw new InputError(

@@ -39,6 +39,7 @@ import { cancelStream, findStream, findStreams, listStreams, readStream } from "
 import { newSubmission } from "./submission.ts";
 import { readInputs, readOutput } from "./task-values.ts";
 import { checkPart, findStep, listParts, readTask } from "./tasks.ts";
+import { readRunUsage, readStreamUsage } from "./usage.ts";
 import { findGraph, listWorkflows } from "./workflows.ts";
 import { filesPlace } from "../files/file-store.ts";
 import { filesOf, useFiles } from "./files.ts";
@@ -55,6 +56,8 @@ const taskQueries = {
   readLog,
   readLogPage,
   readPathStatus,
+  readRunUsage,
+  readStreamUsage,
 };
 const streamQueries = { findStream, findStreams, listStreams, readStream, listServices, listTroubledStreams };
 const streamCommands = { cancelStream, pauseService, resumeService, resetService, dismissGaps };

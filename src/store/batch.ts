@@ -12,6 +12,7 @@ import type { InShareGroup, Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } 
 import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";
 import type { TrimRequest } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
+import type { UsageRow } from "./task-usage.ts";
 
 /** The navigator's writes. They are applied in this order, and nothing may act on them before they are committed. */
 export interface Changes extends CacheWrites {
@@ -44,6 +45,7 @@ export interface Changes extends CacheWrites {
   /** The runs in which a loop has moved to new code, each with the hash of the stored graph that it has from now on. */
   graphChanges: { run: number; graph: string }[];
   logs: LogLine[];
+  usages: UsageRow[];
 }
 
 export type ScopeUpdate = Omit<OpenScope, "state"> & Partial<Pick<OpenScope, "state">>;
@@ -177,6 +179,7 @@ export function emptyChanges(): Changes {
     trimRequests: [],
     graphChanges: [],
     logs: [],
+    usages: [],
     cacheEntries: [],
     cacheUses: [],
     cacheClaims: [],

@@ -34,6 +34,7 @@ const keyColumns = {
   tasks: "run, step, part",
   blobs: "run, step, part",
   cache_notes: "run, step, part",
+  task_usage: "run, step, part",
   logs: "id",
   emitted_events: "run, id",
   messages: "id",
@@ -95,6 +96,7 @@ export class LoopTrimQueries extends Queries {
     const shares: [Table, number][] = [
       ["logs", 1],
       ["cache_notes", 1],
+      ["task_usage", 1],
       ["emitted_events", rowsPerEvent],
       ["messages", 1],
     ];

@@ -140,6 +140,7 @@ export class Pruner extends Queries {
       deleteSome("tasks", "run, step, part"),
       deleteSome("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
       deleteSome("cache_notes", "run, step, part"),
+      deleteSome("task_usage", "run, step, part"),
       deleteSome("logs", "id"),
       deleteSome("events", "id"),
       deleteSome("emitted_events", "run, id", Math.ceil(count / rowsPerEvent)),

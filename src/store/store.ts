@@ -33,6 +33,7 @@ import { ScheduleStore } from "./schedules.ts";
 import { RunSearch } from "./search.ts";
 import { StrandedQueries } from "./stranded.ts";
 import { ServedCode } from "./served-code.ts";
+import { UsageQueries } from "./task-usage.ts";
 import { TraceMarkStore } from "./trace-marks.ts";
 import { UnsettledQueries } from "./unsettled.ts";
 import { WaitQueries } from "./waits.ts";
@@ -57,6 +58,7 @@ export class Store extends Queries {
   /** What the runs that have not begun wait for. */
   readonly holds = new HoldQueries(this.sql);
   readonly details = new DetailQueries(this.sql);
+  readonly usage = new UsageQueries(this.sql);
   readonly blocks = new BlockQueries(this.sql);
   readonly waits = new WaitQueries(this.sql);
   readonly rivals = new RivalQueries(this.sql);

@@ -2,6 +2,7 @@
 // seconds and rates in items a second, as in the planner's files. An item's admission is the moment at which the owner
 // lets it into the stream, and its commit is when its result is stored.
 import type { Graph as CostGraph, Plan } from "../planner/types.ts";
+import type { StepUsage } from "../values/usage.ts";
 
 /** With neither figure, the stream runs as fast as it can. */
 export interface StreamObjective {
@@ -88,6 +89,8 @@ export interface StreamReport {
   /** Absent at first, while the stream runs on a default plan and measures its steps. */
   planned?: PlanReport;
   measured: StreamMeasurements;
+  /** What the attempts of each step have used since the stream began. Its times are in milliseconds. */
+  usage?: StepUsage[];
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
   /** The reason for the wait, if the stream makes no progress. */

@@ -8,6 +8,7 @@ import { forEachLimited } from "../runtime/for-each-limited.ts";
 import { itemFolder, sessionFolder, sessionName } from "../store/folders.ts";
 import type { StreamObjective } from "../store/stream-report.ts";
 import type { Encoded } from "../values/codec.ts";
+import { addToStep } from "../values/usage.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { ItemResult } from "./core/entry.ts";
 import type { CommitCommand, OwnerCommand, OwnerEvent } from "./core/events.ts";
@@ -86,6 +87,7 @@ export class StreamOwner {
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     this.#pool = new ProcessorPool(node, graph, send, (samples) => this.supervisor.recordCosts(samples));
+    for (const totals of record.report?.usage ?? []) addToStep(this.#pool.usage, totals.step, totals);
     source.onLog = (line) => this.#pool.log.add({ ...line, at: Date.now() });
     const snapshot = this.snapshot.bind(this);
     const onError = (error: unknown): void => this.#fail(error, "abort");
@@ -107,6 +109,7 @@ export class StreamOwner {
       grantWait: this.#pool.grants.wait,
       sourceMs: this.#reader.busyMs,
       sourceWorkerMs: this.#options.source.workerMs ?? 0,
+      usage: this.#pool.usage,
       hostProblem: this.#discovery.problem,
       totalItems: this.#options.source.expectedTotal,
       sourceReport: this.#options.source.report,

@@ -2,6 +2,7 @@
 // owner's pure core (core/) commands, and turns what they send into events. It handles by itself the messages that need
 // no decision of the core: grants, log lines and measurements.
 import { setTimeout as sleep } from "node:timers/promises";
+import { addToStep, type StepUsage } from "../values/usage.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { OwnerEvent } from "./core/events.ts";
 import type { NodeServices } from "./node-services.ts";
@@ -24,6 +25,8 @@ export class ProcessorPool {
   readonly grants: TaskGrants;
   readonly log = new PendingLog();
   readonly itemFiles = new ItemFiles();
+  /** By the name of their step: what the stream's tasks have used, in this session and in earlier ones. */
+  readonly usage = new Map<string, StepUsage>();
   readonly #node: NodeServices;
   readonly #onEvent: (event: OwnerEvent) => void;
   readonly #onCosts: (samples: CostSample[]) => void;
@@ -136,6 +139,7 @@ export class ProcessorPool {
       case "costs":
         // The fields are the steps' costs, the tasks' use of CPU and memory, and the bytes that running tasks hold.
         this.grants.recordUsage(handle, message[2], message[3]);
+        for (const totals of message[4]) addToStep(this.usage, totals.step, totals);
         return this.#onCosts(message[1]);
       case "echo":
         return handle.echoWaiters.shift()?.();

@@ -4,6 +4,7 @@
 import { hasObjective, type PlanReport, type SourceReport } from "../store/stream-report.ts";
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
 import { formatCount, formatDuration, formatRate, plural } from "../values/units.ts";
+import type { StepUsage } from "../values/usage.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { HoldUp } from "./core/hold-up.ts";
 import type { CoreSnapshot } from "./core/snapshot.ts";
@@ -22,6 +23,7 @@ export interface StreamSnapshot extends CoreSnapshot {
   /** For how long in all the source has kept the owner's thread busy, and a worker of its own. */
   sourceMs: number;
   sourceWorkerMs: number;
+  usage?: ReadonlyMap<string, StepUsage>;
   /** How many items the stream has in all, if that is known. */
   totalItems: number | undefined;
   sourceReport?: SourceReport;
@@ -121,6 +123,7 @@ export class StreamReporter {
       replans: this.#replanner.replans,
       planned: this.#reportPlan(stream),
       measured,
+      usage: stream.usage && [...stream.usage.values()],
       unmet:
         this.unmetReason ?? (this.#isFinished ? undefined : (this.#shortfall?.text ?? this.#describeHighLatency())),
       waiting: describeStall(stream) ?? this.grantWait?.reason ?? this.#describeStraggler(stream, usualMs),

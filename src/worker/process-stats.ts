@@ -35,14 +35,22 @@ export const launchedProcessType = "LAUNCHEDPROCESS";
 /** Linux gives CPU times in ticks of this length. */
 const tickMs = 10;
 
-/** `reapedCpuMs` is the CPU time of the process's children that have exited and been waited for. */
-export function readProcessStat(
-  pid: number | "self",
-): { parentPid: number; groupId: number; isRunnable: boolean; ownCpuMs: number; reapedCpuMs: number } | undefined {
+interface ProcessStat {
+  parentPid: number;
+  groupId: number;
+  isRunnable: boolean;
+  ownCpuMs: number;
+  /** The CPU time and the page faults of the process's children that have exited and been waited for. */
+  reapedCpuMs: number;
+  reapedFaults: number;
+}
+
+export function readProcessStat(pid: number | "self"): ProcessStat | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
   // The name of the program comes first, and may hold spaces and parentheses. The fields after it are listed in
-  // proc(5): index 0 is the state, 1 is ppid, 2 is pgrp, 11 and 12 are utime and stime, and 13 and 14 are cutime and cstime.
+  // proc(5): index 0 is the state, 1 is ppid, 2 is pgrp, 8 is cminflt, 11 and 12 are utime and stime,
+  // and 13 and 14 are cutime and cstime.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 15);
   // Each CPU time is two fields: the time in user mode and the time in the kernel.
   const cpuMsAt = (index: number): number => (Number(fields[index]) + Number(fields[index + 1])) * tickMs;
@@ -52,6 +60,7 @@ export function readProcessStat(
     isRunnable: fields[0] === "R",
     ownCpuMs: cpuMsAt(11),
     reapedCpuMs: cpuMsAt(13),
+    reapedFaults: Number(fields[8]),
   };
 }
 

@@ -4,7 +4,7 @@
 import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { AttemptOutcome } from "../workflow/attempt.ts";
+import type { AttemptOutcome, AttemptResult } from "../workflow/attempt.ts";
 import type { TaskProgress } from "../values/progress.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
@@ -77,10 +77,8 @@ export interface Catalog {
  */
 export type Leftover = "code" | "urgent";
 
-export interface TaskEnd {
+export interface TaskEnd extends Pick<AttemptResult, "outcome" | "ms" | "usage" | "keptBytes"> {
   id: number;
-  outcome: AttemptOutcome;
-  ms: number;
   leftover?: Leftover;
 }
 

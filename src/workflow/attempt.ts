@@ -6,6 +6,7 @@ import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
+import type { Usage } from "../values/usage.ts";
 import { isPrecheckSignature, taskLabel, type RefTree, type Step } from "./graph.ts";
 
 /**
@@ -225,6 +226,10 @@ export interface AttemptResult {
   value: Encoded;
   /** How long the attempt took. */
   ms: number;
+  /** It is absent for a tiny function. */
+  usage?: Usage;
+  /** The size of the files that the attempt has left behind, if it has left any. */
+  keptBytes?: number;
   /** The lease under which the attempt ran. */
   node?: number;
 }

@@ -55,6 +55,8 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const { run } = ctx;
   const { outcome, value, ms, node } = result;
   const { attempt, mode } = spec;
+  if (result.usage && mode !== "precheck" && mode !== "check")
+    ctx.changes.usages.push({ ...encodeAddress(address), ...result.usage });
   if (spec.message !== undefined && outcome.kind === "done") return endCheck(ctx, address, spec.message, { value });
   if (outcome.kind === "done" || outcome.kind === "skipped") {
     // The schema dropped ("stripped") fields of the input, so the input as it was given is erased. The exception is a

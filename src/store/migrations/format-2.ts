@@ -69,6 +69,10 @@ export const format2: Migration = {
     ...shareGroups(),
     ...keyedSteps(dialect),
     ...cache(dialect),
+    // See ../task-usage.ts.
+    `CREATE TABLE flyball.task_usage (
+      run bigint NOT NULL, step bigint NOT NULL, part integer NOT NULL, cpu_ms double precision, peak_bytes bigint,
+      written_bytes bigint, at bigint NOT NULL, PRIMARY KEY (run, step, part)) ${dialect.clustered}`,
     ...services(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.

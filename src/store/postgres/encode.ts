@@ -184,6 +184,12 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     // PostgreSQL's text cannot hold a NUL.
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
   },
+  usages: {
+    ...taskKeyColumns,
+    cpu_ms: ["float8", (usage) => usage.cpuMs],
+    peak_bytes: ["bigint", (usage) => usage.peakBytes],
+    written_bytes: ["bigint", (usage) => usage.writtenBytes],
+  },
   cacheEntries: {
     key: ["text", (entry) => entry.key],
     workflow: ["text", (entry) => entry.workflow],

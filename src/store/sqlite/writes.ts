@@ -13,6 +13,7 @@ import { newPermitsOf, ownerColumns, releasePermits } from "../permits.ts";
 import { inputColumns, taskSql } from "../row-codec.ts";
 import { startEvent } from "../start-event.ts";
 import { servedDigestSql } from "../served-code.ts";
+import { putUsageSql } from "../task-usage.ts";
 import { writeCache } from "./cache.ts";
 import type { Database } from "./database.ts";
 import { changeHolds, storeRules } from "./holds.ts";
@@ -42,6 +43,7 @@ const insertScopeRange = `INSERT OR ROLLBACK INTO scope_ranges (run, block, firs
 const insertTrimRequest =
   "INSERT OR IGNORE INTO trim_requests (run, block, finished_count, pool, at) VALUES (?, ?, ?, ?, ?)";
 const ofScopes = "WHERE (run, scope) IN (SELECT column1, column2 FROM (VALUES (?, ?)))";
+const putUsage = putUsageSql("VALUES (?, ?, ?, ?, ?, ?, ?)").replace("flyball.", "");
 const releaseByRowid = releasePermits("rowid = ANY($1)");
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
@@ -144,6 +146,8 @@ export function applyWrites(db: Database, batch: Batch, now: number): boolean {
   for (const { run, step, part, attempt, source, text } of batch.logs) {
     db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }
+  for (const { run, step, part, cpuMs, peakBytes, writtenBytes } of batch.usages)
+    db.sql(putUsage).run(run, step, part, cpuMs, peakBytes, writtenBytes, now);
   writeCache(db, batch, now);
   if (batch.reports) storeReports(db, batch.reports, batch.lease);
   return hasReleased;

@@ -3,9 +3,10 @@
 // yields the thread when it awaits something that is not ready, such as a network call.
 import { types } from "node:util";
 import { isComputing, ResourceEstimator } from "../../admission/resource-estimator.ts";
+import { addUsage, emptyTotals, type StepUsage, type Usage } from "../../values/usage.ts";
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { StepCode } from "../../workflow/definition.ts";
-import type { Step } from "../../workflow/graph.ts";
+import { runsUsersCode, type Step } from "../../workflow/graph.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { TaskGroup } from "./state.ts";
 
@@ -38,6 +39,7 @@ export class StepStats {
   #calls = 0;
   #isFirstCall = true;
   #sample: CostSample | undefined;
+  #totals: StepUsage | undefined;
   /** The share of the items whose own costs are reported. */
   #tracedShare = 1;
 
@@ -117,6 +119,19 @@ export class StepStats {
     sample.waitMs += waitWeight * waitMs;
     sample.squares += weight * (timeMs + waitMs) ** 2;
     sample.bytes += bytes;
+  }
+
+  recordAttempt(ms: number, usage: Usage | undefined): void {
+    if (!runsUsersCode(this.#step)) return;
+    this.#totals ??= { step: this.#step.name, ...emptyTotals() };
+    addUsage(this.#totals, ms, usage);
+  }
+
+  /** What the step's attempts have used since the last call. */
+  takeTotals(): StepUsage | undefined {
+    const totals = this.#totals;
+    this.#totals = undefined;
+    return totals;
   }
 
   takeSample(): CostSample | undefined {

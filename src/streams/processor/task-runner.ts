@@ -158,7 +158,9 @@ export class TaskRunner {
     const usage = attempts.meter.takeUsage();
     for (const stepUsage of usage) this.#bySignature.get(stepUsage.signature)!.recordUsage(stepUsage);
     const samples = this.stepStats.flatMap((stats) => stats.takeSample() ?? []);
-    if (samples.length + usage.length > 0) this.#outbox.add(["costs", samples, usage, attempts.meter.heldBytes]);
+    const totals = this.stepStats.flatMap((stats) => stats.takeTotals() ?? []);
+    if (samples.length + usage.length > 0)
+      this.#outbox.add(["costs", samples, usage, attempts.meter.heldBytes, totals]);
     if (attempts.size > 0) this.onIdle();
     this.#reportIfHung();
   }
@@ -191,12 +193,13 @@ export class TaskRunner {
    * The parts of a map compute one after another but wait at the same time, so their times add up and their waits do
    * not. Of an attempt's `ms`, its code executed for `threadMs`, and other tasks blocked it for `stalledMs`.
    */
-  #recordTimes({ group, spec, cores }: ProcessorTask, { ms, threadMs, stalledMs }: MeasuredResult): void {
+  #recordTimes({ group, spec, cores }: ProcessorTask, { ms, threadMs, stalledMs, usage }: MeasuredResult): void {
     const stats = this.stepStats[group.planned.step]!;
     const idleMs = Math.max(0, ms - threadMs);
     this.cores = this.attempts.size > 0 ? this.cores - cores : 0;
     // Only the task's own function or the input's schema ("check") counts, and not a precheck or a fallback.
     if (!spec!.mode || spec!.mode === "check") stats.recordDuration(ms);
+    if (!spec!.mode) stats.recordAttempt(ms, usage);
     group.timeMs += threadMs + stats.cores * idleMs;
     group.waitMs = Math.max(group.waitMs, (1 - stats.cores) * idleMs);
     group.wasDelayed ||= stalledMs > 0;

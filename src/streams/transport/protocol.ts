@@ -2,6 +2,7 @@
 // item before it gets any value for it. A message may come with one blob of bytes. A `layout` is the id of a plan on
 // particular processors (see core/layouts.ts). A task waits if it leaves its processor free, for example during a
 // network call.
+import type { StepUsage } from "../../values/usage.ts";
 import type { Leftover, PendingCall, TaskUsage } from "../../worker/protocol.ts";
 import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
@@ -167,7 +168,7 @@ export type ToOwner =
   /** An attempt has ended whose log went on past its head, so the log's tail can be stored. */
   | [kind: "log-ended", item: number, task: string]
   /** `heldBytes` is the memory that the running tasks hold. */
-  | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]
+  | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number, totals: StepUsage[]]
   /** A task was told to stop and did not, so the processor must be killed once its present items have ended. */
   | [kind: "retiring", leftover?: Leftover]
   /** A task that was stopped still runs and holds a permit, so the processor must be killed. */

@@ -57,6 +57,10 @@ export class AttemptFolder {
       : taskFolder(this.#ownerFolder, address);
   }
 
+  get path(): string | undefined {
+    return this.#path;
+  }
+
   /**
    * Removes what earlier attempts left, whether they failed, were killed, or had their result refused. None of them has
    * a stored result, or this attempt would not run. Later attempts are left alone, because this attempt may itself be

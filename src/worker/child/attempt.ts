@@ -279,6 +279,11 @@ export class Attempt {
     return (this.#requests ??= new RequestLog());
   }
 
+  /** The path of `ctx.dir`, if the folder was made. */
+  get folderPath(): string | undefined {
+    return this.#folder?.path;
+  }
+
   /** Returns the path for `ctx.dir`. `isRequested` is false if the task has only copied its context. */
   openFolder(isRequested: boolean): string {
     const path = this.#lazyFolder.open(isRequested);

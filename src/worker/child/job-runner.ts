@@ -94,8 +94,8 @@ export class JobRunner {
         this.#flushSoon();
       },
       onFirstWrite: () => this.#sampleAfter(0),
-      onEnd: (id, { outcome, value, ms, leftover }, { step }) =>
-        this.#reportEnd({ id, outcome, ms, leftover }, value, step),
+      onEnd: (id, { outcome, value, ms, leftover, usage, keptBytes }, { step }) =>
+        this.#reportEnd({ id, outcome, ms, leftover, usage, keptBytes: keptBytes || undefined }, value, step),
     });
   }
 

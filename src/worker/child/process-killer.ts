@@ -7,8 +7,9 @@ import { Descendants, readProcessStat, type ExitUsage } from "../process-stats.t
 /** Node's handle of a child process, or a program that the launcher has started. */
 export interface ProcessHandle {
   pid?: number;
-  /** Only Node's handles have this. */
+  /** Only Node's handles have these. */
   kill?(signal: number): void;
+  onexit?: (...args: unknown[]) => void;
   /** Only the launcher's programs have these: how long the start took, and at the end what the program has used. */
   startMs?: number;
   exitUsage?: ExitUsage;

@@ -7,6 +7,7 @@
 import { inspect } from "node:util";
 import { isWrite } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
+import type { Usage } from "../../values/usage.ts";
 import { isAuxiliary, isMeasured, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { timeoutOf } from "../deadlines.ts";
 import { Attempt, type AttemptClock, type TaskReport, type TimedResult } from "./attempt.ts";
@@ -19,6 +20,8 @@ import { observeRequests } from "./request-observer.ts";
 import { MemoryTracker } from "./memory-tracker.ts";
 import { ProcessKiller, type ProcessHandle } from "./process-killer.ts";
 import { QueueMeter } from "./queue-meter.ts";
+import { keptBytesOf } from "./kept-bytes.ts";
+import { UsageRecorder } from "./usage-recorder.ts";
 import { UsageMeter, type MeteredTask } from "./usage-meter.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 import { ThreadTracker, type TrackedTask } from "./thread-tracker.ts";
@@ -31,6 +34,9 @@ export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
 
 export interface MeasuredResult extends Omit<TimedResult, "mayStillRun"> {
   leftover: Leftover | undefined;
+  usage: Usage | undefined;
+  /** The size of the files that the attempt has left behind. */
+  keptBytes: number;
   /** The time for which the attempt had the thread, and the time for which other tasks blocked it. */
   threadMs: number;
   stalledMs: number;
@@ -75,6 +81,7 @@ export class RunningAttempts<Key> {
   readonly #options: RunningAttemptsOptions<Key>;
   readonly #memory = new MemoryTracker();
   readonly meter = new UsageMeter(this.#memory);
+  readonly #recorder = new UsageRecorder();
   readonly #killer = new ProcessKiller();
   readonly #queues = new QueueMeter();
   readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
@@ -88,10 +95,11 @@ export class RunningAttempts<Key> {
 
   constructor(options: RunningAttemptsOptions<Key>) {
     this.#options = options;
-    this.#tracker = new ThreadTracker(
+    this.#tracker = new ThreadTracker<RunningAttempt<Key>>(
       (status) => options.onStatus(status, this.#tracker.current?.key),
       this.#memory,
       this.#queues,
+      this.#recorder,
     );
     this.#tracker.onLateProcess = (running, handle) => void this.#killProcesses(running, [handle]);
     observeRequests((method, origin) => this.#onRequest(method, origin));
@@ -137,6 +145,7 @@ export class RunningAttempts<Key> {
     if (!isBrief) this.#trackedCount++;
     this.#tracker.setTracking(this.#trackedCount > 0);
     running.meteredAt = this.#tracker.start(running);
+    if (!isBrief) this.#recorder.onStart(running.meteredAt);
     running.stalledMsAtStart = this.#tracker.stalledMs;
     if (timeoutOf(call)) this.#queues.add(running, running.meteredAt);
     attempt.start(running.meteredAt);
@@ -305,13 +314,15 @@ export class RunningAttempts<Key> {
     if (!running.isBrief) this.#trackedCount--;
     const now = this.#tracker.chargeTime();
     const threadMs = running.sampledMs + running.threadMs;
+    const keptBytes = keptBytesOf(attempt.folderPath, value, madeSets);
+    const usage = this.#recorder.onEnd(running, ms, threadMs, keptBytes);
     if (isMeasured(running.signature, attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
     this.#memory.recordEnd(running, ms);
     this.#queues.remove(running);
     const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;
     this.#options.onEnd(
       key,
-      { outcome, value, ms, madeSets, threadMs, stalledMs: this.#stalledMs(running), leftover },
+      { outcome, value, ms, madeSets, threadMs, stalledMs: this.#stalledMs(running), leftover, usage, keptBytes },
       attempt.call,
     );
   }

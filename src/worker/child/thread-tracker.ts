@@ -22,8 +22,17 @@ export interface TrackedTask extends TaskMemory, QueuedTask {
   /** Other tasks were running when this task began. */
   startedWithOthers?: boolean;
   opensConnections?: true;
+  /** The task has made an asynchronous call to the file system. */
+  usesFiles?: true;
   /** Node's handles of the processes that the task started. */
   processes?: ProcessHandle[];
+}
+
+/** Learns what tasks do that uses the machine. */
+export interface UsageListener<T> {
+  onLongTurn(task: T, ms: number): void;
+  onBackgroundWork(task: T): void;
+  onProcess(task: T, handle: ProcessHandle): void;
 }
 
 /** A task that keeps the thread for this long at a time causes a stall, which distorts other tasks' durations. */
@@ -86,6 +95,7 @@ export class ThreadTracker<T extends TrackedTask> {
   readonly #onStatus: (status: ThreadStatus) => void;
   readonly #memory: MemoryTracker;
   readonly #queues: QueueMeter;
+  readonly #usage: UsageListener<T>;
 
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
@@ -97,6 +107,7 @@ export class ThreadTracker<T extends TrackedTask> {
       const origin = this.#originDetector.detect(type, resource);
       // Node reuses some resources, so an earlier tag must go.
       if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
+      if (type === "FSREQCALLBACK" || type === "FSREQPROMISE") this.#onFileCall(this.current);
       if (type === "PROCESSWRAP" || type === launchedProcessType)
         this.#onProcess(this.current, resource as ProcessHandle);
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
@@ -118,7 +129,13 @@ export class ThreadTracker<T extends TrackedTask> {
     },
   });
 
-  constructor(onStatus: (status: ThreadStatus) => void, memory: MemoryTracker, queues: QueueMeter) {
+  constructor(
+    onStatus: (status: ThreadStatus) => void,
+    memory: MemoryTracker,
+    queues: QueueMeter,
+    usage: UsageListener<T>,
+  ) {
+    this.#usage = usage;
     this.#queues = queues;
     this.#memory = memory;
     this.#onStatus = onStatus;
@@ -199,20 +216,30 @@ export class ThreadTracker<T extends TrackedTask> {
     if (!this.current) return now;
     this.current.threadMs += ms;
     this.#queues.recordRun(this.current, ms, now);
-    if (ms >= (this.current.isBrief ? stallMs : memoryCheckMs)) this.#memory.chargeGrowth(this.current);
+    if (ms >= (this.current.isBrief ? stallMs : memoryCheckMs)) {
+      this.#memory.chargeGrowth(this.current);
+      this.#usage.onLongTurn(this.current, ms);
+    }
     if (ms < stallMs) return now;
     this.current.stalledMs += ms;
     this.stalledMs += ms;
     return now;
   }
 
+  #onFileCall(task: T): void {
+    if (!task.usesFiles) this.#usage.onBackgroundWork(task);
+    task.usesFiles = true;
+  }
+
   #onProcess(task: T, handle: ProcessHandle): void {
+    this.#usage.onProcess(task, handle);
     if (!task.attempt.hasEnded) (task.processes ??= []).push(handle);
     else if (!this.isOwnerUncertain) this.onLateProcess(task, handle);
   }
 
   #onPoolJob(task: T, type: string, resource: Tagged<T>): void {
     if (!task.usesThreadPool && !task.attempt.hasEnded) this.#queues.addPoolUser(task);
+    if (!task.usesThreadPool) this.#usage.onBackgroundWork(task);
     task.usesThreadPool = true;
     if (!task.queueing) return;
     if (type === "ZLIB") resource[zlibKey] = true;

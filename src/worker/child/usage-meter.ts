@@ -7,6 +7,7 @@
 import { canReadProcesses, Descendants, readProcessStat } from "../process-stats.ts";
 import type { MemoryTracker } from "./memory-tracker.ts";
 import type { TrackedTask } from "./thread-tracker.ts";
+import type { Charges } from "./usage-recorder.ts";
 import type { TaskUsage } from "../protocol.ts";
 
 export interface MeteredTask extends TrackedTask {
@@ -19,6 +20,9 @@ export interface MeteredTask extends TrackedTask {
   /** The task's memory together with that of its processes: at its peak, and at the last sample. */
   totalPeakBytes?: number;
   heldBytes?: number;
+  /** A sample has found one of the task's processes alive. */
+  wasProcessSeen?: boolean;
+  charges?: Charges;
   /** The origin of the last write that the task has sent since it was measured. */
   writesTo?: string;
 }
@@ -55,6 +59,7 @@ export class UsageMeter {
       for (const task of tasks) {
         const children = task.processes?.flatMap(({ pid }) => byChild.get(pid!) ?? []);
         if (!children) continue;
+        task.wasProcessSeen ||= children.length > 0;
         task.processBytes = children.reduce((sum, { bytes }) => sum + bytes, 0);
         const cpuMs = children.reduce((sum, child) => sum + child.cpuMs, 0);
         if (cpuMs > (task.processCpuMs ?? 0)) this.#addProcessCpu(task, cpuMs);
@@ -72,14 +77,8 @@ export class UsageMeter {
   recordEnd(task: MeteredTask, now: number, hasSucceeded: boolean): void {
     if (task.usesThreadPool) this.#memory.chargeGrowth(task);
     const exits = task.processes?.flatMap(({ exitUsage }) => exitUsage ?? []);
-    if (exits?.length)
-      this.#addProcessCpu(
-        task,
-        Math.max(
-          task.processCpuMs ?? 0,
-          exits.reduce((sum, { cpuMs }) => sum + cpuMs, 0),
-        ),
-      );
+    const exitedMs = exits?.reduce((sum, { cpuMs }) => sum + cpuMs, 0) ?? 0;
+    if (exitedMs > (task.processCpuMs ?? 0)) this.#addProcessCpu(task, exitedMs);
     // Linux adds the CPU time of an exited child to its parent's figures. The read fails if no file descriptor is free.
     const reapedCpuMs = exits?.length === 0 ? readProcessStat("self")?.reapedCpuMs : undefined;
     if (reapedCpuMs !== undefined) {

@@ -9,6 +9,7 @@ import { releasePermits } from "../../permits.ts";
 import { inlineBytesMax } from "../../records.ts";
 import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
+import { putUsageSql } from "../../task-usage.ts";
 import { writeCache } from "./cache.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
 import { storeReports } from "./reports.ts";
@@ -224,6 +225,9 @@ BEGIN
     INSERT INTO flyball.logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
   END IF;
   ${storeReports}
+  IF the_usages IS NOT NULL THEN
+    ${putUsageSql("SELECT DISTINCT ON (run, step, part) *, now FROM unnest(the_usages)")};
+  END IF;
   ${writeCache}
   IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
