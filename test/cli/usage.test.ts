@@ -8,7 +8,7 @@ import { jsonOf, outputOf } from "./in-process.ts";
 const MiB = 2 ** 20;
 const flows = `import { execFile, execFileSync } from "node:child_process"; import { promisify } from "node:util";
 const burn = "const t = process.cpuUsage(); while (process.cpuUsage(t).user < 1e5);";
-const dd = (_, ctx) => ({ argv: ["sh", "-c", "dd if=/dev/zero of=" + ctx.dir + "/f bs=40M count=1; true"] });
+const dd = (_, ctx) => ({ argv: ["sh", "-c", "dd if=/dev/zero of=" + ctx.dir + "/f bs=40M count=1 status=none; true"] });
 export default workflow("w", (flow) => {
   const big = flow.task("big", {}, (_, ctx) => {
     eval(burn);

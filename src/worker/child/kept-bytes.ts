@@ -7,10 +7,14 @@ import { filesIn, type Encoded } from "../../values/codec.ts";
 const entriesMax = 2000;
 
 /** The size of the attempt's folder, and of the files in its result that are its own outputs. */
-export function keptBytesOf(folder: string | undefined, result: Encoded, madeSets: readonly string[] | undefined): number {
+export function keptBytesOf(
+  folder: string | undefined,
+  result: Encoded,
+  madeSets: ReadonlySet<string> | undefined,
+): number {
   const folderBytes = folder === undefined ? 0 : measureFolder(folder);
   if (!madeSets) return folderBytes;
-  const made = filesIn(result).filter(({ set }) => madeSets.includes(set));
+  const made = filesIn(result).filter(({ set }) => madeSets.has(set));
   const sizes = new Map(made.map(({ set, name, size }) => [`${set}/${name}`, size]));
   return [...sizes.values()].reduce((sum, size) => sum + size, folderBytes);
 }
