@@ -2,6 +2,7 @@
 // Usage: npm run bench:streams -- [PART [FROM TO]]. With no part, all parts run, in about ten minutes.
 import { availableParallelism, cpus } from "node:os";
 import { coldStart, randomGraphs } from "./latency.ts";
+import { largeEdges, splitLists, threeHosts } from "./links.ts";
 import { followAdvice, largeInputs, planSwitch, slowItems } from "./plans.ts";
 import { recoveries } from "./recovery.ts";
 import { againstPool, againstRuns, million } from "./throughput.ts";
@@ -17,6 +18,9 @@ const parts: Record<string, (...range: number[]) => Promise<void>> = {
   tails: slowItems,
   advice: followAdvice,
   inputs: largeInputs,
+  edges: largeEdges,
+  hosts: threeHosts,
+  lists: splitLists,
 };
 
 const [name, ...range] = process.argv.slice(2);

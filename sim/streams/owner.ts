@@ -1,11 +1,12 @@
 // One session of a simulated stream: the real core, source and ownership, in a shell whose I/O is on the virtual clock.
 // The values between steps stay in this shell. The core gets a handle with only a size, which is sometimes huge.
 import { hasObjective } from "../../src/store/stream-report.ts";
-import type { CommitCommand, OwnerCommand, OwnerEvent, Payload } from "../../src/streams/core/events.ts";
+import type { CommitCommand, OwnerCommand, OwnerEvent, Payload, ReplicaHosts } from "../../src/streams/core/events.ts";
+import { clusterKey } from "../../src/streams/core/list-slices.ts";
 import { snapshotOf } from "../../src/streams/core/snapshot.ts";
 import { createState, type OwnerState } from "../../src/streams/core/state.ts";
 import { toCommitDraft, type Ownership } from "../../src/streams/ownership.ts";
-import { spreadOverHosts } from "../../src/streams/replanning/planning-request.ts";
+import { sharesOf } from "../../src/streams/replanning/planning-request.ts";
 import type { InputSource } from "../../src/streams/source.ts";
 import { toInputEvent } from "../../src/streams/stored-inputs.ts";
 import { externalLoss } from "../../src/streams/transport/host.ts";
@@ -91,18 +92,23 @@ export class SimulatedOwner {
   /** Sends a random plan for the hosts that the core offers, as the replanner would. */
   replan(): void {
     const { random, recipe, objective } = this.#world;
-    const { hosts } = snapshotOf(this.#state);
+    const { hosts, isAlwaysSafePlan } = snapshotOf(this.#state);
     if (hosts.length === 0) return;
-    // Some plans leave out the owner's own node, as when its link is slow.
-    if (hosts.length > 1 && random.chance(0.5)) hosts.push(hosts.shift()!);
-    const plan = recipe.randomPlan(hosts.reduce((sum, { available }) => sum + available, 0));
-    const shares = spreadOverHosts(
-      plan.clusters.reduce((sum, { replicas }) => sum + replicas, 0),
-      hosts,
-    );
+    if (isAlwaysSafePlan) this.send({ type: "splittable-lists", lists: recipe.randomSplits() });
+    const free = hosts.flatMap(({ id, available }) => Array<string>(available).fill(id));
+    const plan = recipe.randomPlan(free.length);
+    const used: ReplicaHosts = new Map();
+    for (const cluster of plan.clusters) {
+      const ids = Array.from(
+        { length: cluster.replicas },
+        () => free.splice(random.between(0, free.length - 1), 1)[0]!,
+      );
+      used.set(clusterKey(cluster), [...(used.get(clusterKey(cluster)) ?? []), ...ids]);
+    }
+    const shares = sharesOf([...used.values()].flat(), hosts);
     const isPaced = hasObjective(objective) && random.chance(0.7);
     const pace = isPaced ? { gapMs: random.between(1, 15), inFlightMax: this.#world.pacedItemsMax } : undefined;
-    this.send({ type: "plan", desired: { plan, isPaced, shares }, pace });
+    this.send({ type: "plan", desired: { plan, isPaced, shares, hosts: used }, pace });
   }
 
   #tick(): void {

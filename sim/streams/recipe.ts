@@ -51,15 +51,24 @@ export class StreamRecipe {
     return hasValue(output) ? output : undefined;
   }
 
+  /** Some of the maps and `each` blocks, each with a number of slices. */
+  randomSplits(): { name: string; count: number }[] {
+    const lists = this.#shape.steps.filter(
+      ({ verb }) => (verb === "map" || verb === "each") && this.#random.chance(0.6),
+    );
+    return lists.map(({ name }) => ({ name, count: this.#random.between(2, 4) }));
+  }
+
   /** Any valid plan on at most so many processors: a scan is never replicated, and only pure steps are duplicated. */
   randomPlan(processorsMax: number): RunnablePlan {
     const random = this.#random;
     const groups = Array.from({ length: random.between(1, Math.min(4, processorsMax)) }, () => new Set<string>());
     const isScan = (name: string): boolean => this.#byName.get(name)?.verb === "scan";
+    const splits = this.randomSplits();
     for (const shape of [undefined, ...this.#shape.steps]) {
       const name = shape?.name ?? "(input)";
       const hasEffect = !!shape && withInnerSteps(shape).some((inner) => inner.hasEffect);
-      const count = (shape?.verb === "map" || shape?.verb === "each") && random.chance(0.6) ? random.between(2, 4) : 0;
+      const count = splits.find((split) => split.name === name)?.count ?? 0;
       for (let slice = 0; slice < count; slice++) random.pick(groups).add(sliceId({ name, slice, count }));
       do random.pick(groups).add(name);
       while (!isScan(name) && !hasEffect && count === 0 && random.chance(0.25));

@@ -13,6 +13,7 @@ import { StreamMeter } from "./meter.ts";
 import type { NodeServices } from "./node-services.ts";
 import { CostTracker, costsKey, costStore, type StreamCosts } from "./replanning/costs.ts";
 import type { PlanningMeasurements } from "./replanning/planning-request.ts";
+import { listCostsOf, splittableLists } from "./replanning/split-lists.ts";
 import { Replanner } from "./replanning/replanner.ts";
 import { nearObjective, StreamReporter, type StreamSnapshot } from "./reporter.ts";
 import type { LinkCost } from "./transport/host.ts";
@@ -60,6 +61,7 @@ export class Supervisor {
   #lastTickAt = this.#startedAt;
   #isInWorkerTrial: boolean;
   #hasReportedUnmet = false;
+  #splittableLists: ReturnType<typeof splittableLists> = [];
 
   constructor(options: SupervisorOptions) {
     const { node, graph, objective, storedCosts, snapshot, send } = options;
@@ -94,6 +96,7 @@ export class Supervisor {
     this.#reporter.tick(now, stream);
     this.#measureBacklog(now, stream);
     this.#replanIfDue(now, stream);
+    if (stream.isAlwaysSafePlan) this.#findSplittableLists();
     this.meter.judgedSince = Math.min(this.meter.judgedSince, this.#replanner.steadySince);
     // The pace is the steady rate at which the plan admits items.
     const { pace } = this.#replanner;
@@ -179,6 +182,17 @@ export class Supervisor {
       },
       (error: unknown) => node.notice(`the stream ${id} keeps its plan, because planning failed: ${messageOf(error)}`),
     );
+  }
+
+  #findSplittableLists(): void {
+    const { graph, send } = this.#options;
+    const lists = splittableLists(listCostsOf(graph, this.#costs()));
+    // Measurements are noisy, and each change of the slices makes a new layout.
+    const isNear = (list: (typeof lists)[number]): boolean =>
+      this.#splittableLists.some(({ name, count }) => name === list.name && Math.abs(list.count / count - 1) < 0.2);
+    if (lists.length === this.#splittableLists.length && lists.every(isNear)) return;
+    this.#splittableLists = lists;
+    send({ type: "splittable-lists", lists });
   }
 
   /** `firstLayoutAt` is when the first processors were ready for items. */

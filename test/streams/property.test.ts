@@ -132,8 +132,8 @@ function costsOf(flow, random) {
 function withRandomSplits(flow, costs, random) {
   return definitionOf(flow)
     .graph.steps.filter(({ list, body }) => list && body === undefined && random.chance(0.6))
-    .map(({ name }) => ({ name, count: 2 + random.below(3), edgeOf: () => ({ time: 0 }), resultBytes: 0 }))
-    .reduce(splitList, costs);
+    .map(({ name }) => ({ name, partsMax: 3, partSeconds: 0.001, resultBytes: 0, link }))
+    .reduce((graph, list) => splitList(graph, list, 2 + random.below(3)), costs);
 }
 
 /** The planner's own `evaluate` refuses a placement that is not valid, and gives it a timetable. */

@@ -17,7 +17,7 @@ export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
   const isWorkflow = /\.[cm]?[jt]sx?$/.test(file);
   const request = parseRequest(isWorkflow ? { processors: String(availableParallelism()), ...flags } : flags);
   const graph = isWorkflow
-    ? await (await import("./workflow-file.ts")).loadMeasuredGraph(file, flags)
+    ? await (await import("./workflow-file.ts")).loadMeasuredGraph(file, flags, request.machine.processors)
     : await loadGraphFile(file, request.bandwidth);
   const { machine, objective, search } = request;
   const { json, svg } = flags;

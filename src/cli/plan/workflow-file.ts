@@ -4,6 +4,7 @@ import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
 import { collapseBlocks } from "../../streams/core/collapse-blocks.ts";
 import { costGraph } from "../../streams/replanning/costs.ts";
+import { listCostsOf, withSplitLists } from "../../streams/replanning/split-lists.ts";
 import { shellQuote } from "../../client/shell-quote.ts";
 import { readStreamCosts } from "../../client/stream-costs.ts";
 import { InputError } from "../../values/errors.ts";
@@ -11,7 +12,11 @@ import { checkStreamable } from "../../workflow/modes.ts";
 import { chooseWorkflow } from "../choose-workflow.ts";
 import { notice } from "../terminal.ts";
 
-export async function loadMeasuredGraph(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
+export async function loadMeasuredGraph(
+  file: string,
+  options: { store?: string; workflow?: string },
+  processors: number,
+): Promise<Graph> {
   // A worker loads the user's file, and `ready` resolves to the workflows in that file.
   const worker = loadFiles([file], options);
   const { graph } = chooseWorkflow(await worker.ready.finally(() => worker.kill()), options.workflow, file);
@@ -26,5 +31,6 @@ export async function loadMeasuredGraph(file: string, options: { store?: string;
     .map(({ name }) => `"${name}"`);
   if (missing.length > 0)
     throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never finished in a stream; ${hint}`);
-  return costGraph(graph, costs);
+  const lists = listCostsOf(graph, costs);
+  return withSplitLists({ graph: costGraph(graph, costs), processors, overhead: 0, lists }).graph;
 }

@@ -20,6 +20,9 @@ export interface Payload {
   readonly length: number;
 }
 
+/** By a cluster's `clusterKey`: the id of each replica's host. */
+export type ReplicaHosts = Map<string, string[]>;
+
 /** A plan, with the hosts of its processors. */
 export interface PlacedPlan {
   plan: RunnablePlan;
@@ -27,6 +30,8 @@ export interface PlacedPlan {
   isPaced: boolean;
   /** By host: how many processors the plan has there, and how many the planner could have used there. */
   shares: Map<string, { count: number; available: number }>;
+  /** Absent if any of those processors may serve any cluster. */
+  hosts?: ReplicaHosts;
 }
 
 /** A pace is the steady rate at which items are admitted. Only a plan for an objective has one. */
@@ -60,6 +65,8 @@ export type PoolEvent =
   | { type: "plan"; desired: PlacedPlan; pace: ItemPace | undefined }
   /** The pace of a plan rises while the stream catches up with its source. */
   | { type: "pace"; pace: ItemPace }
+  /** Names the lists that a stream without an objective may split, each with its best number of slices. */
+  | { type: "splittable-lists"; lists: { name: string; count: number }[] }
   /** Sets the most processors that a stream without an objective asks for. */
   | { type: "processors-max"; count: number };
 

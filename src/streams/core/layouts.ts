@@ -1,6 +1,8 @@
 // Makes layouts. A layout is a plan on particular processors. This file also picks each item's replicas. placement.ts
 // sets the current layout, and pipeline.ts sends items through it.
-import { assignmentsOf, type RunnablePlan } from "./assignments.ts";
+import { assignmentsOf } from "./assignments.ts";
+import type { PlacedPlan } from "./events.ts";
+import { clusterKey } from "./list-slices.ts";
 import { awaitScanStates } from "./scan-handover.ts";
 import { send, type Layout, type OwnerState, type ProcessorState } from "./state.ts";
 
@@ -10,7 +12,7 @@ import { send, type Layout, type OwnerState, type ProcessorState } from "./state
  */
 export function setLayout(
   owner: OwnerState,
-  { plan, isPaced }: { plan: RunnablePlan; isPaced: boolean },
+  { plan, isPaced, hosts }: Omit<PlacedPlan, "shares">,
   processors: ProcessorState[],
   isSafePlan: boolean,
 ): void {
@@ -19,12 +21,20 @@ export function setLayout(
   const id = ++layouts.lastId;
   const clusters: Layout["clusters"] = assignmentsOf(owner.graph, plan).map((one) => ({ ...one, replicas: [] }));
   const free = new Set(processors);
+  const hostsLeft = structuredClone(hosts);
   // The clusters with the fewest replicas choose first, because each of their processors sees the most items.
   for (const [index, { replicas }] of [...plan.clusters.entries()].sort(([, a], [, b]) => a.replicas - b.replicas)) {
     const cluster = clusters[index]!;
     const { plannedSteps } = cluster;
     const steps = plannedSteps.map(({ step }) => step);
-    cluster.replicas = byAffinity(free, new Set(steps), isSafePlan).slice(0, replicas);
+    const candidates = byAffinity(free, new Set(steps), isSafePlan);
+    const takeOn = (id: string): ProcessorState[] =>
+      candidates.splice(
+        candidates.findIndex(({ host }) => host.id === id),
+        1,
+      );
+    const planned = hostsLeft?.get(clusterKey(plan.clusters[index]!))!.splice(0, replicas);
+    cluster.replicas = planned ? planned.flatMap(takeOn) : candidates.slice(0, replicas);
     for (const processor of cluster.replicas) {
       free.delete(processor);
       Object.assign(processor, { steps, lastLayoutId: id, lastAdmission: 0 });

@@ -19,3 +19,12 @@ export function parseSliceId(id: string): SliceName | undefined {
   const match = /^(.*) (\d+)\/(\d+)$/s.exec(id);
   return match ? { name: match[1]!, slice: Number(match[2]) - 1, count: Number(match[3]) } : undefined;
 }
+
+/**
+ * Identifies a cluster by its tasks, because its number changes whenever a timetable is computed again. Slices that are
+ * gathered in their own cluster are left out, so that the key is the same whether or not the planner's graph had them.
+ */
+export function clusterKey({ tasks }: { tasks: readonly { id: string }[] }): string {
+  const ids = tasks.map(({ id }) => id);
+  return JSON.stringify(ids.filter((id) => !ids.includes(parseSliceId(id)?.name ?? "")).sort());
+}

@@ -10,6 +10,7 @@ import { safePlan } from "./assignments.ts";
 import type { PlacedPlan, PoolEvent } from "./events.ts";
 import { clearLayout, setLayout } from "./layouts.ts";
 import { recoverFromLoss } from "./pipeline.ts";
+import { helpersWanted, withHelpers } from "./spare-processors.ts";
 import { isActive, type HostState, type OwnerState, type ProcessorState } from "./state.ts";
 import { configureThrottle } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
@@ -52,6 +53,10 @@ export function onPoolEvent(owner: OwnerState, event: PoolEvent): void {
       break;
     case "pace":
       pool.desiredPace = event.pace;
+      break;
+    case "splittable-lists":
+      pool.splittableLists = event.lists;
+      if (owner.layouts.current?.clusters.length !== 1) clearLayout(owner);
       break;
     case "processors-max":
       pool.processorsMax = event.count;
@@ -110,7 +115,7 @@ export function isOnDesiredPlan({ pool: { desired }, layouts: { current }, isAlw
 
 /** The hosts that a plan may count on, the nearest first. */
 export function availableHosts(owner: OwnerState): AvailableHost[] {
-  let remaining = hasObjective(owner.objective) ? Infinity : peakItems(owner);
+  let remaining = hasObjective(owner.objective) ? Infinity : usableProcessors(owner);
   return [...owner.pool.hosts.values()].flatMap((host) => {
     const available = Math.min(remaining, host.slots, Math.max(1, host.cap?.share ?? Infinity));
     remaining -= available;
@@ -131,13 +136,16 @@ export function updatePlacement(owner: OwnerState): void {
   const ready = kept.filter(({ state }) => state === "ready");
   const layout = owner.layouts.current;
   const isIntact = layout?.processors.every((processor) => ready.includes(processor));
+  const helpers = Math.max(0, Math.min(helpersWanted(owner, peakItems(owner)), ready.length - peakItems(owner)));
+  const hasOtherHelpers = isAlwaysSafePlan && layout?.clusters.length !== helpers + 1;
 
   if (desired && !isAlwaysSafePlan && ready.length === processorCountOf(desired)) {
     if (!isIntact || !isOnDesiredPlan(owner)) setLayout(owner, desired, ready, false);
   } else if (ready.length === 0) {
     clearLayout(owner);
-  } else if (!isIntact || (layout!.isSafePlan && layout!.processors.length < ready.length)) {
-    setLayout(owner, { plan: safePlan(owner.graph, ready.length), isPaced: false }, ready, true);
+  } else if (!isIntact || hasOtherHelpers || (layout!.isSafePlan && layout!.processors.length < ready.length)) {
+    const plan = withHelpers(owner, safePlan(owner.graph, ready.length), helpers);
+    setLayout(owner, { plan, isPaced: false }, ready, true);
   }
   // A processor that is no longer wanted stays until the items of its layouts have finished.
   const needed = new Set([...kept, ...[...owner.layouts.all].flatMap(({ processors }) => processors)]);
@@ -151,7 +159,7 @@ function keepProcessors(owner: OwnerState): ProcessorState[] {
   const hosts = [...owner.pool.hosts.values()];
   const nearest = hosts.find(({ slots }) => slots > 0);
   // A stream needs no more processors than it has items, but with an objective it keeps all that its plan has.
-  let remaining = desired && hasObjective(owner.objective) ? Infinity : peakItems(owner);
+  let remaining = desired && hasObjective(owner.objective) ? Infinity : usableProcessors(owner);
   return hosts.flatMap((host) => {
     // `count` is how many processors the plan has on this host, and `available` is how many it could have used.
     const planned = desired?.shares.get(host.id);
@@ -201,6 +209,11 @@ function keepOnHost({ pool, commands }: OwnerState, host: HostState, count: numb
 /** The most processors that the stream's recent items could keep busy. */
 function peakItems({ pool: { peaks, processorsMax } }: OwnerState): number {
   return Math.min(processorsMax, Math.max(peaks.present, peaks.before));
+}
+
+function usableProcessors(owner: OwnerState): number {
+  const items = peakItems(owner);
+  return Math.min(owner.pool.processorsMax, items + helpersWanted(owner, items));
 }
 
 function processorCountOf({ plan }: PlacedPlan): number {

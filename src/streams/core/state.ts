@@ -170,6 +170,8 @@ export function createState(setup: OwnerSetup, now: number) {
       desired: undefined as PlacedPlan | undefined,
       desiredPace: undefined as ItemPace | undefined,
       processorsMax: Infinity,
+      /** The lists that idle slots may help with (see spare-processors.ts). */
+      splittableLists: [] as { name: string; count: number }[],
       /**
        * The highest number of unfinished items in the present period (of a few seconds), and in the period before it.
        */

@@ -94,7 +94,7 @@ export class StepStats {
   }
 
   /** Adds the step's cost for one item: its time on the processor, its time waiting, and the size of its value. */
-  recordCost({ item, timeMs, waitMs, wasDelayed }: TaskGroup, bytes: number): void {
+  recordCost({ item, timeMs, waitMs, wasDelayed, ownerBytes, partCount }: TaskGroup, bytes: number): void {
     this.#sample ??= {
       step: this.#index,
       count: 0,
@@ -104,6 +104,9 @@ export class StepStats {
       waitMs: 0,
       squares: 0,
       bytes: 0,
+      ownerBytes: 0,
+      parts: 0,
+      partsMax: 0,
       items: [],
     };
     const sample = this.#sample;
@@ -119,6 +122,9 @@ export class StepStats {
     sample.waitMs += waitWeight * waitMs;
     sample.squares += weight * (timeMs + waitMs) ** 2;
     sample.bytes += bytes;
+    sample.ownerBytes += ownerBytes;
+    sample.parts += partCount;
+    sample.partsMax = Math.max(sample.partsMax, partCount);
   }
 
   recordAttempt(ms: number, usage: Usage | undefined): void {

@@ -5,9 +5,12 @@ import { LIMITS } from "../../planner/graph/check.ts";
 import type { Graph } from "../../planner/index.ts";
 import type { StreamObjective } from "../../store/stream-report.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
+import { parseSliceId } from "../core/list-slices.ts";
 import { describeWithRemedy, type Bottleneck } from "./bottleneck.ts";
-import { choosePlan, loadMax, type PlanCandidate, type PlanEnvironment } from "./choose.ts";
+import { choosePlan, loadMax } from "./choose.ts";
+import type { PlanCandidate, PlanEnvironment } from "./environment.ts";
 import { latencyFloor, type LatencyFloor } from "./latency-floor.ts";
+import { withSplitLists } from "./split-lists.ts";
 
 /** The objective is met if all of the changes here are made, and each bound that `text` names is lifted. */
 export interface Advice {
@@ -40,7 +43,9 @@ export function advise(
     (task) => task.ordered && task.time + (task.wait ?? 0) > loadMax / throughput,
   );
   const graph = withFasterTasks(env.graph, slowScans, scanTime);
-  const floor = latencyFloor(graph, env.variation, throughput, latency - env.overhead);
+  // With enough processors, the elements of a list run side by side.
+  const widest = withSplitLists({ ...env, graph, processors: Infinity, current: undefined });
+  const floor = latencyFloor(widest.graph, widest.variation, throughput, latency - env.overhead);
   const isLatencyPossible = floor.inOrder + env.overhead <= latency;
   // In place of an impossible latency, advise one near the floor. It leaves room for the margins of plans and advice.
   const latencyAim = isLatencyPossible ? objective.latency : latencyMargin ** 2 * (floor.inOrder + env.overhead);
@@ -52,7 +57,9 @@ export function advise(
   };
 
   const isTooSlow = candidate.capacity < throughput;
-  const bounds = (env.bounds ?? []).filter(({ rate }) => rate < throughput).sort((a, b) => a.rate - b.rate);
+  const bounds = [...(env.bounds ?? []), ...(candidate.link ? [candidate.link] : [])]
+    .filter(({ rate }) => rate < throughput)
+    .sort((a, b) => a.rate - b.rate);
   const work = workOf(graph);
   const causes = [
     ...bounds.map(describeWithRemedy),
@@ -121,13 +128,14 @@ function describeScans(scans: Graph["tasks"], scanTime: number): string {
 /** Says why no number of processors reaches the latency. */
 function describeFloor(floor: LatencyFloor, overhead: number, { throughput, latency }: StreamObjective): string {
   const { chain, median, lateShare, slowest } = floor;
-  const fix = slowest.waits ? `"${slowest.id}" waits for a slow service` : `speed up or split "${slowest.id}"`;
+  const name = parseSliceId(slowest.id)?.name ?? slowest.id;
+  const fix = slowest.waits ? `"${name}" waits for a slow service` : `speed up or split "${name}"`;
   if (median + overhead > latency!)
     return `the longest chain of tasks takes ${time(chain)}, and storing its result ${time(overhead)}. More processors would not help; ${fix}`;
   const share = `${Number((100 * lateShare).toPrecision(2))}% of the items`;
   if (chain + overhead > latency!)
     return `${share} take too long by themselves, and the objective allows 5%. More processors or a lower rate would not help; ${fix}`;
-  return `at ${formatRate(throughput!)}, too many items wait for a slow item before them, because results and scans keep their order. A lower throughput would help, and so would a faster "${slowest.id}"`;
+  return `at ${formatRate(throughput!)}, too many items wait for a slow item before them, because results and scans keep their order. A lower throughput would help, and so would a faster "${name}"`;
 }
 
 /** Says why the latency is too high although the tasks themselves are quick enough. */

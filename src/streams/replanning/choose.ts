@@ -3,31 +3,13 @@
 // plan's clusters and replicas without a timetable, and `evaluate` computes the timetable. A pace is a steady rate of
 // admitting items.
 import { evaluate, plan, UnmetObjective } from "../../planner/index.ts";
-import type { Effort, Graph, Objective, Placement, Plan } from "../../planner/index.ts";
+import type { Effort, Objective, Placement, Plan } from "../../planner/index.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
-import type { RateBound } from "./bottleneck.ts";
-import type { CostVariation } from "./item-trace.ts";
+import type { PlanCandidate, PlanEnvironment } from "./environment.ts";
 import { latencyFloor } from "./latency-floor.ts";
-import type { SharedLoad } from "./shared-bounds.ts";
 import { withNoise, simulate, simulateBounded } from "./simulate.ts";
-
-/** The costs and the processors to plan for, on one node or on several. Times are in seconds. */
-export interface PlanEnvironment {
-  graph: Graph;
-  processors: number;
-  /** The time that an item spends outside its tasks: on its way in and out, and in its commit. */
-  overhead: number;
-  /** How the graph's costs vary from item to item. Without it, every item has the mean costs. */
-  variation?: CostVariation;
-  /** The resources other than processors that bound the rate of any plan here. */
-  bounds?: RateBound[];
-  /** The cores of the machine that has the processors, if that is one machine. */
-  machine?: SharedLoad["machine"];
-  /** The plan that is running on these processors, if there is one. */
-  current?: Placement;
-  /** Called between the steps of a search, which it may end by throwing. */
-  checkpoint?: () => void;
-}
+import { plansOnNetwork } from "./spanning.ts";
+import { withSplitLists } from "./split-lists.ts";
 
 /** The user's objective, with the adjustments of target-adjuster.ts. Rates are in items a second. */
 export interface PlanTarget extends StreamObjective {
@@ -41,28 +23,6 @@ export interface PlanTarget extends StreamObjective {
   isLatencyOutOfReach?: boolean;
   /** Asks only whether the objective can be met. A probe tries fewer plans, each of which a full search tries too. */
   isProbe?: boolean;
-}
-
-export interface PlanCandidate {
-  plan: Plan;
-  /** The highest rate that the plan can keep up with. */
-  capacity: number;
-  /** The rate at which to admit waiting items. Without one, they are admitted as fast as the plan takes them. */
-  pace?: number;
-  /** Set if a bound on the items in flight keeps the latency. The plan's throughput is then below the pace. */
-  inFlightMax?: number;
-  /**
-   * A higher rate, for clearing the backlog of a source that gives items at its own rate. Items may then queue a
-   * little.
-   */
-  catchUp?: { pace: number; latency: number };
-  /**
-   * The 95th percentile that the simulations gave, with the overhead. For a plan that gives up on a latency objective,
-   * the least that any plan gave.
-   */
-  latency: number;
-  /** Whether this is the running plan, evaluated at the present costs. */
-  isCurrent: boolean;
 }
 
 /** At full load, small delays add up without bound, so a fifth of each processor is left free. */
@@ -90,7 +50,28 @@ const boundedPaceShares = [2, 1];
 const outOfReachFactor = 1.05;
 
 /** The plan that serves the target best, or comes nearest. */
-export function choosePlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
+export function choosePlan(given: PlanEnvironment, target: PlanTarget): PlanCandidate {
+  // Splitting a list only lowers the latency. For throughput, replicas do as much with no transfer.
+  const env = hasObjective(target) ? withSplitLists(given) : given;
+  if (!env.network) return chooseForEqualLinks(env, target);
+  const rate = target.throughput && Math.max(target.throughput, target.arrivals ?? 0);
+  const candidates = plansOnNetwork(env, {
+    choose: (changed) => chooseForEqualLinks(changed, target),
+    capacityNeeded: rate && (backlogSpeedUp * rate) / loadMax,
+  });
+  // These scores order plans as `planForRate` and `planForLatency` do.
+  return best(candidates, (candidate) => {
+    const { plan: candidatePlan, capacity, pace = capacity, latency, isCurrent } = candidate;
+    const bonus = isCurrent ? replacementGain : 1;
+    const misses = Number(!meetsObjective(candidate, target));
+    if (rate === undefined) return [misses, -Number((bonus * pace).toPrecision(2)), latency / bonus];
+    if (capacity * loadMax * bonus < 0.999 * rate) return [3, -capacity * bonus];
+    if (target.latency === undefined || target.rateCap !== undefined || misses) return [1 + misses, latency / bonus];
+    return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
+  });
+}
+
+function chooseForEqualLinks(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   if (!hasObjective(target)) return fastestPlan(env);
   const candidate = planForObjective(env, target);
   return target.isProbe || candidate.inFlightMax
@@ -122,9 +103,15 @@ export function meetsObjective({ capacity, latency }: PlanCandidate, target: Str
  * Asks the planner. Returns the nearest plan if none meets the objective. The search with seed 0 starts from the
  * running plan.
  */
-function search(env: PlanEnvironment, objective: Objective | { throughput: "max" }, effort: Effort, seed = 0): Plan {
+function search(
+  env: PlanEnvironment,
+  objective: Objective | { throughput: "max" },
+  effort: Effort,
+  seed = 0,
+): Placement {
   const { graph, processors, current, checkpoint } = env;
   checkpoint?.();
+  if (env.isFixed) return current!;
   try {
     return plan(graph, { processors }, objective, { effort, seed, from: seed === 0 ? current : undefined });
   } catch (error) {
@@ -142,10 +129,12 @@ function effortOf({ isUrgent }: PlanTarget, seed: number): Effort {
   return seed === 0 && !isUrgent ? "normal" : "low";
 }
 
-function unpacedCandidate({ graph, overhead, current }: PlanEnvironment, placement: Placement): PlanCandidate {
-  const found = evaluate(graph, placement);
+function unpacedCandidate(env: PlanEnvironment, placement: Placement): PlanCandidate {
+  const { graph, overhead, current, rateMax = Infinity } = env;
+  const fastest = evaluate(graph, placement);
+  const found = fastest.throughput > rateMax ? evaluate(graph, placement, { throughput: rateMax }) : fastest;
   const isCurrent = placement === current;
-  return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent };
+  return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent, graph };
 }
 
 function fastestPlan(env: PlanEnvironment): PlanCandidate {
@@ -154,7 +143,7 @@ function fastestPlan(env: PlanEnvironment): PlanCandidate {
   const wholeGraph = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
   // The planner calls a scan an ordered task.
   const hasScans = graph.tasks.some(({ ordered }) => ordered);
-  const found = unpacedCandidate(env, hasScans ? search(env, { throughput: "max" }, "low") : wholeGraph);
+  const found = unpacedCandidate(env, hasScans || env.isFixed ? search(env, { throughput: "max" }, "low") : wholeGraph);
   const running = current && unpacedCandidate(env, current);
   return running && running.capacity * replacementGain >= found.capacity ? running : found;
 }
@@ -198,7 +187,9 @@ function planForRate(env: PlanEnvironment, target: PlanTarget, rate: number): Pl
       (latency + Math.max(0, error - candidatePlan.latency / 25)) / bonus,
     ];
   };
-  const candidates = [...found, ...(current ? [current] : [])].map((one) => assessAtRate(env, target, one, rate));
+  const candidates = [...new Set([...found, ...(current ? [current] : [])])].map((one) =>
+    assessAtRate(env, target, one, rate),
+  );
   return best(candidates, scoresOf);
 }
 
@@ -221,7 +212,9 @@ function planForLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate
   const found = [1, 0.9 / stretch, 0.75 / Math.sqrt(stretch)].flatMap((share, seed) =>
     isSearched(target, seed) ? search(env, { latency: share * room }, effortOf(target, seed), seed) : [],
   );
-  const trials = [...found, ...(current ? [current] : [])].flatMap((placement) => tryRates(env, target, placement));
+  const trials = [...new Set([...found, ...(current ? [current] : [])])].flatMap((placement) =>
+    tryRates(env, target, placement),
+  );
   const bounded = stretch > boundedFromStretch ? boundedPlan(env, target) : undefined;
   const isFaster = (plan: Plan): boolean =>
     trials.every(({ rate, latency }) => latency > latencyAim || rate < plan.throughput);

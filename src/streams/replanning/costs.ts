@@ -20,6 +20,11 @@ export interface StepCost {
   timeMs: number;
   waitMs: number;
   bytes: number;
+  /** The size of the outputs and the scan state that the step sends to the owner. */
+  ownerBytes?: number;
+  /** For a map or an `each`: the mean number of its parts, and the most that a recent item had. */
+  parts?: number;
+  partsMax?: number;
 }
 
 /** What is stored of a workflow's costs, for its next stream and for `flyball plan`. */
@@ -95,7 +100,9 @@ export class CostTracker {
       // The stored cost is used until the samples weigh as much as one ordinary item. Without it, any sample will do.
       if (sum("weight") < (stored ? 1 : Number.MIN_VALUE)) return stored ? [[name, stored]] : [];
       const [timeMs, waitMs] = [sum("timeMs") / sum("weight"), sum("waitMs") / sum("waitWeight")];
-      return [[name, { timeMs, waitMs, bytes: sum("bytes") / sum("count") }]];
+      const mean = (field: "bytes" | "ownerBytes" | "parts"): number => sum(field) / sum("count");
+      const lists = sum("parts") > 0 && { parts: mean("parts"), partsMax: Math.round(history.partsMax) };
+      return [[name, { timeMs, waitMs, bytes: mean("bytes"), ownerBytes: mean("ownerBytes"), ...lists }]];
     });
   }
 }
@@ -103,20 +110,30 @@ export class CostTracker {
 /** The least time that a processor needs to start a task, and to send or receive a message. */
 const floorMs = { task: 0.005, message: 0.02 };
 
-/** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
-export function costGraph(workflow: WorkflowGraph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
+/** The time for which sending or receiving a value keeps a processor busy. Each end has half of the time for the bytes. */
+function holdMs({ msPerByte }: LinkCost, bytes: number): number {
+  return floorMs.message + (bytes * msPerByte) / 2;
+}
+
+/** The cost of an edge between two processors of one node, in seconds. */
+export function edgeCost(link: LinkCost, bytes: number): Omit<Edge, "from" | "to"> {
+  const hold = holdMs(link, bytes) / 1000;
+  const time = Math.max((link.fixedMs + bytes * link.msPerByte) / 1000, 2 * hold);
+  return { time, send: hold, receive: hold, bytes: Math.round(bytes) };
+}
+
+/** The planner's graph, in seconds. It is for the processors of one node. */
+export function costGraph(workflow: WorkflowGraph, { steps, link: local }: StreamCosts): CostGraph {
   const graph = collapseBlocks(workflow);
   const costs = new Map(steps);
   const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
-  // The time for which sending or receiving a value keeps a processor busy. Each end is charged half of the time for
-  // the bytes.
-  const holdMs = (bytes: number): number => floorMs.message + (bytes * local.msPerByte) / 2;
   // These are the steps whose whole value goes into the workflow's output.
   const outputs = new Set(refsOf(graph.output).flatMap(({ step, path }) => (path.length === 0 ? [step] : [])));
   const tasks = graph.steps.map(({ name, verb, effect, schema, limit }, index) => {
     const { timeMs, waitMs, bytes } = costOf(index);
     // The input comes from the owner, and the output goes to it.
-    const transferMs = (Number(index === INPUT) + Number(outputs.has(index))) * (holdMs(bytes) - floorMs.message);
+    const transferMs =
+      (Number(index === INPUT) + Number(outputs.has(index))) * (holdMs(local, bytes) - floorMs.message);
     return {
       id: name,
       time: (Math.max(floorMs.task, timeMs) + transferMs) / 1000,
@@ -131,11 +148,8 @@ export function costGraph(workflow: WorkflowGraph, { steps, link: local }: Strea
     sources.map((source): Edge => {
       // An edge without a value carries a token, which only says that the earlier step has ended.
       const carriesValue = sourcesOf(graph.steps[index]!).includes(source);
-      const bytes = carriesValue ? Math.round(costOf(source).bytes) : 0;
-      const ms = local.fixedMs + (extra?.fixedMs ?? 0) + bytes * (local.msPerByte + (extra?.msPerByte ?? 0));
-      const hold = holdMs(bytes) / 1000;
-      const [from, to, time] = [tasks[source]!.id, tasks[index]!.id, Math.max(ms / 1000, 2 * hold)];
-      return { from, to, time, send: hold, receive: hold, bytes, value: carriesValue ? "value" : "token" };
+      const cost = edgeCost(local, carriesValue ? costOf(source).bytes : 0);
+      return { from: tasks[source]!.id, to: tasks[index]!.id, ...cost, value: carriesValue ? "value" : "token" };
     }),
   );
   return { tasks, edges };

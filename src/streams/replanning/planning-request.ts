@@ -1,13 +1,14 @@
 // Turns a stream's measurements and hosts into a request for the planner, and spreads the resulting plan over the
 // hosts. The replanner calls both.
-import type { WorkflowGraph } from "../../workflow/graph.ts";
+import { INPUT, type WorkflowGraph } from "../../workflow/graph.ts";
 import type { PlacedPlan } from "../core/events.ts";
 import type { AvailableHost } from "../core/placement.ts";
 import type { CoreSnapshot } from "../core/snapshot.ts";
-import type { LinkCost } from "../transport/host.ts";
-import type { RateBound } from "./bottleneck.ts";
 import type { PlanningRequest } from "./propose.ts";
-import type { PlanEnvironment, PlanTarget } from "./choose.ts";
+import type { PlanTarget } from "./choose.ts";
+import type { PlanEnvironment } from "./environment.ts";
+import type { Network } from "./network.ts";
+import { listCostsOf } from "./split-lists.ts";
 import { costGraph, type StreamCosts } from "./costs.ts";
 import type { CostVariation } from "./item-trace.ts";
 import type { SharedLoad } from "./shared-bounds.ts";
@@ -33,7 +34,7 @@ export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desi
  */
 export function planningRequestOf(
   graph: WorkflowGraph,
-  { costs, variation, load, commitMs, itemBytes, desired }: PlanningMeasurements,
+  { costs, variation, load, commitMs, desired }: PlanningMeasurements,
   target: PlanTarget,
   hosts: AvailableHost[],
 ): PlanningRequest {
@@ -41,46 +42,54 @@ export function planningRequestOf(
   const shares = [...(desired?.shares ?? [])];
   const fits = shares.every(([id, { count }]) => hosts.some((host) => host.id === id && count <= host.available));
   const environmentOf = (used: AvailableHost[], isCurrent: boolean): PlanEnvironment => {
-    const remote = used.filter(({ linkCost }) => linkCost);
-    const worst = (field: keyof LinkCost): number => Math.max(0, ...remote.map(({ linkCost }) => linkCost![field]));
-    const processors = used.reduce((sum, { available }) => sum + available, 0);
-    const remoteProcessors = remote.reduce((sum, { available }) => sum + available, 0);
-    // A value between two remote processors passes through the owner.
-    const hops = Math.min(2, remoteProcessors);
-    const transferMs = itemBytes * worst("msPerByte");
-    // Only the remote processors' items cross the network.
-    const link: RateBound = {
-      kind: "link",
-      text: "the link between the nodes",
-      remedy: "Smaller inputs and results would help",
-      rate: (1000 * processors) / (remoteProcessors * transferMs),
-    };
+    const network = networkOf(graph, costs, used);
     // This machine's cores do not bound a plan that uses other machines too.
-    const shared = load?.bounds.filter(({ kind }) => kind !== "cores" || remote.length === 0) ?? [];
+    const bounds = load?.bounds.filter(({ kind }) => kind !== "cores" || !network);
     return {
-      graph: costGraph(graph, costs, { fixedMs: hops * worst("fixedMs"), msPerByte: hops * worst("msPerByte") }),
-      processors,
-      // The seconds that an item spends outside its tasks: in its commit, in the pipes, and on the network both ways.
-      overhead: (commitMs + costs.link.fixedMs + 2 * worst("fixedMs") + transferMs) / 1000,
+      graph: costGraph(graph, costs),
+      processors: used.reduce((sum, { available }) => sum + available, 0),
+      // The seconds that an item spends outside its tasks and the network: in its commit and in the pipes.
+      overhead: (commitMs + costs.link.fixedMs) / 1000,
       current: fits && isCurrent ? desired?.plan : undefined,
       variation,
-      bounds: [...shared, link],
-      machine: remote.length === 0 ? load?.machine : undefined,
+      bounds,
+      machine: network ? undefined : load?.machine,
+      lists: listCostsOf(graph, costs),
+      network: network && { ...network, running: desired?.hosts },
     };
   };
+  const isOnNearest = shares.every(([id]) => id === hosts[0]?.id);
   return {
     target,
-    oneNode: environmentOf(hosts.slice(0, 1), shares.length <= 1),
-    allNodes: hosts.length > 1 ? environmentOf(hosts, shares.length > 1) : undefined,
+    oneNode: environmentOf(hosts.slice(0, 1), isOnNearest),
+    allNodes: hosts.length > 1 ? environmentOf(hosts, !isOnNearest) : undefined,
   };
 }
 
-/** Says where the processors go. Each host is filled before the next. */
-export function spreadOverHosts(processors: number, hosts: AvailableHost[]): PlacedPlan["shares"] {
-  const shares: PlacedPlan["shares"] = new Map();
-  for (const { id, available } of hosts) {
-    if (processors > 0) shares.set(id, { count: Math.min(processors, available), available });
-    processors -= available;
-  }
-  return shares;
+function networkOf(graph: WorkflowGraph, { steps }: StreamCosts, hosts: AvailableHost[]): Network | undefined {
+  const others = hosts.filter(({ connections }) => connections);
+  if (others.length === 0) return undefined;
+  const { id = "", name = "", available = 0 } = hosts.find(({ connections }) => !connections) ?? {};
+  const input = graph.steps[INPUT]!.name;
+  return {
+    hosts: [
+      { id, name, available, connection: others[0]!.connections!.owner },
+      ...others.map((host) => ({
+        id: host.id,
+        name: host.name,
+        available: host.available,
+        connection: host.connections!.host,
+      })),
+    ],
+    input: { id: input, bytes: new Map(steps).get(input)?.bytes ?? 0 },
+    toOwner: steps.map(([step, { ownerBytes = 0 }]) => [step, ownerBytes]),
+  };
+}
+
+/** Says how many processors each host supplies. `ids` has the host of each processor. */
+export function sharesOf(ids: readonly string[], hosts: AvailableHost[]): PlacedPlan["shares"] {
+  const counts = hosts.map(
+    ({ id, available }) => [id, { count: ids.filter((one) => one === id).length, available }] as const,
+  );
+  return new Map(counts.filter(([, { count }]) => count > 0));
 }

@@ -5,7 +5,8 @@
 import { advise, type Advice } from "./advice.ts";
 import { bottleneckOfPlan, tightestBound, type RateBound } from "./bottleneck.ts";
 import { choosePlan, loadMax, meetsObjective } from "./choose.ts";
-import type { PlanCandidate, PlanEnvironment, PlanTarget } from "./choose.ts";
+import type { PlanTarget } from "./choose.ts";
+import type { PlanCandidate, PlanEnvironment } from "./environment.ts";
 
 export interface PlanningRequest {
   /** The objective, with the measured rate of `arrivals`, and with a `rateCap` if a plan has missed its latency. */
@@ -47,7 +48,12 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
 function planWithinBounds(env: PlanEnvironment, target: PlanTarget): Omit<PlanProposal, "spansNodes"> {
   const candidate = choosePlan(env, target);
   const isScan = (id: string): boolean => env.graph.tasks.some((task) => task.id === id && task.ordered);
-  const own = { ...bottleneckOfPlan(candidate.plan, isScan), rate: candidate.capacity };
+  const { link, capacity } = candidate;
+  // A plan that a link holds back is timed for the link's rate, or for slightly less.
+  const own = {
+    ...(link && capacity > 0.95 * link.rate ? link : bottleneckOfPlan(candidate.plan, isScan)),
+    rate: capacity,
+  };
   const bottleneck = tightestBound([own, ...(env.bounds ?? [])])!;
   return { ...candidate, capacity: bottleneck.rate, bottleneck, own };
 }

@@ -16,7 +16,7 @@ import type { PlanTarget } from "./choose.ts";
 import { tightestBound, type RateBound } from "./bottleneck.ts";
 import type { SharedLoad } from "./shared-bounds.ts";
 import { costGraph, drift } from "./costs.ts";
-import { spreadOverHosts, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
+import { sharesOf, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
 
 /** The inputs of the planner. */
 interface ReplanInputs {
@@ -232,9 +232,13 @@ export class Replanner {
       isCurrent &&
       before!.isPaced === (pace !== undefined) &&
       Math.abs(plan.latency / old!.latency - 1) < driftThreshold.large;
-    const shares = spreadOverHosts(plan.processors, hosts);
-    const desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares };
-    const { graph } = proposal.spansNodes ? request.allNodes! : request.oneNode;
+    // A plan that names no hosts runs on the nearest.
+    const used = proposal.hosts
+      ? [...proposal.hosts.values()].flat()
+      : Array<string>(plan.processors).fill(hosts[0]!.id);
+    const shares = sharesOf(used, hosts);
+    const desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares, hosts: proposal.hosts };
+    const { graph } = proposal;
     // If the costs have hardly changed, report the timetable that keeps running. For a plan with little spare time, a
     // timetable that is computed again may look far worse than the real one.
     const keepsTimetable =

@@ -6,7 +6,7 @@ import type { CostSample } from "../transport/protocol.ts";
 /** The sums of the samples that came in a short time from `at`. */
 type Bucket = Record<(typeof sums)[number] | "at", number>;
 
-const sums = ["count", "weight", "timeMs", "waitWeight", "waitMs", "squares", "bytes"] as const;
+const sums = ["count", "weight", "timeMs", "waitWeight", "waitMs", "squares", "bytes", "ownerBytes", "parts"] as const;
 /**
  * The history always covers `ms` and `weight` items. (An untypical item, such as the first, weighs less than 1.) A
  * longer span is steadier but reacts later.
@@ -19,6 +19,8 @@ const bucketMs = 200;
 const change = { errors: 4, share: 0.03 };
 
 export class StepHistory {
+  /** The most parts that a recent item's list had. It falls by a hundredth with each item, so that a rare long list is forgotten. */
+  partsMax = 0;
   readonly #buckets: Bucket[] = [];
 
   get isEmpty(): boolean {
@@ -31,6 +33,7 @@ export class StepHistory {
 
   /** If the cost has changed, returns when that was, and by how many milliseconds for each item. */
   add(sample: CostSample, now: number): { at: number; ms: number } | undefined {
+    this.partsMax = Math.max(sample.partsMax, this.partsMax * 0.99 ** sample.count);
     const buckets = this.#buckets;
     const last = buckets.at(-1);
     if (last && now - last.at < bucketMs) return void sums.forEach((field) => (last[field] += sample[field]));

@@ -3,7 +3,8 @@
 // second, and latencies in seconds.
 import type { StreamObjective } from "../../store/stream-report.ts";
 import type { StreamMeter } from "../meter.ts";
-import type { PlanTarget, PlanCandidate } from "./choose.ts";
+import type { PlanTarget } from "./choose.ts";
+import type { PlanCandidate } from "./environment.ts";
 import type { PlanningMeasurements } from "./planning-request.ts";
 
 /** The source's rate must change by this factor to change the target, because each change means a new plan. */

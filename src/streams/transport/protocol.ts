@@ -121,6 +121,11 @@ export interface CostSample {
   /** The weighted sum of the squares of each item's time plus wait. */
   squares: number;
   bytes: number;
+  /** The size of the outputs and scan states that the step has sent to the owner. */
+  ownerBytes: number;
+  /** For a map or an `each`: the parts of all the items, and of the longest list. */
+  parts: number;
+  partsMax: number;
   /** The costs of some of the items. A wait is null if other tasks made it longer. */
   items: [item: number, timeMs: number, waitMs: number | null][];
 }

@@ -1,0 +1,141 @@
+// Chooses the host of each replica of a plan, so that large values stay inside a node and no node's connection is
+// overloaded. This is graph partitioning: it improves a few simple placements by moving and swapping single replicas.
+// spanning.ts calls it, and network.ts has the model of the costs.
+import type { Plan } from "../../planner/index.ts";
+import { busiestLink, loadsOf, type Flow, type HostCounts, type Network } from "./network.ts";
+
+/** Bounds the search, counted in flows times hosts for each placement that is tried. */
+const effortMax = 2e6;
+/** A placement that moves processors must be this much better than the running one. */
+const replacementGain = 1.1;
+/** Smaller differences are rounding errors. */
+const tolerance = 1e-6;
+
+/** Lower is better. `period` is the least time between two items, and `seconds` is an item's time on the network. */
+interface Score {
+  period: number;
+  seconds: number;
+}
+
+/**
+ * A cluster may get fewer replicas than the plan has, if the others would overload a connection. `current` is where the
+ * plan is running, if it is. Once the links can carry `rateNeeded`, only the time on the network counts.
+ */
+export function placeOnHosts(
+  plan: Plan,
+  flows: readonly Flow[],
+  network: Network,
+  rateNeeded: number,
+  current?: HostCounts,
+): HostCounts {
+  // The time for which one item keeps a replica of each cluster busy.
+  const cycles = plan.clusters.map(({ replicas, utilisation }) => (replicas * utilisation) / plan.throughput);
+  const scoreOf = (counts: HostCounts): Score => {
+    const loads = loadsOf(flows, counts, network);
+    const periods = counts.map((row, cluster) => cycles[cluster]! / sum(row));
+    return {
+      period: Math.max(1 / rateNeeded, busiestLink(loads, network).seconds, ...periods),
+      seconds: loads.seconds,
+    };
+  };
+  const starts = simplePlacements(plan, flows, network);
+  const trials = effortMax / (flows.length * network.hosts.length * starts.length);
+  const best = starts
+    .map((counts) => improve(counts, network, scoreOf, trials))
+    .reduce((a, b) => (isBetter(scoreOf(b), scoreOf(a)) ? b : a));
+  if (!current) return best;
+  const [found, running] = [scoreOf(best), scoreOf(current)];
+  const gains = (field: keyof Score): boolean => found[field] * replacementGain < running[field];
+  // Less time on the network is worth a move only if it is a noticeable part of the latency.
+  const savesTime = gains("seconds") && running.seconds - found.seconds > (replacementGain - 1) * plan.latency;
+  return gains("period") || savesTime ? best : current;
+}
+
+function isBetter(a: Score, b: Score): boolean {
+  if (Math.abs(a.period - b.period) > tolerance * b.period) return a.period < b.period;
+  return a.seconds < (1 - tolerance) * b.seconds;
+}
+
+/** Fills the hosts in two orders, with the clusters in the order of the timetable and in groups with heavy flows. */
+function simplePlacements(plan: Plan, flows: readonly Flow[], { hosts }: Network): HostCounts[] {
+  const others = [...hosts.keys()].slice(1).sort((a, b) => hosts[b]!.available - hosts[a]!.available);
+  const lastStart = (cluster: number): number => plan.clusters[cluster]!.tasks.at(-1)!.start;
+  const inOrder = [...plan.clusters.keys()].sort((a, b) => lastStart(a) - lastStart(b)).map((cluster) => [cluster]);
+  const sizeOf = (group: number[]): number => sum(group.map((cluster) => plan.clusters[cluster]!.replicas));
+  const largest = Math.max(...hosts.map(({ available }) => available));
+  // As in Kruskal's algorithm, the heaviest flows join their clusters first, while the group fits on one host.
+  let groups = inOrder;
+  for (const { from, to } of flows.toSorted((a, b) => b.bytes - a.bytes || a.start - b.start)) {
+    const [first, second] = [from, to].map((end) => groups.find((group) => group.includes(end ?? -1)));
+    if (!first || !second || first === second || sizeOf(first) + sizeOf(second) > largest) continue;
+    groups = groups.flatMap((group) => (group === first ? [[...first, ...second]] : group === second ? [] : [group]));
+  }
+  const fill = (order: number[], all: number[][]): HostCounts => {
+    const free = hosts.map(({ available }) => available);
+    const counts = plan.clusters.map(() => hosts.map(() => 0));
+    for (const group of all) {
+      const whole = order.find((host) => free[host]! >= sizeOf(group));
+      for (const cluster of group) {
+        for (let left = plan.clusters[cluster]!.replicas; left > 0; left--) {
+          const host = whole ?? order.find((other) => free[other]! > 0)!;
+          free[host]!--;
+          counts[cluster]![host]!++;
+        }
+      }
+    }
+    return counts;
+  };
+  const largestFirst = groups.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+  const orders = [0, others.length].map((at) => others.toSpliced(at, 0, 0));
+  return orders.flatMap((order) => [fill(order, inOrder), fill(order, largestFirst)]);
+}
+
+/** Hill climbing. It changes `counts`, and returns it. */
+function improve(
+  counts: HostCounts,
+  network: Network,
+  scoreOf: (counts: HostCounts) => Score,
+  trials: number,
+): HostCounts {
+  let score = scoreOf(counts);
+  const apply = (change: Change, sign: number): void =>
+    change.forEach(([cluster, host, count]) => (counts[cluster]![host]! += sign * count));
+  for (let hasImproved = true; hasImproved;) {
+    hasImproved = false;
+    for (const change of changesOf(counts, network)) {
+      if (trials-- <= 0) return counts;
+      apply(change, 1);
+      const next = scoreOf(counts);
+      // A replica is given up only for a higher rate.
+      const isKept = change.length === 1 ? next.period < (1 - tolerance) * score.period : isBetter(next, score);
+      if (isKept) [score, hasImproved] = [next, true];
+      else apply(change, -1);
+    }
+  }
+  return counts;
+}
+
+type Change = [cluster: number, host: number, count: number][];
+
+/** Yields each move, swap and removal of one replica that is possible at that moment. */
+function* changesOf(counts: HostCounts, { hosts }: Network): Generator<Change> {
+  const move = (cluster: number, from: number, to: number): Change => [
+    [cluster, from, -1],
+    [cluster, to, 1],
+  ];
+  for (const [cluster, row] of counts.entries()) {
+    for (const from of row.keys()) {
+      for (const [to, { available }] of hosts.entries()) {
+        if (to === from || row[from] === 0) continue;
+        if (sum(counts.map((other) => other[to]!)) < available) yield move(cluster, from, to);
+        for (let other = 0; other < cluster && row[from]! > 0; other++)
+          if (counts[other]![to]! > 0) yield [...move(cluster, from, to), ...move(other, to, from)];
+      }
+      if (row[from]! > 0 && sum(row) > 1) yield [[cluster, from, -1]];
+    }
+  }
+}
+
+function sum(numbers: readonly number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
+}
