@@ -9,6 +9,7 @@ const layers = [
   "files",
   "worker",
   "admission",
+  "cache",
   "runs",
   "streams",
   "controller",

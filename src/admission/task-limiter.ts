@@ -6,7 +6,7 @@
 // further limit for each destination (destinations.ts). A `FailureJudge` decides whether the load caused a failure.
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
-import type { Step } from "../workflow/graph.ts";
+import { isLookupSignature, type Step } from "../workflow/graph.ts";
 import { AdaptiveLimit, type Call, type LimitCut } from "./adaptive-limit.ts";
 import type { AdmissionClock } from "./clock.ts";
 import { Destinations, type AdmittedRequest, type CallRequest, type Origin } from "./destinations.ts";
@@ -253,7 +253,8 @@ export class TaskLimiter {
     if (usage.lagMs !== undefined) this.#adaptive.lagMs = (this.#adaptive.lagMs + usage.lagMs) / 2;
     if (!this.#step.via) this.#recordTraits(usage);
     this.#estimate = this.#computeEstimate();
-    if (isFirst && !this.#step.via) this.#context.recordFirstUsage(this.#estimate.isHeavy);
+    if (isFirst && !this.#step.via && !isLookupSignature(this.signature))
+      this.#context.recordFirstUsage(this.#estimate.isHeavy);
   }
 
   /**

@@ -27,6 +27,8 @@ export interface InputOptions extends LabelFlags {
   header?: string;
   /** A time in ISO 8601, or a duration. */
   at?: string;
+  /** False after `--no-cache`. */
+  cache?: boolean;
   id?: string;
 }
 

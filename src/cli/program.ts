@@ -38,6 +38,7 @@ function withCommon(command: Command): Command {
     .option("--json", "print JSON for programs");
 }
 
+const noCacheOption = ["--no-cache", "run every task, and replace what the cache holds"] as const;
 const headerOption = ["--header <line|none>", "the line of a CSV file's header; none: each line is a value"] as const;
 
 /** Adds the flags that give new runs their inputs and their options. */
@@ -50,7 +51,8 @@ function withInputs(command: Command): Command {
     .option("--at <time|duration>", "begin no earlier than this, such as 2030-01-31T12:00:00Z or 2h")
     .option("--priority <number>", "runs with a higher priority go first (default: 0)")
     .option("--tenant <name>", "tenants that have waiting work share the nodes and each limit evenly")
-    .option("--tag <name=value>", "a tag by which to find the run; may be repeated", collect);
+    .option("--tag <name=value>", "a tag by which to find the run; may be repeated", collect)
+    .option(...noCacheOption);
 }
 
 /**
@@ -122,6 +124,7 @@ function registerWork(program: Command): void {
     .option("--live", "the source cannot wait: store no input, and drop the oldest item when behind")
     .option("--retain <duration>", "delete stored inputs, results, logs and files when they are this old")
     .option("--id <id>", "the same id again resumes the stream")
+    .option(...noCacheOption)
     .option("--nats <url>", "use other nodes' slots too, over this NATS server")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
     .action(workerAction(async () => (await import("./stream.ts")).stream));

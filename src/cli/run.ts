@@ -15,6 +15,7 @@ import { readNodeFlags, type InputOptions, type NodeFlags } from "./options.ts";
 import { showProgress } from "./progress.ts";
 import { readStartFlags } from "./start-flags.ts";
 import { printResults, spoolInputs } from "./submission.ts";
+import { describeReuse } from "./task-text.ts";
 import { notice, printInfo } from "./terminal.ts";
 
 type RunOptions = InputOptions & NodeFlags & { workflow?: string };
@@ -45,11 +46,18 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
 
   // `groupSize` is the number of runs that `--inputs` has made. It is undefined for a single run.
   const { pool, groupSize } = submission;
+  const reuse = { hits: 0, misses: new Set<string>() };
   const node = await launcher.startNode({
     ...settings,
     pool,
     fullDiskWaitMs: () => fullDiskWaitMs(catalog.graphs, performance.now()),
-    onCommit: ({ runs }) => submission.onCommit(runs),
+    onCommit: ({ runs, cacheNotes }) => {
+      submission.onCommit(runs);
+      for (const { isReused, reason, run, step, part } of cacheNotes) {
+        if (isReused) reuse.hits++;
+        if (reason) reuse.misses.add(`${run}/${step}/${part}`);
+      }
+    },
   });
   // On Ctrl-C or SIGTERM the node drains: it finishes its running tasks and stops.
   const interrupts = drainOnSignal(node, settings.drainMs);
@@ -67,6 +75,7 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
       showProgress(() => submission.readProgress(node.running), finished.signal).then(() => 0),
     ]);
     finished.abort();
+    if (reuse.hits + reuse.misses.size > 0) printInfo(describeReuse(reuse.hits, reuse.misses.size));
     if (exitCode === 130) printInfo(`Interrupted. All that finished is stored. To resume: ${resumeCommand}`);
     else await node.stop(settings.drainMs).then(() => launcher.close());
     return exitCode;

@@ -14,7 +14,7 @@ import { describeFailure } from "../workflow/failure-text.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamText } from "./stream-text.ts";
-import { elementTable, taskTable } from "./task-text.ts";
+import { cacheLines, cacheNote, elementTable, taskTable } from "./task-text.ts";
 import { formatCounts, printJson, printReport } from "./terminal.ts";
 import { showUsage } from "./usage.ts";
 
@@ -55,7 +55,7 @@ async function showLabel(client: Client, id: string, label: string, options: Sho
   const { tasks, prefix, elements, next, input, output, error, child } = status;
   const flags = `${options.state ? ` --state ${options.state}` : ""} --from ${next}`;
   const lines = [
-    `${status.label} in run ${id}: ${status.state}`,
+    `${status.label} in run ${id}: ${[status.state, cacheNote(status)].filter(Boolean).join(", ")}`,
     input !== undefined && `Input: ${preview(input)}`,
     output !== undefined && `Output: ${preview(output)}`,
     status.outputInElements && "Output: a list that is too large to show here; each element has its own",
@@ -113,6 +113,7 @@ export async function show(id: string, label: string | undefined, options: ShowO
     `Input: ${preview(run.input)}`,
     output !== undefined && `Output: ${preview(output)}`,
     tasks.length > 0 && `\n${taskTable(tasks)}`,
+    run.cache && cacheLines(run.cache),
     insideHint(id, tasks),
     error && `\n${describeFailure(error, "Task")}`,
     error?.stack,

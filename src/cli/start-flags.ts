@@ -20,6 +20,14 @@ export function readStartFlags(flags: InputOptions & KeyFlags, command: string):
   if (hasDebounce && (key === undefined || wait === undefined))
     throw new InputError("a debounce needs both --debounce KEY and --debounce-wait DURATION");
   const debounce = hasDebounce ? { key, wait, maxWait } : undefined;
-  const options = { id, at: at && readStartTime(at, "--at"), unique, serial, debounce, ...readLabelFlags(flags) };
+  const options = {
+    id,
+    at: at && readStartTime(at, "--at"),
+    unique,
+    serial,
+    debounce,
+    cache: flags.cache,
+    ...readLabelFlags(flags),
+  };
   return checkStartOptions(options, command, flags.inputs !== undefined);
 }

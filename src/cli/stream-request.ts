@@ -70,12 +70,16 @@ export async function planStream(
 }
 
 /** A flag overrides the same setting in `defaults`. */
-function readSettings(flags: StreamFlags, defaults?: ServiceSettings): ServiceSettings {
+function readSettings(
+  flags: StreamFlags,
+  defaults?: ServiceSettings,
+): ServiceSettings & Pick<StreamRequest, "refreshesCache"> {
   const { objective, live, retainMs } = readStreamSettings({ ...flags }, (key) => `--${key}`);
   const { throughput = defaults?.objective.throughput, latency = defaults?.objective.latency } = objective;
   return {
     objective: { throughput, latency },
     live: live || !!defaults?.live,
+    refreshesCache: flags.cache === false || undefined,
     retainMs: retainMs ?? defaults?.retainMs,
   };
 }

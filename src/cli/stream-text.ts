@@ -8,6 +8,7 @@ import { formatCount, formatDuration, formatRate, plural } from "../values/units
 import type { ProgressLine } from "./progress.ts";
 import { describeCode } from "../workflow/code-change.ts";
 import { table } from "./terminal.ts";
+import { describeReuse } from "./task-text.ts";
 
 const formatSeconds = (seconds: number): string => formatDuration(1000 * seconds);
 
@@ -116,6 +117,10 @@ export function streamText(status: StreamStatus): string {
     // This line identifies the version of the workflow's code that the stream has used.
     ...(status.code ? [describeCode(status)] : []),
     ...sourceLines(status),
+    ...Object.entries(status.cache ?? {}).map(
+      ([task, { reused, missed, missReason }]) =>
+        `${describeReuse(reused, missed)} for "${task}"${missReason ? `, the last because ${missReason}` : ""}`,
+    ),
     ...streamReasons(status).map((reason) => `- ${reason}`),
     ...failedItemsHint(status),
   ];

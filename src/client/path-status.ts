@@ -7,6 +7,7 @@ import { InputError } from "../values/errors.ts";
 import { addressLabel, blocksLabel } from "../workflow/address.ts";
 import { checkInteger, checkKeys, checkOneOf, optional } from "../workflow/options.ts";
 import { badValue } from "../values/units.ts";
+import { withCacheStatus, type CacheStatus } from "./cache-notes.ts";
 import type { DisplayState } from "./display-state.ts";
 import { addressOf, blockOf, firstStepOf, locate, stepIn, type RunScope, type RunStep } from "./locate.ts";
 import { indexMax, readScopeState } from "./scope-list.ts";
@@ -24,7 +25,7 @@ export interface PathOptions {
 }
 
 /** An element of a map or an `each`, an iteration of a loop, or a body of a branch or a race. */
-export interface ElementStatus {
+export interface ElementStatus extends Pick<CacheStatus, "reused" | "missReason"> {
   /** Give this to `status` to see inside. */
   label: string;
   element?: number;
@@ -82,12 +83,17 @@ export async function readPathStatus(
   return "step" in found ? stepStatus(store, found, options) : scopeStatus(store, found);
 }
 
+async function readTasks(store: Store, scope: RunScope, only?: number[]): Promise<TaskStatus[]> {
+  const detail = await readRunDetail(store, scope, only);
+  return withCacheStatus(store, detail, taskStatuses(detail));
+}
+
 async function scopeStatus(store: Store, scope: RunScope): Promise<PathStatus> {
   const own = await readScopeState(store, blockOf(scope));
   return {
     ...own,
     prefix: blocksLabel(scope.graph, scope.blocks),
-    tasks: taskStatuses(await readRunDetail(store, scope)),
+    tasks: await readTasks(store, scope),
     input: (await readResult(store, stepIn(scope, firstStepOf(scope))))?.decoded,
     output: (await readScopeOutput(store, scope, own.state))?.decoded,
   };
@@ -110,7 +116,7 @@ async function stepStatus(store: Store, task: RunStep, { state, from, limit }: P
     outputInElements: result?.isInParts,
   };
   if (part !== undefined) return status;
-  const [summary] = taskStatuses(await readRunDetail(store, task, [index]));
+  const [summary] = await readTasks(store, task, [index]);
   const first = from === undefined ? from : Math.min(indexMax - pageSize.max - 2, Math.floor(from / (step.batch ?? 1)));
   const page =
     (step.list ?? step.bodies) && (await listParts(store, { ...task, part: first }, state, limit ?? pageSize.usual));

@@ -12,6 +12,7 @@ import { formatTime } from "../values/units.ts";
 import { addressLabel, blocksLabel } from "../workflow/address.ts";
 import { parseLabel } from "../workflow/label-parser.ts";
 import { withInnerSteps } from "../workflow/outline.ts";
+import { readCacheSummary, withCacheStatus } from "./cache-notes.ts";
 import { findRuns, resolveId } from "./find-runs.ts";
 import { hasResult } from "./display-state.ts";
 import {
@@ -170,6 +171,7 @@ export async function readRunTimeline(store: Store, record: RunRecord): Promise<
     input: omitted.includes("input") ? undefined : await readRunInput(store, record),
     output: omitted.includes("output") ? undefined : await readRunOutput(store, record),
     omitted,
+    cache: await readCacheSummary(store, record, detail.graph),
     ...(await readTaskTimes(store, detail)),
     ...presentRun(record),
     waitingFor: await whyWaiting(store, record),
@@ -183,7 +185,7 @@ type TaskTimes = Pick<ApiRun, "tasks" | "criticalPath" | "createdAt" | "endedAt"
 /** `state` is that of the scope, if it is not the root. Times count from when the run, or the scope, began. */
 async function readTaskTimes(store: Store, detail: RunDetail, state?: string): Promise<TaskTimes> {
   const { record, graph } = detail;
-  const statuses = taskStatuses(detail);
+  const statuses = await withCacheStatus(store, detail, taskStatuses(detail));
   // These are the values of `step` in the rows, by place in the outline. `statuses` leaves out the first place.
   const columns = [firstStepOf(detail), ...detail.steps].map((step) => stepInScope(scopeNumber(detail), step));
   // A "whole" row is that of a step itself or of its undo, and not that of one part of a map.

@@ -15,7 +15,7 @@ export interface CheckedStartOptions extends RunOptions {
   id: string;
 }
 
-const storedOptions = ["id", "priority", "tenant", "tags", "at", "unique", "serial", "debounce"] as const;
+const storedOptions = ["id", "priority", "tenant", "tags", "at", "unique", "serial", "debounce", "cache"] as const;
 
 /** Checks the options that are stored with the run. `where` names the call in errors, and `isGroup` is for many runs. */
 export function checkStartOptions(options: unknown, where: string, isGroup = false): CheckedStartOptions {
@@ -28,7 +28,18 @@ export function checkStartOptions(options: unknown, where: string, isGroup = fal
       throw new InputError(`${where}: ${key} gives one run for many starts, so it takes only a single input`);
   }
   const id = given.id === undefined ? newId() : checkId(given.id);
-  return { id, ...checkRunLabels(given, where), rules: checkRules(given, where) };
+  return {
+    id,
+    ...checkRunLabels(given, where),
+    rules: checkRules(given, where),
+    refreshesCache: checkCacheFlag(given.cache, where),
+  };
+}
+
+/** Reads the option `cache` of a run or a stream. Returns true if the cache is to be ignored and refreshed. */
+export function checkCacheFlag(cache: unknown, where: string): true | undefined {
+  if (cache !== undefined && typeof cache !== "boolean") throw badValue(`${where}: cache`, "true or false", cache);
+  return cache === false || undefined;
 }
 
 /** Returns undefined if the run has none. */

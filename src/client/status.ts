@@ -15,12 +15,13 @@ import type { TaskProgress } from "../values/progress.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import type { ApiRunSummary } from "./schemas/runs.ts";
 import { readActive, summarizeBlock, type BlockSummary } from "./blocks.ts";
+import { readCacheSummary, withCacheStatus, type CacheStatus, type CacheSummary } from "./cache-notes.ts";
 import { displayState, hasResult, type DisplayState } from "./display-state.ts";
 import { columnOf, firstStepOf, rootScope, scopeNumber, stepIn, type RunScope } from "./locate.ts";
 import type { Unsettled } from "./errors.ts";
 import { listUnsettled } from "./unsettled.ts";
 
-export interface TaskStatus extends BlockSummary {
+export interface TaskStatus extends BlockSummary, CacheStatus {
   name: string;
   /** The kind of step, such as "task", "map" or "loop". */
   verb: Verb;
@@ -60,6 +61,8 @@ export interface RunStatus extends RunSummary, CodeDigests {
   tasks: TaskStatus[];
   /** The tasks and undos that wait for a person, in the run and its children. */
   unsettled: Unsettled[];
+  /** Present if the workflow has a task with `cache`. */
+  cache?: CacheSummary;
 }
 
 /** The stored data of the tasks in one scope, without their values and without a row for each element. */
@@ -171,7 +174,8 @@ export async function readStatus(store: Store, record: RunRecord): Promise<RunSt
     code: record.code,
     lastCode: record.lastCode,
     version: detail.graph.version || undefined,
-    tasks: taskStatuses(detail),
+    tasks: await withCacheStatus(store, detail, taskStatuses(detail)),
+    cache: await readCacheSummary(store, record, detail.graph),
     unsettled: await listUnsettled(store, record),
   };
 }

@@ -12,7 +12,7 @@ import {
 } from "../controller/stream-problems.ts";
 import { SHARED_POOL, type CodeDigests } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
+import type { CacheCounts, StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamKind, StreamRecord } from "../store/streams.ts";
 import { logLinesIn, type StreamLogLine } from "../streams/pending-log.ts";
 import { decode } from "../values/codec.ts";
@@ -56,6 +56,8 @@ export interface StreamSummary extends CodeDigests {
   unmet?: string;
   /** The reason why the stream makes no progress, if it is stuck. */
   waiting?: string;
+  /** By task: the hits and misses of the cache since the stream was last started or resumed. */
+  cache?: Record<string, CacheCounts>;
   createdAt: Date;
   updatedAt: Date;
   endedAt?: Date;
@@ -112,6 +114,7 @@ export function summarizeStream(
     predicted: plan && { throughput: plan.throughput, latency: plan.latency },
     measured: report?.measured,
     unmet: report?.unmet,
+    cache: report?.cache,
     waiting: currentReport?.waiting,
     createdAt: new Date(record.createdAt),
     updatedAt: new Date(record.updatedAt),

@@ -12,6 +12,7 @@ import { newId } from "./run-starter.ts";
 import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
 import { toStreamResults, withReadableFiles, type StreamResult } from "./stream-results.ts";
 import type { FileStore } from "../files/file-store.ts";
+import { checkCacheFlag } from "./start-options.ts";
 
 export interface StreamOptions {
   /**
@@ -28,6 +29,8 @@ export interface StreamOptions {
    * dropped.
    */
   live?: boolean;
+  /** With false, every task runs whatever the cache holds, and its result replaces the cached one. */
+  cache?: boolean;
   /** Stored inputs, results, logs and files are deleted when they are this old. Default: they are kept. */
   retain?: Duration;
 }
@@ -76,10 +79,17 @@ export function openStream<O>(
   drainMs: number,
   files: FileStore,
 ): Stream<O> {
-  const given = checkKeys(options, ["id", "throughput", "latency", "live", "retain"], "stream");
+  const given = checkKeys(options, ["id", "throughput", "latency", "live", "retain", "cache"], "stream");
   const settings = readStreamSettings(given, (key) => `stream: ${key}`);
   const id = optional(given.id, checkId) ?? newId();
-  const request = { id, workflow, ...settings, ...readInputs(inputs), drainMs };
+  const request = {
+    id,
+    workflow,
+    ...settings,
+    ...readInputs(inputs),
+    refreshesCache: checkCacheFlag(given.cache, "stream"),
+    drainMs,
+  };
   let opening: Promise<StreamSession> | undefined;
   let session: StreamSession | undefined;
   let isStopped = false;

@@ -15,6 +15,7 @@ import { addressOf, blockOf, columnOf, locate, scopeNumber, type RunStep } from 
 import type { ApiPart, ApiPartPage, ApiTask } from "./schemas/runs.ts";
 import { indexMax, listScopes, readScopeState, type PartSelection } from "./scope-list.ts";
 import { progressOf } from "./status.ts";
+import { readPartNotes } from "./cache-notes.ts";
 
 const attemptsMax = 200;
 
@@ -100,6 +101,12 @@ async function presentParts(store: Store, task: RunStep, parts: StoredPart[]): P
   const { record, graph, step } = task;
   const { members } = await store.cluster.view(SHARED_POOL);
   const nodeName = (lease: number | null): string | undefined => members.find(({ id }) => id === lease)?.info.name;
+  const notes = await readPartNotes(
+    store,
+    task,
+    task.index,
+    parts.map(({ part }) => part),
+  );
   return parts.map(({ part: storedPart, row, job }): ApiPart => {
     const part = decodePart(storedPart);
     // A call has a child run once it has started. A call over a `list` has one for each part, and none for the whole
@@ -107,6 +114,7 @@ async function presentParts(store: Store, task: RunStep, parts: StoredPart[]): P
     const hasChild =
       step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== undefined || !step.list);
     const common = {
+      ...notes.get(part),
       label: addressLabel(graph, addressOf({ ...task, part })),
       element: part === undefined ? undefined : part * (step.batch ?? 1),
       // `round` counts how often the call was undone. Each round has a new child run.

@@ -47,6 +47,8 @@ export interface StartOptions extends TransactionOption, AbortOption {
   priority?: number;
   /** Within a priority, the tenants that have waiting work share the nodes and each `limit` evenly. Child runs inherit it. */
   tenant?: string | number;
+  /** With false, every task runs whatever the cache holds, and its result replaces the cached one. Child runs inherit it. */
+  cache?: boolean;
   /** Text by name, for finding the run. A number means its text. */
   tags?: Record<string, string | number>;
   /** The run begins no earlier than this date, which may be ISO 8601 text with a zone, or this long from now. */

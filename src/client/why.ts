@@ -16,6 +16,7 @@ import { formatCount, formatDuration, formatTime, plural } from "../values/units
 import { addressLabel, blocksLabel, blocksPath, describeAddress, type TaskAddress } from "../workflow/address.ts";
 import {
   hasLabels,
+  lookupSignature,
   queueIdOf,
   signature,
   undoSignature,
@@ -54,6 +55,7 @@ export interface WaitReason {
     | "queued"
     | "limit"
     | "retry"
+    | "cache"
     | "sleep"
     | "signal"
     | "message"
@@ -299,8 +301,13 @@ async function jobReason(context: WhyContext, row: WaitingJob): Promise<WaitReas
   const { holder, limitId, body } = row;
   const { step, task, subject, subjects } = describeTask(context, row);
   const { spec } = decodeJobBody(body);
+  if (spec.cache?.waitsFor && context.nodes.length > 0) return cacheReason(task, subjects, spec.cache.waitsFor);
   const stepSignature = signature(context.graph, step);
-  const queueSignature = isUndoRow(row) ? undoSignature(stepSignature) : stepSignature;
+  const queueSignature = isUndoRow(row)
+    ? undoSignature(stepSignature)
+    : spec.mode === "lookup"
+      ? lookupSignature(stepSignature)
+      : stepSignature;
   if (holder !== null) {
     const member = context.view.members.find(({ id }) => id === holder);
     const name = member?.info.name ?? "a node";
@@ -365,8 +372,18 @@ function admissionNotes(served: readonly ServedStep[], queueSignature: string): 
   );
 }
 
+function cacheReason(task: string, subjects: string, owner: string): WaitReason {
+  return {
+    kind: "cache",
+    task,
+    text: `${subjects} waits for the same result, which ${owner} is computing for the cache`,
+  };
+}
+
 function retryReason(context: WhyContext, event: WaitingRetry): WaitReason {
   const { task, subjects } = describeTask(context, event);
+  const waitsFor = decodeJobBody(event.body).spec.cache?.waitsFor;
+  if (waitsFor) return cacheReason(task, subjects, waitsFor);
   const delay = formatDuration(Math.max(0, event.due - context.view.now));
   return { kind: "retry", task, text: `${subjects} will be tried again in ${delay}` };
 }

@@ -3,7 +3,7 @@
 import type { QueueHead } from "../store/batch.ts";
 import { leaseMs, type PoolView } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
-import { queueIdOf, signature, type StoredGraph, type WorkflowGraph } from "../workflow/graph.ts";
+import { lookupSignature, queueIdOf, signature, type StoredGraph, type WorkflowGraph } from "../workflow/graph.ts";
 import { NewCode } from "../workflow/new-code.ts";
 import { availableNodes, graphsOf } from "./deploys.ts";
 
@@ -49,7 +49,9 @@ export class NewestCode {
       .join();
     if (hashes !== this.#served.hashes) {
       const queueIds = graphs.flatMap(({ graph }) =>
-        graph.steps.map((step) => queueIdOf(this.#pool, signature(graph, step))),
+        graph.steps
+          .map((step) => signature(graph, step))
+          .flatMap((hash) => [queueIdOf(this.#pool, hash), queueIdOf(this.#pool, lookupSignature(hash))]),
       );
       this.#served = { hashes, queueIds: new Set(queueIds) };
       this.#withdrawals.clear();

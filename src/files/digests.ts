@@ -72,7 +72,7 @@ function digestOfListing(listing: readonly ListedEntry[]): string {
 }
 
 /** Changes whenever the file does. */
-function versionOf({ dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
+export function versionOf({ dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): string {
   return `${dev}-${ino}-${size}-${mtimeNs}-${ctimeNs}`;
 }
 

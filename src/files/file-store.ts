@@ -7,7 +7,7 @@ import { basename, dirname, join } from "node:path";
 import { untilAborted } from "../runtime/abort.ts";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
 import { filesLocation, filesUrl, storeLocation } from "../store/location.ts";
-import type { FileContents, StoredFile } from "../values/file.ts";
+import { temporarySetPrefix, type FileContents, type StoredFile } from "../values/file.ts";
 import { groupBy } from "../values/group-by.ts";
 import { digest } from "../values/names.ts";
 import { intoFolders, isSameContents } from "./arrange.ts";
@@ -95,10 +95,14 @@ export class FileStore {
    * Stores files as a new set, or as several if some have the same name. They are durable when it resolves. The result is
    * by source.
    */
-  async storeOutputs(members: readonly SetMember[], signal?: AbortSignal): Promise<Map<string, StoredFile>> {
+  async storeOutputs(
+    members: readonly SetMember[],
+    signal?: AbortSignal,
+    isTemporary = false,
+  ): Promise<Map<string, StoredFile>> {
     const named = members.map((member) => ({ ...member, name: basename(member.source) }));
     const folders = intoFolders(groupBy(named, ({ source }) => dirname(source)).values());
-    const sets = folders.map(() => `out-${randomId()}`);
+    const sets = folders.map(() => (isTemporary ? temporarySetPrefix : "out-") + randomId());
     const placed = folders.flatMap((folder, index) => folder.map((member) => ({ ...member, set: sets[index]! })));
     const [added, nowMs] = [new Map<string, AddedFile>(), Date.now()];
     const releases: (() => void)[] = [];
@@ -142,6 +146,12 @@ export class FileStore {
     const file = { set: `in-${digest(name, contents.digest, contents.kind)}`, name, ...contents };
     await naming(`store the file ${source}`, () => this.#once(`store ${file.set}`, () => this.#import(source, file)));
     return file;
+  }
+
+  /** Puts a deleted file back into its set, from another stored file with the same contents. */
+  async restore(file: StoredFile, copy: StoredFile): Promise<void> {
+    const { path, release } = await this.fetch(copy);
+    await naming(`store the file "${file.name}"`, () => this.#import(path, file)).finally(release);
   }
 
   async #import(source: string, file: StoredFile): Promise<void> {

@@ -38,10 +38,7 @@ export class Moves {
 
   apply(value: Encoded): Encoded {
     if (!this.hasMoved || !this.#earlierPlaces!.some((place) => value.includes(asInJson(place)))) return value;
-    if (isEncodedList(value)) return encodeList(elementsOf(value).map((element) => this.apply(element)));
-    const ran = ranFlagOf(value);
-    const moved = encode(mapTexts(decode(value), (text) => this.#move(text)));
-    return ran === undefined ? moved : withRanFlag(moved, ran);
+    return replaceTexts(value, (text) => this.#move(text));
   }
 
   #move(text: string): string {
@@ -64,6 +61,14 @@ export class Moves {
     this.#isRecorded = places.includes(this.#filesDir);
     return [...new Set(places)].filter((place) => place !== this.#filesDir).map((place) => `${place}/`);
   }
+}
+
+/** Changes every text inside the value, and keeps the form in which the value is encoded. */
+export function replaceTexts(value: Encoded, change: (text: string) => string): Encoded {
+  if (isEncodedList(value)) return encodeList(elementsOf(value).map((element) => replaceTexts(element, change)));
+  const ran = ranFlagOf(value);
+  const changed = encode(mapTexts(decode(value), change));
+  return ran === undefined ? changed : withRanFlag(changed, ran);
 }
 
 function asInJson(text: string): string {

@@ -3,6 +3,9 @@
 // its pool.
 import { Budget } from "../admission/budget.ts";
 import { MachineMonitor } from "../admission/machine.ts";
+import { FileSweeper } from "../cache/file-sweeper.ts";
+import { openFiles } from "../files/file-store.ts";
+import { NodeCache } from "../cache/node-cache.ts";
 import { AttentionLog } from "../controller/attention-log.ts";
 import { ClockWatcher } from "../controller/clock-watcher.ts";
 import { DeployRecorder } from "../controller/deploys.ts";
@@ -38,6 +41,7 @@ export class NodeComponents {
   /** Resolves when the folders of the runs that have failed or been cancelled so far are cleaned up. */
   #foldersRemoved = Promise.resolve();
   #nextQuarantineNoticeAt = 0;
+  readonly #cache: NodeCache;
   readonly #trimmer: LoopTrimmer;
   /** Whether the pool had another node at the last heartbeat. */
   #hasPeers = false;
@@ -72,7 +76,18 @@ export class NodeComponents {
     const wake = (): void => this.session.wake();
     const reportNow = (): void => this.session.reportNow();
     workers.health.subscribe(reportNow);
-    this.streaming = node.makeStreaming?.({ slots, budget, machine, workers, lease, wake, onDemandChange: reportNow });
+    const sweeper = new FileSweeper(store.temporaryFiles, openFiles(node.firstWorker.setup), notice);
+    const cache = (this.#cache = new NodeCache(store, sweeper, lease, wake));
+    this.streaming = node.makeStreaming?.({
+      slots,
+      budget,
+      cache,
+      machine,
+      workers,
+      lease,
+      wake,
+      onDemandChange: reportNow,
+    });
     // The store keeps these facts with the lease. `link` is the node's address on NATS, for other nodes' streams.
     const info = {
       ...ownIdentity(),
@@ -87,7 +102,7 @@ export class NodeComponents {
     // A node that runs only its own streams claims no jobs, so it needs no dispatcher.
     if (node.streams !== "only") {
       const options = { queues, workers, budget, machine, wake, print, notice, fail };
-      this.dispatcher = new Dispatcher({ ...options, runs: store.runs, undoWaitMs: node.drainMs ?? defaultDrainMs });
+      this.dispatcher = new Dispatcher({ ...options, store, cache, undoWaitMs: node.drainMs ?? defaultDrainMs });
       // This saves the task profiles (what admission learns about each step) in the background.
       profiles.run(this.dispatcher.claimer, pool, info.name, this.#closed.signal).catch(fail);
     }
@@ -115,6 +130,7 @@ export class NodeComponents {
         jobWithdrawer,
       ],
       codeSource: newestCode,
+      cache,
       onCommit: (batch) => this.#onCommit(batch),
       // A view is the state of the pool, which the session reads after each heartbeat.
       onView: (view) => {
@@ -141,6 +157,7 @@ export class NodeComponents {
 
   #onCommit(batch: Batch): void {
     const { store, firstWorker, telemetry, onCommit, notice } = this.#node;
+    this.#cache.onCommit(batch);
     onCommit?.(batch);
     telemetry?.onCommit(batch);
     // A "fault" event says that the navigator could not handle a run, and has set it aside (quarantined it) until the
@@ -167,6 +184,7 @@ export class NodeComponents {
     // learned nothing.
     if (!this.dispatcher?.claimer.pinned) await this.#node.profiles.save();
     await this.#foldersRemoved;
+    await this.#cache.sweeper.flush();
     if (!this.#hasPeers) await this.#trimmer.flush();
   }
 

@@ -24,6 +24,7 @@ export interface LeaseSessionOptions extends ReportSources {
   /** The rules by which the controller assigns roles. */
   strategies: Strategies;
   codeSource: CodeSource;
+  cache: Batcher["cache"];
   /** Called after each batch that wrote something. */
   onCommit: (batch: Batch) => void;
   /**
@@ -85,6 +86,7 @@ export class LeaseSession {
     this.#options = options;
     this.#reporter = new NodeReporter(navigator, options);
     this.batcher = new Batcher(pool, this.lease, navigator, dispatcher, streaming?.permits);
+    this.batcher.cache = options.cache;
   }
 
   async join(): Promise<void> {

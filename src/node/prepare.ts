@@ -1,6 +1,7 @@
 // Does the slow work, and the work that can fail, before a node joins its pool. `Node.start` calls it, so that the
 // node's components can then be built without waiting. Telemetry and streams are loaded only if the options ask for
 // them.
+import { saveCodeParts } from "../cache/finder.ts";
 import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import { ownIdentity } from "../store/process-identity.ts";
 import type { ServiceOffer } from "../store/services.ts";
@@ -46,6 +47,7 @@ export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
   // The catalog lists the workflows that the first worker found in the workflow files.
   const catalog = await given.firstWorker.ready;
   if (!given.replacedQueues) await registerCode(given, catalog);
+  await saveCodeParts(given.store, catalog);
   const queues = queuesOf(catalog.graphs, given.pool, given.labels).filter(({ id }) => !given.replacedQueues?.has(id));
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {

@@ -10,7 +10,10 @@ import type { NodeOptions } from "./options.ts";
  * until its components are built.
  */
 export type MakeStreaming = (
-  parts: Pick<StreamingOptions, "slots" | "budget" | "machine" | "workers" | "lease" | "wake" | "onDemandChange">,
+  parts: Pick<
+    StreamingOptions,
+    "slots" | "budget" | "cache" | "machine" | "workers" | "lease" | "wake" | "onDemandChange"
+  >,
 ) => Streaming;
 
 /** `catalog` has the graphs that a worker found in the workflow files, and a hash of each workflow's code. */

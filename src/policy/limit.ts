@@ -37,9 +37,10 @@ export function limitOf({ limit }: Step, precheck?: PrecheckResult): TaskLimit |
  * it, since a skipped task must not use up its limit. With an undo, the answer of `when` is stored before the task
  * runs, because the task's own effect may change what `when` would say after a crash.
  */
-export function firstMode({ verb, limit, when, undo }: Step): AttemptMode | undefined {
+export function firstMode({ verb, limit, when, undo, cache }: Step): AttemptMode | undefined {
   if (verb === "input") return "check";
   // The only task that belongs to an `each` itself is the fallback of an element.
   if (verb === "each") return "fallback";
+  if (cache) return "lookup";
   return limit?.computed || (when && (limit || undo)) ? "precheck" : undefined;
 }

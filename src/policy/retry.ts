@@ -9,6 +9,7 @@ import { hash32 } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import type { AttemptOutcome, AttemptSpec } from "../workflow/attempt.ts";
 import { defaultBackOff, type Step } from "../workflow/graph.ts";
+import { afterLookup, backToLookup } from "./cache.ts";
 import { countCrash } from "./crash.ts";
 
 export interface NextAttempt {
@@ -57,6 +58,25 @@ export function nextAttempt(
   task: { step: number; part: number },
   spec: AttemptSpec,
   outcome: Exclude<AttemptOutcome, { kind: "done" | "skipped" }>,
+  now: number,
+): NextAttempt {
+  if (outcome.kind === "key") throw new Error("a look-up has ended without an answer from the cache");
+  if (outcome.kind === "miss" || outcome.kind === "cache-wait")
+    return { action: "retry", ...afterLookup(spec, outcome) };
+  // The caller has found that the files cannot be made again.
+  const ending =
+    outcome.kind === "needs-files" ? ({ kind: "failed", error: outcome.error, final: true } as const) : outcome;
+  const next = decide(step, task, spec, ending, now);
+  // The task has lost its claim on the result, and another task may compute that before the next attempt.
+  const looksAgain = spec.cache && !next.spec.mode && (outcome.kind !== "returned" || outcome.delayMs);
+  return looksAgain && next.action === "retry" ? { ...next, spec: backToLookup(next.spec) } : next;
+}
+
+function decide(
+  step: Step,
+  task: { step: number; part: number },
+  spec: AttemptSpec,
+  outcome: Exclude<AttemptOutcome, { kind: "done" | "skipped" | "key" | "miss" | "cache-wait" | "needs-files" }>,
   now: number,
 ): NextAttempt {
   // A worker has judged a timeout that was counted ahead of time, and `fail` is about to count it again.

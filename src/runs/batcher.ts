@@ -98,6 +98,8 @@ export class Batcher {
   #hints = { events: true, queueIds: new Set<number>(), hasGroups: false };
   /** How many events and outcomes the navigator handled for the last batch. */
   handledCount = 0;
+  /** Adds the writes to the cache that no navigator makes. */
+  cache: { addToBatch(batch: Batch): void } | undefined;
 
   constructor(
     pool: number,
@@ -210,6 +212,7 @@ export class Batcher {
     if (this.#refusedPermits) Object.assign(batch, this.#refusedPermits);
     else if (this.#permits) await this.#permits.addToBatch(batch, this.#heads);
     this.#refusedPermits = undefined;
+    this.cache?.addToBatch(batch);
     if (hasWrites(batch)) this.#seq++;
     batch.skipPoll = isWithin(now, this.#idleUntil, idleMs) && !this.shouldPoll && isSelfContained(batch);
     return batch;

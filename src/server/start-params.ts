@@ -14,6 +14,7 @@ const descriptions = {
   unique: "While a run of this workflow with this key is unfinished, the answer is that run",
   serial: "Runs with this key run one at a time, in the order in which they were started",
   debounce: "Starts with this key that follow each other closely give one run, with the last input",
+  cache: "With false, every task runs whatever the cache holds, and its result replaces the cached one",
   wait: "The debounced run begins once no start has come for this long",
   maxWait: "The debounced run begins at most this long after the first start",
 };
@@ -23,6 +24,7 @@ export const startFields = {
   priority: z.int().optional().describe(descriptions.priority),
   tenant: key.optional().describe(descriptions.tenant),
   tags: z.record(z.string(), key).optional().describe("Text by name, for finding the run"),
+  cache: z.boolean().optional().describe(descriptions.cache),
   at: duration.optional().describe(descriptions.at),
   unique: key.optional().describe(descriptions.unique),
   serial: key.optional().describe(descriptions.serial),
@@ -41,6 +43,7 @@ export const startQuery = {
   priority: z.coerce.number().int().optional().describe(descriptions.priority),
   tenant: z.string().optional().describe(descriptions.tenant),
   tag: tagsParam,
+  cache: z.stringbool().optional().describe(descriptions.cache),
   at: z.string().transform(restorePlus).optional().describe(descriptions.at),
   unique: z.string().optional().describe(descriptions.unique),
   serial: z.string().optional().describe(descriptions.serial),

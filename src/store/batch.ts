@@ -184,6 +184,8 @@ export function emptyChanges(): Changes {
     cacheUses: [],
     cacheClaims: [],
     cacheNotes: [],
+    fileHolds: [],
+    fileReleases: [],
   };
 }
 

@@ -8,6 +8,7 @@
 // - `cache_notes` says what the cache did for each task of a run.
 import type { Encoded } from "../values/codec.ts";
 import type { TaskKey } from "./row-codec.ts";
+import { mergeHolds, type FileHold, type FileRelease } from "./temporary-files.ts";
 
 export interface NewCacheEntry {
   key: string;
@@ -49,14 +50,20 @@ export interface CacheWrites {
   cacheUses: CacheUse[];
   cacheClaims: ClaimChange[];
   cacheNotes: CacheNote[];
+  /** The holds are stored before the releases. */
+  fileHolds: FileHold[];
+  fileReleases: FileRelease[];
 }
 
 /** PostgreSQL cannot write a row twice in one statement. The first claim of a key wins, and otherwise the last write. */
-export function withoutRepeats({ cacheEntries, cacheUses, cacheClaims, cacheNotes }: CacheWrites): CacheWrites {
+export function withoutRepeats(writes: CacheWrites): CacheWrites {
+  const { cacheEntries, cacheUses, cacheClaims, cacheNotes, fileHolds, fileReleases } = writes;
   const lastOfEach = <T>(rows: T[], keyOf: (row: T) => string): T[] =>
     rows.length < 2 ? rows : [...new Map(rows.map((row) => [keyOf(row), row])).values()];
   return {
     cacheEntries: lastOfEach(cacheEntries, ({ key }) => key),
+    fileHolds: mergeHolds(fileHolds),
+    fileReleases,
     cacheUses: lastOfEach(cacheUses, ({ id, key }) => id + key),
     cacheClaims: lastOfEach(cacheClaims.toReversed(), ({ key, owner, lease }) => (lease ? key : key + owner)),
     cacheNotes: lastOfEach(cacheNotes, ({ run, step, part }) => `${run}/${step}/${part}`),

@@ -35,6 +35,7 @@ const keyColumns = {
   blobs: "run, step, part",
   cache_notes: "run, step, part",
   task_usage: "run, step, part",
+  temporary_files: "run, step, part, file_set",
   logs: "id",
   emitted_events: "run, id",
   messages: "id",
@@ -95,6 +96,7 @@ export class LoopTrimQueries extends Queries {
     );
     const shares: [Table, number][] = [
       ["logs", 1],
+      ["temporary_files", 1],
       ["cache_notes", 1],
       ["task_usage", 1],
       ["emitted_events", rowsPerEvent],

@@ -141,6 +141,7 @@ export class Pruner extends Queries {
       deleteSome("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
       deleteSome("cache_notes", "run, step, part"),
       deleteSome("task_usage", "run, step, part"),
+      deleteSome("temporary_files", "run, step, part, file_set"),
       deleteSome("logs", "id"),
       deleteSome("events", "id"),
       deleteSome("emitted_events", "run, id", Math.ceil(count / rowsPerEvent)),

@@ -78,6 +78,8 @@ export interface StopReason {
   reset?: { changed?: number; isMarking?: true; root: ScopeReset };
   /** The tasks that a person wants to run again, until their results are dropped. See runs/navigator/redo.ts. */
   redo?: RedoTarget[];
+  /** The redo begins once the tasks that are under way have ended. See runs/navigator/remake.ts. */
+  awaitsTasks?: true;
 }
 
 /** The tasks of one step, or only one part of it. */
@@ -87,6 +89,8 @@ export interface RedoTarget {
   /** The indexes of the scopes around the task, outermost first. Where the list ends, all scopes are meant. */
   within: number[];
   part?: number;
+  /** The task has just got a new result, so only what was computed from its old one is dropped. */
+  isKept?: true;
 }
 
 /** How far a reset has come in one scope. */

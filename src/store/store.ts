@@ -2,6 +2,7 @@
 // share all their state through it.
 import type { Batch, BatchReply } from "./batch.ts";
 import { BlockQueries } from "./blocks.ts";
+import { CacheQueries } from "./cache.ts";
 import { StoreClock } from "./clock.ts";
 import { allowBundledRequire } from "./bundling.ts";
 import { ClusterStore } from "./cluster.ts";
@@ -34,6 +35,7 @@ import { RunSearch } from "./search.ts";
 import { StrandedQueries } from "./stranded.ts";
 import { ServedCode } from "./served-code.ts";
 import { UsageQueries } from "./task-usage.ts";
+import { TemporaryFileQueries } from "./temporary-files.ts";
 import { TraceMarkStore } from "./trace-marks.ts";
 import { UnsettledQueries } from "./unsettled.ts";
 import { WaitQueries } from "./waits.ts";
@@ -89,6 +91,10 @@ export class Store extends Queries {
   readonly workflows = this.keyValues<string>("workflow");
   /** By pool: how to resume the `flyball run` that made the pool. */
   readonly resumes = this.keyValues<ResumeRecord>("resume");
+  readonly temporaryFiles = new TemporaryFileQueries(this.sql);
+  readonly cache = new CacheQueries(this.sql);
+  /** By the hash of a cached task's code: a hash for each piece of it. */
+  readonly codeParts = this.keyValues<Record<string, string>>("code-parts");
   readonly location = this.sql.location;
   readonly inTransactionOf: Driver["inTransactionOf"] = (...args) => this.sql.inTransactionOf(...args);
 

@@ -79,6 +79,14 @@ export interface SourceReport {
   problem?: string;
 }
 
+/** What the cache has done for one step since the stream's present owner began. */
+export interface CacheCounts {
+  reused: number;
+  missed: number;
+  /** Why the last miss had to run. */
+  missReason?: string;
+}
+
 export interface StreamReport {
   /** The name of the node that owns the stream, or last did. */
   node: string;
@@ -96,4 +104,6 @@ export interface StreamReport {
   /** The reason for the wait, if the stream makes no progress. */
   waiting?: string;
   source?: SourceReport;
+  /** By the name of each step with `cache`. */
+  cache?: Record<string, CacheCounts>;
 }

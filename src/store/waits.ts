@@ -18,7 +18,7 @@ export type WaitingRow = WithOthers<Pick<TaskRow, "step" | "part" | "ms" | "at">
   children: number;
 };
 export type WaitingJob = WithOthers<QueueRow>;
-export type WaitingRetry = WithOthers<PendingEvent>;
+export type WaitingRetry = WithOthers<PendingEvent> & { body: Buffer };
 
 /** The messages of one name that no receive has taken. `key` is that of the oldest. */
 export interface UnreadMessages {
@@ -108,7 +108,8 @@ export class WaitQueries extends Queries {
   #retries(run: number, scope: number): Promise<WaitingRetry[]> {
     const sameStep = `PARTITION BY ${taskSql.stepIndex()}, ${taskSql.isUndo()}`;
     return this.sql.query(
-      `SELECT type, step, part, due, others FROM (SELECT type, step, part, due, count(*) OVER (${sameStep}) - 1 AS others,
+      `SELECT type, step, part, due, others, (SELECT body FROM flyball.events e WHERE e.id = numbered.id) AS body
+       FROM (SELECT id, type, step, part, due, count(*) OVER (${sameStep}) - 1 AS others,
            row_number() OVER (${sameStep} ORDER BY due, step, part) AS place
          FROM flyball.events WHERE run = $1 AND type = 'requeue' AND ${isWithin(scope)}) numbered WHERE place = 1`,
       ...[run, scope],

@@ -2,6 +2,7 @@
 // streaming.ts builds this object once, and passes it to each session.
 import type { Budget } from "../admission/budget.ts";
 import type { MachineMonitor } from "../admission/machine.ts";
+import type { NodeCache } from "../cache/node-cache.ts";
 import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
@@ -21,6 +22,7 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   budget: Budget;
   machine: Pick<MachineMonitor, "cores" | "readCpuUse">;
   permits: PermitClient;
+  cache: NodeCache;
   workers: WorkerPool;
   /** Divides this node's slots among the streams that want processors here. */
   localHosts: LocalHosts;

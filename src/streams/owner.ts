@@ -23,6 +23,7 @@ import type { StreamCosts } from "./replanning/costs.ts";
 import type { StreamSnapshot } from "./reporter.ts";
 import { SourceReader } from "./source-reader.ts";
 import type { InputSource } from "./source.ts";
+import { StreamCache } from "./stream-cache.ts";
 import { Supervisor } from "./supervisor.ts";
 import { NodeDiscovery } from "./transport/node-discovery.ts";
 import type { Closing } from "../store/stream-keys.ts";
@@ -35,6 +36,7 @@ export interface StreamOwnerOptions {
   /** The right to commit to the stream in the store. */
   ownership: Ownership;
   source: InputSource;
+  refreshesCache?: true;
   scanStates: Map<string, Encoded>;
   /** The closing items that are stored and have no result. */
   closings: Closing[];
@@ -86,11 +88,18 @@ export class StreamOwner {
     );
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
-    this.#pool = new ProcessorPool(node, graph, send, (samples) => this.supervisor.recordCosts(samples));
+    const onError = (error: unknown): void => this.#fail(error, "abort");
+    const cache = new StreamCache({
+      cache: node.cache,
+      streamId: record.id,
+      graph,
+      refreshesCache: !!options.refreshesCache,
+      onError,
+    });
+    this.#pool = new ProcessorPool(node, graph, cache, send, (samples) => this.supervisor.recordCosts(samples));
     for (const totals of record.report?.usage ?? []) addToStep(this.#pool.usage, totals.step, totals);
     source.onLog = (line) => this.#pool.log.add({ ...line, at: Date.now() });
     const snapshot = this.snapshot.bind(this);
-    const onError = (error: unknown): void => this.#fail(error, "abort");
     this.supervisor = new Supervisor({ node, id: record.id, graph, objective, storedCosts, snapshot, send, onError });
     this.done = this.#run();
   }
@@ -106,6 +115,8 @@ export class StreamOwner {
     const { oldest } = core;
     return {
       ...core,
+      cacheReport: this.#pool.cache.report,
+      cacheWaitReason: this.#pool.cache.waitReason,
       grantWait: this.#pool.grants.wait,
       sourceMs: this.#reader.busyMs,
       sourceWorkerMs: this.#options.source.workerMs ?? 0,
@@ -155,6 +166,7 @@ export class StreamOwner {
         );
       case "deliver":
         this.#freeFiles(this.#pool.itemFiles.commit(command.entries));
+        this.#pool.cache.onCommit(command.entries);
         this.supervisor.meter.recordCommit(command.entries, performance.now(), command.commitMs);
         // The session may answer with an event, which must not come between the commands of this step.
         return queueMicrotask(() => this.#options.onCommit(command.entries.map(({ result }) => result!)));
@@ -242,6 +254,7 @@ export class StreamOwner {
     await this.#freeing;
     clearTimeout(this.#wakeTimer);
     if (!this.#failure) await this.supervisor.finish().catch((error: unknown) => (this.#failure ??= { error }));
+    await this.#pool.cache.flush();
     this.supervisor.close();
     this.#discovery.close();
     // A commit that seemed to fail may have been stored, and storing more lines could then overwrite its lines.

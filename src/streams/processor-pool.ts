@@ -7,6 +7,7 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { OwnerEvent } from "./core/events.ts";
 import type { NodeServices } from "./node-services.ts";
 import { PendingLog } from "./pending-log.ts";
+import type { StreamCache } from "./stream-cache.ts";
 import { TaskGrants } from "./task-grants.ts";
 import type { ProcessorHandle, ProcessorHost } from "./transport/host.ts";
 import { Outbox } from "./transport/outbox.ts";
@@ -23,6 +24,7 @@ const probeMs = { first: 1000, growth: 4, max: 60_000 };
 
 export class ProcessorPool {
   readonly grants: TaskGrants;
+  readonly cache: StreamCache;
   readonly log = new PendingLog();
   readonly itemFiles = new ItemFiles();
   /** By the name of their step: what the stream's tasks have used, in this session and in earlier ones. */
@@ -37,11 +39,13 @@ export class ProcessorPool {
   constructor(
     node: NodeServices,
     graph: WorkflowGraph,
+    cache: StreamCache,
     onEvent: (event: OwnerEvent) => void,
     /** Receives the processors' measurements of each step's time and size. */
     onCosts: (samples: CostSample[]) => void,
   ) {
     this.#node = node;
+    this.cache = cache;
     this.#onEvent = onEvent;
     this.#onCosts = onCosts;
     this.grants = new TaskGrants(graph, node, () => [...this.#handles.values()]);
@@ -56,7 +60,7 @@ export class ProcessorPool {
           this.#onEvent({ type: "processor-lost", processor, loss });
         },
         onMessages: (messages, payloads) => {
-          for (const message of messages) this.#receive(handle, message);
+          for (let at = 0; at < messages.length; at++) this.#receive(handle, messages[at]!, payloads[at] as Buffer);
           this.grants.answer();
           this.#onEvent({ type: "messages", processor, messages, payloads });
         },
@@ -75,6 +79,7 @@ export class ProcessorPool {
     handle.channel.close(isReusable);
     this.log.release(handle);
     this.grants.releaseAll(handle);
+    this.cache.releaseAll(handle);
   }
 
   send(processor: number, message: ToProcessor, payload?: Buffer): void {
@@ -111,13 +116,17 @@ export class ProcessorPool {
     return [...this.grants.stepsOf(handle, item), ...(active?.isOfItem(item) ? [active.step] : [])];
   }
 
-  #receive(handle: ProcessorHandle, message: ToOwner): void {
+  #receive(handle: ProcessorHandle, message: ToOwner, payload: Buffer): void {
     // A message is a tuple that begins with its kind (see transport/protocol.ts).
     switch (message[0]) {
       case "request":
       case "waiting":
       case "release":
         return this.grants.receive(handle, message);
+      case "cache-find":
+      case "cache-reused":
+      case "cache-end":
+        return this.cache.receive(handle, message, payload);
       case "call":
         return this.grants.admitCall(handle, message[1], { destination: message[2], mayRepeat: message[3] });
       case "paused":

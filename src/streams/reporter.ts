@@ -27,6 +27,8 @@ export interface StreamSnapshot extends CoreSnapshot {
   /** How many items the stream has in all, if that is known. */
   totalItems: number | undefined;
   sourceReport?: SourceReport;
+  cacheReport?: StreamReport["cache"];
+  cacheWaitReason?: string;
   /** Whether node discovery has reached every node that it found. */
   hasFoundHosts: boolean;
   /** The steps in which the oldest unfinished item has a task. */
@@ -126,8 +128,13 @@ export class StreamReporter {
       usage: stream.usage && [...stream.usage.values()],
       unmet:
         this.unmetReason ?? (this.#isFinished ? undefined : (this.#shortfall?.text ?? this.#describeHighLatency())),
-      waiting: describeStall(stream) ?? this.grantWait?.reason ?? this.#describeStraggler(stream, usualMs),
+      waiting:
+        describeStall(stream) ??
+        stream.cacheWaitReason ??
+        this.grantWait?.reason ??
+        this.#describeStraggler(stream, usualMs),
       source: stream.sourceReport,
+      cache: stream.cacheReport,
     };
   }
 

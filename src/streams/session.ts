@@ -25,6 +25,8 @@ export interface StreamRequest extends Pick<NewStream, "retainMs" | "command"> {
   id: string;
   workflow: { hash: string; graph: WorkflowGraph };
   objective: StreamObjective;
+  /** Every task runs whatever the cache holds, and replaces its entry. */
+  refreshesCache?: true;
   live: boolean;
   /** Without inputs or a source, the session finishes the items that are stored. */
   inputs?: StreamInputs;
@@ -216,6 +218,7 @@ export class StreamSession {
       scanStates,
       closings,
       storedCosts,
+      refreshesCache: this.#request.refreshesCache,
       onCommit,
     });
     if (retainMs !== undefined) void new StreamTrimmer(node, ownership.record, retainMs).run(this.#stopping.signal);

@@ -32,6 +32,11 @@ type PendingEvent = RunEvent & { due: number; message?: Pick<WaitingMessage, "na
 /** Called after each call of the navigator's `step`, with the writes that the navigator wants to store. */
 type StepListener = (run: CachedRun, changes: Changes) => void;
 
+/** A test runs every task, and keeps every file. */
+function withoutCache(graph: WorkflowGraph): WorkflowGraph {
+  return { ...graph, steps: graph.steps.map((step) => (step.cache ? { ...step, cache: undefined } : step)) };
+}
+
 export class MemoryEngine {
   now: number;
   /** The navigator's state of each run, by the run's id. */
@@ -104,7 +109,7 @@ export class MemoryEngine {
       size: row.value!.length,
       count: null,
     }));
-    const run = new CachedRun(header, compileGraph(this.#graphOf(newRun.graph), SHARED_POOL), rows);
+    const run = new CachedRun(header, compileGraph(withoutCache(this.#graphOf(newRun.graph)), SHARED_POOL), rows);
     this.runs.set(run.id, run);
     this.#byKey.push(run);
     this.post(

@@ -42,6 +42,13 @@ export interface NewFile {
 
 export type FileRef = StoredFile | NewFile;
 
+/** The ids of the sets that tasks with `temporary` store begin with this. */
+export const temporarySetPrefix = "temporary-";
+
+export function isTemporarySet(set: string): boolean {
+  return set.startsWith(temporarySetPrefix);
+}
+
 export function isStored(ref: FileRef): ref is StoredFile {
   return "set" in ref;
 }

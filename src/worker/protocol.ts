@@ -69,6 +69,8 @@ export interface Catalog {
   exports: { file: string; hash: string; isDefault: boolean }[];
   /** A hash of each workflow's code, by the hash of its graph. */
   codeDigests: Record<string, string>;
+  /** By the hash of each cached task's code: a hash for each piece of it. It is absent if no task has `cache`. */
+  codeParts?: Record<string, Record<string, string>>;
 }
 
 /**

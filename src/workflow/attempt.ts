@@ -7,13 +7,15 @@ import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
 import type { Usage } from "../values/usage.ts";
-import { isPrecheckSignature, taskLabel, type RefTree, type Step } from "./graph.ts";
+import type { CacheKey, CacheMiss, CacheReport, CacheSpec, DeletedFiles, TaskFacts, TaskPlace } from "./cache.ts";
+import { isLookupSignature, isPrecheckSignature, taskLabel, type RefTree, type Step } from "./graph.ts";
 
 /**
  * The code that an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck"
- * runs its `when` and its limit's key and cost.
+ * runs its `when` and its limit's key and cost. "lookup" does the same and also computes the cache key, and "reuse"
+ * checks and publishes the files of a cached result.
  */
-export type AttemptMode = "check" | "precheck" | "fallback" | "undo";
+export type AttemptMode = "check" | "precheck" | "fallback" | "undo" | "lookup" | "reuse";
 
 /** The description of one attempt. A count that is absent is 0. */
 export interface AttemptSpec {
@@ -59,6 +61,7 @@ export interface AttemptSpec {
   /** The run has failed or was cancelled, and this attempt runs only to get a result that can be undone, or to call `onFailure`. */
   forUndo?: true;
   precheck?: PrecheckResult;
+  cache?: CacheSpec;
   /** For a fallback: the error that the last attempt threw. */
   error?: Failure;
   /**
@@ -168,7 +171,26 @@ export interface OverloadSign {
 /** How an attempt ended. */
 export type AttemptOutcome =
   /** `stripped`: the attempt was a check, and the schema dropped fields of the value. `until`: what the loop's `until` said of `nextState`. */
-  | { kind: "done"; stripped?: true; until?: boolean }
+  | { kind: "done"; stripped?: true; until?: boolean; cache?: CacheReport }
+  /**
+   * A look-up has computed the task's cache key, or knows why there is none. The node then finds the key in the store, so
+   * this outcome is never stored. `sources` has the digests of the files that the task names as text, and `lacks`
+   * the temporary files of its input that are gone.
+   */
+  | {
+      kind: "key";
+      key?: CacheKey;
+      unknown?: string;
+      sources?: TaskFacts["sources"];
+      precheck?: PrecheckResult;
+      lacks?: DeletedFiles;
+    }
+  /** The task must run, and cannot until these temporary files are made again. The node adds the tasks that make them. */
+  | ({ kind: "needs-files"; producers?: { set: string; target: TaskPlace }[] } & DeletedFiles)
+  /** The cache has no result, so the task is to run. */
+  | ({ kind: "miss"; precheck?: PrecheckResult } & CacheMiss)
+  /** The task is to look at the cache again. `owner` names the other task that is computing the result. */
+  | { kind: "cache-wait"; owner?: string }
   /** The task's `when` returned false. */
   | { kind: "skipped" }
   | ({ kind: "precheck" } & PrecheckResult)
@@ -256,12 +278,12 @@ export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: Atte
 
 /** Whether the attempt uses its task's queue but runs other code, so that its costs must not count as the task's. */
 export function isAuxiliary({ mode, unjudged }: AttemptSpec): boolean {
-  return mode === "precheck" || mode === "fallback" || !!unjudged;
+  return mode === "precheck" || mode === "fallback" || mode === "lookup" || mode === "reuse" || !!unjudged;
 }
 
 /** Whether the attempt's costs count as those of the signature under which it runs. */
 export function isMeasured(signature: string, spec: AttemptSpec): boolean {
-  return !isAuxiliary(spec) || isPrecheckSignature(signature);
+  return !isAuxiliary(spec) || isPrecheckSignature(signature) || isLookupSignature(signature);
 }
 
 export function timeoutOutcome(timeoutMs: number): OutcomeOf<"failed"> {

@@ -35,8 +35,8 @@ const taskOptions = [
 const streamOptions = ["effect", "retries", "timeout", "after", "limit", "resources", "on"];
 
 const optionsByVerb: Partial<Record<Verb, string[]>> = {
-  task: taskOptions,
-  map: [...taskOptions, "batch"],
+  task: [...taskOptions, "cache", "temporary"],
+  map: [...taskOptions, "cache", "temporary", "batch"],
   scan: [...streamOptions, "when", "fallback", "key", "expire", "publish"],
   filter: streamOptions,
   window: [...streamOptions, "key", "time", "size", "idle", "expire"],

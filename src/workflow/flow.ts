@@ -69,6 +69,10 @@ export interface LimitOption<A extends unknown[]> {
  * `E` holds the element, and `L` holds the element or group of elements that the limit's functions get.
  */
 export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknown[] = E> {
+  /** Reuses the result of any earlier run if nothing that the task can reach has changed. Raise `version` for what Flyball cannot see. */
+  cache?: boolean | { version?: string | number };
+  /** With `cache`: deletes the task's files once every task that needs them has succeeded. */
+  temporary?: boolean;
   effect?: Effect;
   retries?: number | RetryPolicy;
   timeout?: Duration;
@@ -252,7 +256,9 @@ export interface Flow<X extends Inbox = Inbox> {
     needs: N,
     initial: S,
     fn: (state: S, values: ValueOf<N>, ctx: Context) => ScanResult<NoInfer<S>, R> | Promise<ScanResult<NoInfer<S>, R>>,
-    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & WhenOption<[ValueOf<N>], W> & ScanKeyOptions,
+    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo" | "cache" | "temporary"> &
+      WhenOption<[ValueOf<N>], W> &
+      ScanKeyOptions,
   ): Handle<Output<R, F, W>>;
 
   /** Yields the value if the predicate holds. Otherwise every step that depends on it is skipped for this item. */

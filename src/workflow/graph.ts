@@ -4,6 +4,7 @@ import { decode, encode, type Encoded } from "../values/codec.ts";
 import { digest, digestNumber } from "../values/names.ts";
 import { getAtPath, type Path } from "../values/path.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
+import type { CacheSettings } from "./cache.ts";
 import { callsFunction, type Verb } from "./verbs.ts";
 
 export interface WorkflowGraph {
@@ -79,6 +80,7 @@ export interface Step {
   resources?: { cpus?: number; memoryBytes?: number };
   /** The labels (tags such as "gpu") that a node must have to run the step. */
   on?: string[];
+  cache?: CacheSettings;
   /** Absent if a plain function does the work. */
   via?: "command" | "http";
   /**
@@ -191,6 +193,15 @@ export function precheckSignature(taskSignature: string): string {
 
 export function isPrecheckSignature(signature: string): boolean {
   return signature.endsWith(precheckSignature(""));
+}
+
+/** Look-ups in the cache have their own task queue, so a hit needs no permit and teaches admission nothing about its task. */
+export function lookupSignature(taskSignature: string): string {
+  return `${taskSignature}-lookup`;
+}
+
+export function isLookupSignature(signature: string): boolean {
+  return signature.endsWith(lookupSignature(""));
 }
 
 /** The id of the task queue in which a pool keeps the jobs of one signature. */

@@ -6,6 +6,7 @@ import { excerpt, InputError } from "../values/errors.ts";
 import { checkName, suggestName } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue, parseBytes, parseDuration, parseRate } from "../values/units.ts";
+import { readCacheOptions } from "./cache.ts";
 import { defaultBackOff, type StepLimit, type Retries, type Step } from "./graph.ts";
 import { StepHandle } from "./handle.ts";
 
@@ -120,6 +121,7 @@ export function readOptions(given: RawOptions, where: string): Partial<Step> & P
     resources: optional(given.resources, (value) => readResources(value, `${where}: resources`)),
     // `on` lists the labels (tags such as "gpu") that a node must have to run the step.
     on: optional(given.on, (value) => [value].flat().map((label) => checkName(label, `${where}: a label in "on"`))),
+    cache: readCacheOptions(given, where),
     when: checkFunction(given.when, `${where}: when`),
     fallback: checkFunction(given.fallback, `${where}: fallback`),
     undo: checkFunction(given.undo, `${where}: undo`),

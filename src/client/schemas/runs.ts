@@ -161,6 +161,22 @@ const ApiProgress = z
   .describe("What the running attempt last gave to `ctx.progress`. For a map, it is that of the first running element")
   .meta({ id: "Progress" });
 
+const cacheFields = {
+  reused: z
+    .boolean()
+    .optional()
+    .describe("The result came from the cache. For a map or a block: all cached results did"),
+  missReason: z.string().optional().describe("Why a task with `cache` had to run"),
+};
+
+const ApiCacheSummary = z
+  .object({
+    reused: z.int().describe("How many results came from the cache"),
+    missed: z.int().describe("How many tasks with `cache` had to run"),
+    misses: z.array(z.object({ task: z.string(), reason: z.string() })).describe("The first of those tasks"),
+  })
+  .meta({ id: "CacheSummary" });
+
 export const ApiTaskSummary = z
   .object({
     name: z.string(),
@@ -169,6 +185,8 @@ export const ApiTaskSummary = z
     durationMs: z.number().optional(),
     error: ApiFailure.optional(),
     progress: ApiProgress.optional(),
+    ...cacheFields,
+    reusedCount: z.int().optional().describe("For a map or a block: how many results came from the cache"),
     parts: z
       .object({ total: z.int() })
       .extend(
@@ -197,6 +215,7 @@ export const ApiRun = ApiRunSummary.extend({
   graph: z.string().describe("The hash of its graph, for /api/graphs/{hash}"),
   input: z.unknown().optional(),
   output: z.unknown().optional(),
+  cache: ApiCacheSummary.optional().describe("Present if the workflow has a task with `cache`"),
   omitted: z.array(z.enum(["input", "output"])).describe("Too large to be given here; see /input and /result"),
   tasks: z.array(ApiTaskSummary).describe("The steps that are not inside a block"),
   // The names of the chain of steps that decided how long the run took.
@@ -221,6 +240,7 @@ export const ApiPart = z
     durationMs: z.number().optional(),
     error: ApiFailure.optional(),
     progress: ApiProgress.optional(),
+    ...cacheFields,
     node: z.string().optional().describe("Where it runs or ran, while that node is up"),
     child: z.string().optional().describe("The run that it called"),
   })

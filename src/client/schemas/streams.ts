@@ -49,6 +49,10 @@ export const ApiStreamSummary = z
       .describe('Why the objective is not met and what would meet it, as a sentence without its subject, "the stream"'),
     // The reason why the stream makes no progress, if it is stuck.
     waiting: z.string().optional(),
+    cache: z
+      .record(z.string(), z.object({ reused: z.int(), missed: z.int(), missReason: z.string().optional() }))
+      .optional()
+      .describe("By task: the hits and misses of the cache since the stream was last started or resumed"),
     createdAt: timestamp,
     endedAt: timestamp.optional(),
   })

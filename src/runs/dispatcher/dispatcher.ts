@@ -14,7 +14,7 @@ import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.t
 import type { NodeAssignment, TaskQueueReport } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
-import type { RunStore } from "../../store/runs.ts";
+import type { Store } from "../../store/store.ts";
 import { toFailure } from "../../values/failure.ts";
 import { ROOT_SCOPE } from "../../workflow/address.ts";
 import {
@@ -27,6 +27,8 @@ import {
 } from "../../workflow/attempt.ts";
 import { needsVerdict, withVerdict } from "../../workflow/attempt.ts";
 import { Account, type Budget } from "../../admission/budget.ts";
+import type { NodeCache } from "../../cache/node-cache.ts";
+import { CacheLookups } from "./cache-lookups.ts";
 import type { FairClaims } from "./fair-claims.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
@@ -47,7 +49,8 @@ export interface DispatcherOptions {
   machine: MachineMonitor;
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
-  runs: RunStore;
+  store: Pick<Store, "runs" | "cache" | "temporaryFiles">;
+  cache: NodeCache;
   /** Asks the batcher for a batch, because there is something to commit or room for more work. */
   wake: () => void;
   /** `print` shows a line of a task's output, and `notice` shows a message from the engine. */
@@ -84,10 +87,12 @@ export class Dispatcher {
   /** The budget's record of this dispatcher. `active` lists the queues that have tasks in flight. */
   readonly #account = new Account<TaskQueue>("runs");
   readonly #fetcher: Fetcher;
+  readonly #lookups: CacheLookups;
   /** The tasks that wait for their large inputs to be fetched, and the tasks that wait for a worker. */
   #unfetched: ClaimedTask[] = [];
   #unassigned: ClaimedTask[] = [];
   #isFetching = false;
+  #isStartDue = false;
   #inputBytes = 0;
   /** The failed attempts that wait for admission's verdict. They count as in flight, since their jobs are still claimed. */
   readonly #awaitingVerdict = new Map<ClaimedTask, AttemptResult>();
@@ -112,7 +117,16 @@ export class Dispatcher {
     const { admission } = options.budget;
     this.#options = options;
     this.#queues = new Map(options.queues.map((queue) => [queue.id, queue]));
-    this.#fetcher = new Fetcher(options.runs);
+    this.#fetcher = new Fetcher(options.store.runs);
+    this.#lookups = new CacheLookups(options.cache, options.store, {
+      start: (task, body) => this.#queueForWorker(task, body),
+      end: (task, result) => {
+        this.#onEnd(task, result);
+        options.wake();
+      },
+      hasRoom: () => this.#unsentBytes < max.unsentBytes,
+      fail: options.fail,
+    });
     this.claimer = new JobClaimer(this.#queues, options.budget, this.#account, () => [
       ...this.#unfetched,
       ...this.#unassigned,
@@ -275,12 +289,17 @@ export class Dispatcher {
         hasResultToUndo: hasResultToUndo({ step: queue.step, spec }),
         sentAt: 0,
         // An auxiliary attempt is a precheck or a fallback, whose costs do not count as the task's.
-        grant: this.#options.budget.begin(this.#account, queue, !isMeasured(queue.signature, spec)),
+        grant: this.#options.budget.begin(
+          this.#account,
+          queue,
+          !isMeasured(queue.signature, spec) || spec.mode === "lookup",
+        ),
       };
       fair.begin(task);
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
-      (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
+      if (spec.cache?.claim && !spec.mode) this.#lookups.confirmClaim(task);
+      else (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
       return task;
     });
     const mischarged = findMischarged(tasks, this.#queues);
@@ -377,12 +396,28 @@ export class Dispatcher {
 
   /** Gives the chosen tasks back to the store, unless a worker already has them. */
   #release(isChosen: (task: ClaimedTask) => boolean): void {
-    const returned = [...this.#unfetched, ...this.#unassigned].filter(isChosen);
+    const returned = [...this.#unfetched, ...this.#unassigned].filter(isChosen).concat(this.#lookups.release(isChosen));
     if (returned.length === 0) return;
     this.#unfetched = this.#unfetched.filter((task) => !isChosen(task));
     this.#unassigned = this.#unassigned.filter((task) => !isChosen(task));
     for (const task of returned) this.#onEnd(task, emptyResult({ kind: "returned" }));
     this.#options.wake();
+  }
+
+  /** The tasks that the cache lets go on at one moment share one message to their worker. */
+  #queueForWorker(task: ClaimedTask, body?: Buffer): void {
+    if (body) {
+      this.#inputBytes += body.length - (task.body === task.job.body ? 0 : task.body.length);
+      task.body = body;
+    }
+    (task.spec.fetchBytes && !body ? this.#unfetched : this.#unassigned).push(task);
+    if (!this.#isClaiming || this.placer.slots === 0) return this.#release(() => true);
+    if (this.#isStartDue) return;
+    this.#isStartDue = true;
+    process.nextTick(() => {
+      this.#isStartDue = false;
+      this.#startTasks();
+    });
   }
 
   #startTasks(): void {
@@ -426,6 +461,7 @@ export class Dispatcher {
   #onEnd(task: ClaimedTask, result: AttemptResult): void {
     const { budget } = this.#options;
     if (task.isMakingWay && this.#keepsTask(task, result)) return;
+    if ((task.spec.cache ?? result.outcome.kind === "needs-files") && this.#lookups.takeEnd(task, result)) return;
     this.fair.end(task, result);
     // If the user has fixed the number of tasks in flight, admission cannot lower it and has nothing to excuse.
     if (needsVerdict(result.outcome) && !this.claimer.pinned) {

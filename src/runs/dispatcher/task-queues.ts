@@ -7,7 +7,15 @@ import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { groupBy } from "../../values/group-by.ts";
 import { ROOT_SCOPE } from "../../workflow/address.ts";
-import { hasLabels, precheckSignature, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import {
+  hasLabels,
+  lookupSignature,
+  precheckSignature,
+  queueIdOf,
+  signature,
+  undoSignature,
+  type Step,
+} from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { BudgetQueue } from "../../admission/allocate.ts";
 import type { TaskShare } from "../../admission/group-shares.ts";
@@ -62,13 +70,18 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
       const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
       const tasks = queueOf(stepSignature, step.name, step);
       if (step.limit?.computed) {
-        // Like the check of a run's input, a precheck only looks at values, and needs nothing that its task reserves.
-        const check: Step = { ...step, verb: "input", via: undefined, limit: undefined, resources: undefined };
-        tasks.prechecks = { ...tasks, signature: precheckSignature(stepSignature), step: check };
+        tasks.prechecks = { ...tasks, signature: precheckSignature(stepSignature), step: asCheck(step) };
       }
-      return [tasks, undos];
+      if (step.verb !== "task" && step.verb !== "map") return [tasks, undos];
+      // A run's stored graph says whether a task has `cache`, so every task gets a queue for look-ups too.
+      return [tasks, undos, queueOf(lookupSignature(stepSignature), `${step.name} (cache)`, asCheck(step))];
     });
   });
+}
+
+/** Like the check of a run's input, a precheck or a look-up only looks at values, and needs nothing that its task reserves. */
+function asCheck(step: Step): Step {
+  return { ...step, verb: "input", via: undefined, limit: undefined, resources: undefined };
 }
 
 /** The queue whose estimates apply to a claim. In a queue with prechecks, nearly all jobs that need no permit are those. */

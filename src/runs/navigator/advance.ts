@@ -10,6 +10,7 @@ import { toFailure } from "../../values/failure.ts";
 import { withKind } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { isReady } from "../../workflow/readiness.ts";
+import { temporarySetsIn } from "../../workflow/temporary.ts";
 import { advanceBranch, advanceRace } from "./alternatives.ts";
 import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
 import type { RunContext } from "./cached-run.ts";
@@ -29,6 +30,7 @@ import type { Scope } from "./scope.ts";
 import { storeScopes } from "./scopes.ts";
 import { advanceStopping } from "./stopping-scopes.ts";
 import { hasValue, isStartable } from "./task-state.ts";
+import { hold, releaseScope } from "./temporary-holds.ts";
 import { undoScope, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
 
@@ -151,6 +153,10 @@ function completeRun(ctx: RunContext): void {
     if (!output) return;
     // A run whose child was in doubt may still have the error of that call of `onFailure`.
     ctx.run.stopReason = {};
+    if (ctx.run.compiled.temporary) {
+      hold(ctx.changes, ctx.run.root.address(INPUT), temporarySetsIn(output), true);
+      releaseScope(ctx.changes, ctx.run.key, ctx.run.root.number);
+    }
     setRunState(ctx, "completed", output);
     notifyParent(ctx, output);
   } catch (error) {

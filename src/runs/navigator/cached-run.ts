@@ -21,6 +21,7 @@ import type { CompiledGraph } from "./compiled-graph.ts";
 import { Mailbox, type MailboxMessage } from "./mailbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { Scope } from "./scope.ts";
+import { moveHolds } from "./temporary-holds.ts";
 import { hasValue, transitions, type CachedTask, type CachedTaskState } from "./task-state.ts";
 
 /** Rough sizes in memory, for the bound on the navigator's cache. */
@@ -358,7 +359,9 @@ export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTas
   if (task.size > inlineBytesMax) run.supplyValue(task, value!);
   if (state !== "queued")
     changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, isFirstRow });
-  if (hasValue(task) && address.kind !== "undo") markUsersDirty(run, scope, address);
+  if (!hasValue(task) || address.kind === "undo") return;
+  markUsersDirty(run, scope, address);
+  if (run.compiled.temporary && address.kind === "work") moveHolds(changes, run.compiled, scope, address, value);
 }
 
 /** Any change of a task may complete its scope, make room for another element, or let an undo go on. */

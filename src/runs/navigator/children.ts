@@ -9,6 +9,7 @@ import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { undoOf, type TaskAddress } from "../../workflow/address.ts";
 import { Arguments, resolveHandles } from "./arguments.ts";
+import { firstCacheSpec } from "./cache.ts";
 import { childId, continueUndoing, failTask } from "./run-state.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { elementOf } from "./lists.ts";
@@ -54,7 +55,8 @@ export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded
     salt: run.header.salt,
     priority: run.header.priority,
     tenant: run.header.tenant,
-    refreshesCache: run.header.refreshesCache,
+    // A call that runs again, as after a redo, must not get its old results back from the cache.
+    refreshesCache: firstCacheSpec(run, address).refresh,
     // If the child has an input schema, the input is stored as "given", which means not yet checked.
     ...(child.checks ? { given: input } : { input }),
   });

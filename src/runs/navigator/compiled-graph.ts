@@ -1,16 +1,24 @@
 // Works out, once for each graph, all that the navigator needs to know about the graph's shape.
-import { queueIdOf, refsOf, signature, undoSignature, type WorkflowGraph } from "../../workflow/graph.ts";
+import {
+  lookupSignature,
+  queueIdOf,
+  refsOf,
+  signature,
+  undoSignature,
+  type WorkflowGraph,
+} from "../../workflow/graph.ts";
 import { verbs } from "../../workflow/verbs.ts";
 import { nestingOf, type Nesting } from "../../workflow/nesting.ts";
 import { edgesOf, type StepEdges } from "../../workflow/readiness.ts";
+import { temporaryFlowOf, type TemporaryFlow } from "../../workflow/temporary.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 
 /** The data that all runs of one graph in one pool share. */
 export interface CompiledGraph extends Nesting {
   graph: WorkflowGraph;
   edges: StepEdges;
-  /** By step: the task queue of its tasks, and of their undos. */
-  queueIds: { task: number; undo: number }[];
+  /** By step: the task queue of its tasks, of their undos, and of their look-ups in the cache. */
+  queueIds: { task: number; undo: number; lookup: number }[];
   /** By step: the steps of the same body that wait for it. */
   nextSteps: number[][];
   /** By step: the blocks of the same body inside which a step waits for it. */
@@ -19,6 +27,8 @@ export interface CompiledGraph extends Nesting {
   usedWhole: Set<number>;
   hasReceives: boolean;
   hasLoops: boolean;
+  /** Undefined if no step has the option `temporary`. */
+  temporary: TemporaryFlow | undefined;
 }
 
 export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph {
@@ -27,7 +37,8 @@ export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph 
     // A verb is a kind of step, such as "task" or "map".
     if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
     const hash = signature(graph, step);
-    return { task: queueIdOf(pool, hash), undo: step.undo ? queueIdOf(pool, undoSignature(hash)) : 0 };
+    const lookup = step.cache ? queueIdOf(pool, lookupSignature(hash)) : 0;
+    return { task: queueIdOf(pool, hash), lookup, undo: step.undo ? queueIdOf(pool, undoSignature(hash)) : 0 };
   });
   const [edges, nesting] = [edgesOf(graph), nestingOf(graph)];
   const areSiblings = (a: number, b: number): boolean => steps[a]!.body === steps[b]!.body;
@@ -50,6 +61,7 @@ export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph 
     nextBlocks,
     usedWhole: stepsUsedWhole(graph),
     hasReceives,
+    temporary: temporaryFlowOf(graph),
     hasLoops: steps.some(({ loop }) => loop),
   };
 }

@@ -35,6 +35,8 @@ export function advanceEach(ctx: RunContext, whole: TaskAddress, advanceElement:
 
 function endElement(ctx: RunContext, element: Scope): boolean {
   if (ctx.bytesLeft < 0) return false;
+  // An outer value of its output has been dropped since it completed, to make temporary files again.
+  if (!element.isComplete) return element.siblings.completed.delete(element);
   const value = resolveHandles(
     ctx,
     element,

@@ -8,6 +8,7 @@ import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { blocksLabel, repeatedBlocks, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeJobBody, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
+import { firstCacheSpec } from "./cache.ts";
 import { owedSpecFields } from "./owed-undos.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 
@@ -48,7 +49,10 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
     step,
     part,
     shard: run.header.shard,
-    queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
+    queueId:
+      run.compiled.queueIds[address.step]![
+        address.kind === "undo" ? "undo" : spec.mode === "lookup" ? "lookup" : "task"
+      ],
     group: run.group,
     rank: rankOf(ctx, address),
     // An attempt with a mode does not run the task's own function, so it needs no permit.
@@ -78,6 +82,7 @@ export function startTask(ctx: RunContext, address: TaskAddress, args: Arguments
     fetchBytes: args.fetchBytes || undefined,
     ...fields,
   };
+  if (spec.mode === "lookup") spec.cache = firstCacheSpec(run, address);
   const repeated = address.blocks.length > 0 ? repeatedBlocks(run.compiled.graph, address.blocks) : [];
   if (repeated.length > 0) {
     spec.within = blocksLabel(run.compiled.graph, repeated);

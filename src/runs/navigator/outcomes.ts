@@ -12,6 +12,7 @@ import type { Failure } from "../../values/failure.ts";
 import { workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeJobBody, encodeOutcomeBody, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
 import { INPUT } from "../../workflow/graph.ts";
+import { dropClaim, recordInCache } from "./cache.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 import { childInputOf, startChild } from "./children.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
@@ -20,6 +21,7 @@ import { NeedsNewerVersion } from "./newer-version.ts";
 import { failCall } from "./on-failure.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
 import { endCheck } from "./receives.ts";
+import { remakeFiles, rerunDependents } from "./remake.ts";
 import { toTaskFailure, failTask, failUndo, stopWait } from "./run-state.ts";
 import { storeUncheckedSignal } from "./waits.ts";
 
@@ -35,6 +37,11 @@ export function onAttemptEnd(ctx: RunContext, address: TaskAddress, job: JobCont
   if (run.taskOf(address)?.state !== "queued") {
     const { step, part } = encodeAddress(address);
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
+  }
+  if (result.outcome.kind === "needs-files") {
+    const remake = remakeFiles(ctx, address, job.spec, result.outcome);
+    if (remake === "begun") dropClaim(ctx, address, job.spec);
+    if (remake !== "impossible") return remake === "begun";
   }
   // A call's precheck evaluates its `when`. If that passes, a child run starts in place of another job. If the batch is
   // full (`bytesLeft`), the outcome is stored as an event and handled later.
@@ -55,8 +62,9 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const { run } = ctx;
   const { outcome, value, ms, node } = result;
   const { attempt, mode } = spec;
-  if (result.usage && mode !== "precheck" && mode !== "check")
+  if (result.usage && mode !== "precheck" && mode !== "check" && mode !== "lookup")
     ctx.changes.usages.push({ ...encodeAddress(address), ...result.usage });
+  if (spec.cache ?? "cache" in outcome) recordInCache(ctx, address, spec, result);
   if (spec.message !== undefined && outcome.kind === "done") return endCheck(ctx, address, spec.message, { value });
   if (outcome.kind === "done" || outcome.kind === "skipped") {
     // The schema dropped ("stripped") fields of the input, so the input as it was given is erased. The exception is a
@@ -65,6 +73,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
     if ("stripped" in outcome && address.step === INPUT && (run.header.salt || run.header.parent))
       ctx.changes.inputsToErase.push({ run: run.key });
     const state = mode === "fallback" ? "fallback" : outcome.kind;
+    if (outcome.kind === "done" && outcome.cache?.hasChanged) rerunDependents(ctx, address);
     if ("until" in outcome) run.scopeOf(address).untilAnswer = outcome.until;
     if (state === "done") clearOwedUndo(ctx, address);
     else markUndoOwed(ctx, address, spec);
@@ -148,6 +157,7 @@ export function queueAgain(ctx: RunContext, address: TaskAddress, { spec, args }
     // The check of a signal is put off until the run is retried.
     if (spec.mode === "check" && address.step !== INPUT) return storeUncheckedSignal(ctx, address, args[0]!);
     markUndoOwed(ctx, address, spec);
+    dropClaim(ctx, address, spec);
     return moveTask(ctx, address, "stopped", { attempt: spec.attempt - 1 });
   }
   if (isOnlyForUndo(ctx.run, address)) spec = { ...spec, forUndo: true };

@@ -14,9 +14,16 @@ function targetsFor({ stopReason }: CachedRun, { blocks }: Scope): RedoTarget[] 
 
 /** The step's tasks in this scope that the redo has named, and that have begun. */
 export function namedTasks(run: CachedRun, scope: Scope, step: number): TaskAddress[] {
-  const parts = targetsFor(run, scope).flatMap((target) => (target.step === step ? [target.part] : []));
+  const parts = targetsFor(run, scope).flatMap((target) =>
+    target.step === step && !target.isKept ? [target.part] : [],
+  );
   if (parts.includes(undefined)) return scope.tasksOf(step);
   return parts.map((part) => scope.address(step, part)).filter((address) => scope.taskOf(address));
+}
+
+/** Whether a task of the step in this scope has a new result already, from which its dependents were not computed. */
+export function hasKeptTarget(run: CachedRun, scope: Scope, step: number): boolean {
+  return targetsFor(run, scope).some((target) => target.step === step && target.isKept);
 }
 
 /** Whether the redo may have named a task inside the block. `scope` holds the block, or is one of the block's own. */

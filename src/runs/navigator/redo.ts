@@ -16,9 +16,19 @@ import { undoScope } from "./undo.ts";
 /** Does the second and the third phase, for advance.ts. Returns whether the run may go on with its work. */
 export function continueRedo(ctx: RunContext): boolean {
   const { root } = ctx.run;
+  if (ctx.run.stopReason.awaitsTasks) {
+    if (root.inFlight > 0) return false;
+    ctx.run.stopReason = { ...ctx.run.stopReason, awaitsTasks: undefined };
+    beginReset(ctx, undefined, true);
+    if (!continueReset(ctx)) return wakeLater(ctx);
+  }
   const isUndone = undoScope(ctx, root);
   if (isUndone) beginReset(ctx);
   if (isUndone && continueReset(ctx)) return true;
-  if (ctx.bytesLeft < 0 && ctx.missing.length === 0) scheduleEvent(ctx, "wake", root.address(INPUT), 0);
+  return wakeLater(ctx);
+}
+
+function wakeLater(ctx: RunContext): false {
+  if (ctx.bytesLeft < 0 && ctx.missing.length === 0) scheduleEvent(ctx, "wake", ctx.run.root.address(INPUT), 0);
   return false;
 }

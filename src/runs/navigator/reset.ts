@@ -15,10 +15,11 @@ import { workOf, type TaskAddress } from "../../workflow/address.ts";
 import { hasFinalIterations } from "../../workflow/nesting.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import type { RunContext } from "./cached-run.ts";
+import { markAfterReset } from "./cache.ts";
 import { dropList } from "./lists.ts";
 import { currentIteration, hasFinished } from "./loops.ts";
 import { hasTakenMessage } from "./receives.ts";
-import { hasNamedTasks, markUndo, namedTasks, withEffects } from "./redo-targets.ts";
+import { hasKeptTarget, hasNamedTasks, markUndo, namedTasks, withEffects } from "./redo-targets.ts";
 import { setRunState } from "./run-state.ts";
 import type { Scope } from "./scope.ts";
 import { closeScope, readScope, resetTask, scopeCostBytes } from "./scopes.ts";
@@ -115,11 +116,11 @@ function resetStep(ctx: RunContext, scope: Scope, step: number, isOutdated: bool
     ...namedTasks(run, scope, step),
     ...(mayVanish ? withEffects(run, scope.tasksOf(step)) : []),
   ];
-  if (!isOutdated && dropped.length === 0) return { hasWork: false, isStale: false };
+  if (!isOutdated && dropped.length === 0) return { hasWork: false, isStale: hasKeptTarget(run, scope, step) };
   const parts = new Set([undefined, ...dropped.map(({ part }) => part)]);
   const tasks = isOutdated ? scope.tasksOf(step) : [...parts].map((part) => scope.address(step, part));
   if (isMarking(ctx)) for (const address of withEffects(run, tasks)) markUndo(ctx, address);
-  else for (const address of [...tasks, ...undone]) resetTask(ctx, address);
+  else for (const address of [...tasks, ...undone]) resetTask(ctx, address, markAfterReset(run, address));
   // A map's list may change too, so its decoded copy is dropped from memory.
   if (run.stepOf(step).list) dropList(run, scope.address(step));
   return { hasWork: true, isStale: true };

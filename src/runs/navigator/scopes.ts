@@ -11,6 +11,7 @@ import type { TaskAddress } from "../../workflow/address.ts";
 import { moveTask, type RunContext, type TaskUpdate } from "./cached-run.ts";
 import type { Scope } from "./scope.ts";
 import { hasValue } from "./task-state.ts";
+import { releaseScope } from "./temporary-holds.ts";
 
 /**
  * What a scope counts as against the room in a batch. Its rows are smaller, but this also bounds how many scopes one
@@ -130,6 +131,7 @@ export function closeScope(ctx: RunContext, scope: Scope): void {
   }
   scope.state = "ended";
   scope.error = undefined;
+  if (ctx.run.compiled.temporary) releaseScope(ctx.changes, ctx.run.key, scope.number);
   ctx.run.setOpen(scope, false);
 }
 

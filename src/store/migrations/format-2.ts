@@ -205,6 +205,12 @@ function cache({ blob, id, clustered }: Dialect): MigrationStatement[] {
       run bigint NOT NULL, step bigint NOT NULL, part integer NOT NULL, is_reused integer NOT NULL, reason text,
       prediction ${id}, facts text, PRIMARY KEY (run, step, part)) ${clustered}`,
     "CREATE INDEX cache_notes_by_prediction ON flyball.cache_notes (prediction, run) WHERE prediction IS NOT NULL",
+    // See ../temporary-files.ts.
+    `CREATE TABLE flyball.temporary_files (
+      run bigint NOT NULL, step bigint NOT NULL, part integer NOT NULL, file_set ${id} NOT NULL, state text NOT NULL,
+      producer text, PRIMARY KEY (run, step, part, file_set)) ${clustered}`,
+    "CREATE INDEX temporary_files_by_set ON flyball.temporary_files (file_set)",
+    "CREATE INDEX temporary_files_released ON flyball.temporary_files (run) WHERE state = 'released'",
   ];
 }
 

@@ -205,6 +205,17 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     lease: ["bigint", (claim) => claim.lease],
     label: ["text", (claim) => claim.label],
   },
+  fileHolds: {
+    ...taskKeyColumns,
+    file_set: ["text", (hold) => hold.set],
+    state: ["text", (hold) => (hold.isKept ? "kept" : "held")],
+    producer: ["text", (hold) => hold.producer],
+  },
+  fileReleases: {
+    run: ["bigint", (row) => row.run],
+    low: ["bigint", (row) => row.low],
+    high: ["bigint", (row) => row.high],
+  },
   cacheNotes: {
     ...taskKeyColumns,
     is_reused: ["integer", (note) => Number(note.isReused)],

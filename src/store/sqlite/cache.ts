@@ -1,5 +1,6 @@
 // Stores the part of a batch that changes the cache. ../postgres/functions/cache.ts does the same for PostgreSQL.
 import { cacheSql, type CacheWrites } from "../cache-writes.ts";
+import { putHoldsSql, releaseSql } from "../temporary-files.ts";
 import type { Database } from "./database.ts";
 
 const withValues = (sql: (rows: string) => string, count: number): string =>
@@ -9,6 +10,8 @@ const putEntries = withValues(cacheSql.putEntries, 8);
 const putRecent = withValues(cacheSql.putRecent, 2);
 const takeClaims = withValues(cacheSql.takeClaims, 4);
 const putNotes = withValues(cacheSql.putNotes, 7);
+const putHolds = withValues(putHoldsSql, 6);
+const release = releaseSql("?", "?", "?").replaceAll("flyball.", "");
 const markUsed = "UPDATE cache_entries SET used_at = ? WHERE key IN (SELECT value FROM json_each(?))";
 
 export function writeCache(db: Database, writes: CacheWrites, now: number): void {
@@ -25,6 +28,9 @@ export function writeCache(db: Database, writes: CacheWrites, now: number): void
   for (const { key, owner, lease, label } of cacheClaims) if (lease) db.sql(takeClaims).run(key, owner, lease, label);
   for (const { key, owner, lease } of cacheClaims)
     if (!lease) db.sql("DELETE FROM cache_claims WHERE key = ? AND owner = ?").run(key, owner);
+  for (const { run, step, part, set, isKept, producer } of writes.fileHolds)
+    db.sql(putHolds).run(run, step, part, set, isKept ? "kept" : "held", producer);
+  for (const { run, low, high } of writes.fileReleases) db.sql(release).run(run, low, high);
   if (cacheNotes.length === 0) return;
   const notes = cacheNotes.map(({ run, step, part, isReused, reason, prediction, facts }) => {
     return [run, step, part, Number(isReused), reason, prediction, facts];

@@ -106,6 +106,11 @@ export function recoverFromLostValue(owner: OwnerState, from: ProcessorState, it
   owner.commands.push({ type: "decision", decision: { kind: "heal", text, figures: { items } } });
 }
 
+export function restartItem(owner: OwnerState, item: number): void {
+  const { entry } = owner.pipeline.passes.get(item)!;
+  if (entry.state === "active") queueRestarts(owner, [entry]);
+}
+
 function queueRestarts(owner: OwnerState, entries: readonly ItemEntry[]): void {
   const { pipeline, buffer, hasScans } = owner;
   if (hasScans && entries.length > 0) clearLayout(owner);

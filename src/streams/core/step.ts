@@ -6,7 +6,7 @@ import { externalLoss } from "../transport/host.ts";
 import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
 import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
 import { admitItems, applyBackpressure, hasBacklog } from "./item-admission.ts";
-import { copyIfSmall, onItemMessage, recoverFromLostValue, releaseCommitted } from "./pipeline.ts";
+import { copyIfSmall, onItemMessage, recoverFromLostValue, releaseCommitted, restartItem } from "./pipeline.ts";
 import * as placement from "./placement.ts";
 import { closeSource, dropStale, onSourceEvent, openSource, resumeSource } from "./read-ahead.ts";
 import { applyCommit, commit, commitIfDue, hasChanges, recordCommitFailure, recordConsumed } from "./reorder-buffer.ts";
@@ -83,6 +83,7 @@ function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[]
     if (isItemMessage(message)) onItemMessage(owner, from, message, payloads[index]!);
     else if (isTurnMessage(message)) onTurnMessage(owner, from, message, copyIfSmall(payloads[index]!));
     else if (message[0] === "undelivered") recoverFromLostValue(owner, from, message[1], message[2]);
+    else if (message[0] === "needs-files") restartItem(owner, message[1]);
     else if (message[0] === "retiring") placement.retireProcessor(from);
     else if (message[0] === "hung") {
       placement.loseProcessor(owner, from, { ...externalLoss("had a task that did not stop"), timedOut: message[1] });

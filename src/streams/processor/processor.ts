@@ -16,6 +16,7 @@ import type { Step } from "../../workflow/graph.ts";
 import { Outbox } from "../transport/outbox.ts";
 import { toScopeId, type ToProcessor, type ProcessorSetup, type ToOwner } from "../transport/protocol.ts";
 import { TaskTracker } from "./task-tracker.ts";
+import { CacheClient } from "./cache-client.ts";
 import { GrantClient } from "./grant-client.ts";
 import { passToTracker } from "./item-messages.ts";
 import { ReadyQueue } from "./ready-queue.ts";
@@ -59,6 +60,7 @@ class Processor implements WorkerPlugin {
   readonly #tracker: TaskTracker;
   readonly #runner: TaskRunner;
   readonly #grants: GrantClient;
+  readonly #cache: CacheClient;
   readonly #ready = new ReadyQueue();
   /** Tasks that are ready, but must wait for memory or for the processor's core. */
   #deferred: ProcessorTask[] = [];
@@ -72,6 +74,10 @@ class Processor implements WorkerPlugin {
     this.#steps = definition.graph.steps;
     this.#outbox = new Outbox<ToOwner>(send);
     this.#grants = new GrantClient(this.#outbox);
+    this.#cache = new CacheClient(this.#outbox, definition.graph, {
+      onReady: (task) => this.#ready.push(task),
+      onOutcome: (task, outcome, value) => this.#applyOutcome(task, outcome, value),
+    });
     this.#runner = new TaskRunner(
       definition,
       setup.filesDir,
@@ -125,6 +131,9 @@ class Processor implements WorkerPlugin {
         const task = this.#grants.receiveAllow(message[1]);
         return task && this.#runner.attempts.allowCall(task);
       }
+      case "cache-reuse":
+      case "cache-answer":
+        return this.#cache.receive(message, blob);
       case "verdict":
         return this.#grants.receiveVerdict(message[1], message[2]);
       case "pause-after":
@@ -187,6 +196,7 @@ class Processor implements WorkerPlugin {
 
   #markWaiting(task: ProcessorTask): void {
     const stats = this.#runner.stepStats[task.group.planned.step]!;
+    if (task.spec!.cache && task.spec!.mode) return;
     stats.recordWait();
     // An attempt with a `mode` calls something other than the task's own function, such as a precheck or a fallback.
     if (task.spec!.mode) return;
@@ -201,8 +211,8 @@ class Processor implements WorkerPlugin {
   #prepare(task: ProcessorTask): boolean {
     const { item, planned } = task.group;
     const stats = this.#runner.stepStats[planned.step]!;
-    // Don't delay a task that already holds a grant, or it could keep the oldest item from getting a permit.
-    const lacksMemory = !task.grant && !this.#hasRoom(item.number);
+    // Don't delay a task that already holds a grant or a claim on a cached result, which the oldest item may be waiting for.
+    const lacksMemory = !task.grant && !task.spec?.cache?.claim && !this.#hasRoom(item.number);
     const lacksCore = this.#runner.cores > occupiedCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice);
     if (lacksMemory || lacksCore) {
       this.#deferred.push(task);
@@ -235,6 +245,7 @@ class Processor implements WorkerPlugin {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.closing ? `closing-${item.closing.id}` : item.number}`),
       attempt: 1 + (item.history?.restarts ?? 0),
       mode: firstMode(step),
+      cache: step.cache && this.#cache.firstSpec(task),
       round: item.salt ? 0 : this.#setup.round,
       // `round` and `salt` go into the task's idempotency key. The salt includes the batch size, because a resumed
       // stream may have another size, and then the same part holds other elements.
@@ -253,6 +264,7 @@ class Processor implements WorkerPlugin {
     const laterRestarts = item.history!.restarts - crash.restarts;
     const spec = {
       error,
+      cache: task.spec.cache,
       ...next.spec,
       runId,
       round,
@@ -268,6 +280,7 @@ class Processor implements WorkerPlugin {
   }
 
   #onAttemptEnd(task: ProcessorTask, { outcome, value, ms }: MeasuredResult): void {
+    if (task.spec!.cache && this.#cache.takeEnd(task, outcome, value)) return this.#wake();
     // After an error that is typical of overload, the step's tasks need grants, so that admission can limit them.
     if (outcome.kind === "overloaded" || (needsVerdict(outcome) && outcome.overload.kind !== "unrecognized"))
       this.#runner.stepStats[task.group.planned.step]!.recordWait();
@@ -285,6 +298,8 @@ class Processor implements WorkerPlugin {
     if (outcome.kind === "done" || outcome.kind === "skipped") {
       const hasNewState = hasState(step) && outcome.kind === "done" && !task.spec!.mode;
       this.#tracker.finishTask(task, hasNewState ? this.#tracker.takeScanState(group, value) : value);
+    } else if (outcome.kind === "needs-files" && this.#cache.restartItem(task)) {
+      this.#tracker.finishTask(task, null);
     } else if (outcome.kind === "lost" || outcome.kind === "returned") {
       // `#drop` has stopped or recalled the task, because it is no longer wanted.
       this.#tracker.finishTask(task, null);
@@ -305,7 +320,10 @@ class Processor implements WorkerPlugin {
       const label = labelOf(this.#steps, task.group, task.part);
       return this.#tracker.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...next.error! });
     }
-    if (!isWanted) return this.#tracker.finishTask(task, null);
+    if (!isWanted) {
+      this.#cache.end(task);
+      return this.#tracker.finishTask(task, null);
+    }
     task.spec = next.spec;
     const resume = (): void => {
       this.#grants.setPaused(task, false);
@@ -333,6 +351,7 @@ class Processor implements WorkerPlugin {
       return;
     }
     clearTimeout(task.timer);
+    this.#cache.end(task);
     this.#grants.setPaused(task, false);
     // "returned" means that the attempt never began.
     this.#grants.release(task, { kind: "returned" }, 0);

@@ -165,8 +165,8 @@ export interface ProcessorTask {
   isWaiting: boolean;
   /** When the timetable starts the task. Earlier tasks go first. */
   dueAt: number;
-  /** A task is "judging" while the owner decides whether its failure is excused. */
-  state: "ready" | "requesting" | "running" | "judging" | "delayed" | "ended";
+  /** A task is "judging" while the owner decides whether its failure is excused, and "asking" while it looks in the cache. */
+  state: "ready" | "requesting" | "asking" | "running" | "judging" | "delayed" | "ended";
   /** Present from the task's first attempt on. */
   spec: AttemptSpec | undefined;
   /** The id of the task's request for a grant, and whether the owner knows that the task leaves the processor free. */

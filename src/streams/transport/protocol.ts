@@ -7,7 +7,8 @@ import type { Leftover, PendingCall, TaskUsage } from "../../worker/protocol.ts"
 import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
 import { digestNumber } from "../../values/names.ts";
-import type { AttemptOutcome, PrecheckResult } from "../../workflow/attempt.ts";
+import type { AttemptOutcome, OutcomeOf, PrecheckResult } from "../../workflow/attempt.ts";
+import type { CacheReport, CacheSpec } from "../../workflow/cache.ts";
 import { isValueMessage } from "./value-messages.ts";
 import type { DirectTarget, ListShare, Recipient, ValueMessage } from "./value-messages.ts";
 import type { TurnToOwner, TurnToProcessor } from "./turn-messages.ts";
@@ -77,8 +78,31 @@ export interface RestartHistory {
   crashes: TaskCrash[];
 }
 
+/** The messages about cached tasks. A processor gives each look-up an id. */
+export type CacheRequest =
+  | [
+      kind: "cache-find",
+      id: number,
+      item: number,
+      step: number,
+      label: string,
+      outcome: OutcomeOf<"key">,
+      spec: CacheSpec,
+    ]
+  /** Answers "cache-reuse". Blob: the task's value. */
+  | [kind: "cache-reused", id: number, outcome: AttemptOutcome]
+  /** The task's attempt has ended, or the task is no longer wanted. Blob: its value, if there is a report. */
+  | [kind: "cache-end", id: number, report: CacheReport | null];
+
+export type CacheAnswer =
+  /** The processor is to check and publish the files of a cached result. Blob: the entry's value. */
+  | [kind: "cache-reuse", id: number, spec: CacheSpec]
+  /** Blob: the value of a hit. */
+  | [kind: "cache-answer", id: number, outcome: AttemptOutcome];
+
 export type ToProcessor =
   | TurnToProcessor<RestartHistory>
+  | CacheAnswer
   | [kind: "assign", layout: number, assignment: ClusterAssignment]
   | [kind: "unassign", layout: number]
   /** Blob: the scan's state, if there is one yet. */
@@ -143,6 +167,9 @@ export type FileNews = Record<"made" | "cached" | "entered" | "left", string[]>;
 export type ToOwner =
   | TurnToOwner
   | [kind: "files", item: number, news: FileNews]
+  | CacheRequest
+  /** A task must run, and a temporary file of its input is gone. The item restarts, and then makes all such files again. */
+  | [kind: "needs-files", item: number]
   | ValueMessage
   /** The processor's node has sent the message to its direct targets. Blob: the value, if another recipient needs it. */
   | [kind: "forwarded", item: number, message: ValueMessage, bytes: number]

@@ -21,6 +21,7 @@ export class AttemptFiles {
   readonly #files: FileStore;
   readonly #folder: AttemptFolder;
   readonly #startedAt: number;
+  #isTemporary = false;
   #inputs: StagedInputs | undefined;
   /** Resolves when the events so far have been passed on. It is undefined while no event has had a file. */
   #events: Promise<void> | undefined;
@@ -64,7 +65,8 @@ export class AttemptFiles {
   }
 
   /** Returns the result with its files stored. */
-  store(result: Encoded, signal: AbortSignal | undefined): Promise<Encoded> {
+  store(result: Encoded, signal: AbortSignal | undefined, isTemporary = false): Promise<Encoded> {
+    this.#isTemporary = isTemporary;
     // A result that also names the attempt's folder as text needs the files to stay there.
     return this.#store(result, this.#folder.takeFilesFor(result), this.madeSets, signal);
   }
@@ -81,7 +83,7 @@ export class AttemptFiles {
         else if (mayMove || this.#isWrittenByTask(source)) outputs[index] = { source, mayMove };
         else stored.set(source, await this.#files.storeInput(source));
       });
-      for (const [source, file] of await this.#files.storeOutputs(outputs.flat(), signal)) {
+      for (const [source, file] of await this.#files.storeOutputs(outputs.flat(), signal, this.#isTemporary)) {
         stored.set(source, file);
         made.add(file.set);
       }

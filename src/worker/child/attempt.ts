@@ -24,6 +24,8 @@ import type { TaskCall, CallResult } from "./task-call.ts";
 import { createContext } from "./context.ts";
 import { AttemptLog, type LineListener } from "../log.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
+import { AttemptCache, outcomeOfStaging, usesCache, withOrigins } from "../cache/attempt-cache.ts";
+import type { CacheHost } from "../cache/task-key.ts";
 import { AttemptFiles } from "./attempt-files.ts";
 import { invoke, outcomeOfError } from "./invoke.ts";
 import { publishResult } from "./publish-result.ts";
@@ -92,6 +94,8 @@ export class Attempt {
   #timer: NodeJS.Timeout | undefined;
   #folder: AttemptFolder | undefined;
   #files: AttemptFiles | undefined;
+  #staged: Promise<TaskCall> | undefined;
+  #cache: AttemptCache | undefined;
   /** Set while files are fetched or stored, which does not count towards the timeout. */
   #frozenTimeLeftMs: number | undefined;
   #wasSignalRead = false;
@@ -118,16 +122,42 @@ export class Attempt {
     if (spec.attempt > 1 || spec.mode === "fallback") this.#lazyFolder.removeEarlier();
     const { moves } = this.#fileStore;
     const call = moves.hasMoved ? { ...this.call, args: args.map((arg) => moves.apply(arg)) } : this.call;
-    if (!args.some(hasFiles)) return this.#invoke(call);
-    this.#offTheClock(this.#lazyFiles.prepare(call, this.untrackedSignal)).then(
+    if (usesCache(call)) this.#cache = new AttemptCache(call, this.#cacheHost(call));
+    if (this.#cache?.isLookup) return void this.#cache.lookUp().then((result) => this.#onReturn(result));
+    if (!this.#cache && !args.some(hasFiles)) return this.#invoke(call);
+    (this.#cache?.begin() ?? this.#stage(call)).then(
       (prepared) => (this.stopOutcome ? this.#endUnstarted(this.stopOutcome) : this.#invoke(prepared)),
-      (error: unknown) => this.#endUnstarted(this.stopOutcome ?? outcomeOfError(error, this.call)),
+      (error: unknown) =>
+        outcomeOfStaging(error, call, this.#fileStore).then((outcome) =>
+          this.#endUnstarted(this.stopOutcome ?? outcome),
+        ),
     );
+  }
+
+  /** Returns the call with arguments whose files can be read. */
+  #stage(call: TaskCall): Promise<TaskCall> {
+    if (!call.args.some(hasFiles)) return Promise.resolve(call);
+    return (this.#staged ??= this.#offTheClock(this.#lazyFiles.prepare(call, this.untrackedSignal)));
+  }
+
+  #cacheHost(call: TaskCall): CacheHost {
+    const { workflow, filesDir } = this.#options;
+    return {
+      workflow,
+      files: this.#fileStore,
+      context: createContext(this, call.spec.runId, call.spec.attempt),
+      stage: () => this.#stage(call),
+      offTheClock: (work) => this.#offTheClock(work),
+      openFolder: () => this.openFolder(true),
+      ownFolder: () => this.folderPath,
+      publish: (reused, value) => publishResult(this.#fileStore, filesDir, reused, value, this.untrackedSignal),
+      log: (text) => this.write("log", text),
+    };
   }
 
   #endUnstarted(outcome: AttemptOutcome): void {
     // The task may have been given up meanwhile, and its folder of inputs is complete only now.
-    if (this.hasEnded) this.#files!.close(false);
+    if (this.hasEnded) this.#files?.close(false);
     this.#end({ outcome, value: UNDEFINED }, false);
   }
 
@@ -144,18 +174,18 @@ export class Attempt {
 
   /** Stores and publishes the files of the result, unless the result will be dropped. */
   #finishFiles(call: TaskCall, result: CallResult): void {
-    if (this.hasEnded || (!this.#files && !hasFiles(result.value))) return this.#onReturn(result);
+    if (this.hasEnded || (!this.#files && !this.#cache && !hasFiles(result.value))) return this.#onReturn(result);
     const stopOutcome = this.stopOutcome ?? (this.timeLeftMs < 0 ? this.#timeoutOutcome() : undefined);
     if (stopOutcome && !this.#acceptsResult(result, stopOutcome)) return this.#onReturn(result);
     // The function has returned, so its result is complete whatever happens to the signal from here on.
     this.#wasSignalRead &&= !!stopOutcome;
     const signal = stopOutcome || hasResultToUndo(call) ? undefined : this.untrackedSignal;
     const finish = async (): Promise<CallResult> => {
-      await this.#lazyFiles.verify();
-      if (!hasFiles(result.value)) return result;
-      const value = await this.#lazyFiles.store(result.value, signal);
+      await this.#files?.verify();
+      if (!hasFiles(result.value)) return this.#cache?.record(result, result.value) ?? result;
+      const value = await this.#lazyFiles.store(result.value, signal, this.#cache?.isTemporary);
       await publishResult(this.#fileStore, this.#options.filesDir, call, value, signal);
-      return { ...result, value };
+      return this.#cache?.record(result, value) ?? withOrigins(call, result, value, this.#fileStore.filesDir);
     };
     const fail = (error: unknown): CallResult => {
       const thrown = result.outcome.kind === "done" ? withUnknownOutcome(error) : error;

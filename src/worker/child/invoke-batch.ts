@@ -59,7 +59,7 @@ function decodeElements({ step, args }: TaskCall): unknown[] {
  * Asks `when` about each element. If `when` throws, the whole task is retried. On the last attempt, or if the error
  * allows no retry, only that element gets the fallback.
  */
-async function selectElements(call: TaskCall): Promise<ElementSelection> {
+export async function selectElements(call: TaskCall): Promise<ElementSelection> {
   const { step, code, spec } = call;
   const selection: ElementSelection = { skipped: [], failed: [] };
   const isLastAttempt = spec.mode === "fallback" || (spec.failures ?? 0) >= (step.retries?.count ?? 0);

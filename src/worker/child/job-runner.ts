@@ -7,9 +7,10 @@ import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { hideSecretsInText } from "../../values/secrets.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
-import { precheckSignature, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import { lookupSignature, precheckSignature, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import { decodeJobBody, isMeasured, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { toStoredNote } from "../../workflow/events.ts";
+import { forgetDisk } from "../cache/look-up.ts";
 import type { TaskReport } from "./attempt.ts";
 import { ProgressThrottle } from "./progress-throttle.ts";
 import { RunningAttempts } from "./running-attempts.ts";
@@ -73,6 +74,7 @@ export class JobRunner {
       graph.steps.forEach((step, index) => {
         const [stepSignature, found] = [signature(graph, step), { workflow: graph.name, step, code: code[index]! }];
         this.#steps.set(stepSignature, found).set(undoSignature(stepSignature), found);
+        this.#steps.set(lookupSignature(stepSignature), found);
         if (step.limit?.computed) this.#steps.set(precheckSignature(stepSignature), found);
       });
     }
@@ -100,6 +102,7 @@ export class JobRunner {
   }
 
   enqueue(requests: TaskRequest[], bodies: Buffer[]): void {
+    forgetDisk();
     requests.forEach((request, index) => this.#queue.set(request[0], [request, bodies[index]!]));
     if (!this.#isDequeuing) void this.#dequeueAll();
   }

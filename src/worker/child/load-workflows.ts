@@ -9,6 +9,7 @@ import { validate } from "../../values/schema.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { scheduledInput } from "../../workflow/schedule.ts";
+import { addCodeKeys } from "../cache/code-keys.ts";
 import { installLoader } from "../loader/loader.ts";
 import { importerSuffix } from "../loader/require-hooks.ts";
 import { codeDigest, type CodeSnapshot } from "../loader/snapshot.ts";
@@ -62,7 +63,8 @@ async function loadWith(loader: ReturnType<typeof installLoader>, files: readonl
   }
   const definitions = withDescendants(roots);
   const graphs = definitions.map(({ hash, graph }) => ({ hash, graph }));
-  return { definitions, catalog: { graphs, exports, codeDigests }, snapshot: loader.snapshot };
+  const codeParts = await addCodeKeys(definitions);
+  return { definitions, catalog: { graphs, exports, codeDigests, codeParts }, snapshot: loader.snapshot };
 }
 
 /** A scheduled input that does not fit its schema is refused at load, and not when the schedule first fires. */

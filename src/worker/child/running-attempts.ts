@@ -316,7 +316,8 @@ export class RunningAttempts<Key> {
     const threadMs = running.sampledMs + running.threadMs;
     const keptBytes = keptBytesOf(attempt.folderPath, value, madeSets);
     const usage = this.#recorder.onEnd(running, ms, threadMs, keptBytes);
-    if (isMeasured(running.signature, attempt.call.spec)) this.meter.recordEnd(running, now, outcome.kind === "done");
+    if (isMeasured(running.signature, attempt.call.spec))
+      this.meter.recordEnd(running, now, outcome.kind === "done" || outcome.kind === "key");
     this.#memory.recordEnd(running, ms);
     this.#queues.remove(running);
     const leftover = this.#killProcesses(running) ? "urgent" : mayStillRun ? "code" : undefined;

@@ -1,7 +1,17 @@
 // The part of `commit_batch` that changes the cache. ../../sqlite/cache.ts does the same for SQLite.
 import { cacheSql } from "../../cache-writes.ts";
+import { putHoldsSql, releaseSql } from "../../temporary-files.ts";
 
 export const writeCache = `
+  IF the_file_holds IS NOT NULL THEN
+    ${putHoldsSql("SELECT * FROM unnest(the_file_holds)")};
+  END IF;
+  IF the_file_releases IS NOT NULL THEN
+    DECLARE bounds flyball.file_releases_row;
+    BEGIN
+      FOREACH bounds IN ARRAY the_file_releases LOOP ${releaseSql("bounds.run", "bounds.low", "bounds.high")}; END LOOP;
+    END;
+  END IF;
   IF the_cache_notes IS NOT NULL THEN
     ${cacheSql.putNotes("SELECT * FROM unnest(the_cache_notes)")};
   END IF;

@@ -1,0 +1,34 @@
+// Gives the steps that use the cache the hash of their code. A worker does this once, right after it has loaded the
+// workflows, so that nothing a task does later changes a key.
+import { digest } from "../../values/names.ts";
+import type { KeyParts } from "../../workflow/cache.ts";
+import { withDescendants, type WorkflowDefinition } from "../../workflow/definition.ts";
+
+function usesCache(definition: WorkflowDefinition): boolean {
+  return withDescendants([definition]).some(({ graph }) => graph.steps.some(({ cache }) => cache));
+}
+
+/**
+ * A task without `cache` needs a key too if a cached task may come after it, because a dry run must then predict its
+ * result. Returns the parts of the cached tasks' keys by their digests, or undefined if nothing uses the cache.
+ */
+export async function addCodeKeys(definitions: WorkflowDefinition[]): Promise<Record<string, KeyParts> | undefined> {
+  const users = definitions.filter(usesCache);
+  if (users.length === 0) return undefined;
+  const { codeKeyOf } = await import("../code-key/code-key.ts");
+  const called = new Set(users.flatMap(({ children }) => withDescendants(children)));
+  const codeParts: Record<string, KeyParts> = {};
+  for (const definition of new Set([...users, ...called])) {
+    const { steps } = definition.graph;
+    const isRepeated = called.has(definition) || steps.some(({ loop }) => loop);
+    const last = isRepeated ? steps.length : steps.findLastIndex(({ cache, child }) => cache ?? child);
+    for (const [index, { verb, batch, role, cache }] of steps.entries()) {
+      const code = definition.code[index]!;
+      if (index > last || role || (verb !== "task" && verb !== "map")) continue;
+      const key = codeKeyOf([code.fn]);
+      code.codeKey = "unknown" in key ? key : { digest: digest(key.digest, verb, !!batch) };
+      if (cache && "parts" in key && "digest" in code.codeKey) codeParts[code.codeKey.digest] = key.parts;
+    }
+  }
+  return codeParts;
+}

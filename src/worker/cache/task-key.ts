@@ -1,0 +1,185 @@
+// Computes the cache key of a task, from its code, its input, its command and the files that those name as text. A
+// look-up and the attempt after a miss both call it, so an entry is stored under the key of what really ran.
+import { basename, resolve } from "node:path";
+import type { FileStore } from "../../files/file-store.ts";
+import { encodePart } from "../../store/row-codec.ts";
+import { decode, mapFiles, type Encoded } from "../../values/codec.ts";
+import { isFile, isStored } from "../../values/file.ts";
+import { actionOf, type Action, type CommandSpec } from "../../workflow/actions.ts";
+import type { ElementSelection } from "../../workflow/attempt.ts";
+import type { CacheKey, KeyParts } from "../../workflow/cache.ts";
+import type { Context } from "../../workflow/flow.ts";
+import { decodeNeeds, type TaskCall } from "../child/task-call.ts";
+import { attemptFolderPattern, inputPartsOf, placeholder, shortHash } from "./input-parts.ts";
+import { pathsInValue, wordsOfCommand } from "./named-paths.ts";
+import { folderEntriesMax, type DiskView, type PathState } from "./path-states.ts";
+
+/** What the cache needs of the attempt that it works in. */
+export interface CacheHost {
+  workflow: string;
+  files: FileStore;
+  context: Context;
+  /** Returns the call with arguments whose files can be read. */
+  stage(): Promise<TaskCall>;
+  /** The time that the work takes does not count towards the task's timeout. */
+  offTheClock<T>(work: Promise<T>): Promise<T>;
+  /** Makes the attempt's folder if necessary, and returns its path. */
+  openFolder(): string;
+  /** The path of that folder, if it has been made. */
+  ownFolder(): string | undefined;
+  publish(call: TaskCall, result: Encoded): Promise<void>;
+  log(text: string): void;
+}
+
+/** Text that may name a file. `part` is its name among the key's parts. */
+export interface NamedPath {
+  part: string;
+  path: string;
+  /** The command's arguments say that it writes the file. */
+  isOutput?: boolean;
+  state?: PathState;
+  digest?: string;
+}
+
+/** All that a key is made from. `fixed` has the parts that the disk has no say in. */
+export interface KeyDraft {
+  fixed: KeyParts;
+  named: NamedPath[];
+  ids: CacheKey["ids"];
+}
+
+type CommandAction = Extract<Action, { via: "command" }>;
+
+/** The call with files that have only their names, sizes and digests, so that nothing is fetched for it. */
+export function withPlaceholders(call: TaskCall): TaskCall {
+  const args = call.args.map((arg) =>
+    mapFiles(arg, (file) => (isStored(file) ? { ...file, path: `${placeholder}/${file.digest}/${file.name}` } : file)),
+  );
+  return { ...call, args };
+}
+
+function describe({ describe: fn }: CommandAction, call: TaskCall, ctx: Context): CommandSpec | Promise<CommandSpec> {
+  const { step, args } = call;
+  return step.list ? fn(decode(args[step.needs.length]!), decodeNeeds(call), ctx) : fn(decodeNeeds(call), ctx);
+}
+
+/**
+ * Calls the function that describes the command, first with placeholders for its files and its folder. It gets real
+ * ones only if it fails with those.
+ */
+async function describeCommand(action: CommandAction, call: TaskCall, host: CacheHost): Promise<CommandSpec> {
+  const silent = (): void => {};
+  const overrides: Record<string, unknown> = { dir: placeholder, log: silent, emit: silent, progress: silent };
+  const ctx = new Proxy(host.context, { get: (real, key: keyof Context) => overrides[key] ?? real[key] });
+  try {
+    return await describe(action, withPlaceholders(call), ctx);
+  } catch {
+    delete overrides.dir;
+  }
+  return describe(action, await host.stage(), ctx);
+}
+
+async function addCommand(
+  draft: KeyDraft,
+  action: CommandAction,
+  call: TaskCall,
+  host: CacheHost,
+  disk: DiskView,
+): Promise<void> {
+  const spec = await describeCommand(action, call, host);
+  // The attempt itself refuses a bad description, with a better message than could be given here.
+  if (!Array.isArray(spec?.argv)) return;
+  const { filesDir } = host.files;
+  const normalize = (text: string): string =>
+    text.includes(filesDir) ? text.replace(attemptFolderPattern(filesDir), placeholder) : text;
+  const hash = (value: unknown): string =>
+    shortHash(normalize(JSON.stringify(value, (_, part: unknown) => (isFile(part) ? part.path : (part ?? null)))));
+  const { argv, env, stdin, cwd } = spec;
+  draft.fixed.arguments = hash([argv, cwd]);
+  if (env) draft.fixed.env = hash(Object.entries(env).sort());
+  if (stdin !== undefined) draft.fixed.stdin = stdin instanceof Uint8Array ? shortHash(stdin) : hash(stdin);
+
+  const argvs = (Array.isArray(argv[0]) ? argv : [argv]) as unknown[][];
+  const words = wordsOfCommand(argvs.map((one) => [one].flat().map(String)));
+  // A command with `outputs` runs in an empty folder, where a relative path names nothing yet.
+  const folder = cwd === undefined ? (action.outputs ? placeholder : process.cwd()) : resolve(String(cwd));
+  for (const word of words.paths) {
+    const path = resolve(folder, word);
+    if (!path.startsWith(placeholder))
+      draft.named.push({ part: `path:${word}`, path, isOutput: words.outputs.has(word) });
+  }
+  const searchPath = env?.PATH ?? process.env.PATH ?? "";
+  for (const name of words.programs) {
+    const path = disk.findProgram(name, searchPath, folder === placeholder ? process.cwd() : folder);
+    if (path && !path.startsWith(placeholder)) draft.named.push({ part: `program:${basename(name)}`, path });
+  }
+}
+
+/** The paths that the call's input may name. */
+export function namedInInput({ args, step }: TaskCall): NamedPath[] {
+  const texts = new Set<string>();
+  for (const arg of args.slice(0, step.needs.length + (step.list ? 1 : 0))) pathsInValue(decode(arg), texts);
+  return Array.from(texts, (text) => ({ part: `path:${text}`, path: resolve(text) }));
+}
+
+/** Reads the state of each path, and the digest of each file. */
+export async function readPaths(named: readonly NamedPath[], disk: DiskView): Promise<void> {
+  for (const one of named) {
+    one.state = disk.stateOf(one.path);
+    one.digest = one.state?.stats && (await disk.digestOf(one.path, one.state.stats));
+  }
+}
+
+/** `selection` says which elements of a batch the task gets. */
+export async function draftKey(
+  call: TaskCall,
+  host: CacheHost,
+  disk: DiskView,
+  selection?: ElementSelection,
+): Promise<KeyDraft | { unknown: string }> {
+  const { step, code, spec, part } = call;
+  if (!step.cache || !code.codeKey) return { unknown: "the code that runs it has no cache" };
+  if ("unknown" in code.codeKey) return code.codeKey;
+  if (selection?.failed.length) return { unknown: "its `when` has failed for an element" };
+  const { values, files, attemptFolders } = inputPartsOf(call, host.files.filesDir);
+  const fixed: KeyParts = { code: code.codeKey.digest, ...values, ...files };
+  if (step.cache.version !== undefined) fixed.version = shortHash(step.cache.version);
+  if (selection?.skipped.length) fixed.selection = shortHash(selection.skipped.join());
+  // The runs of one `--inputs`, and the items of a stream, are told apart by their numbers.
+  const place = `${/\/\d+(~.*)?$|~.*/.exec(spec.runId)?.[0] ?? ""} ${spec.within ?? ""} ${encodePart(part)}`;
+  const task = `${host.workflow}~${step.name}`;
+  const draft: KeyDraft = {
+    fixed,
+    named: namedInInput(call),
+    ids: [shortHash(task, place), shortHash(task, JSON.stringify(values))],
+  };
+  const action = actionOf(code.fn!);
+  if (action?.via === "command") await addCommand(draft, action, call, host, disk);
+  await host.offTheClock(readPaths(draft.named, disk));
+  for (const folder of attemptFolders) {
+    const contents = await host.offTheClock(host.files.hash(folder).catch(() => undefined));
+    fixed.earlier = shortHash(fixed.earlier ?? "", contents?.digest ?? "");
+  }
+  const huge = draft.named.find(({ state, isOutput }) => state && !state.stamp && !isOutput);
+  if (!huge) return draft;
+  return { unknown: `it names the folder \`${huge.path}\`, which has over ${folderEntriesMax} entries to check` };
+}
+
+export function keyOf({ fixed, named, ids }: KeyDraft): CacheKey {
+  const parts = { ...fixed };
+  let folders: CacheKey["folders"];
+  const seen = new Set<string>();
+  for (const { part, path, state, digest } of named) {
+    if (!state || seen.has(part + path)) continue;
+    seen.add(part + path);
+    if (digest) parts[part] = parts[part] ? shortHash(parts[part], digest) : digest.slice(0, 32);
+    else if (state.stamp) (folders ??= {})[part.slice("path:".length)] = state.stamp;
+  }
+  return { key: shortHash(JSON.stringify(parts)), parts, folders, ids };
+}
+
+/** The digests of the named files, by their paths. Programs are left out, because every task of a step would repeat them. */
+export function sourcesOf({ named }: KeyDraft): Record<string, string> | undefined {
+  const files = named.filter(({ digest, part }) => digest && part.startsWith("path:"));
+  return files.length > 0 ? Object.fromEntries(files.map(({ path, digest }) => [path, digest!])) : undefined;
+}
