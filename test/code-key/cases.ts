@@ -10,6 +10,8 @@ export interface Case {
   /** Symbolic links, with their targets. */
   links?: Record<string, string>;
   unknown?: string;
+  /** The files that the task reads by a fixed path. */
+  reads?: string[];
 }
 
 const main = (text: string, files: Record<string, string> = {}): Case => ({ files: { "main.ts": text, ...files } });
@@ -218,6 +220,25 @@ function importCases(format: string, settings: Record<string, string>): Record<s
         "node_modules/tool/fr.js": "",
       },
     ),
+    [`files that are read by a fixed path, in ${format}`]: {
+      ...main(
+        `import fs, { readFileSync } from "node:fs"; import { join } from "node:path"; import { file } from "flyball";
+        import { paths } from "./paths.js";
+        const given = file(join(__dirname, "given.txt"));
+        const count = () => fs.writeFileSync(paths.count, readFileSync(paths.count) + "1");
+        const unused = () => readFileSync(join(__dirname, "unused.txt"));
+        export const task = async (name) => {
+          const local = \`\${__dirname}/local.txt\`;
+          count();
+          return [readFileSync(paths.genes), await fs.promises.readFile(local), given.path, readFileSync(join(__dirname, name))];
+        };`,
+        {
+          ...settings,
+          "paths.ts": `export const paths = { genes: new URL("file://" + __dirname + "/data/genes.txt"), count: __dirname + "/count" };`,
+        },
+      ),
+      reads: ["data/genes.txt", "given.txt", "local.txt"],
+    },
     [`import() in ${format}`]: {
       ...main(`export const task = async () => (await import("./late.js")).size;`, {
         ...settings,

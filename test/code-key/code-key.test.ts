@@ -41,9 +41,10 @@ beforeAll(async () => {
 test.each(Object.entries(cases))("%s", (name, one) => {
   const [{ key, again }, moved, ...edited] = keys.get(name)!;
   if (one.unknown) return expect(key.unknown).toContain(one.unknown);
-  expect(key).toEqual({ digest: expect.any(String), parts: expect.any(Object) });
+  expect(key.unknown).toBeUndefined();
+  expect(Object.keys(key.files).sort()).toEqual(one.reads ?? []);
   expect(again, "the second call").toEqual(key);
-  expect(moved.key, "a moved project").toEqual(key);
+  expect(moved.key, "a moved project").toMatchObject({ digest: key.digest, parts: key.parts });
   for (const [index, [text, , , part]] of editsOf(one).entries()) {
     const { digest, parts, unknown } = edited[index].key;
     const label = `edit ${index}, ${text}`;

@@ -27,6 +27,11 @@ export type CodeKey =
        * "minDepth"` or `the package "zod"`. Comparing the parts of two keys says what changed.
        */
       parts: Record<string, string>;
+      /**
+       * The absolute paths of the files that the code reads by a fixed path, by names that stay the same when the project
+       * moves. Their contents are not in the digest, because they may change while the worker lives.
+       */
+      files: Record<string, string>;
     }
   /** Why the key cannot be known, as a clause such as `the function "run" runs text as code with eval`. */
   | { unknown: string };
@@ -60,7 +65,7 @@ export function codeKeyOf(roots: unknown[], path = Object.values(installedSnapsh
   try {
     const reader = readerFor(folderOf(path));
     const links = roots.map((root): Link => ({ target: () => reader.pieceOf(root) }));
-    const key = hashGraph(links, reader.patches);
+    const key = hashGraph(links, reader);
     inspector!.release();
     return key;
   } catch (error) {
@@ -69,7 +74,7 @@ export function codeKeyOf(roots: unknown[], path = Object.values(installedSnapsh
 }
 
 /** Numbers the pieces in the order in which a breadth-first search finds them, which depends on nothing but the graph. */
-function hashGraph(roots: Link[], patches: Link[]): CodeKey {
+function hashGraph(roots: Link[], { patches, project }: PieceReader): CodeKey {
   const hash = createHash("sha256");
   const numbers = new Map<Piece, number>();
   const reached: { piece: Piece; name: string }[] = [];
@@ -102,7 +107,18 @@ function hashGraph(roots: Link[], patches: Link[]): CodeKey {
   const arrow = reached.find(({ piece }) => piece.arrowWithThis && !isHeldByInstance(piece.arrowWithThis, classes));
   if (arrow) return { unknown: `${arrow.name} uses "this" in an arrow function, and that object cannot be read` };
   const shortParts = [...parts].map(([name, digests]) => [name, digest(...digests).slice(0, 8)] as const);
-  return { digest: hash.digest("hex").slice(0, 32), parts: Object.fromEntries(shortParts) };
+  const files = filesOnlyRead(reached.map(({ piece }) => piece)).map((path) => [project.shorten(path), path] as const);
+  return {
+    digest: hash.digest("hex").slice(0, 32),
+    parts: Object.fromEntries(shortParts),
+    files: Object.fromEntries(files),
+  };
+}
+
+/** A file that the task also writes is its own record, such as a log, and would differ in every run. */
+function filesOnlyRead(pieces: Piece[]): string[] {
+  const written = new Set(pieces.flatMap(({ paths }) => paths?.written ?? []));
+  return pieces.flatMap(({ paths }) => paths?.read ?? []).filter((path) => !written.has(path));
 }
 
 type Code = NonNullable<Piece["prototypeOf"]>;

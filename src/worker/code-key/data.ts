@@ -2,11 +2,12 @@
 // pieces of their own, so that the tasks which share them read them once. No getter and no trap of a proxy is run.
 import { createHash } from "node:crypto";
 import { types } from "node:util";
+import { isFile } from "../../values/file.ts";
 import { limits } from "../../values/limits.ts";
 import type { Inspector } from "./inspector.ts";
 import { readZodSchema, stateOf, type BuiltinClass, type ObjectState } from "./object-state.ts";
 import type { ProjectFolder } from "./origin.ts";
-import { isObject, unknownPiece, type Link, type Piece } from "./piece.ts";
+import { isObject, unknownPiece, type FixedPaths, type Link, type Piece } from "./piece.ts";
 
 export interface DataContext {
   inspector: Inspector;
@@ -52,6 +53,8 @@ class DataReader {
   readonly #numbers = new Map<unknown, number>();
   readonly #queue: object[] = [];
   readonly #links: Link[] = [];
+  /** The files that were made with `file` at load. */
+  readonly #paths: FixedPaths = { read: [], written: [] };
   readonly #size = { values: 0, bytes: 0 };
 
   constructor(context: DataContext) {
@@ -65,7 +68,7 @@ class DataReader {
     } else this.#writePrimitive(root);
     for (const object of this.#queue) this.#writeObject(object);
     const digest = this.#hash.update(this.#pending, "utf16le").digest("hex");
-    return { digest, links: this.#links, size: this.#size };
+    return { digest, links: this.#links, size: this.#size, paths: this.#paths };
   }
 
   #write(text: string): void {
@@ -116,6 +119,10 @@ class DataReader {
     if (typeof object === "function") return this.#writeProperties(object, (key) => !functionKeys.has(key));
     const prototype = Object.getPrototypeOf(object) as object | null;
     if (prototype === Array.prototype && Array.isArray(object)) return this.#writeArray(object);
+    if (isFile(object)) {
+      this.#paths.read.push(object.path);
+      return void this.#writeState({ values: ["file", object.path] });
+    }
     const schema = readZodSchema(object);
     if (schema) {
       this.#links.push(this.#context.packageLink(schema.constructor));

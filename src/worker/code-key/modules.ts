@@ -15,7 +15,7 @@ import type { ProjectFolder } from "./origin.ts";
 import { findPackage, packagePiece } from "./packages.ts";
 import { analyse, parseProgram } from "./parsed-code.ts";
 import { leaf, unknownPiece, type Link, type Piece } from "./piece.ts";
-import { keyOf, type LoadRequest } from "./references.ts";
+import { lastNameOf, type LoadRequest } from "./references.ts";
 import { findSetUps, type SetUp } from "./set-up.ts";
 
 export class ModuleReader {
@@ -154,10 +154,4 @@ function readsFilesAtLoad(program: Program): boolean {
   visit(program);
   for (const name of calledNames) if (name && functions.has(name)) forEachChild(functions.get(name)!, visit);
   return [...calledNames].some((name) => /^read(File|dir)(Sync)?$/.test(name));
-}
-
-/** `c` in `a.b.c` and in `(0, a["c"])`. */
-function lastNameOf(node: Node): string {
-  if (node.type === "SequenceExpression") return lastNameOf(node.expressions.at(-1)!);
-  return (node.type === "MemberExpression" ? keyOf(node.property, node.computed) : keyOf(node, false)) ?? "";
 }

@@ -26,6 +26,11 @@ export class ProjectFolder {
     return folder && folder !== this.#path ? { kind: "package", folder } : { kind: "project" };
   }
 
+  /** A path in the project starts at its folder, and any other stays absolute. */
+  shorten(path: string): string {
+    return path.startsWith(`${this.#path}/`) ? path.slice(this.#path.length + 1) : path;
+  }
+
   /** Replaces the folder's path wherever the text has it. */
   hideIn(text: string): string {
     return this.#path === "/" || !text.includes("/") ? text : text.replace(this.#pattern, "\0project");

@@ -11,10 +11,17 @@ export interface Piece {
   size?: { values: number; bytes: number };
   /** Why the piece cannot be hashed, as the end of a sentence about it, such as "runs text as code with eval". */
   unknown?: string;
+  paths?: FixedPaths;
   /** The text of an arrow function that uses the `this` around it. V8 does not show that object. */
   arrowWithThis?: { text: string; isInPackage: boolean };
   /** The class whose prototype this is. An instance of the class is the `this` of the arrow functions in its text. */
   prototypeOf?: { text: string; isInPackage: boolean };
+}
+
+/** The absolute paths of the files that a piece is known to read and to write when a task runs. */
+export interface FixedPaths {
+  read: string[];
+  written: string[];
 }
 
 export interface Link {

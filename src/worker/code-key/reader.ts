@@ -4,12 +4,14 @@
 // package's version, and the values that it captured when the package made it for a caller, as `memoize(fn)` does.
 import { createRequire } from "node:module";
 import { types } from "node:util";
+import { isFile } from "../../values/file.ts";
 import { memoize } from "../../values/memoize.ts";
 import { digest } from "../../values/names.ts";
 import type { CodeSnapshot } from "../loader/snapshot.ts";
 import { nameBuiltins, standardMethods } from "./builtins.ts";
 import { inspectionCost, largeLength, readData, type DataContext } from "./data.ts";
 import { environmentPiece } from "./environment.ts";
+import { findFixedPaths } from "./fixed-paths.ts";
 import type { CapturedScope, FunctionFacts, Inspector } from "./inspector.ts";
 import { ModuleReader } from "./modules.ts";
 import { narrow, type NarrowingRules } from "./narrow.ts";
@@ -65,7 +67,7 @@ export class PieceReader implements DataContext, NarrowingRules {
   }
 
   isWhole(object: object): boolean {
-    return this.isNamed(object);
+    return this.isNamed(object) || (!types.isProxy(object) && isFile(object));
   }
 
   usesThis(fn: object): boolean {
@@ -158,6 +160,7 @@ export class PieceReader implements DataContext, NarrowingRules {
       digest: digest(code.digest, code.usesImportMeta && this.project.hideIn(script!)),
       links,
       unknown: code.unknown,
+      paths: findFixedPaths(text, code, { script: script!, valueOf: this.#valueIn.bind(this, scopes) }),
       arrowWithThis: capturesThis(text) ? { text, isInPackage: false } : undefined,
     };
   }
@@ -180,6 +183,13 @@ export class PieceReader implements DataContext, NarrowingRules {
       if (link) links.push({ target: link.target });
     }
     return { digest: identity, links, arrowWithThis: capturesThis(text) ? { text, isInPackage: true } : undefined };
+  }
+
+  #valueIn(scopes: CapturedScope[], variable: string, path: string[]): unknown {
+    if (variable === "process" && path[0] === "env") return path.length === 2 ? environment[path[1]!] : undefined;
+    const start = scopes.find(({ object }) => variable in object)?.object[variable];
+    const { value, depth } = narrow(start, { path, isCalled: false }, this);
+    return depth === path.length ? value : undefined;
   }
 
   /** Returns undefined if none of the scopes has the variable. */

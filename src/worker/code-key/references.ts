@@ -148,6 +148,12 @@ export function keyOf(key: Node, isComputed: boolean): string | undefined {
   return key.type === "Literal" && !("regex" in key) ? String(key.value) : undefined;
 }
 
+/** `c` in `a.b.c` and in `(0, a["c"])`. */
+export function lastNameOf(node: Node): string {
+  if (node.type === "SequenceExpression") return lastNameOf(node.expressions.at(-1)!);
+  return (node.type === "MemberExpression" ? keyOf(node.property, node.computed) : keyOf(node, false)) ?? "";
+}
+
 /** Returns text such as "require.resolve", or "" for an expression that is not a chain of names. */
 function dottedName(node: Node): string {
   if (node.type === "Identifier") return node.name;
