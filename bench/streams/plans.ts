@@ -6,6 +6,7 @@ import type { StreamOptions, StreamStatus } from "flyball";
 import { Random } from "../../src/planner/random.ts";
 import { compute } from "./graphs.ts";
 import { TimedStream, printRow, rateOf, withEngine, workFile } from "./harness.ts";
+import { roundsFor } from "./throughput.ts";
 
 const workflows = [workFile, fileURLToPath(new URL("plan-work.ts", import.meta.url))];
 
@@ -89,7 +90,7 @@ export async function followAdvice(): Promise<void> {
   console.log(`remote: ${limited.unmet}. The bottleneck is ${limited.planned!.bottleneck}`);
 }
 
-/** The source, the store and the tasks all compete for the machine's cores. 300,000 rounds take about 1 ms. */
+/** The source, the store and the tasks all compete for the machine's cores. */
 export async function largeInputs(): Promise<void> {
   printRow("input MB", "source ms", "task ms", "plan/s", "got/s", "got/plan");
   for (const [megabytes, sourceMs, taskMs] of [
@@ -97,9 +98,11 @@ export async function largeInputs(): Promise<void> {
     [1, 10, 20],
     [4, 0, 30],
     [0.1, 15, 5],
+    [0.5, 3, 40],
   ] as const) {
     const pixels = randomBytes(megabytes * 1e6);
-    const input = (): unknown => ({ pixels, rounds: 3e5 * taskMs, checksum: compute(1, 3e5 * sourceMs) });
+    const [rounds, sourceRounds] = [roundsFor(taskMs), roundsFor(sourceMs)];
+    const input = (): unknown => ({ pixels, rounds, checksum: compute(1, sourceRounds) });
     const { rate, predicted, planned } = await runTrial({ name: "frames", options: {}, input, seconds: 10 });
     const { throughput } = predicted!;
     printRow(megabytes, sourceMs, taskMs, throughput, rate, rate / throughput, `  ${planned!.bottleneck}`);

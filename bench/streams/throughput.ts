@@ -17,7 +17,7 @@ async function drain(engine: Engine, name: string, inputs: Iterable<unknown>): P
   for await (const { error } of engine.stream(name, inputs)) if (error) throw error;
 }
 
-function roundsFor(ms: number): number {
+export function roundsFor(ms: number): number {
   compute(1, 1e7);
   const began = performance.now();
   compute(1, 3e7);

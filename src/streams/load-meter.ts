@@ -10,6 +10,9 @@ export interface LoadReading extends Pick<LoadSample, "finishedItems" | "readIte
   hasBacklog: boolean;
   /** False while workers start or a plan is made, which takes CPU time that items do not. */
   isSteady: boolean;
+  /** The size of an item's input and result, and the rate that the plan's processors could serve. */
+  itemBytes: number;
+  planRate: number | undefined;
 }
 
 /** The time between samples. Each one reads the CPU time of every process, which takes about a millisecond. */
@@ -29,8 +32,6 @@ export class LoadMeter {
   /** The counters at the start of the present sample. */
   #start: LoadSample | undefined;
   #lastTickAt = 0;
-  /** The time of the quickest commit, which is taken for the part of every commit that does not depend on its size. */
-  #commitMsMin = Infinity;
 
   constructor(host: Host, readCpu: () => CpuUse) {
     this.#host = host;
@@ -42,16 +43,15 @@ export class LoadMeter {
       (sum, { length }) => sum + length,
       0,
     );
-    this.#commitMsMin = Math.min(this.#commitMsMin, ms);
     this.#totals.commitMs += ms;
-    if (bytes >= largeCommit.bytes || items >= largeCommit.items) this.#totals.writeMs += ms - this.#commitMsMin;
+    if (bytes >= largeCommit.bytes || items >= largeCommit.items) this.#totals.writeMs += ms;
   }
 
   recordConsumer(ms: number): void {
     this.#totals.consumerMs += ms;
   }
 
-  tick(now: number, { hasBacklog, isSteady, ...counters }: LoadReading): void {
+  tick(now: number, { hasBacklog, isSteady, itemBytes, planRate, ...counters }: LoadReading): void {
     if (hasBacklog) this.#totals.backlogMs += now - this.#lastTickAt;
     this.#lastTickAt = now;
     const start = this.#start;
@@ -68,7 +68,9 @@ export class LoadMeter {
       return !!total && total.ms >= ms && total.finishedItems >= items;
     };
     while (samples.length > span.samplesMax || covers(samples.slice(1), span.usual)) samples.shift();
-    this.load = covers(samples, span.min) ? sharedLoadOf(sumOf(samples), this.#host) : undefined;
+    this.load = covers(samples, span.min)
+      ? sharedLoadOf(sumOf(samples), this.#host, { itemBytes, planRate })
+      : undefined;
   }
 }
 

@@ -144,11 +144,21 @@ export class Supervisor {
 
   #measureLoad(now: number, stream: StreamSnapshot): void {
     const { readItems, sourceMs, sourceWorkerMs, holdUp, isSourceEnded, isStartingProcessors } = stream;
-    const { finishedItems } = this.meter;
+    const { finishedItems, itemBytes } = this.meter;
+    const planRate = this.#replanner.chosen?.proposal.own.rate;
     const hasBacklog = holdUp !== "source";
     // After the end of the source, the items that were read ahead need no reading and storing.
     const isSteady = finishedItems > 0 && !isStartingProcessors && !isSourceEnded && !this.#replanner.isPlanning;
-    this.loadMeter.tick(now, { finishedItems, readItems, sourceMs, sourceWorkerMs, hasBacklog, isSteady });
+    this.loadMeter.tick(now, {
+      finishedItems,
+      readItems,
+      sourceMs,
+      sourceWorkerMs,
+      hasBacklog,
+      isSteady,
+      itemBytes,
+      planRate,
+    });
   }
 
   #measureBacklog(now: number, stream: StreamSnapshot): void {

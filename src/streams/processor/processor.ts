@@ -37,6 +37,8 @@ const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 const briefTasksPerSlice = 3;
 /** Once running tasks use more than this share of a core outside the thread, as commands do, only brief tasks start. */
 const occupiedCores = 0.75;
+/** The sender of a large value has stalled if no part of it has come for this long. */
+const stallMs = 2;
 /** How many microtasks the loop waits for a task to end. More would slow down every task that really waits. */
 const quickTicks = 8;
 /**
@@ -67,6 +69,8 @@ class Processor implements WorkerPlugin {
   /** While the owner is short of memory, the items after this one start no task. */
   #pauseAfter = Infinity;
   #isMidMessage = false;
+  #isSenderStalled = false;
+  #stallTimer: NodeJS.Timeout | undefined;
   #isLooping = false;
 
   constructor(definition: WorkflowDefinition, setup: ProcessorSetup, { send, writeStatus }: PluginContext) {
@@ -102,10 +106,18 @@ class Processor implements WorkerPlugin {
 
   /**
    * A large value takes several reads from the pipe. No task starts until the last read, because running a task after
-   * each read would delay the value many times.
+   * each read would delay the value many times. But if the sender stalls, as it does during a commit to SQLite, a
+   * plan without a pace goes on with its ready tasks.
    */
   setReceiving(isMidMessage: boolean): void {
     this.#isMidMessage = isMidMessage;
+    this.#isSenderStalled = false;
+    if (!isMidMessage) return;
+    this.#stallTimer ??= setTimeout(() => {
+      this.#isSenderStalled = true;
+      if (this.#isMidMessage) this.#wake();
+    }, stallMs).unref();
+    this.#stallTimer.refresh();
   }
 
   captureOutput(source: "stdout" | "stderr", text: string): boolean {
@@ -160,7 +172,11 @@ class Processor implements WorkerPlugin {
   async #runLoop(): Promise<void> {
     const runner = this.#runner;
     let sliceStartedAt = performance.now();
-    for (let task; !this.#isMidMessage && (task = this.#ready.pop());) {
+    for (let task; (task = this.#ready.pop());) {
+      if (this.#isMidMessage && (!this.#isSenderStalled || task.group.item.program.isPaced)) {
+        this.#ready.push(task);
+        break;
+      }
       if (!this.#prepare(task)) continue;
       const stats = runner.stepStats[task.group.planned.step]!;
       const { isPaced, sendsValues } = task.group.item.program;

@@ -26,6 +26,8 @@ export interface LoadSample {
   idleMs: number;
 }
 
+type SharedKind = "source" | "store" | "consumer" | "owner" | "cores";
+
 export interface Host {
   cores: number;
   /** Whether commits block the owner's thread, as they do on SQLite. */
@@ -48,67 +50,86 @@ export interface SharedLoad {
 const trustedShare = 0.4;
 /** A resource that is busy for this share of the time holds the stream back, even if no item waits to be admitted. */
 const fullShare = 0.85;
+/**
+ * A value of `bytes` does not fit into a pipe, so it moves only while both the owner and the processor are free. The two
+ * then hold each other up like two servers with a queue of `items` between them.
+ */
+const largeValue = { bytes: 2 ** 18, items: 5 };
 
-export function sharedLoadOf(sample: LoadSample, { cores, isStoreInThread }: Host): SharedLoad {
+/** `itemBytes` is the size of an item's input and result, and `planRate` is what the plan's processors could serve. */
+export function sharedLoadOf(sample: LoadSample, host: Host, { itemBytes = 0, planRate = Infinity } = {}): SharedLoad {
   const { ms, finishedItems, readItems, threadMs, sourceMs, sourceWorkerMs, commitMs, writeMs, cpuMs, idleMs } = sample;
-  const perItem = (total: number): string => formatDuration(total / finishedItems);
+  const { cores, isStoreInThread } = host;
   // The source is read ahead, so its time is divided by its own count of items.
   const asFinished = (total: number): number => (readItems > 0 ? (total * finishedItems) / readItems : 0);
   const hasBacklog = sample.backlogMs > ms / 2;
   // Items share commits at a higher rate, unless they come one at a time from a source that keeps the thread full.
   const sharesCommits = hasBacklog || 2 * (threadMs - commitMs) < fullShare * ms;
-  const [inThread, fixedMs] = isStoreInThread ? [writeMs, sharesCommits ? commitMs - writeMs : 0] : [0, 0];
+  const [storeMs, fixedMs] = isStoreInThread ? [writeMs, sharesCommits ? commitMs - writeMs : 0] : [0, 0];
   const busyMs = threadMs - fixedMs - sourceMs + asFinished(sourceMs);
   // Other programs get their share of the cores, but the system does not let them take all.
   const coresFree = Math.min(cores, Math.max(cores / 2, (cpuMs + idleMs) / ms));
 
-  const source = (total: number): Omit<RateBound, "rate"> => ({
-    kind: "source",
-    text: `the source, which takes ${perItem(total)} for each item`,
-    remedy: "Move its work into a task",
+  // The thread is named after what takes most of it. A thread that is full while no item waits is busy with the source,
+  // which computes after it has awaited something.
+  const isSource = 2 * asFinished(sourceMs) > busyMs || (!hasBacklog && 2 * storeMs < busyMs);
+  const isConsumer = 2 * sample.consumerMs > busyMs && sample.consumerMs < threadMs;
+  const threadKind = isSource ? "source" : 2 * storeMs > busyMs ? "store" : isConsumer ? "consumer" : "owner";
+  const resourceOf = (kind: SharedKind, total: number, units = 1): RateBound & { share: number } => ({
+    kind,
+    ...describeResource(kind, formatDuration(total / finishedItems), cores),
+    rate: (1000 * units * finishedItems) / total,
+    share: total / units / ms,
   });
-  const store: Omit<RateBound, "rate"> = {
-    kind: "store",
-    text: `the store, which takes ${perItem(writeMs)} for each item`,
-    remedy: "Smaller inputs, results and states would help, such as paths in place of contents",
-  };
-  const owner: Omit<RateBound, "rate"> = {
-    kind: "owner",
-    text: `the owner's thread, which takes ${perItem(busyMs)} for each item to read, pass on and store it`,
-    remedy: "Fewer and larger items would help if they are tiny, and smaller values if they are large",
-  };
-  const consumer: Omit<RateBound, "rate"> = {
-    kind: "consumer",
-    text: `the consumer, which takes ${perItem(sample.consumerMs)} for each result`,
-    remedy: "Move its work into a task",
-  };
-  const machine: Omit<RateBound, "rate"> = {
-    kind: "cores",
-    text: `the machine's ${plural(cores, "core")}, since an item takes ${perItem(cpuMs)} of CPU time with its reading and storing`,
-    remedy: "More cores or more nodes would help",
-  };
-  // A thread that is full while no item waits is busy with the source, which computes after it has awaited something.
-  const isSource = 2 * asFinished(sourceMs) > busyMs || (!hasBacklog && 2 * inThread < busyMs);
-  const inOwner = 2 * sample.consumerMs > busyMs && sample.consumerMs < threadMs ? consumer : owner;
-  const thread = isSource ? source(busyMs) : 2 * inThread > busyMs ? store : inOwner;
-
-  const resources: [Omit<RateBound, "rate">, busyMs: number, units: number][] = [
-    [thread, busyMs, 1],
-    [source(asFinished(sourceWorkerMs)), asFinished(sourceWorkerMs), 1],
-    [store, writeMs, 1],
-    [consumer, sample.consumerMs, 1],
-    [machine, cpuMs, coresFree],
+  const [thread, machine] = [resourceOf(threadKind, busyMs), resourceOf("cores", cpuMs, coresFree)];
+  const [tighter, other] =
+    thread.rate < machine.rate ? [thread, Math.min(machine.rate, planRate)] : [machine, thread.rate];
+  if (itemBytes >= largeValue.bytes && tighter.rate < other)
+    tighter.rate = Math.max((1000 * finishedItems) / ms, coupledRate(tighter.rate, other));
+  const resources = [
+    thread,
+    resourceOf("source", asFinished(sourceWorkerMs)),
+    resourceOf("store", writeMs),
+    resourceOf("consumer", sample.consumerMs),
+    machine,
   ];
   // If the stream keeps up with its source, the time may have gone to something else, such as the node's runs.
   const isSourceBusy = sourceMs + sourceWorkerMs > (trustedShare * ms) / 2;
   const isPushing = hasBacklog || isSourceBusy || threadMs - fixedMs > fullShare * ms;
-  const bounds = resources.flatMap(([bound, total, units]) =>
-    isPushing && total > trustedShare * units * ms ? [{ ...bound, rate: (1000 * units * finishedItems) / total }] : [],
-  );
   return {
-    bounds,
+    bounds: isPushing ? resources.filter(({ share }) => share > trustedShare) : [],
     machine: cpuMs > (trustedShare * ms) / 2 ? { cores, cpuPerItem: cpuMs / finishedItems / 1000 } : undefined,
     commitShare: commitMs / ms,
     otherCores: Math.max(0, cores - (cpuMs + idleMs) / ms),
   };
+}
+
+/** The throughput of an M/M/1/K queue, whose slower end has the rate `slower`. */
+function coupledRate(slower: number, faster: number): number {
+  const ratio = slower / faster;
+  return (slower * (1 - ratio ** largeValue.items)) / (1 - ratio ** (largeValue.items + 1));
+}
+
+/** `time` is how long an item keeps the resource busy. */
+function describeResource(kind: SharedKind, time: string, cores: number): { text: string; remedy: string } {
+  switch (kind) {
+    case "source":
+    case "consumer":
+      return { text: `the ${kind}, which takes ${time} for each item`, remedy: "Move its work into a task" };
+    case "store":
+      return {
+        text: `the store, since storing an item takes ${time}`,
+        remedy: "Smaller inputs, results and states would help, such as paths in place of contents",
+      };
+    case "owner":
+      return {
+        text: `the owner's thread, which takes ${time} to read, pass on and store an item`,
+        remedy: "Fewer and larger items would help if they are tiny, and smaller values if they are large",
+      };
+    case "cores":
+      return {
+        text: `the machine's ${plural(cores, "core")}, since an item takes ${time} of CPU time with its reading and storing`,
+        remedy: "More cores would help",
+      };
+  }
 }
