@@ -12,6 +12,7 @@ const layers = [
   "cache",
   "runs",
   "streams",
+  "nats",
   "controller",
   "telemetry",
   "client",

@@ -26,7 +26,7 @@ export type { TaskProgress } from "./values/progress.ts";
 export type { EmittedEvent, Retraction, TaskEvent } from "./workflow/events.ts";
 export type { Effect } from "./workflow/graph.ts";
 export type { FailureHandler, RunFailure } from "./workflow/on-failure.ts";
-export type { ServiceOption, Source, SourceContext, SourceItem } from "./workflow/source.ts";
+export type { ServiceOption, Source, SourceContext, SourceFailure, SourceItem } from "./workflow/source.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";
 export type { TelemetryOptions } from "./telemetry/settings.ts";

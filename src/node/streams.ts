@@ -24,7 +24,7 @@ export async function prepareStreaming(options: NodeOptions, catalog: Catalog): 
   const graphs = new Map((await store.deployOrder.sort(catalog.graphs)).map(({ hash, graph }) => [hash, graph]));
   const bus =
     nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
-  const node = { store, pool, labels, notice, print, bus, graphs, codeDigests: catalog.codeDigests };
+  const node = { store, pool, labels, notice, print, bus, natsUrl: nats, graphs, codeDigests: catalog.codeDigests };
   return (parts) => {
     // The user's cap on tasks in flight also caps the number of processors.
     const slots = Math.min(parts.slots, tuning.inFlightMax ?? Infinity);

@@ -28,4 +28,6 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   localHosts: LocalHosts;
   /** The connection to NATS, through which streams reach other nodes. */
   bus: Bus | undefined;
+  /** The URL of that connection, for `jetstream`. It may hold a password. */
+  natsUrl: string | undefined;
 }

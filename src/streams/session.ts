@@ -148,13 +148,15 @@ export class StreamSession {
   }
 
   async #openSource(record: StreamRecord): Promise<InputSource> {
-    const { store, workers, notice } = this.#node;
+    const { store, workers, notice, natsUrl } = this.#node;
     const { streams } = store;
     const { inputs, source, workflow } = this.#request;
     const { hash, graph } = workflow;
     if (!source) return new StreamSource(streams, record, inputs, graph.steps[INPUT]!.schema, openFiles(workers.setup));
     const runner =
-      source === "workflow" ? new SourceWorker(workers, hash) : localRunner(source, openFiles(workers.setup));
+      source === "workflow"
+        ? new SourceWorker(workers, { graph: hash, natsUrl })
+        : localRunner(source, { files: openFiles(workers.setup), natsUrl });
     return PositionedSource.open({ streams, record, graph, runner, notice }).catch((error: unknown) => {
       runner.close();
       throw error;

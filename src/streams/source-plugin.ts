@@ -8,6 +8,12 @@ import type { Source } from "../workflow/source.ts";
 import { SourcePump, type SourceMessage } from "./source-pump.ts";
 import { workerFiles } from "../worker/child/worker-files.ts";
 
+/** `graph` is the hash of the service's graph. The URL comes through the pipe, where no other process can read it. */
+export interface SourceSetup {
+  graph: string;
+  natsUrl: string | undefined;
+}
+
 export type ToSource =
   /** Blob: the position, if `hasPosition`. The call gets the next number, from 1. */
   | [kind: "call", hasPosition: boolean, schema: JsonSchema | null]
@@ -33,6 +39,7 @@ const busyReportMs = 100;
 
 class SourcePlugin implements WorkerPlugin {
   readonly #source: Source;
+  readonly #natsUrl: string | undefined;
   readonly #context: PluginContext;
   readonly #messages: FromSource[] = [];
   readonly #blobs: Buffer[] = [];
@@ -42,7 +49,8 @@ class SourcePlugin implements WorkerPlugin {
   #burstLength = 0;
   #busyReportedAt = 0;
 
-  constructor(graph: string, context: PluginContext) {
+  constructor({ graph, natsUrl }: SourceSetup, context: PluginContext) {
+    this.#natsUrl = natsUrl;
     this.#source = context.definitions.find(({ hash }) => hash === graph)!.code[INPUT]!.source!;
     this.#context = context;
   }
@@ -56,8 +64,12 @@ class SourcePlugin implements WorkerPlugin {
       else {
         this.#call++;
         const after = message[1] ? blobs[index] : undefined;
-        this.#pump = new SourcePump(workerFiles(), this.#source, after, message[2] ?? undefined, (...sent) =>
-          this.#send(...sent),
+        this.#pump = new SourcePump(
+          { files: workerFiles(), natsUrl: this.#natsUrl },
+          this.#source,
+          after,
+          message[2] ?? undefined,
+          (...sent) => this.#send(...sent),
         );
       }
     });
@@ -104,7 +116,6 @@ class SourcePlugin implements WorkerPlugin {
   }
 }
 
-/** `setup` is the hash of the service's graph. */
 export function createPlugin(setup: unknown, context: PluginContext): WorkerPlugin {
-  return new SourcePlugin(setup as string, context);
+  return new SourcePlugin(setup as SourceSetup, context);
 }

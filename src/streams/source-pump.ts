@@ -11,8 +11,14 @@ import { limits } from "../values/limits.ts";
 import { badValue, formatBytes } from "../values/units.ts";
 import type { LogLine } from "../store/records.ts";
 import { checkInteger, optional } from "../workflow/options.ts";
-import type { Source, SourceContext, SourceItem } from "../workflow/source.ts";
-import { toPositionedInput, withFilesStored } from "./stored-inputs.ts";
+import {
+  nodeNatsUrl,
+  type Source,
+  type SourceContext,
+  type SourceFailure,
+  type SourceItem,
+} from "../workflow/source.ts";
+import { toPositionedFailure, toPositionedInput, withFilesStored } from "./stored-inputs.ts";
 import type { FileStore } from "../files/file-store.ts";
 
 export type SourceMessage =
@@ -44,6 +50,12 @@ export interface SourceRunner {
   close(): void;
 }
 
+/** What a source gets from its node. `natsUrl` may hold a password, and must be neither stored nor logged. */
+export interface SourceNode {
+  files: FileStore;
+  natsUrl: string | undefined;
+}
+
 /** A larger window needs fewer messages to give its room back, but takes more memory. */
 export const sourceWindow = { items: 1024, bytes: 4 * 2 ** 20 };
 
@@ -51,20 +63,20 @@ export class SourcePump implements SourceCall {
   /** Resolves when the source has returned, thrown or been closed. */
   readonly done: Promise<void>;
   readonly #closed = new AbortController();
-  readonly #files: FileStore;
+  readonly #node: SourceNode;
   readonly #listener: SourceListener;
   readonly #room = { ...sourceWindow };
   #wake = (): void => {};
 
   constructor(
-    files: FileStore,
+    node: SourceNode,
     source: Source,
     after: Encoded | undefined,
     schema: JsonSchema | undefined,
     listener: SourceListener,
   ) {
     const { signal } = this.#closed;
-    this.#files = files;
+    this.#node = node;
     this.#listener = (message, blob) => void (signal.aborted || listener(message, blob));
     // The source is called later, so that the caller has the pump before the first message.
     this.done = Promise.resolve()
@@ -95,8 +107,13 @@ export class SourcePump implements SourceCall {
       throw badValue("what the source returns", "an async iterable, such as an async generator", items);
     for await (const item of items as AsyncIterable<unknown>) {
       const position = encodePosition(item);
-      const input = withFilesStored(this.#files, (item as SourceItem).value);
-      const stored = toPositionedInput((input instanceof Promise ? await input : input).value, position, schema);
+      const given = item as SourceItem | SourceFailure;
+      let stored;
+      if ("error" in given && !("value" in given)) stored = toPositionedFailure(given.error, position);
+      else {
+        const input = withFilesStored(this.#node.files, given.value);
+        stored = toPositionedInput((input instanceof Promise ? await input : input).value, position, schema);
+      }
       this.#room.items--;
       this.#room.bytes -= stored.length;
       this.#listener(["item"], stored);
@@ -109,6 +126,7 @@ export class SourcePump implements SourceCall {
   #context(): SourceContext {
     let lastCaughtUp: boolean | undefined;
     return {
+      [nodeNatsUrl]: () => this.#node.natsUrl,
       signal: this.#closed.signal,
       log: (...parts) => this.#listener(["log", "log", excerpt(format(...parts), limits.logLineChars)]),
       reportGap: (message, details) => {
@@ -134,6 +152,6 @@ function encodePosition(item: unknown): Encoded {
 }
 
 /** Runs the source in this process. */
-export function localRunner(source: Source, files: FileStore): SourceRunner {
-  return { call: (...rest) => new SourcePump(files, source, ...rest), blockedMs: 0, close: () => {} };
+export function localRunner(source: Source, node: SourceNode): SourceRunner {
+  return { call: (...rest) => new SourcePump(node, source, ...rest), blockedMs: 0, close: () => {} };
 }

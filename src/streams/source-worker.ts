@@ -6,7 +6,7 @@ import { messageOf } from "../values/errors.ts";
 import { formatDuration } from "../values/units.ts";
 import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
-import type { FromSource, ToSource } from "./source-plugin.ts";
+import type { FromSource, SourceSetup, ToSource } from "./source-plugin.ts";
 import type { SourceCall, SourceListener, SourceMessage, SourceRunner } from "./source-pump.ts";
 
 const pluginUrl = new URL("./source-plugin.js", import.meta.url);
@@ -19,7 +19,7 @@ const closeGraceMs = 1000;
 export class SourceWorker implements SourceRunner {
   busyMs = 0;
   readonly #workers: WorkerPool;
-  readonly #graph: string;
+  readonly #setup: SourceSetup;
   readonly #timer = setInterval(() => this.#checkBlocked(), pingMs).unref();
   /** The worker, once its plugin is loaded. */
   #worker: WorkerProcess | undefined;
@@ -33,10 +33,10 @@ export class SourceWorker implements SourceRunner {
   #blockedMsMax = firstBlockedMsMax;
   #isClosed = false;
 
-  /** `graph` is the hash of the service's graph. The worker is requested at once, to save time at the first call. */
-  constructor(workers: WorkerPool, graph: string) {
+  /** The worker is requested at once, to save time at the first call. */
+  constructor(workers: WorkerPool, setup: SourceSetup) {
     this.#workers = workers;
-    this.#graph = graph;
+    this.#setup = setup;
     this.#requestWorker();
   }
 
@@ -83,7 +83,7 @@ export class SourceWorker implements SourceRunner {
 
   async #load(worker: WorkerProcess): Promise<void> {
     try {
-      await worker.loadPlugin(pluginUrl, this.#graph);
+      await worker.loadPlugin(pluginUrl, this.#setup);
     } catch (error) {
       return this.#lose(worker, `its process could not start: ${messageOf(error)}`);
     }

@@ -51,9 +51,13 @@ function encodeInput(value: unknown): Encoded {
     if (value instanceof UnstoredInput) throw value.error;
     return encode(value, "the input");
   } catch (error) {
-    const { name, message } = toFailure(error);
-    return Buffer.concat([Buffer.of(FAILED_INPUT), encode({ task: "(input)", attempt: 0, name, message })]);
+    return encodeFailedInput(error);
   }
+}
+
+function encodeFailedInput(error: unknown): Encoded {
+  const { name, message } = toFailure(error);
+  return Buffer.concat([Buffer.of(FAILED_INPUT), encode({ task: "(input)", attempt: 0, name, message })]);
 }
 
 function inputFailureIn(input: Encoded): TaskFailure | undefined {
@@ -86,6 +90,15 @@ export function toPositionedInput(value: unknown, position: Encoded, schema: Jso
   let input = encodeInput(value);
   const stripped = schema && hasFields(value) && !inputFailureIn(input) ? stripUnknownFields(schema, value) : value;
   if (stripped !== value) input = encodeInput(stripped);
+  return withPosition(position, input);
+}
+
+/** An input that its source could not read. */
+export function toPositionedFailure(error: unknown, position: Encoded): Encoded {
+  return withPosition(position, encodeFailedInput(error));
+}
+
+function withPosition(position: Encoded, input: Encoded): Encoded {
   const packed = pack([position, input], 1);
   packed[0] = POSITIONED;
   return packed;

@@ -13,7 +13,18 @@ export interface SourceItem<T = unknown, P = unknown> {
   position: P;
 }
 
+/** An input that could not be read, such as a damaged message. Its item fails with `error`, and the stream goes on. */
+export interface SourceFailure<P = unknown> {
+  error: unknown;
+  position: P;
+}
+
+/** This is a registered symbol, because a workflow file may import another installation of Flyball than the engine does. */
+export const nodeNatsUrl = Symbol.for("flyball.nodeNatsUrl");
+
 export interface SourceContext {
+  /** For `jetstream`. It is a function, so that a source which logs its context does not log a password. */
+  readonly [nodeNatsUrl]?: () => string | undefined;
   /** Aborts when the stream no longer reads the source. A source that waits must then return or throw. */
   readonly signal: AbortSignal;
   /** Takes what `console.log` takes, and stores the line with the stream. */
@@ -40,7 +51,8 @@ export type Source<T = unknown, P = unknown> = (
   ctx: SourceContext,
 ) => SourceItems<T, P> | PromiseLike<SourceItems<T, P>>;
 
-type SourceItems<T, P> = AsyncIterable<SourceItem<T, P>> | Iterable<SourceItem<T, P>>;
+type SourceItems<T, P> =
+  AsyncIterable<SourceItem<T, P> | SourceFailure<P>> | Iterable<SourceItem<T, P> | SourceFailure<P>>;
 
 // The position's type cannot be inferred from a function that also takes a position, so an untyped `after` is `any`.
 // eslint-disable-next-line @typescript-eslint/no-explicit-any

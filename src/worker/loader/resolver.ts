@@ -32,6 +32,7 @@ export const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
  */
 const ownEntries = new Map([
   ["flyball", "index.js"],
+  ["flyball/nats", "nats/index.js"],
   ["flyball/planner", "planner/index.js"],
   ["flyball/testing", "testing/index.js"],
 ]);

@@ -2,10 +2,9 @@
 // between two nodes, whose messages are cut into packets (link.ts). Node discovery opens links and `Streaming` accepts
 // them. Only a node that is given a NATS server loads this file.
 import { randomBytes } from "node:crypto";
-import { checkServerIdentity, type PeerCertificate } from "node:tls";
-import { connect, type Msg, type NatsConnection, type TlsOptions } from "@nats-io/transport-node";
-import { InputError, messageOf } from "../../../values/errors.ts";
+import type { Msg, NatsConnection } from "@nats-io/transport-node";
 import { BusMeter } from "./bus-meter.ts";
+import { connectTo } from "./connect.ts";
 import { Link, opensLink, heartbeatMs } from "./link.ts";
 
 /** Smaller than a server's usual maximum, so that a large value is read at one end while it is written at the other. */
@@ -22,48 +21,11 @@ function serviceOf(linkId: string): string {
   return linkId.split("-")[0]!;
 }
 
-/** `url` may list the servers of a NATS cluster, with commas, and have `user:password@` or `token@`. */
 export async function openBus(url: string, notice: (message: string) => void): Promise<Bus> {
-  const urls = url.split(",").map((server) => (server.includes("://") ? server.trim() : `nats://${server.trim()}`));
-  // The error does not show the URL, because it may hold a password.
-  if (!urls.every((server) => /^(nats|tls):/.test(server) && URL.canParse(server) && new URL(server).hostname))
-    throw new InputError("the NATS server must be a URL such as nats://host:4222 or tls://user:password@host:4222");
-  const parsed = urls.map((server) => new URL(server));
-  const servers = parsed.map(({ host }) => host);
-  const { username, password } = parsed.find((server) => server.username) ?? parsed[0]!;
-  try {
-    const [user, pass] = [username, password].map(decodeURIComponent);
-    const connection = await connect({
-      servers,
-      name: "flyball",
-      ...(pass ? { user, pass } : user && { token: user }),
-      ...(parsed.some(({ protocol }) => protocol === "tls:") && { tls: tlsFor(parsed) }),
-      timeout: 5000,
-      // -1 means that the client never gives up.
-      maxReconnectAttempts: -1,
-      reconnectTimeWait: retryMs,
-      ignoreAuthErrorAbort: true,
-      pingInterval: 2000,
-    });
-    return new Bus(connection, servers.join(", "), notice);
-  } catch (error) {
-    throw new InputError(`cannot use the NATS server at ${servers.join(", ")}: ${messageOf(error)}`);
-  }
-}
-
-/**
- * If a server is given by its IP address, the NATS client passes no name to Node.js, which would then check the
- * certificate against "localhost". Instead, the certificate must be valid for one of the server names that the user
- * listed.
- */
-function tlsFor(urls: readonly URL[]): TlsOptions {
-  const listed = urls.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ""));
-  const check = (name: string, certificate: PeerCertificate): Error | undefined => {
-    const errors = (name === "localhost" ? listed : [name]).map((host) => checkServerIdentity(host, certificate));
-    return errors.every(Boolean) ? errors[0] : undefined;
-  };
-  // The NATS client passes all of its options to Node.js, though its type names only some.
-  return { checkServerIdentity: check } as TlsOptions;
+  // -1 means that the client never gives up.
+  const options = { maxReconnectAttempts: -1, reconnectTimeWait: retryMs, ignoreAuthErrorAbort: true };
+  const { connection, hosts } = await connectTo(url, options);
+  return new Bus(connection, hosts, notice);
 }
 
 /**
