@@ -13,9 +13,17 @@ import { describeReuse } from "./task-text.ts";
 const formatSeconds = (seconds: number): string => formatDuration(1000 * seconds);
 
 /** `committed` counts the items whose results are stored, including those that failed or were dropped. */
-function itemsText({ items: { committed, failed, dropped } }: StreamSummary): string {
+function itemsText({ items: { committed, failed, dropped, skipped, late } }: StreamSummary): string {
   const count = (amount: number, what: string): string | false => amount > 0 && `${formatCount(amount)} ${what}`;
-  return [plural(committed, "item"), count(failed, "failed"), count(dropped, "dropped")].filter(Boolean).join(", ");
+  return [
+    plural(committed, "item"),
+    count(failed, "failed"),
+    count(dropped, "dropped"),
+    count(skipped, "skipped"),
+    count(late, "late"),
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** The measured rate and the 95th percentile of the latency, each followed by its objective if there is one. */
@@ -81,6 +89,17 @@ export function streamReasons(stream: StreamSummary): string[] {
   return [describeIdle(stream), ...problems, unmet && `it ${unmet}`, waiting].filter(
     (reason) => typeof reason === "string",
   );
+}
+
+/** For `flyball why`. A late item holds nothing up, but a window's value lacks it. */
+export function lateItemsReasons({ items: { late } }: StreamSummary): string[] {
+  const advice =
+    "A window closes at its key's first later item, or after `idle`, so send each key's items in the order of their times";
+  return late > 0
+    ? [
+        `${plural(late, "item")} came too late for a window that had closed, and no window has ${late === 1 ? "it" : "them"}. ${advice}`,
+      ]
+    : [];
 }
 
 /** Tells where to find the failed items that are still stored. */

@@ -43,8 +43,8 @@ export interface StreamSummary extends CodeDigests {
   /** The command that resumes a stream of `flyball stream`. */
   command?: string;
   objective: StreamObjective;
-  /** `committed` includes the items that failed or were dropped. */
-  items: { committed: number; failed: number; dropped: number; inFlight: number };
+  /** `committed` includes the items that failed, were dropped, were skipped by a filter or came too late for a window. */
+  items: { committed: number; failed: number; dropped: number; skipped: number; late: number; inFlight: number };
   /** The node that owns the stream, or that owned it last. */
   node?: string;
   processors: number;
@@ -81,7 +81,7 @@ export function summarizeStream(
   problems = sourceProblems(record, isOwned),
 ): StreamSummary {
   // `report` has the measurements and the plan that the stream's owner stored last.
-  const { id, workflow, live, objective, committed, failed, dropped, report } = record;
+  const { id, workflow, live, objective, committed, failed, dropped, skipped, late, report } = record;
   const { kind, position, gaps, retainMs } = record;
   const state = shownState(record, isOwned);
   const currentReport = state === "running" ? report : undefined;
@@ -108,7 +108,7 @@ export function summarizeStream(
     command: record.command,
     code: record.code,
     lastCode: record.lastCode,
-    items: { committed, failed, dropped, inFlight: currentReport?.inFlight ?? 0 },
+    items: { committed, failed, dropped, skipped, late, inFlight: currentReport?.inFlight ?? 0 },
     node: report?.node,
     processors: currentReport?.processors ?? 0,
     predicted: plan && { throughput: plan.throughput, latency: plan.latency },

@@ -41,16 +41,17 @@ export class ItemFiles {
   }
 
   /** Returns the sets to delete now that these items are committed. */
-  commit(entries: readonly Pick<ItemEntry, "item" | "result" | "scanStates">[]): string[] {
+  commit(entries: readonly Pick<ItemEntry, "item" | "result" | "scanStates" | "turns">[]): string[] {
     if (this.#holders.size === 0 && this.#newsByItem.size === 0) return [];
     const freed: string[] = [];
-    for (const { item, result, scanStates = [] } of entries) {
+    for (const { item, result, scanStates = [], turns = [] } of entries) {
       const news = this.#newsByItem.get(item) ?? [];
       this.#newsByItem.delete(item);
       if (result && "value" in result) for (const set of setsMentionedIn(result.value)) this.#holders.delete(set);
       for (const set of news.flatMap(({ entered }) => entered)) this.#count(set, 1);
       for (const set of news.flatMap(({ left }) => left)) this.#count(set, -1);
-      const inStates = new Set(scanStates.flatMap(([, state]) => [...setsMentionedIn(state)]));
+      const states = [...scanStates.map(([, state]) => state), ...turns.flatMap((turn) => turn.result?.state ?? [])];
+      const inStates = new Set(states.flatMap((state) => [...setsMentionedIn(state)]));
       for (const set of news.flatMap(({ made, left }) => [...made, ...left]))
         if (this.#holders.get(set) === 0 && this.#holders.delete(set) && !inStates.has(set)) freed.push(set);
     }

@@ -1,11 +1,15 @@
-// Carries out the commands with which a stream's core reads the states of its keyed steps. The owner and the fault
-// simulator call it.
+// Carries out the commands with which a stream's core reads the states of its keyed steps. The owner, the fault
+// simulator and `testStream` call it.
 import type { StreamKeyStore } from "../store/stream-keys.ts";
 import type { OwnerCommand, OwnerEvent } from "./core/events.ts";
 
-export type KeyRead = Extract<OwnerCommand, { type: "load-states" | "find-open-windows" }>;
+type KeyRead = Extract<OwnerCommand, { type: "load-states" | "find-open-windows" }>;
 
-export async function readKeys(store: StreamKeyStore, stream: number, command: KeyRead): Promise<OwnerEvent> {
+export async function readKeys(
+  store: Pick<StreamKeyStore, "load" | "findOpen">,
+  stream: number,
+  command: KeyRead,
+): Promise<OwnerEvent> {
   const { step } = command;
   if (command.type === "load-states")
     return { type: "states-loaded", step, keys: command.keys, found: await store.load(stream, step, command.keys) };

@@ -233,9 +233,13 @@ export class Supervisor {
   }
 
   #costs(): StreamCosts {
-    const { node, storedCosts } = this.#options;
+    const { node, graph, storedCosts, snapshot } = this.#options;
+    const isKeyed = (name: string): boolean => graph.steps.some((step) => step.keyed && step.name === name);
     return {
       steps: this.#costTracker.read(),
+      hottestShares: [...new Map([...(storedCosts?.hottestShares ?? []), ...snapshot().hottestShares])].filter(
+        ([name]) => isKeyed(name),
+      ),
       // The probe times messages through the pipes to a worker.
       link: node.localHosts.probe.cost ?? storedCosts?.link ?? defaultLinkCost,
     };

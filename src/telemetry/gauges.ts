@@ -81,8 +81,11 @@ const nodeGauges: GaugeTable<[HeartbeatView, NodeReport]> = {
 const streamGauges: GaugeTable<[StreamRecord]> = {
   stream_items_total: [
     "The items whose results are stored, since the stream was first started",
-    ({ committed, failed, dropped }) => labelled("state", { done: committed - failed - dropped, failed, dropped }),
+    // A closing item that fails is counted as failed, although it is not among the committed inputs.
+    ({ committed, failed, dropped, skipped }) =>
+      labelled("state", { done: Math.max(0, committed - failed - dropped - skipped), failed, dropped, skipped }),
   ],
+  stream_late_items_total: ["The items that came after their window had closed", ({ late }) => [[late]]],
   stream_replans_total: ["The changes of plan", ({ report }) => [[report?.replans]]],
   stream_items_in_flight: ["The items that are admitted and not yet stored", ({ report }) => [[report?.inFlight]]],
   stream_processors: ["The processors that the stream has", ({ report }) => [[report?.processors]]],

@@ -13,6 +13,7 @@ import type { Context } from "../workflow/flow.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { workflow } from "../workflow/workflow.ts";
 import { LabelledFakes } from "./labelled-fakes.ts";
+import { callsFunction } from "../workflow/verbs.ts";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
 type AnyFunction = (...args: any[]) => unknown;
@@ -63,7 +64,7 @@ export class Fakes {
     const graphs = definitions.map(({ graph }) => graph);
     // A step's `verb` is its kind, such as "task", "map" or "signal".
     this.#byName = {
-      tasks: new LabelledFakes(tasks, graphs, ({ verb }) => verb === "task" || verb === "map", "task"),
+      tasks: new LabelledFakes(tasks, graphs, ({ verb }) => callsFunction(verb), "task"),
       undos: new LabelledFakes(undos, graphs, ({ undo }) => !!undo, "undo of"),
       calls: new LabelledFakes(calls, graphs, ({ child }) => !!child, "call"),
     };
@@ -90,6 +91,14 @@ export class Fakes {
     const isFaked = fn ?? this.#find("calls", run, definition, address, childOf(definition, address));
     const undo = this.#find("undos", run, definition, address, code.undo) ?? (isFaked ? () => {} : code.undo);
     return { ...code, fn: fn ?? code.fn, undo };
+  }
+
+  /** For `testStream`: each step's code with the fakes in place. */
+  streamCodeOf({ graph, code }: WorkflowDefinition): StepCode[] {
+    return code.map((real, step) => {
+      const replacement = real.fn && (this.#byName.tasks.findForStep(graph, step) ?? this.#byReal.get(real.fn));
+      return replacement ? { ...real, fn: replacement } : real;
+    });
   }
 
   /** For a call whose child is faked: the workflow to run instead. */

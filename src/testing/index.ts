@@ -12,6 +12,7 @@ import { TestRunner } from "./test-runner.ts";
 import { storeGiven } from "./files.ts";
 
 export { fake, type Fake } from "./fakes.ts";
+export { silence, testStream, type Silence, type TestStreamOptions } from "./test-stream.ts";
 export type { TestEvent, TestOptions, TimedMessage, TimedSignal } from "./options.ts";
 
 const optionNames = [

@@ -45,6 +45,15 @@ export class LabelledFakes<Replacement> {
     return found[0] && this.#replacements[found[0].label];
   }
 
+  /** For `testStream`, in which a fake replaces all tasks of its step. Throws if a label names a single task. */
+  findForStep(graph: WorkflowGraph, step: number): Replacement | undefined {
+    const [single] = this.#unmatched;
+    if (single)
+      throw new InputError(`testStream: a fake replaces a whole step, so give a name in place of "${single}"`);
+    const found = this.#targets.find((target) => target.graph === graph && target.pieces.at(-1)!.step === step);
+    return found && this.#replacements[found.label];
+  }
+
   /** Describes a fake for an element or an iteration that the run has not had. */
   describeUnmatched(): string | undefined {
     const [label] = this.#unmatched;

@@ -62,6 +62,8 @@ function StreamView({ stream }: { stream: ApiStream }): ReactNode {
           Items: formatCount(items.committed),
           Failed: items.failed > 0 && formatCount(items.failed),
           Dropped: stream.live && formatCount(items.dropped),
+          Skipped: items.skipped > 0 && formatCount(items.skipped),
+          Late: items.late > 0 && formatCount(items.late),
           "In flight": stream.state === "running" && formatCount(items.inFlight),
           Replans: formatCount(stream.replans),
         }}

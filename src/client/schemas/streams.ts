@@ -40,7 +40,14 @@ export const ApiStreamSummary = z
         arrivals: z.number().optional().describe("The rate at which the source offers items"),
       })
       .optional(),
-    items: z.object({ committed: z.int(), failed: z.int(), dropped: z.int(), inFlight: z.int() }),
+    items: z.object({
+      committed: z.int(),
+      failed: z.int(),
+      dropped: z.int(),
+      skipped: z.int().describe("Items whose output a filter has skipped"),
+      late: z.int().describe("Items that came after their window had closed"),
+      inFlight: z.int(),
+    }),
     node: z.string().optional(),
     processors: z.int(),
     unmet: z

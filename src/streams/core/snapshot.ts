@@ -32,6 +32,10 @@ export function snapshotOf(owner: OwnerState) {
     backlogSince: source.waiting[0]?.arrivedAt,
     /** The unfinished item that all later results wait for, with the processors that hold it. */
     oldest: oldest && !oldest.result ? { ...oldest, processors: holders.map(({ id }) => id) } : undefined,
+    /** By the name of a keyed step: the share of the recent items that had its hottest key. */
+    hottestShares: (owner.keyed?.steps ?? []).flatMap(({ name, hottestShare }): [string, number][] =>
+      hottestShare ? [[name, hottestShare]] : [],
+    ),
     hasCommitFailed: buffer.hasFailed,
     commitSentAt: buffer.pending ? buffer.sentAt : Infinity,
     /** What keeps the next item from being admitted, if that is not the processors or the plan's pace. */

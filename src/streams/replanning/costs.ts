@@ -31,6 +31,8 @@ export interface StepCost {
 export interface StreamCosts {
   /** By the step's name. */
   steps: [string, StepCost][];
+  /** By the name of a keyed step: the share of the items that have its hottest key. */
+  hottestShares?: [string, number][];
   /** The time to send a value between two processors of one node. */
   link: LinkCost;
 }

@@ -12,6 +12,7 @@ import { listCostsOf } from "./split-lists.ts";
 import { costGraph, type StreamCosts } from "./costs.ts";
 import type { CostVariation } from "./item-trace.ts";
 import type { SharedLoad } from "./shared-bounds.ts";
+import { keyBoundsOf } from "./key-bounds.ts";
 
 /** A stream's measurements, with its hosts and its latest plan (`desired`). */
 export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desired" | "isOnDesiredPlan"> {
@@ -52,7 +53,7 @@ export function planningRequestOf(
       overhead: (commitMs + costs.link.fixedMs) / 1000,
       current: fits && isCurrent ? desired?.plan : undefined,
       variation,
-      bounds,
+      bounds: [...(bounds ?? []), ...keyBoundsOf(costs)],
       machine: network ? undefined : load?.machine,
       lists: listCostsOf(graph, costs),
       network: network && { ...network, running: desired?.hosts },

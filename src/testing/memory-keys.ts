@@ -1,0 +1,29 @@
+// Stands in for the store's table of keyed states, for `testStream`. It answers the reads that a stream's core asks for.
+import type { KeyChanges, KeyValue, StreamKeyStore } from "../store/stream-keys.ts";
+
+export class MemoryKeys implements Pick<StreamKeyStore, "load" | "findOpen"> {
+  /** By the name of the step. Expired keys stay, because the core ignores their states. */
+  readonly #values = new Map<string, Map<string, KeyValue>>();
+
+  save(changes: readonly KeyChanges[]): void {
+    for (const { step, values } of changes) {
+      if (!this.#values.has(step)) this.#values.set(step, new Map());
+      for (const [key, value] of values) this.#values.get(step)!.set(key, value);
+    }
+  }
+
+  load(_stream: number, step: string): Promise<Map<string, KeyValue>> {
+    return Promise.resolve(this.#values.get(step) ?? new Map<string, KeyValue>());
+  }
+
+  findOpen(
+    _stream: number,
+    step: string,
+    seenMsMax: number,
+    count: number,
+  ): Promise<{ key: string; seenMs: number }[]> {
+    const open = [...(this.#values.get(step) ?? [])].filter(([, { isOpen, seenMs }]) => isOpen && seenMs <= seenMsMax);
+    const keys = open.map(([key, { seenMs }]) => ({ key, seenMs }));
+    return Promise.resolve(keys.sort((a, b) => a.seenMs - b.seenMs || (a.key < b.key ? -1 : 1)).slice(0, count));
+  }
+}
