@@ -1,8 +1,8 @@
 // The invariants of a simulated stream. `StoreChecker` compares the store with a plain sequential evaluation after each
 // commit, and `SessionChecker` watches one owner's events and commands. Both throw at the first violation.
-import { isDeepStrictEqual } from "node:util";
+import { inspect, isDeepStrictEqual } from "node:util";
 import type { Database } from "../../src/store/sqlite/database.ts";
-import type { StreamChunk } from "../../src/store/streams.ts";
+import type { StreamChunk, StreamCounts } from "../../src/store/streams.ts";
 import { resultsIn } from "../../src/streams/chunks.ts";
 import { itemsIn, type ItemResult } from "../../src/streams/core/entry.ts";
 import type { OwnerCommand, OwnerEvent } from "../../src/streams/core/events.ts";
@@ -10,6 +10,9 @@ import { decode } from "../../src/values/codec.ts";
 import { limits } from "../../src/values/limits.ts";
 import { hasNoEffects } from "../../src/workflow/modes.ts";
 import type { StreamWorld } from "./world.ts";
+import type { Closing } from "../../src/store/stream-keys.ts";
+import { fromKey } from "../../src/workflow/keyed.ts";
+import { FILTERED, LoopState, stateName } from "./recipe.ts";
 
 function check(isKept: boolean, violation: () => string): void {
   if (!isKept) throw new Error(violation());
@@ -24,7 +27,10 @@ export class StoreChecker {
   committed = 0;
   readonly #db: Database;
   readonly #world: StreamWorld;
-  readonly #scanStates = new Map<string, unknown>();
+  /** The stored closing items, and the results of those that have finished, by id. */
+  readonly closings = new Map<number, ItemResult | undefined>();
+  readonly #state = new LoopState();
+  #hasCrashedClosing = false;
   readonly #seenChunks: StreamChunk[] = [];
 
   constructor(db: Database, world: StreamWorld) {
@@ -37,43 +43,90 @@ export class StoreChecker {
     const chunks = db.sql<StreamChunk>("SELECT * FROM stream_chunks WHERE kind = 'results' ORDER BY first").all();
     const isUnchanged = this.#seenChunks.every(({ data }, index) => chunks[index]?.data.equals(data));
     check(isUnchanged, () => "a stored result has changed");
+    const closed = this.#newlyClosed();
+    const checkClosed = (): void => {
+      while (closed[0]?.closing!.position === this.committed) this.#checkResult(closed.shift()!);
+    };
     for (const chunk of chunks.slice(this.#seenChunks.length)) {
       this.#seenChunks.push(chunk);
-      for (const result of resultsIn(chunk)) this.#checkResult(result);
+      for (const result of resultsIn(chunk)) {
+        checkClosed();
+        this.#checkResult(result);
+      }
     }
-    const row = db.sql<{ stored: number; committed: number }>("SELECT stored, committed FROM streams").get()!;
+    checkClosed();
+    check(closed.length === 0, () => `closing item ${closed[0]!.closing!.id} was stored out of order`);
+    const row = db.sql<StreamCounts>("SELECT stored, committed, late FROM streams").get()!;
     check(row.committed === this.committed, () => `${row.committed} results are counted, and ${this.committed} stored`);
     check(row.stored >= this.storedInputs, () => "a stored input was lost");
     this.storedInputs = row.stored;
     const states = db.sql<{ scan: string; state: Buffer }>("SELECT scan, state FROM stream_states").all();
+    const scans = this.#world.recipe.definition.graph.steps.flatMap(({ verb, name }) => (verb === "scan" ? name : []));
+    for (const { step, key, state } of db
+      .sql<{ step: string; key: string; state: Buffer }>("SELECT * FROM stream_keys")
+      .all())
+      if (scans.includes(step)) states.push({ scan: stateName(step, fromKey(key)), state });
     const isRight = isDeepStrictEqual(
       new Map(states.map(({ scan, state }) => [scan, decode(state)])),
-      this.#scanStates,
+      this.#state.scans,
     );
     check(isRight, () => `a scan has not counted each of the first ${this.committed} items once`);
+    check(
+      row.late === this.#state.lateItems,
+      () => `${row.late} items are counted as late, and not ${this.#state.lateItems}`,
+    );
+  }
+
+  checkEnd(): void {
+    const open = [...this.#state.windows].find(([, { value }]) => value !== undefined);
+    check(!open || this.#hasCrashedClosing, () => `the stream ended while the window ${open![0]} was open`);
+    if (this.#state.lateItems > 0) this.#world.count("late item");
+  }
+
+  #newlyClosed(): ItemResult[] {
+    const select =
+      "SELECT id, inputs AS position, step, key, seen AS seenMs, result FROM stream_closings ORDER BY inputs, id";
+    return this.#db
+      .sql<Closing & { result: Buffer | null }>(select)
+      .all()
+      .flatMap(({ result: data, ...closing }) => {
+        if (this.closings.get(closing.id)) return [];
+        const result = data
+          ? { ...resultsIn({ kind: "results", first: closing.position - 1, count: 1, data })[0]!, closing }
+          : undefined;
+        this.closings.set(closing.id, result);
+        return result ?? [];
+      });
   }
 
   #checkResult(result: ItemResult): void {
     const { recipe, isLive } = this.#world;
-    const { item } = result;
-    check(item === this.committed, () => `the result of item ${item} is stored in the place of item ${this.committed}`);
+    const { item, closing } = result;
+    const place = closing?.position ?? item;
+    check(
+      place === this.committed,
+      () => `the result of item ${item} is stored in the place of item ${this.committed}`,
+    );
     this.committed += itemsIn(result);
-    this.results.set(item, result);
+    if (closing) this.#world.count(place < recipe.itemCount ? "idle closing" : "final closing");
+    else this.results.set(item, result);
     if ("dropped" in result) {
       this.#world.count("drop");
       return check(isLive, () => `item ${item} was dropped, but the stream is not live`);
     }
     if ("failure" in result && result.failure.name === "Crash") {
       this.#world.count("item failed by crashes");
+      if (closing) return void (this.#hasCrashedClosing = true);
       return check((this.crashes.get(item) ?? 0) >= limits.crashes, () => `item ${item} failed for too few crashes`);
     }
     const [output, expected] = [
-      "value" in result ? decode(result.value) : undefined,
-      recipe.evaluate(item, this.#scanStates),
+      "value" in result ? decode(result.value) : "skipped" in result ? FILTERED : undefined,
+      recipe.evaluate(closing ?? item, this.#state),
     ];
+    if (output === FILTERED) this.#world.count("skipped item");
     check(
       isDeepStrictEqual(output, expected),
-      () => `item ${item} has the output ${JSON.stringify(output)}, and not ${JSON.stringify(expected)}`,
+      () => `item ${item} has the output ${inspect(output, { depth: 9 })}, and not ${inspect(expected, { depth: 9 })}`,
     );
   }
 }
@@ -112,6 +165,9 @@ export class SessionChecker {
     else if (command.type === "send") {
       const { processor, message } = command;
       if (message[0] === "state" && message[3]) this.#world.count("scan hand-over");
+      if (message[0] === "guest") this.#held.get(processor)!.add(message[1]);
+      if (message[0] === "closing")
+        check(this.#world.checker.closings.has(message[2].id), () => "a closing item started before it was stored");
       if (message[0] === "assign") {
         const size = 1 + (this.#layouts.get(message[1])?.size ?? 0);
         this.#layouts.set(message[1], { isPaced: message[2].isPaced, size });
@@ -125,10 +181,14 @@ export class SessionChecker {
   }
 
   #checkDelivery(result: ItemResult): void {
-    const { item } = result;
-    check(item === this.#nextResult, () => `item ${item} was delivered in the place of item ${this.#nextResult}`);
+    const { item, closing } = result;
+    const { results, closings } = this.#world.checker;
     check(
-      isDeepStrictEqual(result, this.#world.checker.results.get(item)),
+      (closing?.position ?? item) === this.#nextResult,
+      () => `item ${item} was delivered in the place of item ${this.#nextResult}`,
+    );
+    check(
+      isDeepStrictEqual(result, closing ? closings.get(closing.id) : results.get(item)),
       () => `item ${item} was delivered, but is not stored`,
     );
     this.#nextResult += itemsIn(result);
@@ -142,6 +202,8 @@ export class SessionChecker {
       !this.#needsStoredInputs || item < checker.storedInputs,
       () => `item ${item} started before its input was stored`,
     );
+    // Items that wait behind their keys raise the bounds.
+    if (this.#world.hasKeys) return;
     const { isPaced, size } = this.#layouts.get(layout)!;
     const inFlightMax = isPaced ? pacedItemsMax : 2 * size + this.#finished;
     const inFlight = new Set([...this.#held.values()].flatMap((items) => [...items])).size;

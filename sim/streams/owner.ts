@@ -4,7 +4,7 @@ import { hasObjective } from "../../src/store/stream-report.ts";
 import type { CommitCommand, OwnerCommand, OwnerEvent, Payload, ReplicaHosts } from "../../src/streams/core/events.ts";
 import { clusterKey } from "../../src/streams/core/list-slices.ts";
 import { snapshotOf } from "../../src/streams/core/snapshot.ts";
-import { createState, type OwnerState } from "../../src/streams/core/state.ts";
+import { createState, type OwnerSetup, type OwnerState } from "../../src/streams/core/state.ts";
 import { toCommitDraft, type Ownership } from "../../src/streams/ownership.ts";
 import { sharesOf } from "../../src/streams/replanning/planning-request.ts";
 import type { InputSource } from "../../src/streams/source.ts";
@@ -17,6 +17,8 @@ import { SessionChecker } from "./invariants.ts";
 import { SimulatedNode } from "./network.ts";
 import { SimulatedProcessor } from "./processor.ts";
 import type { StreamWorld } from "./world.ts";
+import type { StreamKeyStore } from "../../src/store/stream-keys.ts";
+import { readKeys } from "../../src/streams/key-reads.ts";
 
 const tickMs = 50;
 
@@ -29,6 +31,7 @@ export class SimulatedOwner {
   readonly #ownership: Ownership;
   readonly #source: InputSource;
   readonly #state: OwnerState;
+  readonly #keys: StreamKeyStore;
   readonly #checker: SessionChecker;
   /** By host, except the owner's own. */
   readonly #nodes = new Map<string, SimulatedNode>();
@@ -38,13 +41,19 @@ export class SimulatedOwner {
   #isAdvanceScheduled = false;
   #consumerFreeAt = 0;
 
-  constructor(world: StreamWorld, ownership: Ownership, source: InputSource, scanStates: Map<string, Encoded>) {
+  constructor(
+    world: StreamWorld,
+    ownership: Ownership,
+    source: InputSource,
+    { keys, ...stored }: Pick<OwnerSetup, "scanStates" | "closings"> & { keys: StreamKeyStore },
+  ) {
+    this.#keys = keys;
     const { objective, isLive, recipe } = world;
     const counts = ownership.record;
     this.#world = world;
     this.#ownership = ownership;
     this.#source = source;
-    this.#state = createState({ graph: recipe.definition.graph, objective, isLive, counts, scanStates }, world.now);
+    this.#state = createState({ graph: recipe.definition.graph, objective, isLive, counts, ...stored }, world.now);
     this.#checker = new SessionChecker(world, counts.committed);
     for (const id of world.hostIds) this.addHost(id);
     this.#tick();
@@ -124,7 +133,7 @@ export class SimulatedOwner {
   }
 
   #advance(): void {
-    this.send({ type: "advance", grants: { waitingItems: 0, queuedItems: 0 }, isLogDue: false });
+    this.send({ type: "advance", grants: { waitingItems: 0, queuedItems: 0 }, isLogDue: false, isCaughtUp: true });
   }
 
   #execute(command: OwnerCommand): void {
@@ -161,6 +170,13 @@ export class SimulatedOwner {
         return void (this.#isReading = false);
       case "commit":
         return this.#commit(command);
+      case "load-states":
+      case "find-open-windows":
+        return world.after(world.delayMs(), async () => {
+          const event = await readKeys(this.#keys, this.#ownership.record.key, command);
+          if (event.type === "states-loaded" && event.found.size > 0) world.count("loaded state");
+          world.after(world.delayMs(), () => this.send(event));
+        });
       case "deliver": {
         const pauseMs = world.injectFault("slow consumer", 0.05) ? 800 : world.random.between(0, 3);
         this.#consumerFreeAt = Math.max(this.#consumerFreeAt, world.now) + pauseMs;

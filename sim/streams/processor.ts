@@ -8,6 +8,9 @@ import type { ToOwner, ToProcessor } from "../../src/streams/transport/protocol.
 import { decode, encode, encodeList, UNDEFINED, type Encoded } from "../../src/values/codec.ts";
 import { OrderedLine } from "./network.ts";
 import type { StreamWorld } from "./world.ts";
+import { ValueError } from "../../src/values/storable.ts";
+import { callWindow } from "../../src/worker/child/invoke-stream.ts";
+import type { CallResult } from "../../src/worker/child/task-call.ts";
 
 export interface ProcessorListener {
   onMessages(messages: ToOwner[], blobs: Encoded[]): void;
@@ -37,6 +40,8 @@ export class SimulatedProcessor {
       onReady: (task) => this.#ready.push(task),
       onDrop: (task) => void (task.state === "running" || this.#tracker.finishTask(task, null)),
       onResult() {},
+      // The durations decide whether a keyed task may move to another processor.
+      durationMs: () => world.random.pick([0, 0.1, 5, 5]),
     });
   }
 
@@ -89,11 +94,33 @@ export class SimulatedProcessor {
     this.#ready = this.#ready.filter(({ state }) => state === "ready");
   }
 
+  /** The real rules of windows, around the recipe's arithmetic. Undefined if the task fails. */
+  #callWindow({ group, args }: ProcessorTask): Encoded | undefined {
+    const { recipe } = this.#world;
+    const [step, code] = [
+      recipe.definition.graph.steps[group.planned.step]!,
+      recipe.definition.code[group.planned.step]!,
+    ];
+    const fold = (value: unknown, values: unknown): unknown => {
+      const folded = recipe.compute(step.name, [...Object.values(values as object), value]);
+      if (folded === undefined) throw new ValueError("the fold has failed");
+      return folded;
+    };
+    try {
+      return (callWindow({ step, code, args } as never, undefined as never, fold) as CallResult).value;
+    } catch (error) {
+      if (error instanceof ValueError) return undefined;
+      throw error;
+    }
+  }
+
   #finishTask(task: ProcessorTask): void {
     const { recipe } = this.#world;
     const { group, args } = task;
     const { name, verb, role } = recipe.definition.graph.steps[group.planned.step]!;
-    const value = role === "key" ? "key" : recipe.compute(name, args.map(decode));
+    if (group.item.program.isGuest) this.#world.count("guest");
+    const value =
+      verb === "window" ? this.#callWindow(task) : role === "key" ? "key" : recipe.compute(name, args.map(decode));
     if (group.scope.order.length > 2) this.#world.count("task in nested blocks");
     if (verb === "each") this.#world.count("fallback of an element");
     const tracker = this.#tracker;
@@ -101,7 +128,11 @@ export class SimulatedProcessor {
     else
       tracker.finishTask(
         task,
-        verb === "scan" ? tracker.takeScanState(group, encodeList([encode(value), encode(value)])) : encode(value),
+        verb === "window"
+          ? tracker.takeScanState(group, value as Encoded)
+          : verb === "scan"
+            ? tracker.takeScanState(group, encodeList([encode(value), encode(value)]))
+            : encode(value),
       );
     if (tracker.items.size === 0 && tracker.bytes !== 0)
       throw new Error(`an idle processor holds ${tracker.bytes} bytes`);

@@ -4,12 +4,33 @@ import type { RunnablePlan } from "../../src/streams/core/assignments.ts";
 import { sliceId } from "../../src/streams/core/list-slices.ts";
 import { definitionOf, type WorkflowDefinition } from "../../src/workflow/definition.ts";
 import type { SeededRandom } from "../random.ts";
-import { buildWorkflow, randomShape, withInnerSteps, type BodyShape, type StepShape } from "./shapes.ts";
+import { buildWorkflow, randomShape, windowSize, withInnerSteps, type BodyShape, type StepShape } from "./shapes.ts";
+import type { Closing } from "../../src/store/stream-keys.ts";
+import { dependentsOf, fromKey } from "../../src/workflow/keyed.ts";
+import { isStreamVerb } from "../../src/workflow/verbs.ts";
 
 const modulus = 1_000_003;
 /** A step that has no value has either failed itself, or needed a step that has no value. */
 const FAILED = Symbol("failed");
 const SKIPPED = Symbol("skipped");
+/** A filter has rejected the step's value, or one that the step needs. */
+export const FILTERED = Symbol("filtered");
+
+/** What the plain loop carries from item to item. */
+export class LoopState {
+  /** By the name of the step, followed by the key if it has one. */
+  readonly scans = new Map<string, unknown>();
+  readonly windows = new Map<string, { start: number; value?: number }>();
+  lateItems = 0;
+}
+
+/** One item in the plain loop. `named` has the latest value of each step. */
+interface Evaluation {
+  state: LoopState;
+  named: Map<string, unknown>;
+  closing?: { step: string; key: unknown; runs(name: string): boolean };
+  isLate: boolean;
+}
 
 export class StreamRecipe {
   readonly definition: WorkflowDefinition;
@@ -19,18 +40,22 @@ export class StreamRecipe {
   readonly #shape: BodyShape;
   readonly #byName: Map<string, StepShape>;
   readonly #random: SeededRandom;
+  readonly #keyCount: number;
 
-  constructor(random: SeededRandom) {
+  constructor(random: SeededRandom, hasKeys: boolean) {
     this.#random = random;
+    this.#keyCount = hasKeys ? random.pick([1, 2, 5]) : 0;
     this.itemCount = random.between(0, 60);
     this.poisonItem = random.chance(0.15) ? random.between(0, this.itemCount) : -1;
-    this.#shape = randomShape(random);
+    this.#shape = randomShape(random, hasKeys);
     this.#byName = new Map(this.#shape.steps.flatMap(withInnerSteps).map((shape) => [shape.name, shape]));
     this.definition = definitionOf(buildWorkflow(this.#shape))!;
   }
 
-  inputOf(item: number): number {
-    return 7 * item + 1;
+  /** With keys, the times rise unevenly, so that some items are late. */
+  inputOf(item: number): number | number[] {
+    const number = 7 * item + 1;
+    return this.#keyCount === 0 ? number : [number, ((item * item) % 11) % this.#keyCount, item + (number % 9)];
   }
 
   /**
@@ -38,17 +63,30 @@ export class StreamRecipe {
    * of a map or of a fallback, comes last in `args`.
    */
   compute(name: string, args: unknown[]): unknown {
-    const { failsAt, yields } = this.#byName.get(name)!;
+    const { verb, failsAt, yields } = this.#byName.get(name)!;
     const value = fold([Number(name.slice(1)), ...args]);
     if (value % failsAt === 0) return undefined;
+    if (yields === "key") return value % this.#keyCount;
+    if (verb === "filter") return value % 3 > 0;
     if (yields === "list") return Array.from({ length: value % 4 }, (_, index) => value + index);
     return yields === "selector" ? value % 3 > 0 : value;
   }
 
-  /** The item's output, or undefined if it fails. Updates `scanStates`, which are by the name of the scan. */
-  evaluate(item: number, scanStates: Map<string, unknown>): unknown {
-    const output = this.#evaluateBody(this.#shape, [this.inputOf(item)], scanStates);
-    return hasValue(output) ? output : undefined;
+  /** The output of an input or a closing item. It is undefined if the item fails. Updates `state`. */
+  evaluate(item: number | Closing, state: LoopState): unknown {
+    const evaluation: Evaluation = { state, named: new Map(), isLate: false };
+    let input: unknown;
+    if (typeof item === "number") input = this.inputOf(item);
+    else {
+      const { graph } = this.definition;
+      const indexOf = (name: string): number => graph.steps.findIndex((step) => step.name === name);
+      const dependents = dependentsOf(graph, indexOf(item.step));
+      evaluation.closing = { step: item.step, key: fromKey(item.key), runs: (name) => dependents[indexOf(name)]! };
+      if (this.#byName.get(item.step)!.key === 0) input = { 1: fromKey(item.key) };
+    }
+    const output = this.#evaluateBody(this.#shape, [input], evaluation, true);
+    if (evaluation.isLate) state.lateItems++;
+    return isLacking(output) ? undefined : output;
   }
 
   /** Some of the maps and `each` blocks, each with a number of slices. */
@@ -59,11 +97,12 @@ export class StreamRecipe {
     return lists.map(({ name }) => ({ name, count: this.#random.between(2, 4) }));
   }
 
-  /** Any valid plan on at most so many processors: a scan is never replicated, and only pure steps are duplicated. */
+  /** Any valid plan on at most so many processors: a scan with no key is never replicated, and only pure steps are duplicated. */
   randomPlan(processorsMax: number): RunnablePlan {
     const random = this.#random;
     const groups = Array.from({ length: random.between(1, Math.min(4, processorsMax)) }, () => new Set<string>());
-    const isScan = (name: string): boolean => this.#byName.get(name)?.verb === "scan";
+    const isScan = (name: string): boolean =>
+      this.#byName.get(name)?.verb === "scan" && this.#byName.get(name)!.key === undefined;
     const splits = this.randomSplits();
     for (const shape of [undefined, ...this.#shape.steps]) {
       const name = shape?.name ?? "(input)";
@@ -71,7 +110,7 @@ export class StreamRecipe {
       const count = splits.find((split) => split.name === name)?.count ?? 0;
       for (let slice = 0; slice < count; slice++) random.pick(groups).add(sliceId({ name, slice, count }));
       do random.pick(groups).add(name);
-      while (!isScan(name) && !hasEffect && count === 0 && random.chance(0.25));
+      while (!isStreamVerb(shape?.verb ?? "input") && !hasEffect && count === 0 && random.chance(0.25));
     }
     const used = groups.filter(({ size }) => size > 0).map((names) => [...names]);
     let spare = processorsMax - used.length;
@@ -83,41 +122,95 @@ export class StreamRecipe {
     return { clusters };
   }
 
-  #evaluateBody({ steps, outputs }: BodyShape, outer: unknown[], scanStates: Map<string, unknown>): unknown {
+  #evaluateBody({ steps, outputs }: BodyShape, outer: unknown[], evaluation: Evaluation, isRoot = false): unknown {
+    const { closing, named } = evaluation;
     const values = [...outer];
-    for (const step of steps) values.push(this.#evaluateStep(step, values, scanStates));
+    for (const step of steps) {
+      const givesKey = closing && this.#byName.get(closing.step)!.key === values.length;
+      const runs = !isRoot || !closing || closing.runs(step.name);
+      values.push(runs ? this.#evaluateStep(step, values, evaluation) : givesKey ? closing.key : undefined);
+      named.set(step.name, values.at(-1));
+    }
     const own = combine(values.slice(outer.length));
-    const output = outputs.map((at) => values[at]);
-    return !hasValue(own) ? own : output.every(hasValue) ? output : SKIPPED;
+    const isLeftOut = (at: number): boolean => isRoot && !!closing && (at === 0 || !closing.runs(steps[at - 1]!.name));
+    const output = outputs.map((at) => (isLeftOut(at) ? undefined : values[at]));
+    return isLacking(own) ? own : output.some(isLacking) ? SKIPPED : output.includes(FILTERED) ? FILTERED : output;
   }
 
-  #evaluateStep(shape: StepShape, values: unknown[], scanStates: Map<string, unknown>): unknown {
+  #evaluateStep(shape: StepShape, values: unknown[], evaluation: Evaluation): unknown {
     const { name, verb, after, source, bodies, hasFallback } = shape;
     const needs = bodies.length > 0 ? [] : shape.needs;
-    if (![...needs, ...after, source ?? 0].every((at) => hasValue(values[at]))) return SKIPPED;
+    const used = [...needs, ...after, source ?? 0, shape.key ?? 0].map((at) => values[at]);
+    // An `each` also waits for the outer steps that it uses and that a filter may skip.
+    const { steps } = this.definition.graph;
+    const waitedFor = verb === "each" ? steps.find((step) => step.name === name)!.after : [];
+    used.push(...waitedFor.map((step) => evaluation.named.get(steps[step]!.name)));
+    if (used.some(isLacking)) return SKIPPED;
     const call = (...more: unknown[]): unknown =>
       this.compute(name, [...needs.map((at) => values[at]), ...more]) ?? FAILED;
+    const input = values[0] as number[] | undefined;
+    const key = shape.key === 0 ? input?.[1] : values[shape.key ?? -1];
+    if (key === FILTERED || (verb !== "window" && used.includes(FILTERED))) return FILTERED;
+    if (shape.key !== undefined && key === undefined) return FAILED;
+    if (verb === "window")
+      return evaluateWindow(name, key, input?.[2], used.includes(FILTERED) ? undefined : call, evaluation);
     if (verb === "task") return call();
+    if (verb === "filter") return call() === FAILED ? FAILED : call() ? values[needs[0]!] : FILTERED;
     if (verb === "scan") {
-      const state = call(scanStates.get(name) ?? 0);
-      if (hasValue(state)) scanStates.set(name, state);
+      const { scans } = evaluation.state;
+      const state = call(scans.get(stateName(name, key)) ?? 0);
+      if (!isLacking(state)) scans.set(stateName(name, key), state);
       return state;
     }
     if (verb === "branch") {
       const body = bodies[values[source!] ? 0 : 1];
-      return body && this.#evaluateBody(body, values, scanStates);
+      return body && this.#evaluateBody(body, values, evaluation);
     }
-    const results = (values[source!] as unknown[]).map((element) => {
+    const results = (values[source!] as unknown[] | undefined)?.map((element) => {
       if (verb === "map") return call(element);
-      const result = this.#evaluateBody(bodies[0]!, [...values, element], scanStates);
+      const result = this.#evaluateBody(bodies[0]!, [...values, element], evaluation);
       return result === FAILED && hasFallback ? call(element) : result;
     });
-    return combine(results);
+    return results ? combine(results.filter((result) => result !== FILTERED)) : FAILED;
   }
 }
 
-function hasValue(result: unknown): boolean {
-  return result !== FAILED && result !== SKIPPED;
+export function stateName(step: string, key: unknown): string {
+  return key === undefined ? step : `${step} ${JSON.stringify(key)}`;
+}
+
+/** `foldInto` is undefined for an item that a filter has rejected. */
+function evaluateWindow(
+  name: string,
+  key: unknown,
+  time: number | undefined,
+  foldInto: ((value: number) => unknown) | undefined,
+  evaluation: Evaluation,
+): unknown {
+  const { windows } = evaluation.state;
+  const before = windows.get(stateName(name, key));
+  const isClosing = evaluation.closing?.step === name;
+  // An item that closes an earlier window has no time, and counts towards the latest window.
+  const start = isClosing
+    ? before!.start + windowSize
+    : time === undefined
+      ? before?.start
+      : time - (time % windowSize);
+  if (start === undefined) return FAILED;
+  if (before && start < before.start) {
+    evaluation.isLate ||= !!foldInto;
+    return [];
+  }
+  const held = before?.start === start ? before.value : undefined;
+  const value = foldInto && !isClosing ? foldInto(held ?? 0) : held;
+  if (value === FAILED) return FAILED;
+  windows.set(stateName(name, key), { start, value: value as number | undefined });
+  if (before?.value === undefined || before.start === start) return [];
+  return [{ key, start: before.start, end: before.start + windowSize, value: before.value }];
+}
+
+function isLacking(result: unknown): boolean {
+  return result === FAILED || result === SKIPPED;
 }
 
 function combine(results: unknown[]): unknown {
@@ -126,6 +219,6 @@ function combine(results: unknown[]): unknown {
 
 /** A number that depends on every part of the value. */
 function fold(value: unknown): number {
-  if (!Array.isArray(value)) return Number(value ?? 2);
-  return value.reduce<number>((sum, part) => (31 * sum + fold(part)) % modulus, 1);
+  if (typeof value !== "object" || !value) return Number(value ?? 2);
+  return Object.values(value).reduce<number>((sum, part) => (31 * sum + fold(part)) % modulus, 1);
 }

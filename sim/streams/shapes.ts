@@ -9,14 +9,17 @@ import type { SeededRandom } from "../random.ts";
  */
 export interface StepShape {
   name: string;
-  verb: "task" | "scan" | "map" | "each" | "branch";
+  verb: "task" | "scan" | "map" | "each" | "branch" | "filter" | "window";
   hasEffect: boolean;
   needs: number[];
   after: number[];
   /** The step fails when its number is a multiple of this. For an `each`, that applies to its fallback. */
   failsAt: number;
   /** A task that supplies the next step's list or selector turns its number into one. */
-  yields?: "list" | "selector";
+  yields?: "list" | "selector" | "key";
+  /** Where a keyed step gets its key: from the input (0), or from an earlier task. */
+  key?: number;
+  idleMs?: number;
   source?: number;
   /** An `each` has one body. A branch has the case "true", and may have the case "false". */
   bodies: BodyShape[];
@@ -29,7 +32,10 @@ export interface BodyShape {
   outputs: number[];
 }
 
-export function randomShape(random: SeededRandom): BodyShape {
+export const windowSize = 10;
+
+/** With `hasKeys`, the workflow also has keyed scans, filters and windows, and its input is `[number, key, time]`. */
+export function randomShape(random: SeededRandom, hasKeys: boolean): BodyShape {
   const [scanChance, effectChance] = [random.pick([0, 0.3, 0.3, 0.6]), random.pick([0, 0.4])];
   const listChance = random.pick([0, 0.3, 0.5]);
   let names = 0;
@@ -49,6 +55,15 @@ export function randomShape(random: SeededRandom): BodyShape {
       bodies: [],
     });
     for (let count = depth === 0 ? random.between(1, 6) : random.between(0, 2); count > 0; count--) {
+      if (hasKeys && random.chance(depth === 0 ? 0.6 : 0.3)) {
+        const verb = depth === 0 ? random.pick(["scan", "scan", "window", "window", "filter"] as const) : "filter";
+        const keyFrom = verb === "filter" ? "none" : random.pick(["input", "task", verb === "scan" ? "task" : "none"]);
+        if (keyFrom === "task") steps.push({ ...randomStep("task"), yields: "key" });
+        const key = { none: undefined, input: 0, task: visible() - 1 }[keyFrom];
+        const idleMs = verb === "window" ? random.pick([undefined, 10, 40]) : undefined;
+        steps.push({ ...randomStep(verb), key, idleMs, ...(verb === "filter" && { needs: some(1, 1) }) });
+        continue;
+      }
       if (depth === 3 || !random.chance(listChance)) {
         steps.push(randomStep(depth === 0 && random.chance(scanChance) ? "scan" : "task"));
         continue;
@@ -93,7 +108,19 @@ function buildStep(flow: Flow, shape: StepShape, handles: Handle<unknown>[]): Ha
   const after = shape.after.map((at) => handles[at]!);
   const options = { effect: hasEffect ? "at-least-once" : "none", after } as const;
   if (verb === "task") return flow.task(name, needs, () => 0, options);
-  if (verb === "scan") return flow.scan(name, needs, 0, (state) => ({ state, output: 0 }), options);
+  const input = handles[0] as Handle<number[]>;
+  const key = shape.key === 0 ? input.get(1) : (handles[shape.key ?? -1] as Handle<number> | undefined);
+  if (verb === "scan")
+    return flow.scan(name, needs, 0, (state) => ({ state, output: 0 }), key ? { ...options, key } : options);
+  if (verb === "filter") return flow.filter(name, needs.arg0!, () => true, options);
+  if (verb === "window")
+    return flow.window(name, needs, 0, () => 0, {
+      ...options,
+      key,
+      time: input.get(2),
+      size: windowSize,
+      idle: shape.idleMs,
+    });
   const source = handles[shape.source!]!;
   if (verb === "branch") {
     const cases = bodies.map((body, index) => [String(index === 0), (inner: Flow) => buildBody(inner, body, handles)]);

@@ -18,14 +18,14 @@ export class StreamSimulator {
     this.#step = tampered.step ?? step;
   }
 
-  /** Throws if an invariant is violated. The same seed always gives the same events. */
-  async runSeed(seed: number): Promise<void> {
+  /** Throws if an invariant is violated. The same seed always gives the same events. `hasKeys` adds keyed scans, filters and windows. */
+  async runSeed(seed: number, hasKeys = false): Promise<void> {
     clearDatabase(this.#db);
-    this.#world = new StreamWorld(this.#db, seed, this.#step, this.counts);
+    this.#world = new StreamWorld(this.#db, seed, this.#step, this.counts, hasKeys);
     try {
       await this.#world.run();
     } catch (error) {
-      throw new Error(`seed ${seed}: ${(error as Error).message}`, { cause: error });
+      throw new Error(`seed ${seed}${hasKeys ? " with keys" : ""}: ${(error as Error).message}`, { cause: error });
     }
   }
 }

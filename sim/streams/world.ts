@@ -27,6 +27,7 @@ export class StreamWorld {
   readonly checker: StoreChecker;
   readonly objective: StreamObjective;
   readonly isLive: boolean;
+  readonly hasKeys: boolean;
   readonly hostIds: string[];
   readonly inputGapMs: number;
   readonly pacedItemsMax: number;
@@ -40,11 +41,12 @@ export class StreamWorld {
   #pending: Promise<void> | void = undefined;
   #isOver = false;
 
-  constructor(db: Database, seed: number, coreStep: typeof step, counts: Map<string, number>) {
+  constructor(db: Database, seed: number, coreStep: typeof step, counts: Map<string, number>, hasKeys: boolean) {
     const random = (this.random = new SeededRandom(seed));
     this.step = coreStep;
     this.#counts = counts;
-    this.recipe = new StreamRecipe(random);
+    this.recipe = new StreamRecipe(random, hasKeys);
+    this.hasKeys = hasKeys;
     this.checker = new StoreChecker(db, this);
     this.objective = random.pick([{}, {}, { throughput: 100 }, { latency: 0.05 }]);
     this.isLive = random.chance(0.2);
@@ -97,6 +99,7 @@ export class StreamWorld {
     }
     if (checker.committed !== recipe.itemCount)
       throw new Error(`the stream ended with ${checker.committed} results for ${recipe.itemCount} items`);
+    checker.checkEnd();
   }
 
   async onOwnerStopped(owner: SimulatedOwner, isExhausted: boolean): Promise<void> {
@@ -156,7 +159,11 @@ export class StreamWorld {
       openFiles({ filesDir: "no-files" }),
     );
     for (let item = 0; source.repeatsCommitted && item < committed; item++) await source.next();
-    this.#owner = new SimulatedOwner(this, ownership, source, await store.streams.states(key));
+    this.#owner = new SimulatedOwner(this, ownership, source, {
+      scanStates: await store.streams.states(key),
+      closings: await store.streamKeys.unfinishedClosings(key, committed),
+      keys: store.streamKeys,
+    });
   }
 
   async #injectFaults(): Promise<void> {

@@ -29,6 +29,29 @@ test(`${title}, for 100 seeds`, slow, async () => {
   expect(tooRare(simulator)).toEqual([]);
 });
 
+const keyedPaths = [
+  "guest",
+  "loaded state",
+  "skipped item",
+  "late item",
+  "idle closing",
+  "final closing",
+  "lost owner",
+];
+
+async function runKeyedSeeds(simulator, seeds) {
+  for (let seed = 0; seed < seeds; seed++) await simulator.runSeed(seed, true);
+}
+
+const keyedTitle = "keyed scans, filters and windows give the results of a plain loop through the same faults";
+test(keyedTitle, () => runKeyedSeeds(new StreamSimulator(), 15));
+
+test(`${keyedTitle}, for 150 seeds`, slow, async () => {
+  const simulator = new StreamSimulator();
+  await runKeyedSeeds(simulator, 150);
+  expect(keyedPaths.filter((kind) => (simulator.counts.get(kind) ?? 0) <= 5)).toEqual([]);
+});
+
 test("a seed plays out alike each time", async () => {
   const [first, second] = [new StreamSimulator(), new StreamSimulator()];
   await runSeeds(first, 5);
@@ -79,3 +102,20 @@ test.each([
 ])("taking out %s is caught", async (_, tampered, violation, firstSeed = 0) => {
   await expect(runSeeds(new StreamSimulator(tampered), 300, firstSeed)).rejects.toThrow(violation);
 });
+
+for (const [rule, tamper, violation] of [
+  ["the restart of later items", (state) => (state.hasScans = false), /has the output|has not counted|does not end/],
+  [
+    "the loading of states",
+    ({ keyed }) => keyed?.steps.forEach((one) => (one.isComplete = true)),
+    /has the output|has not counted/,
+  ],
+  [
+    "the wait for a closing item to be stored",
+    ({ buffer }) => (buffer.counts.closings = Infinity),
+    /before it was stored/,
+  ],
+])
+  test(`with keys, taking out ${rule} is caught`, slow, async () => {
+    await expect(runKeyedSeeds(new StreamSimulator({ step: stepAfter(tamper) }), 150)).rejects.toThrow(violation);
+  });

@@ -1,8 +1,8 @@
 // Chooses the items that a live stream drops when it is behind. read-ahead.ts calls it.
 //
 // With a key in the input, this is fair queueing: each key is charged for the items that it gets admitted, and a key
-// whose waiting items fit within what the busiest key has had loses none. Without such a key, a random number of items
-// is skipped after a drop. Otherwise a source with a period, such as cameras that take turns, would resonate with the
+// whose waiting items fit within what the busiest key has had loses none. Without such a key, items are dropped at random
+// before they are stale, as in a router's random early detection. Otherwise a source with a period, such as cameras that take turns, would resonate with the
 // stream's own period, and the same camera would always get through.
 import type { Random } from "../../planner/random.ts";
 import type { ItemEntry } from "./entry.ts";
@@ -24,8 +24,10 @@ const creditItems = 32;
 const grace = { ageFactor: 4, admissions: 2 };
 /** Keys with no waiting item are forgotten beyond this number, which bounds memory. */
 const keysMax = 4096;
-/** Items that arrive within this time of each other are taken for one burst. */
-const burstGapMs = 2;
+/** Random skips begin when the oldest item has waited for this share of the time after which it is stale. */
+const earlyDropShare = 0.25;
+/** The mean number of drops covers about this many admissions. More is steadier, but follows a change later. */
+const meanAdmissions = 8;
 
 export class LiveDrops {
   readonly #random: Random;
@@ -34,6 +36,7 @@ export class LiveDrops {
   readonly #owed = new Set<KeyShare>();
   #servedMax = 0;
   #dropsSinceAdmission = 0;
+  #dropsPerAdmission = 0;
   /** The times of the last `grace.admissions` admissions. */
   readonly #admittedAt: number[] = [];
 
@@ -54,6 +57,7 @@ export class LiveDrops {
 
   /** The item has left the queue, to be admitted or dropped. */
   recordExit(entry: ItemEntry, isDropped: boolean, now: number): void {
+    if (!isDropped) this.#dropsPerAdmission += (this.#dropsSinceAdmission - this.#dropsPerAdmission) / meanAdmissions;
     this.#dropsSinceAdmission = isDropped ? this.#dropsSinceAdmission + 1 : 0;
     if (!isDropped && this.#admittedAt.push(now) > grace.admissions) this.#admittedAt.shift();
     const share = this.#shareOf(entry);
@@ -89,13 +93,13 @@ export class LiveDrops {
     return false;
   }
 
-  /** For items with no key: how many to skip before an admission. Each place in a burst is equally likely to be taken. */
-  randomSkip(waiting: readonly ItemEntry[]): number {
-    if (this.#dropsSinceAdmission === 0 || waiting[0]!.inputKey) return 0;
-    let choices = Math.min(waiting.length, this.#dropsSinceAdmission + 1);
-    while (choices < waiting.length && waiting[choices]!.arrivedAt - waiting[choices - 1]!.arrivedAt < burstGapMs)
-      choices++;
-    return this.#random.below(choices);
+  /** For items with no key: how many to skip before an admission. It is 0 unless items have recently been dropped. */
+  randomSkip(waiting: readonly ItemEntry[], now: number, staleMs: number): number {
+    const { inputKey, arrivedAt } = waiting[0]!;
+    if (inputKey) return 0;
+    // The mean skip is the usual number of drops when the oldest item is half stale, and more when it is older.
+    const pressure = Math.max(0, (now - arrivedAt) / (earlyDropShare * staleMs) - 1);
+    return this.#random.below(Math.min(waiting.length, 1 + 2 * pressure * this.#dropsPerAdmission));
   }
 
   #shareOf({ inputKey }: ItemEntry): KeyShare | undefined {

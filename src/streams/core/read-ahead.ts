@@ -91,6 +91,10 @@ export function takeWaiting(owner: OwnerState, isDropped = false): ItemEntry {
   return entry;
 }
 
+function staleMsOf({ objective }: OwnerState): number {
+  return 1000 * (objective.latency ?? defaultStaleSeconds);
+}
+
 function dropOldest(owner: OwnerState): void {
   const { item, position, idleMs } = takeWaiting(owner, true);
   addDropped(owner, { item, count: 1, position, idleMs });
@@ -98,9 +102,9 @@ function dropOldest(owner: OwnerState): void {
 
 /** Drops the items that a live stream is too far behind to take. The newest item always stays. */
 export function dropStale(owner: OwnerState): void {
-  const { source, objective, now } = owner;
+  const { source, now } = owner;
   const { waiting, drops } = source;
-  const staleMs = 1000 * (objective.latency ?? defaultStaleSeconds);
+  const staleMs = staleMsOf(owner);
   while (drops && waiting.length > 1) {
     if (drops.isStale(waiting[0]!, now, staleMs)) dropOldest(owner);
     else if (source.bytes <= bytesMax.usual && waiting.length <= itemsMax.live + (owner.keyed?.openClosings ?? 0))
@@ -142,8 +146,7 @@ export function skipForFairness(owner: OwnerState): boolean {
   const { waiting, drops } = owner.source;
   if (!drops) return false;
   dropStale(owner);
-  // A flood that fills the queue has no period to resonate with.
-  let skips = waiting.length < itemsMax.live ? drops.randomSkip(waiting) : 0;
+  let skips = drops.randomSkip(waiting, owner.now, staleMsOf(owner));
   while (waiting.length > 1 && !waiting[0]!.closing && (skips-- > 0 || drops.givesWay(waiting[0]!))) dropOldest(owner);
   return !!waiting[0]!.closing && waiting[0]!.closing.id >= owner.buffer.counts.closings;
 }
