@@ -1,6 +1,7 @@
 // Measures streams; docs/streams.md has the results.
 // Usage: npm run bench:streams -- [PART [FROM TO]]. With no part, all parts run, in about ten minutes.
 import { availableParallelism, cpus } from "node:os";
+import { keyedSpeedUp, manyKeys } from "./keys.ts";
 import { coldStart, randomGraphs } from "./latency.ts";
 import { largeEdges, splitLists, threeHosts } from "./links.ts";
 import { followAdvice, largeInputs, planSwitch, slowItems } from "./plans.ts";
@@ -21,6 +22,8 @@ const parts: Record<string, (...range: number[]) => Promise<void>> = {
   edges: largeEdges,
   hosts: threeHosts,
   lists: splitLists,
+  keys: keyedSpeedUp,
+  "many-keys": manyKeys,
 };
 
 const [name, ...range] = process.argv.slice(2);
