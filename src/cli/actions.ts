@@ -90,7 +90,7 @@ export async function retry(id: string | undefined, options: RetryFlags): Promis
   const client = await openExisting(options);
   const report = async (record: RunRecord, fields: object, text: string): Promise<void> => {
     // The user gets a warning if the workflow's code has changed since the run began.
-    const change = await client.findCodeChange(record);
+    const change = await client.findChanges(record);
     if (change) notice(change);
     return printDone(options, fields, text, await unservedAdvice(client, record));
   };

@@ -70,7 +70,7 @@ export async function retryMatching(flags: BulkFlags): Promise<void> {
     onStored: (records) => void (samples = oneForEachCode([...samples, ...records])),
   });
   for (const record of samples) {
-    const change = await client.findCodeChange(record);
+    const change = await client.findChanges(record);
     if (change) notice(change);
   }
   const done = [`${flags.dryRun ? "Would retry" : "Retrying"} ${plural(counts.retried, "run")}.`];

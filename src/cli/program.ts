@@ -113,6 +113,7 @@ function withBulk(command: Command): Command {
 function registerWork(program: Command): void {
   withCommon(withNodeFlags(withInputs(program.command("run <file>"))))
     .description("run a workflow here and print its output")
+    .option("--dry-run", "run and store nothing, and list the tasks that would run, each with the reason")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
     .action(workerAction(async () => (await import("./run.ts")).run));
   withCommon(withNodeFlags(program.command("stream <file>")))

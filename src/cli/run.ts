@@ -18,7 +18,7 @@ import { printResults, spoolInputs } from "./submission.ts";
 import { describeReuse } from "./task-text.ts";
 import { notice, printInfo } from "./terminal.ts";
 
-type RunOptions = InputOptions & NodeFlags & { workflow?: string };
+type RunOptions = InputOptions & NodeFlags & { workflow?: string; dryRun?: boolean };
 
 /** The worker is already loading the file. Returns the exit code, which is 130 after Ctrl-C or SIGTERM. */
 export async function run(worker: WorkerProcess, options: RunOptions, file: string): Promise<number> {
@@ -30,6 +30,11 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
   const { name } = workflow.graph;
   // This refuses a workflow that can only be a stream.
   checkRunnable(workflow.graph);
+
+  if (options.dryRun) {
+    const { dryRun } = await import("./dry-run.ts");
+    return dryRun(worker, options, { id, graph: workflow.hash }, await readInputs(options, workflow, worker));
+  }
 
   // Bad input is refused before the store is touched. With an id and no input, the run may be stored already.
   const hasOnlyId = options.id !== undefined && options.input === undefined && options.inputs === undefined;

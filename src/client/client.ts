@@ -10,7 +10,7 @@ import type { EmittedEvent } from "../workflow/events.ts";
 import { cancelAll, retryAll, waitForCancels } from "./bulk.ts";
 import { cancelGroup, cancelRun, waitForCancel } from "./cancel.ts";
 import { checkDeploy } from "./check-deploy.ts";
-import { findCodeChange } from "./code-change.ts";
+import { findChanges } from "./code-change.ts";
 import { ClientEngine } from "./engine.ts";
 import { findRun, isStream, matchingRuns, resolveId } from "./find-runs.ts";
 import { findWorkflow, readCurrentGraphs, unknownWorkflowHint } from "./find-workflow.ts";
@@ -45,7 +45,7 @@ import { filesPlace } from "../files/file-store.ts";
 import { filesOf, useFiles } from "./files.ts";
 import { withFileLocations } from "./stream-results.ts";
 
-const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, readLatestEvents, ...runViews };
+const runQueries = { findRun, isStream, resolveId, findSignal, findChanges, readLatestEvents, ...runViews };
 const taskQueries = {
   findStep,
   checkPart,

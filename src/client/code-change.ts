@@ -4,13 +4,21 @@ import { printNotice } from "../runtime/stderr.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
+import { describeFileChange, findChangedFiles } from "./file-change.ts";
 
 /**
  * Returns a warning if the code differs. `isFinal` says that the run will not continue, so its stored results are all
  * that the user gets.
  */
-export async function findCodeChange(store: Store, record: RunRecord, isFinal = false): Promise<string | undefined> {
+async function findCodeChange(store: Store, record: RunRecord, isFinal = false): Promise<string | undefined> {
   return describeCodeChange(`the run ${record.id}`, record, await store.servedCode.get(record), isFinal);
+}
+
+/** Returns one warning about the code and the files of a run that is retried or started again, if any have changed. */
+export async function findChanges(store: Store, record: RunRecord, isFinal = false): Promise<string | undefined> {
+  const paths = (await findChangedFiles(store, [record])).get(record.id) ?? [];
+  const warnings = [await findCodeChange(store, record, isFinal), describeFileChange(`the run ${record.id}`, paths)];
+  return warnings.filter(Boolean).join(". Also, ") || undefined;
 }
 
 /** `graph` and `code` are the hashes of the graph and the code with which the run began. */
@@ -26,11 +34,37 @@ export function oneForEachCode(records: readonly RunRecord[]): RunRecord[] {
 /** `startMany` may find thousands of runs with the same code, so the same check is not repeated within this time. */
 const recheckMs = 1000;
 
-/** Prints the library's warnings about changed code on stderr. */
+/** Prints the library's warnings about changed code and files on stderr. */
 export class CodeChangeNotices {
   #last = { key: "", at: 0 };
+  /** The runs whose files are about to be checked. Those that are started together share the queries. */
+  #unchecked: { records: RunRecord[]; checked: Promise<void> } | undefined;
 
   async warnIfChanged(store: Store, record: RunRecord, isFinal = false): Promise<void> {
+    await Promise.all([this.#warnOfCode(store, record, isFinal), this.#warnOfFiles(store, record)]);
+  }
+
+  #warnOfFiles(store: Store, record: RunRecord): Promise<void> {
+    if (!this.#unchecked) {
+      const records: RunRecord[] = [];
+      const checked = new Promise((resolve) => process.nextTick(resolve)).then(async () => {
+        this.#unchecked = undefined;
+        const changed = await findChangedFiles(store, records);
+        const [first] = changed.keys();
+        const what = changed.size > 1 ? `the run ${first}, and ${changed.size - 1} more,` : `the run ${first}`;
+        const change = describeFileChange(
+          what,
+          [...changed.values()].flatMap((paths) => [...paths]),
+        );
+        if (change) printNotice(change);
+      });
+      this.#unchecked = { records, checked };
+    }
+    this.#unchecked.records.push(record);
+    return this.#unchecked.checked;
+  }
+
+  async #warnOfCode(store: Store, record: RunRecord, isFinal: boolean): Promise<void> {
     const key = `${codeKey(record)} ${isFinal}`;
     if (key === this.#last.key && performance.now() - this.#last.at < recheckMs) return;
     this.#last = { key, at: performance.now() };

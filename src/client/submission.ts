@@ -26,6 +26,7 @@ import { readInnerProgress, readRunDetail, taskStatuses, type TaskStatus } from 
 import { unsettledReasonsAtEnd, whyWaiting, type WaitReason } from "./why.ts";
 import { storeInputFiles } from "../files/values.ts";
 import { decodeForView, filesOf } from "./files.ts";
+import { describeFileChange, findChangedFiles } from "./file-change.ts";
 
 export interface SubmittedInputs {
   /** The number of runs in the group, or undefined for a single run. */
@@ -154,7 +155,19 @@ export class Submission {
     // This is the hash of the code that the pool serves now. The user is warned if the run began with other code.
     const code = await servedCode.get({ pool: this.pool, graph: workflow.hash });
     const change = describeCodeChange(`the run ${id}`, first, code, isFinal && first.state === "completed");
-    return [reuse, change].filter((warning) => typeof warning === "string");
+    return [reuse, change, await this.#findFileChange(single)].filter((warning) => typeof warning === "string");
+  }
+
+  async #findFileChange(single: RunRecord | undefined): Promise<string | undefined> {
+    const paths = new Set<string>();
+    for (let from = 0; from < (this.groupSize ?? 1); from += runsPerPage) {
+      const ids = Array.from({ length: Math.min(runsPerPage, (this.groupSize ?? 1) - from) }, (_, index) =>
+        this.idOf(from + index),
+      );
+      const changed = await findChangedFiles(this.#store, single ? [single] : await this.#store.runs.get(ids));
+      for (const ofRun of changed.values()) for (const path of ofRun) paths.add(path);
+    }
+    return describeFileChange(`the run ${this.id}`, paths);
   }
 
   async #insert(

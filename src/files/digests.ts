@@ -81,6 +81,8 @@ export function changingFileError(path: string): FlyballError {
 }
 
 export class Digests {
+  /** Whether new digests are written to the disk. */
+  remembers = true;
   readonly #filesDir: string;
   /** The reads that are under way, by the file's version, so that tasks which want the same file share one. */
   readonly #reads = new Map<string, Promise<string | undefined>>();
@@ -145,6 +147,7 @@ export class Digests {
   }
 
   #remember(stats: BigIntStats, digest: string): void {
+    if (!this.remembers) return;
     const version = versionOf(stats);
     try {
       makePrivateFolder(this.#filesDir);

@@ -86,6 +86,11 @@ export class FileStore {
     return naming(`read the file ${path}`, () => this.#digests.ofPath(path));
   }
 
+  /** From now on, `hash` writes nothing. A dry run must leave no trace. */
+  stopRemembering(): void {
+    this.#digests.remembers = false;
+  }
+
   /** Spares `hash` the reading of a file that was just written and sealed. */
   rememberSealed(path: string, digest: string): void {
     this.#digests.rememberSealed(path, digest);

@@ -2,6 +2,7 @@
 import type { Encoded } from "../values/codec.ts";
 import type { EntryDetails, TaskFacts } from "../workflow/cache.ts";
 import { Queries } from "./queries.ts";
+import type { RunRecord } from "./records.ts";
 import { taskSql, type TaskColumns, type TaskKey } from "./row-codec.ts";
 
 /** A larger value is read by itself, so that a thousand look-ups at once take little memory. */
@@ -36,6 +37,7 @@ export interface NoteCount {
   reason: string | null;
 }
 
+const notesPerPage = 5000;
 const selectNotes = `SELECT step, part, is_reused AS "isReused", reason FROM flyball.cache_notes WHERE run = $1`;
 
 export class CacheQueries extends Queries {
@@ -89,6 +91,56 @@ export class CacheQueries extends Queries {
 
   misses(run: number, count: number): Promise<StoredNote[]> {
     return this.sql.query(`${selectNotes} AND reason IS NOT NULL ORDER BY step, part LIMIT $2`, run, count);
+  }
+
+  /** The newest stored result of a task with this hash of its code and input. `value` is null if it is large. */
+  async lastResult(prediction: string): Promise<(TaskKey & { value: Encoded | null; facts: TaskFacts }) | undefined> {
+    const row = await this.firstRow<TaskKey & { value: Encoded | null; facts: string }>(
+      `SELECT n.run, n.step, n.part, t.value, n.facts FROM flyball.cache_notes n
+       JOIN flyball.tasks t ON t.run = n.run AND t.step = n.step AND t.part = n.part
+       WHERE n.prediction = $1 AND t.state = 'done' ORDER BY n.run DESC LIMIT 1`,
+      prediction,
+    );
+    return row && { ...row, facts: JSON.parse(row.facts) as TaskFacts };
+  }
+
+  /** By the key of each of the runs and of their descendants: the run among `records` that it belongs to. */
+  async withDescendants(records: readonly RunRecord[]): Promise<Map<number, RunRecord>> {
+    const byKey = new Map(records.map((record) => [record.key, record]));
+    const rows = await this.sql.query<{ root: number; key: number }>(
+      `SELECT root.key AS root, child.key FROM flyball.runs root CROSS JOIN flyball.runs child
+       WHERE root.key = ANY($1) AND child.id > root.id || '~' AND child.id < root.id || '\x7f'`,
+      [...byKey.keys()],
+    );
+    for (const { root, key } of rows) if (!byKey.has(key)) byKey.set(key, byKey.get(root)!);
+    return byKey;
+  }
+
+  /** The facts of the runs' tasks that have read files from outside. */
+  async *factsOfRuns(runs: readonly number[]): AsyncGenerator<{ run: number; facts: TaskFacts }> {
+    for (let after: number[] | undefined = [0, 0, 0]; after;) {
+      const rows: (TaskKey & { facts: string })[] = await this.sql.query(
+        `SELECT run, step, part, facts FROM flyball.cache_notes WHERE run = ANY($1) AND (run, step, part) > ($2, $3, $4)
+         AND facts LIKE '%"sources":{"%' ORDER BY run, step, part LIMIT ${notesPerPage}`,
+        ...[runs, ...after],
+      );
+      for (const { run, facts } of rows) yield { run, facts: JSON.parse(facts) as TaskFacts };
+      const last = rows[notesPerPage - 1];
+      after = last && [last.run, last.step, last.part];
+    }
+  }
+
+  /** The runs' inputs and small results, each with the time of its run's newest row. */
+  async valuesWithText(
+    runs: readonly number[],
+    count: number,
+  ): Promise<{ run: number; value: Encoded; lastAt: number }[]> {
+    return this.sql.query(
+      `SELECT run, coalesce(value, (SELECT value FROM flyball.blobs b WHERE b.run = t.run AND b.step = t.step AND b.part = t.part)) AS value,
+         "lastAt" FROM (SELECT run, step, part, size, value, max(at) OVER (PARTITION BY run) AS "lastAt" FROM flyball.tasks
+         WHERE run = ANY($1) AND state = 'done') t WHERE size > 2 AND (value IS NOT NULL OR (step = 0 AND size < ${2 ** 20})) LIMIT $2`,
+      ...[runs, count],
+    );
   }
 
   async facts({ run, step, part }: TaskKey): Promise<TaskFacts | undefined> {

@@ -120,7 +120,13 @@ export const ApiRetryCounts = z
 
 export const ApiCancelCounts = z.object({ ...bulkCounts, cancelled: count }).meta({ id: "CancelCounts" });
 
-export const ApiRunResult = ApiRunSummary.extend({ output: z.unknown().optional() }).meta({ id: "RunResult" });
+export const ApiRunResult = ApiRunSummary.extend({
+  output: z.unknown().optional(),
+  notice: z
+    .string()
+    .optional()
+    .describe("For a start that found a finished run: the code or the files that have changed since"),
+}).meta({ id: "RunResult" });
 export type ApiRunResult = z.infer<typeof ApiRunResult>;
 
 /** One reason why a run is waiting. */

@@ -96,7 +96,7 @@ async function start(
   request.setStatus(200, { location: `/api/runs/${encodeURIComponent(runId)}` });
   const result = await waitForResult(request, runId, wait);
   if (wait === undefined) request.setStatus(existing ? 200 : 201);
-  return result;
+  return existing?.endedAt ? { ...result, notice: await request.client.findChanges(existing, true) } : result;
 }
 
 const startRun = route({
@@ -197,7 +197,7 @@ const retry = route({
   async handle(request) {
     await request.client.retryRun(await requestedRun(request), request.body).catch(rethrowAs(409));
     const record = await requestedRun(request);
-    return { ...presentRun(record), notice: await request.client.findCodeChange(record) };
+    return { ...presentRun(record), notice: await request.client.findChanges(record) };
   },
 });
 

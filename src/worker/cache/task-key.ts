@@ -145,8 +145,10 @@ export async function draftKey(
   const fixed: KeyParts = { code: code.codeKey.digest, ...values, ...files };
   if (step.cache.version !== undefined) fixed.version = shortHash(step.cache.version);
   if (selection?.skipped.length) fixed.selection = shortHash(selection.skipped.join());
+  // An element with a key is recognized by that, wherever it is in its list.
+  const within = spec.within?.replace(/\[\d+:/g, "[:") ?? "";
   // The runs of one `--inputs`, and the items of a stream, are told apart by their numbers.
-  const place = `${/\/\d+(~.*)?$|~.*/.exec(spec.runId)?.[0] ?? ""} ${spec.within ?? ""} ${encodePart(part)}`;
+  const place = `${/\/\d+(~.*)?$|~.*/.exec(spec.runId)?.[0] ?? ""} ${within} ${encodePart(part)}`;
   const task = `${host.workflow}~${step.name}`;
   const draft: KeyDraft = {
     fixed,
