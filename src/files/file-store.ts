@@ -19,6 +19,7 @@ import { LocalSets, planAdditions, randomId, type AddedFile, type SetInfo, type 
 import { Moves } from "./moves.ts";
 import type { RemoteSets } from "./s3/remote-sets.ts";
 import { seal } from "./seal.ts";
+import { SpareFolders } from "./spare-folders.ts";
 import { listTree, type TreeEntry } from "./tree.ts";
 
 export interface FilesPlace {
@@ -50,6 +51,7 @@ const uploadsAtOnce = 4;
 export class FileStore {
   readonly filesDir: string;
   readonly moves: Moves;
+  readonly spares: SpareFolders;
   readonly #url: string | undefined;
   readonly #local: LocalSets;
   readonly #cache: LocalCache | undefined;
@@ -61,6 +63,7 @@ export class FileStore {
   constructor({ filesDir, filesUrl }: FilesPlace) {
     this.filesDir = filesDir;
     this.moves = new Moves(filesDir);
+    this.spares = new SpareFolders(filesDir);
     this.#url = filesUrl?.replace(/\/+$/, "");
     // The copies have a folder of their own, so that an eviction never meets a set that is stored nowhere else.
     this.#local = new LocalSets(filesDir, this.#url ? "copies" : "sets");
@@ -115,7 +118,7 @@ export class FileStore {
     try {
       const plans = await planAdditions(placed);
       const created = await naming(action, () =>
-        sets.flatMap((set) => (releases.push(this.#pin(set)), this.#local.create(set))),
+        sets.flatMap((set) => (releases.push(this.#pin(set)), this.#local.create(set, plans))),
       );
       for (const plan of plans)
         added.set(

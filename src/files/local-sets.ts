@@ -1,7 +1,7 @@
 // The sets of files on this machine's disk, each in a folder `sets/ID` under the files folder. Without S3 these are the
 // stored files, and with S3 they are a cache. `FileStore` is the only caller.
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, statSync, utimesSync, type BigIntStats } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, statSync, utimesSync, type BigIntStats } from "node:fs";
 import { opendir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../store/folders.ts";
@@ -24,10 +24,12 @@ export interface SetInfo {
 export interface SetMember {
   source: string;
   mayMove: boolean;
+  /** The folder that holds the file, if the whole folder may be moved too. */
+  ownFolder?: string;
 }
 
 /** `entries` is what the source consists of. */
-type Addition = SetMember & { set: string; name: string; entries: TreeEntry[] };
+type Addition = SetMember & { set: string; name: string; entries: TreeEntry[]; isInPlace?: boolean };
 
 export interface AddedFile {
   file: StoredFile;
@@ -86,10 +88,18 @@ export class LocalSets {
     return true;
   }
 
-  /** Makes an empty set. Returns the folders that must be flushed for it to last. */
-  create(set: string): string[] {
+  /**
+   * Makes a set, and returns the folders that must be flushed for it to last. If a folder holds exactly the `additions`,
+   * it becomes the set, which saves making one folder and removing another.
+   */
+  create(set: string, additions: readonly Addition[] = []): string[] {
     const [folder, isFirst] = [this.folderOf(set), this.prepare()];
-    mkdirSync(folder, { recursive: true });
+    const own = additions[0]?.ownFolder;
+    const isWhole = own && additions.every((one) => one.mayMove && one.set === set && dirname(one.source) === own);
+    if (isWhole && readdirSync(own).length === additions.length && tryRename(own, folder)) {
+      for (const addition of additions) addition.isInPlace = true;
+      this.touch(set);
+    } else mkdirSync(folder, { recursive: true });
     return isFirst ? [folder, this.folder, dirname(this.folder)] : [folder, this.folder];
   }
 
@@ -98,7 +108,7 @@ export class LocalSets {
     const { set, name, source } = addition;
     const path = join(this.folderOf(set), name);
     let { entries } = addition;
-    if (!(addition.mayMove && tryRename(source, path))) {
+    if (!addition.isInPlace && !(addition.mayMove && tryRename(source, path))) {
       await copyTree(source, entries, path);
       entries = await listTree(path);
     }

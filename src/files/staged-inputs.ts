@@ -3,11 +3,10 @@
 //
 // A file is a private copy where that is cheap or needed, and otherwise a hard link to the read-only stored file. Root
 // can write through such a link, so `verify` checks each linked file after the attempt, as `fetch` does before it.
-import { chmodSync, constants, linkSync, rmSync } from "node:fs";
+import { chmodSync, constants, linkSync } from "node:fs";
 import { copyFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
-import { makeAttemptFolder } from "../store/folders.ts";
 import { filesIn, type Encoded } from "../values/codec.ts";
 import type { StoredFile } from "../values/file.ts";
 import { layOut } from "./arrange.ts";
@@ -41,12 +40,15 @@ export class StagedInputs {
   async stage(values: readonly Encoded[], signal: AbortSignal): Promise<Encoded[]> {
     const refs = values.flatMap(filesIn);
     const { folders, folderOf } = layOut(refs);
-    const pathOf = (folder: number, name = ""): string => join(this.#folder, String(folder), name);
+    const pathOf = (folder: number, name = ""): string =>
+      join(this.#folder, folders.length > 1 ? `${folder}` : "", name);
+    const made = new Set<number>();
     const wanted = folders.flatMap((layout, folder) => [...layout.values()].map((file) => ({ file, folder })));
     await forEachLimited(wanted, filesAtOnce, async ({ file, folder }) => {
       signal.throwIfAborted();
       try {
-        makeAttemptFolder(pathOf(folder));
+        if (!made.has(folder)) this.#makeFolder(pathOf(folder), made.size === 0);
+        made.add(folder);
         await this.#place(file, pathOf(folder, file.name), signal);
       } catch (error) {
         throw fileError(`give the task the file "${file.name}"`, error);
@@ -56,6 +58,11 @@ export class StagedInputs {
       values,
       refs.map((ref, index) => ({ ...ref, path: pathOf(folderOf[index]!, ref.name) })),
     );
+  }
+
+  #makeFolder(path: string, isFirst: boolean): void {
+    if (isFirst && path !== this.#folder) this.#files.spares.make(this.#folder);
+    this.#files.spares.make(path);
   }
 
   async #place(file: StoredFile, path: string, signal: AbortSignal): Promise<void> {
@@ -95,14 +102,9 @@ export class StagedInputs {
 
   close(): void {
     for (const local of this.#linked.values()) local.release();
-    const options = { recursive: true, force: true };
-    try {
-      // Blocking calls cost far less for a few small files, but would hold up other tasks for many or large ones.
-      if (this.#entryCount > 100 || this.#copiedBytes > 16 * MiB) rm(this.#folder, options).catch(() => {});
-      else rmSync(this.#folder, options);
-    } catch {
-      // Something still writes into the folder, which then stays until the run is pruned.
-    }
+    // Blocking calls cost far less for a few small files, but would hold up other tasks for many or large ones.
+    if (this.#entryCount <= 100 && this.#copiedBytes <= 16 * MiB) this.#files.spares.remove(this.#folder);
+    else rm(this.#folder, { recursive: true, force: true }).catch(() => {});
   }
 }
 

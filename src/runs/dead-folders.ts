@@ -30,7 +30,7 @@ export async function removeDeadFolders(store: Store, filesDir: string, { id, ke
     // These fields name the task's folder. `round` counts the task's dropped results, and `salt` is random text that is
     // unique to the run.
     const folderKey = { name, part: decodePart(row.part), round, undo: kind === "undo", salt: run.salt, indexes };
-    for (const folder of attemptFolders(taskFolder(runDir, { ...folderKey, scope }))) {
+    for (const folder of attemptFolders(runDir, taskFolder(runDir, { ...folderKey, scope }))) {
       // The folder of a failed task's last attempt is kept, so that a person can look into it. `isKept` says that a
       // folder was kept in this way before.
       if (folder.attempt === attempt && state === "failed") keepFailedFolder(runDir, folder.path);

@@ -71,8 +71,27 @@ export function scopeOfFolder(name: string): number | undefined {
   return name.startsWith("scope.") ? Number(name.slice("scope.".length)) : undefined;
 }
 
-export function attemptFolders(taskDir: string): { attempt: number; path: string }[] {
-  return listFolder(taskDir).map((name) => ({ attempt: parseInt(name, 10), path: join(taskDir, name) }));
+/** Holds the brief folders of a run or of a stream's session, whose own folder is `root`. */
+export function workFolder(root: string): string {
+  return join(root, "work");
+}
+
+/**
+ * The start of the paths of a task's brief folders: those that go when their attempt succeeds, such as the folder of its
+ * input files. They share one parent, because making and removing parents for each would cost more than a small task does.
+ */
+export function briefFolderPrefix(root: string, taskDir: string): string {
+  return `${workFolder(root)}/${taskDir.slice(root.length + 1).replaceAll("/", ".")}.`;
+}
+
+/** `root` is the folder of the run, or of the stream's session. */
+export function attemptFolders(root: string, taskDir: string): { attempt: number; path: string }[] {
+  const prefix = basename(briefFolderPrefix(root, taskDir));
+  const brief = listFolder(workFolder(root)).filter((name) => name.startsWith(prefix));
+  return [
+    ...listFolder(taskDir).map((name) => ({ attempt: parseInt(name, 10), path: join(taskDir, name) })),
+    ...brief.map((name) => ({ attempt: parseInt(name.slice(prefix.length), 10), path: join(workFolder(root), name) })),
+  ];
 }
 
 /** The entries of a folder that another process may remove at any moment. */

@@ -2,13 +2,20 @@
 // restarts from its input, so nothing refers to its earlier folders. The stream's owner calls this at each restart, and
 // the session at its start and end. For the option `retain`, the trimmer also removes the folders of old items.
 import { readdir, rm, rmdir } from "node:fs/promises";
-import { basename, join } from "node:path";
-import { listFolder, sessionName, streamFolder } from "../store/folders.ts";
+import { basename, dirname, join } from "node:path";
+import { listFolder, sessionName, streamFolder, workFolder } from "../store/folders.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
 /** Errors are ignored, because they must not stop the stream. Pruning the stream removes what is left. */
-export async function removeItemFolder(folder: string): Promise<void> {
+async function remove(folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+}
+
+/** Removes the folder of one execution of an item, and the brief folders of its attempts. */
+export async function removeItemFolder(folder: string): Promise<void> {
+  const work = workFolder(dirname(folder));
+  for (const name of listFolder(work)) if (name.startsWith(`${basename(folder)}.`)) await remove(join(work, name));
+  await remove(folder);
 }
 
 /**
@@ -21,9 +28,13 @@ export async function removeUncommittedFolders(
   record: StreamRecord,
   committed: number,
 ): Promise<void> {
-  for (const session of sessionFolders(filesDir, record))
-    for (const item of await readdir(session).catch(() => []))
-      if (parseInt(item, 10) >= committed) await removeItemFolder(join(session, item));
+  for (const session of sessionFolders(filesDir, record)) await removeItems(session, (item) => item >= committed);
+}
+
+async function removeItems(session: string, isChosen: (item: number) => boolean): Promise<void> {
+  for (const parent of [session, workFolder(session)])
+    for (const name of await readdir(parent).catch(() => []))
+      if (isChosen(parseInt(name, 10))) await remove(join(parent, name));
 }
 
 /** Removes the folders of the items before number `trimmed`, and the folders of earlier sessions that are then empty. */
@@ -34,9 +45,9 @@ export async function removeFoldersBefore(
   signal: AbortSignal,
 ): Promise<void> {
   for (const session of sessionFolders(filesDir, record)) {
-    for (const item of await readdir(session).catch(() => []))
-      if (parseInt(item, 10) < trimmed && !signal.aborted) await removeItemFolder(join(session, item));
-    if (basename(session) !== sessionName(record)) await rmdir(session).catch(() => {});
+    await removeItems(session, (item) => item < trimmed && !signal.aborted);
+    if (basename(session) === sessionName(record)) continue;
+    for (const folder of [workFolder(session), session]) await rmdir(folder).catch(() => {});
   }
 }
 

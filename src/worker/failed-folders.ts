@@ -33,7 +33,7 @@ export function keepFailedFolder(ownerFolder: string, path: string): boolean {
   const linksFolder = join(ownerFolder, "failed");
   if (isKept(ownerFolder, path)) return true;
   try {
-    const name = `${Date.now()}-${sizeOf(path)}-${basename(path)}`;
+    const name = `${Date.now()}-${sizeOf(path)}-${basename(path).slice(-100)}`;
     mkdirSync(linksFolder, { recursive: true });
     symlinkSync(relative(linksFolder, path), join(linksFolder, name));
   } catch {
@@ -49,7 +49,7 @@ export function keepFailedFolder(ownerFolder: string, path: string): boolean {
 }
 
 export function isKept(ownerFolder: string, path: string): boolean {
-  return listFolder(join(ownerFolder, "failed")).some((name) => name.endsWith(`-${basename(path)}`));
+  return listFolder(join(ownerFolder, "failed")).some((name) => name.endsWith(`-${basename(path).slice(-100)}`));
 }
 
 function evict(linksFolder: string): void {

@@ -40,11 +40,16 @@ export function patternToRegExp(pattern: string): RegExp {
 }
 
 function toSource(pattern: string): string {
-  return pattern.replace(/\*+|\?|\[[!^]?(?:\w-\w|\w)+\]|\{[^{}]*,[^{}]*\}|[\\^$.+()[\]{}|]/g, (token) => {
+  return pattern.replace(/\*+|\?|\[[!^]?\w[\w-]*\]|\{[^{}]*,[^{}]*\}|[\\^$.+()[\]{}|]/g, (token) => {
     if (token.startsWith("*")) return ".*";
     if (token === "?") return ".";
     if (token.length === 1) return `\\${token}`;
-    if (token.startsWith("[")) return token.replace("[!", "[^");
+    if (token.startsWith("[")) return token.replace("[!", "[^").replace(/(\w)-(\w)|-/g, toRange);
     return `(?:${token.slice(1, -1).split(",").map(toSource).join("|")})`;
   });
+}
+
+/** A hyphen that is not between two characters in order stands for itself. */
+function toRange(range: string, from?: string, to?: string): string {
+  return from && from <= to! ? range : range.replace("-", "\\-");
 }

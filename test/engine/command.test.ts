@@ -269,7 +269,7 @@ test.each([
   [[["no-such-program"], ["cat"]], "no-such-program was not found"],
   [[["yes"], ["no-such-program"]], "no-such-program was not found"],
   [{ argv: "ls -l" }, "argv must be a list of strings"],
-  [{ argv: ["cat"], stdin: 1 }, "stdin must be text or bytes"],
+  [{ argv: ["cat"], stdin: 1 }, "stdin must be text, bytes or a file"],
   [{ argv: ["ls"], cwd: "/no/where" }, "the folder /no/where does not exist"],
 ])("a command that fails says which program failed, and how: %j", async (spec, message) => {
   expect((await run(spec)).message).toMatch(message);

@@ -5,6 +5,7 @@ import { project } from "../support/project.ts";
 import { typeErrors } from "../support/typecheck.ts";
 
 test("types flow from input to output with no annotation, and misuse does not compile", () => {
-  const file = project().write("check.mts", readFileSync(join(import.meta.dirname, "types.check.ts")));
-  expect(typeErrors([file])).toEqual([]);
+  const p = project();
+  const copy = (name) => p.write(`${name}.mts`, readFileSync(join(import.meta.dirname, `${name}.check.ts`)));
+  expect(typeErrors([copy("types"), copy("files")])).toEqual([]);
 });

@@ -80,7 +80,7 @@ export class AttemptFiles {
         const mayMove = !!ownFolder && isInside(ownFolder, source);
         const received = mayMove ? undefined : await this.#inputs?.find(source);
         if (received) stored.set(source, received);
-        else if (mayMove || this.#isWrittenByTask(source)) outputs[index] = { source, mayMove };
+        else if (mayMove || this.#isWrittenByTask(source)) outputs[index] = { source, mayMove, ownFolder };
         else stored.set(source, await this.#files.storeInput(source));
       });
       for (const [source, file] of await this.#files.storeOutputs(outputs.flat(), signal, this.#isTemporary)) {

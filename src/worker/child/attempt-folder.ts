@@ -2,10 +2,11 @@
 // opens and closes it. The folder of a successful attempt stays until the run is pruned. If a task's last attempt
 // fails, its folder is kept for people to inspect. All other folders are removed.
 import { randomBytes, randomUUID } from "node:crypto";
-import { rmdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync, rmdirSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import {
   attemptFolders,
+  briefFolderPrefix,
   itemFolder,
   makeAttemptFolder,
   makePrivateFolder,
@@ -16,6 +17,8 @@ import { mapFiles, type Encoded } from "../../values/codec.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { keepFailedFolder, removeFolder } from "../failed-folders.ts";
+import type { SpareFolders } from "../../files/spare-folders.ts";
+import { workerFiles } from "./worker-files.ts";
 
 /** A stream may run the same task on two processors at once. This id keeps them from removing each other's folders. */
 const workerId = randomBytes(8).toString("hex");
@@ -25,13 +28,15 @@ export class AttemptFolder {
   readonly #filesDir: string;
   /** The folder of the run or the stream. */
   readonly #ownerFolder: string;
+  /** The folder of the run, or of the stream's session. */
+  readonly #root: string;
   readonly #taskFolder: string;
   readonly #spec: TaskCall["spec"];
   #path: string | undefined;
   #isRequested = false;
   /** The result holds files and does not name the folder, so what else the folder has is scratch. */
   #isScratch = false;
-  #hasSidePaths = false;
+  #isBrief = false;
 
   /**
    * `filesDir` holds the folders of all runs. In a stream, where `item` is set, it is the folder of the stream's
@@ -52,6 +57,7 @@ export class AttemptFolder {
     this.#filesDir = filesDir;
     this.#spec = spec;
     this.#ownerFolder = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);
+    this.#root = item ? filesDir : this.#ownerFolder;
     this.#taskFolder = item
       ? taskFolder(itemFolder(filesDir, item.number, item.history?.restarts ?? 0, item.closing?.id), address, workerId)
       : taskFolder(this.#ownerFolder, address);
@@ -68,7 +74,7 @@ export class AttemptFolder {
    */
   removeEarlier(): void {
     const { attempt, mode } = this.#spec;
-    for (const folder of attemptFolders(this.#taskFolder)) {
+    for (const folder of attemptFolders(this.#root, this.#taskFolder)) {
       if (folder.attempt < attempt) removeFolder(folder.path);
       // A fallback has the same number as the attempt that failed. If that attempt crashed, nothing has yet marked its
       // folder to be kept.
@@ -83,14 +89,24 @@ export class AttemptFolder {
   open(isRequested: boolean): string {
     this.#isRequested ||= isRequested;
     if (this.#path) return this.#path;
-    const path = this.#newPath();
-    makeAttemptFolder(path);
+    const path = this.#isBrief ? this.newSidePath() : this.#newPath(`${this.#taskFolder}/`);
+    if (this.#isBrief) this.#spares.make(path);
+    else makeAttemptFolder(path);
     return (this.#path = path);
   }
 
-  #newPath(): string {
+  /** Call this before `open` if the folder will only hold files that become file values. */
+  expectOutputs(): void {
+    this.#isBrief = !this.#path;
+  }
+
+  get #spares(): SpareFolders {
+    return workerFiles(this.#filesDir).spares;
+  }
+
+  #newPath(prefix: string): string {
     makePrivateFolder(this.#filesDir);
-    return join(this.#taskFolder, `${this.#spec.attempt}-${randomUUID().slice(-12)}`);
+    return `${prefix}${this.#spec.attempt}-${randomUUID().slice(-12)}`;
   }
 
   /**
@@ -98,8 +114,7 @@ export class AttemptFolder {
    * a crash, it is removed like any attempt's folder.
    */
   newSidePath(): string {
-    this.#hasSidePaths = true;
-    return this.#newPath();
+    return this.#newPath(briefFolderPrefix(this.#root, this.#taskFolder));
   }
 
   /** Returns the folder if the files of the result may be moved out of it. */
@@ -113,9 +128,9 @@ export class AttemptFolder {
   /** Keeps or removes the folder. It returns a line for the attempt's log if a failed attempt wrote any file. */
   close(outcome: AttemptOutcome, result: Encoded): string | undefined {
     const path = this.#path;
-    if (!path) return this.#hasSidePaths ? this.#removeEmptyParents() : undefined;
-    if (outcome.kind === "done" && this.#isScratch) {
-      if (!removeIfEmpty(path)) removeFolder(path);
+    if (!path) return undefined;
+    if (outcome.kind === "done" && (this.#isScratch || (this.#isBrief && !containsText(result, basename(path))))) {
+      if (existsSync(path)) this.#spares.remove(path);
       return this.#removeEmptyParents();
     }
     if (outcome.kind === "done" && (this.#isRequested || containsText(result, basename(path)))) return undefined;
@@ -130,6 +145,7 @@ export class AttemptFolder {
   }
 
   #removeEmptyParents(): undefined {
+    if (this.#isBrief) return undefined;
     const isParentGone = removeIfEmpty(this.#taskFolder) && removeIfEmpty(dirname(this.#taskFolder));
     if (isParentGone && this.#spec.scope) removeIfEmpty(this.#ownerFolder);
     return undefined;

@@ -406,6 +406,7 @@ export class Attempt {
     }
     const { runCommand } = await actionModules.command();
     const { secrets } = this.#lazyLog;
+    if (action.outputs) this.#lazyFolder.expectOutputs();
     const dir = (): string => this.openFolder(true);
     const context = { signal, secrets, dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
     return runCommand(await action.describe(...args), action, context, args);
