@@ -50,8 +50,11 @@ export interface StepCode {
   source?: Source;
   /** `isInLoop` says of each `each` and loop around the step, outermost first, whether it is a loop. */
   publish?: { folder: string | Fn; isInLoop: boolean[] };
-  /** The hash of all the code that `fn` reaches, or why it cannot be known. A worker adds it where the cache needs it. */
-  codeKey?: { digest: string } | { unknown: string };
+  /**
+   * The hash of all the code that `fn` reaches, or why it cannot be known. A worker adds it where the cache needs it.
+   * `files` has the paths of the files that the code reads by a fixed path, by their names in the project.
+   */
+  codeKey?: { digest: string; files: Record<string, string> } | { unknown: string };
   /** A scan's first state. */
   initial?: Encoded;
 }

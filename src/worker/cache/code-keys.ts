@@ -11,8 +11,12 @@ function usesCache(definition: WorkflowDefinition): boolean {
 /**
  * A task without `cache` needs a key too if a cached task may come after it, because a dry run must then predict its
  * result. Returns the parts of the cached tasks' keys by their digests, or undefined if nothing uses the cache.
+ * `files` has the workflow file from which each definition was loaded.
  */
-export async function addCodeKeys(definitions: WorkflowDefinition[]): Promise<Record<string, KeyParts> | undefined> {
+export async function addCodeKeys(
+  definitions: WorkflowDefinition[],
+  files: Map<WorkflowDefinition, string>,
+): Promise<Record<string, KeyParts> | undefined> {
   const users = definitions.filter(usesCache);
   if (users.length === 0) return undefined;
   const { codeKeyOf } = await import("../code-key/code-key.ts");
@@ -25,8 +29,8 @@ export async function addCodeKeys(definitions: WorkflowDefinition[]): Promise<Re
     for (const [index, { verb, batch, role, cache }] of steps.entries()) {
       const code = definition.code[index]!;
       if (index > last || role || (verb !== "task" && verb !== "map")) continue;
-      const key = codeKeyOf([code.fn]);
-      code.codeKey = "unknown" in key ? key : { digest: digest(key.digest, verb, !!batch) };
+      const key = codeKeyOf([code.fn], files.get(definition));
+      code.codeKey = "unknown" in key ? key : { digest: digest(key.digest, verb, !!batch), files: key.files };
       if (cache && "parts" in key && "digest" in code.codeKey) codeParts[code.codeKey.digest] = key.parts;
     }
   }

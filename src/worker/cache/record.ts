@@ -10,7 +10,7 @@ import type { TaskCall } from "../child/task-call.ts";
 import { attemptFolderPattern, inputPartsOf, shortHash } from "./input-parts.ts";
 import { askConditions } from "./look-up.ts";
 import { DiskView } from "./path-states.ts";
-import { draftKey, keyOf, namedInInput, readPaths, sourcesOf, type CacheHost, type KeyDraft } from "./task-key.ts";
+import { draftKey, keyOf, namedInCall, readPaths, sourcesOf, type CacheHost, type KeyDraft } from "./task-key.ts";
 import { deleteReplaced, settleTemporary } from "./temporary-files.ts";
 
 interface Recorded {
@@ -47,7 +47,7 @@ export function predictionKeyOf(call: Pick<TaskCall, "step" | "args" | "code">, 
 
 function recordPrediction(call: TaskCall, { files }: CacheHost): Recorder {
   const before = new DiskView(files);
-  const named = namedInInput(call).filter(({ path }) => before.stateOf(path));
+  const named = namedInCall(call).filter(({ path }) => before.stateOf(path));
   return (returned, stored) => {
     const after = new DiskView(files);
     // What has changed meanwhile is taken for the task's own output.

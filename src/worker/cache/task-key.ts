@@ -115,11 +115,15 @@ async function addCommand(
   }
 }
 
-/** The paths that the call's input may name. */
-export function namedInInput({ args, step }: TaskCall): NamedPath[] {
+/** The paths that the call's input may name, and those that its code reads. */
+export function namedInCall({ args, step, code: { codeKey } }: TaskCall): NamedPath[] {
   const texts = new Set<string>();
   for (const arg of args.slice(0, step.needs.length + (step.list ? 1 : 0))) pathsInValue(decode(arg), texts);
-  return Array.from(texts, (text) => ({ part: `path:${text}`, path: resolve(text) }));
+  const inCode = codeKey && "files" in codeKey ? Object.entries(codeKey.files) : [];
+  return [
+    ...Array.from(texts, (text) => ({ part: `path:${text}`, path: resolve(text) })),
+    ...inCode.map(([name, path]) => ({ part: `path:${name}`, path })),
+  ];
 }
 
 /** Reads the state of each path, and the digest of each file. */
@@ -152,7 +156,7 @@ export async function draftKey(
   const task = `${host.workflow}~${step.name}`;
   const draft: KeyDraft = {
     fixed,
-    named: namedInInput(call),
+    named: namedInCall(call),
     ids: [shortHash(task, place), shortHash(task, JSON.stringify(values))],
   };
   const action = actionOf(code.fn!);

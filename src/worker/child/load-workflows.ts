@@ -40,6 +40,7 @@ async function loadWith(loader: ReturnType<typeof installLoader>, files: readonl
   const exports: Catalog["exports"] = [];
   const roots: WorkflowDefinition[] = [];
   const codeDigests: Record<string, string> = {};
+  const entries = new Map<WorkflowDefinition, string>();
   for (const file of files) {
     // The entry is the file's real path, without symbolic links.
     const entry = loader.snapshot.entries[file]!;
@@ -56,6 +57,7 @@ async function loadWith(loader: ReturnType<typeof installLoader>, files: readonl
       // calls it.
       for (const { hash } of withDescendants([definition])) codeDigests[hash] ??= digest;
       codeDigests[definition.hash] = digest;
+      for (const one of withDescendants([definition])) if (!entries.has(one)) entries.set(one, entry);
       await checkSchedule(definition, file);
       roots.push(definition);
       exports.push({ file, hash: definition.hash, isDefault });
@@ -63,7 +65,7 @@ async function loadWith(loader: ReturnType<typeof installLoader>, files: readonl
   }
   const definitions = withDescendants(roots);
   const graphs = definitions.map(({ hash, graph }) => ({ hash, graph }));
-  const codeParts = await addCodeKeys(definitions);
+  const codeParts = await addCodeKeys(definitions, entries);
   return { definitions, catalog: { graphs, exports, codeDigests, codeParts }, snapshot: loader.snapshot };
 }
 
