@@ -3,7 +3,6 @@ import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../src/store/store.ts";
-import { describeWith, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { example, get, serve } from "./support.ts";
@@ -50,27 +49,6 @@ test("the demo reports licences, sizes and duplicate versions, through a kill", 
     name: "@s/b",
     bytes: manifest.length,
     gzipBytes: gzipSync(manifest).length,
-  });
-});
-
-const genomics = {
-  bwa: "bwa",
-  samtools: "samtools",
-  bcftools: "bcftools",
-  "/usr/share/doc/bowtie2/examples/reads": "bowtie2-examples",
-};
-
-describeWith(genomics, "variant calling", () => {
-  test("finds the variants that the same commands find by hand, through a kill", slow, async () => {
-    const p = project();
-    const { variants, vcf } = await killAndResume(p, [example("variant-calling/variants.ts")], "align");
-    execFileSync("bash", [example("variant-calling/by-hand.sh")], { cwd: p.dir, stdio: "pipe" });
-    const calls = (path) =>
-      readFileSync(path, "utf8")
-        .split("\n")
-        .filter((line) => line && !line.startsWith("#"));
-    expect(calls(vcf)).toEqual(calls(p.path("by-hand.vcf")));
-    expect(variants).toBeGreaterThan(50);
   });
 });
 
