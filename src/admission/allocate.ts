@@ -5,6 +5,7 @@
 // once.
 import TinyQueue from "tinyqueue";
 import type { Step } from "../workflow/graph.ts";
+import type { FileBacklog } from "./file-window.ts";
 import type { MemoryEstimator } from "./memory-estimator.ts";
 import type { TaskLimiter } from "./task-limiter.ts";
 
@@ -15,6 +16,8 @@ export interface BudgetQueue {
   step: Step;
   /** How many have begun and not ended. The budget keeps this count. */
   inFlight: number;
+  /** For a step that makes files: the most tasks that may be in flight now, and the backlog that decides it. */
+  fileLimit?: { max: number; backlog: FileBacklog };
 }
 
 /** An offer: the tasks of one queue that are waiting to start. */
@@ -67,8 +70,11 @@ export interface CoreNeed {
   kind: "computeCores" | "ioCores";
 }
 
-/** The reason why no more tasks of a queue may start. "doubt" is the node's maximum of at-most-once tasks. */
-export type AdmissionBottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt";
+/**
+ * The reason why no more tasks of a queue may start. "doubt" is the node's maximum of at-most-once tasks, and "files" is
+ * the backpressure on a step that makes files.
+ */
+export type AdmissionBottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt" | "files";
 
 export interface QueueAllocation<Offer = QueueOffer> {
   offer: Offer;
@@ -142,6 +148,8 @@ function divide<Offer extends QueueOffer>(
     };
     const isAtMostOnce = effect === "at-most-once";
     if (isAtMostOnce && !capAt(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharerCount)), "doubt")) return 0;
+    const { fileLimit, inFlight: ownInFlight } = offer.queue;
+    if (fileLimit && !capAt(fileLimit.max - ownInFlight - (added.get(limiter) ?? 0), "files")) return 0;
     if (!capAt(limit - inFlight, "limiter")) return 0;
     if (!capAt(Math.min(left.tasks, Math.ceil(share.tasks / sharerCount)), "tasks")) return 0;
 

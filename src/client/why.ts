@@ -368,7 +368,10 @@ function admissionNotes(served: readonly ServedStep[], queueSignature: string): 
   return served.flatMap(({ member }) =>
     (member.report?.dispatcher.lanes ?? [])
       .filter((queue) => queue.signature === queueSignature && queue.reason && queue.inFlight >= queue.limit)
-      .map(({ limit, reason }) => `; ${member.info.name} runs at most ${limit} at once, because ${reason}`),
+      .map(
+        ({ limit, reason }) =>
+          `; ${member.info.name} ${limit === 0 ? "holds it back" : `runs at most ${limit} at once`}, because ${reason}`,
+      ),
   );
 }
 

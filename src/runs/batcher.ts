@@ -21,7 +21,7 @@ import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 import { smallGroupsFirst, startsOfSmallGroups, withoutBacklogStarts } from "./event-order.ts";
 
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue"> &
-  Partial<Pick<Dispatcher, "outbox" | "fair">>;
+  Partial<Pick<Dispatcher, "outbox" | "fair" | "files">>;
 
 /**
  * After a poll that found nothing, batches skip the poll for this long, unless a notification (a hint) tells of new
@@ -193,6 +193,8 @@ export class Batcher {
     const { consumed, unhandled } = await this.#navigator.navigate(events, finished, changes, now, refusal);
     this.handledCount = consumed.length + finished.length - unhandled.length;
     for (const attempt of unhandled) changes.events.push(outcomeEvent(attempt));
+    const files = this.#dispatcher?.files;
+    if (files?.hasMakers) await files.update(this.#pool, changes.jobs, this.#heads);
     const batch: Batch = {
       ...changes,
       pool: this.#pool,
@@ -254,6 +256,7 @@ export class Batcher {
 
   #collectInput(now: number): BatchInput {
     const { finished = [], logs = [], reports } = this.#dispatcher?.takeFinished() ?? {};
+    this.#dispatcher?.files?.onBatch();
     for (const { result } of finished) result.node = this.#lease;
     return { logs, reports, finished, events: this.#eventsFor(finished, now) };
   }

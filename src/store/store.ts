@@ -23,6 +23,7 @@ import type { MigrationPlan } from "./migrations/list.ts";
 import { PermitStore } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
 import { Queries } from "./queries.ts";
+import { BacklogQueries } from "./backlogs.ts";
 import { RivalQueries } from "./rivals.ts";
 import { RunStore } from "./runs.ts";
 import { ServiceStore } from "./services.ts";
@@ -63,6 +64,7 @@ export class Store extends Queries {
   readonly usage = new UsageQueries(this.sql);
   readonly blocks = new BlockQueries(this.sql);
   readonly waits = new WaitQueries(this.sql);
+  readonly backlogs = new BacklogQueries(this.sql);
   readonly rivals = new RivalQueries(this.sql);
   /** What tasks have published with `ctx.emit`. */
   readonly emitted = new EmittedEventQueries(this.sql);

@@ -29,6 +29,11 @@ export class ItemFiles {
   /** The sets that may be freed some time, each with the number of committed scan states that hold it. */
   readonly #holders = new Map<string, number>();
 
+  /** How many uncommitted items have files. */
+  get itemCount(): number {
+    return this.#newsByItem.size;
+  }
+
   record(item: number, news: FileNews): void {
     if (!this.#newsByItem.get(item)?.push(news)) this.#newsByItem.set(item, [news]);
     for (const set of news.made) this.#holders.set(set, 0);

@@ -225,11 +225,11 @@ export class StreamOwner {
     this.#isAdvanceScheduled = true;
     setImmediate(() => {
       this.#isAdvanceScheduled = false;
-      const { grants, log } = this.#pool;
+      const { grants, log, itemFiles } = this.#pool;
       const { waitingItems, queuedItems } = grants;
       this.send({
         type: "advance",
-        grants: { waitingItems, queuedItems },
+        grants: { waitingItems, queuedItems, itemsWithFiles: itemFiles.itemCount },
         isLogDue: log.isDue,
         isCaughtUp: this.#options.source.isCaughtUp,
       });

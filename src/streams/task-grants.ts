@@ -5,12 +5,14 @@ import { randomInt } from "node:crypto";
 import type { Grant } from "../admission/task-limiter.ts";
 import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
 import { Account, type Budget } from "../admission/budget.ts";
+import { describeBacklog, FileWindow } from "../admission/file-window.ts";
 import { reasonFor } from "../admission/reasons.ts";
 import type { CallRequest } from "../admission/destinations.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { crashOutcome } from "../policy/crash.ts";
 import { limitOf } from "../policy/limit.ts";
 import { signature, type WorkflowGraph } from "../workflow/graph.ts";
+import { laterSteps } from "../workflow/later-steps.ts";
 import { needsVerdict, type AttemptOutcome } from "../workflow/attempt.ts";
 import type { ProcessorHandle } from "./transport/host.ts";
 import type { NodeServices } from "./node-services.ts";
@@ -25,6 +27,8 @@ interface StepQueue extends PermitQueue, BudgetQueue {
   unsent: Set<GrantRequest>;
   /** The budget's last answer for those requests. */
   allocation?: QueueAllocation;
+  /** Set once a task of the step has left a file. `later` are the queues of the steps that follow it. */
+  maker?: { window: FileWindow; later: StepQueue[] };
 }
 
 interface GrantRequest {
@@ -56,6 +60,7 @@ export class TaskGrants {
   /** The queues that have requests waiting. */
   readonly #nonEmpty = new Set<StepQueue>();
   readonly #bySignature: Map<string, StepQueue>;
+  readonly #graph: WorkflowGraph;
   readonly #permits: PermitClient;
   readonly #budget: Budget;
   /** The budget's record of what this stream uses. */
@@ -77,6 +82,7 @@ export class TaskGrants {
     { budget, permits }: Pick<NodeServices, "budget" | "permits">,
     processors: () => readonly ProcessorHandle[],
   ) {
+    this.#graph = graph;
     this.#permits = permits;
     this.#processors = processors;
     this.#budget = budget;
@@ -112,7 +118,16 @@ export class TaskGrants {
 
   /** Why tasks are queued for a grant or wait for their destination, if any do. */
   get wait(): GrantWait | undefined {
-    const waiting = ({ requests, unsent }: StepQueue): number => requests.size + unsent.size;
+    const held = this.#queues.find(isHeldForFiles);
+    const wait = this.#ownWait;
+    if (!held?.fileLimit) return wait;
+    const note = `"${held.step.name}" is held back, because ${describeBacklog(held.fileLimit.backlog)}`;
+    return wait ? { ...wait, reason: `${wait.reason}, and ${note}` } : { kind: "service", reason: note };
+  }
+
+  /** The wait of the fullest queue that does not merely wait for later steps. */
+  get #ownWait(): GrantWait | undefined {
+    const waiting = (queue: StepQueue): number => (isHeldForFiles(queue) ? 0 : queue.requests.size + queue.unsent.size);
     const queue = this.#queues.reduce((fullest, other) => (waiting(other) > waiting(fullest) ? other : fullest));
     if (waiting(queue) === 0) return undefined;
     const { step, inFlight, requests, unsent } = queue;
@@ -145,6 +160,7 @@ export class TaskGrants {
     if (message[0] === "release") {
       requests.delete(id);
       this.#end(known!, message[2], message[3]);
+      if (message[2].kind === "done") this.#recordFiles(known!.queue, message[3], !!message[4]);
       // `answer` will allocate anyway if there are new requests.
       return this.#unanswered.length > 0 ? undefined : this.#grantQueued();
     }
@@ -159,6 +175,8 @@ export class TaskGrants {
     requests.set(id, request);
     // This task began without asking and has turned out to wait, so the budget only counts it.
     if (message[0] === "waiting") return this.#begin(request);
+    // The first task of a step that never waits runs without a grant, so only a request tells of its file.
+    if (message[6] && !queue.maker) this.#recordFiles(queue, 0, true);
     this.#nonEmpty.add(queue);
     queue.requests.add(request);
     addCount(this.#queuedItems, request.item, 1);
@@ -223,6 +241,14 @@ export class TaskGrants {
     return this.#processors().reduce((sum, processor) => sum + (this.#heldBytes.get(processor) ?? 0), 0);
   }
 
+  #recordFiles(queue: StepQueue, ms: number, hasFiles: boolean): void {
+    if (hasFiles && !queue.maker) {
+      const later = laterSteps(this.#graph, queue.index).map((index) => this.#queues[index]!);
+      queue.maker = { window: new FileWindow(ms, queue.inFlight), later };
+    }
+    queue.maker?.window.recordEnd(ms, hasFiles);
+  }
+
   /** Asks the budget how many of the queue's requests may start now. */
   #allocate(queue: StepQueue): number {
     const processors = this.#processors();
@@ -231,6 +257,7 @@ export class TaskGrants {
       hosts: new Set(processors.map(({ host }) => host)).size || 1,
       heldBytes: this.#totalHeldBytes,
     };
+    queue.fileLimit = fileLimitOf(queue, load.slots);
     const allocation = this.#budget.allocate(this.#account, load, [
       { queue, rank: 0, available: queue.requests.size },
     ])[0]!;
@@ -280,6 +307,21 @@ export class TaskGrants {
     this.#budget.end(this.#account, queue, grant, { outcome, ms }, needsVerdict(outcome) ? onVerdict : undefined);
     if (request.waits) addCount(this.#waitingItems, request.item, -1);
   }
+}
+
+function isHeldForFiles({ requests, allocation }: StepQueue): boolean {
+  return requests.size > 0 && allocation?.bottleneck === "files";
+}
+
+/** Backpressure on disk. The backlog is the requests of later steps that wait for a grant. */
+function fileLimitOf({ maker, inFlight }: StepQueue, slots: number): StepQueue["fileLimit"] {
+  if (!maker?.window.makesFiles || maker.later.length === 0) return undefined;
+  const fullest = maker.later.reduce((a, b) => (b.requests.size > a.requests.size ? b : a));
+  const backlog = { count: fullest.requests.size, step: fullest.step.name };
+  return {
+    max: maker.window.update({ backlog: backlog.count, newCount: 0, inFlight, slots }, performance.now()),
+    backlog,
+  };
 }
 
 function addCount(counts: Map<number, number>, key: number, change: number): void {

@@ -31,6 +31,7 @@ import type { NodeCache } from "../../cache/node-cache.ts";
 import { CacheLookups } from "./cache-lookups.ts";
 import type { FairClaims } from "./fair-claims.ts";
 import { Fetcher } from "./fetcher.ts";
+import { FileBackpressure } from "./file-backpressure.ts";
 import { JobClaimer } from "./job-claimer.ts";
 import { makeWay } from "./make-way.ts";
 import { relieveMemory } from "./memory-relief.ts";
@@ -49,7 +50,7 @@ export interface DispatcherOptions {
   machine: MachineMonitor;
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
-  store: Pick<Store, "runs" | "cache" | "temporaryFiles">;
+  store: Pick<Store, "backlogs" | "runs" | "cache" | "temporaryFiles">;
   cache: NodeCache;
   /** Asks the batcher for a batch, because there is something to commit or room for more work. */
   wake: () => void;
@@ -82,6 +83,7 @@ export class Dispatcher {
   readonly claimer: JobClaimer;
   readonly fair: FairClaims;
   readonly outbox: ReportOutbox;
+  readonly files: FileBackpressure;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
   /** The budget's record of this dispatcher. `active` lists the queues that have tasks in flight. */
@@ -133,6 +135,7 @@ export class Dispatcher {
       ...this.placer.workers.flatMap((worker) => worker.tasks),
     ]);
     this.fair = this.claimer.fair;
+    this.files = new FileBackpressure(options.store.backlogs, () => this.placer.slots);
     this.#logs = new TaskLogs(options.print, (bytes) => this.#addUnsent(bytes));
     this.outbox = new ReportOutbox({
       wake: options.wake,
@@ -509,6 +512,7 @@ export class Dispatcher {
       this.#options.notice(`"${queue.step.name}" has changed in the workflow's file; restart to load the change`);
     }
     this.#logs.close(task);
+    this.files.onEnd(task, result);
     this.#finished.push({ job, spec, args, result, lastReport });
     this.#addUnsent(result.value.length);
   }

@@ -12,6 +12,7 @@ import {
   type QueueOffer,
 } from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
+import { describeBacklog } from "../../admission/file-window.ts";
 import { reasonFor } from "../../admission/reasons.ts";
 import type { Changes, Claim, QueueHead } from "../../store/batch.ts";
 import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts";
@@ -107,7 +108,8 @@ export class JobClaimer {
       this.#bottlenecks.set(queue, bottleneck);
       const { inFlight, limits } = this.#budget.admission.limiter(queue);
       // More slots help if this node is the bottleneck, which includes a limiter at its maximum for one node.
-      if (count === 0 && (bottleneck !== "limiter" || inFlight >= limits.max)) this.backlog = "needs slots";
+      const isOfNode = bottleneck === "limiter" ? inFlight >= limits.max : bottleneck !== "files";
+      if (count === 0 && isOfNode) this.backlog = "needs slots";
       else if (this.backlog === "none") this.backlog = "some";
     }
     return allocations;
@@ -132,7 +134,12 @@ export class JobClaimer {
     const runnable = this.#heads.filter(({ queueId, isLimited }) => {
       const queue = this.#queues.get(queueId);
       // `lastCut` is set if the limiter has lowered its limit because the service was overloaded.
-      return queue && !isLimited && !this.#budget.admission.limiter(queue).lastCut;
+      return (
+        queue &&
+        !isLimited &&
+        this.#bottlenecks.get(queue) !== "files" &&
+        !this.#budget.admission.limiter(queue).lastCut
+      );
     });
     // The list goes into the node's report with each heartbeat, so its length is bounded.
     return [...new Set(runnable.map(({ queueId }) => queueId))].slice(0, 4 * reportedQueuesMax);
@@ -162,6 +169,8 @@ export class JobClaimer {
         queued: limiter.isQueueing || undefined,
       };
       const bottleneck = this.#bottlenecks.get(queue);
+      if (bottleneck === "files" && queue.fileLimit)
+        return { ...report, limit: inFlight, held: true, reason: describeBacklog(queue.fileLimit.backlog) };
       if (this.pinned && bottleneck !== "doubt")
         return { ...report, limit: this.pinned, reason: "that number is fixed (see --in-flight)" };
       // If the node is full, the limit is what is in flight now. Otherwise it is what the queue could have if it were

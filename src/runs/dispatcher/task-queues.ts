@@ -14,8 +14,11 @@ import {
   queueIdOf,
   signature,
   undoSignature,
+  INPUT,
   type Step,
+  type WorkflowGraph,
 } from "../../workflow/graph.ts";
+import { laterSteps } from "../../workflow/later-steps.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { BudgetQueue } from "../../admission/allocate.ts";
 import type { TaskShare } from "../../admission/group-shares.ts";
@@ -36,6 +39,15 @@ export interface TaskQueue extends BudgetQueue {
   prechecks?: TaskQueue;
   /** The last claim also had tasks that need no permit, because their runs began before a deploy added the limit. */
   hasUnlimitedTasks?: boolean;
+  /** Lists the queues of the steps that follow this one, whether or not this node serves them. */
+  laterQueues?: () => LaterQueue[];
+}
+
+export interface LaterQueue {
+  id: number;
+  /** The name of the queue's step. */
+  step: string;
+  isLimited: boolean;
 }
 
 /** A claimed job, from its claim to its end. */
@@ -55,6 +67,9 @@ export interface ClaimedTask extends WorkerTask {
   preemptedFor?: string;
 }
 
+/** One statement counts the jobs of all the queues that follow a step, and this bounds its size. */
+const laterQueuesMax = 64;
+
 /** `graphs` are the workflows whose code this node has loaded. */
 export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): TaskQueue[] {
   return graphs.flatMap(({ graph }) => {
@@ -62,13 +77,18 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
       const id = queueIdOf(pool, signature);
       return { id, signature, workflow: graph.name, task, step, inFlight: 0, usualMs: undefined };
     };
-    return graph.steps.flatMap((step) => {
+    return graph.steps.flatMap((step, index) => {
       if (!hasLabels(step, labels)) return [];
       const stepSignature = signature(graph, step);
       // Every step gets an undo queue, even if it has no undo now. A run that began when the step had an undo then
       // fails with a clear error, instead of waiting for ever. An undo is always a plain function, so `via` is cleared.
       const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
       const tasks = queueOf(stepSignature, step.name, step);
+      let later: LaterQueue[] | undefined;
+      tasks.laterQueues = () =>
+        (later ??= laterSteps(graph, index)
+          .flatMap((at) => queuesOfStep(graphs, pool, graph, at))
+          .slice(0, laterQueuesMax));
       if (step.limit?.computed) {
         tasks.prechecks = { ...tasks, signature: precheckSignature(stepSignature), step: asCheck(step) };
       }
@@ -82,6 +102,16 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
 /** Like the check of a run's input, a precheck or a look-up only looks at values, and needs nothing that its task reserves. */
 function asCheck(step: Step): Step {
   return { ...step, verb: "input", via: undefined, limit: undefined, resources: undefined };
+}
+
+/** A call stands for the steps of the workflow that it calls, too. */
+function queuesOfStep(graphs: Catalog["graphs"], pool: number, graph: WorkflowGraph, index: number): LaterQueue[] {
+  const step = graph.steps[index]!;
+  const child = graphs.find(({ hash }) => hash === step.child?.graph)?.graph;
+  const inChild = child ? laterSteps(child, INPUT).flatMap((later) => queuesOfStep(graphs, pool, child, later)) : [];
+  const own = signature(graph, step);
+  const queueOf = (of: string, isLimited: boolean): LaterQueue => ({ id: queueIdOf(pool, of), step: step.name, isLimited });
+  return [queueOf(own, !!step.limit), ...(step.cache ? [queueOf(lookupSignature(own), false)] : []), ...inChild];
 }
 
 /** The queue whose estimates apply to a claim. In a queue with prechecks, nearly all jobs that need no permit are those. */

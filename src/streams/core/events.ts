@@ -48,6 +48,8 @@ export interface ItemPace {
 export interface GrantCounts {
   waitingItems: number;
   queuedItems: number;
+  /** The items whose stored files stay on the disk until the item is committed. */
+  itemsWithFiles?: number;
 }
 
 /** `stored` is the input in the store's format, and `input` is the value that a processor gets. */

@@ -21,6 +21,7 @@ const itemsMax = {
   behindEachKey: 16,
   initialPrefetch: 64,
   prefetchPerProcessor: 400,
+  withFilesPerTask: 4,
 };
 /** Timers are late by a millisecond or more, so admissions may catch up by this much. */
 const catchUpMs = 2;
@@ -124,6 +125,7 @@ export function admissionDelayMs(owner: OwnerState, inputBytes: number): number 
     inFlight >= inFlightMax(owner) ||
     uncommitted.length >= itemsMax.uncommitted ||
     isConsumerBehind(owner) ||
+    holdsManyFiles(owner) ||
     (isLowLatency && grants.queuedItems > processorCount(owner)) ||
     lacksMemory(owner, inputBytes);
   if (isFull) return Infinity;
@@ -136,6 +138,12 @@ export function lacksMemory({ throttle: { itemBytes }, buffer, pipeline }: Owner
   const heldBytes = Math.max(pipeline.bytes + buffer.unconsumedBytes, pipeline.passes.size * itemBytes);
   const isEmpty = buffer.uncommitted.length + buffer.unconsumed.length === 0;
   return !isEmpty && heldBytes + Math.max(inputBytes, itemBytes) > limits.streamBytes;
+}
+
+/** While one slow item holds up the commits, the files of all later items stay on the disk. */
+function holdsManyFiles(owner: OwnerState): boolean {
+  const { itemsWithFiles = 0, waitingItems } = owner.throttle.grants;
+  return itemsWithFiles > itemsMax.withFilesPerTask * (processorCount(owner) + waitingItems + recentItems(owner) + 1);
 }
 
 function processorCount({ layouts }: OwnerState): number {

@@ -29,7 +29,7 @@ export class GrantClient {
   }
 
   /** `waits` says that the task is expected to leave the processor free. */
-  request(task: ProcessorTask, waits: boolean): void {
+  request(task: ProcessorTask, { waits, makesFiles }: { waits: boolean; makesFiles: boolean }): void {
     // A task's group is one step for one item, and `planned` is that step's entry in the plan.
     const { item, planned } = task.group;
     const id = ++this.#lastId;
@@ -37,7 +37,7 @@ export class GrantClient {
     task.grant = { id, waits };
     this.#unanswered.add(id);
     this.#pending.set(id, task);
-    this.#outbox.add(["request", id, item.number, planned.step, waits, task.spec!.precheck ?? null]);
+    this.#outbox.add(["request", id, item.number, planned.step, waits, task.spec!.precheck ?? null, makesFiles]);
   }
 
   /** Called when a task has begun, with or without a grant, and turns out to wait. */
@@ -95,9 +95,9 @@ export class GrantClient {
   }
 
   /** Gives up the task's grant or request. `ms` is how long the attempt took. */
-  release(task: ProcessorTask, outcome: AttemptOutcome, ms: number): void {
+  release(task: ProcessorTask, outcome: AttemptOutcome, ms: number, hasFiles = false): void {
     if (!task.grant) return;
-    this.#outbox.add(["release", task.grant.id, outcome, ms]);
+    this.#outbox.add(["release", task.grant.id, outcome, ms, hasFiles]);
     this.#pending.delete(task.grant.id);
     this.#calling.delete(task.grant.id);
     task.grant = undefined;

@@ -237,7 +237,7 @@ class Processor implements WorkerPlugin {
     if (!task.spec && !this.#createFirstSpec(task)) return false;
     // An attempt with a mode, such as a precheck, does not call the task's own function, so it needs no grant.
     if (task.spec!.mode || task.spec!.unjudged || task.grant || !stats.needsGrant) return true;
-    this.#grants.request(task, stats.waits);
+    this.#grants.request(task, stats);
     return false;
   }
 
@@ -295,13 +295,13 @@ class Processor implements WorkerPlugin {
     return false;
   }
 
-  #onAttemptEnd(task: ProcessorTask, { outcome, value, ms }: MeasuredResult): void {
+  #onAttemptEnd(task: ProcessorTask, { outcome, value, ms, keptBytes }: MeasuredResult): void {
     if (task.spec!.cache && this.#cache.takeEnd(task, outcome, value)) return this.#wake();
     // After an error that is typical of overload, the step's tasks need grants, so that admission can limit them.
     if (outcome.kind === "overloaded" || (needsVerdict(outcome) && outcome.overload.kind !== "unrecognized"))
       this.#runner.stepStats[task.group.planned.step]!.recordWait();
     const isHeld = this.#grants.awaitVerdict(task, outcome, (judged) => this.#applyOutcome(task, judged, value));
-    this.#grants.release(task, outcome, ms);
+    this.#grants.release(task, outcome, ms, keptBytes > 0);
     if (isHeld) task.state = "judging";
     else this.#applyOutcome(task, outcome, value);
     this.#wake();

@@ -37,6 +37,8 @@ export class StepStats {
   /** The first call of an async function needs a grant, although it has not been seen to yield yet. */
   readonly #isAsync: boolean;
   #calls = 0;
+  /** Whether the last task has left a file. */
+  makesFiles = false;
   #isFirstCall = true;
   #sample: CostSample | undefined;
   #totals: StepUsage | undefined;
@@ -58,11 +60,13 @@ export class StepStats {
   }
 
   /**
-   * Whether a task may call a service, has a limit or declares `resources`, so that the owner must admit each attempt.
+   * Whether a task may call a service, has a limit, declares `resources` or makes files, so that the owner must admit each attempt.
    */
   get needsGrant(): boolean {
     const { limit, resources } = this.#step;
-    return this.#quickEndsNeeded > 0 || (this.#isAsync && this.#calls === 0) || !!limit || !!resources;
+    return (
+      this.#quickEndsNeeded > 0 || this.makesFiles || (this.#isAsync && this.#calls === 0) || !!limit || !!resources
+    );
   }
 
   /**
@@ -127,7 +131,8 @@ export class StepStats {
     sample.partsMax = Math.max(sample.partsMax, partCount);
   }
 
-  recordAttempt(ms: number, usage: Usage | undefined): void {
+  recordAttempt(ms: number, usage: Usage | undefined, hasFiles: boolean): void {
+    this.makesFiles = hasFiles;
     if (!runsUsersCode(this.#step)) return;
     this.#totals ??= { step: this.#step.name, ...emptyTotals() };
     addUsage(this.#totals, ms, usage);

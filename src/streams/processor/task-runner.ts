@@ -193,13 +193,16 @@ export class TaskRunner {
    * The parts of a map compute one after another but wait at the same time, so their times add up and their waits do
    * not. Of an attempt's `ms`, its code executed for `threadMs`, and other tasks blocked it for `stalledMs`.
    */
-  #recordTimes({ group, spec, cores }: ProcessorTask, { ms, threadMs, stalledMs, usage }: MeasuredResult): void {
+  #recordTimes(
+    { group, spec, cores }: ProcessorTask,
+    { ms, threadMs, stalledMs, usage, keptBytes }: MeasuredResult,
+  ): void {
     const stats = this.stepStats[group.planned.step]!;
     const idleMs = Math.max(0, ms - threadMs);
     this.cores = this.attempts.size > 0 ? this.cores - cores : 0;
     // Only the task's own function or the input's schema ("check") counts, and not a precheck or a fallback.
     if (!spec!.mode || spec!.mode === "check") stats.recordDuration(ms);
-    if (!spec!.mode) stats.recordAttempt(ms, usage);
+    if (!spec!.mode) stats.recordAttempt(ms, usage, keptBytes > 0);
     group.timeMs += threadMs + stats.cores * idleMs;
     group.waitMs = Math.max(group.waitMs, (1 - stats.cores) * idleMs);
     group.wasDelayed ||= stalledMs > 0;

@@ -186,7 +186,15 @@ export type ToOwner =
   /** The processor has finished its share of the item, and sends nothing more about it. */
   | [kind: "done", item: number]
   /** Asks for a grant for a task that waits or has a limit. The owner answers "grant" or "queued" at once. */
-  | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: PrecheckResult | null]
+  | [
+      kind: "request",
+      requestId: number,
+      item: number,
+      step: number,
+      waits: boolean,
+      limit: PrecheckResult | null,
+      makesFiles?: boolean,
+    ]
   /** A task that has started, with or without a grant, turns out to wait without using its processor. */
   | [kind: "waiting", requestId: number, item: number, step: number]
   /** An `http` task that has a grant waits to send its request. */
@@ -194,7 +202,7 @@ export type ToOwner =
   /** A task of the item begins or ends a pause that overload has caused, in which it leaves its processor free. */
   | [kind: "paused", item: number, isPaused: boolean]
   /** The attempt has ended after `ms`, and gives up its grant. */
-  | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
+  | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number, hasFiles?: boolean]
   /** The head of a log is its first lines, which are always stored. The tail is its last lines. */
   | [kind: "log", line: TaskLogLine, isHead: boolean]
   /** An attempt has ended whose log went on past its head, so the log's tail can be stored. */
