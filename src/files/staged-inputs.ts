@@ -12,9 +12,10 @@ import type { StoredFile } from "../values/file.ts";
 import { layOut } from "./arrange.ts";
 import { smallFileBytes } from "./digests.ts";
 import { copyOne, copyTree } from "./disk.ts";
-import { DamagedFileError, fileError } from "./errors.ts";
+import { DamagedFileError, fileError, naming } from "./errors.ts";
 import type { FileStore, LocalFile } from "./file-store.ts";
 import { checkSealed, readOnlyMode, seal } from "./seal.ts";
+import { tryStableLink, type StableLink } from "./stable-link.ts";
 import type { TreeEntry } from "./tree.ts";
 import { filesAtOnce, replaceFiles } from "./values.ts";
 
@@ -27,6 +28,7 @@ export class StagedInputs {
   readonly #folder: string;
   readonly #byPath = new Map<string, StoredFile>();
   readonly #linked = new Map<StoredFile, LocalFile>();
+  #link: StableLink | undefined;
   #copiedBytes = 0;
   #entryCount = 0;
 
@@ -36,19 +38,23 @@ export class StagedInputs {
     this.#folder = folder;
   }
 
-  /** Returns the values with the paths of their files filled in. All their files must be stored. */
-  async stage(values: readonly Encoded[], signal: AbortSignal): Promise<Encoded[]> {
+  /**
+   * Returns the values with the paths of their files filled in. All their files must be stored. With `stableKey`, the
+   * paths depend only on that key if possible.
+   */
+  async stage(values: readonly Encoded[], signal: AbortSignal, stableKey?: string): Promise<Encoded[]> {
     const refs = values.flatMap(filesIn);
     const { folders, folderOf } = layOut(refs);
-    const pathOf = (folder: number, name = ""): string =>
-      join(this.#folder, folders.length > 1 ? `${folder}` : "", name);
-    const made = new Set<number>();
-    const wanted = folders.flatMap((layout, folder) => [...layout.values()].map((file) => ({ file, folder })));
-    await forEachLimited(wanted, filesAtOnce, async ({ file, folder }) => {
+    const { spares, filesDir } = this.#files;
+    await naming(`give the task the file "${refs[0]?.name}"`, () => spares.make(this.#folder));
+    this.#link = stableKey ? tryStableLink(filesDir, stableKey, this.#folder) : undefined;
+    const root = this.#link?.path ?? this.#folder;
+    const pathOf = (folder: number, name = ""): string => join(root, folders.length > 1 ? `${folder}` : "", name);
+    const wanted = folders.flatMap((layout, folder) => [...layout.values()].map((file, at) => ({ file, folder, at })));
+    await forEachLimited(wanted, filesAtOnce, async ({ file, folder, at }) => {
       signal.throwIfAborted();
       try {
-        if (!made.has(folder)) this.#makeFolder(pathOf(folder), made.size === 0);
-        made.add(folder);
+        if (at === 0 && folders.length > 1) spares.make(pathOf(folder));
         await this.#place(file, pathOf(folder, file.name), signal);
       } catch (error) {
         throw fileError(`give the task the file "${file.name}"`, error);
@@ -58,11 +64,6 @@ export class StagedInputs {
       values,
       refs.map((ref, index) => ({ ...ref, path: pathOf(folderOf[index]!, ref.name) })),
     );
-  }
-
-  #makeFolder(path: string, isFirst: boolean): void {
-    if (isFirst && path !== this.#folder) this.#files.spares.make(this.#folder);
-    this.#files.spares.make(path);
   }
 
   async #place(file: StoredFile, path: string, signal: AbortSignal): Promise<void> {
@@ -101,6 +102,8 @@ export class StagedInputs {
   }
 
   close(): void {
+    this.#link?.remove();
+    this.#link = undefined;
     for (const local of this.#linked.values()) local.release();
     // Blocking calls cost far less for a few small files, but would hold up other tasks for many or large ones.
     if (this.#entryCount <= 100 && this.#copiedBytes <= 16 * MiB) this.#files.spares.remove(this.#folder);

@@ -18,7 +18,7 @@ export function fileNewsOf(
   const [before, after] = oldState ? [oldState, elementsOf(result)[0]!].map(setsMentionedIn) : [];
   return {
     made: [...(madeSets ?? [])],
-    cached: "cache" in step && step.cache ? [...setsMentionedIn(result)] : [],
+    cached: step.cache ? [...setsMentionedIn(result)] : [],
     entered: [...(after ?? [])].filter((set) => !before!.has(set)),
     left: [...(before ?? [])].filter((set) => !after!.has(set)),
   };

@@ -157,6 +157,18 @@ describe("files", slow, () => {
     }
   });
 
+  it("have the same path each time that a cached task runs with them", async () => {
+    const p = project(`${helpers} export default workflow("w", (flow) => {
+      const made = flow.task("make", {}, (_, ctx) => make(ctx, "a", "text"));
+      const cat = command(({ made }) => ({ argv: ["sh", "-c", 'echo "$0"; cat "$0"; echo ran >> journal', made] }));
+      return flow.task("use", { made }, cat, { cache: true });
+    });`);
+    const run = () => p.json(["run", "flow.ts", "--no-cache"]);
+    const first = await run();
+    expect([await run(), p.journal()]).toEqual([first, ["ran", "ran"]]);
+    expect(first).toMatch(/\/a\ntext$/);
+  });
+
   it("are not hashed again while they are unchanged", async () => {
     const p = project(`${helpers} export default workflow("w", (flow) => flow.task("t", {}, () => file("big")));`);
     p.write("big", "a".repeat(1e6));

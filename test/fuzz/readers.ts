@@ -8,6 +8,8 @@ import { parseEntry } from "../../dist/admission/neighbours.js";
 import { readRecords } from "../../dist/cli/inputs/records.js";
 import { parseRequest } from "../../dist/cli/plan/request.js";
 import { prevalidate } from "../../dist/client/prevalidate.js";
+import { readSettings } from "../../dist/files/s3/settings.js";
+import { patternToRegExp } from "../../dist/workflow/outputs.js";
 import { encodeFrame, frameReader } from "../../dist/worker/protocol.js";
 import { workflow } from "../../dist/index.js";
 import { plan, readGraph, UnmetObjective, verify } from "../../dist/planner/index.js";
@@ -172,6 +174,14 @@ export const readers: Record<string, Reader> = {
     samples: samples.csv,
     read: (input, random) =>
       readFile(input, random.pick(["list.csv", "list.tsv"]), random.chance(0.6) ? schema : undefined),
+  },
+  "output pattern": {
+    samples: ["frame-[0-9]?.{png,jpg}", "[!a-z_]*.(1)+"],
+    read: (input) => patternToRegExp(input.toString("utf8", 0, 60)).test("frame-12.png"),
+  },
+  "S3 address": {
+    samples: ["s3://bucket/a/b c/", "s3://my.bucket"],
+    read: (input) => new URL(readSettings(String(input), { AWS_CONFIG_FILE: "/dev/null" }).bucketUrl),
   },
   sheet: { samples: [samples.sheet], read: (input) => readFile(input, "list.csv", schema) },
   list: {

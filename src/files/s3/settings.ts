@@ -26,7 +26,7 @@ export function readSettings(url: string, env: Env = process.env): S3Settings {
   const [, bucket, path = ""] = /^s3:\/\/([a-z\d][a-z\d.-]{1,61}[a-z\d])(?:\/([^?#\0]*))?$/.exec(url) ?? [];
   const parts = path.split("/").filter(Boolean);
   // The message leaves out the URL, in which someone may have put a secret.
-  if (!bucket || parts.includes(".") || parts.includes(".."))
+  if (!bucket || !URL.canParse(`https://${bucket}.s3`) || parts.includes(".") || parts.includes(".."))
     throw new InputError("files must be a folder or a URL of the form s3://bucket/prefix, with no credentials in it");
   const config = readProfile(env, "config");
   const region = env.AWS_REGION || env.AWS_DEFAULT_REGION || config.region || "us-east-1";

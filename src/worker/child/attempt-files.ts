@@ -1,5 +1,6 @@
 // The file values of one attempt. Before the task's function runs, this puts the files of its arguments into a folder of
 // the attempt's own. Afterwards it stores and publishes the files of the result. `Attempt` makes one only if it is needed.
+import { createHash } from "node:crypto";
 import { cpSync, lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileError } from "../../files/errors.ts";
@@ -40,7 +41,10 @@ export class AttemptFiles {
     for (const [index, arg] of args.entries())
       if (hasNewFiles(arg)) args[index] = await storeInputFiles(this.#files, arg);
     this.#inputs = new StagedInputs(this.#files, this.#folder.newSidePath());
-    return { ...call, args: await this.#inputs.stage(args, signal) };
+    return {
+      ...call,
+      args: await this.#inputs.stage(args, signal, call.step.cache && stableKeyOf(call.step.name, args)),
+    };
   }
 
   /**
@@ -103,6 +107,14 @@ export class AttemptFiles {
     for (const set of this.madeSets) this.#files.delete(set).catch(() => {});
     this.madeSets.clear();
   }
+}
+
+/** It is the same for equal values and files, in whichever sets the files are. */
+function stableKeyOf(stepName: string, args: readonly Encoded[]): string {
+  const hash = createHash("sha256").update(stepName);
+  for (const arg of args)
+    hash.update(mapFiles(arg, (ref) => (isStored(ref) ? { source: ref.name + ref.digest } : ref)));
+  return hash.digest("hex").slice(0, 32);
 }
 
 /** A path that leaves the folder through a symbolic link is not inside. */
