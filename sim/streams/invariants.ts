@@ -60,6 +60,7 @@ export class StoreChecker {
     check(row.committed === this.committed, () => `${row.committed} results are counted, and ${this.committed} stored`);
     check(row.stored >= this.storedInputs, () => "a stored input was lost");
     this.storedInputs = row.stored;
+    if (this.#world.hasPositions) this.#checkPosition();
     const states = db.sql<{ scan: string; state: Buffer }>("SELECT scan, state FROM stream_states").all();
     const scans = this.#world.recipe.definition.graph.steps.flatMap(({ verb, name }) => (verb === "scan" ? name : []));
     for (const { step, key, state } of db
@@ -97,6 +98,17 @@ export class StoreChecker {
         this.closings.set(closing.id, result);
         return result ?? [];
       });
+  }
+
+  #checkPosition(): void {
+    const { position } = this.#db.sql<{ position: Buffer | null }>("SELECT position FROM streams").get()!;
+    const last = position ? decode(position) : -1;
+    check(last === this.committed - 1, () => `the position ${String(last)} is stored with ${this.committed} results`);
+    const inputs = this.#db.sql<StreamChunk>("SELECT first, count FROM stream_chunks WHERE kind = 'inputs'").all();
+    check(
+      inputs.every(({ first, count }) => first + count > this.committed),
+      () => "inputs with results are still stored",
+    );
   }
 
   #checkResult(result: ItemResult): void {

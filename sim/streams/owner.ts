@@ -167,6 +167,7 @@ export class SimulatedOwner {
       case "pause-source":
       case "close-source":
         if (command.type === "pause-source") world.count("source paused");
+        else this.#source.close();
         return void (this.#isReading = false);
       case "commit":
         return this.#commit(command);
@@ -231,12 +232,19 @@ export class SimulatedOwner {
   #read(): void {
     const world = this.#world;
     world.after(world.random.between(0, world.inputGapMs), async () => {
-      const stored = this.#isReading && !this.hasCrashed ? await this.#source.next() : undefined;
-      if (stored === undefined) return;
-      if (stored === null) return this.send({ type: "source-ended", total: this.#source.total });
-      this.send(toInputEvent(stored));
-      if (this.#isReading) this.#read();
+      if (!this.#isReading || this.hasCrashed) return;
+      const pulled = this.#source.next();
+      // A source with positions waits for the virtual clock, which must therefore go on.
+      if (world.hasPositions && pulled instanceof Promise)
+        void pulled.then((stored) => world.after(0, () => this.#onInput(stored)));
+      else this.#onInput(await pulled);
     });
+  }
+
+  #onInput(stored: Encoded | null): void {
+    if (stored === null) return this.send({ type: "source-ended", total: this.#source.total });
+    this.send(toInputEvent(stored));
+    if (this.#isReading) this.#read();
   }
 
   #commit(command: CommitCommand): void {
@@ -265,7 +273,13 @@ export class SimulatedOwner {
     const { counts, isExhausted } = snapshotOf(this.#state);
     if (this.processors.size > 0) throw new Error("the stream stopped with processors open");
     if (isExhausted && this.#state.pipeline.bytes !== 0) throw new Error("the stream ended with bytes still counted");
-    await this.#tryCommit({ ...counts, chunks: [], states: [], releaseAs: isExhausted ? "completed" : "stopped" });
+    await this.#tryCommit({
+      ...counts,
+      ...this.#source.commitFields?.(counts),
+      chunks: [],
+      states: [],
+      releaseAs: isExhausted ? "completed" : "stopped",
+    });
     await this.#world.onOwnerStopped(this, isExhausted);
   }
 }

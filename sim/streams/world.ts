@@ -1,18 +1,22 @@
 // The world of one seed: a generated stream, the real store in memory and a virtual clock. It injects faults for a
 // while, resumes the stream whenever its owner is gone, and then requires the stream to end. simulator.ts runs it.
+import { setImmediate } from "node:timers/promises";
 import { SHARED_POOL } from "../../src/store/records.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import { Store } from "../../src/store/store.ts";
 import type { StreamObjective } from "../../src/store/stream-report.ts";
+import type { NewStream, StreamRecord } from "../../src/store/streams.ts";
 import type { step } from "../../src/streams/core/step.ts";
 import { Ownership } from "../../src/streams/ownership.ts";
-import { StreamSource } from "../../src/streams/source.ts";
+import { PositionedSource } from "../../src/streams/positioned-source.ts";
+import { StreamSource, type InputSource } from "../../src/streams/source.ts";
 import { FlyballError } from "../../src/values/errors.ts";
 import { SeededRandom } from "../random.ts";
 import { Clock } from "../clock.ts";
 import { StoreChecker } from "./invariants.ts";
 import { SimulatedOwner } from "./owner.ts";
+import { gapsAmong, SimulatedQueue } from "./queue.ts";
 import { StreamRecipe } from "./recipe.ts";
 import { openFiles } from "../../src/files/file-store.ts";
 
@@ -28,6 +32,8 @@ export class StreamWorld {
   readonly objective: StreamObjective;
   readonly isLive: boolean;
   readonly hasKeys: boolean;
+  /** Whether the inputs come from a source with positions, and not from a list. */
+  readonly hasPositions: boolean;
   readonly hostIds: string[];
   readonly inputGapMs: number;
   readonly pacedItemsMax: number;
@@ -50,6 +56,7 @@ export class StreamWorld {
     this.checker = new StoreChecker(db, this);
     this.objective = random.pick([{}, {}, { throughput: 100 }, { latency: 0.05 }]);
     this.isLive = random.chance(0.2);
+    this.hasPositions = seed % 3 === 1;
     this.hostIds = ["local", "second", "third"].slice(0, random.pick([1, 2, 3, 3]));
     this.inputGapMs = random.pick([0, 0, 5, 30]);
     this.pacedItemsMax = random.between(1, 8);
@@ -73,6 +80,9 @@ export class StreamWorld {
   delayMs(): number {
     return this.random.between(0, this.random.chance(0.05) ? 40 : 4);
   }
+
+  /** Resolves once all promises that wait for no I/O have settled. */
+  readonly settle = (): Promise<void> => setImmediate();
 
   injectFault(kind: string, probability: number): boolean {
     if (this.now >= this.#faultsUntil || !this.random.chance(probability)) return false;
@@ -100,6 +110,9 @@ export class StreamWorld {
     if (checker.committed !== recipe.itemCount)
       throw new Error(`the stream ended with ${checker.committed} results for ${recipe.itemCount} items`);
     checker.checkEnd();
+    const gaps = (await this.#store.streams.get("s"))!.gaps?.count ?? 0;
+    if (this.hasPositions && gaps !== gapsAmong(recipe.itemCount))
+      throw new Error(`the stream has counted ${gaps} gaps of ${gapsAmong(recipe.itemCount)}`);
   }
 
   async onOwnerStopped(owner: SimulatedOwner, isExhausted: boolean): Promise<void> {
@@ -140,30 +153,51 @@ export class StreamWorld {
     return id + 1;
   }
 
-  /** Another node takes the stream over, with the same inputs from the first. */
+  /** Another node takes the stream over. */
   async #startOwner(): Promise<void> {
     const { recipe, objective, isLive } = this;
     const { graph, hash } = recipe.definition;
     const store = this.#store;
     const lease = (this.#lease = { id: await this.#replaceLease() });
     const node = { store, codeDigests: {}, lease: () => lease.id, notice() {} };
-    const stream = { id: "s", workflow: graph.name, graph: hash, live: isLive, objective };
+    const kind = this.hasPositions ? "positioned" : "iterable";
+    const stream: NewStream = { id: "s", kind, workflow: graph.name, graph: hash, live: isLive, objective };
     const ownership = (await Ownership.acquire(node, stream, graph, new AbortController().signal))!;
-    const { key, committed } = ownership.record;
-    const inputs = Array.from({ length: recipe.itemCount }, (_, item) => recipe.inputOf(item));
-    const source = new StreamSource(
-      store.streams,
-      ownership.record,
-      inputs.slice(isLive ? committed : 0),
-      undefined,
-      openFiles({ filesDir: "no-files" }),
-    );
-    for (let item = 0; source.repeatsCommitted && item < committed; item++) await source.next();
+    const { record } = ownership;
+    const source = await (this.hasPositions ? this.#openQueue(record) : this.#openList(record));
     this.#owner = new SimulatedOwner(this, ownership, source, {
-      scanStates: await store.streams.states(key),
-      closings: await store.streamKeys.unfinishedClosings(key, committed),
+      scanStates: await store.streams.states(record.key),
+      closings: await store.streamKeys.unfinishedClosings(record.key, record.committed),
       keys: store.streamKeys,
     });
+  }
+
+  /** Gives the same inputs from the first. */
+  async #openList(record: StreamRecord): Promise<InputSource> {
+    const { recipe, isLive } = this;
+    const { committed } = record;
+    const inputs = Array.from({ length: recipe.itemCount }, (_, item) => recipe.inputOf(item));
+    const files = openFiles({ filesDir: "no-files" });
+    const source = new StreamSource(
+      this.#store.streams,
+      record,
+      inputs.slice(isLive ? committed : 0),
+      undefined,
+      files,
+    );
+    for (let item = 0; source.repeatsCommitted && item < committed; item++) await source.next();
+    return source;
+  }
+
+  #openQueue(record: StreamRecord): Promise<InputSource> {
+    const setTimer = (action: () => void, delayMs: number): (() => void) => {
+      let isSet = true;
+      this.after(delayMs, () => void (isSet && action()));
+      return () => void (isSet = false);
+    };
+    const { graph } = this.recipe.definition;
+    const runner = new SimulatedQueue(this);
+    return PositionedSource.open({ streams: this.#store.streams, record, graph, runner, notice() {}, setTimer });
   }
 
   async #injectFaults(): Promise<void> {

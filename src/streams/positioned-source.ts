@@ -27,6 +27,8 @@ export interface PositionedSourceOptions {
   graph: WorkflowGraph;
   runner: SourceRunner;
   notice(message: string): void;
+  /** Sets a timer, and returns a function that clears it. The simulator gives its own. */
+  setTimer?: (action: () => void, delayMs: number) => () => void;
 }
 
 /** The pause before a failed source is called again. It doubles until the source yields an input or lasts `healthyMs`. */
@@ -37,6 +39,11 @@ const noticeMs = 60_000;
 const reportedBlockMs = 3000;
 /** A source that has not repeated the stored inputs after this long may have lost them, and may be caught up. */
 const repeatMsMax = 5000;
+
+function setRealTimer(action: () => void, delayMs: number): () => void {
+  const timer = setTimeout(action, delayMs);
+  return () => clearTimeout(timer);
+}
 
 export class PositionedSource implements InputSource {
   readonly total = undefined;
@@ -65,7 +72,7 @@ export class PositionedSource implements InputSource {
   /** The latest failure, and how many there have been in a row. */
   #failure: { text: string; count: number; retryAt: number } | undefined;
   #restarts = 0;
-  #restartTimer: NodeJS.Timeout | undefined;
+  #cancelRestart = (): void => {};
   readonly #noticedAt = { gap: -Infinity, failure: -Infinity };
   #wake: (() => void) | undefined;
 
@@ -206,7 +213,8 @@ export class PositionedSource implements InputSource {
     this.#log("engine", `the source failed, and is called again in ${formatDuration(pauseMs)}: ${text}`);
     for (const line of stack?.split("\n") ?? []) this.#log("engine", line);
     this.#notice("failure", `failed, and is called again: ${this.#failure.text}`);
-    this.#restartTimer = setTimeout(() => {
+    const { setTimer = setRealTimer } = this.#options;
+    this.#cancelRestart = setTimer(() => {
       this.#restarts++;
       this.#callSource(this.#position);
     }, pauseMs);
@@ -240,7 +248,7 @@ export class PositionedSource implements InputSource {
   #end(): void {
     if (this.#state === "ended") return;
     this.#state = "ended";
-    clearTimeout(this.#restartTimer);
+    this.#cancelRestart();
     this.#call?.close();
     this.#options.runner.close();
     this.#wakeReader();

@@ -11,10 +11,11 @@ const faults = ["lost processor", "hung task", "cut link", "lost owner", "new le
 const commits = ["late commit", "failed commit", "repeated commit", "fenced commit"];
 const paths = ["restart", "scan hand-over", "slow consumer", "source paused", "memory pause", "drop"];
 const routes = ["value between nodes", "broken link between nodes", "results of a split list"];
+const sources = ["failed source", "repeated input", "expired input"];
 const blocks = ["task in nested blocks", "fallback of an element"];
 /** Each kind of event must happen more than five times, or the seeds have proved too little. */
 const tooRare = ({ counts }) =>
-  [...faults, ...commits, ...paths, ...routes, ...blocks].filter((kind) => (counts.get(kind) ?? 0) <= 5);
+  [...faults, ...commits, ...paths, ...routes, ...sources, ...blocks].filter((kind) => (counts.get(kind) ?? 0) <= 5);
 
 const title = "a stream keeps its promises through lost processors, links and owners, bad commits and new plans";
 test(`${title}, until each has happened often`, async () => {
@@ -63,6 +64,11 @@ test("a seed plays out alike each time", async () => {
 const stepAfter = (tamper) => (state, event, now) => (tamper(state), step(state, event, now));
 
 test.each([
+  [
+    "the commit of the source's position",
+    { sql: (sql) => sql.replace(/position = coalesce\((\S+), position\)/, "position = coalesce(position, $1)") },
+    /the position \d+ is stored with/,
+  ],
   [
     "the restart of later items that a scan may have counted",
     { step: stepAfter((state) => (state.hasScans = false)) },
