@@ -31,9 +31,12 @@ export class ServiceStore extends Queries {
     return { workflow, graph, ...(numbers![0] as Pick<ServiceOffer, "deploy" | "latestAtStart">) };
   }
 
-  /** The owner learns of the pause from its next commit. */
+  /** An owner learns of the pause from its next commit. Without one, raising `seq` defeats a takeover that has begun. */
   async pause(key: number): Promise<void> {
-    await this.write(["UPDATE flyball.streams SET paused = 1 WHERE key = $1", key]);
+    await this.sql.transact([
+      ["UPDATE flyball.streams SET paused = 1 WHERE key = $1", key],
+      [`UPDATE flyball.streams SET owner = NULL, seq = seq + 1 WHERE key = $1 AND ${unowned}`, key],
+    ]);
   }
 
   /** Also reopens a service whose source has ended, and lets older code have a service that no node runs. */

@@ -39,6 +39,8 @@ const noticeMs = 60_000;
 const reportedBlockMs = 3000;
 /** A source that has not repeated the stored inputs after this long may have lost them, and may be caught up. */
 const repeatMsMax = 5000;
+/** A worker that takes less time to start is not reported. */
+const startMsMax = 10_000;
 
 function setRealTimer(action: () => void, delayMs: number): () => void {
   const timer = setTimeout(action, delayMs);
@@ -225,6 +227,7 @@ export class PositionedSource implements InputSource {
     if (this.#state === "ended") return undefined;
     if (blockedMs >= reportedBlockMs) return `its source has blocked its process for ${formatDuration(blockedMs)}`;
     const now = performance.now();
+    if (this.#state === "starting" && now - this.#calledAt > startMsMax) return "its source waits for a worker process";
     const isHealthy = this.#state === "reading" && (this.#saysCaughtUp || now - this.#calledAt > restartPause.maxMs);
     if (!this.#failure || isHealthy) return undefined;
     const { text, count, retryAt } = this.#failure;

@@ -21,6 +21,7 @@ import { readTelemetry } from "../../dist/telemetry/settings.js";
 import { decode, encode, encodeList } from "../../dist/values/codec.js";
 import { stripUnknownFields } from "../../dist/values/description/strip.js";
 import { parseExactJson, parseJson } from "../../dist/values/json.js";
+import { readCursor } from "../../dist/client/result-cursor.js";
 import { describeSchema } from "../../dist/values/description/describe.js";
 import { parseBytes, parseDuration, parseRate } from "../../dist/values/units.js";
 import { hideUrlSecrets } from "../../dist/values/urls.js";
@@ -244,6 +245,7 @@ export const readers: Record<string, Reader> = {
     read: decode,
     refuses: (error) => error.name === "FlyballError",
   },
+  "result-cursor": quantity((text, what) => readCursor(text, what).item, -1, "19", "19:3"),
   duration: quantity(parseDuration, 0, "250ms", "1h 30m", "1.5 Days"),
   rate: quantity(parseRate, Number.MIN_VALUE, "30/s", "5 / 10s", "0.5/min"),
   size: quantity(parseBytes, 1, "500MB", "1.5 GiB", "1024"),

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { describeStores, slow } from "../support/needs.ts";
-import { jsonLines, project } from "../support/project.ts";
+import { isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { collect, endless, follow, outcomes, range, runningSums } from "../streams/support.ts";
-import { outputs, statusWhen, take } from "./support.ts";
+import { outputs, pidOf, statusWhen, take } from "./support.ts";
 
 const sums = `export default workflow("sums", (flow, n) => {
   const dir = flow.task("dir", { n }, ({ n }, ctx) => {
@@ -158,5 +158,31 @@ test(
       expect([code, jsonLines(stdout).length]).toEqual([0, 2]);
       expect((await user.json(["show", "s"])).objective).toEqual({ latency: 3600 });
     }
+  },
+);
+
+test(
+  "a node with one slot runs several services and runs, and sources that are slow to stop end with it",
+  slow,
+  async () => {
+    const service = (name) => `export const ${name} = workflow("${name}", { stream: { async *source() {
+    note("source", process.pid);
+    yield { value: "${name}", position: 0 };
+    await sleep(600_000);
+  } } }, (flow, input) => flow.task("same", { input }, ({ input }) => input));`;
+    const names = ["a", "b", "c", "d"];
+    const user = project(
+      `${names.map(service).join("\n")} export const run = workflow("run", (flow) => flow.task("one", {}, () => 1));`,
+    );
+    const engine = await user.open({ slots: 1 });
+    for (const name of names) expect(await outputs(engine, name, 1)).toEqual([name]);
+    expect(await (await engine.start("run")).result()).toBe(1);
+    await engine.services.pause("a");
+    await until(
+      "the paused source's worker to end",
+      () => user.journal("source").map(pidOf).filter(isAlive).length === 3,
+    );
+    await engine.close();
+    expect(user.journal("source").map(pidOf).filter(isAlive)).toEqual([]);
   },
 );
