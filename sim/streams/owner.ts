@@ -242,7 +242,8 @@ export class SimulatedOwner {
   }
 
   #onInput(stored: Encoded | null): void {
-    if (stored === null) return this.send({ type: "source-ended", total: this.#source.total });
+    const { total, hasEnded: isComplete } = this.#source;
+    if (stored === null) return this.send({ type: "source-ended", total, isComplete });
     this.send(toInputEvent(stored));
     if (this.#isReading) this.#read();
   }
