@@ -17,7 +17,7 @@ function work(state: number, { input }: { input: KeyedInput }): { state: number;
 function busyScan(name: string, isKeyInInput: boolean): Workflow<KeyedInput, number> {
   return workflow(name, (flow, input: Handle<KeyedInput>) => {
     const key = isKeyInInput ? input.get("key") : flow.task("key", { input }, ({ input }) => input.key);
-    return flow.scan("work", { input }, 0, work, { key });
+    return flow.scan("work", { input }, 0 as number, work, { key });
   });
 }
 

@@ -38,6 +38,8 @@ export interface KeyedCommit {
   closings: Closing[];
   /** `result` is undefined for an item that had nothing to close, which leaves no trace. */
   closed: { closing: Closing; result: Buffer | undefined; hasFailed: boolean }[];
+  /** A row to add to the journal of states, and the number below which its rows are deleted. See streams/key-journal.ts. */
+  journal?: { added: { number: number; data: Buffer } | undefined; doneBelow: number | undefined };
 }
 
 /** The column `kind`, which says what the idle clock may do to a key. An index holds the keys that are not `kept`. */
@@ -56,12 +58,23 @@ const digits = (number: number, count: number): string => String(number).padStar
  * with them, or nothing if the commit is refused.
  */
 export function keyedStatements(
-  { changes, closings, closed }: KeyedCommit,
+  { changes, closings, closed, journal }: KeyedCommit,
   owned: string,
   fence: unknown[],
 ): SqlStatement[] {
   const statements: SqlStatement[] = [];
   const add = (sql: string, ...params: unknown[]): unknown => statements.push([sql, ...fence, ...params]);
+  if (journal?.added)
+    add(
+      `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data) SELECT key, 'keys', $4, 1, $5
+       FROM flyball.streams WHERE key = (${owned}) ON CONFLICT (stream, kind, first) DO NOTHING`,
+      ...[journal.added.number, journal.added.data],
+    );
+  if (journal?.doneBelow)
+    add(
+      `DELETE FROM flyball.stream_chunks WHERE stream = (${owned}) AND kind = 'keys' AND first < $4`,
+      journal.doneBelow,
+    );
   for (const { id, position, step, key, seenMs } of closings)
     add(
       `INSERT INTO flyball.stream_closings (stream, id, inputs, step, key, seen) SELECT key, $4, $5, $6, $7, $8
@@ -140,6 +153,13 @@ export class StreamKeyStore extends Queries {
     return new Map(
       rows.map(({ key, state, seen, kind }) => [key, { state, seenMs: seen, isOpen: kind === kinds.open }]),
     );
+  }
+
+  /** The rows of the stream's journal of states, oldest first. */
+  journal(stream: number): Promise<{ number: number; data: Buffer }[]> {
+    const select =
+      "SELECT first AS number, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = 'keys' ORDER BY first";
+    return this.sql.query(select, stream);
   }
 
   /** The keys with an open window that were last seen at `seenMsMax` or before, the longest silent first. */

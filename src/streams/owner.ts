@@ -28,6 +28,7 @@ import { Supervisor } from "./supervisor.ts";
 import { NodeDiscovery } from "./transport/node-discovery.ts";
 import type { Closing } from "../store/stream-keys.ts";
 import { readKeys } from "./key-reads.ts";
+import { KeyJournal } from "./key-journal.ts";
 
 export interface StreamOwnerOptions {
   node: NodeServices;
@@ -64,6 +65,8 @@ export class StreamOwner {
   readonly supervisor: Supervisor;
   readonly #options: StreamOwnerOptions;
   readonly #state: OwnerState;
+  /** Absent for a graph with no keyed step. */
+  readonly #keys: KeyJournal | undefined;
   readonly #reader: SourceReader;
   readonly #pool: ProcessorPool;
   readonly #discovery: NodeDiscovery;
@@ -86,6 +89,7 @@ export class StreamOwner {
       { graph, objective, isLive: record.live, inputSalt, counts: record, scanStates, closings },
       performance.now(),
     );
+    this.#keys = this.#state.keyed && new KeyJournal(node.store.streamKeys, record, graph);
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     const onError = (error: unknown): void => this.#fail(error, "abort");
@@ -160,7 +164,7 @@ export class StreamOwner {
         );
       case "load-states":
       case "find-open-windows":
-        return void readKeys(this.#options.node.store.streamKeys, this.#options.ownership.record.key, command).then(
+        return void readKeys(this.#keys!, this.#options.ownership.record.key, command).then(
           (event) => this.send(event),
           (error: unknown) => this.#fail(error, "abort"),
         );
@@ -200,6 +204,7 @@ export class StreamOwner {
     const report = command.hasReport ? this.supervisor.report() : undefined;
     const startedAt = performance.now();
     const draft = { ...toCommitDraft(command, source), log: this.#pool.log.take(), report };
+    if (draft.keyed) draft.keyed = await this.#keys!.rewrite(draft.keyed, draft.idleMs);
     await ownership.commit(draft, this.#stopping.signal);
     this.supervisor.loadMeter.recordCommit(performance.now() - startedAt, command.entries.length, draft);
   }

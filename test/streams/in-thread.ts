@@ -7,9 +7,14 @@ import { externalLoss } from "../../dist/streams/transport/host.js";
 import { decode, encode } from "../../dist/values/codec.js";
 import { needsVerdict } from "../../dist/workflow/attempt.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
+import { readKeys } from "../../dist/streams/key-reads.js";
+import { MemoryKeys } from "../../dist/testing/memory-keys.js";
 
-/** `plan` returns a new plan. `nextFault` is asked at each turn, and may answer "replan" or "lose". */
-export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
+/**
+ * `plan` returns a new plan. `nextFault` is asked at each turn, and may answer "replan" or "lose". With `closesWindows`,
+ * the input comes to an end, and the results of the closing items are awaited too.
+ */
+export async function streamInThread(flow, inputs, { plan, nextFault, pick, closesWindows = false }) {
   const definition = definitionOf(flow);
   const { graph, hash } = definition;
   const counts = { stored: 0, committed: 0, failed: 0, dropped: 0 };
@@ -17,6 +22,7 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
   const plugins = new Map();
   const open = new Set();
   const results = [];
+  const keys = new MemoryKeys();
   let isCommitting = false;
 
   function carry(processor, messages, deliver) {
@@ -48,11 +54,14 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
   }
   function send(event) {
     const commands = step(state, event, performance.now());
-    for (const { type, processor, message, payload, entries } of commands) {
+    for (const command of commands) {
+      const { type, processor, message, payload, entries, keyed } = command;
+      keys.save(keyed?.changes ?? []);
       if (type === "open") start(processor);
       else if (type === "close") open.delete(processor);
       else if (type === "send") post(processor, message, payload);
       else if (type === "commit") isCommitting = true;
+      else if (type === "load-states" || type === "find-open-windows") void readKeys(keys, 0, command).then(send);
       else if (type === "deliver") results.push(...entries.map(({ result }) => result));
     }
     for (const { type, processor } of commands) if (type === "open") send({ type: "processor-ready", processor });
@@ -66,7 +75,8 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
 
   send({ type: "hosts", hosts: [{ id: "here", name: "here", slots: 99, share: 99 }] });
   replan();
-  for (let next = 0, deadline = Date.now() + 30_000; results.length < inputs.length; await turn()) {
+  const isUnfinished = () => (closesWindows ? !state.isExhausted : results.length < inputs.length);
+  for (let next = 0, deadline = Date.now() + 30_000; isUnfinished(); await turn()) {
     if (Date.now() > deadline) throw new Error(`the stream is stuck at item ${results.length}`);
     const fault = nextFault();
     if (fault === "lose") send({ type: "processor-lost", processor: pick([...open]), loss: externalLoss("was lost") });
@@ -74,7 +84,7 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
     if (next < inputs.length) {
       const input = encode(inputs[next++]);
       send({ type: "input", stored: input, input });
-    }
+    } else if (closesWindows) send({ type: "source-ended", total: next });
     send({ type: "advance", grants: { waitingItems: 0, queuedItems: 0 }, isLogDue: false });
     if (isCommitting && pick([true, false])) {
       isCommitting = false;

@@ -262,7 +262,8 @@ class Processor implements WorkerPlugin {
       attempt: 1 + (item.history?.restarts ?? 0),
       mode: firstMode(step),
       cache: step.cache && this.#cache.firstSpec(task),
-      round: item.salt ? 0 : this.#setup.round,
+      // A closing item is stored, so it keeps its keys in the next session of a live stream too.
+      round: item.salt || item.closing ? 0 : this.#setup.round,
       // `round` and `salt` go into the task's idempotency key. The salt includes the batch size, because a resumed
       // stream may have another size, and then the same part holds other elements.
       salt: itemSalt && step.batch ? `${itemSalt}/${step.batch}` : itemSalt,
