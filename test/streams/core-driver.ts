@@ -92,6 +92,12 @@ export function createDriver() {
       from(id, [["value", Number(item), stepOf(name)], { length: size * MiB }]),
     ],
     state: ([id, item, name, value]) => [from(id, [["state", Number(item), stepOf(name)], encode(Number(value))])],
+    /** The processor's node has sent the value on by itself. */
+    forwarded: ([id, item, name], { MiB: size = 0 }) => [
+      from(id, [["forwarded", Number(item), ["value", Number(item), stepOf(name)], size * MiB]]),
+    ],
+    freed: ([id, item, name]) => [from(id, [["freed", Number(item), stepOf(name)]])],
+    undelivered: ([id, item, host]) => [from(id, [["undelivered", Number(item), host]])],
     fail([id, item, name]) {
       const failed = ["failed", Number(item), stepOf(name), { task: name, attempt: 1, message: "threw" }];
       return [from(id, [failed])];
@@ -115,6 +121,8 @@ export function createDriver() {
     if (kind === "state") return `scan state for layout ${fields[0]}: ${payload ? decode(payload) : "initial"}`;
     if (kind === "admit")
       return `admit item ${fields[0]} on layout ${fields[1]}${fields[3] ? describeHistory(fields[3]) : ""}`;
+    if (kind === "route")
+      return `route of item ${fields[0]}: ${fields[2].map(([, id, host]) => `${id} on ${host}`).join(", ") || "none"}`;
     if (kind === "value") return `value of ${graph.steps[fields[1]].name} for item ${fields[0]}`;
     return `${kind} ${fields[0]}`;
   }

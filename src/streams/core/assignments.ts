@@ -1,6 +1,6 @@
 // Turns a plan into what each cluster runs and where its values go, for layouts.ts. It also makes the safe plan, the
 // default that placement.ts uses until the planner has made a plan.
-import type { Placement, Transfer } from "../../planner/index.ts";
+import type { Placement, Timetable } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import { collapseBlocks } from "./collapse-blocks.ts";
@@ -10,7 +10,7 @@ import type { Recipient } from "../transport/value-messages.ts";
 import { isOrdered } from "../../workflow/keyed.ts";
 
 /** The fields of a plan that a stream needs. The start times of its tasks are in seconds. */
-export type RunnablePlan = Placement & { readonly transfers?: readonly Transfer[] };
+export type RunnablePlan = Placement & Partial<Omit<Timetable, "clusters">>;
 
 export interface ClusterRouting {
   plannedSteps: PlannedStep[];

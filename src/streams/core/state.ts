@@ -128,8 +128,9 @@ export function createState(setup: OwnerSetup, now: number) {
       pace: undefined as ItemPace | undefined,
       /** Whether no item should queue behind another inside the processors. */
       isLowLatency: isLive || hasObjective(objective),
-      /** Whether items pass from processor to processor, so that each needs a second item ready. */
+      /** Whether items pass from processor to processor, so that the processors need spare items. */
       isPipelined: false,
+      finishGaps: { lastAt: now, lastGapMs: 0, layoutId: 0, skipped: Infinity, unevenness: 0 },
       /** The bound on the items in flight before the first result. Each result raises it by one. */
       initialItemsMax: Infinity,
       /** How many items have a task that waits without using its processor, or that is queued for a grant. */

@@ -5,6 +5,7 @@
 import { hasObjective } from "../../store/stream-report.ts";
 import { limits } from "../../values/limits.ts";
 import type { GrantCounts, ItemPace } from "./events.ts";
+import { recordFinish, spareItems, watchLayout } from "./pipeline-depth.ts";
 import type { Layout, OwnerState } from "./state.ts";
 import { isOrdered } from "../../workflow/keyed.ts";
 
@@ -40,7 +41,8 @@ export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, p
   const isUnpaced = isOnDesiredPlan && !throttle.pace;
   throttle.isLowLatency =
     isLive || objective.latency !== undefined || (objective.throughput !== undefined && !isUnpaced);
-  throttle.isPipelined = isOnDesiredPlan && layout!.clusters.length > 1;
+  throttle.isPipelined = isOnDesiredPlan && !layout!.isSafePlan && layout!.clusters.length > 1;
+  if (throttle.isPipelined) watchLayout(throttle.finishGaps, layout!.id, owner.pipeline.passes.size);
   throttle.initialItemsMax = layout?.isSafePlan ? initialItemsMaxOf(owner, layout) : Infinity;
 }
 
@@ -69,13 +71,14 @@ export function recordFinishedItem(owner: OwnerState, bytes: number): void {
   const { throttle } = owner;
   throttle.recentCount = recentItems(owner) + 1;
   throttle.recentAt = owner.now;
+  if (throttle.isPipelined) recordFinish(throttle.finishGaps, owner.now);
   // This is a peak that decays by a tenth with each item.
   throttle.itemBytes = Math.max(bytes, 0.9 * throttle.itemBytes);
 }
 
 /** Without a pace: one item for each processor, some spare items, and the items that wait without using a processor. */
 export function inFlightMax(owner: OwnerState): number {
-  const { pace, isLowLatency, isPipelined, initialItemsMax, grants } = owner.throttle;
+  const { pace, isLowLatency, isPipelined, initialItemsMax, grants, finishGaps } = owner.throttle;
   if (pace) return pace.inFlightMax + itemsBehindKeys(owner);
   const processors = processorCount(owner);
   // One finished item says nothing about the rate, so it is not counted. Slow items then get no prefetch, and never
@@ -84,13 +87,13 @@ export function inFlightMax(owner: OwnerState): number {
   const prefetchMax = itemsMax.initialPrefetch + owner.buffer.consumedCount;
   // Subtracting 0.25 keeps a tiny fraction from being rounded up to a whole item.
   const prefetch = Math.ceil(Math.min(recent, prefetchMax, itemsMax.prefetchPerProcessor * processors) - 0.25);
-  // In a pipelined plan items move between processors, so each processor needs a second item ready. `queuedItems` wait
-  // for a grant, and `waitingItems` for something like a network call.
+  // `queuedItems` wait for a grant, and `waitingItems` for something like a network call.
+  const plan = isPipelined && owner.layouts.current?.plan;
+  const between = plan ? spareItems(plan, processors, processors + grants.waitingItems, finishGaps) : 0;
   // A plan for an objective has no pace only if the objective cannot be met, and then the throughput counts most.
   const spare = isLowLatency
-    ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk +
-      (isPipelined && hasObjective(owner.objective) ? processors : 0)
-    : Math.max(isPipelined ? processors : 0, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
+    ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk + (hasObjective(owner.objective) ? between : 0)
+    : Math.max(between, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
   const working = Math.min(processors + spare, initialItemsMax + owner.buffer.consumedCount);
   return Math.min(itemsMax.inFlight, Math.floor(working + grants.waitingItems + itemsBehindKeys(owner)));
 }

@@ -71,6 +71,8 @@ class Processor implements WorkerPlugin {
   #isMidMessage = false;
   #isSenderStalled = false;
   #stallTimer: NodeJS.Timeout | undefined;
+  /** Whether a whole message has come since tasks last ran. */
+  #hasNewMessage = false;
   #isLooping = false;
 
   constructor(definition: WorkflowDefinition, setup: ProcessorSetup, { send, writeStatus }: PluginContext) {
@@ -101,13 +103,15 @@ class Processor implements WorkerPlugin {
 
   onMessages(messages: unknown[], blobs: Buffer[]): void {
     (messages as ToProcessor[]).forEach((message, index) => this.#handle(message, blobs[index]!));
+    this.#hasNewMessage = true;
     this.#wake();
   }
 
   /**
    * A large value takes several reads from the pipe. No task starts until the last read, because running a task after
-   * each read would delay the value many times. But if the sender stalls, as it does during a commit to SQLite, a
-   * plan without a pace goes on with its ready tasks.
+   * each read would delay the value many times. But tasks get a turn after each whole message, or a queue of large
+   * values would keep the processor from working on the first of them. And if the sender stalls, as it does during a
+   * commit to SQLite, a plan without a pace goes on with its ready tasks.
    */
   setReceiving(isMidMessage: boolean): void {
     this.#isMidMessage = isMidMessage;
@@ -173,7 +177,7 @@ class Processor implements WorkerPlugin {
     const runner = this.#runner;
     let sliceStartedAt = performance.now();
     for (let task; (task = this.#ready.pop());) {
-      if (this.#isMidMessage && (!this.#isSenderStalled || task.group.item.program.isPaced)) {
+      if (this.#isMidMessage && !this.#hasNewMessage && (!this.#isSenderStalled || task.group.item.program.isPaced)) {
         this.#ready.push(task);
         break;
       }
@@ -197,6 +201,7 @@ class Processor implements WorkerPlugin {
       if (task.state === "running") this.#markWaiting(task);
       if (performance.now() - sliceStartedAt < sliceMs[sliceKind] && !this.#outbox.isFull) continue;
       this.#flushAndIdle();
+      this.#hasNewMessage = false;
       await new Promise(setImmediate);
       sliceStartedAt = performance.now();
     }
