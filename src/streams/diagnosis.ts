@@ -1,8 +1,7 @@
 // Decides what really bounds a running stream's rate. A plan knows only the costs that it was given, so what the owner
 // sees its items wait for counts first. reporter.ts calls this. Rates are in items a second.
 import type { Graph as CostGraph } from "../planner/index.ts";
-import { limits } from "../values/limits.ts";
-import { formatBytes, formatDuration, formatRate } from "../values/units.ts";
+import { formatDuration, formatRate } from "../values/units.ts";
 import type { HoldUp } from "./core/hold-up.ts";
 import { tightestBound, type Bottleneck } from "./replanning/bottleneck.ts";
 import type { SharedLoad } from "./replanning/shared-bounds.ts";
@@ -34,7 +33,7 @@ const holdUps: Record<Exclude<HoldUp, "source">, Bottleneck> = {
   store: { kind: "store", text: "the store, whose commits are slow" },
   memory: {
     kind: "memory",
-    text: `memory, since the items under way fill the stream's ${formatBytes(limits.streamBytes)}`,
+    text: "memory, since the items under way fill what a stream or a processor may hold",
     remedy: "Smaller values would help, such as paths in place of contents",
   },
 };

@@ -121,6 +121,7 @@ export class StreamOwner {
       ...core,
       cacheReport: this.#pool.cache.report,
       cacheWaitReason: this.#pool.cache.waitReason,
+      holdUp: core.holdUp ?? (this.#pool.lacksMemory ? "memory" : undefined),
       grantWait: this.#pool.grants.wait,
       sourceMs: this.#reader.busyMs,
       sourceWorkerMs: this.#options.source.workerMs ?? 0,

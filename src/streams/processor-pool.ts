@@ -86,6 +86,11 @@ export class ProcessorPool {
     this.#handles.get(processor)!.outbox.add(message, payload);
   }
 
+  /** Whether some processor keeps a ready task from starting for lack of memory. */
+  get lacksMemory(): boolean {
+    return [...this.#handles.values()].some(({ lacksMemory }) => lacksMemory);
+  }
+
   flush(): void {
     for (const { outbox } of this.#handles.values()) outbox.flush();
   }
@@ -150,6 +155,8 @@ export class ProcessorPool {
         this.grants.recordUsage(handle, message[2], message[3]);
         for (const totals of message[4]) addToStep(this.usage, totals.step, totals);
         return this.#onCosts(message[1]);
+      case "lacks-memory":
+        return void (handle.lacksMemory = message[1]);
       case "echo":
         return handle.echoWaiters.shift()?.();
       default:

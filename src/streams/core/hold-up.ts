@@ -17,7 +17,7 @@ export function holdUpOf(owner: OwnerState): HoldUp | undefined {
   const isKeepingUp = !next || (source.state === "reading" && owner.now - next.arrivedAt < shortWaitMs);
   if (isKeepingUp) return source.state === "reading" ? "source" : undefined;
   // `passes` has one entry for each item that is in the processors.
-  if (pipeline.passes.size >= inFlightMax(owner)) return pipeline.bytes > limits.streamBytes ? "memory" : undefined;
+  if (pipeline.passes.size >= inFlightMax(owner)) return undefined;
   // Either the next input is not stored yet, or most of the room goes to items that only wait for their commit.
   if (!hasBacklog(owner) || (buffer.pending?.entries.length ?? 0) > pipeline.passes.size) return "store";
   return lacksMemory(owner, next.input.length) ? "memory" : undefined;

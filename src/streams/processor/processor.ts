@@ -68,6 +68,8 @@ class Processor implements WorkerPlugin {
   #deferred: ProcessorTask[] = [];
   /** While the owner is short of memory, the items after this one start no task. */
   #pauseAfter = Infinity;
+  /** Whether a task is deferred for lack of memory, and what the owner was last told of that. */
+  readonly #lacksMemory = { now: false, reported: false };
   #isMidMessage = false;
   #isSenderStalled = false;
   #stallTimer: NodeJS.Timeout | undefined;
@@ -164,6 +166,7 @@ class Processor implements WorkerPlugin {
   }
 
   #wake(): void {
+    this.#lacksMemory.now = false;
     if (this.#deferred.length > 0)
       for (const task of this.#deferred.splice(0)) if (task.state === "ready") this.#ready.push(task);
     if (this.#isLooping) return;
@@ -206,6 +209,8 @@ class Processor implements WorkerPlugin {
       sliceStartedAt = performance.now();
     }
     this.#isLooping = false;
+    const memory = this.#lacksMemory;
+    if (memory.now !== memory.reported) this.#outbox.add(["lacks-memory", (memory.reported = memory.now)]);
     this.#flushAndIdle();
   }
 
@@ -235,6 +240,7 @@ class Processor implements WorkerPlugin {
     // Don't delay a task that already holds a grant or a claim on a cached result, which the oldest item may be waiting for.
     const lacksMemory = !task.grant && !task.spec?.cache?.claim && !this.#hasRoom(item.number);
     const lacksCore = this.#runner.cores > occupiedCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice);
+    this.#lacksMemory.now ||= lacksMemory;
     if (lacksMemory || lacksCore) {
       this.#deferred.push(task);
       return false;

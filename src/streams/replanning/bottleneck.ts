@@ -1,7 +1,7 @@
 // Names what bounds a stream's rate. A plan is bounded by its processors, its scans and its transfers. Every other
 // resource that items need is a `RateBound`, so to make plans count a new resource, add a bound to `PlanEnvironment`.
 // propose.ts caps each plan by those bounds, and advice.ts and ../diagnosis.ts put them into words.
-import type { Plan } from "../../planner/index.ts";
+import type { Graph, Plan } from "../../planner/index.ts";
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import type { BottleneckKind } from "../../store/stream-report.ts";
 
@@ -22,12 +22,13 @@ export function tightestBound(bounds: readonly RateBound[] = []): RateBound | un
   return bounds.toSorted((a, b) => a.rate - b.rate)[0];
 }
 
-/** `isScan` tells the ids of the tasks that take items one at a time. */
-export function bottleneckOfPlan(plan: Plan, isScan: (id: string) => boolean): Bottleneck {
+export function bottleneckOfPlan(plan: Plan, graph: Graph): Bottleneck {
   const { kind, cluster = 0, tasks = [] } = plan.bottleneck ?? {};
-  // A scan that is alone on its processor fills that processor, and more processors would not help.
-  const ids = kind === "processor" ? plan.clusters[cluster]!.tasks.map(({ id }) => id) : [];
-  const scan = kind === "ordered" ? tasks[0] : ids.length === 1 ? ids.find(isScan) : undefined;
+  // If a scan (an `ordered` task) takes nearly all the time of the busiest processor, more processors would not help.
+  const ids = new Set(kind === "processor" ? plan.clusters[cluster]!.tasks.map(({ id }) => id) : []);
+  const busiest = graph.tasks.filter(({ id }) => ids.has(id));
+  const total = busiest.reduce((sum, { time }) => sum + time, 0);
+  const scan = kind === "ordered" ? tasks[0] : busiest.find(({ ordered, time }) => ordered && time > 0.9 * total)?.id;
   if (scan !== undefined) return { kind: "scan", text: `the scan "${scan}", which takes items one at a time` };
   const text = describeBottleneck(plan);
   if (kind !== "ports" && kind !== "transfer") return { kind: "processors", text };

@@ -47,11 +47,10 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
 /** The best plan, with its capacity cut to what the other resources allow. */
 function planWithinBounds(env: PlanEnvironment, target: PlanTarget): Omit<PlanProposal, "spansNodes"> {
   const candidate = choosePlan(env, target);
-  const isScan = (id: string): boolean => env.graph.tasks.some((task) => task.id === id && task.ordered);
   const { link, capacity } = candidate;
   // A plan that a link holds back is timed for the link's rate, or for slightly less.
   const own = {
-    ...(link && capacity > 0.95 * link.rate ? link : bottleneckOfPlan(candidate.plan, isScan)),
+    ...(link && capacity > 0.95 * link.rate ? link : bottleneckOfPlan(candidate.plan, env.graph)),
     rate: capacity,
   };
   const bottleneck = tightestBound([own, ...(env.bounds ?? [])])!;

@@ -106,9 +106,11 @@ export class Replanner {
 
   /** The tightest bound on the chosen plan's rate from outside its processors, as it was last measured. */
   get bound(): RateBound | undefined {
-    const { bottleneck, spansNodes } = this.chosen?.proposal ?? {};
+    const { bottleneck, own, spansNodes } = this.chosen?.proposal ?? {};
     const measured = this.#load?.bounds.filter(({ kind }) => kind !== "cores" || !spansNodes) ?? [];
-    return tightestBound(bottleneck?.kind === "link" ? [...measured, bottleneck] : measured);
+    // The bound of a link, or of a scan's hottest key, changes only with a new plan.
+    const isPlanned = bottleneck?.kind === "link" || (bottleneck?.kind === "scan" && bottleneck.rate < own!.rate);
+    return tightestBound(isPlanned ? [...measured, bottleneck] : measured);
   }
 
   /** Plans again if that is due. The promise has a decision (an explanation for `flyball why`) if the plan changed. */

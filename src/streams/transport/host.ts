@@ -89,4 +89,5 @@ export interface ProcessorHandle {
   outbox: Outbox<ToProcessor>;
   /** The callbacks for the "echo" messages that the processor has not sent back yet, oldest first. */
   echoWaiters: (() => void)[];
+  lacksMemory?: boolean;
 }

@@ -209,6 +209,8 @@ export type ToOwner =
   | [kind: "log-ended", item: number, task: string]
   /** `heldBytes` is the memory that the running tasks hold. */
   | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number, totals: StepUsage[]]
+  /** Whether the processor keeps a ready task from starting for lack of memory. */
+  | [kind: "lacks-memory", lacksMemory: boolean]
   /** A task was told to stop and did not, so the processor must be killed once its present items have ended. */
   | [kind: "retiring", leftover?: Leftover]
   /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
