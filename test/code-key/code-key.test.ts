@@ -13,7 +13,7 @@ const editsOf = ({ files, depth = "" }: Case) =>
 const script = join(import.meta.dirname, "print-keys.mjs");
 const { write, path, cli } = project(undefined, { atEnd: afterAll });
 /** For each case: the keys of the project as it is, of a copy in another folder, and after each edit. */
-const keys = new Map<string, any[]>();
+const keys = new Map();
 
 function writeVariant(folder: string, { files, links = {}, depth = "" }: Case, edited: number) {
   let index = 0;
@@ -39,7 +39,7 @@ beforeAll(async () => {
 });
 
 test.each(Object.entries(cases))("%s", (name, one) => {
-  const [{ key, again }, moved, ...edited] = keys.get(name)!;
+  const [{ key, again }, moved, ...edited] = keys.get(name);
   if (one.unknown) return expect(key.unknown).toContain(one.unknown);
   expect(key.unknown).toBeUndefined();
   expect(Object.keys(key.files).sort()).toEqual(one.reads ?? []);

@@ -22,7 +22,7 @@ export interface Resolution {
 }
 
 // `import` would first scan this CommonJS package for its exports, which takes longer than loading it.
-const { ResolverFactory } = createRequire(import.meta.url)("oxc-resolver") as typeof OxcResolver;
+const loadOxcResolver = (): typeof OxcResolver => createRequire(import.meta.url)("oxc-resolver") as typeof OxcResolver;
 
 /** The folder of Flyball's own code. */
 export const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
@@ -45,7 +45,7 @@ export function isCode(path: string): boolean {
 
 export class Resolver {
   readonly project = new Project();
-  readonly #base = new ResolverFactory({});
+  readonly #base = new (loadOxcResolver().ResolverFactory)({});
   /**
    * Gives the resolver for a kind of request and a set of rules. All these resolvers share one cache of the file
    * system.
