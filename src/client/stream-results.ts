@@ -30,7 +30,8 @@ export interface ClosingItem {
 export type StreamResult<O> = { item: number; closing?: ClosingItem } & (
   | { output: O; error?: undefined; skipped?: undefined; dropped?: undefined; position?: undefined }
   | { output?: undefined; error: ItemError; skipped?: undefined; dropped?: true; position?: unknown }
-  | { output?: undefined; error?: undefined; skipped: true; dropped?: undefined; position?: undefined }
+  // A skipped item has no output. With `never`, a workflow that has no filter needs no check for `skipped`.
+  | { output: never; error?: undefined; skipped: true; dropped?: undefined; position?: undefined }
 );
 
 const droppedFailure: TaskFailure = {

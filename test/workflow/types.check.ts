@@ -339,3 +339,25 @@ workflow(
   },
   (flow, frame) => flow.task("name", { camera: frame.get("camera") }, ({ camera }) => camera.toUpperCase()),
 );
+
+workflow("keyed", (flow, frame: Handle<{ camera: string; at: Date; iso: string; area: number | null }>) => {
+  const [key, time] = [frame.get("camera"), frame.get("at")];
+  const step = (n: number) => ({ state: n + 1, output: "text" });
+  is<string>()(flow.scan("scan", { frame }, 0 as number, step, { key, expire: "1h" }));
+  const area = flow.filter("known", frame.get("area"), (area): area is number => area !== null);
+  is<number>()(flow.filter("large", area, (area) => area > 100));
+  is<{ key: string; start: Date; end: Date; value: number }[]>()(
+    flow.window("sums", { area }, 0, (sum, { area }) => sum + area, { key, time, size: "5s", idle: "2s" }),
+  );
+  is<{ key: undefined; start: string; end: string; value: number }[]>()(
+    flow.window("all", {}, 0, (count) => count + 1, { time: frame.get("iso"), size: "5s" }),
+  );
+  // @ts-expect-error -- A key is text or a number.
+  flow.scan("by date", { frame }, 0 as number, step, { key: time });
+  // @ts-expect-error -- Only keys expire.
+  flow.scan("no key", { frame }, 0 as number, step, { expire: "1h" });
+  // @ts-expect-error -- The fold returns the next value.
+  flow.window("wrong", {}, 0, () => "text", { time, size: "5s" });
+  // @ts-expect-error -- A time is never null.
+  flow.window("no time", {}, 0, (count) => count, { time: frame.get("area"), size: "5s" });
+});
