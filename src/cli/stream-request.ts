@@ -26,12 +26,15 @@ export interface StreamFlags extends NodeFlags, Omit<InputOptions, "input"> {
 /** `note` says what an earlier session of the stream has left. */
 type PlannedStream = { request: Omit<StreamRequest, "drainMs" | "workflow"> & { command: string }; note?: string };
 
-/** Does the checks that need no store, so that a mistake creates none. */
-export function checkStreamFlags(flags: StreamFlags, { graph }: StoredGraph): void {
+/** Does the checks that need neither the workflow nor the store, so that a mistake is reported at once. */
+export function checkStreamFlags(flags: StreamFlags): void {
   readSettings(flags);
   if (flags.id !== undefined) checkId(flags.id);
   if (flags.inputs !== undefined) checkFile(flags.inputs);
-  else if (flags.id === undefined && !graph.service)
+}
+
+export function checkHasInputs(flags: StreamFlags, { service }: StoredGraph["graph"]): void {
+  if (flags.inputs === undefined && flags.id === undefined && !service)
     throw new InputError("give the items with --inputs FILE; - is stdin");
 }
 

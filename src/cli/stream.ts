@@ -15,7 +15,7 @@ import { drainOnSignal } from "./interrupts.ts";
 import { readNodeFlags } from "./options.ts";
 import { showLine } from "./progress.ts";
 import { printResults } from "./results.ts";
-import { checkStreamFlags, planStream, type StreamFlags } from "./stream-request.ts";
+import { checkHasInputs, checkStreamFlags, planStream, type StreamFlags } from "./stream-request.ts";
 import { progressLine } from "./stream-text.ts";
 import { notice, printInfo } from "./terminal.ts";
 import { withFileLocations } from "../client/stream-results.ts";
@@ -27,9 +27,10 @@ const failuresShownMax = 10;
 /** The worker is already loading the file. */
 export async function stream(worker: WorkerProcess, flags: StreamFlags, file: string): Promise<number> {
   const { drainMs = defaultDrainMs, ...settings } = await readNodeFlags(flags, worker);
+  checkStreamFlags(flags);
   const catalog = await worker.ready;
   const { hash, graph } = chooseWorkflow(catalog, flags.workflow, file);
-  checkStreamFlags(flags, { hash, graph });
+  checkHasInputs(flags, graph);
   checkStreamable(graph);
 
   // The launcher holds the open store, which the code in cli/ may not use directly.

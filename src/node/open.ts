@@ -5,7 +5,7 @@ import { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { printNotice as notice, writeStderr } from "../runtime/stderr.ts";
 import { loadFiles } from "./load-files.ts";
 import { Node } from "./node.ts";
-import { defaultDrainMs } from "./options.ts";
+import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { startSpareWorker } from "./spare-worker.ts";
 import { readTuning, tuningKeys, type TuningOptions } from "./tuning.ts";
 import { isFinished, SHARED_POOL } from "../store/records.ts";
@@ -42,7 +42,9 @@ function printTaskOutput({ source, text }: OutputLine): void {
   if (source === "stdout" || source === "stderr") writeStderr(text);
 }
 
-export async function open(options: OpenOptions): Promise<Engine> {
+type Settings = Pick<NodeOptions, "drainMs" | "slots" | "labels" | "tuning" | "retainMs" | "telemetry" | "nats">;
+
+function readSettings(options: OpenOptions): Settings {
   const { workflows, labels = [] } = checkKeys(
     options,
     ["workflows", "store", "slots", "labels", "files", "drain", "retain", "nats", ...tuningKeys, "telemetry"],
@@ -50,19 +52,23 @@ export async function open(options: OpenOptions): Promise<Engine> {
   );
   if (!Array.isArray(workflows) || workflows.length === 0)
     throw badValue("open: workflows", "a list of one or more files", workflows);
-  const drainMs = optional(options.drain, (value) => parseDuration(value, "open: drain"));
-  const settings = {
-    drainMs,
+  return {
+    drainMs: optional(options.drain, (value) => parseDuration(value, "open: drain")),
     slots: optional(options.slots, (value) => checkInteger(value, 1, "open: slots")),
     labels: [labels].flat().map((label) => checkName(label, "open: a label")),
     tuning: readTuning(options, (key) => `open: ${key}`),
     retainMs: optional(options.retain, (value) => parseDuration(value, "open: retain")),
+    telemetry: readTelemetry(options.telemetry ?? {}, "open: telemetry."),
+    nats: optional(options.nats, (url) => {
+      if (typeof url !== "string") throw badValue("open: nats", "the URL of a NATS server", typeof url);
+      return url;
+    }),
   };
-  const telemetry = readTelemetry(options.telemetry ?? {}, "open: telemetry.");
-  const nats = optional(options.nats, (url) => {
-    if (typeof url !== "string") throw badValue("open: nats", "the URL of a NATS server", typeof url);
-    return url;
-  });
+}
+
+export async function open(options: OpenOptions): Promise<Engine> {
+  const { telemetry, nats, ...settings } = readSettings(options);
+  const { drainMs } = settings;
   const firstWorker = loadFiles(options.workflows, options);
   const addWorkers = startSpareWorker(firstWorker);
   const client = await connect({ store: options.store, files: options.files }).catch((error: unknown) => {

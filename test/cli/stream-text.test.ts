@@ -49,7 +49,7 @@ test("show gives the measurements and the plan", () => {
 test("why and status say what is wrong with a stream", () => {
   const stream = { ...measuring, state: "interrupted", unmet: "is too slow" };
   expect(streamReasons(stream)).toEqual([
-    "no node is running it; resume with: flyball stream FILE --inputs FILE --id s",
+    "no node is running it; resume with: flyball stream FILE --inputs FILE --id s --workflow w --throughput 15/s --latency 100ms",
     "it is too slow",
   ]);
   expect(streamsTable([stream])).toMatch(/\ns +w +interrupted +200 items +objective not met$/);
