@@ -45,6 +45,8 @@ function parseMessage(text: string, message: JetStreamMessage): unknown {
   try {
     return parseExactJson(json);
   } catch (error) {
-    throw new SyntaxError(`${nameOf(message)} is not valid JSON: ${describeJsonError(json, error).cause}`);
+    throw new SyntaxError(`${nameOf(message)} is not valid JSON: ${describeJsonError(json, error).cause}`, {
+      cause: error,
+    });
   }
 }

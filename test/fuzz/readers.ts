@@ -15,6 +15,7 @@ import { workflow } from "../../dist/index.js";
 import { plan, readGraph, UnmetObjective, verify } from "../../dist/planner/index.js";
 import { checkIsPath, describeStore, isPostgres, readPostgresUrl } from "../../dist/store/location.js";
 import { encodeNotification, decodeNotification } from "../../dist/store/postgres/notifier.js";
+import { parseServers } from "../../dist/streams/transport/nats/connect.js";
 import { Link } from "../../dist/streams/transport/nats/link.js";
 import { parseTraceparent } from "../../dist/telemetry/traceparent.js";
 import { readTelemetry } from "../../dist/telemetry/settings.js";
@@ -258,6 +259,10 @@ export const readers: Record<string, Reader> = {
     read: (input) => workflow("w", (flow, list) => flow.map("m", list, {}, () => {}, parseJson(String(input), "it"))),
   },
   store: { samples: [":5432/app?schema=s&sslmode=require", "/app?password=x%40&user=ann"], read: readLocation },
+  "nats-servers": {
+    samples: [":4222", ":4222,tls://token@[::1]:4222"],
+    read: (input) => parseServers(`nats://ann:${password}@host${input}`),
+  },
   "store-path": { samples: [".flyball/store.db", "/srv/a:/b.db"], read: (input) => checkIsPath(String(input)) },
   telemetry: {
     samples: ["0.0.0.0:9464 http://localhost:4318 json", "[::1]:80 https://a/v1/traces http://b"],

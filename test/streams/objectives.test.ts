@@ -76,7 +76,8 @@ describe("a real stream's bottleneck", slow, () => {
     const stream = engine.stream(name, inputs(), { throughput: "100/s" });
     let isNamed = false;
     const reading = (async () => {
-      for await (const _ of stream) if (isNamed || (await sleep(consumerMs))) break;
+      while (!isNamed && !(await stream.next()).done) await sleep(consumerMs);
+      await stream.return();
     })();
     await until(`the ${kind} to be named`, () => {
       const { planned, unmet } = stream.status() ?? {};
