@@ -11,7 +11,7 @@ export interface Trial {
   name: string;
   options: StreamOptions;
   inputBytes?: number;
-  /** The stream is measured for `seconds`, after `warmUp` seconds. It always has a backlog. */
+  /** The stream is measured for `seconds`, after `warmUp` seconds. Inputs come at the objective's rate, or else without pause. */
   warmUp: number;
   seconds: number;
 }
@@ -28,7 +28,7 @@ export interface TrialResult {
 export function runTrial(trial: Trial, engineOptions: Partial<OpenOptions>): Promise<TrialResult> {
   const { name, options, inputBytes = 0, warmUp, seconds } = trial;
   return withEngine({ workflows: [linkWorkFile], ...engineOptions }, async (engine) => {
-    const feed = new TimedStream(engine, name, options, Infinity, () => new Uint8Array(inputBytes));
+    const feed = new TimedStream(engine, name, options, parseFloat(String(options.throughput ?? Infinity)), () => new Uint8Array(inputBytes));
     // Closing the engine interrupts the stream, which is quicker than letting its items end.
     feed.done.catch(() => {});
     await sleep(1000 * warmUp);
