@@ -28,7 +28,13 @@ export interface TrialResult {
 export function runTrial(trial: Trial, engineOptions: Partial<OpenOptions>): Promise<TrialResult> {
   const { name, options, inputBytes = 0, warmUp, seconds } = trial;
   return withEngine({ workflows: [linkWorkFile], ...engineOptions }, async (engine) => {
-    const feed = new TimedStream(engine, name, options, parseFloat(String(options.throughput ?? Infinity)), () => new Uint8Array(inputBytes));
+    const feed = new TimedStream(
+      engine,
+      name,
+      options,
+      parseFloat(String(options.throughput ?? Infinity)),
+      () => new Uint8Array(inputBytes),
+    );
     // Closing the engine interrupts the stream, which is quicker than letting its items end.
     feed.done.catch(() => {});
     await sleep(1000 * warmUp);

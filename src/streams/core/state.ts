@@ -123,25 +123,7 @@ export function createState(setup: OwnerSetup, now: number) {
     },
 
     // throttle.ts
-    throttle: {
-      /** A pace is a steady rate of admission. Without a pace, the owner admits whatever keeps the processors busy. */
-      pace: undefined as ItemPace | undefined,
-      /** Whether no item should queue behind another inside the processors. */
-      isLowLatency: isLive || hasObjective(objective),
-      /** Whether items pass from processor to processor, so that the processors need spare items. */
-      isPipelined: false,
-      finishGaps: { lastAt: now, lastGapMs: 0, layoutId: 0, skipped: Infinity, unevenness: 0 },
-      /** The bound on the items in flight before the first result. Each result raises it by one. */
-      initialItemsMax: Infinity,
-      /** How many items have a task that waits without using its processor, or that is queued for a grant. */
-      grants: { waitingItems: 0, queuedItems: 0 } as GrantCounts,
-      /** An exponentially decaying count of finished items, as of `recentAt`. */
-      recentCount: 0,
-      recentAt: now,
-      /** The memory that an item may need, estimated from the largest recent item. */
-      itemBytes: 0,
-      nextAdmissionAt: 0,
-    },
+    throttle: createThrottle(now, isLive || hasObjective(objective)),
 
     // pipeline.ts
     pipeline: {
@@ -163,23 +145,7 @@ export function createState(setup: OwnerSetup, now: number) {
     layouts: { current: undefined as Layout | undefined, all: new Set<Layout>(), lastId: 0, firstAt: Infinity },
 
     // placement.ts
-    pool: {
-      hosts: new Map<string, HostState>(),
-      processors: new Map<number, ProcessorState>(),
-      lastId: 0,
-      /** The planner's latest plan and its pace. Without one, the stream runs the safe plan. */
-      desired: undefined as PlacedPlan | undefined,
-      desiredPace: undefined as ItemPace | undefined,
-      processorsMax: Infinity,
-      /** The lists that idle slots may help with (see spare-processors.ts). */
-      splittableLists: [] as { name: string; count: number }[],
-      /**
-       * The highest number of unfinished items in the present period (of a few seconds), and in the period before it.
-       */
-      peaks: { present: 1, before: 1, since: now },
-      /** Why the last processor failed to start. It is cleared when a processor starts. */
-      startProblem: undefined as string | undefined,
-    },
+    pool: createPool(now),
 
     // reorder-buffer.ts
     buffer: {
@@ -201,6 +167,50 @@ export function createState(setup: OwnerSetup, now: number) {
       unconsumedBytes: 0,
       consumedCount: 0,
     },
+  };
+}
+
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- The state's type is inferred from here.
+function createThrottle(now: number, isLowLatency: boolean) {
+  return {
+    /** A pace is a steady rate of admission. Without a pace, the owner admits whatever keeps the processors busy. */
+    pace: undefined as ItemPace | undefined,
+    /** Whether no item should queue behind another inside the processors. */
+    isLowLatency,
+    /** Whether items pass from processor to processor, so that the processors need spare items. */
+    isPipelined: false,
+    finishGaps: { lastAt: now, lastGapMs: 0, layoutId: 0, skipped: Infinity, unevenness: 0 },
+    /** The bound on the items in flight before the first result. Each result raises it by one. */
+    initialItemsMax: Infinity,
+    /** How many items have a task that waits without using its processor, or that is queued for a grant. */
+    grants: { waitingItems: 0, queuedItems: 0 } as GrantCounts,
+    /** An exponentially decaying count of finished items, as of `recentAt`. */
+    recentCount: 0,
+    recentAt: now,
+    /** The memory that an item may need, estimated from the largest recent item. */
+    itemBytes: 0,
+    nextAdmissionAt: 0,
+  };
+}
+
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- The state's type is inferred from here.
+function createPool(now: number) {
+  return {
+    hosts: new Map<string, HostState>(),
+    processors: new Map<number, ProcessorState>(),
+    lastId: 0,
+    /** The planner's latest plan and its pace. Without one, the stream runs the safe plan. */
+    desired: undefined as PlacedPlan | undefined,
+    desiredPace: undefined as ItemPace | undefined,
+    processorsMax: Infinity,
+    /** The lists that idle slots may help with (see spare-processors.ts). */
+    splittableLists: [] as { name: string; count: number }[],
+    /**
+     * The highest number of unfinished items in the present period (of a few seconds), and in the period before it.
+     */
+    peaks: { present: 1, before: 1, since: now },
+    /** Why the last processor failed to start. It is cleared when a processor starts. */
+    startProblem: undefined as string | undefined,
   };
 }
 

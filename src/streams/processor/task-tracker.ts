@@ -8,12 +8,12 @@ import type { TaskFailure } from "../../store/records.ts";
 import { decode, elementsOf, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure, type Failure } from "../../values/failure.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
-import { INPUT, refsOf, resolveRefs, valueAt, type Ref } from "../../workflow/graph.ts";
+import { INPUT, refsOf, resolveRefs, type Ref } from "../../workflow/graph.ts";
 import { isReady } from "../../workflow/readiness.ts";
 import type { ClusterAssignment, RestartHistory, ToOwner } from "../transport/protocol.ts";
 import { largeValueBytes, type PartResults } from "../transport/value-messages.ts";
 import { addCostToBlock, countBytes, countPart, countWaiting, isIdle, mayBeginPart } from "./accounting.ts";
-import { exchangeResults, isHelper, sendElements, sendLastResults } from "./list-sharing.ts";
+import { exchangeResults, isHelper, sendLastResults } from "./list-sharing.ts";
 import { createProgram } from "./program.ts";
 import {
   createGroup,
@@ -429,7 +429,7 @@ export class TaskTracker {
     // The owner hears of the freed values before the new one, so that it never counts both.
     this.#releaseSources(scope, step);
     if (scope.block) addCostToBlock(group, this.#table.edges.predecessors[step]!);
-    else if (!isHelper(group)) this.#report(group, value);
+    else if (!isHelper(group)) reportEnd(group, value, this.#table.steps, this.#outputs, this.#listener);
     if (value && step === scope.body.key) scope.key = decode(value) as string;
     if (!isHelper(group)) this.#keepValue(scope, step, value);
     this.#countEnd(group);
@@ -450,29 +450,6 @@ export class TaskTracker {
     // collection.
     scope.groups.length = 0;
     this.#listener.send(["done", item.number]);
-  }
-
-  /** Tells the owner that a step outside blocks has ended. */
-  #report(group: TaskGroup, value: Encoded | null): void {
-    const { item, planned } = group;
-    // `sends` is set if other clusters need the step's value, or only the news that it has ended. `UNDEFINED` is an
-    // empty value.
-    const { step, sends, recipients, outputs } = planned;
-    if (value === null) {
-      if (recipients)
-        this.#listener.send(group.isSkipped ? ["no-value", item.number, step, true] : ["no-value", item.number, step]);
-      // A skipped step counts towards the mean cost, which the planner needs for each item.
-      if (group.isSkipped) this.#listener.onResult(group, 0);
-      return;
-    }
-    if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
-    if (recipients?.some(({ listOf }) => listOf)) sendElements(group, this.#table.steps, value, this.#listener.send);
-    for (const index of outputs) {
-      const output = valueAt(value, this.#outputs[index]!.path);
-      group.ownerBytes += output.length;
-      this.#listener.send(["output", item.number, index], output);
-    }
-    if (!group.turn?.isElsewhere) this.#listener.onResult(group, value.length);
   }
 
   /** Frees each value that the step has read, and that no other step of this cluster will read. */
