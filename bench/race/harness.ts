@@ -38,7 +38,7 @@ export async function newDatabase({ url }: Pick<Postgres, "url">): Promise<strin
   return url.replace(/postgres$/, `store${stores}`);
 }
 
-function requireProgram(program: string, debian: string): string {
+export function requireProgram(program: string, debian: string): string {
   const path = findProgram(program);
   if (!path) throw new Error(`this benchmark needs \`sudo apt-get install ${debian}\``);
   return path;
