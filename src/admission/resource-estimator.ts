@@ -51,6 +51,12 @@ export const prefetch = { ms: 140, taskMsMin: 1, taskMsMax: 100 };
  */
 const cpuTickMs = { command: 25, function: 8 };
 
+/**
+ * Look-ups in the cache count as brief until they take longer than `briefMsMax` on average, and `aheadMs` of them are
+ * claimed for each core. Measuring each one, or starting a worker for them, would cost more than they do.
+ */
+const lookups = { briefMsMax: 3, aheadMs: 600 };
+
 /** A task that takes more of a core than this delays tasks that wait beside it, and may be filling its memory. */
 const heavyCores = 0.2;
 
@@ -97,6 +103,7 @@ export interface LearnedResources {
 export class ResourceEstimator {
   readonly #learned: LearnedResources | undefined;
   readonly #step: Step;
+  readonly #isLookup: boolean;
   readonly #thread = new CoreShare();
   readonly #offThread = new CoreShare();
   /** Like the CPU times, these two sums decay, so that recent tasks count most. */
@@ -111,7 +118,8 @@ export class ResourceEstimator {
   #blockedMs = 0;
   readonly memory: MemoryEstimator;
 
-  constructor(step: Step, learned?: LearnedResources) {
+  constructor(step: Step, learned?: LearnedResources, isLookup = false) {
+    this.#isLookup = isLookup;
     this.#step = step;
     this.#learned = learned;
     this.#worksOffThread = step.via === "command";
@@ -173,6 +181,7 @@ export class ResourceEstimator {
 
   /** Whether the tasks are plain functions that take under 0.2 ms on average. */
   get #isBrief(): boolean {
+    if (this.#isLookup) return this.#activeMs <= lookups.briefMsMax * this.#endedCount;
     return !this.#step.via && this.#activeMs < 0.2 * this.#endedCount;
   }
 
@@ -207,7 +216,8 @@ export class ResourceEstimator {
     const dutyCycle = this.#dutyCycle(via ? lookaheadMs : poolLookaheadMs);
     const measured = this.isMeasured ? this.#offThread.fractionOf(this.#activeMs) * dutyCycle : 0;
     const offThread = Math.max(measured, this.#unseenCores);
-    const threadShare = this.#threadShare(prefetchMs > 0 || this.#isBrief ? prefetch.ms : lookaheadMs, heavyChance);
+    const aheadMs = this.#isLookup && this.#isBrief ? lookups.aheadMs : prefetchMs > 0 || this.#isBrief ? prefetch.ms : lookaheadMs;
+    const threadShare = this.#threadShare(aheadMs, heavyChance);
     // The sum is capped at one core, unless the work off the thread alone takes more.
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
@@ -227,7 +237,7 @@ export class ResourceEstimator {
 
   #threadShare(aheadMs: number, heavyChance: number): number {
     if (this.isMeasured) return this.#thread.fractionOf(this.#activeMs) * this.#dutyCycle(aheadMs);
-    if (this.#step.via || !this.#runsTaskCode) return 0.01;
+    if (this.#step.via || !this.#runsTaskCode) return this.#isLookup ? 0.002 : 0.01;
     if (this.#blocksThread) return 1;
     // A computation may be far longer this time, so an earlier run's estimate is trusted only if it says that the task
     // waits.

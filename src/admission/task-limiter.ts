@@ -92,7 +92,7 @@ export class TaskLimiter {
     this.#settings = this.#settingsNow();
     this.#adaptive = new AdaptiveLimit({ settings: () => this.#settings, otherCalls: () => context.otherCalls(this) });
     this.#judge = new FailureJudge(context);
-    this.#estimator = new ResourceEstimator(step, learned);
+    this.#estimator = new ResourceEstimator(step, learned, isLookupSignature(signature));
   }
 
   get estimate(): ResourceEstimate {

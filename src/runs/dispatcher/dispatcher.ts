@@ -188,7 +188,7 @@ export class Dispatcher {
     // A stuck worker, whose thread one task has blocked for a long time, makes the estimates below unreliable.
     if (this.placer.stuckCores > 0 || this.outbox.hasDueReports) return false;
     const needsCommit = ({ job, result }: EndedAttempt): boolean =>
-      result.outcome.kind !== "done" || this.fair.isUrgent(job);
+      (result.outcome.kind !== "done" && result.outcome.kind !== "miss") || this.fair.isUrgent(job);
     if (!this.#isClaiming || this.#finished.some(needsCommit)) return false;
     return hasWorkAhead(this.#account.active, this.#options.budget.admission, this.placer.slots, this.#finished.length);
   }

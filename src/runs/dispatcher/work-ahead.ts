@@ -2,6 +2,7 @@
 // them, and one that waits has more outcomes to share its cost. The dispatcher asks this before each batch.
 import type { Admission } from "../../admission/admission.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
+import { isLookupSignature } from "../../workflow/graph.ts";
 import type { TaskQueue } from "./task-queues.ts";
 
 /** With fewer commands than this for each slot, a core may go idle while the next ones are claimed. */
@@ -18,6 +19,7 @@ export function hasWorkAhead(
   let commands = 0;
   let commandCores = 0;
   for (const queue of active) {
+    if (isLookupSignature(queue.signature)) continue;
     // This is the duration of a short computation that is claimed in advance (prefetched), and 0 for other tasks.
     const { prefetchMs, measuredCores } = admission.limiter(queue).estimate;
     if (prefetchMs) queuedMs += prefetchMs * Math.max(0, queue.inFlight - slots);
