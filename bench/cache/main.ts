@@ -5,7 +5,16 @@ import { mkdirSync, mkdtempSync, readdirSync, statSync, writeFileSync } from "no
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { open } from "flyball";
-import { bin, execute, localPath, onBothStores, report, requireProgram, runSections, scratch } from "../race/harness.ts";
+import {
+  bin,
+  execute,
+  localPath,
+  onBothStores,
+  report,
+  requireProgram,
+  runSections,
+  scratch,
+} from "../race/harness.ts";
 
 const sampleCount = 1000;
 const hitCount = 20_000;

@@ -216,7 +216,8 @@ export class ResourceEstimator {
     const dutyCycle = this.#dutyCycle(via ? lookaheadMs : poolLookaheadMs);
     const measured = this.isMeasured ? this.#offThread.fractionOf(this.#activeMs) * dutyCycle : 0;
     const offThread = Math.max(measured, this.#unseenCores);
-    const aheadMs = this.#isLookup && this.#isBrief ? lookups.aheadMs : prefetchMs > 0 || this.#isBrief ? prefetch.ms : lookaheadMs;
+    const aheadMs =
+      this.#isLookup && this.#isBrief ? lookups.aheadMs : prefetchMs > 0 || this.#isBrief ? prefetch.ms : lookaheadMs;
     const threadShare = this.#threadShare(aheadMs, heavyChance);
     // The sum is capped at one core, unless the work off the thread alone takes more.
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));

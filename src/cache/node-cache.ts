@@ -3,13 +3,15 @@
 //
 // That task has a claim in the store. The look-up only reads, and the claim is written with a later batch. So two nodes
 // may both miss, and each therefore confirms its claim before the task begins.
+import type { FileStore } from "../files/file-store.ts";
 import { missReasons } from "../policy/cache.ts";
 import type { CacheWrites } from "../store/cache-writes.ts";
 import type { Store } from "../store/store.ts";
-import { hasFiles, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { filesIn, hasFiles, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { findMissing } from "../worker/cache/temporary-files.ts";
 import type { AttemptOutcome, OutcomeOf } from "../workflow/attempt.ts";
 import type { CacheKey, CacheMiss, CacheSpec } from "../workflow/cache.ts";
-import type { FileSweeper } from "./file-sweeper.ts";
+import { FileSweeper } from "./file-sweeper.ts";
 import { CacheFinder, type CacheHit } from "./finder.ts";
 
 /** `owner` identifies a task among all that use the store, and `label` names it for people. */
@@ -34,6 +36,13 @@ export interface LookupResult {
   value: Encoded;
 }
 
+/** `wake` asks the node for a batch. */
+interface CacheNode {
+  lease: () => number;
+  wake: () => void;
+  notice: (message: string) => void;
+}
+
 /** For this long after a miss, its claim may not be in the store yet. */
 const claimDelayMs = 1000;
 /** The longest wait for a batch. It ends a wait whose batch was refused, or whose lease is gone. */
@@ -41,6 +50,7 @@ const flushMsMax = 2000;
 
 export class NodeCache {
   readonly sweeper: FileSweeper;
+  readonly #files: FileStore;
   readonly #finder: CacheFinder;
   readonly #lease: () => number;
   readonly #wake: () => void;
@@ -50,9 +60,10 @@ export class NodeCache {
   #writes: Partial<CacheWrites>[] = [];
   #flushes: { waiting: (() => void)[]; sent: (() => void)[] } = { waiting: [], sent: [] };
 
-  constructor(store: Store, sweeper: FileSweeper, lease: () => number, wake: () => void) {
+  constructor(store: Store, files: FileStore, { lease, wake, notice }: CacheNode) {
+    this.#files = files;
     this.#finder = new CacheFinder(store);
-    this.sweeper = sweeper;
+    this.sweeper = new FileSweeper(store.temporaryFiles, files, notice);
     this.#lease = lease;
     this.#wake = wake;
   }
@@ -135,8 +146,10 @@ export class NodeCache {
   async #reuse(request: LookupRequest, { key, ids }: CacheKey, { value, details }: CacheHit): Promise<LookupResult> {
     const { spec, outcome: found } = request;
     const { attemptFolder, origins } = details;
+    const needsWorker = hasFiles(value) && (found.needsWorker ?? attemptFolder ?? origins);
+    // The worker says which file is missing, if one is.
     const result: LookupResult =
-      hasFiles(value) || spec?.previous
+      needsWorker || spec?.previous || (await findMissing(filesIn(value), this.#files)).length > 0
         ? await request.reuse(value, { ...spec, entry: { attemptFolder, origins } })
         : { outcome: { kind: "done" }, value };
     const { outcome } = result;

@@ -3,7 +3,6 @@
 // its pool.
 import { Budget } from "../admission/budget.ts";
 import { MachineMonitor } from "../admission/machine.ts";
-import { FileSweeper } from "../cache/file-sweeper.ts";
 import { openFiles } from "../files/file-store.ts";
 import { NodeCache } from "../cache/node-cache.ts";
 import { AttentionLog } from "../controller/attention-log.ts";
@@ -76,8 +75,7 @@ export class NodeComponents {
     const wake = (): void => this.session.wake();
     const reportNow = (): void => this.session.reportNow();
     workers.health.subscribe(reportNow);
-    const sweeper = new FileSweeper(store.temporaryFiles, openFiles(node.firstWorker.setup), notice);
-    const cache = (this.#cache = new NodeCache(store, sweeper, lease, wake));
+    const cache = (this.#cache = new NodeCache(store, openFiles(node.firstWorker.setup), { lease, wake, notice }));
     this.streaming = node.makeStreaming?.({
       slots,
       budget,

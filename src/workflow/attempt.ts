@@ -184,6 +184,8 @@ export type AttemptOutcome =
       sources?: TaskFacts["sources"];
       precheck?: PrecheckResult;
       lacks?: DeletedFiles;
+      /** A hit's files are to be published or are temporary, so it is not enough to check them. */
+      needsWorker?: true;
     }
   /** The task must run, and cannot until these temporary files are made again. The node adds the tasks that make them. */
   | ({ kind: "needs-files"; producers?: { set: string; target: TaskPlace }[] } & DeletedFiles)

@@ -50,7 +50,8 @@ export async function lookUp(call: TaskCall, host: CacheHost): Promise<CallResul
     const disk = call.item ? new DiskView(host.files) : (sharedView ??= new DiskView(host.files));
     const draft = await draftKey(call, host, disk, conditions.selection);
     const found = "unknown" in draft ? draft : { key: keyOf(draft), sources: sourcesOf(draft) };
-    return { outcome: { kind: "key", ...found, precheck: conditions.limit, lacks }, value: UNDEFINED };
+    const needsWorker = !!(code.publish ?? step.cache?.temporary) || undefined;
+    return { outcome: { kind: "key", ...found, precheck: conditions.limit, lacks, needsWorker }, value: UNDEFINED };
   } catch (error) {
     if (!lacks) throw error;
     return { outcome: { kind: "needs-files", ...lacks }, value: UNDEFINED };

@@ -150,7 +150,8 @@ export class Attempt {
       offTheClock: (work) => this.#offTheClock(work),
       openFolder: () => this.openFolder(true),
       ownFolder: () => this.folderPath,
-      publish: async (reused, value) => call.code.publish && publishResult(this.#fileStore, filesDir, reused, value, this.untrackedSignal),
+      publish: async (reused, value) =>
+        call.code.publish && publishResult(this.#fileStore, filesDir, reused, value, this.untrackedSignal),
       log: (text) => this.write("log", text),
     };
   }

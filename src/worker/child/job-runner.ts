@@ -7,7 +7,14 @@ import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { hideSecretsInText } from "../../values/secrets.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
-import { lookupSignature, precheckSignature, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import {
+  isLookupSignature,
+  lookupSignature,
+  precheckSignature,
+  signature,
+  undoSignature,
+  type Step,
+} from "../../workflow/graph.ts";
 import { decodeJobBody, isMeasured, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { toStoredNote } from "../../workflow/events.ts";
 import { forgetDisk } from "../cache/look-up.ts";
@@ -27,6 +34,8 @@ import {
 
 /** The results of brief tasks are sent together after this long. A longer time saves messages, but delays results. */
 const sliceMs = 1;
+/** Look-ups in the cache take longer than other brief tasks, and need this much more for several to share a message. */
+const lookupSliceMs = 8;
 /**
  * The time between measurements of the running tasks. A shorter time shows sooner what a task needs, but slows the
  * tasks.
@@ -144,7 +153,8 @@ export class JobRunner {
     let sliceEnd = performance.now() + sliceMs;
     for (const [id, [request, body]] of this.#queue) {
       const isBrief = request[3];
-      if (performance.now() > sliceEnd || (!isBrief && this.#ends.length > 0)) {
+      const extraMs = isLookupSignature(request[1]) ? lookupSliceMs : 0;
+      if (performance.now() > sliceEnd + extraMs || (!isBrief && this.#ends.length > 0)) {
         // The next task may block the thread for long, so first send the results and let any `recall` message arrive.
         this.#onIdle();
         await new Promise(setImmediate);
