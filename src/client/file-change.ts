@@ -6,7 +6,7 @@ import { listChanges } from "../policy/cache.ts";
 import { SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
-import { pathsInValue } from "../worker/cache/named-paths.ts";
+import { pathsInValue } from "../values/paths-in-text.ts";
 import { filesOf } from "./files.ts";
 
 /** No more values than this are searched for paths, so that the check stays quick for a huge run. */

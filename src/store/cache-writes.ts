@@ -8,7 +8,6 @@
 // - `cache_notes` says what the cache did for each task of a run.
 import type { Encoded } from "../values/codec.ts";
 import type { TaskKey } from "./row-codec.ts";
-import { mergeHolds, type FileHold, type FileRelease } from "./temporary-files.ts";
 
 export interface NewCacheEntry {
   key: string;
@@ -43,6 +42,21 @@ export interface CacheNote extends TaskKey {
   prediction?: string;
   /** `TaskFacts` as JSON. */
   facts?: string;
+}
+
+/** See temporary-files.ts. */
+export interface FileHold extends TaskKey {
+  set: string;
+  isKept: boolean;
+  /** The task as a `RedoTarget` in JSON, if it is the one that makes the files. */
+  producer?: string;
+}
+
+/** Releases the holds of the run whose `step` is within these bounds. */
+export interface FileRelease {
+  run: number;
+  low: number;
+  high: number;
 }
 
 export interface CacheWrites {
@@ -87,3 +101,25 @@ export const cacheSql = {
     is_reused = excluded.is_reused, prediction = excluded.prediction, facts = coalesce(excluded.facts, cache_notes.facts),
     reason = CASE WHEN excluded.is_reused = 0 THEN coalesce(excluded.reason, cache_notes.reason) END`,
 };
+
+export function putHoldsSql(rows: string): string {
+  return `INSERT INTO flyball.temporary_files (run, step, part, file_set, state, producer) ${rows}
+    ON CONFLICT (run, step, part, file_set) DO UPDATE SET producer = coalesce(excluded.producer, temporary_files.producer),
+    state = CASE WHEN temporary_files.state = 'kept' THEN 'kept' ELSE excluded.state END`;
+}
+
+export function releaseSql(run: string, low: string, high: string): string {
+  return `UPDATE flyball.temporary_files SET state = 'released' WHERE run = ${run} AND step BETWEEN ${low} AND ${high} AND state = 'held'`;
+}
+
+/** Joins the holds of one task on one set, because PostgreSQL cannot write a row twice in one statement. */
+function mergeHolds(holds: FileHold[]): FileHold[] {
+  if (holds.length < 2) return holds;
+  const merged = new Map<string, FileHold>();
+  for (const hold of holds) {
+    const key = `${hold.run}/${hold.step}/${hold.part}/${hold.set}`;
+    const { isKept = false, producer } = merged.get(key) ?? {};
+    merged.set(key, { ...hold, isKept: isKept || hold.isKept, producer: hold.producer ?? producer });
+  }
+  return [...merged.values()];
+}

@@ -1,6 +1,5 @@
 // Stores the part of a batch that changes the cache. ../postgres/functions/cache.ts does the same for PostgreSQL.
-import { cacheSql, type CacheWrites } from "../cache-writes.ts";
-import { putHoldsSql, releaseSql } from "../temporary-files.ts";
+import { cacheSql, putHoldsSql, releaseSql, type CacheWrites } from "../cache-writes.ts";
 import type { Database } from "./database.ts";
 
 const withValues = (sql: (rows: string) => string, count: number): string =>

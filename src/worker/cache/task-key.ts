@@ -5,13 +5,14 @@ import type { FileStore } from "../../files/file-store.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { decode, mapFiles, type Encoded } from "../../values/codec.ts";
 import { isFile, isStored } from "../../values/file.ts";
+import { pathsInValue } from "../../values/paths-in-text.ts";
 import { actionOf, type Action, type CommandSpec } from "../../workflow/actions.ts";
 import type { ElementSelection } from "../../workflow/attempt.ts";
 import type { CacheKey, KeyParts } from "../../workflow/cache.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { decodeNeeds, type TaskCall } from "../child/task-call.ts";
 import { attemptFolderPattern, inputPartsOf, placeholder, shortHash } from "./input-parts.ts";
-import { pathsInValue, wordsOfCommand } from "./named-paths.ts";
+import { wordsOfCommand } from "./command-words.ts";
 import { folderEntriesMax, type DiskView, type PathState } from "./path-states.ts";
 
 /** What the cache needs of the attempt that it works in. */

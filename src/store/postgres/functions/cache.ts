@@ -1,6 +1,5 @@
 // The part of `commit_batch` that changes the cache. ../../sqlite/cache.ts does the same for SQLite.
-import { cacheSql } from "../../cache-writes.ts";
-import { putHoldsSql, releaseSql } from "../../temporary-files.ts";
+import { cacheSql, putHoldsSql, releaseSql } from "../../cache-writes.ts";
 
 export const writeCache = `
   IF the_file_holds IS NOT NULL THEN

@@ -1,24 +1,6 @@
-// Finds the text in a task's input or in a command's arguments that may be the path of a file. It touches no disk.
+// Finds the words of a command that may name a file or a program. It touches no disk.
 import { basename } from "node:path";
-import { isFile } from "../../values/file.ts";
-
-/** Linux takes no longer path. */
-const pathCharsMax = 4095;
-
-/** Text of only dots and slashes is far more often a separator or a pattern than a folder that the task reads. */
-function mayBePath(text: string): boolean {
-  return text.length <= pathCharsMax && !/^[./]*$|[\0\n]|^\/(dev|proc|sys)(\/|$)/.test(text);
-}
-
-export function pathsInValue(value: unknown, found = new Set<string>()): Set<string> {
-  if (typeof value === "string") {
-    if (mayBePath(value)) found.add(value);
-  } else if (typeof value === "object" && value !== null && !ArrayBuffer.isView(value) && !isFile(value)) {
-    const parts = value instanceof Map || value instanceof Set ? [...value] : Object.values(value);
-    for (const part of parts) pathsInValue(part, found);
-  }
-  return found;
-}
+import { mayBePath } from "../../values/paths-in-text.ts";
 
 export interface CommandWords {
   /** The words that may be paths, and those of them that the command is known to write. */
