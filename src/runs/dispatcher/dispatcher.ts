@@ -6,15 +6,12 @@
 // into workers. Each task queue has a limiter, which estimates what one task takes. A task that the node gives back to
 // the store without starting it is "released", and ends with the outcome "returned".
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
-import type { OutputLine } from "../../worker/log.ts";
-import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { EndedAttempt } from "../batch-splitter.ts";
 import type { AttemptReport } from "../../store/attempt-reports.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
 import type { NodeAssignment, TaskQueueReport } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
-import type { Store } from "../../store/store.ts";
 import { toFailure } from "../../values/failure.ts";
 import { ROOT_SCOPE } from "../../workflow/address.ts";
 import {
@@ -26,8 +23,7 @@ import {
   type AttemptResult,
 } from "../../workflow/attempt.ts";
 import { needsVerdict, withVerdict } from "../../workflow/attempt.ts";
-import { Account, type Budget } from "../../admission/budget.ts";
-import type { NodeCache } from "../../cache/node-cache.ts";
+import { Account } from "../../admission/budget.ts";
 import { CacheLookups } from "./cache-lookups.ts";
 import type { FairClaims } from "./fair-claims.ts";
 import { Fetcher } from "./fetcher.ts";
@@ -38,45 +34,10 @@ import { relieveMemory } from "./memory-relief.ts";
 import { ReportOutbox } from "./report-outbox.ts";
 import { slotHoldersIn, type SlotHolderContext, type TaskSlotHolder } from "./slot-holders.ts";
 import { findMischarged, isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
-import type { MachineMonitor } from "../../admission/machine.ts";
 import { TaskLogs } from "./task-logs.ts";
 import { TaskPlacer } from "./task-placer.ts";
 import { hasWorkAhead } from "./work-ahead.ts";
-
-export interface DispatcherOptions {
-  queues: TaskQueue[];
-  workers: WorkerPool;
-  budget: Budget;
-  machine: MachineMonitor;
-  /** How long a cancel waits for the result of a task that has an undo. */
-  undoWaitMs: number;
-  store: Pick<Store, "backlogs" | "runs" | "cache" | "temporaryFiles">;
-  cache: NodeCache;
-  /** Asks the batcher for a batch, because there is something to commit or room for more work. */
-  wake: () => void;
-  /** `print` shows a line of a task's output, and `notice` shows a message from the engine. */
-  print: (line: OutputLine) => void;
-  notice: (message: string) => void;
-  fail: (error: unknown) => void;
-}
-
-/**
- * Backpressure: the most fetched input, and the most uncommitted output, that the node holds. More keeps the workers
- * busy through a slower store, but takes memory.
- */
-const max = { inputBytes: 128 * 2 ** 20, unsentBytes: 64 * 2 ** 20 };
-/**
- * An emitted event counts as this much more than its value towards `unsentBytes`. That keeps a batch to about 16,000
- * events. Less would let a burst make a commit so long that it delays the heartbeat.
- */
-const eventOverheadBytes = 4096;
-/**
- * With more jobs than this waiting for their inputs, none is claimed. A higher number hides the time of the fetches,
- * but keeps jobs from other nodes.
- */
-const unfetchedMax = 16;
-/** How often running tasks and limits are checked. A shorter time reacts sooner, but wakes the node more. */
-const tickMs = 50;
+import { max, eventOverheadBytes, unfetchedMax, tickMs, type DispatcherOptions } from "./settings.ts";
 
 export class Dispatcher {
   readonly placer: TaskPlacer;
