@@ -67,3 +67,4 @@ export async function open(options: OpenOptions): Promise<Engine> {
 export async function connect(options?: ConnectOptions): Promise<Engine> {
   return (await import("./client/engine.ts")).connect(options);
 }
+export type { PruneOptions, PruneResult } from "./client/prune-options.ts";

@@ -217,11 +217,15 @@ function registerActions(program: Command): void {
     .option("--id <id>", "the message's own id; the same id again is ignored")
     .action(lazyAction(async () => (await import("./actions.ts")).send));
   withCommon(program.command("prune [id]"))
-    .description("delete finished runs and streams, with their logs, children and ctx.dir folders")
+    .description(
+      "delete finished runs and streams, with their logs and children, and free the files that nothing needs",
+    )
     .option("--older-than <duration>", "those that finished at least this long ago")
     .option("--state <state>", "only completed, failed or cancelled ones")
     .option("--workflow <name>", "only runs of this workflow")
     .option("--force", "with an id: delete the run even if it owes an undo or is in doubt")
+    .option("--cache-older-than <duration>", "delete the cached results that nothing has used for this long")
+    .option("--cache-size <size>", "delete the least recently used results until the cache has this size, such as 50GB")
     .option("--dry-run", "only count them")
     .action(lazyAction(async () => (await import("./prune.ts")).prune));
   withCommon(program.command("migrate"))

@@ -1,36 +1,37 @@
 // `flyball prune`: deletes finished runs and streams, and says which runs it kept and why.
-import type { PruneRequest } from "../client/prune-matching.ts";
+import { checkPruneOptions, type PruneOptions } from "../client/prune-options.ts";
 import type { PruneCounts } from "../client/prune.ts";
-import { DiskFullError, finishedStates } from "../client/records.ts";
-import { FlyballError, InputError } from "../values/errors.ts";
-import { parseDuration, plural } from "../values/units.ts";
-import { checkOneOf, optional } from "../workflow/options.ts";
+import { DiskFullError } from "../client/records.ts";
+import { FlyballError } from "../values/errors.ts";
+import { formatBytes, plural } from "../values/units.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
 import { printReport } from "./terminal.ts";
 
-type PruneFlags = CommonOptions & Omit<PruneRequest, "id" | "ageMs"> & { olderThan?: string };
-
-export async function prune(id: string | undefined, options: PruneFlags): Promise<number> {
-  const { olderThan, dryRun } = options;
-  if (id === undefined && olderThan === undefined)
-    throw new InputError("say what to delete: a run's id, or --older-than 30d (0s for all finished runs)");
-  if (id === undefined && options.force)
-    throw new InputError("--force needs the id of a run, because it forgets undos that are owed and tasks in doubt");
-  const ageMs = parseDuration(olderThan ?? 0, "--older-than");
-  const state = optional(options.state, (text) => checkOneOf(text, finishedStates, "--state"));
+export async function prune(id: string | undefined, options: CommonOptions & PruneOptions): Promise<number> {
+  const { olderThan, state, workflow, force, cacheOlderThan, cacheSize, dryRun } = options;
+  const request = checkPruneOptions(
+    { id, olderThan, state, workflow, force, cacheOlderThan, cacheSize, dryRun },
+    (key) => (key === "id" ? "the id" : `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`),
+  );
   const client = await openExisting(options).catch(explainFullDisk);
-  // `deleted` and `streams` count the deleted runs and streams. `kept` counts the runs that had to stay, by reason.
-  const { deleted, streams, kept } = await client
-    .pruneMatching({ ...options, id, ageMs, state })
-    .catch(explainFullDisk);
+  const { runs, streams, kept, cacheEntries, freedBytes } = await client.pruneMatching(request).catch(explainFullDisk);
   await client.close().catch(explainFullDisk);
 
   const keptAny = Object.values(kept).some((count) => count > 0);
-  const andStreams = streams > 0 ? ` and ${plural(streams, "finished stream")}` : "";
-  const text = `${dryRun ? "Would delete" : "Deleted"} ${plural(deleted, "finished run")}${andStreams}.`;
-  const fields = { runs: deleted, streams: streams || undefined, kept: keptAny ? kept : undefined, dryRun };
-  await printReport(options, fields, [text, ...describeKept(kept, dryRun ? "Would keep" : "Kept")].join("\n"));
+  const deleted = [
+    request.ageMs !== undefined && plural(runs, "finished run"),
+    streams > 0 && plural(streams, "finished stream"),
+    request.cache && plural(cacheEntries, "cached result"),
+  ];
+  const lines = [
+    `${dryRun ? "Would delete" : "Deleted"} ${deleted.filter(Boolean).join(" and ")}.`,
+    ...(freedBytes > 0 ? [`${dryRun ? "Would free" : "Freed"} ${formatBytes(freedBytes)} of stored files.`] : []),
+    ...describeKept(kept, dryRun ? "Would keep" : "Kept"),
+  ];
+  const counts = { runs, streams: streams || undefined, cacheEntries: request.cache && cacheEntries };
+  const fields = { ...counts, freedBytes: freedBytes || undefined, kept: keptAny ? kept : undefined, dryRun };
+  await printReport(options, fields, lines.join("\n"));
   // The exit code is 1 if the user named a run and it was kept.
   return id !== undefined && keptAny ? 1 : 0;
 }

@@ -12,6 +12,8 @@ import { badValue } from "../values/units.ts";
 import { checkWorkflow, type WorkflowDefinition } from "../workflow/definition.ts";
 import type { EmittedEvent } from "../workflow/events.ts";
 import { checkInteger, checkKeys } from "../workflow/options.ts";
+import { pruneMatching } from "./prune-matching.ts";
+import { checkPruneOptions, type PruneResult } from "./prune-options.ts";
 import { cancelAll, checkBulkOptions, retryAll, waitForCancels, type CancelCounts, type RetryCounts } from "./bulk.ts";
 import { cancelRun, waitForCancel } from "./cancel.ts";
 import { EngineStarts, type StartedRun } from "./engine-starts.ts";
@@ -138,6 +140,14 @@ export class ClientEngine implements Engine {
     const { counts, keys } = await cancelAll(this.store, checkRunFilter(filter, "bulk", "cancelAll"), checked);
     await waitForCancels(this.store, keys, checked.signal);
     return counts;
+  }
+
+  async prune(options: unknown): Promise<PruneResult> {
+    if (this.#closing) throw closedError();
+    return pruneMatching(
+      this.store,
+      checkPruneOptions(options, (key) => key),
+    );
   }
 
   close(): Promise<void> {

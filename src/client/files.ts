@@ -8,7 +8,7 @@ const filesByStore = new WeakMap<Store, FileStore>();
 
 /** Call this if the user has given the option `files`. */
 export function useFiles(store: Store, place: FilesPlace): void {
-  filesByStore.set(store, openFiles(place));
+  filesByStore.set(store, openFiles({ ...place, storeId: store.id }));
 }
 
 export function filesOf(store: Store): FileStore {

@@ -1,52 +1,84 @@
-// Chooses the runs and streams that `flyball prune` deletes, by id or by age, and deletes them. prune.ts and
-// prune-streams.ts do the deleting, also for a node's `retain` option, which deletes old work automatically.
-import { filesLocation, storeLocation } from "../store/location.ts";
+// Chooses the runs and streams that `flyball prune` deletes, by id or by age, and deletes them. It then bounds the
+// cache and frees files. prune.ts and prune-streams.ts do the deleting,
+// also for a node's `retain` option, which deletes old work automatically.
+import type { CacheBounds } from "../store/cache-eviction.ts";
+import { withSizeThatFits } from "../store/full-disk.ts";
 import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { ConflictError, InputError } from "../values/errors.ts";
-import { isStream, matchesFilter, resolveId, runsWithId, type ListFilter } from "./find-runs.ts";
+import { filesOf } from "./files.ts";
+import { freeFiles, type WouldDelete } from "./free-files.ts";
+import type { PruneRequest, PruneResult } from "./prune-options.ts";
+import { isStream, matchesFilter, resolveId, runsWithId } from "./find-runs.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 import { clearLeftovers, deleteRuns, emptyPruneCounts, expiredRuns, type PruneCounts } from "./prune.ts";
 import { checkServicePrunable } from "./services.ts";
 
-export interface PruneRequest extends ListFilter {
-  /** Without an id, all runs and streams are considered. */
-  id?: string;
-  /** Only the runs and streams that ended at least this long ago are deleted. */
-  ageMs: number;
-  /** The values of `--store` and `--files`, which locate the folders in which tasks keep their files. */
-  store?: string;
-  files?: string;
-  dryRun?: boolean;
-  /** Also deletes the runs that are in doubt or owe an undo. */
-  force?: boolean;
-}
+const entriesPerTransaction = 500;
 
-export async function pruneMatching(store: Store, request: PruneRequest): Promise<PruneCounts & { streams: number }> {
-  const { id, ageMs, dryRun, force } = request;
-  const filesDir = filesLocation(storeLocation(request.store), request.files);
+export async function pruneMatching(store: Store, request: PruneRequest): Promise<PruneResult> {
+  const { ageMs, cache, dryRun, onProgress } = request;
+  const files = filesOf(store);
   // An earlier prune of this id may have been interrupted after it deleted the run, but before it removed the run's
   // other rows and folders. They are removed first, because the search for that id will fail.
-  if (!dryRun) await clearLeftovers(store, filesDir);
-  const isStreamId = id !== undefined && (await isStream(store, id));
-  const stream = isStreamId ? await store.streams.get(id) : undefined;
-  const services = stream?.kind === "service" ? [stream] : undefined;
-  if (services) await checkServicePrunable(store, stream!);
-  else if (stream?.endedAt === null) throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
-
+  if (!dryRun) await clearLeftovers(store, files.filesDir);
+  const wouldDelete: WouldDelete | undefined = dryRun
+    ? { runs: new Set(), streams: new Set(), cache: new Set() }
+    : undefined;
   const counts = { ...emptyPruneCounts(), streams: 0 };
-  for await (const page of services ? [services] : id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
+  if (ageMs !== undefined) await deleteFinished(store, { ...request, ageMs }, counts, wouldDelete);
+  const cacheEntries = cache ? await boundCache(store, cache, wouldDelete, onProgress) : 0;
+  const { bytes } = await freeFiles(store, files, { wouldDelete, onProgress });
+  // This gives the free space back to the file system, and deletes the records that no run uses any more.
+  if (!dryRun) await store.pruner.cleanUp({ background: false });
+  return { runs: counts.deleted, streams: counts.streams, kept: counts.kept, cacheEntries, freedBytes: bytes };
+}
+
+async function deleteFinished(
+  store: Store,
+  request: PruneRequest & { ageMs: number },
+  counts: PruneCounts & { streams: number },
+  wouldDelete: WouldDelete | undefined,
+): Promise<void> {
+  const { id, ageMs, force, onProgress } = request;
+  const { filesDir } = filesOf(store);
+  const isStreamId = id !== undefined && (await isStream(store, id));
+  if (isStreamId && (await store.streams.get(id))?.endedAt === null)
+    throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
+
+  for await (const page of id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
     const streams = page.filter((stream) => stream.id === (id ?? stream.id) && matchesFilter(stream, request));
-    counts.streams += dryRun ? streams.length : await deleteStreams(store, filesDir, streams);
+    for (const { key } of streams) wouldDelete?.streams.add(key);
+    counts.streams += wouldDelete ? streams.length : await deleteStreams(store, filesDir, streams);
+    await onProgress?.();
   }
   const runPages = id === undefined ? expiredRuns(store, ageMs) : isStreamId ? [] : expiredWithId(store, id, ageMs);
   for await (const page of runPages) {
     const runs = page.filter((run) => matchesFilter(run, request));
-    await deleteRuns(store, filesDir, runs, { force, dryRun, counts });
+    await deleteRuns(store, filesDir, runs, { force, wouldDelete: wouldDelete?.runs, counts });
+    await onProgress?.();
   }
-  // This gives the free space back to the file system, and deletes the records that no run uses any more.
-  if (!dryRun) await store.pruner.cleanUp({ background: false });
-  return counts;
+}
+
+/** Returns the number of entries that it has deleted. */
+async function boundCache(
+  { cacheEviction }: Store,
+  bounds: CacheBounds,
+  wouldDelete: WouldDelete | undefined,
+  onProgress: PruneRequest["onProgress"],
+): Promise<number> {
+  const entries = await cacheEviction.beyond(bounds);
+  for (const { key } of entries) wouldDelete?.cache.add(key);
+  if (wouldDelete) return entries.length;
+  let deleted = 0;
+  for (let at = 0; at < entries.length; await onProgress?.()) {
+    await withSizeThatFits(entriesPerTransaction, async (count) => {
+      deleted += await cacheEviction.delete(entries.slice(at, at + count));
+      at += count;
+    });
+  }
+  if (deleted > 0) await cacheEviction.deleteUnusedNotes();
+  return deleted;
 }
 
 /**

@@ -45,6 +45,13 @@ function yieldToWriters(): Promise<void> {
   return sleep(2);
 }
 
+interface DeleteOptions {
+  force?: boolean;
+  /** Makes it a dry run, which adds the keys of the runs and their descendants to this set. */
+  wouldDelete?: Set<number | string>;
+  counts?: PruneCounts;
+}
+
 /**
  * Deletes the runs with all that belongs to them, and adds to the counts. A run is kept if it or any of its descendants
  * is unfinished. Without `force`, a run that owes an undo or is in doubt is kept too.
@@ -53,16 +60,20 @@ export async function deleteRuns(
   store: Store,
   filesDir: string,
   roots: readonly Pick<RunRecord, "key">[],
-  { force = false, dryRun = false, counts = emptyPruneCounts() } = {},
+  { force = false, wouldDelete, counts = emptyPruneCounts() }: DeleteOptions = {},
 ): Promise<PruneCounts> {
   const left: RunFamily[] = [];
   for (const family of roots.length > 0 ? await store.pruner.families(roots.map(({ key }) => key)) : []) {
     const { keepReason } = family;
     if (keepReason && (!force || keepReason === "unfinished")) counts.kept[keepReason]++;
-    else if (dryRun) counts.deleted++;
     else left.push(family);
   }
-  if (dryRun) return counts;
+  if (wouldDelete) {
+    counts.deleted += left.length;
+    for (const { key, id, descendants } of left)
+      for (const run of [key, ...(descendants > 0 ? await store.pruner.descendants(id) : [])]) wouldDelete.add(run);
+    return counts;
+  }
   // The first call of `clearLeftovers` finishes the work of an interrupted prune.
   for (await clearLeftovers(store, filesDir); left.length > 0; await clearLeftovers(store, filesDir)) {
     const { tried, deleted } = await deleteFirst(store, left, force);

@@ -7,6 +7,7 @@ import type { EmittedEvent } from "../workflow/events.ts";
 import type { AnySource } from "../workflow/source.ts";
 import type { PathOptions, PathStatus } from "./path-status.ts";
 import type { BulkOptions, CancelCounts, RetryCounts } from "./bulk.ts";
+import type { PruneOptions, PruneResult } from "./prune-options.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { Schedules } from "./schedule-types.ts";
 import type { RunFilter } from "./run-filter.ts";
@@ -174,5 +175,7 @@ export interface Engine {
   retryAll(filter: RunFilter, options?: BulkOptions): Promise<RetryCounts>;
   /** Cancels the unfinished runs that match. It never settles a doubt. `{}` matches all runs. */
   cancelAll(filter: RunFilter, options?: BulkOptions): Promise<CancelCounts>;
+  /** Deletes finished runs and streams, bounds the cache, and frees the stored files that nothing refers to. */
+  prune(options: PruneOptions): Promise<PruneResult>;
   close(): Promise<void>;
 }

@@ -3,9 +3,12 @@
 // Files are stored in sets, which never change. The outputs of an attempt are a set with a random id, so deleting it
 // harms no other result. A file from outside is a set of its own, whose id comes from its name and contents, so it is
 // copied only once.
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { untilAborted } from "../runtime/abort.ts";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
+import { listFolder } from "../store/folders.ts";
 import { filesLocation, filesUrl, storeLocation } from "../store/location.ts";
 import { temporarySetPrefix, type FileContents, type StoredFile } from "../values/file.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -14,10 +17,11 @@ import { intoFolders, isSameContents } from "./arrange.ts";
 import { changingFileError, Digests } from "./digests.ts";
 import { flush, pathsOf } from "./disk.ts";
 import { DamagedFileError, naming } from "./errors.ts";
+import { newSetId, unknownStore } from "./garbage.ts";
 import { LocalCache } from "./local-cache.ts";
 import { LocalSets, planAdditions, randomId, type AddedFile, type SetInfo, type SetMember } from "./local-sets.ts";
 import { Moves } from "./moves.ts";
-import type { RemoteSets } from "./s3/remote-sets.ts";
+import type { OpenUpload, RemoteSets } from "./s3/remote-sets.ts";
 import { seal } from "./seal.ts";
 import { SpareFolders } from "./spare-folders.ts";
 import { listTree, type TreeEntry } from "./tree.ts";
@@ -27,6 +31,8 @@ export interface FilesPlace {
   filesDir: string;
   /** Set if the files are stored in S3. */
   filesUrl?: string;
+  /** The id of the store that new sets belong to. */
+  storeId?: string;
 }
 
 /** Reads the options `store` and `files`. */
@@ -51,6 +57,8 @@ const uploadsAtOnce = 4;
 export class FileStore {
   readonly filesDir: string;
   readonly moves: Moves;
+  /** A worker starts before its node has opened the store, and learns this later. */
+  storeId: string;
   readonly spares: SpareFolders;
   readonly #url: string | undefined;
   readonly #local: LocalSets;
@@ -60,7 +68,8 @@ export class FileStore {
   /** The copies and downloads that are under way, so that tasks which want the same file share one. */
   readonly #transfers = new Map<string, Promise<void>>();
 
-  constructor({ filesDir, filesUrl }: FilesPlace) {
+  constructor({ filesDir, filesUrl, storeId }: FilesPlace) {
+    this.storeId = storeId || unknownStore;
     this.filesDir = filesDir;
     this.moves = new Moves(filesDir);
     this.spares = new SpareFolders(filesDir);
@@ -110,7 +119,7 @@ export class FileStore {
   ): Promise<Map<string, StoredFile>> {
     const named = members.map((member) => ({ ...member, name: basename(member.source) }));
     const folders = intoFolders(groupBy(named, ({ source }) => dirname(source)).values());
-    const sets = folders.map(() => (isTemporary ? temporarySetPrefix : "out-") + randomId());
+    const sets = folders.map(() => newSetId(isTemporary ? temporarySetPrefix : "out-", this.storeId, randomId()));
     const placed = folders.flatMap((folder, index) => folder.map((member) => ({ ...member, set: sets[index]! })));
     const [added, nowMs] = [new Map<string, AddedFile>(), Date.now()];
     const releases: (() => void)[] = [];
@@ -151,7 +160,11 @@ export class FileStore {
   /** Stores a copy of a file that is not the engine's own, unless the same copy is stored already. */
   async storeInput(source: string): Promise<StoredFile> {
     const [contents, name] = [await this.hash(source), basename(source)];
-    const file = { set: `in-${digest(name, contents.digest, contents.kind)}`, name, ...contents };
+    const file = {
+      set: newSetId("in-", this.storeId, digest(name, contents.digest, contents.kind)),
+      name,
+      ...contents,
+    };
     await naming(`store the file ${source}`, () => this.#once(`store ${file.set}`, () => this.#import(source, file)));
     return file;
   }
@@ -249,10 +262,31 @@ export class FileStore {
     await (await this.#s3)?.touch(set);
   }
 
-  /** With `unusedSince`, a set that was stored or reused after that time stays. */
-  async delete(set: string, unusedSince?: number): Promise<void> {
-    await (await this.#s3)?.delete(set, unusedSince);
-    await this.#local.delete(set, unusedSince);
+  /** With `unusedSince`, a set that was stored or reused after that time stays. Returns whether it was deleted. */
+  async delete(set: string, unusedSince?: number): Promise<boolean> {
+    const [remote, now] = [await this.#s3, Date.now()];
+    if (!remote) return this.#local.delete(set, unusedSince);
+    if (!(await remote.delete(set, unusedSince))) return false;
+    await this.#local.delete(set, unusedSince && now);
+    return true;
+  }
+
+  /** Undefined if the set is not stored. */
+  async find(set: string): Promise<SetInfo | undefined> {
+    return ((await this.#s3) ?? this.#local).find(set);
+  }
+
+  /** The uploads in parts that were begun and not finished. S3 keeps their parts, although no listing of objects shows them. */
+  async listUploads(): Promise<OpenUpload[]> {
+    return (await this.#s3)?.listUploads() ?? [];
+  }
+
+  /** Removes the folders of links (see values.ts) in which a link leads to a deleted file. */
+  async removeDeadViews(): Promise<void> {
+    const views = join(this.filesDir, "views");
+    for (const view of listFolder(views).map((name) => join(views, name)))
+      if (!listFolder(view).every((name) => existsSync(join(view, name))))
+        await rm(view, { recursive: true, force: true });
   }
 
   /** All sets, also those that a crash has left half written. */
@@ -265,7 +299,7 @@ const opened = new Map<string, FileStore>();
 
 /** A process has one `FileStore` for each place. Opening it does no I/O. */
 export function openFiles(place: FilesPlace): FileStore {
-  const key = `${place.filesDir}\0${place.filesUrl}`;
+  const key = `${place.filesDir}\0${place.filesUrl}\0${place.storeId}`;
   if (!opened.has(key)) opened.set(key, new FileStore(place));
   return opened.get(key)!;
 }

@@ -151,21 +151,27 @@ export class LocalSets {
     }
   }
 
-  /** The rename makes the set vanish at once, so nobody finds half of it. With `unusedSince`, a set that was used later stays. */
-  async delete(set: string, unusedSince = Infinity): Promise<void> {
+  /** The rename makes the set vanish at once, so nobody finds half of it. With `unusedSince`, a set that was used later stays. Returns whether this call has deleted it. */
+  async delete(set: string, unusedSince = Infinity): Promise<boolean> {
     const [folder, doomed] = [this.folderOf(set), this.folderOf(`tmp-${randomId()}`)];
-    if (!(usedAt(folder) <= unusedSince)) return;
-    if (!tryRename(folder, doomed)) return rm(folder, { recursive: true, force: true });
-    if (usedAt(doomed) > unusedSince && tryRename(doomed, folder)) return;
-    await rm(doomed, { recursive: true, force: true, maxRetries: 2 });
+    if (!(usedAt(folder) <= unusedSince)) return false;
+    const isRenamed = tryRename(folder, doomed);
+    if (isRenamed ? usedAt(doomed) > unusedSince && tryRename(doomed, folder) : !existsSync(folder)) return false;
+    await rm(isRenamed ? doomed : folder, { recursive: true, force: true, maxRetries: 2 });
+    return true;
+  }
+
+  find(set: string): SetInfo | undefined {
+    const folder = this.folderOf(set);
+    const info = { set, usedAt: usedAt(folder), bytes: () => listTree(folder).then(bytesOf, () => 0) };
+    return Number.isNaN(info.usedAt) ? undefined : info;
   }
 
   async *list(): AsyncGenerator<SetInfo> {
     if (!existsSync(this.folder)) return;
-    for await (const { name: set } of await opendir(this.folder)) {
-      const folder = this.folderOf(set);
-      const info = { set, usedAt: usedAt(folder), bytes: () => listTree(folder).then(bytesOf, () => 0) };
-      if (!Number.isNaN(info.usedAt)) yield info;
+    for await (const { name } of await opendir(this.folder)) {
+      const info = this.find(name);
+      if (info) yield info;
     }
   }
 }

@@ -20,6 +20,7 @@ import { Sampler } from "../telemetry/sample.ts";
 import { WorkerPool } from "../worker/parent/worker-pool.ts";
 import { FailureLog } from "./failure-log.ts";
 import { LeaseSession, type LeaseSessionOptions } from "./lease-session.ts";
+import { FileCollector } from "./file-collector.ts";
 import { LoopTrimmer } from "./loop-trimmer.ts";
 import { defaultDrainMs } from "./options.ts";
 import type { PreparedNode } from "./prepare.ts";
@@ -42,6 +43,7 @@ export class NodeComponents {
   #nextQuarantineNoticeAt = 0;
   readonly #cache: NodeCache;
   readonly #trimmer: LoopTrimmer;
+  readonly #fileCollector: FileCollector;
   /** Whether the pool had another node at the last heartbeat. */
   #hasPeers = false;
 
@@ -106,6 +108,7 @@ export class NodeComponents {
     }
 
     this.#trimmer = new LoopTrimmer(store, pool, node.firstWorker.setup.filesDir, notice);
+    this.#fileCollector = new FileCollector(store, openFiles(node.firstWorker.setup), notice);
     const newestCode = new NewestCode(store, pool);
     const jobWithdrawer = { tick: () => newestCode.withdrawReplacedJobs(this.session.batcher.heads) };
     // Duties are periodic work that the node does while it is the controller.
@@ -125,6 +128,7 @@ export class NodeComponents {
         ...sharedPoolDuties,
         new Sampler(store, pool),
         this.#trimmer,
+        this.#fileCollector,
         jobWithdrawer,
       ],
       codeSource: newestCode,
@@ -183,13 +187,14 @@ export class NodeComponents {
     if (!this.dispatcher?.claimer.pinned) await this.#node.profiles.save();
     await this.#foldersRemoved;
     await this.#cache.sweeper.flush();
-    if (!this.#hasPeers) await this.#trimmer.flush();
+    if (!this.#hasPeers) await this.#trimmer.flush().then(() => this.#fileCollector.flush());
   }
 
   async close(): Promise<void> {
     this.#closed.abort();
     this.#failureLog?.flush();
     this.#trimmer.close();
+    this.#fileCollector.close();
     // The worker pool comes last, so that the streams and the dispatcher first kill the workers with running tasks.
     await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers.close()]);
     await this.#node.telemetry?.close();

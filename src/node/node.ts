@@ -27,6 +27,7 @@ export class Node {
 
   static async start(options: NodeOptions): Promise<Node> {
     const { store, firstWorker, retainMs, notice, fullDiskWaitMs = () => Infinity } = options;
+    firstWorker.setup.storeId = store.id || undefined;
     // The deletion of old runs begins before the node joins, because on a full disk the node cannot join until there is
     // room.
     const retention = new AbortController();

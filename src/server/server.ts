@@ -27,6 +27,7 @@ import { runRoutes } from "./routes/runs.ts";
 import { scheduleRoutes } from "./routes/schedules.ts";
 import { serviceRoutes } from "./routes/services.ts";
 import { streamRoutes } from "./routes/streams.ts";
+import { pruneRoutes } from "./routes/prune.ts";
 import { usageRoutes } from "./routes/usage.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { workflowRoutes } from "./routes/workflows.ts";
@@ -59,6 +60,7 @@ function allRoutes(version: string): Route[] {
     ...clusterRoutes,
     ...streamRoutes,
     ...usageRoutes,
+    ...pruneRoutes,
     ...serviceRoutes,
   ];
   const document = route({

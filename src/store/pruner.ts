@@ -63,6 +63,12 @@ export class Pruner extends Queries {
     return rows.map(({ own, below, ...family }) => ({ ...family, keepReason: keepReasons[Math.max(own, below)] }));
   }
 
+  /** The keys of the runs that the run has called, at any depth. */
+  async descendants(id: string): Promise<number[]> {
+    const select = `SELECT key FROM flyball.runs child WHERE ${descendsFrom("CAST($1 AS text)")}`;
+    return (await this.sql.query<{ key: number }>(select, id)).map(({ key }) => key);
+  }
+
   /**
    * Deletes the families in one transaction, and returns how many. It checks the reasons to keep them again, and
    * `force` overrides all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.

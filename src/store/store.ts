@@ -10,6 +10,8 @@ import { DeployOrder } from "./deploy-order.ts";
 import { DetailQueries } from "./details.ts";
 import type { Driver, DriverOptions } from "./driver.ts";
 import { EmittedEventQueries } from "./emitted-events.ts";
+import { CacheEviction } from "./cache-eviction.ts";
+import { FileReferences } from "./file-references.ts";
 import { KeyValueStore } from "./key-value.ts";
 import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { ChangeHint } from "./change-hint.ts";
@@ -74,6 +76,8 @@ export class Store extends Queries {
   readonly traceMarks = new TraceMarkStore(this.sql);
   /** Leases and roles. They use the `control` connections, so that a heartbeat never queues behind other calls. */
   readonly cluster = new ClusterStore(this.sql.control);
+  readonly fileReferences = new FileReferences(this.sql);
+  readonly cacheEviction = new CacheEviction(this.sql);
   readonly pruner = new Pruner(this.sql);
   /** Deletes the old iterations of loops with `keep`. */
   readonly loopTrims = new LoopTrimQueries(this.sql);
@@ -100,6 +104,14 @@ export class Store extends Queries {
   readonly location = this.sql.location;
   readonly inTransactionOf: Driver["inTransactionOf"] = (...args) => this.sql.inTransactionOf(...args);
 
+  /** A random text that tells this store's files from those of other stores in the same place. */
+  readonly id: string;
+
+  constructor(driver: Driver, id = "") {
+    super(driver);
+    this.id = id;
+  }
+
   keyValues<T>(kind: string): KeyValueStore<T> {
     return new KeyValueStore(this.sql, kind);
   }
@@ -109,7 +121,7 @@ export class Store extends Queries {
    */
   withFullDiskRetry(notice: DriverOptions["notice"], maxWaitMs: () => number): Store {
     if (isPostgres(this.location)) return this;
-    return new Store(waitingDriver(this.sql, new DiskWaiter(this.location, notice, maxWaitMs)));
+    return new Store(waitingDriver(this.sql, new DiskWaiter(this.location, notice, maxWaitMs)), this.id);
   }
 
   commit(batch: Batch): Promise<BatchReply | null> {
@@ -135,7 +147,13 @@ export async function openStore(store: string, options: Partial<DriverOptions> =
   const open = isPostgres(store)
     ? (await import("./postgres/driver.ts")).openPostgres
     : (await import("./sqlite/driver.ts")).openSqlite;
-  return new Store(await open(store, { create, notice, usesReserve }));
+  const driver = await open(store, { create, notice, usesReserve });
+  try {
+    return new Store(driver, await new KeyValueStore<string>(driver, "store").get("id"));
+  } catch (error) {
+    await driver.close();
+    throw error;
+  }
 }
 
 /** Reads which migrations a store lacks, without applying them as `openStore` does. */

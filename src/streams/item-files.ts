@@ -1,6 +1,7 @@
 // Decides which stored files a stream no longer needs. A set that an item's task has stored is freed when the item is
 // committed, unless the item's output, a scan's state or the cache holds it. The owner feeds this and does the deleting.
 // Only sets of the present session are known here, and `prune` frees what a crash leaves.
+import { isInputSet } from "../files/file-store.ts";
 import { elementsOf, hasFiles, type Encoded } from "../values/codec.ts";
 import { setsMentionedIn } from "../values/file-table.ts";
 import type { TaskCall } from "../worker/child/task-call.ts";
@@ -19,6 +20,7 @@ export function fileNewsOf(
   return {
     made: [...(madeSets ?? [])],
     cached: step.cache ? [...setsMentionedIn(result)] : [],
+    inputs: [...setsMentionedIn(result)].filter(isInputSet),
     entered: [...(after ?? [])].filter((set) => !before!.has(set)),
     left: [...(before ?? [])].filter((set) => !after!.has(set)),
   };

@@ -16,6 +16,7 @@ import { snapshotOf } from "./core/snapshot.ts";
 import { createState, type OwnerState } from "./core/state.ts";
 import { step } from "./core/step.ts";
 import { removeItemFolder } from "./item-folders.ts";
+import type { InputRelease } from "./input-releases.ts";
 import type { NodeServices } from "./node-services.ts";
 import { toCommitDraft, type Ownership } from "./ownership.ts";
 import { ProcessorPool } from "./processor-pool.ts";
@@ -171,6 +172,7 @@ export class StreamOwner {
         );
       case "deliver":
         this.#freeFiles(this.#pool.itemFiles.commit(command.entries));
+        this.#releaseInputs(this.#pool.inputReleases.commit(command.entries, performance.now()));
         this.#pool.cache.onCommit(command.entries);
         this.supervisor.meter.recordCommit(command.entries, performance.now(), command.commitMs);
         // The session may answer with an event, which must not come between the commands of this step.
@@ -219,6 +221,14 @@ export class StreamOwner {
     );
   }
 
+  #releaseInputs(releases: readonly InputRelease[]): void {
+    const { fileReferences } = this.#options.node.store;
+    for (const { sets, at } of releases) {
+      const time = Date.now() - (performance.now() - at);
+      this.#freeing = this.#freeing.then(() => fileReferences.release(sets, time).catch(() => {}));
+    }
+  }
+
   #fail(error: unknown, type: "abort" | "commit-failed"): void {
     this.#failure ??= { error };
     this.#stopping.abort();
@@ -257,6 +267,7 @@ export class StreamOwner {
     }
     this.#discovery.reportBacklog(0);
     await stopped;
+    if (!this.#failure) this.#releaseInputs(this.#pool.inputReleases.takeAll());
     await this.#freeing;
     clearTimeout(this.#wakeTimer);
     if (!this.#failure) await this.supervisor.finish().catch((error: unknown) => (this.#failure ??= { error }));

@@ -12,6 +12,7 @@ import { TaskGrants } from "./task-grants.ts";
 import type { ProcessorHandle, ProcessorHost } from "./transport/host.ts";
 import { Outbox } from "./transport/outbox.ts";
 import { fromTaskId, type CostSample, type ToOwner, type ToProcessor } from "./transport/protocol.ts";
+import { InputReleases } from "./input-releases.ts";
 import { ItemFiles } from "./item-files.ts";
 
 /** The longest that a stopping stream waits for its processors' last measurements. */
@@ -26,6 +27,7 @@ export class ProcessorPool {
   readonly grants: TaskGrants;
   readonly cache: StreamCache;
   readonly log = new PendingLog();
+  readonly inputReleases = new InputReleases();
   readonly itemFiles = new ItemFiles();
   /** By the name of their step: what the stream's tasks have used, in this session and in earlier ones. */
   readonly usage = new Map<string, StepUsage>();
@@ -147,6 +149,7 @@ export class ProcessorPool {
         return isHead ? this.log.add(line) : this.log.hold(handle, line);
       }
       case "files":
+        this.inputReleases.record(message[1], message[2].inputs ?? []);
         return this.itemFiles.record(message[1], message[2]);
       case "log-ended":
         return this.log.release(handle, { item: message[1], task: message[2] });

@@ -20,6 +20,8 @@ export interface WorkerSetup {
   filesDir: string;
   /** Set if file values are stored in S3. */
   filesUrl?: string;
+  /** The id of the node's store. It is filled in when the node starts, and reaches each worker before its next message. */
+  storeId?: string;
   /**
    * A task may start a node of its own with `open()`. These are then the workflow files of the workers from which this
    * worker descends.
@@ -34,6 +36,7 @@ export type TaskRequest = [id: number, signature: string, part: number, isBrief:
 
 export type ToWorker =
   | { type: "setup"; setup: WorkerSetup }
+  | { type: "store-id"; id: string }
   /** Each task has one blob, with its spec and its arguments. */
   | { type: "start"; tasks: TaskRequest[] }
   /**

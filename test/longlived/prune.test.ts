@@ -42,7 +42,7 @@ describeStores("prune", (location) => {
     const keys = (await store.history.runs({ idPrefix: "r/0" }, 9)).map(({ key }) => key);
 
     await expect(pruneHere(p, {})).rejects.toThrow(InputError);
-    const request = { id: "r/1", ageMs: 0, store: p.store, files: p.path("files") };
+    const request = { id: "r/1", ageMs: 0 };
     await expect(pruneMatching(store, request)).rejects.toThrow(InputError);
     expect(await pruneHere(p, { olderThan: "1h" })).toEqual([0, "Deleted 0 finished runs.\n"]);
     const args = ["prune", "--files", "files", "--older-than", "0s"];

@@ -17,6 +17,21 @@ export interface ListedObject {
   modifiedAt: number;
 }
 
+interface ListedUpload {
+  key: string;
+  id: string;
+  startedAt: number;
+}
+
+interface UploadsPage {
+  ListMultipartUploadsResult?: {
+    Upload?: { Key: string; UploadId: string; Initiated: string }[];
+    IsTruncated?: string;
+    NextKeyMarker?: string;
+    NextUploadIdMarker?: string;
+  };
+}
+
 interface ListPage {
   ListBucketResult?: {
     Contents?: { Key: string; Size: string; LastModified: string }[];
@@ -142,6 +157,39 @@ export class Bucket {
       if (!page.NextContinuationToken) return;
       query["continuation-token"] = page.NextContinuationToken;
     }
+  }
+
+  /** The unfinished uploads in parts. Credentials that may not list them find none. */
+  async listUploads(prefix: string): Promise<ListedUpload[]> {
+    const found = await this.#listUploads({ prefix });
+    // MinIO finds nothing by a prefix that is not a whole key.
+    return found.length > 0 ? found : (await this.#listUploads({})).filter(({ key }) => key.startsWith(prefix));
+  }
+
+  async #listUploads(filter: Record<string, string>): Promise<ListedUpload[]> {
+    const found: ListedUpload[] = [];
+    try {
+      for (let query = { ...filter, uploads: "" }; ;) {
+        const answer = await this.#requests.send({ method: "GET", query }, readXml<UploadsPage>);
+        const {
+          Upload = [],
+          IsTruncated,
+          NextKeyMarker = "",
+          NextUploadIdMarker = "",
+        } = answer.ListMultipartUploadsResult ?? {};
+        for (const { Key, UploadId, Initiated } of Upload)
+          found.push({ key: Key, id: UploadId, startedAt: Date.parse(Initiated) });
+        if (IsTruncated !== "true") break;
+        query = { ...query, ...{ "key-marker": NextKeyMarker, "upload-id-marker": NextUploadIdMarker } };
+      }
+    } catch (error) {
+      if (!(error instanceof S3Error && error.status >= 400 && error.status < 500)) throw error;
+    }
+    return found;
+  }
+
+  async abortUpload(key: string, uploadId: string): Promise<void> {
+    await orMissing(this.#send({ method: "DELETE", key, query: { uploadId } }));
   }
 
   #send(request: S3Request): Promise<IncomingMessage> {

@@ -4,14 +4,25 @@
 // its files, and one for its listing, whose hash is the folder's digest. The object "used" dates a set's last reuse.
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { forEachLimited } from "../../runtime/for-each-limited.ts";
 import type { StoredFile } from "../../values/file.ts";
 import { sha256, type ListedEntry } from "../digests.ts";
+import { storeOfSet } from "../garbage.ts";
 import type { AddedFile, SetInfo } from "../local-sets.ts";
 import { Bucket, type ListedObject } from "./bucket.ts";
 import { readSettings } from "./settings.ts";
 
 const objectsAtOnce = 8;
+const deletionNotice = "deleting";
+/** After this long, a notice of deletion counts as left by a process that has died. */
+const deletionMsMax = 30_000;
+
+export interface OpenUpload {
+  set: string;
+  startedAt: number;
+  abort: () => Promise<void>;
+}
 
 export class RemoteSets {
   readonly #bucket: Bucket;
@@ -74,27 +85,60 @@ export class RemoteSets {
     return text !== undefined && sha256(text) === digest ? (JSON.parse(text) as ListedEntry[]) : undefined;
   }
 
-  touch(set: string): Promise<void> {
-    return this.#bucket.putText(this.#keyOf(set, "used"), "");
+  /** A deletion that has not seen the touch may be under way. This waits for its end, so the caller then finds the set gone. */
+  async touch(set: string): Promise<void> {
+    await this.#bucket.putText(this.#keyOf(set, "used"), "");
+    const notice = this.#keyOf(set, deletionNotice);
+    for (
+      const deadline = performance.now() + deletionMsMax;
+      await this.#bucket.has(notice, sha256(""));
+      await sleep(50)
+    )
+      if (performance.now() > deadline) await this.#bucket.delete(notice);
   }
 
-  async delete(set: string, unusedSince = Infinity): Promise<void> {
+  /**
+   * S3 has no rename, so with `unusedSince` a deletion first stores a notice and then looks for a touch, while `touch` does
+   * the opposite. At least one of the two sees the other.
+   */
+  async delete(set: string, unusedSince = Infinity): Promise<boolean> {
+    const notice = this.#keyOf(set, deletionNotice);
+    if (unusedSince < Infinity) await this.#bucket.putText(notice, "");
     const objects: ListedObject[] = [];
-    for await (const object of this.#bucket.list(this.#keyOf(set, ""))) objects.push(object);
-    if (objects.some(({ modifiedAt }) => modifiedAt > unusedSince)) return;
-    await forEachLimited(objects, objectsAtOnce, ({ key }) => this.#bucket.delete(key));
+    for await (const object of this.#bucket.list(this.#keyOf(set, ""))) if (object.key !== notice) objects.push(object);
+    const isUnused = objects.every(({ modifiedAt }) => modifiedAt <= unusedSince);
+    if (isUnused) await forEachLimited(objects, objectsAtOnce, ({ key }) => this.#bucket.delete(key));
+    if (unusedSince < Infinity) await this.#bucket.delete(notice);
+    return isUnused;
   }
 
-  async *list(): AsyncGenerator<SetInfo> {
+  async find(set: string): Promise<SetInfo | undefined> {
+    for await (const info of this.list(`${set}/`)) return info;
+    return undefined;
+  }
+
+  async listUploads(): Promise<OpenUpload[]> {
+    return (await this.#bucket.listUploads(this.#prefix)).flatMap(({ key, id, startedAt }) => {
+      const set = this.#setOf(key);
+      return set ? { set, startedAt, abort: () => this.#bucket.abortUpload(key, id) } : [];
+    });
+  }
+
+  /** Undefined for an object that Flyball has not written. */
+  #setOf(key: string): string | undefined {
+    const [set = "", name] = key.slice(this.#prefix.length).split("/");
+    return name && storeOfSet(set) ? set : undefined;
+  }
+
+  async *list(prefix = ""): AsyncGenerator<SetInfo> {
     let current: { set: string; usedAt: number; size: number } | undefined;
     const toInfo = ({ set, usedAt, size } = current!): SetInfo => ({ set, usedAt, bytes: () => Promise.resolve(size) });
-    for await (const { key, size, modifiedAt } of this.#bucket.list(this.#prefix)) {
-      // Objects that Flyball has not written are left alone.
-      const set = /^((?:in|out)-[\da-f]{32})\//.exec(key.slice(this.#prefix.length))?.[1];
+    for await (const { key, size, modifiedAt } of this.#bucket.list(this.#prefix + prefix)) {
+      const set = this.#setOf(key);
       if (!set) continue;
       if (current && current.set !== set) yield toInfo();
       if (current?.set !== set) current = { set, usedAt: 0, size: 0 };
-      current.usedAt = Math.max(current.usedAt, modifiedAt);
+      if (!key.endsWith(`/${deletionNotice}`)) current.usedAt = Math.max(current.usedAt, modifiedAt);
       current.size += size;
     }
     if (current) yield toInfo();

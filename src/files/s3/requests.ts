@@ -43,7 +43,11 @@ export class S3Error extends Error {
   }
 }
 
-const xml = new XMLParser({ parseTagValue: false, trimValues: false, isArray: (name) => name === "Contents" });
+const xml = new XMLParser({
+  parseTagValue: false,
+  trimValues: false,
+  isArray: (name) => name === "Contents" || name === "Upload",
+});
 
 /** S3 may answer with status 200 and an error in the body. */
 export async function readXml<T>(response: IncomingMessage): Promise<T> {

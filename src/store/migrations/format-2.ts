@@ -4,6 +4,7 @@
 // In the table `tasks`, an undo has the negated `step` of its task. A fence is a trigger, function or constraint that
 // makes the writes of a 0.1.0 process fail if it is still connected.
 import type { Dialect, Migration, MigrationStatement } from "./migration.ts";
+import { releasedFiles } from "./released-files.ts";
 
 const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON caller.id = child.parent
       WHERE child.state = 'in-doubt' AND caller.ended_at IS NULL`;
@@ -74,6 +75,8 @@ export const format2: Migration = {
       run bigint NOT NULL, step bigint NOT NULL, part integer NOT NULL, cpu_ms double precision, peak_bytes bigint,
       written_bytes bigint, at bigint NOT NULL, PRIMARY KEY (run, step, part)) ${dialect.clustered}`,
     ...services(dialect),
+
+    ...releasedFiles(dialect),
 
     // These columns and this table stay empty. Without them, a connected 0.1.0 would fail before its "upgrade" message.
     ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),

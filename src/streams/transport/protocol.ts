@@ -162,7 +162,7 @@ export interface TaskLogLine extends Pick<LogLine, "attempt" | "source" | "text"
 }
 
 /** The ids of the sets of files that an attempt has stored, has put into the cache, and has added to or taken from a scan's state. */
-export type FileNews = Record<"made" | "cached" | "entered" | "left", string[]>;
+export type FileNews = Record<"made" | "cached" | "entered" | "left", string[]> & { inputs?: string[] };
 
 export type ToOwner =
   | TurnToOwner

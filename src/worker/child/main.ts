@@ -24,7 +24,7 @@ import { setAncestorFiles } from "./ancestor-files.ts";
 import { JobRunner } from "./job-runner.ts";
 import { initialStatus, writeStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
-import { openWorkerFiles } from "./worker-files.ts";
+import { openWorkerFiles, workerFiles } from "./worker-files.ts";
 
 let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
@@ -111,6 +111,7 @@ function sendError(error: unknown): void {
 
 function onMessage(message: ToWorker, blobs: Buffer[]): void {
   if (message.type === "setup") setUp(message.setup).catch(sendError);
+  else if (message.type === "store-id") workerFiles().storeId = message.id;
   else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
   else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
   else if (message.type === "unload-plugin") unloadPlugin();

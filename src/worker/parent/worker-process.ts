@@ -89,6 +89,8 @@ export class WorkerProcess {
   #pending: { resolve: (reply: [ToNode, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
   /** Throws if the system has run out of memory, file descriptors or space for temporary files. */
+  #sentStoreId: string | undefined;
+
   constructor(setup: WorkerSetup) {
     this.setup = setup;
     [this.#child, this.#statusFd] = spawnWorker();
@@ -147,6 +149,9 @@ export class WorkerProcess {
   }
 
   send(message: ToWorker, blobs?: readonly Buffer[]): void {
+    const { storeId } = this.setup;
+    if (storeId !== this.#sentStoreId && message.type !== "setup")
+      this.send({ type: "store-id", id: (this.#sentStoreId = storeId)! });
     (this.#child.stdio[fds.toWorker] as Writable).write(encodeFrame(message, blobs));
   }
 

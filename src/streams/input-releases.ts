@@ -1,0 +1,49 @@
+// Decides when a stream releases the copies of outside files that its items have used. Such a copy may never get into a
+// row, and any later item may use the same one. So it is released only when all items that were under way at its last use
+// are committed. A sweep then frees it, unless a row refers to it or something has used it since. The owner feeds this.
+import { isInputSet } from "../files/file-store.ts";
+import { hasFiles } from "../values/codec.ts";
+import { setsMentionedIn } from "../values/file-table.ts";
+import type { ItemEntry } from "./core/entry.ts";
+
+export interface InputRelease {
+  sets: Set<string>;
+  /** When the last of their items was committed, on the clock of `performance.now`. */
+  at: number;
+}
+
+/** Each release is a transaction, so the items of this long share one. */
+const groupMs = 250;
+
+export class InputReleases {
+  readonly #byItem = new Map<number, string[]>();
+  readonly #waiting: (InputRelease & { since: number })[] = [];
+
+  /** A task of the item has returned these sets. */
+  record(item: number, sets: readonly string[]): void {
+    if (sets.length > 0) this.#byItem.set(item, [...(this.#byItem.get(item) ?? []), ...sets]);
+  }
+
+  /** Returns what may be released now that these items are committed. */
+  commit(entries: readonly Pick<ItemEntry, "item" | "input" | "arrivedAt">[], now: number): InputRelease[] {
+    const lastArrival = entries.at(-1)?.arrivedAt ?? -Infinity;
+    const due = this.#waiting.splice(0, this.#waiting.findLastIndex(({ at }) => at < lastArrival) + 1);
+    for (const { item, input } of entries) {
+      if (hasFiles(input)) this.record(item, [...setsMentionedIn(input)].filter(isInputSet));
+      const sets = this.#byItem.size > 0 && this.#byItem.get(item);
+      if (!sets) continue;
+      this.#byItem.delete(item);
+      if (!(now - (this.#waiting.at(-1)?.since ?? -Infinity) < groupMs))
+        this.#waiting.push({ sets: new Set(), at: now, since: now });
+      const group = this.#waiting.at(-1)!;
+      group.at = now;
+      for (const set of sets) group.sets.add(set);
+    }
+    return due;
+  }
+
+  /** The stream has stopped, so no item is under way. */
+  takeAll(): InputRelease[] {
+    return this.#waiting.splice(0);
+  }
+}
