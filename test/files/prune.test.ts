@@ -147,7 +147,7 @@ describe("the search for references", () => {
   test("covers every column that holds bytes", async () => {
     const { store } = await project().connect();
     const columns = await store.sql.query(`SELECT t.name || '.' || c.name AS name
-      FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND lower(c.type) = 'blob'`);
+      FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND lower(c.type) IN ('blob', 'bytea')`);
     const searched = valueTables.flatMap(({ name, columns }) => columns.map((column) => `${name}.${column}`));
     expect(columns.map(({ name }) => name).sort()).toEqual([...searched, "released_values.value"].sort());
   });
