@@ -61,7 +61,7 @@ module.exports = {
       from: { path: "^src/streams/core/" },
       to: {
         path: "^src/(worker|admission|runs|streams)/",
-        pathNot: "^src/streams/(core/|transport/(protocol|host)\\.ts$)",
+        pathNot: "^src/streams/(core/|transport/(protocol|host|turn-messages|value-messages)\\.ts$)",
       },
     },
     {

@@ -8,6 +8,7 @@ import { resolveRefs, taskLabel, valueAt, type Ref, type Step } from "../../work
 import type { Body } from "../../workflow/nesting.ts";
 import type { ProcessorItem, ProcessorTask, Scope, TaskGroup } from "./state.ts";
 import type { ListElements } from "./step-list.ts";
+import type { StepTable } from "./step-table.ts";
 
 const noIndexes: readonly number[] = [];
 
@@ -109,6 +110,17 @@ export function createTask(
 export function scopeOf(scope: Scope, step: number): Scope {
   while (step < scope.body.first) scope = scope.block!.scope;
   return scope;
+}
+
+/** The scopes that are under way directly inside `scope`, in the block which holds the step at any depth. */
+export function scopesTowards({ steps, bodyOf }: StepTable, scope: Scope, step: number): Scope[] {
+  let body = bodyOf[step]!;
+  let block = steps[body.first]!.block!;
+  while (bodyOf[block] !== scope.body) {
+    body = bodyOf[block]!;
+    block = steps[body.first]!.block!;
+  }
+  return [...(scope.groups[block - scope.body.first]?.inside?.scopes ?? [])].filter((inner) => inner.body === body);
 }
 
 /** Undefined until the step ends, and null if it has ended without a value. */

@@ -25,6 +25,7 @@ import {
   readList,
   readOutput,
   readRef,
+  scopesTowards,
   valueOf,
 } from "./scope.ts";
 import type { ClusterProgram, ProcessorTask, Scope, TaskGroup } from "./state.ts";
@@ -232,25 +233,15 @@ export class TaskTracker {
 
   #check(scope: Scope, step: number): void {
     if (scope.hasEnded) return;
-    if (this.#table.bodyOf[step] !== scope.body) return this.#checkInside(scope, step);
+    if (this.#table.bodyOf[step] !== scope.body) {
+      for (const inner of scopesTowards(this.#table, scope, step)) this.#toCheck.push([inner, step]);
+      return;
+    }
     if (scope.block && step === scope.body.first) return this.#checkOutput(scope, scope.block);
     const group = scope.groups[step - scope.body.first];
     if (!group) this.#checkStart(scope, step);
     else if (group.list) this.#failOnError(group, () => this.#expandList(group, group.list!));
     else if (group.turn && !group.hasEnded && !this.isWanted(group)) this.#fail(group);
-  }
-
-  /** Passes the check on to the scopes that are under way in the block which holds the step. */
-  #checkInside(scope: Scope, step: number): void {
-    const { steps, bodyOf } = this.#table;
-    let body = bodyOf[step]!;
-    let block = steps[body.first]!.block!;
-    while (bodyOf[block] !== scope.body) {
-      body = bodyOf[block]!;
-      block = steps[body.first]!.block!;
-    }
-    for (const inner of scope.groups[block - scope.body.first]?.inside?.scopes ?? [])
-      if (inner.body === body) this.#toCheck.push([inner, step]);
   }
 
   #checkStart(scope: Scope, index: number): void {
