@@ -96,11 +96,14 @@ export function sharedLoadOf(sample: LoadSample, host: Host, { itemBytes = 0, pl
   // If the stream keeps up with its source, the time may have gone to something else, such as the node's runs.
   const isSourceBusy = sourceMs + sourceWorkerMs > (trustedShare * ms) / 2;
   const isPushing = hasBacklog || isSourceBusy || threadMs - fixedMs > fullShare * ms;
+  const otherCores = Math.max(0, cores - (cpuMs + idleMs) / ms);
+  // On a crowded machine, the thread also counts as busy while it waits for a core.
+  const shareMinOf = (kind: string): number => (kind === "owner" && otherCores > cores / 2 ? fullShare : trustedShare);
   return {
-    bounds: isPushing ? resources.filter(({ share }) => share > trustedShare) : [],
+    bounds: isPushing ? resources.filter(({ kind, share }) => share > shareMinOf(kind)) : [],
     machine: cpuMs > (trustedShare * ms) / 2 ? { cores, cpuPerItem: cpuMs / finishedItems / 1000 } : undefined,
     commitShare: commitMs / ms,
-    otherCores: Math.max(0, cores - (cpuMs + idleMs) / ms),
+    otherCores,
   };
 }
 
