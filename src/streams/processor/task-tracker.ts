@@ -30,6 +30,7 @@ import {
 } from "./scope.ts";
 import type { ClusterProgram, ProcessorTask, Scope, TaskGroup } from "./state.ts";
 import { LEFT_OUT, StepList, type ListElements } from "./step-list.ts";
+import { reportEnd } from "./step-end.ts";
 import { stepTableOf, type StepTable } from "./step-table.ts";
 import type { TurnToProcessor } from "../transport/turn-messages.ts";
 import { KeyedSteps } from "./keyed-steps.ts";
