@@ -43,10 +43,12 @@ async function deleteFinished(
   const { id, ageMs, force, onProgress } = request;
   const { filesDir } = filesOf(store);
   const isStreamId = id !== undefined && (await isStream(store, id));
-  if (isStreamId && (await store.streams.get(id))?.endedAt === null)
-    throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
+  const stream = isStreamId ? await store.streams.get(id) : undefined;
+  const services = stream?.kind === "service" ? [stream] : undefined;
+  if (services) await checkServicePrunable(store, stream!);
+  else if (stream?.endedAt === null) throw new ConflictError(`the stream ${id} is not finished; cancel it first`);
 
-  for await (const page of id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
+  for await (const page of services ? [services] : id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
     const streams = page.filter((stream) => stream.id === (id ?? stream.id) && matchesFilter(stream, request));
     for (const { key } of streams) wouldDelete?.streams.add(key);
     counts.streams += wouldDelete ? streams.length : await deleteStreams(store, filesDir, streams);

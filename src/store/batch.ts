@@ -3,6 +3,7 @@
 //
 // Here `run` is a run's numeric key, and a `TaskKey` names a task by its run, step and part. A poll is the last part of
 // a batch, in which the store reads the work that waits for the node.
+import type { Usage } from "../values/usage.ts";
 import type { AttemptReport } from "./attempt-reports.ts";
 import type { CacheWrites } from "./cache-writes.ts";
 import type { EventCursors, QueueKind, QueueScan, ScanPosition } from "./group-scan.ts";
@@ -12,7 +13,6 @@ import type { InShareGroup, Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } 
 import type { OpenScope, PostedEvent, RunUpdate, ScopeRange, StoredEvent, TaskRecord } from "./records.ts";
 import type { TrimRequest } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
-import type { UsageRow } from "./task-usage.ts";
 
 /** The navigator's writes. They are applied in this order, and nothing may act on them before they are committed. */
 export interface Changes extends CacheWrites {
@@ -45,7 +45,7 @@ export interface Changes extends CacheWrites {
   /** The runs in which a loop has moved to new code, each with the hash of the stored graph that it has from now on. */
   graphChanges: { run: number; graph: string }[];
   logs: LogLine[];
-  usages: UsageRow[];
+  usages: (TaskKey & Usage)[];
 }
 
 export type ScopeUpdate = Omit<OpenScope, "state"> & Partial<Pick<OpenScope, "state">>;

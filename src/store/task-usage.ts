@@ -6,7 +6,6 @@ import { Queries } from "./queries.ts";
 import type { TaskState } from "./records.ts";
 import { taskSql, type TaskColumns, type TaskKey } from "./row-codec.ts";
 
-export type UsageRow = TaskKey & Usage;
 export type TimedTaskRow = TaskColumns & Usage & { state: TaskState; ms: number };
 
 /** `rows` is a `VALUES` or a `SELECT`. */

@@ -27,7 +27,9 @@ export const items = workflow("items", (flow, n) => flow.task("add", { n, dd: fl
 describeStores("show --usage", (store) => {
   test("reports each task of a run, and totals by step", async () => {
     const p = project(flows, { store: store() });
-    await (await (await p.open()).start("w", null, { id: "r" })).result();
+    const engine = await p.open();
+    await (await engine.start("w", null, { id: "r" })).result();
+    await engine.close();
     const { steps, tasks } = await jsonOf(p, ["show", "r", "--usage"]);
     const task = Object.fromEntries(tasks.map((task) => [task.label, task]));
     const step = Object.fromEntries(steps.map((step) => [step.step, step]));
@@ -55,7 +57,9 @@ describeStores("show --usage", (store) => {
   test("reports a stream by step, over all its sessions", slow, async () => {
     const p = project(flows, { store: store() });
     const engine = await p.open();
-    for (const inputs of [[1], [1, 2, 3]]) for await (const _ of engine.stream("items", inputs, { id: "s" }));
+    for (const inputs of [[1], [1, 2, 3]])
+      for await (const { error } of engine.stream("items", inputs, { id: "s" })) expect(error).toBeUndefined();
+    await engine.close();
     const { steps } = await jsonOf(p, ["show", "s", "--usage"]);
     expect(steps.map(({ step, count }) => `${step} ${count}`)).toEqual(["dd 3", "add 3"]);
     expect(steps[0].writtenBytes / MiB).toBeCloseTo(120, 0);

@@ -1,7 +1,6 @@
 // A fast maker of files does not run far ahead of a slow consumer. The consumer notes how many files exist.
 import { describe, expect, test } from "vitest";
 import { FileWindow } from "../../dist/admission/file-window.js";
-import { outputOf } from "../cli/in-process.ts";
 import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -83,11 +82,11 @@ describe("files don't pile up before a slow consumer", slow, () => {
 });
 
 describeStores("a maker that is held back", (store) => {
-  test("is named by why, and does not hold back a higher priority", async () => {
+  test("is named by why, and does not hold back a higher priority", slow, async () => {
     const p = project(flows, { store: store() });
     const engine = await p.open();
     const runs = await engine.startMany("one-path", items);
-    const why = () => outputOf(p, ["why", runs.at(-1).id]);
+    const why = async () => (await p.cli(["why", runs.at(-1).id])).stdout;
     await until("the reason", async () =>
       /holds it back, because it makes files, and waits for "consume"/.test(await why()),
     );
@@ -104,7 +103,7 @@ describe("the window of a maker", () => {
     for (let now = 0; now < 10_000; now += 10) {
       const ended = running.filter((endsAt) => endsAt <= now);
       running = running.filter((endsAt) => endsAt > now);
-      for (const _ of ended) window.recordEnd(makerMs, true);
+      ended.forEach(() => window.recordEnd(makerMs, true));
       backlog = Math.max(0, backlog - perSecond / 100) + ended.length;
       const load = { backlog: Math.ceil(backlog), newCount: ended.length, inFlight: running.length, slots: 2 };
       for (const max = Math.min(512, window.update(load, now)); running.length < max;) running.push(now + makerMs);

@@ -10,7 +10,6 @@ import { readSettings } from "../../dist/files/s3/settings.js";
 import { file } from "../../dist/index.js";
 import { valueTables } from "../../dist/store/file-references.js";
 import { listFolder } from "../../dist/store/folders.js";
-import { outputOf } from "../cli/in-process.ts";
 import { startMinio } from "../support/minio.ts";
 import { describeStores, describeWith, minio, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -61,8 +60,8 @@ describeStores("a prune", (store) => {
     expect(sets()).toHaveLength(2);
     await waiting.signal("go");
     expect(await waiting.result()).toBe("1");
-    const text = await outputOf(p, ["prune", "--older-than", "0s", "--files", p.path("files")]);
-    expect(text).toBe("Deleted 1 finished run.\nFreed 1000 B of stored files.\n");
+    const { stdout } = await p.cli(["prune", "--older-than", "0s", "--files", "files"]);
+    expect(stdout).toBe("Deleted 1 finished run.\nFreed 1000 B of stored files.\n");
   });
 
   test("bounds the cache, least recently used first", slow, async () => {
@@ -146,10 +145,12 @@ describeStores("a prune", (store) => {
 describe("the search for references", () => {
   test("covers every column that holds bytes", async () => {
     const { store } = await project().connect();
-    const columns = await store.sql.query(`SELECT t.name || '.' || c.name AS name
-      FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND lower(c.type) IN ('blob', 'bytea')`);
+    const tables = await store.sql.query("SELECT name, sql FROM sqlite_master WHERE type = 'table'");
+    const columns = tables.flatMap(({ name, sql }) =>
+      [...sql.matchAll(/(\w+) blob\b/g)].map((found) => `${name}.${found[1]}`),
+    );
     const searched = valueTables.flatMap(({ name, columns }) => columns.map((column) => `${name}.${column}`));
-    expect(columns.map(({ name }) => name).sort()).toEqual([...searched, "released_values.value"].sort());
+    expect(columns.sort()).toEqual([...searched, "released_values.value"].sort());
   });
 
   test("of one store leaves the files of another in the same folder", slow, async () => {

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { ApiTaskState } from "./runs.ts";
 
-const figure = (description: string) =>
+const figure = (description: string): z.ZodNullable<z.ZodNumber> =>
   z.number().nullable().describe(`${description}. It is null if it was not measured`);
 
 export const ApiUsage = z

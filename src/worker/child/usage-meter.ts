@@ -7,8 +7,18 @@
 import { canReadProcesses, Descendants, readProcessStat } from "../process-stats.ts";
 import type { MemoryTracker } from "./memory-tracker.ts";
 import type { TrackedTask } from "./thread-tracker.ts";
-import type { Charges } from "./usage-recorder.ts";
 import type { TaskUsage } from "../protocol.ts";
+
+/** What `UsageRecorder` has charged to a task. */
+export interface Charges {
+  /** CPU time on other threads and in processes that have ended, less the time in which the task held the thread idle. */
+  cpuMs: number;
+  writtenBytes: number;
+  /** Bytes were written while other tasks used files too, so nobody knows whose they are. */
+  hasSharedWrites?: boolean;
+  /** A blocking call such as `execSync` has run a process, whose memory no sample can have seen. */
+  hadBlockingChild?: boolean;
+}
 
 export interface MeteredTask extends TrackedTask {
   signature: string;

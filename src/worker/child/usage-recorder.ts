@@ -6,18 +6,7 @@
 import type { Usage } from "../../values/usage.ts";
 import { canReadProcesses, readProcessStat, readSystemFile } from "../process-stats.ts";
 import type { ProcessHandle } from "./process-killer.ts";
-import type { MeteredTask } from "./usage-meter.ts";
-
-/** What the recorder has charged to a task. */
-export interface Charges {
-  /** CPU time on other threads and in processes that have ended, less the time in which the task held the thread idle. */
-  cpuMs: number;
-  writtenBytes: number;
-  /** Bytes were written while other tasks used files too, so nobody knows whose they are. */
-  hasSharedWrites?: boolean;
-  /** A blocking call such as `execSync` has run a process, whose memory no sample can have seen. */
-  hadBlockingChild?: boolean;
-}
+import type { Charges, MeteredTask } from "./usage-meter.ts";
 
 /**
  * A function is recorded if it computes or takes this long, or if it has files or processes. For a smaller task, a record
