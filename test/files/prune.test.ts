@@ -13,6 +13,7 @@ import { listFolder } from "../../dist/store/folders.js";
 import { startMinio } from "../support/minio.ts";
 import { describeStores, describeWith, minio, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+import { querySqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 
 const flows = `import { file } from "flyball";
@@ -144,8 +145,9 @@ describeStores("a prune", (store) => {
 
 describe("the search for references", () => {
   test("covers every column that holds bytes", async () => {
-    const { store } = await project().connect();
-    const tables = await store.sql.query("SELECT name, sql FROM sqlite_master WHERE type = 'table'");
+    const p = project();
+    await (await p.connect()).close();
+    const tables = querySqlite(p.store, "SELECT name, sql FROM sqlite_schema WHERE type = 'table'");
     const columns = tables.flatMap(({ name, sql }) =>
       [...sql.matchAll(/(\w+) blob\b/g)].map((found) => `${name}.${found[1]}`),
     );
