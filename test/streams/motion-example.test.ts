@@ -1,58 +1,47 @@
-import { execFile } from "node:child_process";
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { expect, onTestFinished, test } from "vitest";
-import { frames, sampleVideo } from "../../examples/motion/video.ts";
+import { expect, test } from "vitest";
+import { readCameras, video } from "../../examples/motion/cameras.ts";
+import { statusWhen, take } from "../services/support.ts";
 import { describeWith, slow } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
-import { startNats } from "../support/servers.ts";
 import { until } from "../support/until.ts";
-import { follow } from "./support.ts";
 
 const example = (name) => join(root, "examples/motion", name);
-const run = promisify(execFile);
-const needs = { ffmpeg: "ffmpeg", [sampleVideo]: "python3-imageio", "nats-server": "nats-server" };
 
-describeWith(needs, "examples/motion", () => {
-  test("finds what a plain loop finds, on one node and across two", slow, async () => {
+describeWith({ ffmpeg: "ffmpeg", [video]: "python3-imageio" }, "examples/motion", () => {
+  test("continues its cameras after a position, also into the next round of the video", slow, async () => {
+    const first = await take(readCameras(), 12);
+    expect(await take(readCameras(first[5].position), 6)).toEqual(first.slice(6));
+    // The video has 140 pictures at the cameras' rate.
+    const [last, next] = await take(readCameras({ total: 559, offset: 559 }), 2);
+    expect(last.value).toMatchObject({ camera: "bottom right", at: 13_900 });
+    expect(next).toEqual({ value: { ...first[0].value, at: 14_000 }, position: { total: 561, offset: 1 } });
+  });
+
+  test("goes on by itself after its owner is killed, with the alerts of a plain loop", slow, async () => {
     const user = project();
-    const clip = user.path("clip.avi");
-    await run("ffmpeg", [
-      "-v",
-      "error",
-      "-i",
-      sampleVideo,
-      "-frames:v",
-      "24",
-      "-s",
-      "640x360",
-      "-c:v",
-      "rawvideo",
-      clip,
-    ]);
-    const script = async (name, ...args) => {
-      const options = { cwd: user.dir, env: { ...process.env, FLYBALL_STORE: "" } };
-      return jsonLines(
-        (await run(join(root, "node_modules/.bin/jiti"), [example(name), clip, ...args], options)).stdout,
-      );
-    };
-    const [expected, streamed] = await Promise.all([script("loop.ts"), script("main.ts", "--slots", "2")]);
-    expect(expected.filter(({ boxes }) => boxes.length > 0).length).toBeGreaterThan(15);
-    expect(streamed).toEqual(expected);
+    const run = (name) => user.spawn([example(name)], { script: realpathSync(join(root, "node_modules/.bin/jiti")) });
+    const node = () => user.node([example("motion.ts"), "--slots", "2"]);
+    const loop = run("loop.ts");
+    const owner = await node();
+    const engine = await user.connect();
+    await statusWhen(engine, "motion", "the first frame", ({ items }) => items.committed > 0);
+    const service = run("alerts.ts");
+    await node();
+    // A window has 80 frames of all cameras, so the kill leaves open windows that have counted some.
+    const isMidWindow = ({ items }) => items.committed > 80 && items.committed % 80 >= 20 && items.committed % 80 < 60;
+    const { items } = await statusWhen(engine, "motion", "the middle of a window", isMidWindow);
+    await owner.kill();
 
-    // The last stream's measurements let this one be planned before its first frame, for a rate that takes both nodes.
-    const nats = await startNats();
-    onTestFinished(nats.remove);
-    const [engine] = await Promise.all([
-      user.open({ workflows: [example("motion.ts")], slots: 1, nats: nats.url }),
-      user.node([example("motion.ts"), "--slots", "2", "--nats", nats.url]),
-    ]);
-    const whenPlanned = async function* () {
-      await until("a plan on two nodes", () => new Set(stream.status().planned?.nodes.flat()).size === 2);
-      yield* frames(clip);
+    const endMs = 25 * items.committed + 4000;
+    const alertsOf = async (script) => {
+      await until("the later alerts", () => jsonLines(script.stdout).some(({ start }) => start >= endMs));
+      return jsonLines(script.stdout).filter(({ start }) => start < endMs);
     };
-    const { stream, results } = follow(engine.stream("motion", whenPlanned(), { throughput: "1000/s" }));
-    await until("every frame", () => results.length === expected.length);
-    expect(results.map(({ item, output }) => ({ frame: item, boxes: output }))).toEqual(expected);
+    const alerts = await alertsOf(service);
+    expect(alerts).toEqual(await alertsOf(loop));
+    expect(new Set(alerts.map(({ camera }) => camera)).size).toBe(4);
+    expect(service.stderr).toBe("");
   });
 });
