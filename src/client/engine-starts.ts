@@ -55,7 +55,7 @@ export class EngineStarts {
     const { id, ...runOptions } = checkStartOptions(options, "startMany", true);
     if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw badValue("the inputs", "a list", inputs);
     return this.#run("startMany", options, runOptions, async (tx) => {
-      const buildRun = await this.#runBuilder(workflow, runOptions);
+      const buildRun = await this.#runBuilder(workflow, { ...runOptions, isInGroup: true });
       const runs: NewRun[] = [];
       for (const input of inputs) runs.push(await buildRun(itemId(id, runs.length), input, `input ${runs.length}`));
       if (options.id !== undefined) await this.starter.checkExisting(runs, tx);

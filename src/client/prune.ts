@@ -2,12 +2,13 @@
 // descendants (a family) are deleted in one transaction. Their other rows and their folders follow in small
 // transactions, which a later prune can finish. On a full disk, `withSizeThatFits` repeats a transaction with smaller
 // and smaller sizes.
+import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { publishClaimsFolder, runFolder } from "../store/folders.ts";
+import { groupClaimsFolder, publishClaimsFolder, runFolder } from "../store/folders.ts";
 import { DiskFullError, withSizeThatFits } from "../store/full-disk.ts";
 import type { RunFamily } from "../store/pruner.ts";
-import { SHARED_POOL, type RunRecord } from "../store/records.ts";
+import { groupIdOf, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../values/errors.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
@@ -105,7 +106,7 @@ async function deleteFirst(
 }
 
 /** Removes the rows and the folders of runs that are deleted already. */
-export async function clearLeftovers({ pruner }: Store, filesDir: string): Promise<void> {
+export async function clearLeftovers({ pruner, history }: Store, filesDir: string): Promise<void> {
   for (let leftovers; (leftovers = await pruner.listDeleted(runsPerPage)).length > 0;) {
     for (const { id, key, hasOrphans } of leftovers) {
       // Orphans are the descendants of a run that was deleted without them, on a full disk.
@@ -116,6 +117,11 @@ export async function clearLeftovers({ pruner }: Store, filesDir: string): Promi
         await yieldToWriters();
       for (const folder of [runFolder(filesDir, id, key), publishClaimsFolder(filesDir, id)])
         await rm(folder, { recursive: true, force: true, maxRetries: 2 });
+    }
+    for (const group of new Set(leftovers.flatMap(({ id }) => groupIdOf(id) ?? []))) {
+      const claims = groupClaimsFolder(filesDir, group);
+      if (existsSync(claims) && (await history.runs({ group }, 1)).length === 0)
+        await rm(claims, { recursive: true, force: true, maxRetries: 2 });
     }
     // `purgeRows` returns true when the runs have no rows left.
     const keys = leftovers.map(({ key }) => key);

@@ -188,6 +188,7 @@ export class Submission {
     await runs.saveGraphs([workflow]);
     const [starter, files] = [new RunStarter(runs), filesOf(this.#store)];
     const trace = validTraceparent(process.env.TRACEPARENT);
+    const isInGroup = this.groupSize !== undefined || undefined;
     const inChunks = async (action: (chunk: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
       let index = 0;
       for (const chunk of inputs.chunks()) {
@@ -196,7 +197,7 @@ export class Submission {
         const built = chunk.map(({ given, checked }) =>
           newRun(this.idOf(index++), this.pool, workflow, given, checked),
         );
-        for (const run of built) Object.assign(run, options, { trace });
+        for (const run of built) Object.assign(run, options, { trace, isInGroup });
         for (const existing of await action(built)) {
           if (existing) this.#checkPool(existing);
           if (existing && this.groupSize === undefined) this.id = existing.id;

@@ -16,6 +16,16 @@ export function publishClaimsFolder(filesDir: string, rootRunId: string): string
   return join(filesDir, "published", digest(rootRunId));
 }
 
+/** The same for all runs that were started together. */
+export function groupClaimsFolder(filesDir: string, groupId: string): string {
+  return join(filesDir, "published", `group-${digest(groupId)}`);
+}
+
+/** The same for a stream, whose own folder is `streamDir`. */
+export function streamClaimsFolder(streamDir: string): string {
+  return join(streamDir, "published");
+}
+
 /** Where a stream keeps the folders of its items. */
 export function streamFolder(filesDir: string, streamKey: number): string {
   return join(filesDir, `stream-${streamKey}`);

@@ -153,10 +153,12 @@ export interface NewRun extends StoredInput, RunLabels {
   rules?: StartRules;
   /** The run was started with `cache: false`, so it reuses nothing and replaces the entries. A child inherits this. */
   refreshesCache?: true;
+  /** The run was started together with others, by `startMany` or `--inputs`. A child inherits this. */
+  isInGroup?: true;
 }
 
 /** What the options of a start add to a new run. */
-export type RunOptions = RunLabels & Pick<NewRun, "rules" | "refreshesCache">;
+export type RunOptions = RunLabels & Pick<NewRun, "rules" | "refreshesCache" | "isInGroup">;
 
 /** `checked` is the schema's output for `given`, if the sender had the schema. */
 export function newRun(
@@ -174,6 +176,11 @@ export function newRun(
 /** A child's id holds its parent's, so a run's whole family shares a prefix. */
 export function childRunId(parentId: string, task: string, part: number | undefined, round = 0): string {
   return `${parentId}~${task}${part === undefined ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
+}
+
+/** The id of the group to which a run with this id, or its root, would belong. A group's runs have the ids `ID/0` and so on. */
+export function groupIdOf(runId: string): string | undefined {
+  return /^([^~]+)\/\d+(?:~|$)/.exec(runId)?.[1];
 }
 
 /** Hashes of the source code with which a run or a stream began and, if it differs, of the code that ran it last. */
@@ -201,6 +208,7 @@ export interface RunRecord extends CodeDigests, RunLabels {
   trace?: string;
   rules?: StartRules;
   refreshesCache?: true;
+  isInGroup?: true;
   hold?: Hold;
   createdAt: number;
   endedAt: number | null;

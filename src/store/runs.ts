@@ -28,7 +28,7 @@ import { groupsToRetry, mayTakeKey } from "./retry-keys.ts";
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  parent_attempt,  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags, start_rules, hold, refreshes_cache`;
+  parent_attempt,  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code, priority, tenant, tags, start_rules, hold, refreshes_cache, in_group`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   /** Why the run stopped without an output, as JSON. */
@@ -52,6 +52,7 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
   tags: string | null;
   start_rules: string | null;
   refreshes_cache: number | null;
+  in_group: number | null;
   hold: NonNullable<RunRecord["hold"]> | null;
   created_at: number;
   ended_at: number | null;
@@ -101,6 +102,7 @@ export function toRunRecord(row: RunRow): RunRecord {
     tags: row.tags ? (JSON.parse(row.tags) as RunRecord["tags"]) : undefined,
     rules: row.start_rules ? (JSON.parse(row.start_rules) as RunRecord["rules"]) : undefined,
     refreshesCache: row.refreshes_cache ? true : undefined,
+    isInGroup: row.in_group ? true : undefined,
     hold: row.hold ?? undefined,
     createdAt: row.created_at,
     endedAt: row.ended_at,

@@ -20,14 +20,15 @@ type StartEventFields = [
   priority?: number,
   tenant?: string | null,
   refreshesCache?: true | null,
+  isInGroup?: true | null,
 ];
 
 const empty = Buffer.alloc(0);
 
 export function encodeStartBody(run: NewRun): Buffer {
-  const { id, workflow, graph, input, given, parent, salt, priority, tenant, refreshesCache } = run;
+  const { id, workflow, graph, input, given, parent, salt, priority, tenant, refreshesCache, isInGroup } = run;
   const fields: StartEventFields = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
-  if (priority ?? tenant ?? refreshesCache) fields.push(priority ?? 0, tenant, refreshesCache);
+  if (priority ?? tenant ?? refreshesCache ?? isInGroup) fields.push(priority ?? 0, tenant, refreshesCache, isInGroup);
   return pack([JSON.stringify(fields), inlineValue(input) ?? empty, inlineValue(given) ?? empty]);
 }
 
@@ -43,9 +44,8 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
 /** Returns what `RunStore.load` would for a run that no navigator has handled yet. */
 export function decodeStartBody(key: number, pool: number, body: Buffer): { header: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
-  const [id, workflow, graph, inputSize, givenSize, parent, salt, priority, tenant, refreshesCache] = JSON.parse(
-    String(json),
-  ) as StartEventFields;
+  const [id, workflow, graph, inputSize, givenSize, parent, salt, priority, tenant, refreshesCache, isInGroup] =
+    JSON.parse(String(json)) as StartEventFields;
   const row = ({ step, part }: TaskColumns, size: number, inline: Buffer): LoadedTask[] => {
     const value = inline.length === size ? inline : null;
     return size < 0 ? [] : [{ run: key, step, part, state: "done", attempt: 0, round: 0, size, value, count: null }];
@@ -66,6 +66,7 @@ export function decodeStartBody(key: number, pool: number, body: Buffer): { head
       priority: priority || undefined,
       tenant: tenant ?? undefined,
       refreshesCache: refreshesCache ?? undefined,
+      isInGroup: isInGroup ?? undefined,
       parent: parent ?? undefined,
     },
     tasks: [...row(inputColumns, inputSize, input), ...row(givenInputColumns, givenSize, given)],

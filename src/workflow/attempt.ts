@@ -27,6 +27,8 @@ export interface AttemptSpec {
    * has none.
    */
   salt?: string;
+  /** The run was started together with others, which must not replace each other's published files. */
+  isInGroup?: true;
   /** For a task inside an `each` or a loop: the start of its label, such as "pages[2]/". */
   within?: string;
   /** The numbers of those elements and iterations, outermost first. Its idempotency key includes them. */

@@ -53,6 +53,7 @@ export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded
     retryBody: attempt > 1 ? encodeMessage("retry", { callAttempt: attempt }) : undefined,
     // The salt is random text that makes idempotency keys unique. A child has its parent's salt.
     salt: run.header.salt,
+    isInGroup: run.header.isInGroup,
     priority: run.header.priority,
     tenant: run.header.tenant,
     // A call that runs again, as after a redo, must not get its old results back from the cache.

@@ -74,6 +74,7 @@ export function startTask(ctx: RunContext, address: TaskAddress, args: Arguments
     runKey: run.key,
     // The salt is random text that makes the run's idempotency keys unique.
     salt: run.header.salt,
+    isInGroup: run.header.isInGroup,
     attempt: (run.taskOf(address)?.attempt ?? 0) + 1,
     mode: firstMode(run.stepOf(address.step)),
     // The round counts how often the task's result was dropped. An undo has the round of the task that it undoes.

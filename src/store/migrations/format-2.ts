@@ -17,6 +17,7 @@ export const format2: Migration = {
 
     // A salt is a random text that goes into idempotency keys.
     "ALTER TABLE flyball.runs ADD COLUMN salt text",
+    "ALTER TABLE flyball.runs ADD COLUMN in_group integer",
     "ALTER TABLE flyball.streams ADD COLUMN salt text",
     "UPDATE flyball.streams SET salt = '' WHERE id IS NOT NULL",
 

@@ -122,6 +122,7 @@ const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name
     share_group: ["bigint", shareGroupOf],
     tags: ["text", (run) => run.tags && JSON.stringify(run.tags)],
     refreshes_cache: ["integer", (run) => run.refreshesCache && 1],
+    in_group: ["integer", (run) => run.isInGroup && 1],
     parent: ["text", (run) => run.parent?.id],
     parent_step: ["bigint", (run) => run.parent?.step],
     parent_part: ["integer", (run) => run.parent?.part],

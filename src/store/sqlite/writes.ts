@@ -59,8 +59,8 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 /** `servedDigestSql` gives the hash of the code that the pool's nodes serve for the run's graph. */
 const insertRunSql = `INSERT INTO runs
   (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at, trace, salt, fingerprint,
-   priority, tenant, share_group, tags, refreshes_cache, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
+   priority, tenant, share_group, tags, refreshes_cache, in_group, code)
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
@@ -89,6 +89,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
       shareGroupOf(run),
       tags && JSON.stringify(tags),
       run.refreshesCache && 1,
+      run.isInGroup && 1,
       pool,
       graph,
     );

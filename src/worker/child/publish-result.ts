@@ -1,9 +1,10 @@
 // Applies a task's `publish` to its result, whether an attempt has just computed the result or it comes from the cache.
-import { join } from "node:path";
+import { dirname } from "node:path";
 import type { FileStore } from "../../files/file-store.ts";
 import { publishFiles, type Publication, type Publisher } from "../../files/publish.ts";
 import { withLocations } from "../../files/values.ts";
-import { publishClaimsFolder } from "../../store/folders.ts";
+import { groupClaimsFolder, publishClaimsFolder, streamClaimsFolder } from "../../store/folders.ts";
+import { groupIdOf } from "../../store/records.ts";
 import { decode, elementsOf, filesIn, type Encoded } from "../../values/codec.ts";
 import { ValueError } from "../../values/storable.ts";
 import { badValue } from "../../values/units.ts";
@@ -43,13 +44,22 @@ export async function publishResult(
   await publishFiles(files, publications.flat(), publisherOf(filesDir, call), signal);
 }
 
-function publisherOf(filesDir: string, { step, code, spec, part, item }: TaskCall): Publisher {
+/** The tasks that share this folder must not replace each other's files. */
+function claimsFolderOf(filesDir: string, { spec: { runId, isInGroup }, item }: TaskCall): string {
+  // In a stream, `filesDir` is a session's folder inside the stream's.
+  if (item) return streamClaimsFolder(dirname(filesDir));
+  return isInGroup
+    ? groupClaimsFolder(filesDir, groupIdOf(runId)!)
+    : publishClaimsFolder(filesDir, runId.split("~")[0]!);
+}
+
+function publisherOf(filesDir: string, call: TaskCall): Publisher {
+  const { step, code, spec, part, item } = call;
   const label = attemptLabel(spec, step, part);
   const elements = spec.indexes?.filter((_, depth) => !code.publish!.isInLoop[depth]);
   return {
-    // In a stream, `filesDir` is a session's folder inside the stream's.
-    claimsFolder: item ? join(filesDir, "..", "published") : publishClaimsFolder(filesDir, spec.runId.split("~")[0]!),
-    label: item ? `${label} of item ${item.number}` : label,
+    claimsFolder: claimsFolderOf(filesDir, call),
+    label: item ? `${label} of item ${item.number}` : spec.isInGroup ? `${label} of run ${spec.runId}` : label,
     key: JSON.stringify([spec.runId, step.name, part, elements, step.verb === "scan" || item?.number]),
     round: spec.round ?? 0,
     isRepeat: spec.attempt > 1 || !!item?.history,

@@ -27,9 +27,9 @@ BEGIN
     CASE WHEN wait_ms IS NOT NULL THEN set_config('lock_timeout', CAST(wait_ms AS text), true) END;
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at,
-      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache, code)
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache, in_group, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, parent_attempt, (SELECT flyball.now_ms()),
-      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache,
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache, in_group,
       ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
