@@ -18,6 +18,11 @@ const filesPerSlot = 2;
  * wide one. A share below 1 keeps a maker from widening its own window for ever with files that are merely in transit.
  */
 const recentFiles = { ms: 300, share: 0.5 };
+/**
+ * Files of up to `bytesMax` hardly fill a disk, but need a wide window to share commits. It grows by `share` of the recent
+ * files beyond the first `recentMin`, up to `max`, so it stays narrow before a slow step.
+ */
+const smallFiles = { bytesMax: 64 * 1024, recentMin: 6, share: 3, max: 64 };
 /** A maker that takes longer than this needs more tasks in flight than its recent files give it. */
 const slowMakerMs = 100;
 /** A step no longer counts as a maker after this many tasks in a row have left no file. */
@@ -26,6 +31,8 @@ const emptyEndsMax = 50;
 export class FileWindow {
   #emptyEnds = 0;
   #usualMs: number;
+  /** The most that a recent task has left. */
+  #recentBytes = 0;
   /** The files that were made and that later steps have not taken up yet, as far as is known. */
   #pending = 0;
   #recent = { count: 0, at: 0 };
@@ -46,11 +53,18 @@ export class FileWindow {
     return this.#emptyEnds < emptyEndsMax;
   }
 
-  recordEnd(ms: number, hasFiles: boolean): void {
+  /** Files of an unknown size count as large. */
+  recordEnd(ms: number, hasFiles: boolean, bytes = 2 * smallFiles.bytesMax): void {
+    this.#recentBytes = Math.max(bytes, 0.9 * this.#recentBytes);
     this.#usualMs += (ms - this.#usualMs) / 4;
     this.#emptyEnds = hasFiles ? 0 : this.#emptyEnds + 1;
     this.#pending++;
     this.#endsSinceUpdate++;
+  }
+
+  get #roomForSmallFiles(): number {
+    const { bytesMax, recentMin, share, max } = smallFiles;
+    return this.#recentBytes > bytesMax ? 0 : Math.min(max, share * Math.max(0, this.#recent.count - recentMin));
   }
 
   /** Returns the most tasks that may be in flight. `newCount` of the backlog have only just become ready. */
@@ -63,7 +77,7 @@ export class FileWindow {
       at: now,
     };
     const least = filesPerSlot * Math.max(2, slots);
-    const window = least + Math.floor(recentFiles.share * this.#recent.count);
+    const window = least + Math.floor(recentFiles.share * this.#recent.count + this.#roomForSmallFiles);
 
     const period = (this.#period ??= { since: now, backlogMin: Infinity, wasFull: false });
     period.backlogMin = Math.min(period.backlogMin, backlog - newCount);

@@ -57,6 +57,12 @@ const cpuTickMs = { command: 25, function: 8 };
  */
 const lookups = { briefMsMax: 3, aheadMs: 600 };
 
+/**
+ * A command whose programs use at most `cpuMsMax` of CPU time counts as at most `cores`. The engine's own work for it
+ * costs more than that, unless many such commands share each commit and each message.
+ */
+const tinyCommands = { cpuMsMax: 8, cores: 1 / 20 };
+
 /** A task that takes more of a core than this delays tasks that wait beside it, and may be filling its memory. */
 const heavyCores = 0.2;
 
@@ -201,6 +207,13 @@ export class ResourceEstimator {
     return Math.max(measured, this.#step.via === "command" ? this.#unseenCores : 0);
   }
 
+  /** Claiming ahead would hold a limit's permits, and put more at-most-once tasks in doubt after a crash. */
+  get #isTinyCommand(): boolean {
+    const { via, effect, limit } = this.#step;
+    if (via !== "command" || limit || effect === "at-most-once" || !this.#hasEnded) return false;
+    return this.#offThread.ms <= tinyCommands.cpuMsMax * this.#endedCount;
+  }
+
   get #prefetchMs(): number {
     const { via, effect, limit } = this.#step;
     const ms = this.#activeMs / this.#endedCount;
@@ -221,8 +234,9 @@ export class ResourceEstimator {
     const threadShare = this.#threadShare(aheadMs, heavyChance);
     // The sum is capped at one core, unless the work off the thread alone takes more.
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
+    const cores = this.#isTinyCommand ? Math.min(together, tinyCommands.cores) : together;
     return {
-      cores: resources?.cpus ?? Math.max(together, this.#hasEnded ? 0 : (this.#learned?.cores ?? 0)),
+      cores: resources?.cpus ?? Math.max(cores, this.#hasEnded ? 0 : (this.#learned?.cores ?? 0)),
       measuredCores: together,
       // Node's thread pool has four threads. Counting only two leaves a thread free when there is a worker for each
       // core.

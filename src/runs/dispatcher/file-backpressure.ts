@@ -48,7 +48,7 @@ export class FileBackpressure {
   /** `jobs` are the new jobs of the batch, and `heads` are the first waiting jobs of each queue in the store. */
   async update(pool: number, jobs: readonly NewJob[], heads: readonly QueueHead[]): Promise<void> {
     for (const [queue, { ms, keptBytes }] of this.#inBatch.splice(0))
-      this.#makers.get(queue)?.window.recordEnd(ms, !!keptBytes);
+      this.#makers.get(queue)?.window.recordEnd(ms, !!keptBytes, keptBytes ?? 0);
     for (const [queue, maker] of this.#makers) {
       queue.fileLimit = undefined;
       if (!maker.window.makesFiles) this.#makers.delete(queue);
