@@ -1,7 +1,8 @@
 // Hashes files and folders. The digest of a large file is remembered on the disk, for all processes and later runs,
 // for as long as the file's inode, size, mtime and ctime stay the same.
-import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, statSync, writeFileSync, type BigIntStats } from "node:fs";
+import { createHash, hash } from "node:crypto";
+import { closeSync, constants, mkdirSync, openSync, readFileSync, readSync, statSync, writeFileSync } from "node:fs";
+import type { BigIntStats } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
@@ -22,24 +23,42 @@ const tickMs = { fine: 20, coarse: 2100 };
 const readsMax = 3;
 
 export function sha256(data: Uint8Array | string): string {
-  return createHash("sha256").update(data).digest("hex");
+  return hash("sha256", data);
+}
+
+let smallBuffer: Buffer | undefined;
+
+/** Returns undefined unless the path is a readable file of this size, which is at most `smallFileBytes`. */
+export function hashSmallFile(path: string, size: number): string | undefined {
+  let fd: number | undefined;
+  try {
+    // Opening a named pipe would wait for a writer.
+    fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const buffer = (smallBuffer ??= Buffer.allocUnsafe(smallFileBytes + 1));
+    return readSync(fd, buffer, 0, size + 1, 0) === size ? sha256(buffer.subarray(0, size)) : undefined;
+  } catch {
+    return undefined;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
 }
 
 /** Reads the file through one buffer, so memory does not grow with its size. */
 export async function hashFile(path: string, size: number, signal?: AbortSignal): Promise<string> {
-  return size <= smallFileBytes ? sha256(readFileSync(path)) : hashRange(path, 0, size, signal);
+  if (size > smallFileBytes) return hashRange(path, 0, size, signal);
+  return hashSmallFile(path, size) ?? sha256(readFileSync(path));
 }
 
 export async function hashRange(path: string, start: number, size: number, signal?: AbortSignal): Promise<string> {
-  const [hash, buffer] = [createHash("sha256"), Buffer.allocUnsafe(Math.min(size, chunkBytes))];
+  const [parts, buffer] = [createHash("sha256"), Buffer.allocUnsafe(Math.min(size, chunkBytes))];
   const handle = await open(path);
   try {
     for (let done = 0, count = 1; done < size && count > 0; done += count) {
       signal?.throwIfAborted();
       count = (await handle.read(buffer, 0, Math.min(buffer.length, size - done), start + done)).bytesRead;
-      hash.update(buffer.subarray(0, count));
+      parts.update(buffer.subarray(0, count));
     }
-    return hash.digest("hex");
+    return parts.digest("hex");
   } finally {
     await handle.close();
   }
@@ -80,6 +99,20 @@ export function changingFileError(path: string): FlyballError {
   return new FlyballError(`the file ${path} keeps changing while it is read`);
 }
 
+/** The quick way for a small plain file. Returns undefined for anything else, and for a file that changes meanwhile. */
+function contentsIfSmall(path: string): FileContents | undefined {
+  try {
+    const before = statSync(path);
+    const { size, mode } = before;
+    const digest = before.isFile() && size <= smallFileBytes && hashSmallFile(path, size);
+    const after = digest && statSync(path);
+    if (!after || after.ino !== before.ino || after.ctimeMs !== before.ctimeMs) return undefined;
+    return mode & 0o100 ? { size, digest, kind: "executable" } : { size, digest };
+  } catch {
+    return undefined;
+  }
+}
+
 export class Digests {
   /** Whether new digests are written to the disk. */
   remembers = true;
@@ -92,6 +125,8 @@ export class Digests {
   }
 
   async ofPath(path: string): Promise<FileContents> {
+    const small = contentsIfSmall(path);
+    if (small) return small;
     const { size, digest, kind } = await hashTree(path, await listTree(path), (file, stats) =>
       this.#ofFile(file, stats),
     );

@@ -38,17 +38,32 @@ export function pathsOf(root: string, entries: readonly TreeEntry[]): string[] {
 
 const fsyncAsync = promisify(fsync);
 
+/** By path: the flush that is under way, and the one that follows it for all who have asked since it began. */
+const flushes = new Map<string, { running: Promise<void>; next?: Promise<void> }>();
+
 /** Resolves once the files and folders would survive a loss of power. */
 export function flush(paths: readonly string[]): Promise<void> {
-  return forEachLimited(paths, flushesAtOnce, async (path) => {
-    const fd = openSync(path, "r");
-    try {
-      await fsyncAsync(fd);
-    } catch (error) {
-      // Some network file systems cannot flush a folder.
-      if (codeOf(error) !== "EINVAL" && codeOf(error) !== "ENOTSUP") throw error;
-    } finally {
-      closeSync(fd);
-    }
-  });
+  return forEachLimited(paths, flushesAtOnce, flushShared);
+}
+
+/** Tasks that add to the same folder share its flushes (group commit). */
+function flushShared(path: string): Promise<void> {
+  const earlier = flushes.get(path);
+  // The flush that is under way may have begun before the caller's change, so it does not count.
+  if (earlier) return (earlier.next ??= earlier.running.catch(() => {}).then(() => flushShared(path)));
+  const running = flushOne(path).finally(() => flushes.delete(path));
+  flushes.set(path, { running });
+  return running;
+}
+
+async function flushOne(path: string): Promise<void> {
+  const fd = openSync(path, "r");
+  try {
+    await fsyncAsync(fd);
+  } catch (error) {
+    // Some network file systems cannot flush a folder.
+    if (codeOf(error) !== "EINVAL" && codeOf(error) !== "ENOTSUP") throw error;
+  } finally {
+    closeSync(fd);
+  }
 }

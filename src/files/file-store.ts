@@ -245,10 +245,16 @@ export class FileStore {
 
   /** Whether the file and its companions are stored and unchanged. It downloads no contents. */
   async isWhole(file: StoredFile): Promise<boolean> {
+    if (this.isSurelyWhole(file)) return true;
     const remote = await this.#s3;
     for (const one of [file, ...(file.companions ?? [])])
       if (!(await (remote ? remote.has(one) : this.#local.check(one)))) return false;
     return true;
+  }
+
+  /** The quick part of `isWhole`, for small files on a disk. False says nothing. */
+  isSurelyWhole(file: StoredFile): boolean {
+    return !this.#url && [file, ...(file.companions ?? [])].every((one) => this.#local.isSmallAndWhole(one));
   }
 
   /** Where the file is stored, as a path or a URL for people. */

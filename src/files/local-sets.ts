@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../store/folders.ts";
 import { InputError } from "../values/errors.ts";
 import type { StoredFile } from "../values/file.ts";
-import { hashFile, hashTree, type ListedEntry } from "./digests.ts";
+import { hashFile, hashSmallFile, hashTree, smallFileBytes, type ListedEntry } from "./digests.ts";
 import { copyTree, flush, pathsOf } from "./disk.ts";
 import { codeOf, naming } from "./errors.ts";
 import { checkSealed, seal } from "./seal.ts";
@@ -69,15 +69,21 @@ export class LocalSets {
   }
 
   folderOf(set: string): string {
-    return join(this.folder, checkFileName(set));
+    return `${this.folder}/${checkFileName(set)}`;
   }
 
   pathOf({ set, name }: StoredFile): string {
-    return join(this.folderOf(set), checkFileName(name));
+    return `${this.folderOf(set)}/${checkFileName(name)}`;
   }
 
   check(file: StoredFile): Promise<TreeEntry[] | undefined> {
     return checkSealed(this.pathOf(file), file);
+  }
+
+  /** Whether the file is small and has its contents. It is much quicker than `check`, which decides all other cases. */
+  isSmallAndWhole(file: StoredFile): boolean {
+    const { kind, size, digest } = file;
+    return !kind && size <= smallFileBytes && hashSmallFile(this.pathOf(file), size) === digest;
   }
 
   /** Makes the folder of all sets. Returns whether it is new. */
@@ -125,9 +131,16 @@ export class LocalSets {
   async install(file: StoredFile, write: (draft: string) => Promise<TreeEntry[]>): Promise<void> {
     const draft = `tmp-${file.set}-${randomId()}`;
     const [from, to] = [this.pathOf({ ...file, set: draft }), this.pathOf(file)];
+    let isDraftGone = false;
     try {
       const parents = this.create(draft).slice(1);
-      await flush(pathsOf(from, await write(draft)));
+      await flush([...pathsOf(from, await write(draft)), this.folderOf(draft)]);
+      // If the set does not exist yet, the draft becomes the set.
+      isDraftGone = tryRename(this.folderOf(draft), this.folderOf(file.set));
+      if (isDraftGone) {
+        this.touch(file.set);
+        return await flush(parents);
+      }
       this.create(file.set);
       if (await this.check(file)) return;
       if (file.kind === "folder") tryRename(to, join(this.folderOf(draft), randomId()));
@@ -137,14 +150,15 @@ export class LocalSets {
       });
       await flush([this.folderOf(file.set), ...parents]);
     } finally {
-      await rm(this.folderOf(draft), { recursive: true, force: true });
+      if (!isDraftGone) await rm(this.folderOf(draft), { recursive: true, force: true });
     }
   }
 
   /** Marks the set as used now. Returns whether it exists. */
   touch(set: string): boolean {
+    const seconds = Date.now() / 1000;
     try {
-      utimesSync(this.folderOf(set), new Date(), new Date());
+      utimesSync(this.folderOf(set), seconds, seconds);
       return true;
     } catch {
       return false;
@@ -186,7 +200,7 @@ function tryRename(from: string, to: string): boolean {
     renameSync(from, to);
     return true;
   } catch (error) {
-    if (["ENOENT", "EXDEV", "ENOTEMPTY", "EACCES", "ENOSPC"].includes(codeOf(error)!)) return false;
+    if (["ENOENT", "EXDEV", "ENOTEMPTY", "EEXIST", "EACCES", "ENOSPC"].includes(codeOf(error)!)) return false;
     throw error;
   }
 }

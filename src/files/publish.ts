@@ -1,6 +1,6 @@
 // Carries out a task's `publish`: it copies stored files into a folder of the user's. Every file is written under a
 // hidden name first, and the renames begin only when all are whole.
-import { chmodSync, lstatSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
@@ -92,8 +92,10 @@ function claim(files: FileStore, path: string, file: StoredFile, publisher: Publ
   const { claimsFolder, label, key, round } = publisher;
   const link = join(claimsFolder, digest(path));
   const own = JSON.stringify([digest(key), round, file.digest, label.slice(0, 200)]);
-  if (!lstatSync(claimsFolder, { throwIfNoEntry: false })) makePrivateFolder(files.filesDir);
-  mkdirSync(claimsFolder, { recursive: true });
+  if (!existsSync(claimsFolder)) {
+    makePrivateFolder(files.filesDir);
+    mkdirSync(claimsFolder, { recursive: true });
+  }
   try {
     return symlinkSync(own, link);
   } catch (error) {

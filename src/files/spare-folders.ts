@@ -1,7 +1,7 @@
 // Reuses the folders that attempts need only briefly. Removing a folder frees a block of the disk, which can take a
 // millisecond, while a rename takes a fraction of that. So an emptied folder is moved aside for the next attempt.
-import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
 import { makeAttemptFolder } from "../store/folders.ts";
 import { randomId } from "./local-sets.ts";
 
@@ -21,9 +21,10 @@ export class SpareFolders {
     const spare = this.#spares.pop();
     if (!spare) return makeAttemptFolder(path);
     try {
-      makeAttemptFolder(dirname(path));
       renameSync(spare, path);
     } catch {
+      // The parent is missing, or the spare folder is gone.
+      if (existsSync(spare)) this.#spares.push(spare);
       makeAttemptFolder(path);
     }
   }

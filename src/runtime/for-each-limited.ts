@@ -6,6 +6,7 @@ export async function forEachLimited<T>(
   atOnce: number,
   action: (element: T, index: number) => Promise<unknown>,
 ): Promise<void> {
+  if (elements.length <= 1) return void (elements.length === 1 && (await action(elements[0]!, 0)));
   const errors: unknown[] = [];
   let next = 0;
   const work = async (): Promise<void> => {

@@ -64,6 +64,12 @@ export function mayHoldFiles(): boolean {
   return usage.hasFiles;
 }
 
+/** All new files share these getters, so that they also share V8's hidden class. */
+const unknownFields = {
+  size: { get: () => refuseEarlyRead("size") },
+  digest: { get: () => refuseEarlyRead("digest") },
+};
+
 class File implements FileValue {
   readonly path: string;
   readonly name: string;
@@ -80,7 +86,7 @@ class File implements FileValue {
     this.path = ref.source;
     this.name = ref.source.slice(ref.source.lastIndexOf("/") + 1);
     Object.defineProperty(this, refKey, { value: ref });
-    for (const key of ["size", "digest"]) Object.defineProperty(this, key, { get: () => refuseEarlyRead(key) });
+    Object.defineProperties(this, unknownFields);
   }
 
   /** Lets a file stand for its path in a template literal. */

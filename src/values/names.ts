@@ -1,11 +1,11 @@
 // Checks the names and ids that users give, suggests a known name for a misspelled one, and computes the hashes from
 // which Flyball makes its own ids. The workflow builder, the client and the store call it.
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { limits } from "./limits.ts";
 import { badValue } from "./units.ts";
 
 export function digest(...parts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+  return hash("sha256", JSON.stringify(parts)).slice(0, 32);
 }
 
 /** A digest of 52 bits (13 hex digits), which fits a database integer and a JavaScript number. */

@@ -1,8 +1,8 @@
 // Works out from a graph who may read the files of tasks with `temporary`. The navigator uses it to release such files,
 // and runs and streams use it to know which of them must really exist.
-import { filesMarker, setsMentionedIn } from "../values/file-table.ts";
+import { setsMentionedIn } from "../values/file-table.ts";
 import type { Encoded } from "../values/codec.ts";
-import { isTemporarySet } from "../values/file.ts";
+import { isTemporarySet, temporarySetPrefix } from "../values/file.ts";
 import type { Path } from "../values/path.ts";
 import { refsOf, type Ref, type WorkflowGraph } from "./graph.ts";
 import { nestingOf } from "./nesting.ts";
@@ -22,9 +22,11 @@ export interface TemporaryFlow {
   neededPaths: Path[][];
 }
 
+const prefixBytes = Buffer.from(temporarySetPrefix);
+
 /** The sets of temporary files that the value refers to. */
 export function temporarySetsIn(value: Encoded): string[] {
-  return value.includes(filesMarker) ? [...setsMentionedIn(value)].filter(isTemporarySet) : [];
+  return value.includes(prefixBytes) ? [...setsMentionedIn(value)].filter(isTemporarySet) : [];
 }
 
 /** Returns undefined if no step is temporary. */

@@ -1,5 +1,5 @@
 // Hashes a task's input for its cache key. Files count by their names and contents, and not by where they are stored.
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import { mapFiles, type Encoded } from "../../values/codec.ts";
 import { isStored, type StoredFile } from "../../values/file.ts";
 import type { KeyParts } from "../../workflow/cache.ts";
@@ -11,10 +11,19 @@ const namedFilesMax = 2000;
 /** Stands for an attempt's folder. Nothing can be read or made under it. */
 export const placeholder = "/dev/null/flyball";
 
+const separator = Buffer.from([0]);
+/** Up to this size, copying a value costs less than hashing it in pieces. */
+const copiedBytesMax = 4096;
+
 export function shortHash(...pieces: (string | Uint8Array)[]): string {
-  const hash = createHash("sha256");
-  for (const piece of pieces) hash.update(piece).update("\0");
-  return hash.digest("base64url").slice(0, 22);
+  // A single call is several times as fast as a `Hash` object.
+  if (pieces.every((piece) => typeof piece === "string"))
+    return hash("sha256", `${pieces.join("\0")}\0`, "base64url").slice(0, 22);
+  if (pieces.length === 1 && pieces[0]!.length <= copiedBytesMax)
+    return hash("sha256", Buffer.concat([pieces[0] as Uint8Array, separator]), "base64url").slice(0, 22);
+  const parts = createHash("sha256");
+  for (const piece of pieces) parts.update(piece).update(separator);
+  return parts.digest("base64url").slice(0, 22);
 }
 
 /** The files of a value with all that says where they are stored replaced, so that equal values get equal bytes. */

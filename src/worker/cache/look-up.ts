@@ -15,6 +15,10 @@ export function forgetDisk(): void {
   sharedView = undefined;
 }
 
+export function recentView({ item }: TaskCall, { files }: CacheHost): DiskView {
+  return item ? new DiskView(files) : (sharedView ??= new DiskView(files));
+}
+
 interface Conditions {
   isSkipped?: boolean;
   selection?: ElementSelection;
@@ -47,8 +51,7 @@ export async function lookUp(call: TaskCall, host: CacheHost): Promise<CallResul
     if (code.when ?? step.limit?.computed)
       conditions = await askConditions(lacks ? withPlaceholders(call) : await host.stage(), true);
     if (conditions.isSkipped) return { outcome: { kind: "skipped" }, value: UNDEFINED };
-    const disk = call.item ? new DiskView(host.files) : (sharedView ??= new DiskView(host.files));
-    const draft = await draftKey(call, host, disk, conditions.selection);
+    const draft = await draftKey(call, host, recentView(call, host), conditions.selection);
     const found = "unknown" in draft ? draft : { key: keyOf(draft), sources: sourcesOf(draft) };
     const needsWorker = !!(code.publish ?? step.cache?.temporary) || undefined;
     return { outcome: { kind: "key", ...found, precheck: conditions.limit, lacks, needsWorker }, value: UNDEFINED };

@@ -65,9 +65,11 @@ const digests = new Map<string, string>();
 export class DiskView {
   readonly #files: FileStore;
   readonly #states = new Map<string, PathState | undefined>();
-  readonly #programs = new Map<string, string | undefined>();
+  readonly #programs: Map<string, string | undefined>;
 
-  constructor(files: FileStore) {
+  /** With `recent`, this view does not search the `PATH` again for the programs that the other view has found. */
+  constructor(files: FileStore, recent?: DiskView) {
+    this.#programs = recent ? recent.#programs : new Map<string, string | undefined>();
     this.#files = files;
   }
 

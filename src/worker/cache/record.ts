@@ -8,7 +8,7 @@ import { isStored, toFileValue } from "../../values/file.ts";
 import type { CacheReport, EntryDetails, TaskFacts } from "../../workflow/cache.ts";
 import type { TaskCall } from "../child/task-call.ts";
 import { attemptFolderPattern, inputPartsOf, shortHash } from "./input-parts.ts";
-import { askConditions } from "./look-up.ts";
+import { askConditions, recentView } from "./look-up.ts";
 import { DiskView } from "./path-states.ts";
 import { draftKey, keyOf, namedInCall, readPaths, sourcesOf, type CacheHost, type KeyDraft } from "./task-key.ts";
 import { deleteReplaced, settleTemporary } from "./temporary-files.ts";
@@ -90,6 +90,7 @@ async function copyFolder(
   host: CacheHost,
 ): Promise<{ path: string; copy: string } | string | undefined> {
   const { filesDir } = host.files;
+  if (!value.includes(filesDir)) return undefined;
   const withoutFiles = mapFiles(value, () => ({ source: "" }));
   if (!withoutFiles.includes(filesDir)) return undefined;
   const path = host.ownFolder();
@@ -135,7 +136,7 @@ export async function beginRecording(call: TaskCall, host: CacheHost): Promise<R
   const { step, code, spec } = call;
   if (!step.cache || !spec.cache) return recordPrediction(call, host);
   const { selection } = step.batch && code.when ? await askConditions(await host.stage(), false) : {};
-  const draft = await draftKey(call, host, new DiskView(host.files), selection);
+  const draft = await draftKey(call, host, new DiskView(host.files, recentView(call, host)), selection);
   return async (returned, stored) => {
     const settled = step.cache!.temporary
       ? await settleTemporary(stored, call.args, spec.cache!.previous, host.files)

@@ -105,6 +105,7 @@ async function addCommand(
   // A command with `outputs` runs in an empty folder, where a relative path names nothing yet.
   const folder = cwd === undefined ? (action.outputs ? placeholder : process.cwd()) : resolve(String(cwd));
   for (const word of words.paths) {
+    if (word.startsWith(placeholder) && !word.includes("..")) continue;
     const path = resolve(folder, word);
     if (!path.startsWith(placeholder))
       draft.named.push({ part: `path:${word}`, path, isOutput: words.outputs.has(word) });

@@ -17,6 +17,7 @@ export function withCompanions(files: readonly StoredFile[]): StoredFile[] {
 
 /** Those of the files that are missing or damaged. */
 export async function findMissing(wanted: readonly StoredFile[], files: FileStore): Promise<StoredFile[]> {
+  if (wanted.length === 1 && files.isSurelyWhole(wanted[0]!)) return [];
   const missing: StoredFile[] = [];
   const distinct = new Map(wanted.map((file) => [`${file.set}/${file.name}`, file]));
   await forEachLimited(
@@ -29,6 +30,7 @@ export async function findMissing(wanted: readonly StoredFile[], files: FileStor
 
 /** Returns undefined if all temporary files of the values exist. */
 export async function findDeleted(values: readonly Encoded[], files: FileStore): Promise<DeletedFiles | undefined> {
+  if (values.every((value) => temporarySetsIn(value).length === 0)) return undefined;
   const wanted = withCompanions(values.flatMap(filesIn)).filter(({ set }) => isTemporarySet(set));
   const missing = wanted.length > 0 ? await findMissing(wanted, files) : [];
   if (missing.length === 0) return undefined;

@@ -105,7 +105,7 @@ export class AttemptFolder {
   }
 
   #newPath(prefix: string): string {
-    makePrivateFolder(this.#filesDir);
+    if (!existsSync(this.#filesDir)) makePrivateFolder(this.#filesDir);
     return `${prefix}${this.#spec.attempt}-${randomUUID().slice(-12)}`;
   }
 

@@ -1,5 +1,5 @@
 // Measures the files that an attempt leaves behind, for its usage and for the backpressure on makers of files.
-import { lstatSync, readdirSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { filesIn, type Encoded } from "../../values/codec.ts";
 
@@ -12,7 +12,7 @@ export function keptBytesOf(
   result: Encoded,
   madeSets: ReadonlySet<string> | undefined,
 ): number {
-  const folderBytes = folder === undefined ? 0 : measureFolder(folder);
+  const folderBytes = folder === undefined || !existsSync(folder) ? 0 : measureFolder(folder);
   if (!madeSets) return folderBytes;
   const made = filesIn(result).filter(({ set }) => madeSets.has(set));
   const sizes = new Map(made.map(({ set, name, size }) => [`${set}/${name}`, size]));
