@@ -7,7 +7,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { RunGroup } from "../store/stranded.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { describeMismatch, resetAdvice } from "../streams/compatibility.ts";
+import { describeMismatch, resetAdvice } from "../store/stream-compatibility.ts";
 import { messageOf } from "../values/errors.ts";
 import { hasLabels, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";

@@ -9,7 +9,6 @@ import type { ItemResult } from "../streams/core/entry.ts";
 import { NotFoundError } from "../values/errors.ts";
 import { TrimmedError } from "./errors.ts";
 import { noClosing, type ResultCursor } from "./result-cursor.ts";
-import { readResultPage } from "./result-pages.ts";
 import { findStream } from "./stored-streams.ts";
 
 export interface ResultQuery {
@@ -73,6 +72,8 @@ export class ResultFeed {
     let cursor = after ?? { item: -1, closingId: noClosing };
     // A reader that named no item has lost nothing until it has had a result.
     let mayMoveOn = !after;
+    // A client that reads no results loads no code of streams.
+    const { readResultPage } = await import("./result-pages.ts");
     try {
       for (let progress: StreamProgress | "deleted" | undefined = stream; progress && !signal?.aborted;) {
         if (progress === "deleted") throw new NotFoundError(`the stream ${id} has been deleted or reset`);

@@ -14,7 +14,7 @@ import { SHARED_POOL, type CodeDigests } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { CacheCounts, StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamKind, StreamRecord } from "../store/streams.ts";
-import { logLinesIn, type StreamLogLine } from "../streams/pending-log.ts";
+import type { StreamLogLine } from "../streams/pending-log.ts";
 import { decode } from "../values/codec.ts";
 import { NotFoundError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
@@ -191,6 +191,7 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
  * Yields what the stream's tasks have logged, one commit at a time. With `follow`, it goes on while the stream runs.
  */
 export async function* readStreamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
+  const { logLinesIn } = await import("../streams/pending-log.ts");
   for (let seq = 0, key = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);
     // A service that has no owner is about to get another.

@@ -4,7 +4,7 @@ import type { PoolView } from "../store/cluster.ts";
 import type { ServiceOffer } from "../store/services.ts";
 import type { Store } from "../store/store.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { describeMismatch, resetAdvice } from "../streams/compatibility.ts";
+import { describeMismatch, resetAdvice } from "../store/stream-compatibility.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
 import { availableNodes } from "./deploys.ts";

@@ -8,7 +8,7 @@ import { ConflictError, FlyballError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { resultChunks } from "./chunks.ts";
-import { describeMismatch, removedStates, resetAdvice } from "./compatibility.ts";
+import { describeMismatch, removedStates, resetAdvice } from "../store/stream-compatibility.ts";
 import type { CommitCommand } from "./core/events.ts";
 import type { InputSource } from "./source.ts";
 import { closedRows } from "./closing-results.ts";

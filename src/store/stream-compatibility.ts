@@ -1,6 +1,6 @@
 // Says whether a stored stream can go on with a workflow's present graph. An owner asks before it takes a stream over, a
 // node before it chooses the code for a service, and `flyball check` before a deploy.
-import type { NewStream, StreamKind, StreamRecord } from "../store/streams.ts";
+import type { NewStream, StreamKind, StreamRecord } from "./streams.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { describeStates } from "../workflow/keyed.ts";
 
