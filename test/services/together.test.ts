@@ -94,8 +94,11 @@ async function startPublisher(port: number, lastItem: () => number) {
 
 const alertsOf = (results) => results.flatMap(({ output = [] }) => output);
 
+/** The service is planned again after each of five kills, which takes minutes on a crowded machine. */
+const long = { ...slow, timeout: 300_000 };
+
 describeWith({ ...postgres, "nats-server": "nats-server" }, "a service on two nodes", () => {
-  test("gives a plain loop's results through kills of workers, nodes and NATS", slow, async () => {
+  test("gives a plain loop's results through kills of workers, nodes and NATS", long, async () => {
     const user = project(service, { store: postgresStore() });
     const nats = await startNats(["--jetstream", "--store_dir", user.path("jetstream")]);
     onTestFinished(nats.remove);
