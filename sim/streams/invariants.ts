@@ -140,6 +140,12 @@ export class StoreChecker {
       isDeepStrictEqual(output, expected),
       () => `item ${item} has the output ${inspect(output, { depth: 9 })}, and not ${inspect(expected, { depth: 9 })}`,
     );
+    if (!("failure" in result)) return;
+    if (result.closedWindows) this.#world.count("window closed by a failed item");
+    check(
+      isDeepStrictEqual(result.closedWindows ? decode(result.closedWindows) : [], this.#state.closed),
+      () => `the failure of item ${item} does not list the windows ${inspect(this.#state.closed)}`,
+    );
   }
 }
 

@@ -22,6 +22,8 @@ export class LoopState {
   readonly scans = new Map<string, unknown>();
   readonly windows = new Map<string, { start: number; value?: number }>();
   lateItems = 0;
+  /** The windows that the last item has closed. */
+  closed: unknown[] = [];
 }
 
 /** One item in the plain loop. `named` has the latest value of each step. */
@@ -75,6 +77,7 @@ export class StreamRecipe {
   /** The output of an input or a closing item. It is undefined if the item fails. Updates `state`. */
   evaluate(item: number | Closing, state: LoopState): unknown {
     const evaluation: Evaluation = { state, named: new Map(), isLate: false };
+    state.closed = [];
     let input: unknown;
     if (typeof item === "number") input = this.inputOf(item);
     else {
@@ -206,7 +209,9 @@ function evaluateWindow(
   if (value === FAILED) return FAILED;
   windows.set(stateName(name, key), { start, value: value as number | undefined });
   if (before?.value === undefined || before.start === start) return [];
-  return [{ key, start: before.start, end: before.start + windowSize, value: before.value }];
+  const closed = { start: before.start, end: before.start + windowSize, value: before.value };
+  evaluation.state.closed.push({ window: name, ...(key !== undefined && { key }), ...closed });
+  return [{ key, ...closed }];
 }
 
 function isLacking(result: unknown): boolean {

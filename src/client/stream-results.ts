@@ -23,11 +23,20 @@ export interface ClosingItem {
   key?: string | number;
 }
 
+/** A window that an item has closed before it failed. `window` is the step's name, and the rest is what the step yielded. */
+export interface ClosedWindow {
+  window: string;
+  key?: string | number;
+  start: Date | number | string;
+  end: Date | number | string;
+  value: unknown;
+}
+
 /**
  * `position` is that of a failed item in a source with positions, since the item's input is not kept. For a closing
- * item, `item` is the number of the input before it.
+ * item, `item` is the number of the input before it. Only a failed item has `closedWindows`.
  */
-export type StreamResult<O> = { item: number; closing?: ClosingItem } & (
+export type StreamResult<O> = { item: number; closing?: ClosingItem; closedWindows?: ClosedWindow[] } & (
   | { output: O; error?: undefined; skipped?: undefined; dropped?: undefined; position?: undefined }
   | { output?: undefined; error: ItemError; skipped?: undefined; dropped?: true; position?: unknown }
   // A skipped item has no output. With `never`, a workflow that has no filter needs no check for `skipped`.
@@ -56,6 +65,7 @@ function* present<E>(
       ...closing,
       error: toError(item, result.failure),
       ...(result.position && { position: decode(result.position) }),
+      ...(result.closedWindows && { closedWindows: decode(result.closedWindows) as ClosedWindow[] }),
     };
   else
     for (let next = item; next < item + result.dropped; next++)

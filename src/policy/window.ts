@@ -63,6 +63,18 @@ export function stepWindow(
   };
 }
 
+/** The window that an item has closed, if any, judged by its key's states before and after the item. */
+export function closedBetween(
+  sizeMs: number,
+  before: Encoded,
+  after: Encoded,
+): { start: unknown; end: unknown; value: unknown } | undefined {
+  const [head, held] = elementsOf(before);
+  const [earlier, later] = [head!, elementsOf(after)[0]!].map((header) => decode(header) as Header) as [Header, Header];
+  if (!earlier.isOpen || later.start === earlier.start) return undefined;
+  return { ...boundsOf(earlier, sizeMs), value: decode(held!) };
+}
+
 const isoTime = /^\d{4}-\d\d-\d\d(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/;
 /** The latest time that a Date can hold. */
 const timeMsMax = 8.64e15;

@@ -28,8 +28,11 @@ export function inputChunks(first: number, inputs: readonly Encoded[]): StreamCh
   });
 }
 
-/** A result that has no value: a failure, the number of consecutive items that a live stream dropped, or a skip. */
-type NonValue = [index: number, nonValue: TaskFailure | number | "skipped"];
+/**
+ * A result that has no value: a failure, the number of consecutive items that a live stream dropped, or a skip. The
+ * windows that a failed item has closed are an encoded value in Base64.
+ */
+type NonValue = [index: number, nonValue: TaskFailure | number | "skipped", closedWindows?: string];
 
 export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
   return sliceByBytes(results, resultBytes).map((slice) => {
@@ -37,6 +40,7 @@ export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
     const values = slice.map((result, index) => {
       if ("value" in result) return result.value;
       nonValues.push([index, "failure" in result ? result.failure : "dropped" in result ? result.dropped : "skipped"]);
+      if ("failure" in result && result.closedWindows) nonValues.at(-1)![2] = result.closedWindows.toString("base64");
       // In the place of its value, a failure has its position in the source.
       return ("failure" in result && result.position) || UNDEFINED;
     });
@@ -49,10 +53,11 @@ export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
 
 export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
   const [head, ...values] = unpack(data);
-  const nonValues = new Map(JSON.parse(String(head)) as NonValue[]);
+  const nonValues = new Map((JSON.parse(String(head)) as NonValue[]).map((entry) => [entry[0], entry]));
   let next = first;
   return values.map((value, index) => {
-    const [item, nonValue] = [next, nonValues.get(index)];
+    const item = next;
+    const [, nonValue, closedWindows] = nonValues.get(index) ?? [];
     const result: ItemResult = !nonValue
       ? { item, value }
       : typeof nonValue === "number"
@@ -60,6 +65,7 @@ export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
         : nonValue === "skipped"
           ? { item, skipped: true }
           : { item, failure: nonValue, ...(!value.equals(UNDEFINED) && { position: value }) };
+    if (closedWindows && "failure" in result) result.closedWindows = Buffer.from(closedWindows, "base64");
     next += itemsIn(result);
     return result;
   });

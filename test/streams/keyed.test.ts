@@ -164,6 +164,34 @@ test("an item that fails before a window does not close it", async () => {
   expect(outputs(await testStream(flow, [1, 50, 2])).at(-1)).toEqual(closed(undefined, 0, 3));
 });
 
+test("a window's dependents run although the item fails elsewhere, and its error lists the closed window", async () => {
+  const sent = [];
+  const flow = collecting({}, (flow, windows, event) => {
+    flow.task("poison", { event }, ({ event }) => (event.at === 10 ? Promise.reject(new Error("poison")) : 0));
+    const retries = { count: 1, delay: "1m" };
+    const slowly = (_, ctx) => (ctx.attempt === 1 ? Promise.reject(new Error("not yet")) : "to");
+    const address = flow.task("address", {}, slowly, { retries });
+    flow.each("alerts", windows, (flow, window) =>
+      flow.task("send", { window, address }, ({ window, address }) => sent.push([address, window.value])),
+    );
+    return flow.map("last", windows, {}, ({ start }) => (start === 10 ? Promise.reject(new Error("last")) : 0));
+  });
+  const results = await testStream(
+    flow,
+    [1, 10, 10].map((at) => ({ key: "a", at, n: BigInt(at) })),
+  );
+  expect(sent).toEqual([
+    ["to", [1n]],
+    ["to", [10n, 10n]],
+  ]);
+  expect(results.map(({ error, closedWindows }) => [error?.task, closedWindows])).toEqual([
+    [undefined, undefined],
+    ["poison", [{ window: "all", ...closed("a", 0, [1n])[0] }]],
+    ["poison", undefined],
+    ["last[0]", [{ window: "all", ...closed("a", 10, [10n, 10n])[0] }]],
+  ]);
+});
+
 test("testStream takes fakes, checks the input's schema, and gives the lines that tasks log", async () => {
   const send = () => "real";
   const input = {

@@ -37,7 +37,11 @@ const keyedPaths = [
   "late item",
   "idle closing",
   "final closing",
+  "window closed by a failed item",
   "lost owner",
+  "repeated input",
+  "value between nodes",
+  "broken link between nodes",
 ];
 
 async function runKeyedSeeds(simulator, seeds) {

@@ -83,6 +83,10 @@ const ApiStreamResult = z
     error: z.looseObject({ task: z.string(), name: z.string(), message: z.string() }).optional(),
     dropped: z.literal(true).optional(),
     position: z.unknown().optional().describe("For a failed item: its position in the source"),
+    closedWindows: z
+      .array(z.looseObject({ window: z.string(), key: z.union([z.string(), z.number()]).optional() }))
+      .optional()
+      .describe("For a failed item: the windows that it has closed, each with its `start`, `end` and `value`"),
   })
   .meta({ id: "StreamResult" });
 

@@ -11,10 +11,10 @@ import type { Turn } from "./keyed-state.ts";
 
 /**
  * The result of one item, or of consecutive items that a live stream dropped. For a closing item, `item` is the input
- * before it.
+ * before it. `closedWindows` is the list of the windows that a failed item has closed.
  */
 export type ItemResult = { item: number; closing?: Closing } & (
-  { value: Encoded } | { failure: TaskFailure; position?: Encoded } | { skipped: true } | { dropped: number }
+  { value: Encoded } | { failure: TaskFailure; position?: Encoded; closedWindows?: Encoded } | { skipped: true } | { dropped: number }
 );
 
 /** An item, from its arrival until its result is stored. `item` is its position in the stream, from 0. */
@@ -75,7 +75,7 @@ export function itemsIn(result: ItemResult): number {
 }
 
 export function resultBytes(result: ItemResult): number {
-  return "value" in result ? result.value.length : 0;
+  return "value" in result ? result.value.length : ("failure" in result && result.closedWindows?.length) || 0;
 }
 
 /** The bytes of a finished item's result and scan states. */

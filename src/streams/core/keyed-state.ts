@@ -25,6 +25,8 @@ export interface Turn {
   args: Buffer | undefined;
   /** Set if the turn has left a new state. */
   result: KeyValue | undefined;
+  /** For a window that has a `result`: the state before the turn, if there was one. */
+  before: Buffer | undefined;
   isLate: boolean;
 }
 

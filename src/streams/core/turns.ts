@@ -5,9 +5,10 @@
 // turn, also under a new plan. While a key is busy, its turns are queued in one processor, which keeps the state and
 // needs no message between them. An item whose own processor is another one then goes there as a guest, for that step.
 // Keys are not hashed to processors, so even two keys keep two processors busy.
-import { peekAt, type Encoded } from "../../values/codec.ts";
+import { closedBetween } from "../../policy/window.ts";
+import { encode, peekAt, type Encoded } from "../../values/codec.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { SINGLE_KEY, toKey } from "../../workflow/keyed.ts";
+import { fromKey, SINGLE_KEY, toKey } from "../../workflow/keyed.ts";
 import type { TurnToOwner } from "../transport/turn-messages.ts";
 import type { ItemEntry } from "./entry.ts";
 import { forgetCopy, recordOf } from "./key-cache.ts";
@@ -56,6 +57,7 @@ export function beginTurns(owner: OwnerState, { entry, route }: ItemPass): void 
       place: "home",
       args: undefined,
       result: undefined,
+      before: undefined,
       isLate: false,
     };
     entry.turns.push(turn);
@@ -101,6 +103,7 @@ export function onTurnMessage(owner: OwnerState, from: ProcessorState, message: 
       break;
     case "turn-state":
       countBytes(owner, pass, payload.length);
+      if (turn.step.sizeMs) turn.before = turn.record!.latest?.state;
       turn.record!.latest = turn.result = { state: payload, seenMs: turn.atMs, isOpen: message[3] };
       turn.isLate = message[4];
       endTurn(owner, turn);
@@ -110,6 +113,15 @@ export function onTurnMessage(owner: OwnerState, from: ProcessorState, message: 
   }
   if (turn.record) giveTurns(owner, turn.record);
   else orderTurns(owner, turn.step);
+}
+
+/** The list of the windows that a finished item has closed, or undefined if it has closed none. */
+export function closedWindowsOf({ turns = [] }: ItemEntry): Encoded | undefined {
+  const windows = turns.flatMap(({ step, key, before, result }) => {
+    const closed = before && closedBetween(step.sizeMs!, before, result!.state);
+    return closed ? { window: step.name, ...(key !== SINGLE_KEY && { key: fromKey(key!) }), ...closed } : [];
+  });
+  return windows.length > 0 ? encode(windows) : undefined;
 }
 
 /** Takes back the turns of an item that restarts. Call it for all later items too, in input order. */

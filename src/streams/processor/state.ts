@@ -66,7 +66,7 @@ export interface ProcessorItem {
   closing: ClosingInfo | undefined;
   /** The keyed steps whose keys the owner has been told early. */
   announcedKeys?: Set<number>;
-  /** The item has failed, and only the steps that a scan needs go on. */
+  /** The item has failed, and only the steps that have `runsAfterFailure` go on. */
   isHalted: boolean;
   /** The item will restart, so all its work here is dropped. */
   isDiscarded: boolean;

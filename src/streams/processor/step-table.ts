@@ -2,7 +2,7 @@
 import { INPUT, refsOf, type Step, type WorkflowGraph } from "../../workflow/graph.ts";
 import { enclosingBlocks, nestingOf, type Body } from "../../workflow/nesting.ts";
 import { edgesOf, sourcesOf, type StepEdges } from "../../workflow/readiness.ts";
-import { hasState } from "../../workflow/keyed.ts";
+import { dependentsOf, hasState } from "../../workflow/keyed.ts";
 
 /**
  * How the graph uses the list of results of a map or an `each`: as one value, only as the list of other maps and
@@ -25,10 +25,10 @@ export interface StepTable {
   /** The steps that may go on when the step ends, at any depth. A "body" step stands for its body's output. */
   followers: number[][];
   /**
-   * Whether the step is a scan or comes before one. Such steps also run for a failed item, or a scan's state would
-   * depend on timing.
+   * Whether the step also runs for a failed item. Scans and windows do, or their states would depend on timing. A
+   * window's dependents do, because a closed window is yielded only once. So do all the steps that these need.
    */
-  neededByScan: boolean[];
+  runsAfterFailure: boolean[];
   listUse: ListUse[];
 }
 
@@ -46,11 +46,14 @@ export function stepTableOf(graph: WorkflowGraph): StepTable {
   steps.forEach(({ output }, index) => refsOf(output).forEach(({ step }) => followers[step]!.push(index)));
 
   const isNeeded = steps.map(hasState);
+  steps.forEach(({ verb }, window) => {
+    if (verb === "window") dependentsOf(graph, window).forEach((isDependent, step) => (isNeeded[step] ||= isDependent));
+  });
   for (let step = steps.length - 1; step > INPUT; step--)
     if (isNeeded[step])
       for (const source of [...edges.predecessors[step]!, ...outerSteps[step]!]) isNeeded[source] = true;
-  const neededByScan = outermost.map((step) => isNeeded[step]!);
-  return { steps, edges, bodyOf, outermost, sources, followers, neededByScan, listUse: listUsesOf(graph) };
+  const runsAfterFailure = outermost.map((step) => isNeeded[step]!);
+  return { steps, edges, bodyOf, outermost, sources, followers, runsAfterFailure, listUse: listUsesOf(graph) };
 }
 
 function listUsesOf({ steps, output }: WorkflowGraph): ListUse[] {

@@ -209,7 +209,7 @@ export class TaskTracker {
   }
 
   #isStepWanted({ item, isStopped }: Scope, step: number): boolean {
-    return !isStopped && !item.isDiscarded && (!item.isHalted || this.#table.neededByScan[step]!);
+    return !isStopped && !item.isDiscarded && (!item.isHalted || this.#table.runsAfterFailure[step]!);
   }
 
   #checkLater({ scope, planned }: TaskGroup): void {
