@@ -24,6 +24,22 @@ function busyScan(name: string, isKeyInInput: boolean): Workflow<KeyedInput, num
 export const keyInInput = busyScan("key-in-input", true);
 export const keyFromTask = busyScan("key-from-task", false);
 
-export const counter = workflow("counter", (flow, input: Handle<{ key: string }>) =>
-  flow.scan("count", { input }, 0, (count) => ({ state: count + 1, output: count + 1 }), { key: input.get("key") }),
+function counting(name: string, options: { expire?: string }): Workflow<{ key: string }, number> {
+  return workflow(name, (flow, input: Handle<{ key: string }>) =>
+    flow.scan("count", { input }, 0, (count) => ({ state: count + 1, output: count + 1 }), {
+      key: input.get("key"),
+      ...options,
+    }),
+  );
+}
+
+export const counter = counting("scan", {});
+export const expiringCounter = counting("expiring-scan", { expire: "1h" });
+export const windowCounter = workflow("window", (flow, input: Handle<{ key: string; at: number }>) =>
+  flow.window("count", { input }, 0, (count) => count + 1, {
+    key: input.get("key"),
+    time: input.get("at"),
+    size: "1h",
+    idle: "1h",
+  }),
 );

@@ -1,4 +1,5 @@
 // Measures keyed scans: their speed-up on several processors, and the cost of many keys.
+import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import type { Engine, Source } from "flyball";
 import { Random } from "../../src/planner/random.ts";
@@ -51,33 +52,55 @@ export async function keyedSpeedUp(): Promise<void> {
   }
 }
 
-/** Counts items by key. With as many keys as items, every item reads the store and adds a row to it. */
-export async function manyKeys(items = 1_000_000): Promise<void> {
-  // Multiplying by a prime visits every key once, in an order that is far from that of the store's index.
-  const cases: [keys: number, order: string, factor: number][] = [
-    [100, "in turn", 1],
-    [items, "in turn", 1],
-    [items, "scattered", 611_953],
-  ];
-  printRow("keys", "order", "items/s", "of 100", "owner MiB", "restart ms");
-  let fewKeysRate: number | undefined;
-  for (const [keys, order, factor] of cases) {
-    const sourceUpTo = (end: number): Source<{ key: string }, number> =>
-      function* (after = -1) {
-        for (let item = after + 1; item < end; item++)
-          yield { value: { key: `key-${(item * factor) % keys}` }, position: item };
-      };
-    await withEngine({ workflows, slots: 2 }, async (engine) => {
-      const startedAt = performance.now();
-      for await (const { error } of engine.stream("counter", sourceUpTo(items), { id: "s" })) if (error) throw error;
-      const rate = (1000 * items) / (performance.now() - startedAt);
-      const mebibytes = process.memoryUsage.rss() / 2 ** 20;
+/**
+ * Counts items by key. With as many keys as items, every item reads the store and adds a row to it. `from` and `to`
+ * choose among the three kinds of step.
+ */
+export async function manyKeys(items = 1_000_000, from = 0, to = 2): Promise<void> {
+  printRow("step", "keys", "order", "items/s", "of 100", "owner MiB", "restart ms");
+  for (const name of ["scan", "expiring-scan", "window"].slice(from, to + 1)) {
+    // Multiplying by a prime visits every key once, in an order that is far from that of the store's index.
+    const cases: [keys: number, order: string, factor: number][] = [
+      [100, "in turn", 1],
+      [items, "scattered", 611_953],
+    ];
+    let fewKeysRate: number | undefined;
+    for (const [keys, order, factor] of cases) {
+      const { rate, mebibytes, restartMs } = await countByKey(name, items, keys, factor);
       fewKeysRate ??= rate;
-      const restartedAt = performance.now();
-      for await (const { item, output } of engine.stream("counter", sourceUpTo(items + 1), { id: "s" }))
-        if (item === items && output !== items / keys + 1) throw new Error("the restart has lost a key's state");
-      const share = `${Math.round((100 * rate) / fewKeysRate)}%`;
-      printRow(String(keys), order, rate, share, mebibytes, performance.now() - restartedAt);
-    });
+      printRow(name, String(keys), order, rate, `${Math.round((100 * rate) / fewKeysRate)}%`, mebibytes, restartMs);
+    }
   }
+}
+
+/** The source never ends, since its end would add a closing item for each window. */
+function countByKey(
+  name: string,
+  items: number,
+  keys: number,
+  factor: number,
+): Promise<{ rate: number; mebibytes: number; restartMs: number }> {
+  const sourceUpTo = (end: number): Source<{ key: string; at: number }, number> =>
+    async function* (after = -1, { signal }) {
+      // The item after the restart is an hour later, so it closes its key's window.
+      for (let item = after + 1; item < end; item++)
+        yield { value: { key: `key-${(item * factor) % keys}`, at: item < items ? 0 : 3_600_000 }, position: item };
+      if (!signal.aborted) await once(signal, "abort");
+    };
+  return withEngine({ workflows, slots: 2 }, async (engine) => {
+    const runUpTo = async (end: number): Promise<{ output: unknown; ms: number }> => {
+      const startedAt = performance.now();
+      for await (const { item, output, error } of engine.stream(name, sourceUpTo(end), { id: "s" })) {
+        if (error) throw error;
+        if (item === end - 1) return { output, ms: performance.now() - startedAt };
+      }
+      throw new Error("the endless stream has ended");
+    };
+    const rate = (1000 * items) / (await runUpTo(items)).ms;
+    const mebibytes = process.memoryUsage.rss() / 2 ** 20;
+    const { output, ms } = await runUpTo(items + 1);
+    const count = name === "window" ? (output as { value: number }[])[0]!.value + 1 : output;
+    if (count !== items / keys + 1) throw new Error("the restart has lost a key's state");
+    return { rate, mebibytes, restartMs: ms };
+  });
 }

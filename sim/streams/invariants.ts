@@ -6,6 +6,7 @@ import type { StreamChunk, StreamCounts } from "../../src/store/streams.ts";
 import { resultsIn } from "../../src/streams/chunks.ts";
 import { itemsIn, type ItemResult } from "../../src/streams/core/entry.ts";
 import type { OwnerCommand, OwnerEvent } from "../../src/streams/core/events.ts";
+import { decodeJournalRow } from "../../src/streams/journal-level.ts";
 import { decode } from "../../src/values/codec.ts";
 import { limits } from "../../src/values/limits.ts";
 import { hasNoEffects } from "../../src/workflow/modes.ts";
@@ -67,6 +68,12 @@ export class StoreChecker {
       .sql<{ step: string; key: string; state: Buffer }>("SELECT * FROM stream_keys")
       .all())
       if (scans.includes(step)) states.push({ scan: stateName(step, fromKey(key)), state });
+    for (const { data } of db
+      .sql<StreamChunk>("SELECT data FROM stream_chunks WHERE kind = 'keys' ORDER BY first")
+      .all())
+      for (const [step, entries] of decodeJournalRow(data))
+        if (scans.includes(step))
+          for (const [key, { state }] of entries) states.push({ scan: stateName(step, fromKey(key)), state });
     const isRight = isDeepStrictEqual(
       new Map(states.map(({ scan, state }) => [scan, decode(state)])),
       this.#state.scans,

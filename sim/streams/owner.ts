@@ -18,9 +18,12 @@ import { SimulatedNode } from "./network.ts";
 import { SimulatedProcessor } from "./processor.ts";
 import type { StreamWorld } from "./world.ts";
 import type { StreamKeyStore } from "../../src/store/stream-keys.ts";
+import { KeyJournal, type JournalLimits } from "../../src/streams/key-journal.ts";
 import { readKeys } from "../../src/streams/key-reads.ts";
 
 const tickMs = 50;
+/** These are so low that a few keys go through the journal and its merges. */
+const journalLimits: JournalLimits = { entries: 6, bytes: 1000, commitEntriesMin: 2, stateBytesMax: 512 };
 
 export class SimulatedOwner {
   /** A crashed owner takes no more events, but a commit that it has sent may still reach the store. */
@@ -31,7 +34,7 @@ export class SimulatedOwner {
   readonly #ownership: Ownership;
   readonly #source: InputSource;
   readonly #state: OwnerState;
-  readonly #keys: StreamKeyStore;
+  readonly #keys: KeyJournal;
   readonly #checker: SessionChecker;
   /** By host, except the owner's own. */
   readonly #nodes = new Map<string, SimulatedNode>();
@@ -47,7 +50,7 @@ export class SimulatedOwner {
     source: InputSource,
     { keys, ...stored }: Pick<OwnerSetup, "scanStates" | "closings"> & { keys: StreamKeyStore },
   ) {
-    this.#keys = keys;
+    this.#keys = new KeyJournal(keys, ownership.record.key, world.recipe.definition.graph, journalLimits);
     const { objective, isLive, recipe } = world;
     const counts = ownership.record;
     this.#world = world;
@@ -253,6 +256,8 @@ export class SimulatedOwner {
     const draft = toCommitDraft(command, this.#source);
     const delayMs = (): number => (world.injectFault("late commit", 0.03) ? 400 : world.delayMs());
     world.after(delayMs(), async () => {
+      if (draft.keyed) draft.keyed = await this.#keys.rewrite(draft.keyed);
+      if (draft.keyed?.journal?.doneBelow) world.count("merged journal");
       const type = (await this.#tryCommit(draft)) ? "committed" : "commit-failed";
       world.after(delayMs(), () => this.send({ type }));
     });

@@ -8,6 +8,7 @@ import { decode, hasFiles } from "../values/codec.ts";
 import { checkId } from "../values/names.ts";
 import { badValue } from "../values/units.ts";
 import { checkWorkflow } from "../workflow/definition.ts";
+import type { ClosedWindow } from "../workflow/flow.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
 import { failureFields, ItemError } from "./errors.ts";
 import { readCursor } from "./result-cursor.ts";
@@ -24,19 +25,13 @@ export interface ClosingItem {
 }
 
 /** A window that an item has closed before it failed. `window` is the step's name, and the rest is what the step yielded. */
-export interface ClosedWindow {
-  window: string;
-  key?: string | number;
-  start: Date | number | string;
-  end: Date | number | string;
-  value: unknown;
-}
+type NamedWindow = ClosedWindow & { window: string };
 
 /**
  * `position` is that of a failed item in a source with positions, since the item's input is not kept. For a closing
  * item, `item` is the number of the input before it. Only a failed item has `closedWindows`.
  */
-export type StreamResult<O> = { item: number; closing?: ClosingItem; closedWindows?: ClosedWindow[] } & (
+export type StreamResult<O> = { item: number; closing?: ClosingItem; closedWindows?: NamedWindow[] } & (
   | { output: O; error?: undefined; skipped?: undefined; dropped?: undefined; position?: undefined }
   | { output?: undefined; error: ItemError; skipped?: undefined; dropped?: true; position?: unknown }
   // A skipped item has no output. With `never`, a workflow that has no filter needs no check for `skipped`.
@@ -65,7 +60,7 @@ function* present<E>(
       ...closing,
       error: toError(item, result.failure),
       ...(result.position && { position: decode(result.position) }),
-      ...(result.closedWindows && { closedWindows: decode(result.closedWindows) as ClosedWindow[] }),
+      ...(result.closedWindows && { closedWindows: decode(result.closedWindows) as NamedWindow[] }),
     };
   else
     for (let next = item; next < item + result.dropped; next++)

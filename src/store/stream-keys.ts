@@ -13,6 +13,8 @@ export interface KeyValue {
   isOpen: boolean;
 }
 
+export type OpenWindow = Pick<Closing, "key" | "seenMs">;
+
 /** The changes to one keyed step in one commit. */
 export interface KeyChanges {
   step: string;
@@ -163,11 +165,18 @@ export class StreamKeyStore extends Queries {
   }
 
   /** The keys with an open window that were last seen at `seenMsMax` or before, the longest silent first. */
-  findOpen(stream: number, step: string, seenMsMax: number, count: number): Promise<{ key: string; seenMs: number }[]> {
+  findOpen(
+    stream: number,
+    step: string,
+    seenMsMax: number,
+    count: number,
+    after: OpenWindow = { key: "", seenMs: -1 },
+  ): Promise<OpenWindow[]> {
     return this.sql.query(
       `SELECT key, seen AS "seenMs" FROM flyball.stream_keys
-       WHERE stream = $1 AND step = $2 AND kind > 0 AND kind = ${kinds.open} AND seen <= $3 ORDER BY seen, key LIMIT $4`,
-      ...[stream, step, seenMsMax, count],
+       WHERE stream = $1 AND step = $2 AND kind > 0 AND kind = ${kinds.open} AND seen <= $3
+         AND (seen, key) > ($5, $6) ORDER BY seen, key LIMIT $4`,
+      ...[stream, step, seenMsMax, count, after.seenMs, after.key],
     );
   }
 

@@ -90,7 +90,7 @@ export class StreamOwner {
       { graph, objective, isLive: record.live, inputSalt, counts: record, scanStates, closings },
       performance.now(),
     );
-    this.#keys = this.#state.keyed && new KeyJournal(node.store.streamKeys, record, graph);
+    this.#keys = this.#state.keyed && new KeyJournal(node.store.streamKeys, record.key, graph);
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     const onError = (error: unknown): void => this.#fail(error, "abort");
@@ -207,7 +207,7 @@ export class StreamOwner {
     const report = command.hasReport ? this.supervisor.report() : undefined;
     const startedAt = performance.now();
     const draft = { ...toCommitDraft(command, source), log: this.#pool.log.take(), report };
-    if (draft.keyed) draft.keyed = await this.#keys!.rewrite(draft.keyed, draft.idleMs);
+    if (draft.keyed) draft.keyed = await this.#keys!.rewrite(draft.keyed);
     await ownership.commit(draft, this.#stopping.signal);
     this.supervisor.loadMeter.recordCommit(performance.now() - startedAt, command.entries.length, draft);
   }

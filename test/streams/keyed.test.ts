@@ -182,7 +182,7 @@ test("a window's dependents run although the item fails elsewhere, and its error
   );
   expect(sent).toEqual([
     ["to", [1n]],
-    ["to", [10n, 10n]],
+    [undefined, [10n, 10n]],
   ]);
   expect(results.map(({ error, closedWindows }) => [error?.task, closedWindows])).toEqual([
     [undefined, undefined],

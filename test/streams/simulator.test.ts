@@ -33,6 +33,7 @@ test(`${title}, for 100 seeds`, slow, async () => {
 const keyedPaths = [
   "guest",
   "loaded state",
+  "merged journal",
   "skipped item",
   "late item",
   "idle closing",
