@@ -155,3 +155,22 @@ test(
     expect(await jsonOf(user, ["show", "s"])).toMatchObject({ state: "completed" });
   },
 );
+
+test("flyball plan promises no more than a keyed scan's busiest key allows", slow, async () => {
+  const user = project(`export default workflow("hot", (flow, key) =>
+    flow.scan("count", {}, 0, (n) => (spin(10), { state: n + 1, output: n }), { key }));`);
+  user.write("keys.jsonl", "1\n2\n".repeat(20));
+  expect((await user.cli(["stream", "flow.ts", "--inputs", "keys.jsonl"])).code).toBe(0);
+  const args = ["plan", user.path("flow.ts"), "--processors", "16", "--effort", "low"];
+  const { throughput, processors, keyBound } = await jsonOf(user, [...args, "--throughput", "max"]);
+  expect(throughput).toBe(keyBound.rate);
+  expect(throughput).toBeLessThan(210);
+  expect(processors).toBeLessThan(5);
+  expect((await jsonOf(user, args)).curve.at(-1).throughput).toBe(throughput);
+  const busiest = 'the busiest key of "count", which has 50% of the items';
+  expect((await user.cli([...args, "--latency", "10s"])).stdout).toContain(busiest);
+  expect(await user.cli([...args, "--throughput", "300"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`can't reach 300/s: the bottleneck is ${busiest}`),
+  });
+});

@@ -2,9 +2,10 @@
 // only when it is used, so that other commands start without the planner.
 import { writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
-import { plan, tradeOff, UnmetObjective } from "../../planner/index.ts";
+import { UnmetObjective } from "../../planner/index.ts";
 import { InputError } from "../../values/errors.ts";
 import { print, printJson } from "../terminal.ts";
+import { planWithin, tradeOffWithin } from "./bounded.ts";
 import { curveSvg } from "./curve-svg.ts";
 import { loadGraphFile, systemMessage } from "./graph-file.ts";
 import { parseRequest, type PlanFlags } from "./request.ts";
@@ -16,21 +17,23 @@ export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
   // states its own costs.
   const isWorkflow = /\.[cm]?[jt]sx?$/.test(file);
   const request = parseRequest(isWorkflow ? { processors: String(availableParallelism()), ...flags } : flags);
-  const graph = isWorkflow
+  const { graph, bound } = isWorkflow
     ? await (await import("./workflow-file.ts")).loadMeasuredGraph(file, flags, request.machine.processors)
-    : await loadGraphFile(file, request.bandwidth);
-  const { machine, objective, search } = request;
+    : { graph: await loadGraphFile(file, request.bandwidth), bound: undefined };
+  const { machine, objective } = request;
   const { json, svg } = flags;
   // With no throughput or latency to aim for, show the best latency for each throughput.
   if (!objective) {
-    const curve = tradeOff(graph, machine, search);
-    await (json ? printJson({ curve, machine, graph }) : print(curveText(curve, machine)));
+    const curve = tradeOffWithin(graph, request, bound);
+    await (json ? printJson({ curve, machine, graph, keyBound: bound }) : print(curveText(curve, machine, bound)));
     if (svg !== undefined) await save(svg, curveSvg(curve, machine));
     return;
   }
   try {
-    const found = plan(graph, machine, objective, search);
-    await (json ? printJson({ ...found, machine, graph }) : print(planText(graph, found, request)));
+    const found = planWithin(graph, request, bound);
+    await (json
+      ? printJson({ ...found, machine, graph, keyBound: bound })
+      : print(planText(graph, found, { ...request, bound })));
     if (svg !== undefined) await save(svg, timetableSvg(graph, found));
   } catch (error) {
     // If no plan meets the objective, the error has the plan that comes nearest.

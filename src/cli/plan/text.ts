@@ -5,20 +5,21 @@ import { edgeFinder } from "../../planner/graph/edges.ts";
 import type { Graph, Machine, Plan } from "../../planner/index.ts";
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import { formatTime, formatNumber, printable, formatRate } from "../../planner/format.ts";
+import type { RateBound } from "../../streams/replanning/bottleneck.ts";
 import { plural } from "../../values/units.ts";
 import { table } from "../terminal.ts";
 import type { PlanRequest } from "./request.ts";
 
-type PlanGoal = Pick<PlanRequest, "machine" | "objective">;
+type PlanGoal = Pick<PlanRequest, "machine" | "objective"> & { bound?: RateBound };
 
 const TIMETABLE_ROWS_MAX = 120;
 const BAR_WIDTH = 32;
 
-export function planText(graph: Graph, plan: Plan, { machine, objective }: PlanGoal): string {
-  return [summary(plan, { machine, objective }), clusterTable(plan), timetable(graph, plan)].join("\n\n");
+export function planText(graph: Graph, plan: Plan, goal: PlanGoal): string {
+  return [summary(plan, goal), clusterTable(plan), timetable(graph, plan)].join("\n\n");
 }
 
-export function curveText(curve: readonly Plan[], machine: Required<Machine>): string {
+export function curveText(curve: readonly Plan[], machine: Required<Machine>, bound?: RateBound): string {
   const { bounds } = curve[0]!;
   const rows = curve.map((plan) => [
     // The numbers are rounded so that a user who copies one into a flag asks for no more than the plan gives.
@@ -26,7 +27,7 @@ export function curveText(curve: readonly Plan[], machine: Required<Machine>): s
     formatTime(plan.latency, "s", "up"),
     String(plan.processors),
     String(plan.clusters.length),
-    describeBottleneck(plan),
+    bottleneckText(plan, bound),
   ]);
   return [
     `The trade-off on ${machineText(machine)}:`,
@@ -40,7 +41,12 @@ export function machineText({ processors, ports }: Required<Machine>): string {
   return `${plural(processors, "processor")} with ${plural(ports, "port")}${processors > 1 ? " each" : ""}`;
 }
 
-function summary(plan: Plan, { machine, objective }: PlanGoal): string {
+function bottleneckText(plan: Plan, bound: RateBound | undefined): string {
+  const planRate = Math.min(plan.computationRate ?? Infinity, plan.communicationRate ?? Infinity);
+  return bound && bound.rate <= planRate ? printable(bound.text, 200) : describeBottleneck(plan);
+}
+
+function summary(plan: Plan, { machine, objective, bound }: PlanGoal): string {
   const { bounds, throughput, latency, processors, computationRate, communicationRate } = plan;
   // The rates at which the plan's processors, and its transfers, would reach their capacity.
   const maxRates = [
@@ -59,7 +65,7 @@ function summary(plan: Plan, { machine, objective }: PlanGoal): string {
     ["Throughput", `${formatRate(throughput)}, an item every ${formatTime(1 / throughput)}${rateNote}`],
     ["Latency", `${formatTime(latency)} (${latencyGap})`],
     ["Processors", `${processors} of ${machineText(machine)} (this rate needs at least ${bounds.processors})`],
-    ["Bottleneck", describeBottleneck(plan)],
+    ["Bottleneck", bottleneckText(plan, bound)],
     ...(maxRates.length > 0 ? [["Headroom", maxRates.join(", ")]] : []),
   ]);
 }

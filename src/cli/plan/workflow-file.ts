@@ -1,8 +1,11 @@
 // Gives `flyball plan` the graph of a workflow file, with the costs that the workflow's last stream measured and
-// stored. run.ts calls it. The costs are the time of each step and the size of its result.
+// stored. run.ts calls it. The costs are the time of each step and the size of its result. It also gives the bound that
+// the busiest key puts on the rate.
 import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
 import { collapseBlocks } from "../../streams/core/collapse-blocks.ts";
+import { tightestBound, type RateBound } from "../../streams/replanning/bottleneck.ts";
+import { keyBoundsOf } from "../../streams/replanning/key-bounds.ts";
 import { costGraph } from "../../streams/replanning/costs.ts";
 import { listCostsOf, withSplitLists } from "../../streams/replanning/split-lists.ts";
 import { shellQuote } from "../../client/shell-quote.ts";
@@ -16,7 +19,7 @@ export async function loadMeasuredGraph(
   file: string,
   options: { store?: string; workflow?: string },
   processors: number,
-): Promise<Graph> {
+): Promise<{ graph: Graph; bound: RateBound | undefined }> {
   // A worker loads the user's file, and `ready` resolves to the workflows in that file.
   const worker = loadFiles([file], options);
   const { graph } = chooseWorkflow(await worker.ready.finally(() => worker.kill()), options.workflow, file);
@@ -32,5 +35,6 @@ export async function loadMeasuredGraph(
   if (missing.length > 0)
     throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never finished in a stream; ${hint}`);
   const lists = listCostsOf(graph, costs);
-  return withSplitLists({ graph: costGraph(graph, costs), processors, overhead: 0, lists }).graph;
+  const split = withSplitLists({ graph: costGraph(graph, costs), processors, overhead: 0, lists });
+  return { graph: split.graph, bound: tightestBound(keyBoundsOf(costs)) };
 }
