@@ -104,6 +104,7 @@ export class ServiceRunner {
         if (mustYield) void service.running.session?.stop("interrupted", drainMs);
       } else if (own && performance.now() >= service.retryAt && isFree(record, own.offer, view.now))
         void this.#run(service, record, own.offer);
+      else if (record.owner === null) this.#streaming.trimUnowned(record);
     }
   }
 

@@ -5,6 +5,8 @@ import { closedError, ConflictError, InputError } from "../values/errors.ts";
 import { checkStreamable } from "../workflow/modes.ts";
 import { newestVersions } from "../workflow/versions.ts";
 import type { NodeServices } from "./node-services.ts";
+import { StreamTrimmer } from "./trimmer.ts";
+import type { StreamRecord } from "../store/streams.ts";
 import { LocalHosts } from "./transport/local-hosts.ts";
 import { RemoteProcessors } from "./transport/nats/remote-processors.ts";
 import { PermitClient } from "./permits.ts";
@@ -29,7 +31,9 @@ export class Streaming {
   readonly #sessions = new Map<string, StreamSession>();
   /** One entry for each stream of another node that may use processors here. */
   readonly #remotes = new Set<RemoteProcessors>();
-  #isStopping = false;
+  readonly #stopping = new AbortController();
+  /** By id: for each service that has had no owner, its trimmer and the state of its record at that time. */
+  readonly #trimmers = new Map<string, Pick<StreamRecord, "key" | "seq"> & { trimmer: StreamTrimmer }>();
 
   constructor(options: StreamingOptions, acceptsRemote: boolean) {
     const { store, name, slots, workers, bus, wake, onDemandChange } = options;
@@ -40,7 +44,7 @@ export class Streaming {
     this.address = bus?.address;
     // The bus is the node's connection to NATS, and a link connects this node to the owner of one stream.
     bus?.accept((link) => {
-      if (this.#isStopping) return link.close();
+      if (this.isStopping) return link.close();
       const remote: RemoteProcessors = new RemoteProcessors(link, this.#node, () => this.#remotes.delete(remote));
       this.#remotes.add(remote);
     });
@@ -51,7 +55,7 @@ export class Streaming {
   }
 
   get isStopping(): boolean {
-    return this.#isStopping;
+    return this.#stopping.signal.aborted;
   }
 
   get inFlight(): number {
@@ -83,7 +87,7 @@ export class Streaming {
     // Most nodes never own a stream, and the planner takes a while to load.
     const { StreamSession } = await import("./session.ts");
     const { id } = request;
-    if (this.#isStopping) throw closedError();
+    if (this.isStopping) throw closedError();
     if (this.#sessions.has(id))
       throw new ConflictError(`the stream ${id} is running here already; stop it first, or choose another id`);
     const session = new StreamSession(this.#node, request, () => this.#sessions.delete(id));
@@ -91,12 +95,22 @@ export class Streaming {
     return session;
   }
 
+  /** Carries out `retain` for a service that has no owner, such as a paused one. Call it after each heartbeat. */
+  trimUnowned(record: StreamRecord): void {
+    const { id, key, seq, retainMs } = record;
+    if (retainMs === undefined) return;
+    let known = this.#trimmers.get(id);
+    if (known?.key !== key || known.seq !== seq)
+      this.#trimmers.set(id, (known = { key, seq, trimmer: new StreamTrimmer(this.#node, record, retainMs) }));
+    void known.trimmer.trimIfDue(this.#stopping.signal);
+  }
+
   /**
    * Lets this node's streams finish and store their items in flight, and lets other nodes' streams move their work
    * away. Tasks that still run after `drainMs` are killed.
    */
   async stop(drainMs: number): Promise<void> {
-    this.#isStopping = true;
+    this.#stopping.abort();
     const stopped = new AbortController();
     // 2 ** 31 - 1 ms is the longest delay that a timer accepts.
     const deadline = sleep(Math.min(drainMs, 2 ** 31 - 1), undefined, stopped).catch(() => {});

@@ -1,5 +1,6 @@
-// Carries out the option `retain`: while a stream runs, it deletes the results, inputs, log lines and folders of the
-// items that were committed longer ago than that. The stream's session runs it. A chunk is one row of the store.
+// Carries out the option `retain`: it deletes the results, inputs, log lines and folders of the items that were committed
+// longer ago than that. The stream's session runs it, and the nodes do for a service that has no owner. A chunk is one row
+// of the store.
 import { setTimeout as sleep } from "node:timers/promises";
 import { firstChunksWithin, type ChunkHeader, type ChunkKind } from "../store/stream-history.ts";
 import type { StreamRecord } from "../store/streams.ts";
@@ -19,29 +20,39 @@ export class StreamTrimmer {
   readonly #startedAt = performance.now();
   /** By kind: the chunks that begin before this number are gone. */
   readonly #trimmedTo: Record<ChunkKind, number>;
+  readonly #pauseMs: number;
   #foldersRemovedTo = 0;
+  #lastError = "";
+  #dueAt = 0;
 
   constructor(node: NodeServices, record: StreamRecord, retainMs: number) {
     this.#node = node;
     this.#record = record;
     this.#retainMs = retainMs;
+    this.#pauseMs = Math.min(pause.maxMs, Math.max(pause.minMs, pause.shareOfRetain * retainMs));
     this.#trimmedTo = { results: record.trimmed, inputs: 0, log: 0 };
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const pauseMs = Math.min(pause.maxMs, Math.max(pause.minMs, pause.shareOfRetain * this.#retainMs));
     // The first trim comes soon, so that a stream which is often restarted is trimmed too.
-    for (
-      let lastError = "", waitMs = pause.minMs;
-      await sleep(waitMs, true, { signal }).catch(() => false);
-      waitMs = pauseMs
-    ) {
-      try {
-        await this.#trim(signal);
-      } catch (error) {
-        if (!signal.aborted && messageOf(error) !== lastError)
-          this.#node.notice(`cannot trim the stream ${this.#record.id}: ${(lastError = messageOf(error))}`);
-      }
+    for (let waitMs = pause.minMs; await sleep(waitMs, true, { signal }).catch(() => false); waitMs = this.#pauseMs)
+      await this.#tryTrim(signal);
+  }
+
+  /** An alternative to `run`, for a caller that has a timer of its own. */
+  async trimIfDue(signal: AbortSignal): Promise<void> {
+    if (performance.now() < this.#dueAt) return;
+    this.#dueAt = Infinity;
+    await this.#tryTrim(signal);
+    this.#dueAt = performance.now() + this.#pauseMs;
+  }
+
+  async #tryTrim(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#trim(signal);
+    } catch (error) {
+      if (!signal.aborted && messageOf(error) !== this.#lastError)
+        this.#node.notice(`cannot trim the stream ${this.#record.id}: ${(this.#lastError = messageOf(error))}`);
     }
   }
 

@@ -4,7 +4,7 @@ import { describeStores, slow } from "../support/needs.ts";
 import { isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { collect, endless, follow, outcomes, range, runningSums } from "../streams/support.ts";
-import { outputs, pidOf, statusWhen, take } from "./support.ts";
+import { fill, outputs, pidOf, statusWhen, sumsService, take } from "./support.ts";
 
 const sums = `export default workflow("sums", (flow, n) => {
   const dir = flow.task("dir", { n }, ({ n }, ctx) => {
@@ -121,6 +121,18 @@ test("a source is read only a bounded way ahead", slow, async () => {
   const { updatedAt } = await engine.services.get("slow");
   await statusWhen(engine, "slow", "a later report", (status) => status.updatedAt - updatedAt > 1500);
   expect(user.journal("read").length).toBeLessThan(20);
+});
+
+test("a paused service is still trimmed", slow, async () => {
+  const user = project(sumsService('retain: "5s"'));
+  fill(user, 5);
+  const engine = await user.open();
+  await outputs(engine, "sums", 5);
+  await engine.services.pause("sums");
+  const record = () => engine.store.streams.get("sums");
+  await until("the pause", async () => (await record()).owner === null);
+  await until("the trim", async () => (await record()).trimmed === 5);
+  expect(await record()).toMatchObject({ isPaused: true, owner: null });
 });
 
 test("a service whose source ends is completed, is not pruned, and goes on when it is resumed", slow, async () => {

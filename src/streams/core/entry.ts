@@ -14,7 +14,10 @@ import type { Turn } from "./keyed-state.ts";
  * before it. `closedWindows` is the list of the windows that a failed item has closed.
  */
 export type ItemResult = { item: number; closing?: Closing } & (
-  { value: Encoded } | { failure: TaskFailure; position?: Encoded; closedWindows?: Encoded } | { skipped: true } | { dropped: number }
+  | { value: Encoded }
+  | { failure: TaskFailure; position?: Encoded; closedWindows?: Encoded }
+  | { skipped: true }
+  | { dropped: number }
 );
 
 /** An item, from its arrival until its result is stored. `item` is its position in the stream, from 0. */
