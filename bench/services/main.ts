@@ -92,18 +92,38 @@ function measureLevel(): Promise<void> {
   });
 }
 
+/** Returns the time of the signal. */
+function send(node: ChildProcess, signal: string): number {
+  node.kill(signal as NodeJS.Signals);
+  return performance.now();
+}
+
+/** Freezes the node again and again, until it holds the lock on the stream's row. Returns the time of that freeze. */
+async function freezeInCommit(node: ChildProcess, store: string): Promise<number> {
+  const [url, schema] = store.split("?schema=") as [string, string];
+  for (;;) {
+    const frozenAt = send(node, "SIGSTOP");
+    await sleep(20);
+    if ((await sql(url, `SELECT FROM ${schema}.streams FOR UPDATE SKIP LOCKED`)).length === 0) return frozenAt;
+    node.kill("SIGCONT");
+    await sleep(20 * Math.random());
+  }
+}
+
 function measureTakeovers(): Promise<void> {
-  return onService(10, async (name, _, engine, start) => {
+  return onService(10, async (name, store, engine, start) => {
     let owner = await start();
     await resultFrom(engine, Promise.resolve(owner));
     // A frozen node looks to the others as a node on a lost machine does. On SQLite it may freeze with the file locked.
-    const signals: NodeJS.Signals[] = ["SIGTERM", "SIGKILL", ...(name === "SQLite" ? [] : ["SIGSTOP" as const])];
+    const signals = ["SIGTERM", "SIGKILL", ...(name === "SQLite" ? [] : ["SIGSTOP", "SIGSTOP inside a commit"])];
     for (const signal of signals) {
       const times: number[] = [];
       for (let turn = 0; turn < 3; turn++) {
         const standby = await start();
         await sleep(500 + 170 * turn);
-        times.push(await timeOf(() => (owner.kill(signal), resultFrom(engine, Promise.resolve(standby)))));
+        const signalledAt = signal.endsWith("commit") ? await freezeInCommit(owner, store) : send(owner, signal);
+        await resultFrom(engine, Promise.resolve(standby));
+        times.push(performance.now() - signalledAt);
         await stopProcess(owner, "SIGKILL");
         owner = standby;
       }

@@ -52,3 +52,10 @@ export function checkLiveness(
   );
   return { state: { checkedAt: now, seen }, silent: members.filter(({ id }) => now - seen.get(id)!.since >= leaseMs) };
 }
+
+/** How long it is until the next lease may end. A check at that time finds a dead node up to a heartbeat sooner. */
+export function msUntilNextExpiry({ seen }: LivenessState, now: number): number {
+  const waits = [...seen.values()].map(({ since }) => since + leaseMs - now);
+  // A timer may fire up to a millisecond early.
+  return Math.min(...waits.filter((ms) => ms > 0)) + 1;
+}

@@ -6,7 +6,13 @@ import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller } from "../controller/controller.ts";
 import { findDeadNodes } from "../controller/dead-nodes.ts";
-import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
+import {
+  heartbeatMs,
+  idleHeartbeatMs,
+  checkLiveness,
+  initialLiveness,
+  msUntilNextExpiry,
+} from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import { Navigator, type CodeSource } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch } from "../store/batch.ts";
@@ -229,7 +235,8 @@ export class LeaseSession {
         this.wake();
       }
       const isPoolBusy = dispatcher?.inFlight || view.members.some(isBusy);
-      await this.#notifiers.heartbeat.wait(isPoolBusy ? heartbeatMs : idleHeartbeatMs);
+      const pauseMs = isPoolBusy ? heartbeatMs : idleHeartbeatMs;
+      await this.#notifiers.heartbeat.wait(Math.min(pauseMs, msUntilNextExpiry(liveness, performance.now())));
     }
   }
 

@@ -285,7 +285,7 @@ export class ClusterStore extends Queries<Sql> {
         ["DELETE FROM flyball.cache_claims WHERE lease NOT IN (SELECT id FROM flyball.nodes)"],
         [raiseVersion, member.pool],
       ],
-      { wake: true, locksLimits: true },
+      { wake: true, locksLimits: true, endsStalled: heartbeats !== null },
     );
     return deleted!.length > 0 ? (jobCounts![0] as { count: number }).count : null;
   }

@@ -58,6 +58,8 @@ export interface CallerTransaction {
 }
 
 export interface TransactOptions {
+  /** On PostgreSQL, first ends the transactions of frozen nodes, so that nobody has to time out on their locks. */
+  endsStalled?: boolean;
   /**
    * Names that no other transaction may have at the same time. A caller's transaction may keep one for long, so they are
    * waited for before anything else is locked.

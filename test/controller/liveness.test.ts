@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkLiveness, initialLiveness } from "../../src/controller/liveness.ts";
+import { checkLiveness, initialLiveness, msUntilNextExpiry } from "../../src/controller/liveness.ts";
 import { assignShards } from "../../src/controller/routing.ts";
 
 /** The times at which a member with these heartbeats is found silent. */
@@ -22,6 +22,12 @@ test("a member is silent once it was watched for a whole period without a heartb
 
 test("a pause between two checks restarts the period", () => {
   expect(silentAt([...everySecond(0, 4, 1), ...everySecond(60, 65, 1)])).toEqual([65_000]);
+});
+
+test("the next check is due just after the first lease that has not ended yet would end", () => {
+  const seen = new Map([0, 1200, 3000].map((since, id) => [id, { heartbeats: 1, since }]));
+  expect(msUntilNextExpiry({ seen }, 6000)).toBe(201);
+  expect(msUntilNextExpiry(initialLiveness, 0)).toBe(Infinity);
 });
 
 test("shards are shared out evenly, and none moves between two navigators that could both have kept theirs", () => {

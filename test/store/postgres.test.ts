@@ -4,7 +4,7 @@ import { emptyChanges } from "../../src/store/batch.ts";
 import { encodeNotification, decodeNotification } from "../../src/store/postgres/notifier.ts";
 import { inSchema, withVersionedNames } from "../../src/store/postgres/names.ts";
 import { openStore } from "../../src/store/store.ts";
-import { describeWith, postgres, postgresStore } from "../support/needs.ts";
+import { describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { freePort, postgresPassword, sql, startPgBouncer } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 import { storeContract } from "./contract.ts";
@@ -92,6 +92,20 @@ describeWith(postgres, "the store on PostgreSQL", () => {
     await holding(url, inSchema(withVersionedNames("SELECT flyball.lock_limits()"), "frozen"));
     await store.cluster.revokeLease({ id: 1, pool: 0 }, null);
     expect((await store.cluster.view(0)).members).toEqual([]);
+  });
+
+  test("revoking a silent node's lease ends its stalled commit, so a takeover waits for no lock", slow, async () => {
+    const url = inject("postgres");
+    const store = await openStore(`${url}?schema=stalled`);
+    onTestFinished(() => store.close());
+    await store.cluster.join(1, 0, {});
+    await holding(url, "LOCK stalled.stream_states; SELECT txid_current() AS stalled_commit");
+    const select =
+      "SELECT now() - xact_start > '3 s' AS old FROM pg_stat_activity WHERE query LIKE 'BEGIN; LOCK stalled.%'";
+    await until("the commit to stall", async () => (await sql(url, select))[0].old);
+    const [{ heartbeats }] = (await store.cluster.view(0)).members;
+    await store.cluster.revokeLease({ id: 1, pool: 0 }, heartbeats);
+    await until("its session to end", async () => (await sql(url, select)).length === 0);
   });
 
   test("what cannot be used is refused at once, by its cause and without the password", async () => {

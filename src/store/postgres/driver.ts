@@ -122,6 +122,7 @@ class SqlSession implements Sql {
       if (runs.length > 0) await query("SELECT FROM flyball.start($1, NULL)", encodeRuns(runs));
       return rows;
     };
+    if (options.endsStalled) await this.connections.endStalledTransactions();
     // A caller's transaction may keep a key for long, so most of the wait is spent without a connection.
     for (let tries = 1; ; tries++) {
       const rows = await this.withTransaction(run, bytesOf(statements.flat()), options);
