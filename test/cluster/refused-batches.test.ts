@@ -137,7 +137,12 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
       /refused to store the run's next step.*no_poison/,
     );
     expect(await (await engine.start("shout", "other")).result()).toBe("OTHER");
-    await sql(p.store, `ALTER TABLE ${new URL(p.store).searchParams.get("schema")}.runs DROP CONSTRAINT no_poison`);
+    // The failure stays refused. Otherwise a try that was refused just before this change would go on to store it.
+    await sql(
+      p.store,
+      `ALTER TABLE ${new URL(p.store).searchParams.get("schema")}.runs DROP CONSTRAINT no_poison,
+       ADD CONSTRAINT no_poison CHECK (id <> 'stuck' OR state IN ('running', 'completed'))`,
+    );
     expect([await run.result(), p.journal("say stuck").length]).toEqual([1, 1]);
   });
 

@@ -6,10 +6,15 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Attempt } from "../../dist/worker/child/attempt.js";
 import { decode } from "../../dist/values/codec.js";
 
+function newFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "flyball-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
 /** Runs one attempt in this process. With `stop`, the attempt is told to stop as soon as it has begun. */
 async function attempt(fn, stop = false) {
-  const filesDir = mkdtempSync(join(tmpdir(), "flyball-test-"));
-  onTestFinished(() => rmSync(filesDir, { recursive: true }));
+  const filesDir = newFolder();
   const call = {
     step: { name: "t", verb: "task", needs: [] },
     code: { fn: (_, ctx) => fn(ctx) },
@@ -38,7 +43,8 @@ test.each([
     own.log("n", 1);
     return [own.runId, own.attempt, own.idempotencyKey === ctx.idempotencyKey, own.signal === ctx.signal];
   });
-  expect(result).toEqual({ kind: "done", value: ["r", 2, true, true], lines: ["n 1"], left: [] });
+  // The file "places" records where the files folder has been.
+  expect(result).toEqual({ kind: "done", value: ["r", 2, true, true], lines: ["n 1"], left: ["places"] });
 });
 
 test("the folder of a copy is kept if the task writes there or returns its path", async () => {
@@ -64,7 +70,8 @@ test("the time left to an attempt leaves out its queue time, and is whole after 
   const step = { name: "t", verb: "task", needs: [], timeoutMs: 1000 };
   const call = { step, code: { fn: () => new Promise(() => {}) }, spec: { runId: "r", attempt: 1 }, args: [] };
   let queuedMs = 0;
-  const running = new Attempt(call, { clock: { queuedMs: () => queuedMs, enterTask() {} }, onEnd() {} });
+  const clock = { queuedMs: () => queuedMs, enterTask() {} };
+  const running = new Attempt(call, { filesDir: newFolder(), clock, onEnd() {} });
   const leftAfter = (ms) => (vi.advanceTimersByTime(ms), running.timeLeftMs);
   expect(leftAfter(5000)).toBe(1000);
   running.start();
