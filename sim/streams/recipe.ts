@@ -6,6 +6,7 @@ import { definitionOf, type WorkflowDefinition } from "../../src/workflow/defini
 import type { SeededRandom } from "../random.ts";
 import { buildWorkflow, randomShape, windowSize, withInnerSteps, type BodyShape, type StepShape } from "./shapes.ts";
 import type { Closing } from "../../src/store/stream-keys.ts";
+import { closingRolesOf, type ClosingRole } from "../../src/workflow/closing-steps.ts";
 import { dependentsOf, fromKey } from "../../src/workflow/keyed.ts";
 import { isStreamVerb } from "../../src/workflow/verbs.ts";
 
@@ -30,7 +31,7 @@ export class LoopState {
 interface Evaluation {
   state: LoopState;
   named: Map<string, unknown>;
-  closing?: { step: string; key: unknown; runs(name: string): boolean };
+  closing?: { step: string; key: unknown; roleOf(name: string): ClosingRole };
   isLate: boolean;
 }
 
@@ -49,9 +50,11 @@ export class StreamRecipe {
     this.#keyCount = hasKeys ? random.pick([1, 2, 5]) : 0;
     this.itemCount = random.between(0, 60);
     this.poisonItem = random.chance(0.15) ? random.between(0, this.itemCount) : -1;
-    this.#shape = randomShape(random, hasKeys);
+    do {
+      this.#shape = randomShape(random, hasKeys);
+      this.definition = definitionOf(buildWorkflow(this.#shape))!;
+    } while (hasWindowOfWindow(this.definition));
     this.#byName = new Map(this.#shape.steps.flatMap(withInnerSteps).map((shape) => [shape.name, shape]));
-    this.definition = definitionOf(buildWorkflow(this.#shape))!;
   }
 
   /** With keys, the times rise unevenly, so that some items are late. */
@@ -83,8 +86,8 @@ export class StreamRecipe {
     else {
       const { graph } = this.definition;
       const indexOf = (name: string): number => graph.steps.findIndex((step) => step.name === name);
-      const dependents = dependentsOf(graph, indexOf(item.step));
-      evaluation.closing = { step: item.step, key: fromKey(item.key), runs: (name) => dependents[indexOf(name)]! };
+      const roles = closingRolesOf(graph, indexOf(item.step));
+      evaluation.closing = { step: item.step, key: fromKey(item.key), roleOf: (name) => roles[indexOf(name)]! };
       if (this.#byName.get(item.step)!.key === 0) input = { 1: fromKey(item.key) };
     }
     const output = this.#evaluateBody(this.#shape, [input], evaluation, true);
@@ -130,13 +133,13 @@ export class StreamRecipe {
     const values = [...outer];
     for (const step of steps) {
       const givesKey = closing && this.#byName.get(closing.step)!.key === values.length;
-      const runs = !isRoot || !closing || closing.runs(step.name);
-      values.push(runs ? this.#evaluateStep(step, values, evaluation) : givesKey ? closing.key : undefined);
+      const role = isRoot && closing ? closing.roleOf(step.name) : "runs";
+      const standIn = givesKey ? closing.key : role === "empty" ? [] : undefined;
+      values.push(role === "runs" ? this.#evaluateStep(step, values, evaluation) : standIn);
       named.set(step.name, values.at(-1));
     }
     const own = combine(values.slice(outer.length));
-    const isLeftOut = (at: number): boolean => isRoot && !!closing && (at === 0 || !closing.runs(steps[at - 1]!.name));
-    const output = outputs.map((at) => (isLeftOut(at) ? undefined : values[at]));
+    const output = outputs.map((at) => (at === 0 && isRoot && closing ? undefined : values[at]));
     return isLacking(own) ? own : output.some(isLacking) ? SKIPPED : output.includes(FILTERED) ? FILTERED : output;
   }
 
@@ -148,6 +151,8 @@ export class StreamRecipe {
     const { steps } = this.definition.graph;
     const waitedFor = verb === "each" ? steps.find((step) => step.name === name)!.after : [];
     used.push(...waitedFor.map((step) => evaluation.named.get(steps[step]!.name)));
+    if (evaluation.closing?.step === name)
+      return evaluateWindow(name, evaluation.closing.key, 0, undefined, evaluation);
     if (used.some(isLacking)) return SKIPPED;
     const call = (...more: unknown[]): unknown =>
       this.compute(name, [...needs.map((at) => values[at]), ...more]) ?? FAILED;
@@ -156,7 +161,7 @@ export class StreamRecipe {
     if (key === FILTERED || (verb !== "window" && used.includes(FILTERED))) return FILTERED;
     if (shape.key !== undefined && key === undefined) return FAILED;
     if (verb === "window")
-      return evaluateWindow(name, key, input?.[2], used.includes(FILTERED) ? undefined : call, evaluation);
+      return evaluateWindow(name, key, input![2]!, used.includes(FILTERED) ? undefined : call, evaluation);
     if (verb === "task") return call();
     if (verb === "filter") return call() === FAILED ? FAILED : call() ? values[needs[0]!] : FILTERED;
     if (verb === "scan") {
@@ -178,6 +183,12 @@ export class StreamRecipe {
   }
 }
 
+/** Streams refuse a window that depends on another. */
+function hasWindowOfWindow({ graph }: WorkflowDefinition): boolean {
+  const windows = graph.steps.flatMap(({ verb }, step) => (verb === "window" ? step : []));
+  return windows.some((first) => windows.some((later) => later > first && dependentsOf(graph, first)[later]));
+}
+
 export function stateName(step: string, key: unknown): string {
   return key === undefined ? step : `${step} ${JSON.stringify(key)}`;
 }
@@ -186,26 +197,20 @@ export function stateName(step: string, key: unknown): string {
 function evaluateWindow(
   name: string,
   key: unknown,
-  time: number | undefined,
+  time: number,
   foldInto: ((value: number) => unknown) | undefined,
   evaluation: Evaluation,
 ): unknown {
   const { windows } = evaluation.state;
   const before = windows.get(stateName(name, key));
   const isClosing = evaluation.closing?.step === name;
-  // An item that closes an earlier window has no time, and counts towards the latest window.
-  const start = isClosing
-    ? before!.start + windowSize
-    : time === undefined
-      ? before?.start
-      : time - (time % windowSize);
-  if (start === undefined) return FAILED;
+  const start = isClosing ? before!.start + windowSize : time - (time % windowSize);
   if (before && start < before.start) {
     evaluation.isLate ||= !!foldInto;
     return [];
   }
   const held = before?.start === start ? before.value : undefined;
-  const value = foldInto && !isClosing ? foldInto(held ?? 0) : held;
+  const value = foldInto ? foldInto(held ?? 0) : held;
   if (value === FAILED) return FAILED;
   windows.set(stateName(name, key), { start, value: value as number | undefined });
   if (before?.value === undefined || before.start === start) return [];

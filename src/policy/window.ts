@@ -13,8 +13,6 @@ export interface WindowItem {
    * window.
    */
   kind: "value" | "filtered" | "closing";
-  /** The item closes an earlier window of the graph. It has no time, so it counts towards the key's latest window. */
-  isTimeless?: boolean;
 }
 
 /** A key's state is this header and the open window's value. It is part of the store's format. */
@@ -38,16 +36,12 @@ export interface WindowStep {
 export function stepWindow(
   { name, sizeMs, initial }: { name: string; sizeMs: number; initial: Encoded },
   state: Encoded,
-  { key, time, kind, isTimeless }: WindowItem,
+  { key, time, kind }: WindowItem,
 ): WindowStep {
   const [head, held = UNDEFINED] = state.length > 0 ? elementsOf(state) : [];
   const before = head && (decode(head) as Header);
   const { start, form } =
-    kind === "closing"
-      ? { start: before!.start + sizeMs, form: before!.form }
-      : isTimeless && before
-        ? before
-        : windowOf(time, sizeMs, name);
+    kind === "closing" ? { start: before!.start + sizeMs, form: before!.form } : windowOf(time, sizeMs, name);
   if (before && start < before.start)
     return { value: undefined, finish: () => ({ state, closed: [], isOpen: before.isOpen, isLate: kind === "value" }) };
 

@@ -2,6 +2,7 @@
 // the wrong ones. The builder calls them, and so does the code that starts a run or a stream. A step's `verb` is its
 // kind, which is named after the method of `flow` that added it.
 import { InputError } from "../values/errors.ts";
+import { checkWindows } from "./closing-steps.ts";
 import type { WorkflowGraph, Step } from "./graph.ts";
 import { isStreamVerb } from "./verbs.ts";
 
@@ -22,9 +23,10 @@ function runOnlyFeature({ verb, effect, undo, role }: Step): string | undefined 
   return undo && "has an undo";
 }
 
-export function checkStreamable({ name, steps }: WorkflowGraph): void {
+export function checkStreamable(graph: WorkflowGraph): void {
+  const { name, steps } = graph;
   const step = steps.find(runOnlyFeature);
-  if (!step) return;
+  if (!step) return checkWindows(graph);
   throw new InputError(
     `"${name}" cannot be a stream: "${step.name}" ${runOnlyFeature(step)}, and only runs support that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
   );

@@ -121,24 +121,14 @@ test("for a closing item only the window's dependents run, with its key and with
   const ran = [];
   const flow = collecting({}, (flow, windows, event) => {
     const other = flow.task("other", {}, (_, ctx) => ran.push(ctx.runId));
-    const needs = { windows, key: event.get("key"), at: event.get("at") };
-    return { other, told: flow.task("tell", needs, ({ key, at }, ctx) => [ctx.runId, key, at]) };
+    const needs = { windows, key: event.get("key") };
+    return { other, key: needs.key, told: flow.task("tell", needs, ({ key }, ctx) => [ctx.runId, key]) };
   });
   expect(outputs(await testStream(flow, [{ key: 7, at: 1, n: 1 }]))).toEqual([
-    { other: 1, told: ["test/0", 7, 1] },
-    { other: undefined, told: ["test/closing-0", 7, undefined] },
+    { other: 1, key: 7, told: ["test/0", 7] },
+    { other: undefined, key: 7, told: ["test/closing-0", 7] },
   ]);
   expect(ran).toEqual(["test/0"]);
-});
-
-test("a window of windows gets the last window of the first before it closes", async () => {
-  const flow = collecting({ key: undefined }, (flow, windows, event) => {
-    const fold = (all, { windows }) => [...all, ...windows.map(({ value }) => value)];
-    return flow.window("outer", { windows }, [], fold, { time: event.get("at"), size: 100 });
-  });
-  const inputs = [1, 2, 11].map((at) => ({ at, n: at }));
-  const results = await testStream(flow, inputs);
-  expect(results.at(-1).output).toEqual([{ key: undefined, start: 0, end: 100, value: [[1, 2], [11]] }]);
 });
 
 test.each([
@@ -182,7 +172,7 @@ test("a window's dependents run although the item fails elsewhere, and its error
   );
   expect(sent).toEqual([
     ["to", [1n]],
-    [undefined, [10n, 10n]],
+    ["to", [10n, 10n]],
   ]);
   expect(results.map(({ error, closedWindows }) => [error?.task, closedWindows])).toEqual([
     [undefined, undefined],

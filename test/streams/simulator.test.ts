@@ -115,7 +115,11 @@ test.each([
 });
 
 for (const [rule, tamper, violation] of [
-  ["the restart of later items", (state) => (state.hasScans = false), /has the output|has not counted|does not end/],
+  [
+    "the restart of later items",
+    (state) => (state.hasScans = false),
+    /has the output|are counted as late|has not counted|does not end/,
+  ],
   [
     "the loading of states",
     ({ keyed }) => keyed?.steps.forEach((one) => (one.isComplete = true)),

@@ -58,7 +58,6 @@ export function searchIfDue(owner: OwnerState): void {
   };
   if (hasWindowsToClose(owner)) {
     if (source.waiting.length + buffer.uncommitted.length > 0 || buffer.pending) return;
-    // Windows are closed in the order of the graph, because one may feed a later one.
     while (!keyed.steps[keyed.emptiedSteps]!.sizeMs) keyed.emptiedSteps++;
     return search(keyed.steps[keyed.emptiedSteps]!.name, Number.MAX_SAFE_INTEGER);
   }

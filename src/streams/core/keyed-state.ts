@@ -2,8 +2,9 @@
 // maintain it. Times whose names end in `Ms` are on the idle clock, which runs only while the source is caught up.
 import type { Closing, KeyValue } from "../../store/stream-keys.ts";
 import type { Path } from "../../values/path.ts";
+import { closingRolesOf, type ClosingRole } from "../../workflow/closing-steps.ts";
 import type { KeyedSettings, WorkflowGraph } from "../../workflow/graph.ts";
-import { dependentsOf, inputKeyPath, optionRef } from "../../workflow/keyed.ts";
+import { inputKeyPath, optionRef } from "../../workflow/keyed.ts";
 import type { TurnPlace } from "../transport/turn-messages.ts";
 import type { ProcessorState } from "./pool-state.ts";
 
@@ -62,8 +63,8 @@ export interface KeyedStep extends KeyedSettings {
   counts: Map<string, number>;
   counted: { items: number; hottest: number; isRepeat: boolean };
   hottestShare: number | undefined;
-  /** For a window, by step: whether the step runs for the window's closing items. */
-  dependents: boolean[] | undefined;
+  /** For a window, by step: what the step does for the window's closing items. */
+  closingRoles: ClosingRole[] | undefined;
   /** When the store was last searched for this window's idle keys. */
   searchedMs: number;
 }
@@ -110,7 +111,7 @@ export function createKeyedState(
       hottestShare: undefined,
     };
     const closing = {
-      dependents: step.verb === "window" ? dependentsOf(graph, index) : undefined,
+      closingRoles: step.verb === "window" ? closingRolesOf(graph, index) : undefined,
       searchedMs: -Infinity,
     };
     return [{ ...step.keyed, index, name: step.name, ...key, unordered: [], ...cache, ...statistics, ...closing }];

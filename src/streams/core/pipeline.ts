@@ -9,6 +9,7 @@ import { resolveRefs } from "../../workflow/graph.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
 import type { ItemMessage, ToProcessor } from "../transport/protocol.ts";
 import { isValueMessage } from "../transport/value-messages.ts";
+import { fillClosingOutputs } from "./closing-values.ts";
 import { attributeCrash, historyOf } from "./crash-attribution.ts";
 import { saltOf, heldBytesOf, type ItemEntry, type ItemResult } from "./entry.ts";
 import type { Payload } from "./events.ts";
@@ -160,12 +161,8 @@ function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, pas
 function resultOf({ graph, keyed, outputSteps }: OwnerState, { entry, failure, outputs }: ItemPass): ItemResult {
   const { item, closing } = entry;
   if (failure) return { item, failure: failure.failure };
-  // For a closing item, the parts of the output that do not depend on its window are undefined.
-  const dependents = closing && keyed!.steps.find(({ name }) => name === closing.step)!.dependents;
-  for (let index = 0; index < outputSteps.length; index++) {
-    if (dependents?.[outputSteps[index]!] === false) outputs[index] = UNDEFINED;
-    else if (!outputs[index]) return { item, skipped: true };
-  }
+  if (closing) fillClosingOutputs(graph, keyed!, closing, outputs);
+  for (let index = 0; index < outputSteps.length; index++) if (!outputs[index]) return { item, skipped: true };
   // The workflow's output is either one reference to a step's value, or a tree of lists and objects with references.
   if ("ref" in graph.output) return { item, value: outputs[0]! };
   try {

@@ -44,7 +44,7 @@ export function beginTurns(owner: OwnerState, { entry, route }: ItemPass): void 
   if (closed) for (const processor of route) announceClosing(owner, processor, entry);
   entry.turns = [];
   for (const step of steps) {
-    if (closed && !closed.dependents![step.index]) continue;
+    if (closed && closed.closingRoles![step.index] !== "runs") continue;
     const turn: Turn = {
       item: entry.item,
       step,

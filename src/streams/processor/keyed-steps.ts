@@ -4,13 +4,15 @@ import type { WindowItem } from "../../policy/window.ts";
 import { decode, elementsOf, encode, peekAt, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
+import { closingRolesOf, type ClosingRole } from "../../workflow/closing-steps.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { badKeyError, dependentsOf, fromKey, optionRef, SINGLE_KEY, toKey } from "../../workflow/keyed.ts";
+import { badKeyError, fromKey, optionRef, SINGLE_KEY, toKey } from "../../workflow/keyed.ts";
+import { guardNeeds, standInOf } from "../core/closing-values.ts";
 import type { RestartHistory, ToOwner } from "../transport/protocol.ts";
 import type { ClosingInfo, TurnPlace, TurnToProcessor } from "../transport/turn-messages.ts";
 import { guestProgram } from "./program.ts";
 import { createGroup, createItem, createScope, createTask, decodeRef, readRef, valueOf } from "./scope.ts";
-import type { ClusterProgram, KeyQueue, ProcessorTask, Scope, TaskGroup } from "./state.ts";
+import type { ClusterProgram, KeyQueue, ProcessorItem, ProcessorTask, Scope, TaskGroup } from "./state.ts";
 import type { StepTable } from "./step-table.ts";
 
 /** The parts of the task tracker that this file uses. */
@@ -37,8 +39,8 @@ export class KeyedSteps {
   readonly #tracker: Tracker;
   /** By keyed step: the steps outside blocks that it depends on, directly or not. */
   readonly #ancestors = new Map<number, number[]>();
-  /** By window: whether each step runs for its closing items. */
-  readonly #dependents = new Map<number, boolean[]>();
+  /** By window: what each step does for its closing items. */
+  readonly #roles = new Map<number, ClosingRole[]>();
   /** By item: the closing items that have been announced and not yet admitted. */
   readonly #closings = new Map<number, ClosingInfo>();
   /** For each program, by step. */
@@ -84,12 +86,11 @@ export class KeyedSteps {
     const key = isClosing ? item.closing!.key : this.#keyOf(scope, planned.step);
     const args = step.needs.map(([, ref]) => (isFiltered || isClosing ? UNDEFINED : readRef(scope, ref)));
     if (step.verb === "window") {
-      const time = decodeRef(scope, optionRef(step, "time")!);
+      const time = isClosing ? undefined : decodeRef(scope, optionRef(step, "time")!);
       const kind = isClosing ? "closing" : isFiltered ? "filtered" : "value";
-      const isTimeless = !!item.closing && time === undefined;
       // Without undefined fields, this is plain JSON, which is quicker.
       const known = key === SINGLE_KEY ? {} : { key: fromKey(key) };
-      args.push(encode({ ...known, time, kind, isTimeless } satisfies Partial<WindowItem>));
+      args.push(encode({ ...known, time, kind } satisfies Partial<WindowItem>));
     }
     group.args = args;
     group.turn = { queue: undefined, hasEnded: false };
@@ -131,25 +132,20 @@ export class KeyedSteps {
   }
 
   /** Returns what the owner has said of the item, if it is a closing item. */
-  takeClosing(item: number): ClosingInfo | undefined {
+  takeClosing(item: number): ProcessorItem["closing"] {
     const closing = this.#closings.get(item);
-    if (closing) this.#closings.delete(item);
-    return closing;
+    if (!closing) return undefined;
+    this.#closings.delete(item);
+    return { ...closing, guardNeeds: (step, values) => guardNeeds(this.#table.steps[closing.step]!, step, values) };
   }
 
-  /**
-   * By step: the values of the steps that do not run for a closing item. They are undefined, except that the handle
-   * which gives the window its key gives the closed key.
-   */
+  /** By step: the values of the steps that do not run for a closing item. */
   standInsFor({ step: window, key }: ClosingInfo): Map<number, Encoded> {
     const { steps, bodyOf } = this.#table;
-    if (!this.#dependents.has(window)) this.#dependents.set(window, dependentsOf(this.#definition.graph, window));
-    const dependents = this.#dependents.get(window)!;
-    const standIns = new Map(bodyOf[INPUT]!.steps.flatMap((step) => (dependents[step] ? [] : [[step, UNDEFINED]])));
-    const ref = optionRef(steps[window]!, "key");
-    if (ref)
-      standIns.set(ref.step, encode(ref.path.reduceRight<unknown>((inner, name) => ({ [name]: inner }), fromKey(key))));
-    return standIns;
+    if (!this.#roles.has(window)) this.#roles.set(window, closingRolesOf(this.#definition.graph, window));
+    const roles = this.#roles.get(window)!;
+    const leftOut = bodyOf[INPUT]!.steps.filter((step) => roles[step] !== "runs");
+    return new Map(leftOut.map((step) => [step, standInOf(step, roles, steps[window]!, key)]));
   }
 
   #admitGuest(

@@ -3,6 +3,7 @@
 import type { TaskFailure } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
+import type { ClosingCall } from "../../worker/child/task-call.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Ref } from "../../workflow/graph.ts";
 import type { Body } from "../../workflow/nesting.ts";
@@ -63,7 +64,7 @@ export interface ProcessorItem {
   /** By split step: the results that other clusters have sent, and that the step has not taken yet. */
   arrivedResults?: Map<number, [PartResults, Encoded][]>;
   /** Present for a closing item, for which only a window and its dependents run. */
-  closing: ClosingInfo | undefined;
+  closing: (ClosingInfo & ClosingCall) | undefined;
   /** The keyed steps whose keys the owner has been told early. */
   announcedKeys?: Set<number>;
   /** The item has failed, and only the steps that have `runsAfterFailure` go on. */

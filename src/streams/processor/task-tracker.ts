@@ -118,7 +118,7 @@ export class TaskTracker {
     this.#advance();
   }
 
-  /** The steps that do not depend on the item's window end at once, in every processor, and send nothing. */
+  /** The steps that do not run for a closing item end at once, in every processor, and send nothing. */
   #admitClosing(scope: Scope): void {
     const standIns = this.#keyed.standInsFor(scope.item.closing!);
     const planned = [...standIns.keys()].filter((step) => scope.item.program.plannedSteps[step]);
@@ -247,14 +247,16 @@ export class TaskTracker {
 
   #checkStart(scope: Scope, index: number): void {
     const { steps, edges, bodyOf } = this.#table;
-    const lacksInput = edges.predecessors[index]!.some((source) => lacksValue(scope, source));
+    // A window needs no value to close, so it closes whatever becomes of the steps before it.
+    const predecessors = scope.item.closing?.step === index ? [] : edges.predecessors[index]!;
+    const lacksInput = predecessors.some((source) => lacksValue(scope, source));
     if (lacksInput || !this.#isStepWanted(scope, index)) return this.#finish(createGroup(scope, index), null);
     // A cluster that only gathers the results of a split list needs none of the step's values.
     if (scope.item.program.plannedSteps[index]!.share?.slices.length === 0)
       return this.#beginList(createGroup(scope, index), { encoded: [] });
     if (!isReady(edges, index, (source) => valueOf(scope, source) !== undefined))
       return steps[index]!.keyed && this.#keyed.announceKey(scope, index);
-    const isFiltered = edges.predecessors[index]!.some((source) => valueOf(scope, source) === null);
+    const isFiltered = predecessors.some((source) => valueOf(scope, source) === null);
     if (isFiltered && !this.#keyed.advancesTime(scope, index)) return this.#skip(createGroup(scope, index));
     const scan = scope.item.program.scans.get(index);
     if (scan && (!scan.state || scan.queue.values().next().value !== scope)) return;

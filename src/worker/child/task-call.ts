@@ -21,7 +21,13 @@ export interface TaskCall {
    */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. `restarts` counts how often the item has started again. */
-  item?: { number: number; closing?: { id: number }; history?: { restarts: number } };
+  item?: { number: number; closing?: ClosingCall; history?: { restarts: number } };
+}
+
+/** A closing item. `guardNeeds` makes the values fail when a function reads a part that such an item lacks. */
+export interface ClosingCall {
+  id: number;
+  guardNeeds(step: Step, values: Record<string, unknown>): void;
 }
 
 export interface CallResult {
@@ -34,7 +40,8 @@ export type TaskFunction = (...args: unknown[]) => unknown;
 /**
  * Decodes the values that the step needs. Each call makes new copies, so one function's changes cannot affect another.
  */
-export function decodeNeeds({ step: { child, needs }, args }: TaskCall): unknown {
+export function decodeNeeds({ step, args, item }: TaskCall): unknown {
+  const { child, needs } = step;
   // A step with a `child` is a `call`, whose only value is the input of the child run.
   if (child) return decode(args[0]!);
   const values: Record<string, unknown> = {};
@@ -44,6 +51,7 @@ export function decodeNeeds({ step: { child, needs }, args }: TaskCall): unknown
     if (name === "__proto__") Object.defineProperty(values, name, { value, enumerable: true, writable: true });
     else values[name] = value;
   });
+  item?.closing?.guardNeeds(step, values);
   return values;
 }
 
