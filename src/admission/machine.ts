@@ -80,8 +80,7 @@ export class MachineMonitor {
     if (before && now - before.at < everyMs.others) return;
     const ownMs = this.#readOwnMs();
     this.#lastOwn = { ...reading, ownMs };
-    // The total falls when a worker ends, because the time of its launcher's programs goes with it.
-    if (!before || ownMs < before.ownMs) return;
+    if (!before) return;
     // Other programs use the cores that are neither idle nor ours. `externalCores` is a moving average of that.
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);
     this.externalCores += (Math.max(0, others) - this.externalCores) / 2;

@@ -5,7 +5,8 @@ import { readdirSync, readFileSync } from "node:fs";
 /** Reads a file in /proc or /sys. Returns "" if the file is gone, or if the system is not Linux. */
 export function readSystemFile(path: string): string {
   try {
-    return readFileSync(path, "latin1");
+    // With any other encoding, Node allocates 64 KiB for each read of a file that has no size.
+    return readFileSync(path, "utf8");
   } catch {
     return "";
   }
@@ -18,19 +19,6 @@ export interface ProcessUsage {
   /** How many of the processes are running or waiting for a core. */
   runnableCount: number;
 }
-
-/** What a process has used in its whole life, together with the descendants that it waited for. */
-export interface ExitUsage {
-  cpuMs: number;
-  /** The peak resident memory of the largest of those processes. */
-  peakBytes: number;
-  writtenBytes: number;
-}
-
-/** The programs that a launcher starts (actions/launcher.ts) count as children of this process. */
-export const launcherPids = new Set<number>();
-/** The `async_hooks` resource type of such a program. */
-export const launchedProcessType = "LAUNCHEDPROCESS";
 
 /** Linux gives CPU times in ticks of this length. */
 const tickMs = 10;
@@ -147,7 +135,7 @@ export class Descendants {
     const rootOf = (pid: number): number => {
       if (!known.has(pid)) {
         const parent = readProcessStat(pid)?.parentPid;
-        known.set(pid, parent === process.pid || launcherPids.has(parent!) ? pid : parent ? rootOf(parent) : 0);
+        known.set(pid, parent === process.pid ? pid : parent ? rootOf(parent) : 0);
       }
       return known.get(pid)!;
     };

@@ -1,6 +1,5 @@
 // Starts child processes in process groups that are killed when this process ends, however it ends. `WorkerProcess`
-// starts workers with it, and `actions/` starts commands where the launcher cannot run.
-// An exit handler would not be enough, because none runs after
+// starts workers with it, and `actions/` starts commands. An exit handler would not be enough, because none runs after
 // SIGKILL or in a blocked thread. So a small shell, the reaper, kills the groups when its pipe from this process
 // closes.
 import { spawn, type ChildProcess, type SpawnOptions } from "node:child_process";
@@ -54,10 +53,7 @@ export function spawnGroup(program: string, args: readonly string[], options: Sp
 
 export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
   // After `killGroup`, the system may have given the group's id to another process.
-  if (pid !== undefined && groupIds.has(pid)) tryKillGroup(pid, signal);
-}
-
-export function tryKillGroup(pid: number, signal: NodeJS.Signals): void {
+  if (pid === undefined || !groupIds.has(pid)) return;
   try {
     // A negative id stands for the whole group.
     process.kill(-pid, signal);

@@ -8,7 +8,7 @@ import { jsonOf, outputOf } from "./in-process.ts";
 const MiB = 2 ** 20;
 const flows = `import { execFile, execFileSync } from "node:child_process"; import { promisify } from "node:util";
 const burn = "const t = process.cpuUsage(); while (process.cpuUsage(t).user < 1e5);";
-const dd = (_, ctx) => ({ argv: ["sh", "-c", "dd if=/dev/zero of=" + ctx.dir + "/f bs=40M count=1 status=none; true"] });
+const dd = (_, ctx) => ({ argv: ["sh", "-c", "dd if=/dev/zero bs=40M count=1 status=none | (sleep 1; cat >" + ctx.dir + "/f)"] });
 export default workflow("w", (flow) => {
   const big = flow.task("big", {}, (_, ctx) => {
     eval(burn);
@@ -43,8 +43,9 @@ describeStores("show --usage", (store) => {
     expect(task.dd.writtenBytes / MiB).toBeCloseTo(40, 0);
     expect(task.blocking.peakBytes).toBe(null);
     expect(task["rows[1]/true"].cpuMs).toBeGreaterThan(0);
-    expect(task["rows[1]/true"].peakBytes).toBeLessThan(10 * MiB);
-    expect(step.true).toMatchObject({ count: 2, measured: { cpuMs: 2, peakBytes: 2, writtenBytes: 2 } });
+    // So short a program has a peak only if a sample happens to see it.
+    expect(task["rows[1]/true"].peakBytes ?? 0).toBeLessThan(10 * MiB);
+    expect(step.true).toMatchObject({ count: 2, measured: { cpuMs: 2, writtenBytes: 2 } });
     expect(step.tiny.count).toBe(300);
     expect(step.tiny.measured.cpuMs).toBeLessThan(100);
 

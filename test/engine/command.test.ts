@@ -3,7 +3,6 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { runCommand } from "../../src/worker/actions/command.ts";
-import * as launcher from "../../src/worker/actions/launcher.ts";
 import { makePipes } from "../../src/worker/actions/pipes.ts";
 import { hasUnknownOutcome } from "../../src/worker/unknown-outcome.ts";
 import { SecretFilter } from "../../src/values/secrets.ts";
@@ -63,8 +62,8 @@ describe("standard streams", () => {
   });
 });
 
-describeWith({ "/usr/bin/perl": "perl-base", "/proc/self/fd": "mount" }, "the launcher", () => {
-  test("gives a program no blocked signal and no descriptor of the launcher, and only its own variables", async () => {
+describeWith({ "/proc/self/fd": "mount" }, "starting programs", () => {
+  test("gives a program no blocked signal and no descriptor of the worker, and only its own variables", async () => {
     expect(await run(["grep", "SigBlk", "/proc/self/status"])).toMatch(/:\s0+\n$/);
     expect(await run(["ls", "/proc/self/fd"])).not.toMatch(/^([4-9]|1\d)$/m);
     expect(await run({ argv: sh('echo "$A,$1"').concat("sh", ""), env: { A: "é=\n" } })).toBe("é=\n,\n");
@@ -72,29 +71,10 @@ describeWith({ "/usr/bin/perl": "perl-base", "/proc/self/fd": "mount" }, "the la
     expect((await run(["/etc/passwd"])).message).toBe("/etc/passwd could not start (EACCES)");
   });
 
-  test("takes its programs with it when it is killed, and another one starts", async () => {
-    const { ended, logged } = start(sh("sleep 600 & echo $PPID $! >&2; wait"));
-    const [parent, sleeper] = (await until("its start", () => logged.stderr)).split(" ").map(Number);
-    expect(readFileSync(`/proc/${parent}/cmdline`, "utf8")).toContain("flyball-launcher");
-    process.kill(parent, "SIGKILL");
-    expect([(await ended).signal, hasUnknownOutcome(await ended)]).toEqual(["SIGKILL", true]);
-    await until("the end of the background process", () => !isAlive(sleeper));
-    expect(await run(["echo", "a"])).toBe("a\n");
-  });
-
   test("loses no output of many commands at once, whether it is short, long or late", async () => {
     const scripts = ["echo a", "seq 50000", "(sleep 0.1; echo b) & echo a"];
     const outputs = await Promise.all([...scripts, ...scripts].map((script) => run(sh(script))));
     expect(outputs.map(({ length }) => length)).toEqual([2, 288_894, 4, 2, 288_894, 4]);
-  });
-
-  test("is not needed", async () => {
-    const spy = vi.spyOn(launcher, "findLauncher").mockResolvedValue(undefined);
-    onTestFinished(() => spy.mockRestore());
-    expect(await run(sh("echo $PPID >/dev/stdout"))).toBe(`${process.pid}\n`);
-    expect(await run({ argv: [["cat", "/dev/stdin"], ["sort"]], stdin: "b\na\n" })).toBe("a\nb\n");
-    expect(await run([["yes"], ["head", "-n", "1"]])).toBe("y\n");
-    expect((await run([["yes"], ["no-such-program"]])).message).toBe("no-such-program was not found");
   });
 });
 

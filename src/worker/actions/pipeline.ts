@@ -10,7 +10,6 @@ import { StringDecoder } from "node:string_decoder";
 import { limits } from "../../values/limits.ts";
 import type { CommandOutput } from "./command-output.ts";
 import { looksLikeBrokenPipe, type Program, type ProgramEnd } from "./exit-status.ts";
-import { findLauncher, type Launcher } from "./launcher.ts";
 import { takeReaders, type PipeReader, type ProgramOutput } from "./pipe-reader.ts";
 import { takePipes, type Pipe } from "./pipes.ts";
 import { spawnProgram, type ProgramExit, type RunningProgram, type StartResult } from "./running-program.ts";
@@ -24,6 +23,8 @@ const graceMs = 500;
  * saves more streams (see pipe-reader.ts), but holds up a program that fills its pipe.
  */
 const lateReading = { programsMin: 2, ms: 30 };
+/** How many programs of this worker are under way. */
+let runningCount = 0;
 
 export interface PipelineSpec {
   programs: Program[];
@@ -37,7 +38,7 @@ export interface PipelineSpec {
 
 /** Resolves once every program has ended and its output is read, even after an abort. */
 export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
-  const pipeline = new CommandPipeline(spec, await findLauncher());
+  const pipeline = new CommandPipeline(spec);
   const stop = (): void => pipeline.stop();
   spec.signal.addEventListener("abort", stop);
   try {
@@ -63,7 +64,6 @@ class CommandPipeline {
   /** The pipes in use that are still to be closed. */
   readonly #usedPipes = new Set<Pipe>();
   readonly #fds = new Set<number>();
-  readonly #launcher: Launcher | undefined;
   readonly #children: RunningProgram[] = [];
   readonly #ends: Promise<ProgramEnd>[] = [];
   readonly #outputs: ProgramOutput[] = [];
@@ -71,8 +71,7 @@ class CommandPipeline {
   #killTimer: NodeJS.Timeout | undefined;
   #isKilled = false;
 
-  constructor(spec: PipelineSpec, launcher: Launcher | undefined) {
-    this.#launcher = launcher;
+  constructor(spec: PipelineSpec) {
     this.#spec = spec;
   }
 
@@ -150,14 +149,12 @@ class CommandPipeline {
    * `outPipe` are undefined, and Node makes sockets.
    */
   async #start(program: Program, inFd: number | undefined, outPipe: Pipe | undefined): Promise<void> {
-    const { programs, stdin, cwd, output } = this.#spec;
+    const { programs, stdin, output } = this.#spec;
     const previous = this.#children.at(-1);
     const isLast = program === programs.at(-1);
     const readers = { stdout: isLast ? this.#readers[0] : undefined, stderr: this.#readers[this.#children.length + 1] };
     const outFd = this.#openFd(outPipe, "write");
-    const child = await (this.#launcher
-      ? this.#launcher.start(program, [inFd, outFd ?? readers.stdout!.fd, readers.stderr!.fd], cwd)
-      : this.#spawn(program, inFd, outFd ?? readers.stdout, readers.stderr));
+    const child = await this.#spawn(program, inFd, outFd ?? readers.stdout, readers.stderr);
     // This process closes its copies of the pipes' ends. Otherwise a program would never see that the other end is
     // closed.
     this.#closeFd(inFd);
@@ -181,7 +178,6 @@ class CommandPipeline {
     this.#ends.at(-1)!.catch(() => {});
   }
 
-  /** Starts a program without the launcher. */
   #spawn(
     program: Program,
     inFd: number | undefined,
@@ -202,9 +198,10 @@ class CommandPipeline {
   /** Has the readers take the program's output. While many programs keep the cores busy, they first wait for its end. */
   async #readUntilExit(child: RunningProgram, readers: (PipeReader | undefined)[]): Promise<ProgramExit> {
     const stream = (): void => readers.forEach((reader) => reader?.stream());
-    const isBusy = !!this.#launcher && this.#launcher.size > lateReading.programsMin;
+    const isBusy = ++runningCount > lateReading.programsMin;
     const timer = isBusy ? setTimeout(stream, lateReading.ms) : void stream();
     const exit = await child.exited;
+    runningCount--;
     clearTimeout(timer);
     for (const reader of readers) reader?.readRest();
     return exit;

@@ -1,5 +1,4 @@
-// A program that `pipeline.ts` has started, in a process group of its own. This file also starts programs straight from
-// the worker, for the systems on which the launcher (`launcher.ts`) cannot run.
+// Starts one program for `pipeline.ts`, in a process group of its own.
 import type { SpawnOptions } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { killGroup, signalGroup, spawnGroup } from "../reaper.ts";

@@ -2,17 +2,13 @@
 // worker's process group, so they cannot be killed as a group while the worker has other tasks. On Linux their
 // descendants are found through /proc. Any that are missed, because their parents have exited, end with the worker.
 import { constants } from "node:os";
-import { Descendants, readProcessStat, type ExitUsage } from "../process-stats.ts";
+import { Descendants, readProcessStat } from "../process-stats.ts";
 
-/** Node's handle of a child process, or a program that the launcher has started. */
+/** Node's handle of a child process. */
 export interface ProcessHandle {
   pid?: number;
-  /** Only Node's handles have these. */
-  kill?(signal: number): void;
+  kill(signal: number): void;
   onexit?: (...args: unknown[]) => void;
-  /** Only the launcher's programs have these: how long the start took, and at the end what the program has used. */
-  startMs?: number;
-  exitUsage?: ExitUsage;
 }
 
 export class ProcessKiller {
@@ -29,7 +25,7 @@ export class ProcessKiller {
     const byChild = this.#descendants.read(false);
     for (const handle of this.#handles.splice(0)) {
       if (!handle.pid) continue;
-      handle.kill?.(constants.signals.SIGKILL);
+      handle.kill(constants.signals.SIGKILL);
       for (const pid of byChild.get(handle.pid)?.pids ?? []) {
         try {
           // A descendant that has left the group, as a daemon does, is meant to live on.

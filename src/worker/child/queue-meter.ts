@@ -18,15 +18,13 @@ export interface TaskQueueing {
   /** The time of the last sample, and the CPU time of the task's processes at that time. */
   sampledAt: number;
   processCpuMs: number;
-  /** How much of the time that its programs took to start is counted already. */
-  startMs?: number;
 }
 
 export interface QueuedTask {
   queueing?: TaskQueueing;
   /** The task has work done on other threads of the worker. */
   usesThreadPool?: boolean;
-  processes?: { pid?: number; startMs?: number }[];
+  processes?: { pid?: number }[];
 }
 
 /**
@@ -36,8 +34,6 @@ export interface QueuedTask {
 const everyMs = { mainThread: 2, sample: 20 };
 /** The most probes of one task. A synchronous call looks like a job, so a loop could otherwise send millions. */
 const probesMax = 64;
-/** A program whose start takes longer than this may be hanging, as on a lost network disk, so the rest counts as its time. */
-const startMsMax = 5000;
 const cores = availableParallelism();
 
 export class QueueMeter {
@@ -111,7 +107,7 @@ export class QueueMeter {
       queueing.sampledAt = now;
       this.#countPoolWait(task, now);
       const children = task.processes?.flatMap(({ pid }) => byChild!.get(pid!) ?? []) ?? [];
-      const processesMs = this.#sampleProcesses(queueing, children, elapsedMs) + newStartMs(task);
+      const processesMs = this.#sampleProcesses(queueing, children, elapsedMs);
       queueing.time.addCoreWait(Math.max(processesMs, task.usesThreadPool ? poolShare * elapsedMs : 0), now);
     }
     this.#threads.endRound();
@@ -163,14 +159,4 @@ export class QueueMeter {
     this.#mainThread = { at: now, waitMs: readCoreWaitMs(process.pid) || before.waitMs };
     return this.#mainThread.waitMs - before.waitMs;
   }
-}
-
-/** The time since the last call for which the task has waited for the launcher to start its programs. */
-function newStartMs({ processes = [], queueing }: QueuedTask): number {
-  const beforeMs = queueing!.startMs ?? 0;
-  queueing!.startMs = Math.min(
-    startMsMax,
-    processes.reduce((sum, { startMs = 0 }) => sum + startMs, 0),
-  );
-  return queueing!.startMs - beforeMs;
 }

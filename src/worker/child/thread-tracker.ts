@@ -6,7 +6,6 @@ import type { MemoryTracker, TaskMemory } from "./memory-tracker.ts";
 import type { ProcessHandle } from "./process-killer.ts";
 import type { QueuedTask, QueueMeter } from "./queue-meter.ts";
 import { canBeShared, OriginDetector, type CallbackOrigin } from "./callback-origin.ts";
-import { launchedProcessType } from "../process-stats.ts";
 import { initialStatus, type ThreadStatus } from "../thread-status.ts";
 
 /** The tracker's record of one task. */
@@ -108,8 +107,7 @@ export class ThreadTracker<T extends TrackedTask> {
       // Node reuses some resources, so an earlier tag must go.
       if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
       if (type === "FSREQCALLBACK" || type === "FSREQPROMISE") this.#onFileCall(this.current);
-      if (type === "PROCESSWRAP" || type === launchedProcessType)
-        this.#onProcess(this.current, resource as ProcessHandle);
+      if (type === "PROCESSWRAP") this.#onProcess(this.current, resource as ProcessHandle);
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
       else if (!waitingTypes.test(type)) this.#onPoolJob(this.current, type, tagged);
       else if (!this.current.queueing) return;

@@ -86,11 +86,8 @@ export class UsageMeter {
 
   recordEnd(task: MeteredTask, now: number, hasSucceeded: boolean): void {
     if (task.usesThreadPool) this.#memory.chargeGrowth(task);
-    const exits = task.processes?.flatMap(({ exitUsage }) => exitUsage ?? []);
-    const exitedMs = exits?.reduce((sum, { cpuMs }) => sum + cpuMs, 0) ?? 0;
-    if (exitedMs > (task.processCpuMs ?? 0)) this.#addProcessCpu(task, exitedMs);
     // Linux adds the CPU time of an exited child to its parent's figures. The read fails if no file descriptor is free.
-    const reapedCpuMs = exits?.length === 0 ? readProcessStat("self")?.reapedCpuMs : undefined;
+    const reapedCpuMs = task.processes ? readProcessStat("self")?.reapedCpuMs : undefined;
     if (reapedCpuMs !== undefined) {
       this.#addProcessCpu(task, reapedCpuMs - this.#reapedCpuMs);
       this.#reapedCpuMs = reapedCpuMs;

@@ -1,8 +1,8 @@
 // Works out what each attempt has used, for `flyball show --usage`. `RunningAttempts` and `ThreadTracker` call it.
 // `UsageMeter` serves admission instead, which needs quick estimates by signature and no exact figure for one task.
 //
-// The launcher reports exactly what a command's programs used. For a function, the system counts only the whole worker,
-// so the recorder reads those counters now and then, and charges the growth to the tasks that can have caused it.
+// The system counts only the whole worker and the sum of its children that have ended. So the recorder reads those counters
+// now and then, and charges the growth to the tasks that can have caused it.
 import type { Usage } from "../../values/usage.ts";
 import { canReadProcesses, readProcessStat, readSystemFile } from "../process-stats.ts";
 import type { ProcessHandle } from "./process-killer.ts";
@@ -40,7 +40,6 @@ export class UsageRecorder {
 
   /** Linux adds a child's figures to its parent's just before Node calls the handle's `onexit`. */
   onProcess(task: MeteredTask, handle: ProcessHandle): void {
-    if (!handle.kill) return;
     // Node sets `onexit` after it has made the handle.
     let onExit: ProcessHandle["onexit"];
     const chargeFirst = (...args: unknown[]): void => {
@@ -57,19 +56,17 @@ export class UsageRecorder {
   onEnd(task: MeteredTask, ms: number, threadMs: number, keptBytes: number): Usage | undefined {
     const isSmall = threadMs < recordedFrom.threadMs && ms < recordedFrom.ms;
     if (isSmall && !task.processes && !task.usesFiles && !task.usesThreadPool && keptBytes === 0) return undefined;
-    const exits = task.processes?.flatMap(({ exitUsage }) => exitUsage ?? []) ?? [];
-    const ofExits = (figure: keyof Usage): number => exits.reduce((sum, exit) => sum + exit[figure], 0);
-    if (exits.length === 0 || task.usesFiles) this.#charge(task, 0);
+    this.#charge(task, 0);
     this.#background.delete(task);
 
     const charges = chargesOf(task);
     // A process that was killed with its parent is in no final figure, so the last sample may be higher.
-    const cpuMs = Math.max(threadMs + charges.cpuMs + ofExits("cpuMs"), task.processCpuMs ?? 0);
+    const cpuMs = Math.max(threadMs + charges.cpuMs, task.processCpuMs ?? 0);
     const sampledBytes = Math.max(task.peakBytes, task.totalPeakBytes ?? 0);
-    const hasUnseenChild = charges.hadBlockingChild ?? (task.processes && exits.length === 0 && !task.wasProcessSeen);
-    const peakBytes = hasUnseenChild ? 0 : Math.max(sampledBytes, ofExits("peakBytes"));
-    const writtenBytes = Math.max(charges.writtenBytes + ofExits("writtenBytes"), keptBytes);
-    const areWritesKnown = keptBytes > 0 || (canReadProcesses && (!charges.hasSharedWrites || exits.length > 0));
+    const hasUnseenChild = charges.hadBlockingChild ?? (task.processes && !task.wasProcessSeen);
+    const peakBytes = hasUnseenChild ? 0 : sampledBytes;
+    const writtenBytes = Math.max(charges.writtenBytes, keptBytes);
+    const areWritesKnown = keptBytes > 0 || (canReadProcesses && !charges.hasSharedWrites);
     return {
       cpuMs: task.processes && !canReadProcesses ? undefined : Math.round(100 * Math.max(0.01, cpuMs)) / 100,
       peakBytes: peakBytes || undefined,
