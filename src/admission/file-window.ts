@@ -22,7 +22,7 @@ const recentFiles = { ms: 300, share: 0.5 };
  * Files of up to `bytesMax` hardly fill a disk, but need a wide window to share commits. It grows by `share` of the recent
  * files beyond the first `recentMin`, up to `max`, so it stays narrow before a slow step.
  */
-const smallFiles = { bytesMax: 64 * 1024, recentMin: 6, share: 3, max: 64 };
+const smallFiles = { bytesMax: 64 * 1024, recentMin: 16, share: 3, max: 64 };
 /** A maker that takes longer than this needs more tasks in flight than its recent files give it. */
 const slowMakerMs = 100;
 /** A step no longer counts as a maker after this many tasks in a row have left no file. */

@@ -97,13 +97,13 @@ describeStores("a maker that is held back", (store) => {
 
 describe("the window of a maker", () => {
   /** The makers that may be in flight after ten seconds, if the consumer takes up `perSecond` files. */
-  function simulate(makerMs: number, perSecond: number) {
+  function simulate(makerMs: number, perSecond: number, bytes?: number) {
     const window = new FileWindow(makerMs, 0);
     let [running, backlog, peak, made] = [[] as number[], 0, 0, 0];
     for (let now = 0; now < 10_000; now += 10) {
       const ended = running.filter((endsAt) => endsAt <= now);
       running = running.filter((endsAt) => endsAt > now);
-      ended.forEach(() => window.recordEnd(makerMs, true));
+      ended.forEach(() => window.recordEnd(makerMs, true, bytes));
       backlog = Math.max(0, backlog - perSecond / 100) + ended.length;
       const load = { backlog: Math.ceil(backlog), newCount: ended.length, inFlight: running.length, slots: 2 };
       for (const max = Math.min(512, window.update(load, now)); running.length < max;) running.push(now + makerMs);
@@ -121,5 +121,12 @@ describe("the window of a maker", () => {
     const { peak, made } = simulate(makerMs, perSecond);
     expect(peak).toBeLessThanOrEqual(peakMax);
     expect(made).toBeGreaterThan(0.7 * 10 * perSecond);
+  });
+
+  test("is wider for small files, but only before a fast consumer", () => {
+    expect(simulate(10, 50, 100).peak).toBeLessThanOrEqual(14);
+    const [small, large] = [100, 2 ** 20].map((bytes) => simulate(10, 200, bytes).peak);
+    expect(small).toBeGreaterThan(large + 32);
+    expect(small).toBeLessThanOrEqual(large + 64);
   });
 });
