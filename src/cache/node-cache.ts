@@ -8,7 +8,7 @@ import { missReasons } from "../policy/cache.ts";
 import type { CacheWrites } from "../store/cache-writes.ts";
 import type { Store } from "../store/store.ts";
 import { filesIn, hasFiles, UNDEFINED, type Encoded } from "../values/codec.ts";
-import { findMissing } from "../worker/cache/temporary-files.ts";
+import { findMissing, touchSets } from "../worker/cache/temporary-files.ts";
 import type { AttemptOutcome, OutcomeOf } from "../workflow/attempt.ts";
 import type { CacheKey, CacheMiss, CacheSpec } from "../workflow/cache.ts";
 import { FileSweeper } from "./file-sweeper.ts";
@@ -149,7 +149,7 @@ export class NodeCache {
     const needsWorker = hasFiles(value) && (found.needsWorker ?? attemptFolder ?? origins);
     // The worker says which file is missing, if one is.
     const result: LookupResult =
-      needsWorker || spec?.previous || (await findMissing(filesIn(value), this.#files)).length > 0
+      needsWorker || spec?.previous || !(await this.#holdFiles(value))
         ? await request.reuse(value, { ...spec, entry: { attemptFolder, origins } })
         : { outcome: { kind: "done" }, value };
     const { outcome } = result;
@@ -159,6 +159,13 @@ export class NodeCache {
       ...result,
       outcome: { kind: "done", cache: { ...outcome.cache, use: { key, ids }, isReused: true, facts } },
     };
+  }
+
+  /** Returns whether the files are whole. A prune may have deleted their entry, and the touch keeps them until the commit. */
+  async #holdFiles(value: Encoded): Promise<boolean> {
+    if (!hasFiles(value)) return true;
+    await touchSets(value, this.#files);
+    return (await findMissing(filesIn(value), this.#files)).length === 0;
   }
 
   /** Returns the other task that computes the key. If there is none, this task counts as computing it from now on. */

@@ -5,17 +5,14 @@ import { copyTree } from "../../files/disk.ts";
 import { DamagedFileError } from "../../files/errors.ts";
 import type { FileStore } from "../../files/file-store.ts";
 import { replaceTexts } from "../../files/moves.ts";
-import { filesAtOnce } from "../../files/values.ts";
 import { missReasons } from "../../policy/cache.ts";
-import { forEachLimited } from "../../runtime/for-each-limited.ts";
 import { elementsOf, filesIn, UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { setsMentionedIn } from "../../values/file-table.ts";
 import { isTemporarySet } from "../../values/file.ts";
 import type { CacheSpec } from "../../workflow/cache.ts";
 import { valueAt } from "../../workflow/graph.ts";
 import type { CallResult, TaskCall } from "../child/task-call.ts";
 import type { CacheHost } from "./task-key.ts";
-import { findMissing, settleTemporary, withCompanions } from "./temporary-files.ts";
+import { findMissing, settleTemporary, touchSets, withCompanions } from "./temporary-files.ts";
 
 /** Says why the entry's value cannot be reused, if it cannot. A dry run asks this too. */
 export async function checkEntry(
@@ -57,8 +54,7 @@ export async function reuse(given: TaskCall, host: CacheHost): Promise<CallResul
   const miss = (reason: string): CallResult => ({ outcome: { kind: "miss", reason }, value: UNDEFINED });
   let value = given.args.at(-1)!;
   // A prune may have deleted the entry by now. The touch keeps its files until this result is committed.
-  const sets = [...setsMentionedIn(value)].filter((set) => !isTemporarySet(set));
-  await forEachLimited(sets, filesAtOnce, (set) => host.files.touch(set));
+  await touchSets(value, host.files);
   const reason = await checkEntry(call, value, spec, host.files);
   if (reason) return miss(reason);
   try {

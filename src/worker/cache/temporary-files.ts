@@ -4,6 +4,7 @@ import type { FileStore } from "../../files/file-store.ts";
 import { filesAtOnce, replaceFiles } from "../../files/values.ts";
 import { forEachLimited } from "../../runtime/for-each-limited.ts";
 import { filesIn, type Encoded } from "../../values/codec.ts";
+import { setsMentionedIn } from "../../values/file-table.ts";
 import { isTemporarySet, type StoredFile } from "../../values/file.ts";
 import type { CacheReport, DeletedFiles, MadeFiles } from "../../workflow/cache.ts";
 import { temporarySetsIn } from "../../workflow/temporary.ts";
@@ -13,6 +14,12 @@ export function withCompanions(files: readonly StoredFile[]): StoredFile[] {
   return files
     .flatMap((file) => [file, ...(file.companions ?? [])])
     .map((file) => ({ ...file, companions: undefined }));
+}
+
+/** Marks the value's sets as used now, except the temporary ones. */
+export function touchSets(value: Encoded, files: FileStore): Promise<void> {
+  const sets = [...setsMentionedIn(value)].filter((set) => !isTemporarySet(set));
+  return forEachLimited(sets, filesAtOnce, (set) => files.touch(set));
 }
 
 /** Those of the files that are missing or damaged. */
