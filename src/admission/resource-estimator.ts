@@ -234,13 +234,14 @@ export class ResourceEstimator {
     const threadShare = this.#threadShare(aheadMs, heavyChance);
     // The sum is capped at one core, unless the work off the thread alone takes more.
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
-    const cores = this.#isTinyCommand ? Math.min(together, tinyCommands.cores) : together;
+    // The cap applies to the thread too, or the commands would start more workers than there are cores.
+    const cap = this.#isTinyCommand ? tinyCommands.cores : Infinity;
     return {
-      cores: resources?.cpus ?? Math.max(cores, this.#hasEnded ? 0 : (this.#learned?.cores ?? 0)),
+      cores: resources?.cpus ?? Math.max(Math.min(cap, together), this.#hasEnded ? 0 : (this.#learned?.cores ?? 0)),
       measuredCores: together,
       // Node's thread pool has four threads. Counting only two leaves a thread free when there is a worker for each
       // core.
-      threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
+      threadShare: Math.min(1, cap, threadShare + (via ? 0 : offThread / 2)),
       bytes: this.memory.bytes,
       // Only a function can be heavy. A command or an HTTP call (`via`) does its work elsewhere.
       isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > heavyCores,

@@ -133,6 +133,7 @@ export class RunningAttempts<Key> {
       signature,
       attempt,
       isBrief,
+      isCommand: call.step.via === "command",
       startedWithOthers: this.#running.size > 0,
       threadMs: 0,
       sampledMs: 0,

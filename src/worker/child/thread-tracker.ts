@@ -14,6 +14,8 @@ export interface TrackedTask extends TaskMemory, QueuedTask {
   attempt: { timeLeftMs: number; hasEnded: boolean };
   /** The task is expected to end soon and to take little, so it is not followed across its awaits. */
   isBrief: boolean;
+  /** The task's work is done by programs, so its short turns on the thread are the engine's and need no reading. */
+  isCommand?: boolean;
   /** The time for which the task has had the thread. */
   threadMs: number;
   /** The task's own part of `ThreadTracker.stalledMs`. */
@@ -214,7 +216,7 @@ export class ThreadTracker<T extends TrackedTask> {
     if (!this.current) return now;
     this.current.threadMs += ms;
     this.#queues.recordRun(this.current, ms, now);
-    if (ms >= (this.current.isBrief ? stallMs : memoryCheckMs)) {
+    if (ms >= (this.current.isBrief || this.current.isCommand ? stallMs : memoryCheckMs)) {
       this.#memory.chargeGrowth(this.current);
       this.#usage.onLongTurn(this.current, ms);
     }
