@@ -5,6 +5,8 @@ import type { OpenOptions } from "./node/open.ts";
 
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
 export { command, Fatal, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
+export { resource, type ResourceOptions } from "./workflow/resources.ts";
+export { python, type PythonOptions } from "./worker/python/define.ts";
 export { file } from "./files/file.ts";
 export { isFile, type FileValue } from "./values/file.ts";
 export { FlyballError, InputError, type ErrorCode } from "./values/errors.ts";
@@ -27,7 +29,7 @@ export type { EmittedEvent, Retraction, TaskEvent } from "./workflow/events.ts";
 export type { Effect } from "./workflow/graph.ts";
 export type { FailureHandler, RunFailure } from "./workflow/on-failure.ts";
 export type { ServiceOption, Source, SourceContext, SourceFailure, SourceItem } from "./workflow/source.ts";
-export type { Handle } from "./workflow/handle.ts";
+export type { Handle, Resource } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";
 export type { TelemetryOptions } from "./telemetry/settings.ts";
 // A strategy is a part of the controller that users may replace with their own.

@@ -75,6 +75,7 @@ function withNodeFlags(command: Command): Command {
     .option("--max-in-flight <count>", "the most tasks that this node runs at once")
     .option("--max-in-doubt <count>", "the most at-most-once tasks that this node runs at once (default: 16)")
     .option("--memory <size>", "the most memory that this node's tasks may use together (default: what is free)")
+    .option("--gpus <count>", "how many GPUs this node has (default: those that nvidia-smi lists)")
     .option("--optimization <name|file>", "how many slots get each role: model (default), balance or fixed")
     .option("--information <name|file>", "how the load is measured (default: measured)")
     .option("--selection <name|file>", "which slots change their role (default: cheapest)");

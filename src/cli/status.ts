@@ -5,7 +5,7 @@ import { emptyOverview, type Overview } from "../client/overview.ts";
 import { countMax } from "../client/records.ts";
 import { shellQuote } from "../client/shell-quote.ts";
 import { attentionLabels, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
-import { formatCappedCount, plural } from "../values/units.ts";
+import { formatBytes, formatCappedCount, formatDuration, plural } from "../values/units.ts";
 import { optional } from "../workflow/options.ts";
 import { readFilterFlags } from "./filter-flags.ts";
 import { openExisting } from "./open-client.ts";
@@ -91,8 +91,14 @@ function describeNodes({ nodes, spaces }: Overview): string {
     return [node.name, node.state, String(node.slots), roleText, String(node.running), node.labels.join(", "), serves];
   });
   const problems = nodes.flatMap(({ name, problem }) => (problem ? `${name} cannot start workers: ${problem}` : []));
+  const held = nodes.flatMap((node) =>
+    (node.resources ?? []).map(({ name, copies, waiting, setUpMs, bytes }) => {
+      const cost = copies > 0 ? `, each set up in ${formatDuration(setUpMs)} with ${formatBytes(bytes)}` : "";
+      return `${node.name} holds ${copies} of the resource "${name}"${cost}; tasks waiting: ${waiting}`;
+    }),
+  );
   const header = ["NODE", "STATE", "SLOTS", "ROLES", "TASKS", "LABELS", "SERVES"];
-  return [table([header, ...rows]), ...problems, sizes].join("\n");
+  return [table([header, ...rows]), ...problems, ...held, sizes].join("\n");
 }
 
 function describeRuns({ counts, runs }: Overview): string {

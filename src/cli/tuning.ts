@@ -55,6 +55,7 @@ export async function readTuningOptions(options: TuningFlags): Promise<Tuning> {
     maxInFlight: numberOf(maxInFlight),
     maxInDoubt: numberOf(maxInDoubt),
     memory,
+    gpus: numberOf(options.gpus),
   };
   return readTuning(given as TuningOptions, flagOf);
 }

@@ -73,6 +73,7 @@ async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus
         busySlots: report?.dispatcher.busy ?? 0,
         joinedAt: formatTime(member.joinedAt),
         labels: info.labels,
+        resources: report?.resources,
         workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),
         // For the node of a `flyball run`, this is the id of that run.
         run: (await store.resumes.get(String(pool)))?.id,

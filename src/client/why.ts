@@ -56,6 +56,7 @@ export interface WaitReason {
     | "limit"
     | "retry"
     | "cache"
+    | "resource"
     | "sleep"
     | "signal"
     | "message"
@@ -325,6 +326,9 @@ async function jobReason(context: WhyContext, row: WaitingJob): Promise<WaitReas
     const progress = progressOf(row, task);
     const done = progress ? `, at ${describeProgress(progress)}` : "";
     const text = `${subjects} ${where}, attempt ${spec.attempt}${done}${purpose}${wait}`;
+    const resourceWait = isAlive && member?.report?.resourceWaits?.[queueSignature];
+    if (resourceWait)
+      return { kind: "resource", task, text: `${subjects} is on ${name}, and waits for ${resourceWait}` };
     return { kind: isAlive ? "running" : "lost", task, text };
   }
 

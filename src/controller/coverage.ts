@@ -6,6 +6,7 @@ import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { memoize } from "../values/memoize.ts";
 import { hasLabels, needsCode, signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { gpuLabel } from "../workflow/resources.ts";
 import { enclosingBlocks } from "../workflow/nesting.ts";
 import { NewCode } from "../workflow/new-code.ts";
 import { describeRefusal, explainGap, whereNeeded } from "./gaps-in-blocks.ts";
@@ -27,7 +28,8 @@ export interface ServedGraph {
  * has it.
  */
 export function describeGap({ name, version }: WorkflowGraph, { needs }: Step, offered: Step | undefined): string {
-  if (offered) return `no node with its code has the labels ${offered.on!.join(", ")}`;
+  const gpuNote = offered?.on?.includes(gpuLabel) ? ` (a node has ${gpuLabel} if it finds a GPU, or with --gpus)` : "";
+  if (offered) return `no node with its code has the labels ${offered.on!.join(", ")}${gpuNote}`;
   const inputs = needs.length > 0 ? `with the inputs ${needs.map(([need]) => need).join(", ")}` : "with no inputs";
   return `no node has a task of that name (${inputs}) in the workflow "${name}"${version && `, version ${version}`}`;
 }

@@ -59,6 +59,7 @@ export class NodeComponents {
     const onOutput = (text: string): void => print({ source: "stderr", text, stored: false });
     const workers = new WorkerPool(node.firstWorker, {
       slots,
+      gpus: node.gpus,
       notice,
       onOutput,
       freeBytes: () => budget.bytesForWorkers,
@@ -122,6 +123,7 @@ export class NodeComponents {
       dispatcher: this.dispatcher,
       streaming: this.streaming,
       health: workers.health,
+      resources: workers.resources,
       strategies: tuning.strategies,
       controllerDuties: [
         new ClockWatcher(store.clock, pool),

@@ -8,6 +8,7 @@ import type { ServiceOffer } from "../store/services.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import type { Catalog } from "../worker/protocol.ts";
+import { gpuLabel } from "../workflow/resources.ts";
 import type { NodeOptions } from "./options.ts";
 import { registerCode } from "./served-code.ts";
 import type { ServiceRunner } from "./services.ts";
@@ -17,6 +18,8 @@ import { TaskProfiles } from "./task-profiles.ts";
 /** With structured logs, `print` and `notice` are telemetry's functions and not the caller's. */
 export interface PreparedNode extends Omit<NodeOptions, "telemetry"> {
   graphHashes: string[];
+  /** Values for CUDA_VISIBLE_DEVICES. The node looks for GPUs only if one of its steps needs one. */
+  gpus: string[];
   /**
    * The task queues that the node has the code and the labels for. A label is a tag of a node, which a step can ask
    * for.
@@ -43,9 +46,12 @@ async function prepareServices(options: NodeOptions, catalog: Catalog): Promise<
   return { offers, makeRunner: (streaming) => new ServiceRunner(options, offers, streaming) };
 }
 
-export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
+export async function prepareNode(asked: NodeOptions): Promise<PreparedNode> {
   // The catalog lists the workflows that the first worker found in the workflow files.
-  const catalog = await given.firstWorker.ready;
+  const catalog = await asked.firstWorker.ready;
+  const wantsGpu = catalog.graphs.some(({ graph }) => graph.steps.some(({ on }) => on?.includes(gpuLabel)));
+  const gpus = wantsGpu ? await (await import("./gpus.ts")).findGpus(asked.tuning.gpus, asked.notice) : [];
+  const given = gpus.length > 0 ? { ...asked, labels: [...new Set([...asked.labels, gpuLabel])] } : asked;
   if (!given.replacedQueues) await registerCode(given, catalog);
   await saveCodeParts(given.store, catalog);
   const queues = queuesOf(catalog.graphs, given.pool, given.labels).filter(({ id }) => !given.replacedQueues?.has(id));
@@ -63,7 +69,7 @@ export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
     ]);
     const graphHashes = catalog.graphs.map(({ hash }) => hash);
     const printFailure = given.telemetry?.logs === "json" ? undefined : given.notice;
-    return { ...options, printFailure, graphHashes, queues, profiles, telemetry, makeStreaming, services };
+    return { ...options, printFailure, gpus, graphHashes, queues, profiles, telemetry, makeStreaming, services };
   } catch (error) {
     // An open metrics port would keep the process alive, and would be in use when the caller tries again.
     await telemetry?.close();

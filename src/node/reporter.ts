@@ -3,6 +3,7 @@
 import { heartbeatMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../worker/parent/worker-health.ts";
+import type { ResourcePool } from "../worker/resources/resource-pool.ts";
 import type { Navigator } from "../runs/navigator/navigator.ts";
 import type { NodeReport } from "../store/cluster.ts";
 import type { Streaming } from "../streams/streaming.ts";
@@ -12,6 +13,7 @@ export interface ReportSources {
   streaming: Streaming | undefined;
   /** Knows whether the node can start workers. */
   health: WorkerHealth;
+  resources?: ResourcePool;
 }
 
 /** Shortages of slots that are closer together than this count as one. A shorter gap sends more urgent reports. */
@@ -50,7 +52,7 @@ export class NodeReporter {
 
   /** `draining` says that the node is finishing its tasks before it exits. */
   buildReport(draining: boolean): NodeReport {
-    const { dispatcher, streaming, health } = this.#sources;
+    const { dispatcher, streaming, health, resources } = this.#sources;
     const [{ navigatingMs, committingMs, handled, finished }, now] = [this.counters, performance.now()];
     const elapsedMs = now - this.#since;
     // A rate is taken over at least one heartbeat interval, so that an early report does not exaggerate it.
@@ -89,6 +91,8 @@ export class NodeReporter {
       },
       // `wanted` is the number of slots that streams could use on this node.
       streams: streaming?.localHosts.wanted ? { wanted: streaming.localHosts.wanted } : undefined,
+      resources: resources?.report,
+      resourceWaits: resources?.waits,
       storeBusy: perMs(committingMs),
     };
   }

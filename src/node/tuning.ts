@@ -33,6 +33,8 @@ export interface TuningOptions {
   maxInDoubt?: number;
   /** The most memory that this node's tasks may use together, such as "2GB". Default: what the machine has free. */
   memory?: number | string;
+  /** How many GPUs this node has for resources and tasks. Default: those that `nvidia-smi` lists. */
+  gpus?: number;
 }
 
 export interface Tuning {
@@ -40,12 +42,23 @@ export interface Tuning {
   inFlightMax?: number;
   inDoubtMax?: number;
   memoryBytes?: number;
+  gpus?: number;
 }
 
 /** The method that a user's own strategy of each kind must have. */
 const strategyMethods = { information: "measure", optimization: "optimize", selection: "cost" } as const;
 
-export const tuningKeys = [...Object.keys(strategyMethods), "split", "inFlight", "maxInFlight", "maxInDoubt", "memory"];
+const gpusMax = 1024;
+
+export const tuningKeys = [
+  ...Object.keys(strategyMethods),
+  "split",
+  "inFlight",
+  "maxInFlight",
+  "maxInDoubt",
+  "memory",
+  "gpus",
+];
 
 /** `name` returns an option's name as the user wrote it, for error messages. */
 export function readTuning(options: TuningOptions, name: (key: string) => string): Tuning {
@@ -71,6 +84,8 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
     const names = strategyNames[kind].map((one) => `"${one}"`).join(", ");
     throw badValue(name(kind), `${names} or a strategy with the method ${method}`, given);
   };
+  const gpus = optional(options.gpus, (value) => checkInteger(value, 0, name("gpus")));
+  if (gpus! > gpusMax) throw badValue(name("gpus"), `at most ${gpusMax}`, gpus);
   const memoryBytes = optional(options.memory, (value) => parseBytes(value, name("memory")));
   // A size this small means that the user left out the unit.
   if (memoryBytes! < 1e6)
@@ -85,5 +100,6 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
     inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")) ?? inFlight,
     inDoubtMax: optional(options.maxInDoubt, (value) => count(value, "maxInDoubt")),
     memoryBytes,
+    gpus,
   };
 }

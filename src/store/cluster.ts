@@ -55,6 +55,15 @@ export interface TaskQueueReport {
 /** A report has only the busiest task queues. */
 export const reportedQueuesMax = 16;
 
+/** A resource on one node. `waiting` counts tasks, and the last two are what the latest set-up of a copy took. */
+export interface ResourceReport {
+  name: string;
+  copies: number;
+  waiting: number;
+  setUpMs: number;
+  bytes: number;
+}
+
 /** The load and health that a node stores with each heartbeat. */
 export interface NodeReport {
   /** The node is shutting down, and is finishing the work that it has. */
@@ -85,6 +94,9 @@ export interface NodeReport {
   };
   /** The slots that its streams could use as processors. Absent means none. */
   streams?: { wanted: number };
+  resources?: ResourceReport[];
+  /** By signature: the resource or the GPU that claimed tasks wait for, in words that follow "waits for". */
+  resourceWaits?: Record<string, string>;
   /** The fraction of time for which the node waited for the store. */
   storeBusy: number;
 }

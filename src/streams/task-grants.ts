@@ -11,7 +11,7 @@ import type { CallRequest } from "../admission/destinations.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { crashOutcome } from "../policy/crash.ts";
 import { limitOf } from "../policy/limit.ts";
-import { signature, type WorkflowGraph } from "../workflow/graph.ts";
+import { needsHolder, signature, type WorkflowGraph } from "../workflow/graph.ts";
 import { laterSteps } from "../workflow/later-steps.ts";
 import { needsVerdict, type AttemptOutcome } from "../workflow/attempt.ts";
 import type { ProcessorHandle } from "./transport/host.ts";
@@ -63,6 +63,7 @@ export class TaskGrants {
   readonly #graph: WorkflowGraph;
   readonly #permits: PermitClient;
   readonly #budget: Budget;
+  readonly #workers: NodeServices["workers"] | undefined;
   /** The budget's record of what this stream uses. */
   readonly #account = new Account("stream");
   readonly #processors: () => readonly ProcessorHandle[];
@@ -79,10 +80,11 @@ export class TaskGrants {
 
   constructor(
     graph: WorkflowGraph,
-    { budget, permits }: Pick<NodeServices, "budget" | "permits">,
+    { budget, permits, workers }: Pick<NodeServices, "budget" | "permits"> & Partial<Pick<NodeServices, "workers">>,
     processors: () => readonly ProcessorHandle[],
   ) {
     this.#graph = graph;
+    this.#workers = workers;
     this.#permits = permits;
     this.#processors = processors;
     this.#budget = budget;
@@ -118,6 +120,10 @@ export class TaskGrants {
 
   /** Why tasks are queued for a grant or wait for their destination, if any do. */
   get wait(): GrantWait | undefined {
+    for (const { step, signature } of this.#queues) {
+      const resourceWait = needsHolder(step) && this.#workers?.resources.setUpWaitOf(signature);
+      if (resourceWait) return { kind: "service", reason: `"${step.name}" waits for ${resourceWait}` };
+    }
     const held = this.#queues.find(isHeldForFiles);
     const wait = this.#ownWait;
     if (!held?.fileLimit) return wait;

@@ -8,11 +8,20 @@ import { InputError } from "../values/errors.ts";
 import { validate } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
 import type { TaskAddress } from "../workflow/address.ts";
-import { definitionOf, type StepCode, type Workflow, type WorkflowDefinition } from "../workflow/definition.ts";
+import {
+  definitionOf,
+  type ResourceDefinition,
+  type StepCode,
+  type Workflow,
+  type WorkflowDefinition,
+} from "../workflow/definition.ts";
 import type { Context } from "../workflow/flow.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { workflow } from "../workflow/workflow.ts";
 import { LabelledFakes } from "./labelled-fakes.ts";
+import type { Resource } from "../workflow/handle.ts";
+import { resourceOf } from "../workflow/resources.ts";
+import { TestResources } from "./resources.ts";
 import { callsFunction } from "../workflow/verbs.ts";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
@@ -27,9 +36,11 @@ export type FakesByName = Readonly<Record<string, AnyFunction>>;
 /** What `fake` returns. */
 export interface Fake {
   readonly real: object;
-  readonly replacement: AnyFunction;
+  readonly replacement: unknown;
 }
 
+/** Gives tasks the value in place of the resource, which is then never set up. */
+export function fake<T>(resource: Resource<T>, value: NoInfer<T extends object ? Partial<T> : T>): Fake;
 /** Replaces every run of the child workflow with a function from its input to its output. */
 export function fake<I, O>(
   child: Workflow<I, O> & { call?: never },
@@ -40,9 +51,10 @@ export function fake<A extends unknown[], R>(
   real: (...args: A) => R,
   replacement: (...args: NoInfer<A>) => NoInfer<Awaited<R> | Promise<Awaited<R>>>,
 ): Fake;
-export function fake(real: object, replacement: AnyFunction): Fake {
+export function fake(real: object, replacement: unknown): Fake {
+  if (resourceOf(real)) return { real, replacement };
   if (typeof real !== "function" && !definitionOf(real))
-    throw badValue("fake: the first argument", "the function of a task or an undo, or a workflow", real);
+    throw badValue("fake: the first argument", "the function of a task or an undo, a workflow or a resource", real);
   if (typeof replacement !== "function") throw badValue("fake: the replacement", "a function", replacement);
   return { real, replacement };
 }
@@ -52,15 +64,20 @@ interface FakeOptions {
   tasks?: FakesByName;
   undos?: FakesByName;
   calls?: FakesByName;
+  resources?: Readonly<Record<string, unknown>>;
 }
 
 export class Fakes {
+  readonly resources: TestResources;
   readonly #byName: Record<"tasks" | "undos" | "calls", LabelledFakes<AnyFunction>>;
   /** By the real function, or by the definition of the real workflow. */
   readonly #byReal = new Map<unknown, AnyFunction>();
 
   /** `definitions` are the workflow under test and all that it calls. */
-  constructor(definitions: WorkflowDefinition[], { fakes = [], tasks = {}, undos = {}, calls = {} }: FakeOptions) {
+  constructor(
+    definitions: WorkflowDefinition[],
+    { fakes = [], tasks = {}, undos = {}, calls = {}, resources = {} }: FakeOptions,
+  ) {
     const graphs = definitions.map(({ graph }) => graph);
     // A step's `verb` is its kind, such as "task", "map" or "signal".
     this.#byName = {
@@ -71,17 +88,25 @@ export class Fakes {
     for (const [name, given] of [tasks, undos, calls].flatMap(Object.entries<AnyFunction>))
       if (typeof given !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", given);
 
-    const isFake = (given: Partial<Fake> | undefined): boolean => typeof given?.replacement === "function";
+    const isFake = (given: Partial<Fake> | undefined): boolean =>
+      typeof given?.replacement === "function" || !!resourceOf(given?.real);
     if (!(Array.isArray(fakes) && fakes.every(isFake)))
       throw badValue("testRun: fakes", "a list of what fake(…) returns", fakes);
     const reals = new Set<unknown>(
       definitions.flatMap(({ code, children }) => [...children, ...code.flatMap(({ fn, undo }) => [fn, undo])]),
     );
+    const fakedResources: [ResourceDefinition, unknown][] = [];
     for (const { real, replacement } of fakes as readonly Fake[]) {
+      const resource = resourceOf(real);
+      if (resource) {
+        fakedResources.push([resource, replacement]);
+        continue;
+      }
       const key = definitionOf(real) ?? real;
       if (!reals.has(key)) throw unusedFakeError(real);
-      this.#byReal.set(key, replacement);
+      this.#byReal.set(key, replacement as AnyFunction);
     }
+    this.resources = new TestResources(definitions, resources, fakedResources);
   }
 
   /** The task's code with the fakes in place. The real undo of a faked task is not run, since its work was never done. */
@@ -90,14 +115,14 @@ export class Fakes {
     const fn = this.#find("tasks", run, definition, address, code.fn);
     const isFaked = fn ?? this.#find("calls", run, definition, address, childOf(definition, address));
     const undo = this.#find("undos", run, definition, address, code.undo) ?? (isFaked ? () => {} : code.undo);
-    return { ...code, fn: fn ?? code.fn, undo };
+    return this.resources.provide({ ...code, fn: fn ?? code.fn, undo }, !!fn);
   }
 
   /** For `testStream`: each step's code with the fakes in place. */
   streamCodeOf({ graph, code }: WorkflowDefinition): StepCode[] {
     return code.map((real, step) => {
       const replacement = real.fn && (this.#byName.tasks.findForStep(graph, step) ?? this.#byReal.get(real.fn));
-      return replacement ? { ...real, fn: replacement } : real;
+      return this.resources.provide(replacement ? { ...real, fn: replacement } : real, !!replacement);
     });
   }
 

@@ -20,6 +20,7 @@ const optionNames = [
   "tasks",
   "undos",
   "calls",
+  "resources",
   "signals",
   "messages",
   "cancelAt",
@@ -49,5 +50,5 @@ export async function testRun<I, O, X extends Inbox = Inbox>(
   const runner = new TestRunner(withDescendants([definition]), options);
   const { id, ...runOptions } = checkStartOptions(options.start ?? {}, "testRun: start");
   const run = newRun(options.start?.id === undefined ? "test" : id, SHARED_POOL, definition, given.encoded, checked);
-  return (await runner.run({ ...run, ...runOptions })) as O;
+  return (await runner.run({ ...run, ...runOptions }).finally(() => runner.close())) as O;
 }

@@ -69,6 +69,8 @@ export interface TestOptions<X extends Inbox = Inbox> {
   undos?: FakesByName;
   /** Functions to run in place of child runs, by the name of the call. They get the child's input and a context. */
   calls?: FakesByName;
+  /** Values to give to tasks in place of resources, by the name of the resource. Any other is set up for real. */
+  resources?: Readonly<Record<string, unknown>>;
   /** Values by name, sent at the start, or a list of signals with their times. */
   signals?: SignalsByName<X["signals"]> | readonly TypedEntry<TimedSignal, X["signals"]>[];
   /** Lists of values by name, sent at the start, or a list of messages with their times. */

@@ -97,6 +97,11 @@ export class TestRunner {
     return decodeWithFiles(engine.outputs.get(root.id)!);
   }
 
+  /** Closes the resources that the test has set up. */
+  close(): Promise<void> {
+    return this.#fakes.resources.close();
+  }
+
   /** Describes a signal, a message or a fake that has found nothing to apply to. */
   #describeMisaddressed(): string | undefined {
     return this.#deliveries.describeMisaddressed(this.#engine.runs) ?? this.#fakes.describeUnmatched();

@@ -10,7 +10,7 @@ import { Fakes } from "./fakes.ts";
 import type { TestOptions } from "./options.ts";
 import { testFiles } from "./files.ts";
 
-export interface TestStreamOptions extends Pick<TestOptions, "fakes" | "tasks"> {
+export interface TestStreamOptions extends Pick<TestOptions, "fakes" | "tasks" | "resources"> {
   /** Whether the input ends after the last item, which closes all open windows. Default true. */
   end?: boolean;
   /** Gets each line that a task gives to `ctx.log`. */
@@ -48,7 +48,7 @@ export async function testStream<I, O>(
   if (!definition) throw badValue("testStream: the workflow", "what workflow(…) returned", workflow);
   const { end = true, observe } = checkKeys(
     options,
-    ["fakes", "tasks", "end", "observe"],
+    ["fakes", "tasks", "resources", "end", "observe"],
     "testStream",
   ) as TestStreamOptions;
   if (typeof end !== "boolean") throw badValue("testStream: end", "true or false", end);
@@ -60,7 +60,8 @@ export async function testStream<I, O>(
 
   // The stream's code is loaded only for the tests that need it.
   const { StreamRunner } = await import("./stream-runner.ts");
-  const runner = new StreamRunner(forTest(definition, options), ({ item, task, source, text }) => {
+  const fakes = new Fakes([definition], options);
+  const runner = new StreamRunner(forTest(definition, fakes), ({ item, task, source, text }) => {
     if (source !== "engine") observe?.({ item, task, log: text });
   });
   try {
@@ -71,14 +72,15 @@ export async function testStream<I, O>(
     if (end) await runner.end();
   } finally {
     runner.close();
+    await fakes.resources.close();
   }
   const results = await Promise.all(runner.results.map(async (result) => withReadableFiles(testFiles, result)));
   return results.flatMap((result) => [...toStreamResults<O>(result)]);
 }
 
 /** The workflow with the fakes in place, and with no pauses between attempts. */
-function forTest(definition: WorkflowDefinition, options: TestStreamOptions): WorkflowDefinition {
+function forTest(definition: WorkflowDefinition, fakes: Fakes): WorkflowDefinition {
   const { graph } = definition;
   const steps = graph.steps.map((step) => ({ ...step, retries: step.retries && { ...step.retries, delayMs: 0 } }));
-  return { ...definition, graph: { ...graph, steps }, code: new Fakes([definition], options).streamCodeOf(definition) };
+  return { ...definition, graph: { ...graph, steps }, code: fakes.streamCodeOf(definition) };
 }

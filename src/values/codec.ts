@@ -166,13 +166,15 @@ function mapFields(value: object, change: (field: unknown) => unknown): object {
 }
 
 /** What a tagged tree points to by index. */
-interface TaggedParts {
+export interface TaggedParts {
   blobs: Uint8Array[];
   files: FileRef[];
+  /** If this is given, it gets the path of each of the `files`. */
+  paths?: string[];
 }
 
 /** Turns a value into a JSON tree in which every array starts with a tag. Binary data and files are added to `parts`. */
-function tag(value: unknown, parts: TaggedParts): unknown {
+export function tag(value: unknown, parts: TaggedParts): unknown {
   if (value === undefined) return ["undefined"];
   if (typeof value === "bigint") return ["bigint", String(value)];
   if (typeof value === "number" && !isJsonNumber(value)) return ["number", value === 0 ? "-0" : String(value)];
@@ -186,14 +188,17 @@ function tag(value: unknown, parts: TaggedParts): unknown {
   if (value instanceof ArrayBuffer) return ["ArrayBuffer", blobs.push(new Uint8Array(value)) - 1];
   if (ArrayBuffer.isView(value))
     return [value.constructor.name, blobs.push(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)) - 1];
-  if (isFile(value)) return ["file", files.push(refOfFile(value)) - 1];
+  if (isFile(value)) {
+    parts.paths?.push(value.path);
+    return ["file", files.push(refOfFile(value)) - 1];
+  }
   const fields = mapFields(value, inner);
   // The tag "bare" marks an object that has no prototype.
   return Object.getPrototypeOf(value) === null ? ["bare", fields] : fields;
 }
 
 /** The inverse of `tag`. */
-function untag(tree: unknown, parts: TaggedParts): unknown {
+export function untag(tree: unknown, parts: TaggedParts): unknown {
   if (tree === null || typeof tree !== "object") return tree;
   const inner = (part: unknown): unknown => untag(part, parts);
   if (!Array.isArray(tree)) return mapFields(tree, inner);

@@ -7,6 +7,7 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome, AttemptResult } from "../workflow/attempt.ts";
 import type { TaskProgress } from "../values/progress.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
+import type { FromRelay, HolderReply, ToHolder, ToRelay } from "./resources/messages.ts";
 
 /**
  * A worker's file descriptors for its two pipes and its status file. Pipes are twice as fast as `fork`'s IPC channel.
@@ -29,6 +30,8 @@ export interface WorkerSetup {
   ancestorFiles: string[];
   /** The compiled code. It is filled in when the first worker with this setup is ready, and later workers run it. */
   snapshot?: CodeSnapshot;
+  /** The worker keeps resources, and runs the tasks that need them; see resources/messages.ts. */
+  isHolder?: true;
 }
 
 /** A brief task is expected to take microseconds, so its result may wait to be sent with those of other tasks. */
@@ -57,6 +60,8 @@ export type ToWorker =
   | { type: "unload-plugin" }
   /** The worker has no tasks, and must exit normally, so that its exit hooks run. */
   | { type: "exit" }
+  | { type: "holder"; request: ToHolder }
+  | { type: "relayed"; message: ToRelay }
   | PluginMessages;
 
 /** Messages between a plugin and the code that loaded it. Each message has one blob. */
@@ -85,6 +90,8 @@ export type Leftover = "code" | "urgent";
 export interface TaskEnd extends Pick<AttemptResult, "outcome" | "ms" | "usage" | "keptBytes"> {
   id: number;
   leftover?: Leftover;
+  /** For a stream's task in a holder: the sets of files that it has stored. */
+  madeSets?: string[];
 }
 
 /**
@@ -142,6 +149,10 @@ export type ToNode =
   | { type: "error"; message: string; paths?: string[] }
   /** Answers `load-plugin`, or `validate` with the schema's output for each input as a blob. */
   | { type: "ok" }
+  | { type: "holder-reply"; reply: HolderReply }
+  | { type: "relay"; message: FromRelay }
+  /** A file that a resource read in its set-up has changed, so the holder must be replaced. */
+  | { type: "outdated" }
   | PluginMessages
   /**
    * A task that holds a permit was told to stop and has not returned in time. It keeps its permit, and gets `outcome`

@@ -17,6 +17,12 @@ import { isLookupSignature, isPrecheckSignature, taskLabel, type RefTree, type S
  */
 export type AttemptMode = "check" | "precheck" | "fallback" | "undo" | "lookup" | "reuse";
 
+/** A closing item, with the window that it closes. */
+export interface ClosingCall {
+  id: number;
+  window: Step;
+}
+
 /** The description of one attempt. A count that is absent is 0. */
 export interface AttemptSpec {
   runId: string;
@@ -78,6 +84,8 @@ export interface AttemptSpec {
    * only asks `when`, and reports the timeout again with the answer.
    */
   unjudged?: Failure;
+  /** For an attempt that a stream's processor has relayed to a holder: its item, as in `TaskCall`. It is never stored. */
+  item?: { number: number; closing?: ClosingCall; history?: { restarts: number } };
   /** The size of the arguments that must be fetched from the store. */
   fetchBytes?: number;
 }

@@ -26,6 +26,7 @@ export interface Builder extends HandleOwner {
     options: unknown,
     verbFields: (where: string, given: RawOptions) => Partial<Step>,
     fn?: unknown,
+    needs?: unknown,
   ): StepHandle;
   push(step: Step, code: StepCode): StepHandle;
 }

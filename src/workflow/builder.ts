@@ -17,6 +17,7 @@ import type { Verb } from "./verbs.ts";
 import { mixedTreeOf, refOf, refTreeOf, StepHandle } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
+import { resourceOf, resourcesIn, withResources } from "./resources.ts";
 import { streamVerbs } from "./stream-builder.ts";
 
 const taskOptions = [
@@ -87,7 +88,7 @@ export class GraphBuilder {
     ...streamVerbs(this),
 
     task: (name: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
-      this.addStep("task", name, options, (where) => this.taskFields(needs, fn, where), fn),
+      this.addStep("task", name, options, (where) => this.taskFields(needs, fn, where), fn, needs),
 
     map: (name: unknown, list: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
       this.addStep(
@@ -96,6 +97,7 @@ export class GraphBuilder {
         options,
         (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.taskFields(needs, fn, where) }),
         fn,
+        needs,
       ),
 
     call: (name: unknown, child: unknown, input: unknown, options: unknown = {}) =>
@@ -128,7 +130,14 @@ export class GraphBuilder {
    * Checks what all verbs have in common, and adds the step. `verbFields` checks and returns the fields that are
    * special to the verb, and `where` names the step in errors.
    */
-  addStep(verb: Verb, givenName: unknown, options: unknown, verbFields: VerbFields, fn?: unknown): StepHandle {
+  addStep(
+    verb: Verb,
+    givenName: unknown,
+    options: unknown,
+    verbFields: VerbFields,
+    fn?: unknown,
+    needs?: unknown,
+  ): StepHandle {
     const name = checkName(givenName, `the name of a ${verb}`);
     const where = `${verb} "${name}"`;
     if (!this.isOpen) throw new InputError(`${where} was added after the workflow's body returned`);
@@ -141,9 +150,16 @@ export class GraphBuilder {
     const { key, cost } = (given.limit ?? {}) as RawOptions;
     const [work, limitKey, limitCost] = [fn, key, cost].map(asFunction);
     const retryWhen = asFunction((given.retries as RawOptions | undefined)?.when);
+    const step: Step = { name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, checked) };
+    const resources = resourcesIn(needs ?? {});
     return this.push(
-      { name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, checked) },
+      withResources(
+        step,
+        resources.map(([, resource]) => resource),
+        where,
+      ),
       {
+        resources: resources.length > 0 ? resources : undefined,
         fn: work,
         when,
         retryWhen,
@@ -207,10 +223,9 @@ export class GraphBuilder {
       throw badValue(`${where}: the needs`, "an object of handles, such as { input }", needs);
     }
     if (typeof fn !== "function") throw badValue(`${where}: the work`, "a function, command(…) or http(…)", fn);
-    const refs = Object.entries(needs).map(([name, handle]): [string, Ref] => [
-      name,
-      refOf(this, handle, `${where}: "${name}"`),
-    ]);
+    const refs = Object.entries(needs)
+      .filter(([, need]) => !resourceOf(need))
+      .map(([name, handle]): [string, Ref] => [name, refOf(this, handle, `${where}: "${name}"`)]);
     // `via` is "command" or "http" for those actions, and undefined for a plain function.
     return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
   }

@@ -4,7 +4,7 @@ import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue } from "../values/units.ts";
-import type { WorkflowGraph, Step, StepLimit } from "./graph.ts";
+import type { ResourceSettings, WorkflowGraph, Step, StepLimit } from "./graph.ts";
 import type { Source } from "./source.ts";
 
 /**
@@ -31,6 +31,23 @@ export interface Workflow<I = unknown, O = unknown, X extends Inbox = Inbox> {
 
 type Fn = (...args: unknown[]) => unknown;
 
+/** The definition behind what `resource` and `python` return. It has either `setUp` or `python`. */
+export interface ResourceDefinition {
+  settings: ResourceSettings;
+  on: string[] | undefined;
+  setUp?: () => unknown;
+  close?: (value: unknown) => unknown;
+  /** The files that `setUp` reads by a fixed path. A worker adds them where the cache needs them. */
+  files?: string[];
+  /** The absolute path of the file, and the option that names the interpreter. */
+  python?: { file: string; interpreter: string | undefined };
+}
+
+/** A resource that has been set up. `attempt` is the worker's `Attempt` that is to receive the value. */
+export interface ResourceCopy {
+  valueFor(attempt: unknown): unknown;
+}
+
 /** The user's functions for one step. */
 export interface StepCode {
   fn?: Fn;
@@ -55,6 +72,12 @@ export interface StepCode {
    * `files` has the paths of the files that the code reads by a fixed path, by their names in the project.
    */
   codeKey?: { digest: string; files: Record<string, string> } | { unknown: string };
+  /** The resources among the step's needs, with the names under which its function receives them. */
+  resources?: [string, ResourceDefinition][];
+  /** Gives the copy of such a resource. A holder or a test adds it. */
+  copyOf?: (resource: ResourceDefinition) => ResourceCopy | Promise<ResourceCopy>;
+  /** In a holder: whether a copy was set up from other files than `codeKey` now stands for. */
+  hasOutdatedCopy?: () => boolean;
   /** A scan's first state. */
   initial?: Encoded;
 }
@@ -111,7 +134,22 @@ export function withDescendants(roots: readonly WorkflowDefinition[]): WorkflowD
   };
   roots.forEach(visit);
   checkLimitsAgree([...found.values()].map(({ graph }) => graph));
+  resourcesByName([...found.values()]);
   return [...found.values()];
+}
+
+/** The resources that the workflows use. Throws if two have the same name. */
+export function resourcesByName(definitions: readonly WorkflowDefinition[]): Map<string, ResourceDefinition> {
+  const byName = new Map<string, ResourceDefinition>();
+  for (const { code } of definitions) {
+    for (const [, resource] of code.flatMap(({ resources }) => resources ?? [])) {
+      const { name } = resource.settings;
+      if ((byName.get(name) ?? resource) !== resource)
+        throw new InputError(`two resources are named "${name}"; define it once, or give each a name of its own`);
+      byName.set(name, resource);
+    }
+  }
+  return byName;
 }
 
 function checkLimitsAgree(graphs: WorkflowGraph[]): void {

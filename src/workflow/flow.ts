@@ -5,7 +5,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../values/units.ts";
 import type { Inbox, Workflow } from "./definition.ts";
 import type { Effect } from "./graph.ts";
-import type { Handle, Handles, Resolvable, Resolved, ValueOf } from "./handle.ts";
+import type { DataOf, Handle, Handles, Resolvable, Resolved, Resource, ValueOf } from "./handle.ts";
 
 export interface Context {
   readonly runId: string;
@@ -27,8 +27,8 @@ export interface Context {
   readonly now: () => Date;
 }
 
-/** The handles whose values a task receives, by the names under which it receives them. */
-export type Needs = { readonly [name: string]: Handle<unknown> };
+/** The handles and resources whose values a task receives, by the names under which it receives them. */
+export type Needs = { readonly [name: string]: Handle<unknown> | Resource<unknown> };
 
 /** The error of a failed attempt. It has each of these fields only if the error that was thrown has it. */
 export interface TaskError extends Error {
@@ -66,9 +66,10 @@ export interface LimitOption<A extends unknown[]> {
 
 /**
  * `V` is the type of the values that the task receives, `R` of the result and `F` of the fallback's result. In a map,
- * `E` holds the element, and `L` holds the element or group of elements that the limit's functions get.
+ * `E` holds the element, and `L` holds the element or group of elements that the limit's functions get. `U` is `V`
+ * together with the task's resources.
  */
-export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknown[] = E> {
+export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknown[] = E, U = V> {
   /** Reuses the result of any earlier run if nothing that the task can reach has changed. Raise `version` for what Flyball cannot see. */
   cache?: boolean | { version?: string | number };
   /** With `cache`: deletes the task's files once every task that needs them has succeeded. */
@@ -79,9 +80,10 @@ export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknow
   /** Steps that must finish first, although the task does not receive their values. */
   after?: readonly Handle<unknown>[];
   fallback?: (error: TaskError, values: V, ...element: E) => F;
-  undo?: (result: R, values: V, ctx: Context) => unknown;
+  undo?: (result: R, values: U, ctx: Context) => unknown;
   limit?: LimitOption<[values: V, ...L]>;
-  resources?: { cpus?: number; memory?: number | string };
+  /** `gpu` is the share of one GPU that the task takes while it runs, above 0 and up to 1. */
+  resources?: { cpus?: number; memory?: number | string; gpu?: number };
   /** Labels that a node must have to run the task. A label is a tag, such as "gpu", that a node is started with. */
   on?: string | readonly string[];
   /** The folder into which the files of the result are copied. */
@@ -217,7 +219,7 @@ export interface Flow<X extends Inbox = Inbox> {
     name: string,
     needs: N,
     fn: (values: ValueOf<N>, ctx: Context) => R,
-    options?: TaskOptions<ValueOf<N>, Awaited<R>, F> & WhenOption<[ValueOf<N>], W>,
+    options?: TaskOptions<DataOf<N>, Awaited<R>, F, [], [], ValueOf<N>> & WhenOption<[DataOf<N>], W>,
   ): Handle<Output<R, F, W>>;
 
   /**
@@ -237,13 +239,14 @@ export interface Flow<X extends Inbox = Inbox> {
     needs: N,
     fn: (item: NoInfer<IfBatch<B, T[], T>>, values: ValueOf<N>, ctx: Context) => R,
     options?: { batch?: B } & TaskOptions<
-      ValueOf<N>,
+      DataOf<N>,
       ElementResult<B, R>,
       F,
       [item: T],
-      [item: NoInfer<IfBatch<B, T[], T>>]
+      [item: NoInfer<IfBatch<B, T[], T>>],
+      ValueOf<N>
     > &
-      WhenOption<[ValueOf<N>, T], W>,
+      WhenOption<[DataOf<N>, T], W>,
   ): Handle<Output<ElementResult<B, R>, F, W>[]>;
 
   /**
@@ -256,8 +259,8 @@ export interface Flow<X extends Inbox = Inbox> {
     needs: N,
     initial: S,
     fn: (state: S, values: ValueOf<N>, ctx: Context) => ScanResult<NoInfer<S>, R> | Promise<ScanResult<NoInfer<S>, R>>,
-    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo" | "cache" | "temporary"> &
-      WhenOption<[ValueOf<N>], W> &
+    options?: Omit<TaskOptions<DataOf<N>, R, F>, "undo" | "cache" | "temporary"> &
+      WhenOption<[DataOf<N>], W> &
       ScanKeyOptions,
   ): Handle<Output<R, F, W>>;
 
@@ -284,7 +287,7 @@ export interface Flow<X extends Inbox = Inbox> {
     needs: N,
     initial: S,
     fold: (value: S, values: ValueOf<N>, ctx: Context) => NoInfer<S> | Promise<NoInfer<S>>,
-    options: WindowOptions<K, T> & StreamStepOptions<ValueOf<N>>,
+    options: WindowOptions<K, T> & StreamStepOptions<DataOf<N>>,
   ): Handle<ClosedWindow<S, NoInfer<K>, NoInfer<T extends string ? string : T extends number ? number : Date>>[]>;
 
   /** Starts a child run for each element of the list, and yields their outputs in order. */

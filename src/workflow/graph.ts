@@ -77,7 +77,9 @@ export interface Step {
   retries?: Retries;
   timeoutMs?: number;
   limit?: StepLimit;
-  resources?: { cpus?: number; memoryBytes?: number };
+  resources?: { cpus?: number; memoryBytes?: number; gpu?: number };
+  /** The resources that are named among the step's needs. They are not in `needs`. */
+  uses?: ResourceSettings[];
   /** The labels (tags such as "gpu") that a node must have to run the step. */
   on?: string[];
   cache?: CacheSettings;
@@ -112,6 +114,15 @@ export interface Step {
    * The task "onFailure" carries out that option of the workflow; see on-failure.ts.
    */
   role?: "key" | "until" | "pause" | "onFailure";
+}
+
+/** The options of a `resource` or a `python`. A node knows a resource by its name. */
+export interface ResourceSettings {
+  name: string;
+  copies?: number;
+  gpu?: number;
+  memoryBytes?: number;
+  isPython?: true;
 }
 
 /** The options `size`, `idle` and `expire`. Only a window has the first two. */
@@ -231,6 +242,11 @@ export function runsUsersCode({ verb, role }: Step): boolean {
 
 export function hasLabels(step: Step, labels: readonly string[]): boolean {
   return (step.on ?? []).every((label) => labels.includes(label));
+}
+
+/** Whether the step's tasks run in a holder, which is a worker that keeps resources or has been given a GPU. */
+export function needsHolder({ uses, resources }: Step): boolean {
+  return !!uses || !!resources?.gpu;
 }
 
 export function forEachRef(tree: RefTree, visit: (ref: Ref) => unknown): void {

@@ -29,15 +29,28 @@ export interface Handle<T> {
   then(this: Handle<boolean | null | undefined>, ...args: [(value: never) => void, unknown?]): void;
 }
 
+declare const resourceType: unique symbol;
+
+/** Something that is set up once and kept between tasks. A task that names it among its needs receives a `T`. */
+export interface Resource<T> {
+  readonly name: string;
+  readonly [resourceType]: T;
+}
+
 /** A handle, or an object or list of them. */
 export type Handles = Handle<unknown> | { readonly [name: string]: Handles } | readonly Handles[];
 
 /** The value that handles stand for. */
 export type ValueOf<H> = H extends { readonly [valueType]: infer T }
   ? T
-  : H extends object
-    ? { -readonly [K in keyof H]: ValueOf<H[K]> }
-    : undefined;
+  : H extends { readonly [resourceType]: infer T }
+    ? T
+    : H extends object
+      ? { -readonly [K in keyof H]: ValueOf<H[K]> }
+      : undefined;
+
+/** The values of a task's needs without its resources, which only its function and its undo receive. */
+export type DataOf<N> = { -readonly [K in keyof N as N[K] extends Resource<unknown> ? never : K]: ValueOf<N[K]> };
 
 /** Objects that are stored as they are, and cannot have handles among their fields. */
 type Opaque = FileValue | Date | ArrayBuffer | ArrayBufferView | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>;

@@ -81,11 +81,22 @@ function readLimit(value: unknown, what: string): StepLimit {
 }
 
 function readResources(value: unknown, what: string): Step["resources"] {
-  const { cpus, memory } = checkKeys(value, ["cpus", "memory"], what);
+  const { cpus, memory, gpu } = checkKeys(value, ["cpus", "memory", "gpu"], what);
   return {
     cpus: optional(cpus, (count) => checkPositive(count, `${what}.cpus`)),
     memoryBytes: optional(memory, (size) => parseBytes(size, `${what}.memory`)),
+    gpu: optional(gpu, (share) => checkGpuShare(share, `${what}.gpu`)),
   };
+}
+
+export function checkGpuShare(value: unknown, what: string): number {
+  if (typeof value === "number" && value > 0 && value <= 1) return value;
+  throw badValue(what, "a share of one GPU, above 0 and up to 1", value);
+}
+
+/** Reads the option `on`, which lists the labels (tags such as "gpu") that a node must have. */
+export function readLabels(on: unknown, where: string): string[] | undefined {
+  return optional(on, (value) => [value].flat().map((label) => checkName(label, `${where}: a label in "on"`)));
 }
 
 /** Returns true if a function was given. The graph stores only that flag. */
@@ -119,8 +130,7 @@ export function readOptions(given: RawOptions, where: string): Partial<Step> & P
     batch: optional(given.batch, (value) => checkInteger(value, 1, `${where}: batch`)),
     limit: optional(given.limit, (value) => readLimit(value, `${where}: limit`)),
     resources: optional(given.resources, (value) => readResources(value, `${where}: resources`)),
-    // `on` lists the labels (tags such as "gpu") that a node must have to run the step.
-    on: optional(given.on, (value) => [value].flat().map((label) => checkName(label, `${where}: a label in "on"`))),
+    on: readLabels(given.on, where),
     cache: readCacheOptions(given, where),
     when: checkFunction(given.when, `${where}: when`),
     fallback: checkFunction(given.fallback, `${where}: fallback`),

@@ -19,7 +19,7 @@ export function streamVerbs(builder: StreamBuilder): Record<string, (...args: un
       if (task.via) throw new InputError(`${where}: the work must be a function that returns ${result}`);
       return { ...task, ...keyedFields(builder, verb, where, given) };
     };
-    const handle = builder.addStep(verb, name, options, fields, fn);
+    const handle = builder.addStep(verb, name, options, fields, fn, needs);
     const what = `${verb} "${String(name)}": the initial ${verb === "scan" ? "state" : "value"}`;
     builder.code.at(-1)!.initial = encode(initial, what);
     return handle;

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
 import { parseEntry } from "../../dist/admission/neighbours.js";
+import { findImports } from "../../dist/worker/python/sources.js";
 import { readRecords } from "../../dist/cli/inputs/records.js";
 import { parseRequest } from "../../dist/cli/plan/request.js";
 import { prevalidate } from "../../dist/client/prevalidate.js";
@@ -180,6 +181,10 @@ export const readers: Record<string, Reader> = {
   "output pattern": {
     samples: ["frame-[0-9]?.{png,jpg}", "[!a-z_]*.(1)+"],
     read: (input) => patternToRegExp(input.toString("utf8", 0, 60)).test("frame-12.png"),
+  },
+  "Python imports": {
+    samples: ["import a.b as c, d # e\nfrom ..f import (g,\n h as i)\nfrom . import *"],
+    read: (input) => findImports(String(input)),
   },
   "S3 address": {
     samples: ["s3://bucket/a/b c/", "s3://my.bucket"],

@@ -3,6 +3,8 @@ import {
   command,
   connect,
   http,
+  python,
+  resource,
   workflow,
   type Context,
   type Flow,
@@ -360,4 +362,16 @@ workflow("keyed", (flow, frame: Handle<{ camera: string; at: Date; iso: string; 
   flow.window("wrong", {}, 0, () => "text", { time, size: "5s" });
   // @ts-expect-error -- A time is never null.
   flow.window("no time", {}, 0, (count) => count, { time: frame.get("area"), size: "5s" });
+});
+
+workflow("resources", (flow, text: Handle<string>) => {
+  const db = resource("db", async () => ({ count: (sql: string) => sql.length }), { close: (db) => db.count("") });
+  const model = python<{ embed(text: string): Float32Array }>("model", "model.py");
+  is<Float32Array>()(flow.task("embed", { text, model }, ({ text, model }) => model.embed(text)));
+  is<number>()(flow.task("count", { db }, ({ db }) => db.count(""), { undo: (_, { db }) => db.count("") }));
+  flow.task("untyped", { loose: python("loose", "loose.py") }, ({ loose }) => loose.anything(1));
+  // @ts-expect-error -- Only the function and the undo receive a resource.
+  flow.task("when", { text, db }, () => 1, { when: ({ db }) => !!db });
+  // @ts-expect-error -- The function takes text.
+  flow.task("wrong", { model }, ({ model }) => model.embed(1));
 });

@@ -17,6 +17,7 @@ import { createContext } from "../../worker/child/context.ts";
 import { invoke } from "../../worker/child/invoke.ts";
 import type { TaskCall } from "../../worker/child/task-call.ts";
 import type { Path } from "../../values/path.ts";
+import { needsHolder } from "../../workflow/graph.ts";
 import { temporarySetsIn } from "../../workflow/temporary.ts";
 import type { CacheFinder } from "../finder.ts";
 import { firstUnknown, knownParts, type Forecast, type Unknown } from "./forecast.ts";
@@ -142,7 +143,7 @@ export class TaskForecaster {
 
   async #call(call: TaskCall, question: TaskQuestion): Promise<Encoded | undefined> {
     const { step, code } = call;
-    if (step.effect !== "none" || step.via || step.limit) return undefined;
+    if (step.effect !== "none" || step.via || step.limit || needsHolder(step)) return undefined;
     const host = this.#hostOf(call, question);
     const called = Promise.resolve(invoke(await host.stage(), host.context, code.fn!));
     const timedOut = new Promise<undefined>(

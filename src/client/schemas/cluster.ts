@@ -22,6 +22,10 @@ export const ApiNode = z
     busySlots: z.number(),
     // A label is a tag of a node, which a step can ask for.
     labels: z.array(z.string()),
+    resources: z
+      .array(z.object({ name: z.string(), copies: z.int(), waiting: z.int(), setUpMs: z.int(), bytes: z.number() }))
+      .optional()
+      .describe("The resources that the node holds, with the tasks that wait for each and the cost of one copy"),
     workflows: z.array(z.string()),
     run: z.string().optional().describe("For the node of a `flyball run`, the id of that run"),
   })

@@ -31,6 +31,8 @@ function settingsOf(graph: WorkflowGraph, step: Step): Record<string, string> {
     resources: joinPresent(
       resources?.cpus && `${resources.cpus} cpus`,
       resources?.memoryBytes && formatBytes(resources.memoryBytes),
+      resources?.gpu && `${resources.gpu} of a GPU`,
+      step.uses?.map(({ name }) => name).join(", "),
     ),
     on: on?.join(", "),
     message: step.message,

@@ -7,7 +7,7 @@ import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { closingRolesOf, type ClosingRole } from "../../workflow/closing-steps.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { badKeyError, fromKey, optionRef, SINGLE_KEY, toKey } from "../../workflow/keyed.ts";
-import { guardNeeds, standInOf } from "../core/closing-values.ts";
+import { standInOf } from "../core/closing-values.ts";
 import type { RestartHistory, ToOwner } from "../transport/protocol.ts";
 import type { ClosingInfo, TurnPlace, TurnToProcessor } from "../transport/turn-messages.ts";
 import { guestProgram } from "./program.ts";
@@ -136,7 +136,7 @@ export class KeyedSteps {
     const closing = this.#closings.get(item);
     if (!closing) return undefined;
     this.#closings.delete(item);
-    return { ...closing, guardNeeds: (step, values) => guardNeeds(this.#table.steps[closing.step]!, step, values) };
+    return { ...closing, window: this.#table.steps[closing.step]! };
   }
 
   /** By step: the values of the steps that do not run for a closing item. */

@@ -3,7 +3,7 @@
 import type { TaskFailure } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
-import type { ClosingCall } from "../../worker/child/task-call.ts";
+import type { ClosingCall } from "../../workflow/attempt.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Ref } from "../../workflow/graph.ts";
 import type { Body } from "../../workflow/nesting.ts";

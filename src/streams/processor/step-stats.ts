@@ -6,7 +6,7 @@ import { isComputing, ResourceEstimator } from "../../admission/resource-estimat
 import { addUsage, emptyTotals, type StepUsage, type Usage } from "../../values/usage.ts";
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { StepCode } from "../../workflow/definition.ts";
-import { runsUsersCode, type Step } from "../../workflow/graph.ts";
+import { needsHolder, runsUsersCode, type Step } from "../../workflow/graph.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { TaskGroup } from "./state.ts";
 
@@ -50,8 +50,8 @@ export class StepStats {
     this.#index = index;
     this.#estimator = new ResourceEstimator(step);
     this.#isAsync = types.isAsyncFunction(fn);
-    // A `command` or an `http` step always yields the thread.
-    if (step.via) this.recordWait();
+    // A `command` or an `http` step always yields the thread, and so does one that runs in a holder.
+    if (step.via ?? needsHolder(step)) this.recordWait();
   }
 
   /** Whether the step's tasks yield the thread and don't compute elsewhere, so that they leave the processor free. */

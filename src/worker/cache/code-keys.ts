@@ -29,9 +29,16 @@ export async function addCodeKeys(
     for (const [index, { verb, batch, role, cache }] of steps.entries()) {
       const code = definition.code[index]!;
       if (index > last || role || (verb !== "task" && verb !== "map")) continue;
-      const key = codeKeyOf([code.fn], files.get(definition));
+      const resources = code.resources ?? [];
+      const setUps = resources.flatMap(([name, { setUp, python }]) => [name, setUp ?? python!.interpreter ?? ""]);
+      const key = codeKeyOf([code.fn, ...setUps], files.get(definition));
       code.codeKey = "unknown" in key ? key : { digest: digest(key.digest, verb, !!batch), files: key.files };
       if (cache && "parts" in key && "digest" in code.codeKey) codeParts[code.codeKey.digest] = key.parts;
+      for (const [, resource] of resources) {
+        const ownKey = resource.setUp && codeKeyOf([resource.setUp], files.get(definition));
+        if (ownKey && "files" in ownKey) resource.files = Object.values(ownKey.files);
+      }
+      if (resources.some(([, { python }]) => python)) (await import("../python/sources.ts")).addPythonSources(code);
     }
   }
   return codeParts;

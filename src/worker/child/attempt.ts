@@ -9,6 +9,7 @@ import { judgeTimeout } from "../../policy/no-retry.ts";
 import { mayRepeatCall, overloadSignOf, reviseAfterStop } from "../../policy/overload.ts";
 import type { LogLine } from "../../store/records.ts";
 import { hasFiles, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import type { Usage } from "../../values/usage.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
 import { timeoutOutcome, type AttemptOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
 import type { TaskProgress } from "../../values/progress.ts";
@@ -18,6 +19,8 @@ import { hasResultToUndo, stopGraceMs, timeoutOf } from "../deadlines.ts";
 import type { HttpRequest } from "../actions/http-send.ts";
 import type { PendingCall } from "../protocol.ts";
 import { RequestLog } from "../request-log.ts";
+import type { CopyClock } from "../resources/copy-clock.ts";
+import { callWithResources, receivesResources } from "../resources/copy.ts";
 import { idempotencyKeyOf } from "./idempotency-key.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
@@ -76,6 +79,8 @@ export interface TimedResult extends CallResult {
   mayStillRun: boolean;
   /** The sets of files that the attempt has stored for its result. */
   madeSets?: ReadonlySet<string>;
+  /** What a holder has measured, if the attempt ran in one. */
+  relayed?: { usage: Usage | undefined; keptBytes: number };
 }
 
 export class Attempt {
@@ -85,6 +90,8 @@ export class Attempt {
   hasEnded = false;
   /** The attempt has begun to send the request of an `http` task, which records itself in `requests`. */
   isSending = false;
+  /** Set once the attempt has called a Python process. */
+  copyClock: CopyClock | undefined;
   readonly #options: AttemptOptions;
   /** The step's timeout, and a correction to it that makes up for the wait in `#callWait`. */
   readonly #timeoutMs: number | undefined;
@@ -96,8 +103,9 @@ export class Attempt {
   #files: AttemptFiles | undefined;
   #staged: Promise<TaskCall> | undefined;
   #cache: AttemptCache | undefined;
-  /** Set while files are fetched or stored, which does not count towards the timeout. */
+  /** Set while the timeout stands still, as it does while files are fetched or stored; see `pauseClock`. */
   #frozenTimeLeftMs: number | undefined;
+  #pauseCount = 0;
   #wasSignalRead = false;
   /** The run was cancelled, and the task may still give a result for its undo. */
   #awaitsResult = false;
@@ -168,7 +176,9 @@ export class Attempt {
     // For a `command` or `http` task, the user's function only describes the work, and `#runAction` carries it out.
     const action = step.via && actionOf(code.fn!);
     const fn = action ? (...args: unknown[]) => this.#runAction(action, args) : code.fn!;
-    const result = invoke(call, createContext(this, spec.runId, spec.attempt), fn, this);
+    const ctx = createContext(this, spec.runId, spec.attempt);
+    const result =
+      code.resources && receivesResources(call) ? callWithResources(call, ctx, fn, this) : invoke(call, ctx, fn, this);
     if (result instanceof Promise) void result.then((settled) => this.#finishFiles(call, settled));
     else this.#finishFiles(call, result);
   }
@@ -196,14 +206,18 @@ export class Attempt {
   }
 
   async #offTheClock<T>(work: Promise<T>): Promise<T> {
-    if (!this.#timeoutMs) return work;
-    const timeLeftMs = (this.#frozenTimeLeftMs = this.timeLeftMs);
-    try {
-      return await work;
-    } finally {
+    return this.#timeoutMs ? work.finally(this.pauseClock()) : work;
+  }
+
+  /** Stops the timeout's clock until the returned function is called. */
+  pauseClock(): () => void {
+    if (this.#pauseCount++ === 0) this.#frozenTimeLeftMs = this.timeLeftMs;
+    return () => {
+      if (--this.#pauseCount > 0) return;
+      const timeLeftMs = this.#frozenTimeLeftMs!;
       this.#frozenTimeLeftMs = undefined;
-      this.#extraMs += timeLeftMs - this.timeLeftMs;
-    }
+      if (this.#timeoutMs) this.#extraMs += timeLeftMs - this.timeLeftMs;
+    };
   }
 
   get #fileStore(): FileStore {

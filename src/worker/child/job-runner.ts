@@ -105,8 +105,20 @@ export class JobRunner {
         this.#flushSoon();
       },
       onFirstWrite: () => this.#sampleAfter(0),
-      onEnd: (id, { outcome, value, ms, leftover, usage, keptBytes }, { step }) =>
-        this.#reportEnd({ id, outcome, ms, leftover, usage, keptBytes: keptBytes || undefined }, value, step),
+      onEnd: (id, { outcome, value, ms, leftover, usage, keptBytes, madeSets }, { step, item }) =>
+        this.#reportEnd(
+          {
+            id,
+            outcome,
+            ms,
+            leftover,
+            usage,
+            keptBytes: keptBytes || undefined,
+            madeSets: item && madeSets && [...madeSets],
+          },
+          value,
+          step,
+        ),
     });
   }
 
@@ -188,7 +200,12 @@ export class JobRunner {
       return this.#giveBack(id);
     }
     const { workflow, step, code } = found;
-    const call = { step, code, part: decodePart(part), ...decodeJobBody(body) };
+    if (code.hasOutdatedCopy?.()) {
+      this.#send({ type: "outdated" });
+      return this.#giveBack(id);
+    }
+    const { spec, args } = decodeJobBody(body);
+    const call = { step, code, part: decodePart(part), spec, args, item: spec.item };
     // An auxiliary attempt (a precheck or a fallback) does not show what the task itself uses.
     if (!this.#seenSignatures.has(signature) && isMeasured(signature, call.spec)) {
       this.#seenSignatures.add(signature);

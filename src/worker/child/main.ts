@@ -25,11 +25,16 @@ import { JobRunner } from "./job-runner.ts";
 import { initialStatus, writeStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
 import { openWorkerFiles, workerFiles } from "./worker-files.ts";
+import { HeldCopies } from "../resources/held-copies.ts";
+import type { ToHolder } from "../resources/messages.ts";
+import { receiveRelayed, startRelaying } from "../resources/relayed-attempt.ts";
 
 let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
 let createRunner: () => JobRunner;
 let plugin: WorkerPlugin | undefined;
+/** Only a holder has these. */
+let copies: HeldCopies | undefined;
 
 /** When the node is gone, this kills the worker together with every process that its tasks started. */
 function killOwnGroup(): void {
@@ -46,7 +51,7 @@ function send(message: ToNode, blobs: Buffer[] = []): void {
   }
 }
 
-async function setUp({ files, filesDir, filesUrl, ancestorFiles, snapshot }: WorkerSetup): Promise<void> {
+async function setUp({ files, filesDir, filesUrl, ancestorFiles, snapshot, isHolder }: WorkerSetup): Promise<void> {
   // A task may start a node of its own. This list lets that node refuse files that would start workers endlessly.
   setAncestorFiles([...ancestorFiles, ...files]);
   const fileStore = openWorkerFiles({ filesDir, filesUrl });
@@ -56,6 +61,8 @@ async function setUp({ files, filesDir, filesUrl, ancestorFiles, snapshot }: Wor
   forbidChdir();
   definitions = loaded.definitions;
   await preloadActionModules(definitions);
+  if (isHolder) copies = new HeldCopies(definitions);
+  else startRelaying((message, blobs) => send({ type: "relay", message }, blobs));
   createRunner = () => new JobRunner(definitions, filesDir, send);
   runner = createRunner();
   // The catalog describes the workflows. The snapshot is the compiled code, which only the first worker has to send.
@@ -97,10 +104,18 @@ function unloadPlugin(): void {
   runner = createRunner();
 }
 
-function exit(): void {
+async function answerAsHolder(request: ToHolder): Promise<void> {
+  const reply = await copies!.handle(request);
+  // A new runner charges no task for the set-up's memory and CPU time.
+  if (request.kind === "set-up") unloadPlugin();
+  send({ type: "holder-reply", reply });
+}
+
+async function exit(): Promise<void> {
   closeRunnerOrPlugin();
+  if (copies) await copies.closeAll();
   fromNode.unref();
-  void exitNormally(ignoreSignal);
+  await exitNormally(ignoreSignal);
 }
 
 function ignoreSignal(): void {}
@@ -118,7 +133,9 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   else if (message.type === "plugin") plugin?.onMessages(message.messages, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
   else if (message.type === "allow") runner!.allowCalls(message.ids);
-  else if (message.type === "exit") exit();
+  else if (message.type === "exit") void exit();
+  else if (message.type === "holder") void answerAsHolder(message.request);
+  else if (message.type === "relayed") receiveRelayed(message.message, blobs);
   else runner!.recall(message.ids, message.reason, message.undoWaitMs);
 }
 

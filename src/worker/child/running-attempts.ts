@@ -10,12 +10,13 @@ import type { LogLine } from "../../store/records.ts";
 import type { Usage } from "../../values/usage.ts";
 import { isAuxiliary, isMeasured, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { timeoutOf } from "../deadlines.ts";
-import { Attempt, type AttemptClock, type TaskReport, type TimedResult } from "./attempt.ts";
+import { Attempt, type AttemptClock, type AttemptOptions, type TaskReport, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
 import { writeRawStderr } from "../stderr.ts";
 import type { Leftover, PendingCall } from "../protocol.ts";
 import type { RequestLog } from "../request-log.ts";
+import { isRelayed, RelayedAttempt } from "../resources/relayed-attempt.ts";
 import { observeRequests } from "./request-observer.ts";
 import { MemoryTracker } from "./memory-tracker.ts";
 import { ProcessKiller, type ProcessHandle } from "./process-killer.ts";
@@ -32,7 +33,7 @@ export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
   call: TaskCall;
 }
 
-export interface MeasuredResult extends Omit<TimedResult, "mayStillRun"> {
+export interface MeasuredResult extends Omit<TimedResult, "mayStillRun" | "relayed"> {
   leftover: Leftover | undefined;
   usage: Usage | undefined;
   /** The size of the files that the attempt has left behind. */
@@ -114,7 +115,7 @@ export class RunningAttempts<Key> {
   }
 
   start(key: Key, { id, workflow, signature, isBrief, call }: AttemptRequest): void {
-    const attempt = new Attempt(call, {
+    const options: AttemptOptions = {
       workflow,
       filesDir: this.#options.filesDir,
       log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
@@ -126,7 +127,8 @@ export class RunningAttempts<Key> {
       },
       onCall: call.step.via && ((pending) => this.#options.onCall(key, pending)),
       onEnd: (result) => this.#onEnd(running, result),
-    });
+    };
+    const attempt = isRelayed(call) ? new RelayedAttempt(call, options, signature) : new Attempt(call, options);
     const running: RunningAttempt<Key> = {
       id,
       key,
@@ -309,14 +311,15 @@ export class RunningAttempts<Key> {
     return true;
   }
 
-  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun, madeSets }: TimedResult): void {
+  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun, madeSets, relayed }: TimedResult): void {
     const { key, attempt } = running;
     this.#running.delete(key);
     if (!running.isBrief) this.#trackedCount--;
     const now = this.#tracker.chargeTime();
     const threadMs = running.sampledMs + running.threadMs;
-    const keptBytes = keptBytesOf(attempt.folderPath, value, madeSets);
-    const usage = this.#recorder.onEnd(running, ms, threadMs, keptBytes);
+    const keptBytes = relayed?.keptBytes ?? keptBytesOf(attempt.folderPath, value, madeSets);
+    const ownUsage = this.#recorder.onEnd(running, ms, threadMs, keptBytes);
+    const usage = relayed ? relayed.usage : ownUsage;
     if (isMeasured(running.signature, attempt.call.spec))
       this.meter.recordEnd(running, now, outcome.kind === "done" || outcome.kind === "key");
     this.#memory.recordEnd(running, ms);

@@ -2,6 +2,7 @@
 // arguments and to encode what it returns.
 import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { badValue } from "../../values/units.ts";
+import { guardNeeds } from "../../workflow/closing-guard.ts";
 import type { StepCode } from "../../workflow/definition.ts";
 import type { Step } from "../../workflow/graph.ts";
 import { checkPositive } from "../../workflow/options.ts";
@@ -21,13 +22,7 @@ export interface TaskCall {
    */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. `restarts` counts how often the item has started again. */
-  item?: { number: number; closing?: ClosingCall; history?: { restarts: number } };
-}
-
-/** A closing item. `guardNeeds` makes the values fail when a function reads a part that such an item lacks. */
-export interface ClosingCall {
-  id: number;
-  guardNeeds(step: Step, values: Record<string, unknown>): void;
+  item?: AttemptSpec["item"];
 }
 
 export interface CallResult {
@@ -51,7 +46,7 @@ export function decodeNeeds({ step, args, item }: TaskCall): unknown {
     if (name === "__proto__") Object.defineProperty(values, name, { value, enumerable: true, writable: true });
     else values[name] = value;
   });
-  item?.closing?.guardNeeds(step, values);
+  if (item?.closing) guardNeeds(item.closing.window, step, values);
   return values;
 }
 

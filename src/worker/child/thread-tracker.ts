@@ -78,6 +78,18 @@ type Tagged<T> = {
   _idleTimeout?: number;
 };
 
+let isUnowned = false;
+
+/** Runs code whose processes and connections outlive any task, and so must belong to none. */
+export function withoutOwner<R>(action: () => R): R {
+  isUnowned = true;
+  try {
+    return action();
+  } finally {
+    isUnowned = false;
+  }
+}
+
 export class ThreadTracker<T extends TrackedTask> {
   current: T | undefined;
   /** The total length of all stalls; see `stallMs`. */
@@ -100,7 +112,7 @@ export class ThreadTracker<T extends TrackedTask> {
 
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
-      if (!this.current) return;
+      if (!this.current || isUnowned) return;
       const tagged = resource as Tagged<T>;
       tagged[ownerKey] = this.current;
       if (this.#origin) tagged[originKey] = this.#origin;

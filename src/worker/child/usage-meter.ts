@@ -5,6 +5,7 @@
 // `threadMs` is the time for which a task's code ran on the worker's main thread. `offThreadMs` is its CPU time
 // elsewhere: in Node's thread pool and in its child processes.
 import { canReadProcesses, Descendants, readProcessStat } from "../process-stats.ts";
+import type { CopyClock } from "../resources/copy-clock.ts";
 import type { MemoryTracker } from "./memory-tracker.ts";
 import type { TrackedTask } from "./thread-tracker.ts";
 import type { TaskUsage } from "../protocol.ts";
@@ -22,6 +23,7 @@ export interface Charges {
 
 export interface MeteredTask extends TrackedTask {
   signature: string;
+  attempt: TrackedTask["attempt"] & { copyClock?: CopyClock };
   /** The time from which `threadMs` counts. */
   meteredAt: number;
   /** The CPU time of the task's processes that is already counted, and the memory that they hold. */
@@ -133,6 +135,9 @@ export class UsageMeter {
     const ms = now - task.meteredAt;
     usage.activeMs += ms;
     usage.threadMs += task.threadMs;
+    // Calls to a Python process take turns, as code on the thread does.
+    const copyMs = task.attempt.copyClock?.take();
+    if (copyMs) [usage.threadMs, usage.activeMs] = [usage.threadMs + copyMs.busy, usage.activeMs - copyMs.waiting];
     task.meteredAt = now;
     task.threadMs = 0;
     if (task.opensConnections) usage.opensConnections = true;

@@ -24,7 +24,7 @@ export interface WorkerTask {
 }
 
 export interface WorkerListener<T> {
-  onEnd(task: T, result: AttemptResult): void;
+  onEnd(task: T, result: AttemptResult, madeSets?: string[]): void;
   /**
    * Takes a line of a task's log. The task is undefined if it has ended. `isHead` marks the first lines of the log,
    * which are stored at once.
@@ -232,14 +232,14 @@ export class WorkerHandle<T extends WorkerTask> {
     for (const [id, source, text, isHead] of lines)
       this.#listener.onLine(this.#sent.get(id)?.task, source, `${text}\n`, isHead);
     if (usage.length > 0) this.#listener.onUsage(usage);
-    ends.forEach(({ id, outcome, ms, leftover, usage, keptBytes }, index) => {
+    ends.forEach(({ id, outcome, ms, leftover, usage, keptBytes, madeSets }, index) => {
       const sent = this.#sent.get(id);
       // The task was withdrawn, and the worker has only now found out.
       if (!sent) return;
       this.#sent.delete(id);
       if (sent.isOverdue) this.#overdueCount--;
       if (leftover) this.#abandon(id, leftover);
-      this.#listener.onEnd(sent.task, { outcome, ms, value: values[index]!, usage, keptBytes });
+      this.#listener.onEnd(sent.task, { outcome, ms, value: values[index]!, usage, keptBytes }, madeSets);
     });
     for (const [id, ...call] of calls) this.#onCall(id, call);
     if (this.size === 0) this.#watchdog.stop();

@@ -6,6 +6,7 @@
 // the dispatcher, because streams may never end.
 import { formatBytes, formatDuration, plural } from "../../values/units.ts";
 import type { WorkerSetup } from "../protocol.ts";
+import { ResourcePool } from "../resources/resource-pool.ts";
 import { WorkerHealth } from "./worker-health.ts";
 import { WorkerProcess } from "./worker-process.ts";
 
@@ -28,6 +29,8 @@ function workersMax(slots: number): number {
 export interface WorkerPoolOptions {
   /** The node's slots, which bound how many workers there are, and how many start at once. */
   slots: number;
+  /** The node's GPUs, as values for CUDA_VISIBLE_DEVICES. */
+  gpus?: readonly string[];
   /** The memory that neither workers nor running tasks take. It is negative if they take too much. */
   freeBytes: () => number;
   /** Shows a message to the user. */
@@ -41,6 +44,8 @@ export class WorkerPool {
   readonly setup: WorkerSetup;
   /** Records failed starts. While `health.problem` is set, the pool starts only trial workers (see `#start`). */
   readonly health: WorkerHealth;
+  /** Has the holders, which are workers too, but are never acquired and do not count towards the maximum. */
+  readonly resources: ResourcePool;
   /** How long the latest worker took to load the files. */
   startMs: number;
   /** Called when a worker has started or was released, or there may be room for another. */
@@ -71,6 +76,7 @@ export class WorkerPool {
     const notice = (message: string): unknown => this.#isClosed || options.notice(message);
     this.health = new WorkerHealth(notice, () => this.#start(true));
     this.#options = options;
+    this.resources = new ResourcePool({ ...options, gpus: options.gpus ?? [], setup: first.setup });
     this.#startTimeoutMs = Math.max(startTimeout.minMs, startTimeout.timesFirst * first.startMs);
     this.#add(first);
     if (!first.hasExited) this.#markIdle(first);
@@ -92,7 +98,7 @@ export class WorkerPool {
 
   /** The memory of the workers themselves, without that of their running tasks. */
   get bytes(): number {
-    let bytes = this.starting * this.#loadedBytes;
+    let bytes = this.starting * this.#loadedBytes + this.resources.bytes;
     for (const worker of this.#all) if (!worker.isEnding) bytes += worker.ownBytes;
     return bytes;
   }
@@ -170,12 +176,13 @@ export class WorkerPool {
     this.#starting.clear();
     this.#idle = [];
     for (const worker of this.#all) worker.shutDown();
-    await Promise.all([...this.#all].map(({ exited }) => exited));
+    await Promise.all([this.resources.close(), ...[...this.#all].map(({ exited }) => exited)]);
   }
 
   #add(worker: WorkerProcess): void {
     this.#all.add(worker);
     worker.onOutput = this.#options.onOutput;
+    this.resources.serve(worker);
     void worker.exited.then(() => {
       this.#all.delete(worker);
       this.#retryGrowth();

@@ -22,6 +22,7 @@ import { readPrivateBytes } from "../process-stats.ts";
 import { initialStatus, readStatus, withdrawUpTo, writeStatus, type ThreadStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader } from "../protocol.ts";
 import type { Catalog, ProgressMessage, ReportMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
+import type { FromRelay, HolderReply, ToHolder } from "../resources/messages.ts";
 
 export interface WorkerExit {
   /** Completes the sentence "the process …". */
@@ -76,6 +77,12 @@ export class WorkerProcess {
   onOverdue: (id: number, outcome: AttemptOutcome) => void = () => {};
   /** Takes the messages of a plugin; see `loadPlugin`. */
   onPluginMessages: (messages: unknown[], blobs: Buffer[]) => void = () => {};
+  /** Takes the attempts that must run in a holder. */
+  onRelay: (message: FromRelay, blobs: Buffer[]) => void = () => {};
+  /** Called when a holder must be replaced, because its resources were set up from files that have changed. */
+  onOutdated: () => void = () => {};
+  /** Called when the process has died. Its exit is reported only once the promise has resolved. */
+  beforeExit: (() => Promise<void>) | undefined;
   /** Takes output that belongs to no task. */
   onOutput: (text: string) => void = writeStderr;
   readonly #child: ChildProcess;
@@ -171,6 +178,22 @@ export class WorkerProcess {
     await this.#request({ type: "load-plugin", module: module.href, setup });
   }
 
+  /** Sends a request to a holder. Calls must not overlap. */
+  async askHolder(request: ToHolder): Promise<HolderReply> {
+    const [message] = await this.#request({ type: "holder", request }).catch(() => {
+      throw new Error(`the process ${this.#exit!.cause}`);
+    });
+    return (message as Extract<ToNode, { type: "holder-reply" }>).reply;
+  }
+
+  /** If more than `bytes` wait for the worker to read them, this returns true and calls `onSent` once they no longer do. */
+  whenBacklogSent(bytes: number, onSent: () => void): boolean {
+    const pipe = this.#child.stdio[fds.toWorker] as Writable;
+    if (pipe.writableLength <= bytes || pipe.destroyed) return false;
+    pipe.write("", onSent);
+    return true;
+  }
+
   /** Applies backpressure: while the node does not read, the worker blocks when it sends its next messages. */
   setReading(isReading: boolean): void {
     if (isReading) this.#incoming.resume();
@@ -209,6 +232,8 @@ export class WorkerProcess {
     if (message.type === "progress") this.onProgress(message, blobs);
     else if (message.type === "emit" || message.type === "task-progress") this.onReport(message, blobs);
     else if (message.type === "overdue") this.onOverdue(message.id, message.outcome);
+    else if (message.type === "relay") this.onRelay(message.message, blobs);
+    else if (message.type === "outdated") this.onOutdated();
     else if (message.type === "plugin") this.onPluginMessages(message.messages, blobs);
     else if (message.type === "error") this.#pending?.reject(new LoadError(message.message, message.paths ?? []));
     else this.#pending?.resolve([message, blobs]);
@@ -228,6 +253,7 @@ export class WorkerProcess {
     const abandonTimer = setTimeout(() => setImmediate(() => child.stdio.forEach((pipe) => pipe?.destroy())), 500);
     await closed;
     clearTimeout(abandonTimer);
+    await this.beforeExit?.();
     this.#exit = { cause: explainExit(reason, this.#stderrTail), status: readStatus(this.#statusFd) };
     closeSync(this.#statusFd);
     this.#pending?.reject(this.#exitError(this.#exit));

@@ -1,0 +1,69 @@
+// Turns a call into the message for a Python process, and its reply into a value or an error. script.ts has the other side.
+import { file } from "../../files/file.ts";
+import { tag, untag, type TaggedParts } from "../../values/codec.ts";
+import { excerpt } from "../../values/errors.ts";
+import { refOfFile } from "../../values/file.ts";
+import { formatPath, type Path } from "../../values/path.ts";
+import { checkStorable, ValueError } from "../../values/storable.ts";
+import { encodeFrame } from "../protocol.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
+
+interface PythonException {
+  name: string;
+  message: string;
+  traceback: string;
+  /** Outermost first. */
+  frames: [name: string, file: string, line: number][];
+  /** A module is missing, or the syntax is wrong. */
+  isFaultOfCode: boolean;
+}
+
+/** A reply has `functions` after the import, and `value` with `paths` after a call, unless it has one of the others. */
+export interface PythonReply {
+  functions?: string[];
+  value?: unknown;
+  paths?: string[];
+  error?: PythonException;
+  refused?: { stage: "arguments" | "result"; what: string; path: Path };
+}
+
+export interface PythonRequest extends Required<Omit<TaggedParts, "blobs">> {
+  name: string;
+  /** It is a copy, so the caller may change its arguments while the call waits for its turn. */
+  frame: Buffer;
+}
+
+export function encodeRequest(name: string, args: unknown[]): PythonRequest {
+  args.forEach((arg, index) => checkStorable(arg, `argument ${index + 1} of the Python function ${name}`));
+  const parts: Required<TaggedParts> = { blobs: [], files: [], paths: [] };
+  const value = tag(args, parts);
+  const { blobs, files, paths } = parts;
+  return { name, files, paths, frame: encodeFrame<object>({ name, value, paths }, blobs) };
+}
+
+/** The error's stack has Python's frames, innermost first as in JavaScript. */
+export function errorOf({ name, message, traceback, frames }: PythonException): Error & { traceback: string } {
+  const lines = frames.toReversed().map(([fn, path, line]) => `\n    at ${fn} (${path}:${line})`);
+  return Object.assign(new Error(message), { name, traceback, stack: `${name}: ${message}${lines.join("")}` });
+}
+
+/** Returns the call's result, or throws what it has raised. */
+export function decodeReply(request: PythonRequest, reply: PythonReply, blobs: Buffer[]): unknown {
+  const { value, paths = [], error, refused } = reply;
+  if (error) throw errorOf(error);
+  if (refused?.stage === "arguments")
+    throw new ValueError(`the arguments of the Python function ${request.name} hold ${refused.what}`);
+  if (refused) {
+    const where = refused.path.length > 0 ? `holds, at ${excerpt(formatPath("", refused.path))},` : "is";
+    throw withUnknownOutcome(
+      new ValueError(`the result of the Python function ${request.name} ${where} ${refused.what}`),
+    );
+  }
+  // A file that comes back is the one that went in, and is not stored again.
+  const given = new Map(request.paths.map((path, index) => [path, request.files[index]!]));
+  const files = paths.map((path) => {
+    const ref = given.get(path);
+    return ref ? { ...ref, ...("set" in ref && { path }) } : refOfFile(file(path));
+  });
+  return untag(value, { blobs, files });
+}

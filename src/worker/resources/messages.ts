@@ -1,0 +1,53 @@
+// The messages about resources between a node and its workers.
+//
+// A holder is a worker that keeps copies of resources, or has been given a GPU. Any other worker that gets a task which
+// needs those relays the attempt: it sends it to the node, the node runs it in a holder, and the outcome comes back.
+import type { LogLine } from "../../store/records.ts";
+import type { Failure } from "../../values/failure.ts";
+import type { TaskProgress } from "../../values/progress.ts";
+import type { AttemptResult } from "../../workflow/attempt.ts";
+import type { ResourceSettings } from "../../workflow/graph.ts";
+
+/** What a step needs of a holder. `gpu` is the share that the task itself takes while it runs, or 0. */
+export interface Need {
+  uses: readonly ResourceSettings[];
+  gpu: number;
+}
+
+/** The message's blob has the attempt's spec and its arguments. */
+export interface RelayedCall extends Need {
+  kind: "call";
+  id: number;
+  signature: string;
+  part: number;
+  timeoutMs: number | undefined;
+  hasResultToUndo: boolean;
+  /** The work is done by a command or a request, and not on the holder's thread. */
+  isAction: boolean;
+  /** An "alone" attempt shares its holder with no other, and a "once" attempt only with those that run at most once too. */
+  exclusive: "alone" | "once" | undefined;
+}
+
+/** Without a reason, "stop" only takes back an attempt that has not begun. */
+export type FromRelay = RelayedCall | { kind: "stop"; id: number; reason?: string; undoWaitMs?: number };
+
+/** The blob of "emit" is the event's value, and that of "end" is the result. */
+export type ToRelay = { id: number } & (
+  | { kind: "line"; source: LogLine["source"]; text: string; isHead: boolean }
+  | { kind: "emit"; name: string }
+  | { kind: "progress"; progress: TaskProgress }
+  | ({ kind: "end"; madeSets?: string[] } & Omit<AttemptResult, "value">)
+);
+
+/** Each `device` is a value for CUDA_VISIBLE_DEVICES. */
+export type ToHolder =
+  | { kind: "use-gpu"; device: string }
+  | { kind: "set-up"; name: string; device?: string }
+  | { kind: "close"; name: string };
+
+/** The answer to each `ToHolder`. `isFinal` says that another set-up would fail in the same way. */
+export interface HolderReply {
+  ms: number;
+  bytes: number;
+  failure?: { error: Failure; isFinal: boolean };
+}
