@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { Random } from "../../src/planner/random.ts";
 import { withFasterTasks } from "../../src/streams/replanning/advice.ts";
 import { CostTracker } from "../../src/streams/replanning/costs.ts";
+import { hasUncountedKeys } from "../../src/streams/replanning/key-bounds.ts";
 import { proposePlan } from "../../src/streams/replanning/propose.ts";
 import { simulateBounded } from "../../src/streams/replanning/simulate.ts";
 import { TargetAdjuster } from "../../src/streams/replanning/target-adjuster.ts";
@@ -22,6 +23,13 @@ function measure(costsOf, { items = 300, gapMs = 20, tracker, from = 0 } = {}) {
   const variation = tracker.readVariation((from + items) * gapMs, false);
   return { tracker, env: { graph: { tasks, edges }, variation, processors: 5, overhead: 0.002 } };
 }
+
+test("advice waits for the count of keys only if one key would be too slow", () => {
+  const graph = { steps: [{ name: "plain" }, { name: "keyed", keyed: {} }] };
+  const steps = graph.steps.map(({ name }) => [name, { timeMs: 30, waitMs: 0 }]);
+  expect([150, 30, undefined].map((rate) => hasUncountedKeys(graph, { steps }, rate))).toEqual([true, false, false]);
+  expect(hasUncountedKeys(graph, { steps, hottestShares: [["keyed", 0.3]] }, 150)).toBe(false);
+});
 
 describe("a plan for items of unequal cost", () => {
   const slowEvery =

@@ -2,8 +2,17 @@
 // task, but the items of one key still go one at a time. So the hottest key bounds the rate, and with `n` equally busy
 // keys, no more than `n` processors can work on the step.
 import { formatDuration } from "../../values/units.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import type { RateBound } from "./bottleneck.ts";
 import type { StreamCosts } from "./costs.ts";
+
+/** Whether a keyed step whose keys are not counted yet would be too slow for `throughput` if it had only one. */
+export function hasUncountedKeys({ steps }: WorkflowGraph, costs: StreamCosts, throughput = 0): boolean {
+  const counted = new Map(costs.hottestShares);
+  const uncounted = steps.filter(({ keyed, name }) => keyed && !counted.has(name));
+  const atWorst = keyBoundsOf({ ...costs, hottestShares: uncounted.map(({ name }) => [name, 1]) });
+  return atWorst.some(({ rate }) => rate < throughput);
+}
 
 export function keyBoundsOf({ steps, hottestShares = [] }: StreamCosts): RateBound[] {
   const costs = new Map(steps);

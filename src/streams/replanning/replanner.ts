@@ -16,6 +16,7 @@ import type { PlanTarget } from "./choose.ts";
 import { tightestBound, type RateBound } from "./bottleneck.ts";
 import type { SharedLoad } from "./shared-bounds.ts";
 import { costGraph, drift } from "./costs.ts";
+import { hasUncountedKeys, keyBoundsOf } from "./key-bounds.ts";
 import { sharesOf, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
 
 /** The inputs of the planner. */
@@ -29,6 +30,9 @@ interface ReplanInputs {
   /** How much longer than the mean the slow items take, as a factor. */
   stretch: number;
   load: SharedLoad | undefined;
+  /** The rate that the busiest keys allow, and whether keys that are not counted yet may allow too little. */
+  keyRate: number;
+  hasUncountedKeys: boolean;
 }
 
 /** The last plan that was made. */
@@ -178,8 +182,12 @@ export class Replanner {
     const linkDelaysMs = hosts.flatMap(({ linkCost }) =>
       linkCost ? [linkCost.fixedMs + measurements.itemBytes * linkCost.msPerByte] : [],
     );
-    const { variation, load } = measurements;
-    return { baseCosts, target, hosts, linkDelaysMs, stretch: variation?.stretch ?? 1, load };
+    const { variation, load, costs } = measurements;
+    const keys = {
+      keyRate: tightestBound(keyBoundsOf(costs))?.rate ?? Infinity,
+      hasUncountedKeys: hasUncountedKeys(this.#graph, costs, this.#objective.throughput),
+    };
+    return { baseCosts, target, hosts, linkDelaysMs, stretch: variation?.stretch ?? 1, load, ...keys };
   }
 
   /** A reason to look for a better plan that is not urgent. */
@@ -189,6 +197,10 @@ export class Replanner {
     if (ratios.some((ratio) => differs(ratio, 1, linkChangeRatio))) return "the speed of its network links has changed";
     const hasPaused = now - chosen.at > this.#pauseMs;
     if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && hasPaused) return "its tasks' costs have changed";
+    if (chosen.hasUncountedKeys && !inputs.hasUncountedKeys) return "its keys have been counted";
+    const neededRate = Math.max(this.#objective.throughput ?? 0, chosen.proposal.own.rate);
+    const [keyRate, keyRateBefore] = [Math.min(inputs.keyRate, neededRate), Math.min(chosen.keyRate, neededRate)];
+    if (hasPaused && differs(keyRate, keyRateBefore, changeRatio)) return "the share of its busiest key has changed";
     // The first sign of slow items does not wait for the pause, since the plan may be missing its latency.
     if (differs(inputs.stretch, chosen.stretch, hasPaused ? changeRatio : 2))
       return "the share or the cost of its slow items has changed";
