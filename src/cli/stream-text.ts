@@ -92,12 +92,13 @@ export function streamReasons(stream: StreamSummary): string[] {
 }
 
 /** For `flyball why`. A late item holds nothing up, but a window's value lacks it. */
-export function lateItemsReasons({ items: { late } }: StreamSummary): string[] {
+export function lateItemsReasons({ items: { late }, lastLate }: StreamSummary): string[] {
+  const last = lastLate ? ` The last was ${lastLate}.` : "";
   const advice =
-    "A window closes at its key's first later item, or after `idle`, so send each key's items in the order of their times";
+    "A window closes at its key's first later item, or after `idle`, so send each key's items in the order of their times. The result of such an item has the field `late`";
   return late > 0
     ? [
-        `${plural(late, "item")} came too late for a window that had closed, and no window has ${late === 1 ? "it" : "them"}. ${advice}`,
+        `${plural(late, "item")} came too late for a window that had closed, and no window has ${late === 1 ? "it" : "them"}.${last} ${advice}`,
       ]
     : [];
 }

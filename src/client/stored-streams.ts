@@ -56,6 +56,8 @@ export interface StreamSummary extends CodeDigests {
   unmet?: string;
   /** The reason why the stream makes no progress, if it is stuck. */
   waiting?: string;
+  /** Describes the last item that came too late for a window since the stream was last started or resumed. */
+  lastLate?: string;
   /** By task: the hits and misses of the cache since the stream was last started or resumed. */
   cache?: Record<string, CacheCounts>;
   createdAt: Date;
@@ -114,6 +116,7 @@ export function summarizeStream(
     predicted: plan && { throughput: plan.throughput, latency: plan.latency },
     measured: report?.measured,
     unmet: report?.unmet,
+    lastLate: report?.lastLate,
     cache: report?.cache,
     waiting: currentReport?.waiting,
     createdAt: new Date(record.createdAt),

@@ -27,11 +27,23 @@ export interface ClosingItem {
 /** A window that an item has closed before it failed. `window` is the step's name, and the rest is what the step yielded. */
 type NamedWindow = ClosedWindow & { window: string };
 
+/** A window step for which an item came too late. For this key, the step takes no time before `cutoff`. */
+interface MissedWindow {
+  window: string;
+  key?: string | number;
+  cutoff: ClosedWindow["start"];
+}
+
 /**
  * `position` is that of a failed item in a source with positions, since the item's input is not kept. For a closing
  * item, `item` is the number of the input before it. Only a failed item has `closedWindows`.
  */
-export type StreamResult<O> = { item: number; closing?: ClosingItem; closedWindows?: NamedWindow[] } & (
+export type StreamResult<O> = {
+  item: number;
+  closing?: ClosingItem;
+  late?: MissedWindow[];
+  closedWindows?: NamedWindow[];
+} & (
   | { output: O; error?: undefined; skipped?: undefined; dropped?: undefined; position?: undefined }
   | { output?: undefined; error: ItemError; skipped?: undefined; dropped?: true; position?: unknown }
   // A skipped item has no output. With `never`, a workflow that has no filter needs no check for `skipped`.
@@ -51,13 +63,16 @@ function* present<E>(
   toError: (item: number, failure: TaskFailure) => E,
 ): Generator<Partial<Omit<StreamResult<unknown>, "error">> & { item: number; error?: E }> {
   const { item } = result;
-  const closing = result.closing && { closing: describeClosing(result.closing) };
-  if ("value" in result) yield { item, ...closing, output: decode(result.value) };
-  else if ("skipped" in result) yield { item, ...closing, skipped: true };
+  // A closing item is never late.
+  const marks = result.closing
+    ? { closing: describeClosing(result.closing) }
+    : result.late && { late: decode(result.late) as MissedWindow[] };
+  if ("value" in result) yield { item, ...marks, output: decode(result.value) };
+  else if ("skipped" in result) yield { item, ...marks, skipped: true };
   else if ("failure" in result)
     yield {
       item,
-      ...closing,
+      ...marks,
       error: toError(item, result.failure),
       ...(result.position && { position: decode(result.position) }),
       ...(result.closedWindows && { closedWindows: decode(result.closedWindows) as NamedWindow[] }),

@@ -25,11 +25,14 @@ interface Header {
   form: "number" | "date" | "text";
 }
 
+/** Where an item stands against its key's time. One that is "behind" would be late, but a filter has rejected it anyway. */
+export type Lateness = "on-time" | "late" | "behind";
+
 export interface WindowStep {
   /** The value to fold the item into. It is undefined if the item is not folded. */
   value: Encoded | undefined;
   /** Takes the folded value, if there is one. `closed` is the step's output. */
-  finish(folded?: Encoded): { state: Encoded; closed: unknown[]; isOpen: boolean; isLate: boolean };
+  finish(folded?: Encoded): { state: Encoded; closed: unknown[]; isOpen: boolean; lateness: Lateness };
 }
 
 /** `state` is empty for a key that has none yet. Throws if the item's time is not a time. */
@@ -42,8 +45,10 @@ export function stepWindow(
   const before = head && (decode(head) as Header);
   const { start, form } =
     kind === "closing" ? { start: before!.start + sizeMs, form: before!.form } : windowOf(time, sizeMs, name);
-  if (before && start < before.start)
-    return { value: undefined, finish: () => ({ state, closed: [], isOpen: before.isOpen, isLate: kind === "value" }) };
+  if (before && start < before.start) {
+    const lateness = kind === "value" ? "late" : "behind";
+    return { value: undefined, finish: () => ({ state, closed: [], isOpen: before.isOpen, lateness }) };
+  }
 
   const continues = !!before?.isOpen && start === before.start;
   return {
@@ -52,7 +57,7 @@ export function stepWindow(
       const isOpen = continues || !!folded;
       const closed = before?.isOpen && !continues ? [{ key, ...boundsOf(before, sizeMs), value: decode(held) }] : [];
       const header = encode({ start, isOpen, form } satisfies Header);
-      return { state: encodeList(isOpen ? [header, folded ?? held] : [header]), closed, isOpen, isLate: false };
+      return { state: encodeList(isOpen ? [header, folded ?? held] : [header]), closed, isOpen, lateness: "on-time" };
     },
   };
 }
@@ -67,6 +72,11 @@ export function closedBetween(
   const [earlier, later] = [head!, elementsOf(after)[0]!].map((header) => decode(header) as Header) as [Header, Header];
   if (!earlier.isOpen || later.start === earlier.start) return undefined;
   return { ...boundsOf(earlier, sizeMs), value: decode(held!) };
+}
+
+/** The time before which the key's items are late, in the form of the items' times. */
+export function cutoffOf(state: Encoded): unknown {
+  return boundsOf(decode(elementsOf(state)[0]!) as Header, 0).start;
 }
 
 const isoTime = /^\d{4}-\d\d-\d\d(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/;

@@ -103,6 +103,8 @@ export interface StreamReport {
   unmet?: string;
   /** The reason for the wait, if the stream makes no progress. */
   waiting?: string;
+  /** Describes the last item that came too late for a window since the stream was last started or resumed. */
+  lastLate?: string;
   source?: SourceReport;
   /** By the name of each step with `cache`. */
   cache?: Record<string, CacheCounts>;

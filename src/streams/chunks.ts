@@ -31,15 +31,28 @@ export function inputChunks(first: number, inputs: readonly Encoded[]): StreamCh
 /**
  * A result that has no value: a failure, the number of consecutive items that a live stream dropped, or a skip. The
  * windows that a failed item has closed are an encoded value in Base64.
+ * A late item has an entry even if it has a value, with `false` and the windows that it has missed, also in Base64.
  */
-type NonValue = [index: number, nonValue: TaskFailure | number | "skipped", closedWindows?: string];
+type NonValue = [
+  index: number,
+  nonValue: TaskFailure | number | "skipped" | false,
+  closedWindows?: string,
+  late?: string,
+];
+
+function nonValueOf(result: ItemResult): NonValue[1] {
+  if ("value" in result) return false;
+  return "failure" in result ? result.failure : "dropped" in result ? result.dropped : "skipped";
+}
 
 export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
   return sliceByBytes(results, resultBytes).map((slice) => {
     const nonValues: NonValue[] = [];
     const values = slice.map((result, index) => {
+      if ("value" in result && !result.late) return result.value;
+      nonValues.push([index, nonValueOf(result)]);
+      if (result.late) nonValues.at(-1)![3] = result.late.toString("base64");
       if ("value" in result) return result.value;
-      nonValues.push([index, "failure" in result ? result.failure : "dropped" in result ? result.dropped : "skipped"]);
       if ("failure" in result && result.closedWindows) nonValues.at(-1)![2] = result.closedWindows.toString("base64");
       // In the place of its value, a failure has its position in the source.
       return ("failure" in result && result.position) || UNDEFINED;
@@ -57,7 +70,7 @@ export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
   let next = first;
   return values.map((value, index) => {
     const item = next;
-    const [, nonValue, closedWindows] = nonValues.get(index) ?? [];
+    const [, nonValue, closedWindows, late] = nonValues.get(index) ?? [];
     const result: ItemResult = !nonValue
       ? { item, value }
       : typeof nonValue === "number"
@@ -66,6 +79,7 @@ export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
           ? { item, skipped: true }
           : { item, failure: nonValue, ...(!value.equals(UNDEFINED) && { position: value }) };
     if (closedWindows && "failure" in result) result.closedWindows = Buffer.from(closedWindows, "base64");
+    if (late) result.late = Buffer.from(late, "base64");
     next += itemsIn(result);
     return result;
   });

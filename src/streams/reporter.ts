@@ -10,6 +10,7 @@ import type { HoldUp } from "./core/hold-up.ts";
 import type { CoreSnapshot } from "./core/snapshot.ts";
 import { diagnose } from "./diagnosis.ts";
 import type { LoadMeter } from "./load-meter.ts";
+import { describeLateItem } from "./late-items.ts";
 import { isLatencyMissed, type StreamMeter } from "./meter.ts";
 import { describeWithRemedy, type Bottleneck } from "./replanning/bottleneck.ts";
 import type { Replanner } from "./replanning/replanner.ts";
@@ -133,6 +134,7 @@ export class StreamReporter {
         stream.cacheWaitReason ??
         this.grantWait?.reason ??
         this.#describeStraggler(stream, usualMs),
+      lastLate: stream.lastLate && describeLateItem(stream.lastLate),
       source: stream.sourceReport,
       cache: stream.cacheReport,
     };
@@ -192,7 +194,9 @@ export class StreamReporter {
       judged.items >= refutingItems &&
       judged.late <= 0.05 * judged.items &&
       !this.#meter.missedLatency(0);
-    const predicted = isRefuted ? undefined : unmet?.text;
+    // Until the keys are counted, the planner takes it that there are enough of them, and its advice may be false.
+    const isEarly = this.#replanner.chosen?.hasUncountedKeys && !this.#isFinished;
+    const predicted = isRefuted || isEarly ? undefined : unmet?.text;
     if (!this.#shortfall?.isLasting) return predicted;
     return predicted ? `${this.#shortfall.text}. Even without that, it ${predicted}` : this.#shortfall.text;
   }

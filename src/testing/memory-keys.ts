@@ -16,6 +16,14 @@ export class MemoryKeys implements Pick<StreamKeyStore, "load" | "findOpen"> {
     return Promise.resolve(this.#values.get(step) ?? new Map<string, KeyValue>());
   }
 
+  /** The earliest time after `afterMs` at which a key with an open window had its last item, or else Infinity. */
+  nextOpenSeenMs(step: string, afterMs: number): number {
+    let nextMs = Infinity;
+    for (const { isOpen, seenMs } of this.#values.get(step)?.values() ?? [])
+      if (isOpen && seenMs > afterMs) nextMs = Math.min(nextMs, seenMs);
+    return nextMs;
+  }
+
   findOpen(
     _stream: number,
     step: string,

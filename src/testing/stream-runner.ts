@@ -51,11 +51,19 @@ export class StreamRunner {
     return this.#settle();
   }
 
-  /** Lets time pass in which the source has no input. */
-  pause(ms: number): Promise<void> {
-    if (this.#state.keyed) this.#state.keyed.idleMs += ms;
-    for (const keyedStep of this.#state.keyed?.steps ?? []) keyedStep.searchedMs = -Infinity;
-    return this.#settle();
+  /** Lets time pass in which the source has no input. Each window closes at its own time, from which `expire` counts. */
+  async pause(ms: number): Promise<void> {
+    const { keyed } = this.#state;
+    if (!keyed) return;
+    const endMs = keyed.idleMs + ms;
+    do {
+      const dueMs = keyed.steps.map(({ name, idleMs }) =>
+        idleMs ? idleMs + this.#keys.nextOpenSeenMs(name, keyed.idleMs - idleMs) : Infinity,
+      );
+      keyed.idleMs = Math.min(endMs, ...dueMs);
+      for (const keyedStep of keyed.steps) keyedStep.searchedMs = -Infinity;
+      await this.#settle();
+    } while (keyed.idleMs < endMs);
   }
 
   end(): Promise<void> {

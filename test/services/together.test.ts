@@ -62,7 +62,8 @@ function plainLoop(results) {
     const { key, at } = eventOf(++n);
     const total = (totals[key] = (totals[key] ?? 0) + n);
     const start = at - (at % 8);
-    if (start < windows[key]?.start) return { item: n, output: [] };
+    const late = total % 7 !== 0 ? [{ window: "sums", key, cutoff: windows[key]?.start }] : undefined;
+    if (start < windows[key]?.start) return { item: n, output: [], late };
     const output = start > windows[key]?.start ? close(key) : [];
     if (start !== windows[key]?.start) windows[key] = { start };
     if (total % 7 !== 0) windows[key].sum = (windows[key].sum ?? 0) + 10 * total;

@@ -69,6 +69,7 @@ describeStores("keyed scans and windows", (store) => {
     expect(jsonLines((await user.cli(["results", "s"])).stdout)).toEqual(results);
     expect((await user.cli(["show", "s"])).stdout).toContain("60 items, 1 late");
     expect((await user.cli(["why", "s"])).stdout).toContain("1 item came too late");
+    expect(results.filter(({ late }) => late)).toMatchObject([{ late: [{ window: "sums", key: "b" }] }]);
   });
 
   test("keep each of more keys than memory holds, also through a resume", slow, async () => {
@@ -106,6 +107,27 @@ test("other keys go on while one is stuck, and keys that wait overlap within one
   user.release("task");
   user.release("scan");
   expect((await results).slice(-3)).toEqual(range(3).map((key) => range(30).map((turn) => 3 * turn + key)));
+});
+
+test("a key that is busy with late items is closed and expires, and its late results are stored", slow, async () => {
+  const user = project(`export default workflow("future", (flow, at) =>
+    flow.window("n", {}, 0, (n) => n + 1, { key: at.get(0), time: at.get(1), size: 10, idle: "50ms", expire: "50ms" }));`);
+  const engine = await user.open({ slots: 1 });
+  const results = [];
+  async function* source(_after, ctx) {
+    ctx.setCaughtUp(true);
+    yield { value: ["a", 4e12], position: 0 };
+    for (let position = 1; !results.some(({ item, late, closing }) => item > 0 && !late && !closing); position++) {
+      yield { value: ["a", 5], position };
+      await new Promise((resolve) => setTimeout(resolve, 1));
+    }
+  }
+  for await (const result of engine.stream("future", source, { id: "s" })) results.push(result);
+  expect(results.flatMap(({ output }) => output.map(({ start }) => start))).toEqual([4e12, 0]);
+  const stored = [];
+  for await (const result of engine.results("s")) stored.push(result);
+  expect(stored).toEqual(results);
+  expect((await user.cli(["why", "s"])).stdout).toMatch(/"n" takes no time before 40+10? for the key "a"/);
 });
 
 test("idle counts only while the source is caught up", slow, async () => {

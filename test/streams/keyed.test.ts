@@ -117,6 +117,32 @@ test("idle closes the windows of silent keys, whose items are then late until th
   ]);
 });
 
+test("in a long silence a window closes after idle, and its key expires from then on", async () => {
+  const a = (n) => ({ key: "a", at: 5, n });
+  const lastAfter = async (ms) =>
+    (await testStream(collecting({ idle: 500, expire: "1s" }), [a(1), silence(ms), a(2)])).at(-1);
+  expect(await lastAfter(1499)).toEqual({ item: 1, output: [], late: [{ window: "all", key: "a", cutoff: 10 }] });
+  expect((await lastAfter(1500)).output).toEqual(closed("a", 0, [2]));
+});
+
+test("late items are marked, and do not keep a time far in the future from expiring", async () => {
+  const later = [1, undefined, 3, undefined, 5, 6].flatMap((n) => [silence(350), { key: "a", at: 5, n }]);
+  const results = await testStream(collecting({ idle: 500, expire: "1s" }), [{ key: "a", at: 4e12, n: 0 }, ...later]);
+  expect(results.flatMap(({ item, late = [] }) => late.map(({ cutoff }) => [item, cutoff]))).toEqual([
+    [1, 4e12],
+    [3, 4e12 + 10],
+  ]);
+  expect(outputs(results).flat()).toEqual([...closed("a", 4e12, [0]), ...closed("a", 0, [5, 6])]);
+});
+
+test("a filter that gives a window its time keeps a wrong time out", async () => {
+  const flow = workflow("sane", (flow, at) => {
+    const sane = flow.filter("sane", at, (at) => at < 100);
+    return flow.window("n", {}, 0, (n) => n + 1, { time: sane, size: 10 });
+  });
+  expect(outputs(await testStream(flow, [1, 4e12, 2]))).toEqual([[], "skipped", [], closed(undefined, 0, 2)]);
+});
+
 test("for a closing item only the window's dependents run, with its key and with an id of their own", async () => {
   const ran = [];
   const flow = collecting({}, (flow, windows, event) => {

@@ -56,6 +56,7 @@ export const ApiStreamSummary = z
       .describe('Why the objective is not met and what would meet it, as a sentence without its subject, "the stream"'),
     // The reason why the stream makes no progress, if it is stuck.
     waiting: z.string().optional(),
+    lastLate: z.string().optional().describe("The last item that came too late for a window, with its window and key"),
     cache: z
       .record(z.string(), z.object({ reused: z.int(), missed: z.int(), missReason: z.string().optional() }))
       .optional()
@@ -83,6 +84,10 @@ const ApiStreamResult = z
     error: z.looseObject({ task: z.string(), name: z.string(), message: z.string() }).optional(),
     dropped: z.literal(true).optional(),
     position: z.unknown().optional().describe("For a failed item: its position in the source"),
+    late: z
+      .array(z.object({ window: z.string(), key: z.union([z.string(), z.number()]).optional(), cutoff: z.unknown() }))
+      .optional()
+      .describe("The windows for which the item came too late. Each takes no time before its `cutoff`"),
     closedWindows: z
       .array(z.looseObject({ window: z.string(), key: z.union([z.string(), z.number()]).optional() }))
       .optional()

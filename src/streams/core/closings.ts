@@ -86,7 +86,9 @@ export function addClosings(
   keyed.placedCount = 0;
   for (const { key, seenMs } of found) {
     const record = step.records.get(key);
-    if (record && (record.turns.length > 0 || (record.stored && record.stored.seenMs !== seenMs))) continue;
+    // Late items do not keep a window open, so a key that gets only those is closed although it is busy.
+    if (record && record.turns.length > 0 && !record.isBehind) continue;
+    if (record?.stored && record.stored.seenMs !== seenMs) continue;
     const closing = { id: keyed.nextClosingId++, position: owner.source.nextItem, step: name, key, seenMs };
     keyed.unplaced.push(closing);
     keyed.unstored.push(closing);

@@ -12,8 +12,9 @@ import type { Turn } from "./keyed-state.ts";
 /**
  * The result of one item, or of consecutive items that a live stream dropped. For a closing item, `item` is the input
  * before it. `closedWindows` is the list of the windows that a failed item has closed.
+ * `late` is the list of the windows for which the item came too late.
  */
-export type ItemResult = { item: number; closing?: Closing } & (
+export type ItemResult = { item: number; closing?: Closing; late?: Encoded } & (
   | { value: Encoded }
   | { failure: TaskFailure; position?: Encoded; closedWindows?: Encoded }
   | { skipped: true }

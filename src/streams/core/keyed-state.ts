@@ -1,6 +1,7 @@
 // The part of the stream owner's state that serves keyed scans and windows. turns.ts, key-cache.ts and closings.ts
 // maintain it. Times whose names end in `Ms` are on the idle clock, which runs only while the source is caught up.
 import type { Closing, KeyValue } from "../../store/stream-keys.ts";
+import type { Encoded } from "../../values/codec.ts";
 import type { Path } from "../../values/path.ts";
 import { closingRolesOf, type ClosingRole } from "../../workflow/closing-steps.ts";
 import type { KeyedSettings, WorkflowGraph } from "../../workflow/graph.ts";
@@ -44,6 +45,8 @@ export interface KeyRecord {
   /** The processor of the key's last turn, and the layout under which it keeps the latest state, or 0 if it does not. */
   holder: ProcessorState | undefined;
   holderLayout: number;
+  /** Whether the key's last turn was behind its window's time. */
+  isBehind?: boolean;
 }
 
 export interface KeyedStep extends KeyedSettings {
@@ -87,6 +90,8 @@ export interface KeyedState {
   /** How many of the open closing items have been queued. */
   placedCount: number;
   isSearching: boolean;
+  /** The last late item that this owner has committed, with the windows that it missed. */
+  lastLate?: { item: number; late: Encoded };
   /** At the end of the input: how many of `steps` are known to have no open window. */
   emptiedSteps: number;
   /** The idle clock, and the time at which it was last advanced. */

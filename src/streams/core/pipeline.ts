@@ -18,7 +18,7 @@ import { countBytes, freeValues, passOn, recordBrokenLink, sendRoutes } from "./
 import { send, type ItemPass, type OwnerState, type ProcessorState } from "./state.ts";
 import { recordFinishedItem } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
-import { beginTurns, cancelTurns, closedWindowsOf, usualProcessorOf } from "./turns.ts";
+import { beginTurns, cancelTurns, closedWindowsOf, missedWindowsOf, usualProcessorOf } from "./turns.ts";
 
 /** Sends a new item, or the first of the restart queue, through the current layout. */
 export function startItem(owner: OwnerState, entry: ItemEntry): void {
@@ -153,6 +153,8 @@ function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, pas
   moveTo("item", entry, "finished");
   const closedWindows = "failure" in result && closedWindowsOf(entry);
   if (closedWindows) result.closedWindows = closedWindows;
+  const late = missedWindowsOf(entry);
+  if (late) result.late = late;
   entry.result = entry.closing ? { ...result, item: entry.closing.position - 1, closing: entry.closing } : result;
   owner.pipeline.bytes += heldBytesOf(entry);
   recordFinishedItem(owner, entry.input.length + passBytes);

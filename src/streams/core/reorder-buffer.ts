@@ -92,7 +92,10 @@ export function commit(owner: OwnerState, hasReport: boolean): void {
     // The input of a failed item is not kept, so its position says where to find it.
     if ("failure" in result && entry.position) result.position = Buffer.from(entry.position);
     if ("skipped" in result && !entry.closing) counts.skipped++;
-    if (entry.turns?.some(({ isLate }) => isLate)) counts.late++;
+    if (result.late) {
+      counts.late++;
+      owner.keyed!.lastLate = { item: result.item, late: result.late };
+    }
     if ("dropped" in result) counts.dropped += result.dropped;
     for (const [step, state] of entry.scanStates ?? []) scanStates.set(graph.steps[step]!.name, state);
   }

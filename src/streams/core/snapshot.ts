@@ -36,6 +36,7 @@ export function snapshotOf(owner: OwnerState) {
     hottestShares: (owner.keyed?.steps ?? []).flatMap(({ name, hottestShare }): [string, number][] =>
       hottestShare ? [[name, hottestShare]] : [],
     ),
+    lastLate: owner.keyed?.lastLate,
     hasCommitFailed: buffer.hasFailed,
     commitSentAt: buffer.pending ? buffer.sentAt : Infinity,
     /** What keeps the next item from being admitted, if that is not the processors or the plan's pace. */

@@ -5,7 +5,7 @@
 // turn, also under a new plan. While a key is busy, its turns are queued in one processor, which keeps the state and
 // needs no message between them. An item whose own processor is another one then goes there as a guest, for that step.
 // Keys are not hashed to processors, so even two keys keep two processors busy.
-import { closedBetween } from "../../policy/window.ts";
+import { closedBetween, cutoffOf, type Lateness } from "../../policy/window.ts";
 import { encode, peekAt, type Encoded } from "../../values/codec.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { fromKey, SINGLE_KEY, toKey } from "../../workflow/keyed.ts";
@@ -104,8 +104,7 @@ export function onTurnMessage(owner: OwnerState, from: ProcessorState, message: 
     case "turn-state":
       countBytes(owner, pass, payload.length);
       if (turn.step.sizeMs) turn.before = turn.record!.latest?.state;
-      turn.record!.latest = turn.result = { state: payload, seenMs: turn.atMs, isOpen: message[3] };
-      turn.isLate = message[4];
+      recordState(turn, payload, message[3], message[4]);
       endTurn(owner, turn);
       break;
     case "turn-passed":
@@ -115,11 +114,34 @@ export function onTurnMessage(owner: OwnerState, from: ProcessorState, message: 
   else orderTurns(owner, turn.step);
 }
 
+/**
+ * An item that is behind its key's time does not count as activity of the key. Otherwise, after one item with a time far
+ * in the future, the key's later items would keep `idle` and `expire` from ever putting that right.
+ */
+function recordState(turn: Turn, state: Encoded, isOpen: boolean, lateness: Lateness): void {
+  const record = turn.record!;
+  record.isBehind = lateness !== "on-time";
+  record.latest = turn.result = { state, seenMs: record.isBehind ? record.latest!.seenMs : turn.atMs, isOpen };
+  turn.isLate = lateness === "late";
+}
+
+function nameWindow({ step, key }: Turn): { window: string; key?: string | number } {
+  return { window: step.name, ...(key !== SINGLE_KEY && { key: fromKey(key!) }) };
+}
+
+/** The list of the windows for which a finished item came too late, or undefined if there are none. */
+export function missedWindowsOf({ turns }: ItemEntry): Encoded | undefined {
+  if (!turns?.some(({ isLate }) => isLate)) return undefined;
+  const missed = turns.filter(({ isLate }) => isLate);
+  return encode(missed.map((turn) => ({ ...nameWindow(turn), cutoff: cutoffOf(turn.result!.state) })));
+}
+
 /** The list of the windows that a finished item has closed, or undefined if it has closed none. */
 export function closedWindowsOf({ turns = [] }: ItemEntry): Encoded | undefined {
-  const windows = turns.flatMap(({ step, key, before, result }) => {
+  const windows = turns.flatMap((turn) => {
+    const { step, before, result } = turn;
     const closed = before && closedBetween(step.sizeMs!, before, result!.state);
-    return closed ? { window: step.name, ...(key !== SINGLE_KEY && { key: fromKey(key!) }), ...closed } : [];
+    return closed ? { ...nameWindow(turn), ...closed } : [];
   });
   return windows.length > 0 ? encode(windows) : undefined;
 }

@@ -1,6 +1,6 @@
 // A processor's side of keyed scans and windows. It asks the owner for each task's turn, and runs the turns of one key
 // one after another. task-tracker.ts calls it. ../transport/turn-messages.ts describes the messages.
-import type { WindowItem } from "../../policy/window.ts";
+import type { Lateness, WindowItem } from "../../policy/window.ts";
 import { decode, elementsOf, encode, peekAt, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
@@ -198,11 +198,11 @@ export class KeyedSteps {
   takeState(group: TaskGroup, result: Encoded): Encoded {
     const { item, planned, turn } = group;
     const [state, output, flags] = elementsOf(result) as [Encoded, Encoded, Encoded?];
-    const [isOpen, isLate] = flags ? (decode(flags) as [boolean, boolean]) : [false, false];
+    const [isOpen, lateness] = flags ? (decode(flags) as [boolean, Lateness]) : [false, "on-time" as const];
     turn!.queue!.state = state;
     turn!.hasEnded = true;
     group.ownerBytes += state.length;
-    this.#tracker.send(["turn-state", item.number, planned.step, isOpen, isLate], state);
+    this.#tracker.send(["turn-state", item.number, planned.step, isOpen, lateness], state);
     return output;
   }
 

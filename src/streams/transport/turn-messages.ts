@@ -1,6 +1,7 @@
 // The messages with which a stream's owner orders the tasks of keyed scans and windows. A turn is one item's use of one
 // key's state. The item's own processor, its home, asks for the turn. The owner gives the turn to the home, or to
 // another replica of the same cluster, which then holds the item as a guest. core/turns.ts explains the choice.
+import type { Lateness } from "../../policy/window.ts";
 
 /** A closing item as a processor knows it: its id, and the window and the key that it closes. */
 export interface ClosingInfo {
@@ -44,7 +45,7 @@ export type TurnToOwner =
   /** The step is ready. Blob: its arguments, unless the place is "home". */
   | [kind: "turn-request", item: number, step: number, key: string, place: TurnPlace]
   /** The task has left a new state, which is the blob. */
-  | [kind: "turn-state", item: number, step: number, isOpen: boolean, isLate: boolean]
+  | [kind: "turn-state", item: number, step: number, isOpen: boolean, lateness: Lateness]
   /** The step has ended without changing the state, whether or not it had asked for a turn. */
   | [kind: "turn-passed", item: number, step: number]
   /** From a guest, for the item's home. Blob: the step's value. */

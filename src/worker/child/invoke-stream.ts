@@ -25,7 +25,7 @@ export function callFilter({ args }: TaskCall, ctx: Context, fn: TaskFunction): 
 }
 
 /**
- * The value is the list of the new state, the output, and `[isOpen, isLate]`. In `args`, the state and a `WindowItem`
+ * The value is the list of the new state, the output, and `[isOpen, lateness]`. In `args`, the state and a `WindowItem`
  * come after the step's needs.
  */
 export function callWindow(call: TaskCall, ctx: Context, fn: TaskFunction): Result {
@@ -33,8 +33,8 @@ export function callWindow(call: TaskCall, ctx: Context, fn: TaskFunction): Resu
   const window = { name, sizeMs: keyed!.sizeMs!, initial: call.code.initial! };
   const step = stepWindow(window, call.args[needs.length]!, decode(call.args[needs.length + 1]!) as WindowItem);
   return whenReturned(step.value && fn(decode(step.value), decodeNeeds(call), ctx), (folded) => {
-    const { state, closed, isOpen, isLate } = step.finish(step.value && encode(folded, `the value of "${name}"`));
-    return encodeList([state, encode(closed, `the result of "${name}"`), encode([isOpen, isLate])]);
+    const { state, closed, isOpen, lateness } = step.finish(step.value && encode(folded, `the value of "${name}"`));
+    return encodeList([state, encode(closed, `the result of "${name}"`), encode([isOpen, lateness])]);
   });
 }
 
