@@ -44,8 +44,8 @@ export class EngineStarts {
 
   async start(workflow: Target, input: unknown, options: StartOptions): Promise<StartedRun> {
     const { id, ...runOptions } = checkStartOptions(options, "start");
-    const [started] = await this.#run("start", options, runOptions, async () => {
-      const buildRun = await this.#runBuilder(workflow, runOptions);
+    const [started] = await this.#run("start", options, runOptions, async (tx) => {
+      const buildRun = await this.#runBuilder(workflow, runOptions, tx);
       return [await buildRun(id, input, "the input")];
     });
     return started!;
@@ -55,7 +55,7 @@ export class EngineStarts {
     const { id, ...runOptions } = checkStartOptions(options, "startMany", true);
     if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw badValue("the inputs", "a list", inputs);
     return this.#run("startMany", options, runOptions, async (tx) => {
-      const buildRun = await this.#runBuilder(workflow, { ...runOptions, isInGroup: true });
+      const buildRun = await this.#runBuilder(workflow, { ...runOptions, isInGroup: true }, tx);
       const runs: NewRun[] = [];
       for (const input of inputs) runs.push(await buildRun(itemId(id, runs.length), input, `input ${runs.length}`));
       if (options.id !== undefined) await this.starter.checkExisting(runs, tx);
@@ -92,7 +92,7 @@ export class EngineStarts {
     });
   }
 
-  async #runBuilder(workflow: Target, options: RunOptions): Promise<RunBuilder> {
+  async #runBuilder(workflow: Target, options: RunOptions, tx: CallerTransaction | undefined): Promise<RunBuilder> {
     const definition = typeof workflow === "string" ? undefined : workflow;
     // The graphs are stored outside any caller's transaction, where they would block other starts of the workflow.
     if (definition) await this.#store.runs.saveGraphs(familyOf(definition));
@@ -104,9 +104,9 @@ export class EngineStarts {
     const trace = await activeTraceparent();
     return async (id, input, what) => {
       let given = encode(input, what);
-      if (hasFiles(given)) ({ encoded: given, value: input } = await storeCallerFiles(this.#store, given));
+      if (hasFiles(given)) ({ encoded: given, value: input } = await storeCallerFiles(this.#store, given, tx));
       if (!schema && description) prevalidate(description, input, what);
-      const checked = schema && (await encodeWithFiles(this.#store, await validate(schema, input, what), what));
+      const checked = schema && (await encodeWithFiles(this.#store, await validate(schema, input, what), what, tx));
       const run = newRun(id, SHARED_POOL, target, given, checked);
       return Object.assign(run, options, { trace });
     };

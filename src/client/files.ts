@@ -1,6 +1,7 @@
 // Gives the client's commands and queries the files that belong to their store, and decodes values that may hold some.
 import { filesPlace, openFiles, type FilesPlace, type FileStore } from "../files/file-store.ts";
 import { storeInputFiles, withLocalFiles, withLocations } from "../files/values.ts";
+import type { CallerTransaction } from "../store/driver.ts";
 import type { Store } from "../store/store.ts";
 import { decode, encode, hasFiles, type Encoded } from "../values/codec.ts";
 
@@ -28,14 +29,29 @@ export function decodeForCaller(store: Store, value: Encoded): unknown {
   return hasFiles(value) ? withLocalFiles(filesOf(store), value).then(decode) : decodeForView(store, value);
 }
 
+/** `tx` is the transaction in which the value will be stored, if it is the caller's. */
+async function takeFiles(store: Store, encoded: Encoded, tx: CallerTransaction | undefined): Promise<Encoded> {
+  await tx?.holdFiles();
+  return storeInputFiles(filesOf(store), encoded);
+}
+
 /** Stores the files of a caller's value. `value` is then what a schema should see, in which they have sizes and digests. */
-export async function storeCallerFiles(store: Store, encoded: Encoded): Promise<{ encoded: Encoded; value: unknown }> {
-  const stored = await storeInputFiles(filesOf(store), encoded);
+export async function storeCallerFiles(
+  store: Store,
+  encoded: Encoded,
+  tx?: CallerTransaction,
+): Promise<{ encoded: Encoded; value: unknown }> {
+  const stored = await takeFiles(store, encoded, tx);
   return { encoded: stored, value: await decodeForCaller(store, stored) };
 }
 
 /** Encodes a caller's value, with its files stored. */
-export function encodeWithFiles(store: Store, value: unknown, what: string): Encoded | Promise<Encoded> {
+export function encodeWithFiles(
+  store: Store,
+  value: unknown,
+  what: string,
+  tx?: CallerTransaction,
+): Encoded | Promise<Encoded> {
   const encoded = encode(value, what);
-  return hasFiles(encoded) ? storeInputFiles(filesOf(store), encoded) : encoded;
+  return hasFiles(encoded) ? takeFiles(store, encoded, tx) : encoded;
 }

@@ -68,7 +68,6 @@ export async function freeFiles(
   await fileReferences.forget(gone);
   for (const { set, startedAt, abort } of uploads)
     if (startedAt <= deletableUntil(set, undefined, facts)) await abort();
-  if (!onlyNew) await files.removeDeadViews();
   return { bytes, searchMs };
 }
 
@@ -96,5 +95,7 @@ async function readFacts(store: Store): Promise<SweepFacts> {
   // A stream keeps its items while its node gets a new lease, so its files may be older than any lease.
   const streamsSince = (await store.fileReferences.oldestUnfinishedStream(exited.map(({ id }) => id))) ?? Infinity;
   const joins = members.filter((member) => !exited.includes(member)).map(({ joinedAt }) => joinedAt);
-  return { storeId: store.id, now, workSince: Math.min(streamsSince, ...joins) };
+  // A transaction that ends after this is read has its rows found by the search, or has none.
+  const heldSince = await store.fileReferences.oldestHold();
+  return { storeId: store.id, now, workSince: Math.min(streamsSince, ...joins), heldSince };
 }

@@ -31,6 +31,7 @@ export async function sendMessage(
 ): Promise<SendResult> {
   let readable = message;
   if (hasFiles(message.value)) {
+    await tx?.holdFiles();
     message = { ...message, value: await storeInputFiles(filesOf(store), message.value) };
     readable = { ...message, value: await withLocalFiles(filesOf(store), message.value) };
   }

@@ -1,6 +1,7 @@
 // Chooses the runs and streams that `flyball prune` deletes, by id or by age, and deletes them. It then bounds the
 // cache and frees files. prune.ts and prune-streams.ts do the deleting,
 // also for a node's `retain` option, which deletes old work automatically.
+import { removeLeftovers } from "../files/leftovers.ts";
 import type { CacheBounds } from "../store/cache-eviction.ts";
 import { withSizeThatFits } from "../store/full-disk.ts";
 import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
@@ -29,6 +30,7 @@ export async function pruneMatching(store: Store, request: PruneRequest): Promis
   if (ageMs !== undefined) await deleteFinished(store, { ...request, ageMs }, counts, wouldDelete);
   const cacheEntries = cache ? await boundCache(store, cache, wouldDelete, onProgress) : 0;
   const { bytes } = await freeFiles(store, files, { wouldDelete, onProgress });
+  if (!dryRun) await removeLeftovers(files.filesDir);
   // This gives the free space back to the file system, and deletes the records that no run uses any more.
   if (!dryRun) await store.pruner.cleanUp({ background: false });
   return { runs: counts.deleted, streams: counts.streams, kept: counts.kept, cacheEntries, freedBytes: bytes };

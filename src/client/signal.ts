@@ -61,10 +61,15 @@ export async function sendSignal(
   const { schema, timeoutMs } = graph.steps[step]!;
   const validator = schemaOfStep(definition, graph.steps[step]!);
   const given = encode(value, what);
-  if (hasFiles(given)) ({ value } = await storeCallerFiles(store, given));
+  if (hasFiles(given)) ({ value } = await storeCallerFiles(store, given, tx));
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
   const unchecked = schema && !validator ? await stripIfDeployed(store, record, schema, value) : value;
-  const encoded = await encodeWithFiles(store, validator ? await validate(validator, value, what) : unchecked, what);
+  const encoded = await encodeWithFiles(
+    store,
+    validator ? await validate(validator, value, what) : unchecked,
+    what,
+    tx,
+  );
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 

@@ -3,8 +3,8 @@
 import { createHash, hash } from "node:crypto";
 import { closeSync, constants, mkdirSync, openSync, readFileSync, readSync, statSync, writeFileSync } from "node:fs";
 import type { BigIntStats } from "node:fs";
-import { open } from "node:fs/promises";
-import { join } from "node:path";
+import { open, readFile, stat } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { makePrivateFolder } from "../store/folders.ts";
 import { FlyballError } from "../values/errors.ts";
@@ -113,6 +113,13 @@ function contentsIfSmall(path: string): FileContents | undefined {
   }
 }
 
+/** Whether the file that a note under `digests/` is about has changed or is gone. The note ends with the file's path. */
+export async function isStaleNote(note: string): Promise<boolean> {
+  const [version, , , ...path] = (await readFile(note, "utf8")).split(" ");
+  const stats = await stat(path.join(" "), { bigint: true }).catch(() => undefined);
+  return !stats || versionOf(stats) !== version;
+}
+
 export class Digests {
   /** Whether new digests are written to the disk. */
   remembers = true;
@@ -156,14 +163,15 @@ export class Digests {
     const isSettled = msUntilSettled() <= 0;
     const digest = await hashFile(path, size);
     if (versionOf(statSync(path, { bigint: true })) !== version) return undefined;
-    if (isLarge && isSettled) this.#remember(stats, digest);
+    if (isLarge && isSettled) this.#remember(path, stats, digest);
     return digest;
   }
 
   /** The file's mtime must be in the past, where a later write cannot leave it. */
   rememberSealed(path: string, digest: string): void {
     const stats = statSync(path, { bigint: true });
-    if (stats.size > smallFileBytes && Date.now() - Number(stats.mtimeMs) > tickMs.fine) this.#remember(stats, digest);
+    if (stats.size > smallFileBytes && Date.now() - Number(stats.mtimeMs) > tickMs.fine)
+      this.#remember(path, stats, digest);
   }
 
   /** There is one note for each inode, so a file that changes often leaves only one. */
@@ -181,13 +189,13 @@ export class Digests {
     }
   }
 
-  #remember(stats: BigIntStats, digest: string): void {
+  #remember(path: string, stats: BigIntStats, digest: string): void {
     if (!this.remembers) return;
     const version = versionOf(stats);
     try {
       makePrivateFolder(this.#filesDir);
       mkdirSync(join(this.#filesDir, "digests"), { recursive: true });
-      writeFileSync(this.#noteOf(stats), `${version} ${digest} ${sha256(version + digest)}`);
+      writeFileSync(this.#noteOf(stats), `${version} ${digest} ${sha256(version + digest)} ${resolve(path)}`);
     } catch {
       // Without the note, the file is only hashed again.
     }

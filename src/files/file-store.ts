@@ -3,12 +3,9 @@
 // Files are stored in sets, which never change. The outputs of an attempt are a set with a random id, so deleting it
 // harms no other result. A file from outside is a set of its own, whose id comes from its name and contents, so it is
 // copied only once.
-import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { untilAborted } from "../runtime/abort.ts";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
-import { listFolder } from "../store/folders.ts";
 import { filesLocation, filesUrl, storeLocation } from "../store/location.ts";
 import { temporarySetPrefix, type FileContents, type StoredFile } from "../values/file.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -285,14 +282,6 @@ export class FileStore {
   /** The uploads in parts that were begun and not finished. S3 keeps their parts, although no listing of objects shows them. */
   async listUploads(): Promise<OpenUpload[]> {
     return (await this.#s3)?.listUploads() ?? [];
-  }
-
-  /** Removes the folders of links (see values.ts) in which a link leads to a deleted file. */
-  async removeDeadViews(): Promise<void> {
-    const views = join(this.filesDir, "views");
-    for (const view of listFolder(views).map((name) => join(views, name)))
-      if (!listFolder(view).every((name) => existsSync(join(view, name))))
-        await rm(view, { recursive: true, force: true });
   }
 
   /** All sets, also those that a crash has left half written. */

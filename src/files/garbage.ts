@@ -2,7 +2,8 @@
 // applies them. The danger is a reference that is not committed yet: a result on its way, a cache hit, or a start.
 //
 // Whoever takes an existing set touches it first. So a set that was last used before its last reference was committed
-// has no such reference on its way. A set that never had a reference may belong to an attempt that is still running.
+// has no such reference on its way, except in a caller's transaction, which may stay open for any time and so announces
+// itself. A set that never had a reference may belong to an attempt that is still running.
 
 const hourMs = 3_600_000;
 const graceMs = {
@@ -37,6 +38,8 @@ export interface SweepFacts {
   now: number;
   /** When the oldest live node joined, or the oldest unfinished stream began. It is Infinity if there is neither. */
   workSince: number;
+  /** When the oldest open transaction of a caller began, of those that have taken files. */
+  heldSince?: number;
 }
 
 /**
@@ -44,12 +47,13 @@ export interface SweepFacts {
  * deleted references was committed, if it ever had one.
  */
 export function deletableUntil(set: string, releasedAt: number | undefined, facts: SweepFacts): number {
-  const { storeId, now, workSince } = facts;
+  const { storeId, now, workSince, heldSince = Infinity } = facts;
   if (set.startsWith("tmp-")) return now - (/^tmp-[\da-f]+$/.test(set) ? graceMs.deletion : graceMs.draft);
   const owner = storeOfSet(set);
+  const beforeHolds = heldSince - graceMs.clocks;
   if (releasedAt !== undefined && (owner === storeId || owner === unknownStore))
-    return Math.max(releasedAt, now - graceMs.commit);
+    return Math.min(beforeHolds, Math.max(releasedAt, now - graceMs.commit));
   if (owner !== storeId) return -Infinity;
-  const beforeAllWork = Math.max(workSince - graceMs.clocks, now - graceMs.attempt);
+  const beforeAllWork = Math.min(beforeHolds, Math.max(workSince - graceMs.clocks, now - graceMs.attempt));
   return set.startsWith("in-") ? Math.min(beforeAllWork, now - graceMs.input) : beforeAllWork;
 }

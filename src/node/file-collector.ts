@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { freeFiles } from "../client/free-files.ts";
 import type { FileStore } from "../files/file-store.ts";
+import { removeLeftovers } from "../files/leftovers.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../values/errors.ts";
 
@@ -12,6 +13,8 @@ const pause = { ms: 500, timeShare: 0.05 };
 const settleMs = 500;
 /** The sweeps that list all files, and so find what crashes have left. */
 const fullSweepMs = { first: 600_000, later: 3_600_000 };
+/** Every node removes leftovers, because with S3 each machine has its own. That takes at most a small share of the time. */
+const leftovers = { pauseMs: 10_000, timeShare: 0.002 };
 /** A node that is leaving works for at most this long, and leaves the rest to the next node or to a prune. */
 const flushMsMax = 2000;
 
@@ -30,6 +33,16 @@ export class FileCollector {
     this.#store = store;
     this.#files = files;
     this.#notice = notice;
+    void this.#removeLeftovers();
+  }
+
+  async #removeLeftovers(): Promise<void> {
+    const { signal } = this.#leaving;
+    for (let waitMs = leftovers.pauseMs; await sleep(waitMs, true, { signal, ref: false }).catch(() => false);) {
+      const startedAt = performance.now();
+      await removeLeftovers(this.#files.filesDir, signal);
+      waitMs = Math.max(leftovers.pauseMs, (performance.now() - startedAt) / leftovers.timeShare);
+    }
   }
 
   /** Starts a sweep if one is due, without waiting for it. */

@@ -52,6 +52,8 @@ export interface CallerTransaction {
   read<Row>(select: Select, ...params: unknown[]): Promise<Row[]>;
   /** Waits for the key, and keeps it until the transaction ends. See `locksKeys`. */
   lockKey(name: string): Promise<void>;
+  /** Until the transaction ends, no sweep deletes a file that has been used since it began. Call it before taking a file. */
+  holdFiles(): Promise<void>;
   /** Runs a statement that only inserts rows. The commit wakes the nodes. */
   write(...statement: SqlStatement): Promise<void>;
   start(runs: NewRun[]): Promise<StartOutcomes>;

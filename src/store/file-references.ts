@@ -56,6 +56,12 @@ export const valueTables: ValueTable[] = [
 
 const valuesPerPage = 200;
 
+/**
+ * A caller's transaction that takes files holds an advisory lock with this upper half. The lower half is the second in which
+ * the transaction began. Unlike its rows, the lock is visible to all sessions, and it ends with the transaction.
+ */
+export const fileHoldLock = 0x666c7966;
+
 export class FileReferences extends Queries {
   /** Yields the sets of each row that refers to any. */
   async *search(onPage?: () => Promise<void>): AsyncGenerator<FoundReference> {
@@ -155,6 +161,15 @@ export class FileReferences extends Queries {
     const select = `SELECT min(created_at) AS at FROM flyball.streams
       WHERE state = 'running' AND id IS NOT NULL AND NOT (coalesce(owner, 0) = ANY($1))`;
     return (await this.firstRow<{ at: number | null }>(select, exceptOwners))!.at ?? undefined;
+  }
+
+  /** When the oldest open transaction began, of those that have called `holdFiles`. */
+  async oldestHold(): Promise<number | undefined> {
+    if (!isPostgres(this.sql.location)) return undefined;
+    const select = `SELECT min(CAST(objid AS bigint)) * 1000 AS at FROM pg_locks
+      WHERE locktype = 'advisory' AND classid = ${fileHoldLock} AND objsubid = 1
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
+    return (await this.firstRow<{ at: number | null }>(select))!.at ?? undefined;
   }
 
   async #transact(statements: SqlStatement[]): Promise<void> {

@@ -47,6 +47,11 @@ export class ItemFiles {
     for (const news of this.#newsByItem.get(item) ?? []) news.entered = news.left = [];
   }
 
+  /** Returns those of the sets that may be deleted, now that the block in which they were stored has no more use for them. */
+  release(sets: readonly string[]): string[] {
+    return sets.filter((set) => this.#holders.get(set) === 0 && this.#holders.delete(set));
+  }
+
   /** Returns the sets to delete now that these items are committed. */
   commit(entries: readonly Pick<ItemEntry, "item" | "result" | "scanStates" | "turns">[]): string[] {
     if (this.#holders.size === 0 && this.#newsByItem.size === 0) return [];

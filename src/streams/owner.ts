@@ -91,7 +91,10 @@ export class StreamOwner {
       performance.now(),
     );
     this.#keys = this.#state.keyed && new KeyJournal(node.store.streamKeys, record.key, graph);
-    this.#reader = new SourceReader(source, send);
+    this.#reader = new SourceReader(source, (event, now) => {
+      if (record.live && event.type === "input") this.#pool.inputReleases.recordArrival(event.input, now!);
+      send(event, now);
+    });
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     const onError = (error: unknown): void => this.#fail(error, "abort");
     const cache = new StreamCache({
@@ -101,7 +104,14 @@ export class StreamOwner {
       refreshesCache: !!options.refreshesCache,
       onError,
     });
-    this.#pool = new ProcessorPool(node, graph, cache, send, (samples) => this.supervisor.recordCosts(samples));
+    this.#pool = new ProcessorPool(
+      node,
+      graph,
+      cache,
+      send,
+      (samples) => this.supervisor.recordCosts(samples),
+      (sets) => this.#freeFiles(sets),
+    );
     for (const totals of record.report?.usage ?? []) addToStep(this.#pool.usage, totals.step, totals);
     source.onLog = (line) => this.#pool.log.add({ ...line, at: Date.now() });
     const snapshot = this.snapshot.bind(this);

@@ -34,6 +34,7 @@ export class ProcessorPool {
   readonly #node: NodeServices;
   readonly #onEvent: (event: OwnerEvent) => void;
   readonly #onCosts: (samples: CostSample[]) => void;
+  readonly #freeFiles: (sets: string[]) => void;
   readonly #handles = new Map<number, ProcessorHandle>();
   readonly #startedAt = performance.now();
   #probeAt = this.#startedAt + probeMs.first;
@@ -45,11 +46,13 @@ export class ProcessorPool {
     onEvent: (event: OwnerEvent) => void,
     /** Receives the processors' measurements of each step's time and size. */
     onCosts: (samples: CostSample[]) => void,
+    freeFiles: (sets: string[]) => void,
   ) {
     this.#node = node;
     this.cache = cache;
     this.#onEvent = onEvent;
     this.#onCosts = onCosts;
+    this.#freeFiles = freeFiles;
     this.grants = new TaskGrants(graph, node, () => [...this.#handles.values()]);
   }
 
@@ -151,6 +154,9 @@ export class ProcessorPool {
       case "files":
         this.inputReleases.record(message[1], message[2].inputs ?? []);
         return this.itemFiles.record(message[1], message[2]);
+      case "files-unused":
+        this.cache.release(message[1], message[2]);
+        return this.#freeFiles(this.itemFiles.release(message[2]));
       case "log-ended":
         return this.log.release(handle, { item: message[1], task: message[2] });
       case "costs":

@@ -33,8 +33,8 @@ export class StreamCache {
   readonly #counts: Record<string, CacheCounts> = {};
   readonly #options: StreamCacheOptions;
   readonly #lookups = new Map<ProcessorHandle, Map<number, Lookup>>();
-  /** By item: its temporary sets. By set: how many uncommitted items have it, and whether a lasting value does. */
-  readonly #setsOfItems = new Map<number, Set<string>>();
+  /** By item: how many of its results have each temporary set. By set: how many uncommitted items have it, and whether a lasting value does. */
+  readonly #setsOfItems = new Map<number, Map<string, number>>();
   readonly #setUses = new Map<string, { items: number; isKept: boolean }>();
   #waitReason: { text: string; at: number } | undefined;
 
@@ -84,14 +84,30 @@ export class StreamCache {
     for (const { item, result, scanStates = [] } of entries) {
       const values = [...(result && "value" in result ? [result.value] : []), ...scanStates.map(([, state]) => state)];
       const kept = new Set(values.flatMap(temporarySetsIn));
-      for (const set of this.#setsOfItems.get(item) ?? []) {
-        const use = this.#setUses.get(set)!;
-        use.isKept ||= kept.has(set);
-        if (--use.items === 0 && this.#setUses.delete(set) && !use.isKept) unused.push(set);
-      }
+      for (const set of this.#setsOfItems.get(item)?.keys() ?? [])
+        if (this.#endUse(set, kept.has(set))) unused.push(set);
       this.#setsOfItems.delete(item);
     }
     if (unused.length > 0) this.#options.cache.sweeper.wake(unused);
+  }
+
+  /** Each of these sets was in a result that the item can no longer read. */
+  release(item: number, sets: readonly string[]): void {
+    const counts = this.#setsOfItems.get(item);
+    const unused: string[] = [];
+    for (const set of sets) {
+      const count = counts?.get(set) ?? 0;
+      if (count > 1) counts!.set(set, count - 1);
+      else if (counts?.delete(set) && this.#endUse(set, false)) unused.push(set);
+    }
+    if (unused.length > 0) this.#options.cache.sweeper.wake(unused);
+  }
+
+  /** Ends one item's use of the set, and returns whether the set may be deleted. */
+  #endUse(set: string, isKept: boolean): boolean {
+    const use = this.#setUses.get(set)!;
+    use.isKept ||= isKept;
+    return --use.items === 0 && this.#setUses.delete(set) && !use.isKept;
   }
 
   async #find(
@@ -147,10 +163,10 @@ export class StreamCache {
     if (report.isReused) this.#countsOf(step).reused++;
     cache.write(cacheWritesOf(report, value, { workflow: graph.name, task: name }));
     for (const set of temporarySetsIn(value)) {
-      const sets = this.#setsOfItems.get(item) ?? new Set<string>();
+      const sets = this.#setsOfItems.get(item) ?? new Map<string, number>();
       const { items = 0, isKept = false } = this.#setUses.get(set) ?? {};
       this.#setUses.set(set, { items: items + Number(!sets.has(set)), isKept: isKept || !settings?.temporary });
-      this.#setsOfItems.set(item, sets.add(set));
+      this.#setsOfItems.set(item, sets.set(set, (sets.get(set) ?? 0) + 1));
     }
   }
 

@@ -229,7 +229,9 @@ export class Supervisor {
   async #saveCosts(): Promise<void> {
     const { node, graph } = this.#options;
     this.#savedAt = performance.now();
-    if (this.#costTracker.hasSamples) await costStore(node.store).put([[costsKey(graph), this.#costs()]]);
+    if (!this.#costTracker.hasSamples) return;
+    const costs = { ...this.#costs(), steps: this.#costTracker.readWithoutHits() };
+    await costStore(node.store).put([[costsKey(graph), costs]]);
   }
 
   #costs(): StreamCosts {

@@ -2,6 +2,8 @@
 // longer ago than that. The stream's session runs it, and the nodes do for a service that has no owner. A chunk is one row
 // of the store.
 import { setTimeout as sleep } from "node:timers/promises";
+import { removeOldClaims } from "../files/leftovers.ts";
+import { streamClaimsFolder, streamFolder } from "../store/folders.ts";
 import { firstChunksWithin, type ChunkHeader, type ChunkKind } from "../store/stream-history.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { messageOf } from "../values/errors.ts";
@@ -24,6 +26,7 @@ export class StreamTrimmer {
   #foldersRemovedTo = 0;
   #lastError = "";
   #dueAt = 0;
+  #claimsTrimmedAt = -Infinity;
 
   constructor(node: NodeServices, record: StreamRecord, retainMs: number) {
     this.#node = node;
@@ -62,12 +65,22 @@ export class StreamTrimmer {
     await this.#trimWhile("results", isOld, signal);
     await this.#trimWhile("log", isOld, signal);
     const trimmed = this.#trimmedTo.results;
+    await this.#trimClaims(signal);
     if (trimmed === this.#foldersRemovedTo) return;
     // The commits of a source with positions delete its inputs.
     if (this.#record.kind === "iterable")
       await this.#trimWhile("inputs", ({ first, count }) => first + count <= trimmed, signal);
-    await removeFoldersBefore(this.#node.workers.setup.filesDir, this.#record, trimmed, signal);
+    const { filesDir } = this.#node.workers.setup;
+    await removeFoldersBefore(filesDir, this.#record, trimmed, signal);
     this.#foldersRemovedTo = trimmed;
+  }
+
+  /** This looks at the claim of each published path, so it is done less often than the other trims. */
+  async #trimClaims(signal: AbortSignal): Promise<void> {
+    if (performance.now() - this.#claimsTrimmedAt < this.#retainMs / 2) return;
+    this.#claimsTrimmedAt = performance.now();
+    const folder = streamFolder(this.#node.workers.setup.filesDir, this.#record.key);
+    await removeOldClaims(streamClaimsFolder(folder), this.#retainMs, signal);
   }
 
   async #trimWhile(kind: ChunkKind, isDue: (chunk: ChunkHeader) => boolean, signal: AbortSignal): Promise<void> {

@@ -23,7 +23,7 @@ const flowsOf = (kind, name = kind, options) => [
 ];
 export const [onePath, eachPath] = flowsOf("path");
 export const [oneCommand, eachCommand] = flowsOf("command");
-export const [oneFile] = flowsOf("file");
+export const [oneFile, eachFile] = flowsOf("file");
 export const [oneTemporary, eachTemporary] = flowsOf("file", "temporary", { cache: true, temporary: true });
 export const computing = workflow("computing", (flow, list) => flow.each("all", list, (flow, n) =>
   flow.task("consume", { made: flow.task("make", { n }, makers.command) }, ({ made }) => {
@@ -61,11 +61,12 @@ async function peakOf(run, store?: string) {
 
 describe("files don't pile up before a slow consumer", slow, () => {
   const cases = Object.keys(ways).flatMap((way) => ["path", "command", "temporary"].map((kind) => [way, kind]));
-  // A stream frees stored files when their item is committed, so it frees none in the middle of an each.
-  const freed = cases.filter(([way, kind]) => way !== "an each in a stream" || kind !== "temporary");
-  test.each([...freed, ["a stream", "file"]])("in %s, with a %s", async (way, kind) => {
-    expect(await peakOf((engine) => ways[way](engine, kind))).toBeLessThan(25);
-  });
+  test.each([...cases, ["a stream", "file"], ["an each in a stream", "file"]])(
+    "in %s, with a %s",
+    async (way, kind) => {
+      expect(await peakOf((engine) => ways[way](engine, kind))).toBeLessThan(25);
+    },
+  );
 
   test("that computes", async () => {
     expect(await peakOf(async (engine) => (await engine.start("computing", items)).result())).toBeLessThan(25);

@@ -133,6 +133,30 @@ describe("files", slow, () => {
     expect(setsIn(p.path("files"))).toHaveLength(1);
   });
 
+  it.each([{}, { cache: true, temporary: true }])(
+    "stay while they can leave a stream's blocks, with %o",
+    slow,
+    async (options) => {
+      const p = project(`${helpers} export default workflow("w", (flow, rows) => {
+      const options = ${JSON.stringify(options)};
+      const all = flow.each("rows", rows, (flow, row) => {
+        const cells = flow.each("cells", row, (flow, cell) => {
+          const first = flow.task("first", { cell }, ({ cell }, ctx) => make(ctx, "first", cell), options);
+          return { second: flow.task("second", { first }, ({ first }, ctx) => make(ctx, "second", read(first) + "!"), options) };
+        });
+        return flow.task("last", { cells }, async ({ cells }) => (await sleep(60), cells.at(-1).second));
+      });
+      return flow.task("read", { all }, ({ all }) => all.map(read).join());
+    });`);
+      const engine = await p.open();
+      const results = [];
+      const rows = [["a", "a", "b"], ["b", "a"], ["c"]];
+      for await (const result of engine.stream("w", [rows, rows])) results.push(result.output ?? result.error);
+      expect(results).toEqual(["b!,a!,c!", "b!,a!,c!"]);
+      expect(fs.readdirSync(p.path("files/sets"))).toEqual([]);
+    },
+  );
+
   it("are freed in a stream, except those of outputs and of the latest states", async () => {
     const p = project(`${helpers} export default workflow("w", (flow, input) => {
       const copy = flow.task("copy", { input }, ({ input }, ctx) => make(ctx, "copy", read(input.text)));

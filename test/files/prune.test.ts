@@ -1,6 +1,7 @@
 // Freeing stored files: by a prune, and in the background under `keep` and `retain`.
 import { existsSync, readFileSync, utimesSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { filesOf } from "../../dist/client/files.js";
 import { deletableUntil } from "../../dist/files/garbage.js";
@@ -11,8 +12,9 @@ import { file } from "../../dist/index.js";
 import { valueTables } from "../../dist/store/file-references.js";
 import { listFolder } from "../../dist/store/folders.js";
 import { startMinio } from "../support/minio.ts";
-import { describeStores, describeWith, minio, slow } from "../support/needs.ts";
+import { describeStores, describeWith, minio, postgres, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+import { startPostgres } from "../support/servers.ts";
 import { querySqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 
@@ -139,6 +141,29 @@ describeStores("a prune", (store) => {
       expect(error).toBeUndefined();
       isDone = item === 19;
     }
+    expect(sets()).toEqual([]);
+  });
+});
+
+describeWith(postgres, "a caller's open transaction", () => {
+  test.each(["start", "send"])("keeps the files of its %s from a prune, until it ends", slow, async (call) => {
+    // The transaction holds back the sweeps of all stores in its database.
+    const server = await startPostgres();
+    onTestFinished(() => server.remove());
+    const { p, engine, run, sets } = await setUp(server.url);
+    const tx = new pg.Client({ connectionString: server.url });
+    await tx.connect();
+    onTestFinished(() => tx.end());
+    const input = file(p.write("input", "held"));
+    await tx.query("BEGIN");
+    const held = await (call === "start" ? engine.start("reader", input, { tx }) : engine.start("waiter", null));
+    if (call === "send") await held.send("file", input, { tx });
+    await run("reader", input);
+    expect(await engine.prune(everything)).toMatchObject({ runs: 1, freedBytes: 0 });
+    await tx.query("COMMIT");
+    if (call === "send") await held.signal("go");
+    expect(await held.result()).toBe("held");
+    await engine.prune(everything);
     expect(sets()).toEqual([]);
   });
 });

@@ -8,6 +8,7 @@ import { limits } from "../../values/limits.ts";
 import { formatCount } from "../../values/units.ts";
 import { StoreError } from "../driver.ts";
 import type { CallerTransaction, Select, Sql, SqlStatement, StartOutcomes, TransactionClient } from "../driver.ts";
+import { fileHoldLock } from "../file-references.ts";
 import type { NewRun } from "../records.ts";
 import { startKeysOf } from "../start-keys.ts";
 import { callerMark } from "./connections.ts";
@@ -172,6 +173,11 @@ class OpenTransaction implements CallerTransaction, StartSession {
   async lockKey(name: string): Promise<void> {
     this.#countKeys([name]);
     while ((await lockKeys(this, [name], lockWaitMs)).size > 0);
+  }
+
+  async holdFiles(): Promise<void> {
+    await this.query(`SELECT pg_catalog.pg_advisory_xact_lock_shared((CAST(${fileHoldLock} AS bigint) << 32)
+      + CAST(pg_catalog.floor(pg_catalog.date_part('epoch', pg_catalog.now())) AS bigint))`);
   }
 
   async write(...statement: SqlStatement): Promise<void> {

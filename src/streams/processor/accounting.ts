@@ -61,4 +61,5 @@ export function addCostToBlock(group: TaskGroup, predecessors: readonly number[]
   block!.timeMs += group.timeMs;
   block!.waitMs = Math.max(block!.waitMs, group.waitMs);
   block!.wasDelayed ||= group.wasDelayed;
+  if (group.hasCacheHit) block!.hasCacheHit = true;
 }

@@ -2,12 +2,13 @@
 // the results to store. processor.ts calls it, and streams/stream-cache.ts answers.
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
-import type { CacheSpec } from "../../workflow/cache.ts";
+import type { CacheReport, CacheSpec } from "../../workflow/cache.ts";
 import type { Step, WorkflowGraph } from "../../workflow/graph.ts";
-import { temporaryFlowOf, type TemporaryFlow } from "../../workflow/temporary.ts";
+import { temporaryFlowOf, temporarySetsIn, type TemporaryFlow } from "../../workflow/temporary.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import type { CacheAnswer, ToOwner } from "../transport/protocol.ts";
 import { labelOf } from "./scope.ts";
+import { addSets } from "./scope-files.ts";
 import type { ProcessorTask } from "./state.ts";
 
 export interface CacheClientListener {
@@ -80,7 +81,14 @@ export class CacheClient {
     }
     this.#asking.delete(message[1]);
     if (message[2].kind !== "miss") this.#ids.delete(task);
+    if (message[2].kind === "done") this.#recordResult(task, message[2].cache!, value);
     this.#listener.onOutcome(task, message[2], value);
+  }
+
+  /** An item that has restarted keeps its temporary files until its commit, so that it cannot lack them again. */
+  #recordResult({ group }: ProcessorTask, { isReused }: CacheReport, value: Encoded): void {
+    if (isReused) group.hasCacheHit = true;
+    if (this.#temporary && !group.item.history) addSets(group.scope, temporarySetsIn(value));
   }
 
   /** Tells the owner that the task has a result or needs its look-up no longer, which ends any claim. */
@@ -91,5 +99,6 @@ export class CacheClient {
     this.#asking.delete(id);
     const report = outcome?.kind === "done" ? outcome.cache : undefined;
     this.#outbox.add(["cache-end", id, report ?? null], report && value);
+    if (report) this.#recordResult(task, report, value);
   }
 }

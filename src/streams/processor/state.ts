@@ -93,6 +93,8 @@ export interface Scope {
   values: (Encoded | null | undefined)[];
   /** The steps that yield nothing because of a filter. */
   skipped?: Set<number>;
+  /** Inside a block: the sets of files that came into being in the scope. */
+  sets?: string[];
   /** How many planned steps have yet to read the step's value. */
   readersLeft: number[];
   groups: (TaskGroup | undefined)[];
@@ -142,6 +144,8 @@ export interface TaskGroup {
   timeMs: number;
   waitMs: number;
   wasDelayed: boolean;
+  /** A task of the step, or of a step inside it, had its result from the cache. */
+  hasCacheHit?: true;
 }
 
 export interface BlockState {

@@ -40,7 +40,8 @@ export class StepStats {
   /** Whether the last task has left a file. */
   makesFiles = false;
   #isFirstCall = true;
-  #sample: CostSample | undefined;
+  /** The items without a cache hit, and those with one. */
+  #samples: (CostSample | undefined)[] = [];
   #totals: StepUsage | undefined;
   /** The share of the items whose own costs are reported. */
   #tracedShare = 1;
@@ -98,9 +99,10 @@ export class StepStats {
   }
 
   /** Adds the step's cost for one item: its time on the processor, its time waiting, and the size of its value. */
-  recordCost({ item, timeMs, waitMs, wasDelayed, ownerBytes, partCount }: TaskGroup, bytes: number): void {
-    this.#sample ??= {
+  recordCost({ item, timeMs, waitMs, wasDelayed, ownerBytes, partCount, hasCacheHit }: TaskGroup, bytes: number): void {
+    const sample = (this.#samples[hasCacheHit ? 1 : 0] ??= {
       step: this.#index,
+      hasCacheHits: hasCacheHit,
       count: 0,
       weight: 0,
       timeMs: 0,
@@ -112,8 +114,7 @@ export class StepStats {
       parts: 0,
       partsMax: 0,
       items: [],
-    };
-    const sample = this.#sample;
+    });
     const weight = this.#isFirstCall ? outlierWeight : 1;
     const waitWeight = wasDelayed ? outlierWeight * weight : weight;
     const isTraced = (item.number * goldenRatio) % 1 < this.#tracedShare && sample.items.length < 2 * tracedPerReport;
@@ -145,10 +146,9 @@ export class StepStats {
     return totals;
   }
 
-  takeSample(): CostSample | undefined {
-    const sample = this.#sample;
-    this.#sample = undefined;
-    if (sample) this.#tracedShare = tracedPerReport / sample.count;
-    return sample;
+  takeSamples(): CostSample[] {
+    const samples = this.#samples.splice(0).filter((sample) => sample !== undefined);
+    if (samples.length > 0) this.#tracedShare = tracedPerReport / samples.reduce((sum, { count }) => sum + count, 0);
+    return samples;
   }
 }

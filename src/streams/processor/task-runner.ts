@@ -13,6 +13,7 @@ import { fileNewsOf } from "../item-files.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import { toScopeId, toTaskId, type ToOwner } from "../transport/protocol.ts";
 import { labelOf } from "./scope.ts";
+import { addSets } from "./scope-files.ts";
 import { StepStats } from "./step-stats.ts";
 import type { ProcessorTask } from "./state.ts";
 
@@ -98,6 +99,7 @@ export class TaskRunner {
         const call = { step: graph.steps[task.group.planned.step]!, spec: task.spec!, args: task.args };
         const news = result.outcome.kind === "done" && fileNewsOf(call, result.value, result.madeSets);
         if (news) outbox.add(["files", task.group.item.number, news]);
+        if (news && !call.step.cache) addSets(task.group.scope, news.made);
         // "retiring" asks the owner to send no more items, and to kill this processor once its items have ended.
         if (result.leftover) outbox.add(["retiring", result.leftover]);
         onEnd(task, result);
@@ -157,7 +159,7 @@ export class TaskRunner {
     attempts.sample(performance.now());
     const usage = attempts.meter.takeUsage();
     for (const stepUsage of usage) this.#bySignature.get(stepUsage.signature)!.recordUsage(stepUsage);
-    const samples = this.stepStats.flatMap((stats) => stats.takeSample() ?? []);
+    const samples = this.stepStats.flatMap((stats) => stats.takeSamples());
     const totals = this.stepStats.flatMap((stats) => stats.takeTotals() ?? []);
     if (samples.length + usage.length > 0)
       this.#outbox.add(["costs", samples, usage, attempts.meter.heldBytes, totals]);

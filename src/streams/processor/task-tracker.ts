@@ -28,6 +28,7 @@ import {
   scopesTowards,
   valueOf,
 } from "./scope.ts";
+import { releaseSets } from "./scope-files.ts";
 import type { ClusterProgram, ProcessorTask, Scope, TaskGroup } from "./state.ts";
 import { LEFT_OUT, StepList, type ListElements } from "./step-list.ts";
 import { reportEnd } from "./step-end.ts";
@@ -345,6 +346,7 @@ export class TaskTracker {
     const { element, failure } = scope;
     scope.hasEnded = true;
     this.#releaseSources(scope, scope.body.first);
+    releaseSets(scope, value, this.#listener.send);
     block.inside!.scopes.delete(scope);
     if (element === undefined) return this.#finish(block, value);
     countPart(block, -1);

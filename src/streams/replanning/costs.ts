@@ -54,6 +54,8 @@ export class CostTracker {
   readonly #graph: WorkflowGraph;
   readonly #stored: Map<string, StepCost>;
   readonly #histories: StepHistory[];
+  /** The same without the items that had a cache hit. Only a graph with a cached step has them. */
+  readonly #missHistories: StepHistory[] | undefined;
   readonly #trace: ItemTrace | undefined;
 
   /** Only a plan for an objective depends on how the costs vary, so only such a stream `isTraced`. */
@@ -61,6 +63,7 @@ export class CostTracker {
     this.#graph = graph;
     this.#stored = new Map(stored?.steps);
     this.#histories = graph.steps.map(() => new StepHistory());
+    if (graph.steps.some(({ cache }) => cache)) this.#missHistories = graph.steps.map(() => new StepHistory());
     if (isTraced) this.#trace = new ItemTrace(graph.steps.filter(({ body }) => body === undefined).length);
   }
 
@@ -76,6 +79,7 @@ export class CostTracker {
 
   add(sample: CostSample, now: number): void {
     const change = this.#histories[sample.step]!.add(sample, now);
+    if (!sample.hasCacheHits) this.#missHistories?.[sample.step]!.add(sample, now);
     this.#trace?.add(sample, now);
     if (!change || !this.#trace) return;
     const itemMs = this.read().reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0);
@@ -93,10 +97,20 @@ export class CostTracker {
     );
   }
 
+  /** What the steps cost at present, which for a cached step depends on how many items hit. */
   read(): StreamCosts["steps"] {
+    return this.#costsOf(this.#histories);
+  }
+
+  /** What the steps cost when they run. The next stream is planned with these costs, because its items may all miss. */
+  readWithoutHits(): StreamCosts["steps"] {
+    return this.#costsOf(this.#missHistories ?? this.#histories);
+  }
+
+  #costsOf(histories: readonly StepHistory[]): StreamCosts["steps"] {
     return this.#graph.steps.flatMap(({ name, body }, index): StreamCosts["steps"] => {
       if (body !== undefined) return [];
-      const history = this.#histories[index]!;
+      const history = histories[index]!;
       const sum = history.sum.bind(history);
       const stored = this.#stored.get(name);
       // The stored cost is used until the samples weigh as much as one ordinary item. Without it, any sample will do.

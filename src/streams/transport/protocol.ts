@@ -137,6 +137,8 @@ export type ToProcessor =
  */
 export interface CostSample {
   step: number;
+  /** Each of these items had a cache hit in the step. */
+  hasCacheHits?: true;
   count: number;
   weight: number;
   timeMs: number;
@@ -167,6 +169,8 @@ export type FileNews = Record<"made" | "cached" | "entered" | "left", string[]> 
 export type ToOwner =
   | TurnToOwner
   | [kind: "files", item: number, news: FileNews]
+  /** No step of the item can read these sets any more (see processor/scope-files.ts). */
+  | [kind: "files-unused", item: number, sets: string[]]
   | CacheRequest
   /** A task must run, and a temporary file of its input is gone. The item restarts, and then makes all such files again. */
   | [kind: "needs-files", item: number]
