@@ -45,6 +45,7 @@ export class CacheFinder {
   readonly #recent: (id: string) => Promise<EntryDetails | undefined>;
   /** By the digest of a task's code. */
   readonly #codeParts: Map<string, Promise<KeyParts | undefined>>;
+  readonly #hasEntries = new Map<string, Promise<boolean>>();
   #lastLargeRead: Promise<unknown> = Promise.resolve();
 
   constructor(store: Store, { codeParts = {} }: Pick<Catalog, "codeParts"> = {}) {
@@ -74,6 +75,12 @@ export class CacheFinder {
     const codeChanges = await this.#codeChanges(earlier.parts.code!, key.parts.code!);
     const reason = describeChanges(earlier.parts, key.parts, codeChanges) || missReasons.isNew;
     return { reason, outputs: earlier.outputs };
+  }
+
+  /** For a dry run. The answer for a digest is read once. */
+  hasEntryOfCode(digest: string): Promise<boolean> {
+    if (!this.#hasEntries.has(digest)) this.#hasEntries.set(digest, this.#store.cache.hasEntryOfCode(digest));
+    return this.#hasEntries.get(digest)!;
   }
 
   #readLarge(entry: StoredEntry, waitForRoom?: () => Promise<void>): Promise<Encoded | undefined> {

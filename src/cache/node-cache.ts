@@ -4,6 +4,7 @@
 // That task has a claim in the store. The look-up only reads, and the claim is written with a later batch. So two nodes
 // may both miss, and each therefore confirms its claim before the task begins.
 import type { FileStore } from "../files/file-store.ts";
+import { factsOfSources } from "../files/moves.ts";
 import { missReasons } from "../policy/cache.ts";
 import type { CacheWrites } from "../store/cache-writes.ts";
 import type { Store } from "../store/store.ts";
@@ -145,16 +146,19 @@ export class NodeCache {
 
   async #reuse(request: LookupRequest, { key, ids }: CacheKey, { value, details }: CacheHit): Promise<LookupResult> {
     const { spec, outcome: found } = request;
-    const { attemptFolder, origins } = details;
-    const needsWorker = hasFiles(value) && (found.needsWorker ?? attemptFolder ?? origins);
+    const { attemptFolder, origins, reads } = details;
+    const needsWorker = reads ?? (hasFiles(value) && (found.needsWorker ?? attemptFolder ?? origins));
     // The worker says which file is missing, if one is.
     const result: LookupResult =
       needsWorker || spec?.previous || !(await this.#holdFiles(value))
-        ? await request.reuse(value, { ...spec, entry: { attemptFolder, origins } })
+        ? await request.reuse(value, { ...spec, entry: { attemptFolder, origins, reads } })
         : { outcome: { kind: "done" }, value };
     const { outcome } = result;
     if (outcome.kind !== "done") return result;
-    const facts = { ...outcome.cache?.facts, sources: { ...found.sources, ...outcome.cache?.facts?.sources } };
+    const facts = {
+      ...outcome.cache?.facts,
+      ...factsOfSources({ ...found.sources, ...outcome.cache?.facts?.sources }),
+    };
     return {
       ...result,
       outcome: { kind: "done", cache: { ...outcome.cache, use: { key, ids }, isReused: true, facts } },

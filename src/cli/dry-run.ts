@@ -41,7 +41,8 @@ export async function dryRun(
   if (options.json) await printJson({ counts, tasks: listed });
   else {
     const maybe = counts.maybe > 0 ? `, ${formatCount(counts.maybe)} more may run` : "";
-    await print(`${plural(counts.run, "task")} would run${maybe}, and ${formatCount(counts.reuse)} would be reused`);
+    const reused = formatCount(counts.reuse) + (maybe && ` to ${formatCount(counts.reuse + counts.maybe)}`);
+    await print(`${plural(counts.run, "task")} would run${maybe}, and ${reused} would be reused`);
   }
   return 0;
 }

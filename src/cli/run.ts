@@ -51,7 +51,7 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
 
   // `groupSize` is the number of runs that `--inputs` has made. It is undefined for a single run.
   const { pool, groupSize } = submission;
-  const reuse = { hits: 0, misses: new Set<string>() };
+  const reuse = { hits: new Set<string>(), misses: new Set<string>() };
   const node = await launcher.startNode({
     ...settings,
     pool,
@@ -59,8 +59,11 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
     onCommit: ({ runs, cacheNotes }) => {
       submission.onCommit(runs);
       for (const { isReused, reason, run, step, part } of cacheNotes) {
-        if (isReused) reuse.hits++;
-        if (reason) reuse.misses.add(`${run}/${step}/${part}`);
+        // A reused task runs after all if its temporary files are needed again. As in `show`, its last note counts.
+        if (!isReused && !reason) continue;
+        const task = `${run}/${step}/${part}`;
+        (isReused ? reuse.misses : reuse.hits).delete(task);
+        (isReused ? reuse.hits : reuse.misses).add(task);
       }
     },
   });
@@ -80,7 +83,7 @@ export async function run(worker: WorkerProcess, options: RunOptions, file: stri
       showProgress(() => submission.readProgress(node.running), finished.signal).then(() => 0),
     ]);
     finished.abort();
-    if (reuse.hits + reuse.misses.size > 0) printInfo(describeReuse(reuse.hits, reuse.misses.size));
+    if (reuse.hits.size + reuse.misses.size > 0) printInfo(describeReuse(reuse.hits.size, reuse.misses.size));
     if (exitCode === 130) printInfo(`Interrupted. All that finished is stored. To resume: ${resumeCommand}`);
     else await node.stop(settings.drainMs).then(() => launcher.close());
     return exitCode;

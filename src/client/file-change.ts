@@ -2,6 +2,7 @@
 // results, so the user must be told, just as for changed code (code-change.ts).
 import { statSync, type Stats } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { followCwd } from "../files/moves.ts";
 import { listChanges } from "../policy/cache.ts";
 import { SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -42,7 +43,10 @@ export async function findChangedFiles(store: Store, records: readonly RunRecord
   };
   const hashed = new Set<string>();
   for await (const { run, facts } of store.cache.factsOfRuns(keys)) {
-    for (const [path, digest] of Object.entries(facts.sources ?? {})) {
+    for (const [noted, digest] of Object.entries(facts.sources ?? {})) {
+      // The project may have been moved or copied, or this command may only run in another folder.
+      const here = followCwd(noted, facts.cwd);
+      const path = here !== noted && statOf(here) ? here : noted;
       hashed.add(`${run} ${path}`);
       // A file whose folder is gone has probably moved with the project.
       if ((await digestOf(path)) !== digest && statOf(dirname(path))) add(owners.get(run)!.id, path);

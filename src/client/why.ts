@@ -1,6 +1,7 @@
 // Works out what a run waits for, and says it in sentences that lead to the fix. `flyball why`, `flyball show`, the
 // notices of `flyball run` and the API all show these reasons. A node's labels are its tags, and a step's `on` lists
 // the labels that a node needs to run the step.
+import { setTimeout as sleep } from "node:timers/promises";
 import { coverageOf } from "../controller/attention.ts";
 import { describeGap } from "../controller/coverage.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
@@ -75,6 +76,8 @@ export interface WaitReason {
 }
 
 const unsettledShownMax = 10;
+/** More looks or longer pauses would make `why` slow for a run that really waits for its navigator. */
+const [looksMax, lookPauseMs] = [4, 50];
 /** The kinds of step that wait outside any worker. */
 const waitingVerbs: Step["verb"][] = ["sleep", "signal", "receive", "call"];
 
@@ -125,7 +128,13 @@ async function readContext(store: Store, scope: RunScope): Promise<WhyContext> {
 export async function whyWaiting(store: Store, record: RunRecord, scope?: RunScope): Promise<WaitReason[]> {
   const unsettled = await listUnsettled(store, record);
   const decisions = unsettledReasons(record, scope ? unsettled.filter(isUnsettledIn(scope)) : unsettled);
-  const others = await whyUnfinished(store, record, scope);
+  let others = await whyUnfinished(store, record, scope);
+  // A task that waits for another's cache entry moves between the queue and the events all the time, so a reading can miss it.
+  for (let looks = 1; looks < looksMax && others.length === 0 && !isFinished(record.state); looks++) {
+    if (!(await store.runs.graph(record.graph)).steps.some(({ cache }) => cache)) break;
+    await sleep(lookPauseMs);
+    others = await whyUnfinished(store, record, scope);
+  }
   if (isFinished(record.state) || scope || decisions.length + others.length > 0)
     return [...others.filter(isNoNode), ...decisions, ...others.filter((reason) => !isNoNode(reason))];
   return [{ kind: "navigator", text: "it waits for a node to work out its next step" }];

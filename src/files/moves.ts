@@ -63,6 +63,16 @@ export class Moves {
   }
 }
 
+/** The facts that a task's result keeps about the files from outside that it comes from. */
+export function factsOfSources(sources: Record<string, string>): { sources: Record<string, string>; cwd?: string } {
+  return { sources, cwd: Object.keys(sources).length > 0 ? process.cwd() : undefined };
+}
+
+/** Where a path is now, if the working directory was `earlierCwd` when it was noted and the project has moved with it. */
+export function followCwd(path: string, earlierCwd: string | undefined): string {
+  return earlierCwd && path.startsWith(`${earlierCwd}/`) ? join(process.cwd(), path.slice(earlierCwd.length)) : path;
+}
+
 /** Changes every text inside the value, and keeps the form in which the value is encoded. */
 export function replaceTexts(value: Encoded, change: (text: string) => string): Encoded {
   if (isEncodedList(value)) return encodeList(elementsOf(value).map((element) => replaceTexts(element, change)));

@@ -5,6 +5,7 @@ import type { CacheKey, EntryDetails, KeyParts } from "../workflow/cache.ts";
 
 export const missReasons = {
   isNew: "it is new",
+  newCode: "the cache has no result of its code",
   refresh: "the cache is being refreshed",
   damaged: "a file of its cached result is missing or damaged",
   deleted: "its temporary files were deleted, and are needed again",
@@ -49,7 +50,11 @@ const fixedParts: Record<string, string> = {
   element: "its element",
   earlier: "the files that an earlier task wrote",
 };
-const namedParts: Record<string, string> = { input: "its input", program: "the program" };
+const namedParts: Record<string, string> = {
+  input: "its input",
+  program: "the program",
+  matches: "the set of folders for",
+};
 
 function splitName(part: string): [kind: string, name: string | undefined] {
   const at = part.indexOf(":");

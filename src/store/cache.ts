@@ -56,6 +56,12 @@ export class CacheQueries extends Queries {
     return (await this.firstRow<{ value: Encoded }>(select, key, createdAt))?.value;
   }
 
+  /** Whether any entry comes from the code with this digest. It may read the whole table, so only a dry run asks. */
+  async hasEntryOfCode(digest: string): Promise<boolean> {
+    const select = "SELECT key FROM flyball.cache_entries WHERE details LIKE $1 LIMIT 1";
+    return !!(await this.firstRow(select, `%"code":"${digest}"%`));
+  }
+
   /** The claims whose leases still exist. */
   async claims(keys: readonly string[]): Promise<Map<string, StoredClaim>> {
     const rows = await this.sql.query<StoredClaim>(

@@ -39,10 +39,24 @@ export interface EntryDetails {
   attemptFolder?: string;
   /** By path: the digest of each file from outside that the result holds. The entry counts only while they are the same. */
   origins?: Record<string, string>;
+  /** What the task's function has read through `node:fs`. The entry counts only while each state is the same. */
+  reads?: FileRead[];
+}
+
+export interface FileRead {
+  /** A relative path starts at the working directory, or with `isInProject` at the project's folder. */
+  path: string;
+  isInProject?: true;
+  /** The task has asked whether the path exists, has read the file, or has listed the folder or its whole tree. */
+  use: "probe" | "read" | "list" | "walk";
+  /** "absent", "present", or a hash of the contents or the names. */
+  state: string;
 }
 
 /** What is known about the files behind a task's result, and is stored beside it. */
 export interface TaskFacts {
+  /** The working directory at that time, by which the paths below are found in a moved or copied project. */
+  cwd?: string;
   /** By path: the digest of each file from outside that the task has named or returned, as it was then. */
   sources?: Record<string, string>;
   /** For a task without `cache`: by path, the size and times of each other file or folder that its input names. */
@@ -90,7 +104,7 @@ export interface CacheSpec {
   /** The `outputs` of the task's earlier entry. */
   outputs?: string[];
   /** For an attempt with the mode "reuse". */
-  entry?: Pick<EntryDetails, "attemptFolder" | "origins">;
+  entry?: Pick<EntryDetails, "attemptFolder" | "origins" | "reads">;
 }
 
 export type CacheMiss = Pick<CacheSpec, "claim" | "rejectedAt" | "outputs" | "previous"> & { reason: string };

@@ -70,8 +70,9 @@ export interface StepCode {
   /**
    * The hash of all the code that `fn` reaches, or why it cannot be known. A worker adds it where the cache needs it.
    * `files` has the paths of the files that the code reads by a fixed path, by their names in the project.
+   * `project` is the folder that moves when the project does.
    */
-  codeKey?: { digest: string; files: Record<string, string> } | { unknown: string };
+  codeKey?: { digest: string; files: Record<string, string>; project: string } | { unknown: string };
   /** The resources among the step's needs, with the names under which its function receives them. */
   resources?: [string, ResourceDefinition][];
   /** Gives the copy of such a resource. A holder or a test adds it. */

@@ -40,8 +40,8 @@ describe("a dry run", slow, () => {
     const { p } = prepared(undefined);
     const before = readdirSync(p.dir).filter((name) => name !== ".cache");
     const { stdout } = await p.cli(["run", "flow.ts", "--dry-run", "--input", '["a"]']);
-    expect(stdout).toContain("samples[0:a]/sort: it depends on `samples[0:a]/reads`, which would run first\n");
-    expect(stdout).toContain("2 tasks would run, 3 more may run, and 0 would be reused");
+    expect(stdout).toContain("samples[0:a]/sort: the cache has no result of its code\n");
+    expect(stdout).toContain("4 tasks would run, 1 more may run, and 0 to 1 would be reused");
     expect(readdirSync(p.dir).filter((name) => name !== ".cache")).toEqual(before);
     expect(existsSync(p.path("journal"))).toBe(false);
   });

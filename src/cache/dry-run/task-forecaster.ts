@@ -4,6 +4,7 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { FileStore } from "../../files/file-store.ts";
+import { followCwd } from "../../files/moves.ts";
 import { missReasons } from "../../policy/cache.ts";
 import type { Store } from "../../store/store.ts";
 import { elementsOf, mapFiles, UNDEFINED, type Encoded } from "../../values/codec.ts";
@@ -11,7 +12,7 @@ import { askConditions, lookUp } from "../../worker/cache/look-up.ts";
 import { DiskView } from "../../worker/cache/path-states.ts";
 import { predictionKeyOf } from "../../worker/cache/record.ts";
 import { checkEntry } from "../../worker/cache/reuse.ts";
-import { withPlaceholders, type CacheHost } from "../../worker/cache/task-key.ts";
+import { namedInCall, withPlaceholders, type CacheHost } from "../../worker/cache/task-key.ts";
 import { findDeleted } from "../../worker/cache/temporary-files.ts";
 import { createContext } from "../../worker/child/context.ts";
 import { invoke } from "../../worker/child/invoke.ts";
@@ -71,8 +72,9 @@ export class TaskForecaster {
     const { step, code } = question.call;
     const unknown = firstUnknown(args) ?? doubt;
     if (unknown) {
-      const isCertain = !step.cache && !code.when && !doubt;
-      const reason = isCertain ? missReasons.noCache : `it depends on \`${unknown.cause}\`, which would run first`;
+      const certainReason = code.when || doubt ? undefined : await this.#whyAnyInputMisses(question.call);
+      const isCertain = !!certainReason;
+      const reason = certainReason ?? `it depends on \`${unknown.cause}\`, which would run first`;
       await this.#needFiles(args, label, isCertain ? "run" : "maybe");
       this.planned.push({ task: label, action: isCertain ? "run" : "maybe", reason });
       return { cause: step.cache || isCertain ? label : unknown.cause };
@@ -96,6 +98,14 @@ export class TaskForecaster {
     // Only a task that a cached one may depend on has a code key.
     if (step.cache || !code.codeKey) return pending;
     return (await this.#call(call, question).catch(() => undefined)) ?? (await this.#predict(call)) ?? pending;
+  }
+
+  async #whyAnyInputMisses({ step, code: { codeKey } }: TaskQuestion["call"]): Promise<string | undefined> {
+    const { finder, refreshesCache } = this.#options;
+    if (!step.cache || !codeKey) return missReasons.noCache;
+    if ("unknown" in codeKey) return codeKey.unknown;
+    if (refreshesCache) return missReasons.refresh;
+    return (await finder?.hasEntryOfCode(codeKey.digest)) ? undefined : missReasons.newCode;
   }
 
   async #checkWhen(call: TaskCall, question: TaskQuestion): Promise<"skipped" | { reason: string }> {
@@ -159,15 +169,22 @@ export class TaskForecaster {
     const key = predictionKeyOf(call, files.filesDir);
     const last = key && (await store?.cache.lastResult(key));
     if (!last) return undefined;
-    const { origins = [], stamps = {} } = last.facts;
+    const { origins = [], stamps = {}, cwd } = last.facts;
+    // The project may have been moved or copied, but a path that the input spells out stays what it is.
+    const named = new Set(namedInCall(call).map(({ path }) => path));
+    const locate = (path: string): string => (named.has(path) ? path : followCwd(path, cwd));
     const disk = new DiskView(files);
     // The task has probably read any other file that its input names.
-    if (Object.entries(stamps).some(([path, stamp]) => !origins.includes(path) && disk.stateOf(path)?.stamp !== stamp))
+    if (
+      Object.entries(stamps).some(
+        ([path, stamp]) => !origins.includes(path) && disk.stateOf(locate(path))?.stamp !== stamp,
+      )
+    )
       return undefined;
     let next = 0;
     const value = mapFiles(last.value ?? (await store!.runs.value(last)), (file) => {
       const source = origins[next++];
-      return source ? { source } : file;
+      return source ? { source: locate(source) } : file;
     });
     return origins.length === 0 ? value : this.unstored.describe(value);
   }

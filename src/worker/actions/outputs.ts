@@ -20,7 +20,7 @@ export function collectOutputs(folder: string, outputs: Outputs): Record<string,
 }
 
 /** `parts` are the pattern's levels. As in a shell, only a level that begins with a dot matches a hidden name. */
-function matches(path: string, parts: readonly string[]): string[] {
+export function matches(path: string, parts: readonly string[]): string[] {
   const [part, ...rest] = parts;
   if (part === undefined) return [path];
   if (part === ".") return matches(path, rest);

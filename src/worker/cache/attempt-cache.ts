@@ -7,6 +7,7 @@ import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { outcomeOfError } from "../child/invoke.ts";
 import type { CallResult, TaskCall } from "../child/task-call.ts";
 import { lookUp } from "./look-up.ts";
+import { watchFiles } from "./read-log.ts";
 import { beginRecording, originsOf, type Recorder } from "./record.ts";
 import { reuse } from "./reuse.ts";
 import type { CacheHost } from "./task-key.ts";
@@ -26,9 +27,9 @@ export async function outcomeOfStaging(error: unknown, call: TaskCall, files: Fi
 /** For any other task of a run: notes the files that it took from outside, which a start with the same id checks. */
 export function withOrigins(call: TaskCall, returned: CallResult, value: Encoded, filesDir: string): CallResult {
   const { outcome } = returned;
-  const { sources } = call.item || call.spec.mode ? {} : originsOf(returned.value, value, filesDir);
+  const { sources, cwd } = call.item || call.spec.mode ? {} : originsOf(returned.value, value, filesDir);
   return {
-    outcome: sources && outcome.kind === "done" ? { ...outcome, cache: { facts: { sources } } } : outcome,
+    outcome: sources && outcome.kind === "done" ? { ...outcome, cache: { facts: { sources, cwd } } } : outcome,
     value,
   };
 }
@@ -68,6 +69,12 @@ export class AttemptCache {
     const staged = await this.#host.stage();
     this.#recorder = await beginRecording(this.#call, this.#host);
     return staged;
+  }
+
+  /** `invoke` calls the task's function. */
+  watch(invoke: () => CallResult | Promise<CallResult>): CallResult | Promise<CallResult> {
+    const listener = this.#recorder?.onFileUse;
+    return listener ? watchFiles(listener, invoke) : invoke();
   }
 
   /** `stored` is the value of `returned` with its files stored. */

@@ -32,7 +32,8 @@ export async function addCodeKeys(
       const resources = code.resources ?? [];
       const setUps = resources.flatMap(([name, { setUp, python }]) => [name, setUp ?? python!.interpreter ?? ""]);
       const key = codeKeyOf([code.fn, ...setUps], files.get(definition));
-      code.codeKey = "unknown" in key ? key : { digest: digest(key.digest, verb, !!batch), files: key.files };
+      code.codeKey =
+        "unknown" in key ? key : { digest: digest(key.digest, verb, !!batch), files: key.files, project: key.project };
       if (cache && "parts" in key && "digest" in code.codeKey) codeParts[code.codeKey.digest] = key.parts;
       for (const [, resource] of resources) {
         const ownKey = resource.setUp && codeKeyOf([resource.setUp], files.get(definition));

@@ -2,9 +2,10 @@
 import { createHash } from "node:crypto";
 import { accessSync, constants, readdirSync, statSync, type BigIntStats } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, join, relative, resolve } from "node:path";
 import { versionOf } from "../../files/digests.ts";
 import type { FileStore } from "../../files/file-store.ts";
+import { matches } from "../actions/outputs.ts";
 
 /** `stamp` changes whenever the file or anything in the folder does. A folder that is too large to read has none. */
 export type PathState = { stamp: string; stats: BigIntStats } | { stamp: string | undefined; stats?: undefined };
@@ -15,7 +16,7 @@ export const folderEntriesMax = 20_000;
 const settledMs = 2100;
 const rememberedMax = 10_000;
 
-function statOf(path: string): BigIntStats | undefined {
+export function statOf(path: string): BigIntStats | undefined {
   try {
     return statSync(path, { bigint: true, throwIfNoEntry: false });
   } catch {
@@ -24,7 +25,7 @@ function statOf(path: string): BigIntStats | undefined {
   }
 }
 
-function stampOf({ size, mtimeNs, ctimeNs }: BigIntStats): string {
+export function stampOf({ size, mtimeNs, ctimeNs }: BigIntStats): string {
   return `${size}-${mtimeNs}-${ctimeNs}`;
 }
 
@@ -54,7 +55,7 @@ function listOrNothing(folder: string): string[] {
   }
 }
 
-function isInside(path: string, folder: string): boolean {
+export function isInside(path: string, folder: string): boolean {
   return path === folder || path.startsWith(`${folder}/`);
 }
 
@@ -65,6 +66,7 @@ const digests = new Map<string, string>();
 export class DiskView {
   readonly #files: FileStore;
   readonly #states = new Map<string, PathState | undefined>();
+  #matches: Map<string, string[]> | undefined;
   readonly #programs: Map<string, string | undefined>;
 
   /** With `recent`, this view does not search the `PATH` again for the programs that the other view has found. */
@@ -77,6 +79,14 @@ export class DiskView {
   stateOf(path: string): PathState | undefined {
     if (!this.#states.has(path)) this.#states.set(path, this.#read(path));
     return this.#states.get(path);
+  }
+
+  /** The paths that a shell in the folder `cwd` would put in the pattern's place, in order. */
+  matchesOf(pattern: string, cwd: string): string[] {
+    const key = `${pattern}\0${cwd}`;
+    this.#matches ??= new Map();
+    if (!this.#matches.has(key)) this.#matches.set(key, findMatches(pattern, cwd));
+    return this.#matches.get(key)!;
   }
 
   /** The path of the program that a command with this `PATH` and folder would run. */
@@ -114,6 +124,21 @@ export class DiskView {
     // These folders change all the time, and a task names them only as a place to work in.
     const isWorkplace = (): boolean => [filesDir, process.cwd(), tmpdir()].some((inner) => isInside(inner, path));
     return stats?.isDirectory() && !isWorkplace() ? { stamp: stampOfFolder(path) } : undefined;
+  }
+}
+
+function findMatches(pattern: string, cwd: string): string[] {
+  const levels = pattern.split("/");
+  const first = levels.findIndex((level) => /[*?[{]/.test(level));
+  if (first < 0) return [];
+  const start = levels.slice(0, first).map((level) => `${level}/`);
+  const root = resolve(cwd, start.join(""));
+  try {
+    const found = matches(root, levels.slice(first).filter(Boolean));
+    return found.map((path) => start.join("") + relative(root, path)).sort();
+  } catch {
+    // Most text with a wildcard is no pattern for files, and begins with no folder.
+    return [];
   }
 }
 

@@ -2,7 +2,7 @@
 // files that the task names before and after, because a result counts only for the state of the files that it was made from.
 import { relative } from "node:path";
 import { isInputSet } from "../../files/file-store.ts";
-import { replaceTexts } from "../../files/moves.ts";
+import { factsOfSources, replaceTexts } from "../../files/moves.ts";
 import { encode, fileRefsIn, filesIn, mapFiles, type Encoded } from "../../values/codec.ts";
 import { isStored, toFileValue } from "../../values/file.ts";
 import type { CacheReport, EntryDetails, TaskFacts } from "../../workflow/cache.ts";
@@ -10,7 +10,18 @@ import type { TaskCall } from "../child/task-call.ts";
 import { attemptFolderPattern, inputPartsOf, shortHash } from "./input-parts.ts";
 import { askConditions, recentView } from "./look-up.ts";
 import { DiskView } from "./path-states.ts";
-import { draftKey, keyOf, namedInCall, readPaths, sourcesOf, type CacheHost, type KeyDraft } from "./task-key.ts";
+import { ReadFiles, sourcesOfReads } from "./read-files.ts";
+import type { UseListener } from "./read-log.ts";
+import {
+  draftKey,
+  keyOf,
+  namedInCall,
+  namePath,
+  readPaths,
+  sourcesOf,
+  type CacheHost,
+  type KeyDraft,
+} from "./task-key.ts";
 import { deleteReplaced, settleTemporary } from "./temporary-files.ts";
 
 interface Recorded {
@@ -19,14 +30,18 @@ interface Recorded {
 }
 
 /** `returned` is the value as the function gave it, and `stored` the same with its files stored. */
-export type Recorder = (returned: Encoded, stored: Encoded) => Promise<Recorded>;
+export interface Recorder {
+  (returned: Encoded, stored: Encoded): Promise<Recorded>;
+  /** Set if the files that the function reads count for the task's entry. */
+  onFileUse?: UseListener;
+}
 
 /** The files that the result has taken from outside the files folder. */
 export function originsOf(
   returned: Encoded,
   stored: Encoded,
   filesDir: string,
-): Pick<TaskFacts, "origins" | "sources"> {
+): Pick<TaskFacts, "origins" | "sources" | "cwd"> {
   const origins = fileRefsIn(returned).map((ref) =>
     isStored(ref) || ref.source.startsWith(`${filesDir}/`) ? null : ref.source,
   );
@@ -34,7 +49,7 @@ export function originsOf(
   const sources = filesIn(stored).flatMap(({ set, digest }, index) =>
     origins[index] && isInputSet(set) ? [[origins[index], digest] as const] : [],
   );
-  return { origins, sources: Object.fromEntries(sources) };
+  return { origins, sources: Object.fromEntries(sources), cwd: process.cwd() };
 }
 
 /** A hash of the code and the input of a task without `cache`. It is undefined if the code has no known key. */
@@ -53,7 +68,8 @@ function recordPrediction(call: TaskCall, { files }: CacheHost): Recorder {
     // What has changed meanwhile is taken for the task's own output.
     const unchanged = named.filter(({ path }) => after.stateOf(path)?.stamp === before.stateOf(path)!.stamp);
     const stamps = Object.fromEntries(unchanged.map(({ path }) => [path, before.stateOf(path)!.stamp ?? ""]));
-    const facts = { ...originsOf(returned, stored, files.filesDir), stamps };
+    const cwd = unchanged.length > 0 ? process.cwd() : undefined;
+    const facts = { cwd, ...originsOf(returned, stored, files.filesDir), stamps };
     return Promise.resolve({ value: stored, report: { prediction: predictionKeyOf(call, files.filesDir), facts } });
   };
 }
@@ -84,6 +100,26 @@ async function compareFiles(
   return [...outputs];
 }
 
+/**
+ * Returns the outputs among the files that have come to match the command's patterns while it ran. If a pattern matched nothing
+ * before, they are taken for the command's own and join the key. Otherwise they may be new inputs, so the next look-up misses.
+ */
+async function compareMatches(draft: KeyDraft, call: TaskCall, host: CacheHost): Promise<string[]> {
+  if (draft.patterns.length === 0) return [];
+  const disk = new DiskView(host.files);
+  const known = new Set(draft.named.map(({ path }) => path));
+  const outputs: string[] = [];
+  for (const { pattern, cwd } of draft.patterns) {
+    const found = disk.matchesOf(pattern, cwd).map((match) => namePath(match, cwd, call));
+    const added = found.filter(({ path }) => !known.has(path) && disk.stateOf(path)?.stats);
+    for (const { part } of added) outputs.push(shortHash(part));
+    if (added.length < found.length) continue;
+    await readPaths(added, disk);
+    for (const one of added) if (known.add(one.path)) draft.named.push(one);
+  }
+  return outputs;
+}
+
 /** Stores a copy of the attempt's folder if the result names it. Returns why the result must not be cached, if so. */
 async function copyFolder(
   value: Encoded,
@@ -108,11 +144,14 @@ async function copyFolder(
 async function describeEntry(
   call: TaskCall,
   draft: KeyDraft,
-  { value, origins }: { value: Encoded; origins: TaskFacts["origins"] },
+  { value, origins, read }: { value: Encoded; origins: TaskFacts["origins"]; read: ReadFiles | undefined },
   host: CacheHost,
 ): Promise<CacheReport | string> {
   const outputs = await compareFiles(draft, call.spec.cache?.outputs ?? [], host);
   if (typeof outputs === "string") return outputs;
+  for (const output of await compareMatches(draft, call, host)) outputs.push(output);
+  const reads = await read?.finish(call, new DiskView(host.files));
+  if (typeof reads === "string") return reads;
   const folder = await copyFolder(value, host);
   if (typeof folder === "string") return folder;
   const { key, ids, parts, folders } = keyOf(draft);
@@ -121,6 +160,7 @@ async function describeEntry(
     folders,
     outputs: outputs.length > 0 ? outputs : undefined,
     attemptFolder: folder?.path,
+    reads: reads?.length ? reads : undefined,
   };
   // A relative path stays right when the project is moved.
   const portable = (path: string): string =>
@@ -137,7 +177,10 @@ export async function beginRecording(call: TaskCall, host: CacheHost): Promise<R
   if (!step.cache || !spec.cache) return recordPrediction(call, host);
   const { selection } = step.batch && code.when ? await askConditions(await host.stage(), false) : {};
   const draft = await draftKey(call, host, new DiskView(host.files, recentView(call, host)), selection);
-  return async (returned, stored) => {
+  // What the function of a command reads shows in its arguments.
+  const read =
+    "unknown" in draft || step.via === "command" ? undefined : new ReadFiles(host.files.filesDir, draft.named);
+  const record: Recorder = async (returned, stored) => {
     const settled = step.cache!.temporary
       ? await settleTemporary(stored, call.args, spec.cache!.previous, host.files)
       : undefined;
@@ -145,13 +188,15 @@ export async function beginRecording(call: TaskCall, host: CacheHost): Promise<R
     if (value !== stored) await deleteReplaced(stored, [value, ...call.args], host.files);
     const { origins, sources } = originsOf(returned, stored, host.files.filesDir);
     const named = "unknown" in draft ? undefined : sourcesOf(draft);
-    const entry = "unknown" in draft ? draft.unknown : await describeEntry(call, draft, { value, origins }, host);
+    const entry = "unknown" in draft ? draft.unknown : await describeEntry(call, draft, { value, origins, read }, host);
     const isCached = typeof entry !== "string";
     if (!isCached) host.log(`[the result is not cached, because ${entry}]\n`);
-    const facts = {
-      ...settled?.report.facts,
-      sources: { ...(isCached ? sourcesOf(draft as KeyDraft) : named), ...sources },
-    };
+    const used = isCached
+      ? { ...sourcesOf(draft as KeyDraft), ...sourcesOfReads(entry.entry!.details.reads ?? [], call) }
+      : named;
+    const facts = { ...settled?.report.facts, ...factsOfSources({ ...used, ...sources }) };
     return { value, report: { ...settled?.report, ...(isCached && entry), facts } };
   };
+  record.onFileUse = read?.onUse;
+  return record;
 }

@@ -6,17 +6,19 @@ import { DamagedFileError } from "../../files/errors.ts";
 import type { FileStore } from "../../files/file-store.ts";
 import { replaceTexts } from "../../files/moves.ts";
 import { missReasons } from "../../policy/cache.ts";
-import { elementsOf, filesIn, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { elementsOf, filesIn, hasFiles, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { isTemporarySet } from "../../values/file.ts";
 import type { CacheSpec } from "../../workflow/cache.ts";
 import { valueAt } from "../../workflow/graph.ts";
 import type { CallResult, TaskCall } from "../child/task-call.ts";
+import { DiskView } from "./path-states.ts";
+import { findReadChange, sourcesOfReads } from "./read-files.ts";
 import type { CacheHost } from "./task-key.ts";
 import { findMissing, settleTemporary, touchSets, withCompanions } from "./temporary-files.ts";
 
 /** Says why the entry's value cannot be reused, if it cannot. A dry run asks this too. */
 export async function checkEntry(
-  { step }: Pick<TaskCall, "step">,
+  { step, code }: Pick<TaskCall, "step" | "code">,
   stored: Encoded,
   { entry, neededPaths = [] }: CacheSpec,
   files: FileStore,
@@ -25,6 +27,8 @@ export async function checkEntry(
     const contents = await files.hash(resolve(path)).catch(() => undefined);
     if (contents?.digest !== digest) return `the file \`${path}\` ${contents ? "changed" : "is gone"}`;
   }
+  const change = entry?.reads && (await findReadChange(entry.reads, { code }, new DiskView(files)));
+  if (change) return change;
   const result = entry?.attemptFolder ? elementsOf(stored)[0]! : stored;
   const lasting = withCompanions(filesIn(stored)).filter(({ set }) => !step.cache?.temporary || !isTemporarySet(set));
   const needed = withCompanions(neededPaths.flatMap((path) => filesIn(valueAt(result, path))));
@@ -63,9 +67,13 @@ export async function reuse(given: TaskCall, host: CacheHost): Promise<CallResul
       ? await settleTemporary(value, call.args, spec.previous, host.files)
       : undefined;
     if (settled) value = settled.value;
-    await host.publish(call, value);
+    if (hasFiles(value)) await host.publish(call, value);
     const origins = Object.entries(spec.entry?.origins ?? {}).map(([path, digest]) => [resolve(path), digest]);
-    const facts = { ...settled?.report.facts, sources: Object.fromEntries(origins) as Record<string, string> };
+    const sources = {
+      ...sourcesOfReads(spec.entry?.reads ?? [], call),
+      ...(Object.fromEntries(origins) as Record<string, string>),
+    };
+    const facts = { ...settled?.report.facts, sources };
     return { outcome: { kind: "done", cache: { ...settled?.report, facts } }, value };
   } catch (error) {
     if (!(error instanceof DamagedFileError)) throw error;

@@ -5,12 +5,14 @@ import type { FileStore } from "../../files/file-store.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { decode, mapFiles, type Encoded } from "../../values/codec.ts";
 import { isFile, isStored } from "../../values/file.ts";
+import { memoize } from "../../values/memoize.ts";
 import { pathsInValue } from "../../values/paths-in-text.ts";
 import { actionOf, type Action, type CommandSpec } from "../../workflow/actions.ts";
 import type { ElementSelection } from "../../workflow/attempt.ts";
 import type { CacheKey, KeyParts } from "../../workflow/cache.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { decodeNeeds, type TaskCall } from "../child/task-call.ts";
+import { ProjectFolder } from "../code-key/origin.ts";
 import { attemptFolderPattern, inputPartsOf, placeholder, shortHash } from "./input-parts.ts";
 import { wordsOfCommand } from "./command-words.ts";
 import { folderEntriesMax, type DiskView, type PathState } from "./path-states.ts";
@@ -46,10 +48,23 @@ export interface NamedPath {
 export interface KeyDraft {
   fixed: KeyParts;
   named: NamedPath[];
+  /** The patterns of a command. `named` has the paths that they match. */
+  patterns: { pattern: string; cwd: string }[];
   ids: CacheKey["ids"];
 }
 
 type CommandAction = Extract<Action, { via: "command" }>;
+
+const projectAt = memoize((path: string) => new ProjectFolder(path));
+
+export function projectOf({ code: { codeKey } }: Pick<TaskCall, "code">): ProjectFolder {
+  return projectAt(codeKey && "project" in codeKey ? codeKey.project : process.cwd());
+}
+
+/** The part's name stays the same when the project moves. */
+export function namePath(text: string, cwd: string, call: Pick<TaskCall, "code">): NamedPath {
+  return { part: `path:${text.startsWith("/") ? projectOf(call).shorten(text) : text}`, path: resolve(cwd, text) };
+}
 
 /** The call with files that have only their names, sizes and digests, so that nothing is fetched for it. */
 export function withPlaceholders(call: TaskCall): TaskCall {
@@ -92,7 +107,7 @@ async function addCommand(
   if (!Array.isArray(spec?.argv)) return;
   const { filesDir } = host.files;
   const normalize = (text: string): string =>
-    text.includes(filesDir) ? text.replace(attemptFolderPattern(filesDir), placeholder) : text;
+    projectOf(call).hideIn(text.includes(filesDir) ? text.replace(attemptFolderPattern(filesDir), placeholder) : text);
   const hash = (value: unknown): string =>
     shortHash(normalize(JSON.stringify(value, (_, part: unknown) => (isFile(part) ? part.path : (part ?? null)))));
   const { argv, env, stdin, cwd } = spec;
@@ -101,15 +116,23 @@ async function addCommand(
   if (stdin !== undefined) draft.fixed.stdin = stdin instanceof Uint8Array ? shortHash(stdin) : hash(stdin);
 
   const argvs = (Array.isArray(argv[0]) ? argv : [argv]) as unknown[][];
-  const words = wordsOfCommand(argvs.map((one) => [one].flat().map(String)));
+  const words = wordsOfCommand(
+    argvs.map((one) => [one].flat().map(String)),
+    { env, inherited: process.env, stdin },
+  );
   // A command with `outputs` runs in an empty folder, where a relative path names nothing yet.
   const folder = cwd === undefined ? (action.outputs ? placeholder : process.cwd()) : resolve(String(cwd));
   for (const word of words.paths) {
     if (word.startsWith(placeholder) && !word.includes("..")) continue;
-    const path = resolve(folder, word);
-    if (!path.startsWith(placeholder))
-      draft.named.push({ part: `path:${word}`, path, isOutput: words.outputs.has(word) });
+    const named = namePath(word, folder, call);
+    if (!named.path.startsWith(placeholder)) draft.named.push({ ...named, isOutput: words.outputs.has(word) });
   }
+  // A program such as `make` or `grep -r` reads its folder without naming a file.
+  if (cwd !== undefined && !folder.startsWith(placeholder))
+    draft.named.push(namePath(String(cwd), process.cwd(), call));
+  for (const pattern of words.patterns)
+    if (!resolve(folder, pattern).startsWith(placeholder)) draft.patterns.push({ pattern, cwd: folder });
+  addMatches(draft, words.logs, call, disk);
   const searchPath = env?.PATH ?? process.env.PATH ?? "";
   for (const name of words.programs) {
     const path = disk.findProgram(name, searchPath, folder === placeholder ? process.cwd() : folder);
@@ -117,13 +140,31 @@ async function addCommand(
   }
 }
 
+function addMatches(draft: KeyDraft, logs: Set<string>, call: TaskCall, disk: DiskView): void {
+  if (draft.patterns.length === 0) return;
+  const known = new Set(draft.named.map(({ path }) => path));
+  for (const { pattern, cwd } of draft.patterns) {
+    for (const log of logs) known.add(resolve(cwd, log));
+    const found = disk.matchesOf(pattern, cwd).map((match) => namePath(match, cwd, call));
+    for (const one of found) if (!known.has(one.path) && known.add(one.path)) draft.named.push(one);
+    // The state of a folder is not in the key, so a folder that newly matches would go unnoticed.
+    const folders = found.filter(({ path }) => disk.stateOf(path) && !disk.stateOf(path)!.stats);
+    if (folders.length > 0)
+      draft.fixed[`matches:${projectOf(call).shorten(pattern)}`] = shortHash(
+        folders.map(({ part }) => part).join("\0"),
+      );
+  }
+}
+
 /** The paths that the call's input may name, and those that its code reads. */
-export function namedInCall({ args, step, code: { codeKey } }: TaskCall): NamedPath[] {
+export function namedInCall(call: TaskCall): NamedPath[] {
+  const { args, step } = call;
+  const { codeKey } = call.code;
   const texts = new Set<string>();
   for (const arg of args.slice(0, step.needs.length + (step.list ? 1 : 0))) pathsInValue(decode(arg), texts);
   const inCode = codeKey && "files" in codeKey ? Object.entries(codeKey.files) : [];
   return [
-    ...Array.from(texts, (text) => ({ part: `path:${text}`, path: resolve(text) })),
+    ...Array.from(texts, (text) => namePath(text, process.cwd(), call)),
     ...inCode.map(([name, path]) => ({ part: `path:${name}`, path })),
   ];
 }
@@ -159,6 +200,7 @@ export async function draftKey(
   const draft: KeyDraft = {
     fixed,
     named: namedInCall(call),
+    patterns: [],
     ids: [shortHash(task, place), shortHash(task, JSON.stringify(values))],
   };
   const action = actionOf(code.fn!);
@@ -173,11 +215,14 @@ export async function draftKey(
   return { unknown: `it names the folder \`${huge.path}\`, which has over ${folderEntriesMax} entries to check` };
 }
 
-export function keyOf({ fixed, named, ids }: KeyDraft): CacheKey {
+export function keyOf({ fixed, named, patterns, ids }: KeyDraft): CacheKey {
   const parts = { ...fixed };
   let folders: CacheKey["folders"];
   const seen = new Set<string>();
-  for (const { part, path, state, digest } of named) {
+  // A match that the command has made itself was added last, and the next look-up finds it among the others.
+  const ordered =
+    patterns.length > 0 ? named.toSorted((a, b) => Number(a.part > b.part) - Number(a.part < b.part)) : named;
+  for (const { part, path, state, digest } of ordered) {
     if (!state || seen.has(part + path)) continue;
     seen.add(part + path);
     if (digest) parts[part] = parts[part] ? shortHash(parts[part], digest) : digest.slice(0, 32);

@@ -177,8 +177,8 @@ export class Attempt {
     const action = step.via && actionOf(code.fn!);
     const fn = action ? (...args: unknown[]) => this.#runAction(action, args) : code.fn!;
     const ctx = createContext(this, spec.runId, spec.attempt);
-    const result =
-      code.resources && receivesResources(call) ? callWithResources(call, ctx, fn, this) : invoke(call, ctx, fn, this);
+    const run = code.resources && receivesResources(call) ? callWithResources : invoke;
+    const result = this.#cache ? this.#cache.watch(() => run(call, ctx, fn, this)) : run(call, ctx, fn, this);
     if (result instanceof Promise) void result.then((settled) => this.#finishFiles(call, settled));
     else this.#finishFiles(call, result);
   }

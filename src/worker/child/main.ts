@@ -15,6 +15,7 @@ import { guardEnvironment } from "../../values/secrets.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { preloadActionModules } from "../actions/lazy-modules.ts";
+import { hookFileSystem } from "../cache/read-log.ts";
 import { loadWorkflows } from "./load-workflows.ts";
 import { writeRawStderr } from "../stderr.ts";
 import { forbidChdir } from "./chdir.ts";
@@ -57,6 +58,7 @@ async function setUp({ files, filesDir, filesUrl, ancestorFiles, snapshot, isHol
   const fileStore = openWorkerFiles({ filesDir, filesUrl });
   // Only a node's first worker has no snapshot. A wrong bucket then stops the node, and not each of its tasks.
   if (!snapshot) await fileStore.checkAccess();
+  hookFileSystem();
   const loaded = await loadWorkflows(files, snapshot);
   forbidChdir();
   definitions = loaded.definitions;

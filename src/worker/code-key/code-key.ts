@@ -32,6 +32,8 @@ export type CodeKey =
        * moves. Their contents are not in the digest, because they may change while the worker lives.
        */
       files: Record<string, string>;
+      /** The folder of the project. */
+      project: string;
     }
   /** Why the key cannot be known, as a clause such as `the function "run" runs text as code with eval`. */
   | { unknown: string };
@@ -112,6 +114,7 @@ function hashGraph(roots: Link[], { patches, project }: PieceReader): CodeKey {
     digest: hash.digest("hex").slice(0, 32),
     parts: Object.fromEntries(shortParts),
     files: Object.fromEntries(files),
+    project: project.path,
   };
 }
 

@@ -8,12 +8,12 @@ import { ownRoot } from "../loader/resolver.ts";
 export type Origin = { kind: "project" | "flyball" | "node" } | { kind: "package"; folder: string };
 
 export class ProjectFolder {
-  readonly #path: string;
+  readonly path: string;
   /** Matches the folder in a path or a URL, but not a neighbour whose name starts with the folder's name. */
   readonly #pattern: RegExp;
 
   constructor(path: string) {
-    this.#path = path;
+    this.path = path;
     const spellings = [path, pathToFileURL(path).pathname].map((text) => text.replace(/\W/g, "\\$&"));
     this.#pattern = new RegExp(`(?<![\\w.-])(?:${spellings.join("|")})(?![\\w.-])`, "g");
   }
@@ -23,17 +23,17 @@ export class ProjectFolder {
     if (script.startsWith("node:")) return { kind: "node" };
     if (script.startsWith(ownRoot)) return { kind: "flyball" };
     const folder = packageFolderOf(script);
-    return folder && folder !== this.#path ? { kind: "package", folder } : { kind: "project" };
+    return folder && folder !== this.path ? { kind: "package", folder } : { kind: "project" };
   }
 
   /** A path in the project starts at its folder, and any other stays absolute. */
   shorten(path: string): string {
-    return path.startsWith(`${this.#path}/`) ? path.slice(this.#path.length + 1) : path;
+    return path.startsWith(`${this.path}/`) ? path.slice(this.path.length + 1) : path;
   }
 
   /** Replaces the folder's path wherever the text has it. */
   hideIn(text: string): string {
-    return this.#path === "/" || !text.includes("/") ? text : text.replace(this.#pattern, "\0project");
+    return this.path === "/" || !text.includes("/") ? text : text.replace(this.#pattern, "\0project");
   }
 }
 
