@@ -170,7 +170,7 @@ describe("the cache", slow, () => {
       expect(await run("named", input)).toMatchObject({ output: "c1", ran: ["copy"] });
       expect((await run("named", input)).ran).toEqual([]);
       rmSync(input.to);
-      expect((await run("named", input)).status.tasks[0].missReason).toBe(`the file \`${input.to}\` is gone`);
+      expect((await run("named", input)).status.tasks[0].missReason).toBe("the file `to.txt` is gone");
       p.write("data/two", "");
       expect((await run("named", input)).output).toBe("c2");
     });
