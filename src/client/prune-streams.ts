@@ -1,7 +1,7 @@
 // Deletes finished streams, for `flyball prune` and for a node's `retain` option, which deletes old work automatically.
 // prune.ts does the same for runs.
-import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { removeTree } from "../runtime/remove-tree.ts";
 import { streamFolder } from "../store/folders.ts";
 import { withSizeThatFits } from "../store/full-disk.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -44,7 +44,7 @@ export async function deleteStreams(store: Store, filesDir: string, streams: rea
   // A deleted stream stays in this list until its items and its folder are gone, so the loop also finishes the work of
   // an interrupted prune.
   for (const key of await store.streams.listDeleted()) {
-    await rm(streamFolder(filesDir, key), { recursive: true, force: true, maxRetries: 2 });
+    await removeTree(streamFolder(filesDir, key));
     // `purgeRows` returns true when no rows are left. On a full disk, `withSizeThatFits` tries again with fewer rows.
     while (!(await withSizeThatFits(chunksPerTransaction, (count) => store.streams.purgeRows(key, count))))
       await sleep(2);

@@ -3,8 +3,8 @@
 // transactions, which a later prune can finish. On a full disk, `withSizeThatFits` repeats a transaction with smaller
 // and smaller sizes.
 import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { removeTree } from "../runtime/remove-tree.ts";
 import { groupClaimsFolder, publishClaimsFolder, runFolder } from "../store/folders.ts";
 import { DiskFullError, withSizeThatFits } from "../store/full-disk.ts";
 import type { RunFamily } from "../store/pruner.ts";
@@ -115,13 +115,11 @@ export async function clearLeftovers({ pruner, history }: Store, filesDir: strin
         (await withSizeThatFits(descendantsPerTransaction, (count) => pruner.deleteOrphans(id, count)))
       )
         await yieldToWriters();
-      for (const folder of [runFolder(filesDir, id, key), publishClaimsFolder(filesDir, id)])
-        await rm(folder, { recursive: true, force: true, maxRetries: 2 });
+      for (const folder of [runFolder(filesDir, id, key), publishClaimsFolder(filesDir, id)]) await removeTree(folder);
     }
     for (const group of new Set(leftovers.flatMap(({ id }) => groupIdOf(id) ?? []))) {
       const claims = groupClaimsFolder(filesDir, group);
-      if (existsSync(claims) && (await history.runs({ group }, 1)).length === 0)
-        await rm(claims, { recursive: true, force: true, maxRetries: 2 });
+      if (existsSync(claims) && (await history.runs({ group }, 1)).length === 0) await removeTree(claims);
     }
     // `purgeRows` returns true when the runs have no rows left.
     const keys = leftovers.map(({ key }) => key);

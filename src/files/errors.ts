@@ -24,6 +24,9 @@ export function fileError(action: string, cause: unknown): Error {
 }
 
 export function missingFileError(path: string): InputError {
+  // Node puts this character in place of bytes that it cannot decode.
+  if (path.includes("\uFFFD"))
+    return new InputError(`the name of the file ${path} is not valid UTF-8; rename the file`);
   return new InputError(`the file ${path} does not exist`);
 }
 

@@ -114,6 +114,7 @@ export class FileStore {
     signal?: AbortSignal,
     isTemporary = false,
   ): Promise<Map<string, StoredFile>> {
+    if (members.length === 0) return new Map();
     const named = members.map((member) => ({ ...member, name: basename(member.source) }));
     const folders = intoFolders(groupBy(named, ({ source }) => dirname(source)).values());
     const sets = folders.map(() => newSetId(isTemporary ? temporarySetPrefix : "out-", this.storeId, randomId()));

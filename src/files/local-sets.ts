@@ -2,8 +2,9 @@
 // stored files, and with S3 they are a cache. `FileStore` is the only caller.
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync, utimesSync, type BigIntStats } from "node:fs";
-import { opendir, rename, rm } from "node:fs/promises";
+import { opendir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { removeTree } from "../runtime/remove-tree.ts";
 import { makePrivateFolder } from "../store/folders.ts";
 import { InputError } from "../values/errors.ts";
 import type { StoredFile } from "../values/file.ts";
@@ -150,7 +151,7 @@ export class LocalSets {
       });
       await flush([this.folderOf(file.set), ...parents]);
     } finally {
-      if (!isDraftGone) await rm(this.folderOf(draft), { recursive: true, force: true });
+      if (!isDraftGone) await removeTree(this.folderOf(draft));
     }
   }
 
@@ -171,7 +172,7 @@ export class LocalSets {
     if (!(usedAt(folder) <= unusedSince)) return false;
     const isRenamed = tryRename(folder, doomed);
     if (isRenamed ? usedAt(doomed) > unusedSince && tryRename(doomed, folder) : !existsSync(folder)) return false;
-    await rm(isRenamed ? doomed : folder, { recursive: true, force: true, maxRetries: 2 });
+    await removeTree(isRenamed ? doomed : folder);
     return true;
   }
 

@@ -1,33 +1,22 @@
 // Carries out a task's `publish`: it copies stored files into a folder of the user's. Every file is written under a
 // hidden name first, and the renames begin only when all are whole.
-import { chmodSync, existsSync, lstatSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
-import { listFolder, makePrivateFolder } from "../store/folders.ts";
+import { listFolder } from "../store/folders.ts";
 import type { StoredFile } from "../values/file.ts";
 import { digest } from "../values/names.ts";
 import { ValueError } from "../values/storable.ts";
 import { isSameContents } from "./arrange.ts";
 import { copyTree, flush, pathsOf } from "./disk.ts";
-import { codeOf, DamagedFileError, fileError } from "./errors.ts";
+import { codeOf, DamagedFileError, fileError, naming } from "./errors.ts";
 import type { FileStore } from "./file-store.ts";
 import { checkFileName, randomId } from "./local-sets.ts";
+import { advice, claimPaths, type Publisher } from "./publish-claims.ts";
+import { checkReplaceable, markPublished } from "./published-folders.ts";
 import { checkSealed, readOnlyMode, seal } from "./seal.ts";
 import { filesAtOnce } from "./values.ts";
-
-export interface Publisher {
-  /** The folder that records which task of the run has published to which path. */
-  claimsFolder: string;
-  /** The task's label, for messages. */
-  label: string;
-  /** Tasks with the same key run one after another, so each may replace what the one before has published. */
-  key: string;
-  /** A task that is run again with `redo` is in a later round, and may replace what any earlier round published. */
-  round: number;
-  /** An earlier attempt may have crashed and left its hidden files. */
-  isRepeat: boolean;
-}
 
 export interface Publication {
   folder: string;
@@ -42,6 +31,8 @@ export async function publishFiles(
   signal?: AbortSignal,
 ): Promise<void> {
   const byPath = pathsFor(publications, publisher);
+  await naming(`publish the file ${[...byPath.keys()][0]}`, () => claimPaths(files.filesDir, byPath, publisher));
+  if (publisher.onlyChecks) return;
   const drafts = new Map<string, string>();
   const draftPrefix = `.flyball-${digest(publisher.key).slice(0, 12)}-`;
   const folders = [...new Set([...byPath.keys()].map((path) => dirname(path)))];
@@ -56,11 +47,11 @@ export async function publishFiles(
       }
     });
   try {
-    await forEachFile((path, file) => claim(files, path, file, publisher));
     await forEachFile(async (path, file) => {
       if (await isInPlace(files, path, file)) return;
       drafts.set(path, join(dirname(path), draftPrefix + randomId()));
       await writeDraft(files, file, drafts.get(path)!, signal);
+      if (file.kind === "folder") await checkReplaceable(path, drafts.get(path)!);
     });
     signal?.throwIfAborted();
     await forEachFile((path, file) => drafts.has(path) && replace(files, drafts, path, file));
@@ -85,31 +76,6 @@ function pathsFor(publications: readonly Publication[], { label }: Publisher): M
   return byPath;
 }
 
-const advice = "give the files different names, or make publish a function that gives each its own folder";
-
-/** A claim is a symbolic link, because one call makes it with its contents and fails if it exists. */
-function claim(files: FileStore, path: string, file: StoredFile, publisher: Publisher): void {
-  const { claimsFolder, label, key, round } = publisher;
-  const link = join(claimsFolder, digest(path));
-  const own = JSON.stringify([digest(key), round, file.digest, label.slice(0, 200)]);
-  if (!existsSync(claimsFolder)) {
-    makePrivateFolder(files.filesDir);
-    mkdirSync(claimsFolder, { recursive: true });
-  }
-  try {
-    return symlinkSync(own, link);
-  } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
-  }
-  const [otherKey, otherRound, contents, other] = JSON.parse(readlinkSync(link)) as [string, number, string, string];
-  if (contents === file.digest) return;
-  if (otherKey !== digest(key) && otherRound >= round)
-    throw new ValueError(`"${other}" has published another file as ${path}, which "${label}" would replace; ${advice}`);
-  const draft = `${link}-${randomId()}`;
-  symlinkSync(own, draft);
-  renameSync(draft, link);
-}
-
 async function isInPlace(files: FileStore, path: string, file: StoredFile): Promise<boolean> {
   const stats = lstatSync(path, { throwIfNoEntry: false });
   if (!stats || stats.isSymbolicLink()) return false;
@@ -130,7 +96,8 @@ async function writeDraft(files: FileStore, file: StoredFile, draft: string, sig
     if (!(await checkSealed(local.path, file)))
       throw new DamagedFileError(`the stored file "${file.name}" was changed`);
     // The seal puts the mtime into the past, so that any later write shows. The file is the user's, who may write to it.
-    seal(draft, local.entries, file.digest);
+    if (file.kind === "folder") markPublished(draft, local.entries);
+    else seal(draft, local.entries, file.digest);
     for (const { within, type, stats } of local.entries)
       if (type === "file") chmodSync(join(draft, within), readOnlyMode(stats) | 0o200);
     await flush(pathsOf(draft, local.entries));

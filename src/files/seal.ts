@@ -29,7 +29,7 @@ export function seal(root: string, entries: readonly TreeEntry[], digest: string
   }
 }
 
-function hasSeal({ mtimeNs }: BigIntStats, digest: string): boolean {
+export function hasSeal({ mtimeNs }: BigIntStats, digest: string): boolean {
   return Number((mtimeNs % 1_000_000_000n) / 10_000n) === fractionOf(digest);
 }
 

@@ -1,7 +1,8 @@
 // Reuses the folders that attempts need only briefly. Removing a folder frees a block of the disk, which can take a
 // millisecond, while a rename takes a fraction of that. So an emptied folder is moved aside for the next attempt.
-import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
+import { removeTreeSync } from "../runtime/remove-tree.ts";
 import { makeAttemptFolder } from "../store/folders.ts";
 import { randomId } from "./local-sets.ts";
 
@@ -41,7 +42,7 @@ export class SpareFolders {
       // The removal below deals with whatever is left.
     }
     try {
-      rmSync(path, { recursive: true, force: true });
+      removeTreeSync(path);
     } catch {
       // Something still writes into the folder, which then stays until the run is pruned.
     }
@@ -50,7 +51,7 @@ export class SpareFolders {
   #keep(path: string): void {
     if (!this.#isPrepared) {
       mkdirSync(this.#parent, { recursive: true });
-      process.once("exit", () => this.#spares.forEach((spare) => rmSync(spare, { recursive: true, force: true })));
+      process.once("exit", () => this.#spares.forEach((spare) => removeTreeSync(spare)));
       this.#isPrepared = true;
     }
     const spare = join(this.#parent, randomId());

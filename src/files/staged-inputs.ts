@@ -4,8 +4,9 @@
 // A file is a private copy where that is cheap or needed, and otherwise a hard link to the read-only stored file. Root
 // can write through such a link, so `verify` checks each linked file after the attempt, as `fetch` does before it.
 import { chmodSync, constants, linkSync } from "node:fs";
-import { copyFile, rm } from "node:fs/promises";
+import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
+import { removeTree } from "../runtime/remove-tree.ts";
 import { forEachLimited } from "../runtime/for-each-limited.ts";
 import { filesIn, type Encoded } from "../values/codec.ts";
 import type { StoredFile } from "../values/file.ts";
@@ -107,7 +108,7 @@ export class StagedInputs {
     for (const local of this.#linked.values()) local.release();
     // Blocking calls cost far less for a few small files, but would hold up other tasks for many or large ones.
     if (this.#entryCount <= 100 && this.#copiedBytes <= 16 * MiB) this.#files.spares.remove(this.#folder);
-    else rm(this.#folder, { recursive: true, force: true }).catch(() => {});
+    else removeTree(this.#folder).catch(() => {});
   }
 }
 

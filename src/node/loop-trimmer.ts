@@ -4,9 +4,9 @@
 // A navigator stores a request now and then (see runs/navigator/loops.ts). A request is deleted only after all that it
 // asks for, and every step may be repeated, so a crash or a second trimmer does no harm. The navigator never reads
 // what is deleted here, so trimming needs no lease.
-import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
+import { removeTree } from "../runtime/remove-tree.ts";
 import { deleteRuns } from "../client/prune.ts";
 import { trimRequestMs } from "../runs/navigator/loops.ts";
 import { planTrim, type TrimPlan } from "../runs/trim-plan.ts";
@@ -168,8 +168,7 @@ export class LoopTrimmer {
     for (const [run, loops] of groupBy(finalLoops ?? [], (loop) => loop.run)) {
       if (!scopesByRun.has(run)) continue;
       const isDeleted = memberTest(scopesByRun.get(run)!);
-      for (const [scope, path] of loops[0]!.folders)
-        if (isDeleted(scope)) await rm(path, { recursive: true, force: true, maxRetries: 2 });
+      for (const [scope, path] of loops[0]!.folders) if (isDeleted(scope)) await removeTree(path);
       for (const loop of loops) await this.#deleteChildren(loop, isDeleted);
     }
     while (!(await withSizeThatFits(rowsPerTransaction, (count) => loopTrims.deleteRows(scopes, !!finalLoops, count))))

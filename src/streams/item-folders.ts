@@ -1,14 +1,15 @@
 // Removes the working folders (`ctx.dir`) of stream tasks whose item got no stored result. After a crash an item
 // restarts from its input, so nothing refers to its earlier folders. The stream's owner calls this at each restart, and
 // the session at its start and end. For the option `retain`, the trimmer also removes the folders of old items.
-import { readdir, rm, rmdir } from "node:fs/promises";
+import { readdir, rmdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { removeTree } from "../runtime/remove-tree.ts";
 import { listFolder, sessionName, streamFolder, workFolder } from "../store/folders.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
 /** Errors are ignored, because they must not stop the stream. Pruning the stream removes what is left. */
 async function remove(folder: string): Promise<void> {
-  await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+  await removeTree(folder).catch(() => {});
 }
 
 /** Removes the folder of one execution of an item, and the brief folders of its attempts. */

@@ -1,15 +1,17 @@
 // The files of test runs: the tasks' folders (`ctx.dir`) and the stored files. A test may read them after its run, so they
 // stay until the process ends.
 import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { removeTreeSync } from "../runtime/remove-tree.ts";
 import { storeInputFiles, withLocalFiles } from "../files/values.ts";
 import { decode, encode, hasFiles, type Encoded } from "../values/codec.ts";
+import { badValue } from "../values/units.ts";
+import type { StepCode } from "../workflow/definition.ts";
 import { workerFiles } from "../worker/child/worker-files.ts";
 
 export const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
-process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
+process.on("exit", () => removeTreeSync(filesDir));
 
 export const testFiles = workerFiles(filesDir);
 
@@ -21,4 +23,14 @@ export async function storeGiven(given: unknown, what: string): Promise<{ encode
 
 export async function decodeWithFiles(value: Encoded): Promise<unknown> {
   return decode(await withLocalFiles(testFiles, value));
+}
+
+/** A test's files may come from fakes, so they must not replace real results, unless the option `publish` asks for that. */
+export function withTestPublishing(code: StepCode, publishes: boolean): StepCode {
+  return code.publish && !publishes ? { ...code, publish: { ...code.publish, onlyChecks: true } } : code;
+}
+
+export function checkPublishOption(publish: unknown, where: string): boolean {
+  if (publish === undefined || typeof publish === "boolean") return !!publish;
+  throw badValue(`${where}: publish`, "true or false", publish);
 }

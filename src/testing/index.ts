@@ -26,6 +26,7 @@ const optionNames = [
   "cancelAt",
   "maxIterations",
   "observe",
+  "publish",
   "start",
 ];
 

@@ -81,5 +81,7 @@ export interface TestOptions<X extends Inbox = Inbox> {
   cancelAt?: Duration;
   /** How many iterations all loops together may begin before the test fails. Default 10,000. */
   maxIterations?: number;
+  /** Whether `publish` writes its files. By default it only checks their paths. */
+  publish?: boolean;
   observe?: (event: TestEvent) => void;
 }

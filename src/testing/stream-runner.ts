@@ -1,6 +1,7 @@
 // Carries out one `testStream`, for index.ts. It runs a stream's real core and one real processor in this thread, with
 // no store. Items go one at a time, and the idle clock moves only when the test says so.
 import { randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { sessionFolder } from "../store/folders.ts";
 import type { ItemResult } from "../streams/core/entry.ts";
 import type { OwnerCommand, OwnerEvent } from "../streams/core/events.ts";
@@ -36,7 +37,13 @@ export class StreamRunner {
     this.#state = createState({ graph, objective: {}, isLive: false, counts, scanStates: new Map() }, 0);
     // Tasks must store their files where the test reads them, and not in the stream's own folder.
     openWorkerFiles({ filesDir });
-    const setup = { streamId: "test", graph: hash, filesDir: sessionFolder(filesDir, 0, randomUUID()), round: 0 };
+    // Each test has a stream folder of its own, so that the paths which another test has published are no conflict.
+    const setup = {
+      streamId: "test",
+      graph: hash,
+      filesDir: sessionFolder(join(filesDir, randomUUID()), 0, "test"),
+      round: 0,
+    };
     this.#processor = createPlugin(setup, {
       definitions: [definition],
       send: (messages, payloads) => this.#receive(messages as ToOwner[], payloads),

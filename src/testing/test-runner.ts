@@ -27,11 +27,12 @@ import { RunningJobs, type StartedJob } from "./running-jobs.ts";
 import { rmSync } from "node:fs";
 import { withLocations } from "../files/values.ts";
 import { publishClaimsFolder } from "../store/folders.ts";
-import { decodeWithFiles, filesDir, testFiles } from "./files.ts";
+import { checkPublishOption, decodeWithFiles, filesDir, testFiles, withTestPublishing } from "./files.ts";
 
 export class TestRunner {
   /** By the hash of the graph. */
   readonly #definitions: Map<string, WorkflowDefinition>;
+  readonly #publishes: boolean;
   readonly #fakes: Fakes;
   readonly #deliveries: Deliveries;
   readonly #loopBound: LoopBound;
@@ -56,6 +57,7 @@ export class TestRunner {
   constructor(definitions: WorkflowDefinition[], options: TestOptions) {
     const { cancelAt, maxIterations, observe } = options;
     this.#definitions = new Map(definitions.map((definition) => [definition.hash, definition]));
+    this.#publishes = checkPublishOption(options.publish, "testRun");
     this.#fakes = new Fakes(definitions, options);
     this.#deliveries = new Deliveries(definitions, options);
     this.#loopBound = new LoopBound(maxIterations);
@@ -134,7 +136,7 @@ export class TestRunner {
   async #startJob(job: Job): Promise<StartedJob> {
     const run = this.#engine.runOf(job.run);
     const address = run.addressOf(job);
-    const code = this.#fakes.codeOf(run, this.#definitionOf(run), address);
+    const code = withTestPublishing(this.#fakes.codeOf(run, this.#definitionOf(run), address), this.#publishes);
     const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...job.decoded! }));
     const reporter = this.#reporter;
     let hasEmitted = false;

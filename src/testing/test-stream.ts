@@ -8,9 +8,9 @@ import { checkFunction, checkKeys } from "../workflow/options.ts";
 import { checkHandles } from "./check-handles.ts";
 import { Fakes } from "./fakes.ts";
 import type { TestOptions } from "./options.ts";
-import { testFiles } from "./files.ts";
+import { checkPublishOption, testFiles, withTestPublishing } from "./files.ts";
 
-export interface TestStreamOptions extends Pick<TestOptions, "fakes" | "tasks" | "resources"> {
+export interface TestStreamOptions extends Pick<TestOptions, "fakes" | "tasks" | "resources" | "publish"> {
   /** Whether the input ends after the last item, which closes all open windows. Default true. */
   end?: boolean;
   /** Gets each line that a task gives to `ctx.log`. */
@@ -48,10 +48,11 @@ export async function testStream<I, O>(
   if (!definition) throw badValue("testStream: the workflow", "what workflow(…) returned", workflow);
   const { end = true, observe } = checkKeys(
     options,
-    ["fakes", "tasks", "resources", "end", "observe"],
+    ["fakes", "tasks", "resources", "end", "observe", "publish"],
     "testStream",
   ) as TestStreamOptions;
   if (typeof end !== "boolean") throw badValue("testStream: end", "true or false", end);
+  const publishes = checkPublishOption(options.publish, "testStream");
   checkFunction(observe, "testStream: observe");
   if (inputs === null || typeof inputs !== "object" || !(Symbol.iterator in inputs || Symbol.asyncIterator in inputs))
     throw badValue("testStream: the inputs", "a list or another iterable", inputs);
@@ -61,7 +62,7 @@ export async function testStream<I, O>(
   // The stream's code is loaded only for the tests that need it.
   const { StreamRunner } = await import("./stream-runner.ts");
   const fakes = new Fakes([definition], options);
-  const runner = new StreamRunner(forTest(definition, fakes), ({ item, task, source, text }) => {
+  const runner = new StreamRunner(forTest(definition, fakes, publishes), ({ item, task, source, text }) => {
     if (source !== "engine") observe?.({ item, task, log: text });
   });
   try {
@@ -79,8 +80,9 @@ export async function testStream<I, O>(
 }
 
 /** The workflow with the fakes in place, and with no pauses between attempts. */
-function forTest(definition: WorkflowDefinition, fakes: Fakes): WorkflowDefinition {
+function forTest(definition: WorkflowDefinition, fakes: Fakes, publishes: boolean): WorkflowDefinition {
   const { graph } = definition;
   const steps = graph.steps.map((step) => ({ ...step, retries: step.retries && { ...step.retries, delayMs: 0 } }));
-  return { ...definition, graph: { ...graph, steps }, code: fakes.streamCodeOf(definition) };
+  const code = fakes.streamCodeOf(definition).map((one) => withTestPublishing(one, publishes));
+  return { ...definition, graph: { ...graph, steps }, code };
 }

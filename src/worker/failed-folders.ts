@@ -5,6 +5,7 @@
 // link's name holds the time and the size, so that any process can decide which folders to remove.
 import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, statfsSync, symlinkSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
+import { removeTreeSync } from "../runtime/remove-tree.ts";
 import { listFolder } from "../store/folders.ts";
 
 /** The most that one run or stream keeps. The size is a share of the free disk space, so a full disk keeps nothing. */
@@ -79,7 +80,7 @@ function sizeOf(folder: string): number {
 
 export function removeFolder(path: string): void {
   try {
-    rmSync(path, { recursive: true, force: true });
+    removeTreeSync(path);
   } catch {
     // Something still writes into the folder, which then stays until the run is pruned.
   }

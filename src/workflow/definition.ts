@@ -65,8 +65,8 @@ export interface StepCode {
   until?: Fn;
   /** For the input of a service: its source. */
   source?: Source;
-  /** `isInLoop` says of each `each` and loop around the step, outermost first, whether it is a loop. */
-  publish?: { folder: string | Fn; isInLoop: boolean[] };
+  /** `isInLoop` says of each `each` and loop around the step, outermost first, whether it is a loop. A test sets `onlyChecks`. */
+  publish?: { folder: string | Fn; isInLoop: boolean[]; onlyChecks?: true };
   /**
    * The hash of all the code that `fn` reaches, or why it cannot be known. A worker adds it where the cache needs it.
    * `files` has the paths of the files that the code reads by a fixed path, by their names in the project.

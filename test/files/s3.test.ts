@@ -134,6 +134,25 @@ function suite() {
     expect((await run("files", env)).stdout).toBe("1\n");
   });
 
+  it("runs a cached task again whose object is missing, and needs no local folder for an uploaded file", async () => {
+    const p = project(`import { file } from "flyball"; export default workflow("w", (flow) => {
+      const input = flow.task("input", {}, () => file("in"));
+      const copy = ({ input }, ctx) => (note("copy"), fs.copyFileSync(input.path, ctx.dir + "/out"), file(ctx.dir + "/out"));
+      return flow.task("read", { copy: flow.task("copy", { input }, copy, { cache: true }) }, ({ copy }) => fs.readFileSync(copy.path, "utf8"));
+    });`);
+    useEnv({});
+    p.write("in", "abc");
+    const bucket = new Bucket(readSettings("s3://files/missing"));
+    const runsAfterRun = async () => {
+      expect(await p.json(["run", "flow.ts", "--files", "s3://files/missing"])).toBe("abc");
+      fs.rmSync(p.path(".flyball/store.db-files"), { recursive: true });
+      return p.journal().length;
+    };
+    expect([await runsAfterRun(), await runsAfterRun()]).toEqual([1, 1]);
+    for await (const { key } of bucket.list("missing/sets/out-")) await bucket.delete(key);
+    expect(await runsAfterRun()).toBe(2);
+  });
+
   it("serves two nodes that share only PostgreSQL and S3", async () => {
     const source = `import { file } from "flyball";
       export default workflow("w", (flow, input) => {

@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { command, file, isFile, workflow } from "../../dist/index.js";
-import { testRun } from "../../dist/testing/index.js";
+import { testRun, testStream } from "../../dist/testing/index.js";
 
 const read = (value) => fs.readFileSync(value.path ?? value, "utf8");
 const beside = (value) => fs.readdirSync(dirname(value.path)).sort();
@@ -202,15 +202,72 @@ describe("a command", () => {
 });
 
 describe("publish", () => {
+  const run = (flow, input?) => testRun(flow, input, { publish: true });
+  const publishOne = (make, publish) => run(workflow("w", (flow) => flow.task("make", {}, make, { publish })));
+  const plots = (script) => sh(`mkdir plots; cd plots; ${script}`, { outputs: { plots: "plots" } });
+
+  it("only checks the paths in a test that does not ask for it", async () => {
+    const folder = scratch();
+    write(folder, "out", "real");
+    await testRun(elements(folder), ["fake"]);
+    for (const text of ["one", "two"])
+      expect(await testStream(elements(folder), [[text]])).toMatchObject([{ output: [{}] }]);
+    await expect(testRun(elements(folder), ["a", "b"])).rejects.toThrow("has published another file");
+    expect(read(join(folder, "out"))).toBe("real");
+    await testStream(elements(folder), [["asked"]], { publish: true });
+    expect(read(join(folder, "out"))).toBe("asked");
+  });
+
+  it("replaces no folder that holds a file of the user's", async () => {
+    const publish = scratch();
+    const own = write(publish, "plots/a", "mine");
+    await expect(publishOne(plots("echo 1 > a"), publish)).rejects.toThrow(`would delete ${own}`);
+    expect([read(own), fs.readdirSync(publish)]).toEqual(["mine", ["plots"]]);
+    fs.rmSync(own);
+    await publishOne(plots("echo 1 > a; echo 1 > b"), publish);
+    const notes = write(publish, "plots/sub/notes", "mine");
+    await expect(publishOne(plots("echo 2 > a"), publish)).rejects.toThrow(`would delete ${notes}`);
+    fs.rmSync(notes);
+    fs.writeFileSync(own, "edited");
+    await publishOne(plots("echo 2 > a"), publish);
+    expect([read(own), fs.readdirSync(dirname(own))]).toEqual(["2\n", ["a"]]);
+  });
+
+  it.each([false, true])(
+    "refuses a folder and another task's file inside it (folder first: %s)",
+    async (isFolderFirst) => {
+      const publish = scratch();
+      const tasks = [
+        { make: sh("echo x > a", { outputs: { a: "a" } }), publish: join(publish, "plots"), text: "x\n" },
+        { make: plots("echo y > a"), publish, text: "y\n" },
+      ];
+      const [first, second] = isFolderFirst ? tasks.reverse() : tasks;
+      const both = workflow("w", (flow) => {
+        const after = [flow.task("first", {}, first.make, { publish: first.publish })];
+        return flow.task("second", {}, second.make, { publish: second.publish, after });
+      });
+      await expect(run(both)).rejects.toThrow(new RegExp(`"first" has published (into )?${publish}/plots`));
+      expect(read(join(publish, "plots/a"))).toBe(first.text);
+    },
+  );
+
+  it("takes an output whose computed name looks like a pattern", async () => {
+    const [publish, name] = [scratch(), "what?[1]*.txt"];
+    await publishOne(sh('echo 1 > "$1"', { outputs: () => ({ out: name }) }, name), publish);
+    expect(fs.readdirSync(publish)).toEqual([name]);
+    const latin1 = sh(`touch "$(printf 'l\\351.txt')"`, { outputs: { all: "*.txt" } });
+    await expect(publishOne(latin1, publish)).rejects.toThrow("is not valid UTF-8");
+  });
+
   it("copies the files, leaves unchanged ones alone, and restores edited and deleted ones", async () => {
     const publish = join(scratch(), "results");
     const make = sh("echo 1 > a; echo 2 > b; echo 3 > c; mkdir d; echo 4 > d/e", { outputs: { all: "*" } });
-    await only(make, { publish });
+    await publishOne(sh("mkdir d; echo 0 > d/stale", { outputs: { d: "d" } }), publish);
+    await publishOne(make, publish);
     const before = fs.statSync(join(publish, "a"));
     fs.writeFileSync(join(publish, "b"), "9\n");
     fs.rmSync(join(publish, "c"));
-    write(publish, "d/stale", "");
-    await only(make, { publish });
+    await publishOne(make, publish);
     expect(fs.readdirSync(publish, { recursive: true }).sort()).toEqual(["a", "b", "c", "d", "d/e"]);
     expect(["a", "b", "c", "d/e"].map((name) => read(join(publish, name))).join("")).toBe("1\n2\n3\n4\n");
     expect(fs.statSync(join(publish, "a"))).toMatchObject({ ino: before.ino, nlink: 1, mode: 0o100644 });
@@ -223,27 +280,27 @@ describe("publish", () => {
 
   it("takes a function of the element, and refuses different files for one path", async () => {
     const folder = scratch();
-    await testRun(
+    await run(
       elements((_, text) => join(folder, text)),
       ["a", "b"],
     );
     expect([read(join(folder, "a/out")), read(join(folder, "b/out"))]).toEqual(["a", "b"]);
-    await testRun(elements(folder), ["same", "same"]);
-    await expect(testRun(elements(folder), ["a", "b"])).rejects.toThrow(`has published another file as ${folder}/out`);
+    await run(elements(folder), ["same", "same"]);
+    await expect(run(elements(folder), ["a", "b"])).rejects.toThrow(`has published another file as ${folder}/out`);
   });
 
   it("lets an iteration replace what the one before has published", async () => {
     const publish = scratch();
     const count = ({ state }, { dir }) => ({ n: state.n + 1, out: file(write(dir, "out", `${state.n}`)) });
     const body = (flow, state) => flow.task("t", { state }, count, { publish });
-    await testRun(workflow("w", (flow) => flow.loop("l", { n: 0 }, body, { until: ({ n }) => n === 3 })));
+    await run(workflow("w", (flow) => flow.loop("l", { n: 0 }, body, { until: ({ n }) => n === 3 })));
     expect(read(join(publish, "out"))).toBe("2");
   });
 
   it("replaces a link in its place instead of writing through it", async () => {
     const [publish, victim] = [scratch(), write(scratch(), "victim", "mine")];
     fs.symlinkSync(victim, join(publish, "out"));
-    await testRun(elements(publish), ["new"]);
+    await run(elements(publish), ["new"]);
     expect([read(victim), read(join(publish, "out"))]).toEqual(["mine", "new"]);
   });
 });

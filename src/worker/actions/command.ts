@@ -73,7 +73,7 @@ export async function runCommand(
     if (output.error) throw withUnknownOutcome(output.error);
     if (error) throw error;
     if (!outputs) return path ?? decodeOutput(output.bytes, options.stdout!);
-    const files = findOutputs(ctx.dir(), outputs);
+    const files = findOutputs(ctx.dir(), outputs, typeof options.outputs === "function");
     if (options.stdout) return { ...files, stdout: path ? file(path) : decodeOutput(output.bytes, options.stdout) };
     if (!path) await logOutput(output, path, ctx, false);
     return files;
@@ -97,9 +97,9 @@ function withProjectProgram([program, ...rest]: readonly string[], folder: strin
   return [program!.includes("/") && !existsSync(resolve(folder, program!)) ? resolve(program!) : program!, ...rest];
 }
 
-function findOutputs(folder: string, outputs: Outputs): object {
+function findOutputs(folder: string, outputs: Outputs, areComputed: boolean): object {
   try {
-    return collectOutputs(folder, outputs);
+    return collectOutputs(folder, outputs, areComputed);
   } catch (error) {
     throw withUnknownOutcome(error);
   }

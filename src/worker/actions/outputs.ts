@@ -5,9 +5,14 @@ import { file } from "../../files/file.ts";
 import type { FileValue } from "../../values/file.ts";
 import { isPattern, patternToRegExp, type Outputs } from "../../workflow/outputs.ts";
 
-export function collectOutputs(folder: string, outputs: Outputs): Record<string, FileValue | FileValue[]> {
+/** A computed name may be that of a user's file, with a "?" or "*" in it. So it is a pattern only if no file has that name. */
+export function collectOutputs(
+  folder: string,
+  outputs: Outputs,
+  areComputed: boolean,
+): Record<string, FileValue | FileValue[]> {
   const find = (output: Outputs[string]): FileValue | FileValue[] => {
-    if (typeof output === "string" && isPattern(output))
+    if (typeof output === "string" && isPattern(output) && !(areComputed && existsSync(join(folder, output))))
       return [...new Set(matches(folder, output.split("/").filter(Boolean)))].sort().map((path) => file(path));
     const name = typeof output === "string" ? output : output.stdout;
     if (existsSync(join(folder, name))) return file(join(folder, name));

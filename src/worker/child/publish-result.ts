@@ -1,7 +1,8 @@
 // Applies a task's `publish` to its result, whether an attempt has just computed the result or it comes from the cache.
 import { dirname } from "node:path";
 import type { FileStore } from "../../files/file-store.ts";
-import { publishFiles, type Publication, type Publisher } from "../../files/publish.ts";
+import { publishFiles, type Publication } from "../../files/publish.ts";
+import type { Publisher } from "../../files/publish-claims.ts";
 import { withLocations } from "../../files/values.ts";
 import { groupClaimsFolder, publishClaimsFolder, streamClaimsFolder } from "../../store/folders.ts";
 import { groupIdOf } from "../../store/records.ts";
@@ -62,6 +63,7 @@ function publisherOf(filesDir: string, call: TaskCall): Publisher {
     label: item ? `${label} of item ${item.number}` : spec.isInGroup ? `${label} of run ${spec.runId}` : label,
     key: JSON.stringify([spec.runId, step.name, part, elements, step.verb === "scan" || item?.number]),
     round: spec.round ?? 0,
+    onlyChecks: code.publish!.onlyChecks,
     isRepeat: spec.attempt > 1 || !!item?.history,
   };
 }
