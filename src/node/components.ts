@@ -24,6 +24,7 @@ import { FileCollector } from "./file-collector.ts";
 import { LoopTrimmer } from "./loop-trimmer.ts";
 import { defaultDrainMs } from "./options.ts";
 import type { PreparedNode } from "./prepare.ts";
+import type { ServiceRunner } from "./services.ts";
 
 /** The least time between notices of quarantined runs. A shorter time names more runs, but can flood the log. */
 const quarantineNoticeMs = 60_000;
@@ -49,7 +50,7 @@ export class NodeComponents {
 
   /** `fail` ends the node with an error. */
   constructor(node: PreparedNode, fail: (error: unknown) => void) {
-    const { store, pool, labels, tuning, queues, profiles, telemetry, notice, print } = node;
+    const { store, pool, labels, tuning, queues, profiles, notice, print } = node;
     const machine = new MachineMonitor();
     const slots = node.slots ?? Math.ceil(machine.cores);
     // `tuning` has the user's caps on tasks and memory, and the controller's strategies, which are its rules for
@@ -99,7 +100,6 @@ export class NodeComponents {
       isReplaced: node.replacedQueues && true,
       services: node.services?.offers,
     };
-    const services = node.services?.makeRunner(this.streaming!);
     // A node that runs only its own streams claims no jobs, so it needs no dispatcher.
     if (node.streams !== "only") {
       const options = { queues, workers, budget, machine, wake, print, notice, fail };
@@ -110,20 +110,26 @@ export class NodeComponents {
 
     this.#trimmer = new LoopTrimmer(store, pool, node.firstWorker.setup.filesDir, notice);
     this.#fileCollector = new FileCollector(store, openFiles(node.firstWorker.setup), notice);
+    this.#sessionOptions = this.#makeSessionOptions(info, node.services?.makeRunner(this.streaming!));
+    this.session = new LeaseSession(this.#sessionOptions);
+  }
+
+  #makeSessionOptions(info: LeaseSessionOptions["info"], services: ServiceRunner | undefined): LeaseSessionOptions {
+    const { store, pool, tuning, profiles, telemetry, notice } = this.#node;
     const newestCode = new NewestCode(store, pool);
     const jobWithdrawer = { tick: () => newestCode.withdrawReplacedJobs(this.session.batcher.heads) };
     // Duties are periodic work that the node does while it is the controller.
     const scheduler = new Scheduler(store, notice, this.#closed.signal);
     const sharedPoolDuties =
       pool === SHARED_POOL ? [scheduler, new DeployRecorder(store), new AttentionLog(store, notice)] : [];
-    this.#sessionOptions = {
+    return {
       store,
       pool,
       info,
       dispatcher: this.dispatcher,
       streaming: this.streaming,
-      health: workers.health,
-      resources: workers.resources,
+      health: this.#workers.health,
+      resources: this.#workers.resources,
       strategies: tuning.strategies,
       controllerDuties: [
         new ClockWatcher(store.clock, pool),
@@ -134,19 +140,19 @@ export class NodeComponents {
         jobWithdrawer,
       ],
       codeSource: newestCode,
-      cache,
+      cache: this.#cache,
       onCommit: (batch) => this.#onCommit(batch),
       // A view is the state of the pool, which the session reads after each heartbeat.
       onView: (view) => {
-        this.#hasPeers = view.members.some((member) => member.pool === pool && member.id !== lease());
+        const { lease } = this.session;
+        this.#hasPeers = view.members.some((member) => member.pool === pool && member.id !== lease);
         // The next batch meets any error of the store too.
         newestCode.update(view).catch(() => {});
-        services?.onView(view, lease());
-        profiles.updatePeers(view, pool, lease());
-        telemetry?.onHeartbeat(view, lease());
+        services?.onView(view, lease);
+        profiles.updatePeers(view, pool, lease);
+        telemetry?.onHeartbeat(view, lease);
       },
     };
-    this.session = new LeaseSession(this.#sessionOptions);
   }
 
   /** Whether a job that this node could run was waiting at its last commit. */
