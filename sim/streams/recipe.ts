@@ -24,7 +24,7 @@ export class LoopState {
   readonly windows = new Map<string, { start: number; value?: number }>();
   lateItems = 0;
   /** The windows that the last item has closed. */
-  closed: unknown[] = [];
+  closed: { window: string }[] = [];
 }
 
 /** One item in the plain loop. `named` has the latest value of each step. */
@@ -140,7 +140,19 @@ export class StreamRecipe {
     }
     const own = combine(values.slice(outer.length));
     const output = outputs.map((at) => (at === 0 && isRoot && closing ? undefined : values[at]));
-    return isLacking(own) ? own : output.some(isLacking) ? SKIPPED : output.includes(FILTERED) ? FILTERED : output;
+    if (isLacking(own) || output.some(isLacking)) return isLacking(own) ? own : SKIPPED;
+    if (!output.includes(FILTERED)) return output;
+    const shown = isRoot ? outputs.filter((at, index) => at > 0 && output[index] !== FILTERED) : [];
+    const showsWindow = evaluation.state.closed.some(({ window }) =>
+      shown.some((at) => this.#dependsOn(steps[at - 1]!.name, window)),
+    );
+    return showsWindow ? output.map((part) => (part === FILTERED ? undefined : part)) : FILTERED;
+  }
+
+  #dependsOn(step: string, source: string): boolean {
+    const { graph } = this.definition;
+    const indexOf = (name: string): number => graph.steps.findIndex((other) => other.name === name);
+    return dependentsOf(graph, indexOf(source))[indexOf(step)]!;
   }
 
   #evaluateStep(shape: StepShape, values: unknown[], evaluation: Evaluation): unknown {

@@ -208,6 +208,19 @@ test("a window's dependents run although the item fails elsewhere, and its error
   ]);
 });
 
+test("a skipped part of the output does not hide a window that the item has closed", async () => {
+  const flow = collecting({}, (flow, windows, event) => ({
+    set: flow.filter("set", event.get("n"), Boolean),
+    windows,
+  }));
+  const inputs = [{ at: 1, n: 1 }, { at: 2 }, { at: 10 }].map((event) => ({ key: "a", ...event }));
+  expect(outputs(await testStream(flow, inputs))).toEqual([
+    { set: 1, windows: [] },
+    "skipped",
+    { set: undefined, windows: closed("a", 0, [1]) },
+  ]);
+});
+
 test("testStream takes fakes, checks the input's schema, and gives the lines that tasks log", async () => {
   const send = () => "real";
   const input = {

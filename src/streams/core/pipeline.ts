@@ -6,6 +6,7 @@ import { plural } from "../../values/units.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
+import { dependentsOf } from "../../workflow/keyed.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
 import type { ItemMessage, ToProcessor } from "../transport/protocol.ts";
 import { isValueMessage } from "../transport/value-messages.ts";
@@ -151,8 +152,10 @@ function endOnProcessor(owner: OwnerState, pass: ItemPass, processor: ProcessorS
 
 function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, passBytes: number): void {
   moveTo("item", entry, "finished");
-  const closedWindows = "failure" in result && closedWindowsOf(entry);
-  if (closedWindows) result.closedWindows = closedWindows;
+  if ("failure" in result) {
+    const closed = closedWindowsOf(entry);
+    if (closed.length > 0) result.closedWindows = encode(closed);
+  }
   const late = missedWindowsOf(entry);
   if (late) result.late = late;
   entry.result = entry.closing ? { ...result, item: entry.closing.position - 1, closing: entry.closing } : result;
@@ -160,16 +163,28 @@ function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, pas
   recordFinishedItem(owner, entry.input.length + passBytes);
 }
 
-function resultOf({ graph, keyed, outputSteps }: OwnerState, { entry, failure, outputs }: ItemPass): ItemResult {
+/** Whether a part of the output that is not skipped depends on a window that the item has closed. */
+function yieldsClosedWindow({ graph, keyed, outputSteps }: OwnerState, { entry, outputs }: ItemPass): boolean {
+  return closedWindowsOf(entry).some(({ window }) => {
+    const dependents = dependentsOf(graph, keyed!.steps.find(({ name }) => name === window)!.index);
+    return outputSteps.some((step, index) => dependents[step] && outputs[index]);
+  });
+}
+
+function resultOf(owner: OwnerState, pass: ItemPass): ItemResult {
+  const { graph, keyed, outputSteps } = owner;
+  const { entry, failure, outputs } = pass;
   const { item, closing } = entry;
   if (failure) return { item, failure: failure.failure };
   if (closing) fillClosingOutputs(graph, keyed!, closing, outputs);
-  for (let index = 0; index < outputSteps.length; index++) if (!outputs[index]) return { item, skipped: true };
+  // A closed window is yielded only once, so a skipped part of the output must not hide it.
+  if (outputSteps.some((_, index) => !outputs[index]) && !yieldsClosedWindow(owner, pass))
+    return { item, skipped: true };
   // The workflow's output is either one reference to a step's value, or a tree of lists and objects with references.
   if ("ref" in graph.output) return { item, value: outputs[0]! };
   try {
     // `resolveRefs` visits the references in the order in which `outputs` is numbered.
-    const output = resolveRefs(graph.output, () => decode(outputs.shift()!));
+    const output = resolveRefs(graph.output, () => decode(outputs.shift() ?? UNDEFINED));
     return { item, value: encode(output, "the output") };
   } catch (error) {
     return { item, failure: { task: "(output)", attempt: 0, ...toFailure(error) } };

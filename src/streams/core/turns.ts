@@ -136,14 +136,13 @@ export function missedWindowsOf({ turns }: ItemEntry): Encoded | undefined {
   return encode(missed.map((turn) => ({ ...nameWindow(turn), cutoff: cutoffOf(turn.result!.state) })));
 }
 
-/** The list of the windows that a finished item has closed, or undefined if it has closed none. */
-export function closedWindowsOf({ turns = [] }: ItemEntry): Encoded | undefined {
-  const windows = turns.flatMap((turn) => {
+/** The windows that a finished item has closed, each with the name of its step. */
+export function closedWindowsOf({ turns = [] }: ItemEntry): { window: string }[] {
+  return turns.flatMap((turn) => {
     const { step, before, result } = turn;
     const closed = before && closedBetween(step.sizeMs!, before, result!.state);
     return closed ? { ...nameWindow(turn), ...closed } : [];
   });
-  return windows.length > 0 ? encode(windows) : undefined;
 }
 
 /** Takes back the turns of an item that restarts. Call it for all later items too, in input order. */
