@@ -23,7 +23,9 @@ export async function prepareStreaming(options: NodeOptions, catalog: Catalog): 
   // which they were deployed.
   const graphs = new Map((await store.deployOrder.sort(catalog.graphs)).map(({ hash, graph }) => [hash, graph]));
   const bus =
-    nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
+    nats === undefined
+      ? undefined
+      : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice, streams === "also");
   const node = { store, pool, labels, notice, print, bus, natsUrl: nats, graphs, codeDigests: catalog.codeDigests };
   return (parts) => {
     // The user's cap on tasks in flight also caps the number of processors.

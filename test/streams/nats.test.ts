@@ -9,6 +9,17 @@ import { until } from "../support/until.ts";
 import { endless, follow, range, runningSums } from "./support.ts";
 
 describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
+  test("a node starts while the NATS server is down, and connects when it answers", slow, async () => {
+    const nats = await startNats();
+    onTestFinished(nats.remove);
+    await nats.remove();
+    const user = project(`export default workflow("same", (flow, input) => input);`);
+    const node = await user.node(["flow.ts", "--slots", "1", "--nats", nats.url]);
+    await node.says("streams use only their own nodes until it answers");
+    await nats.up();
+    await node.says("answers now");
+  });
+
   test("goes on from its last commit when the NATS server or a node is lost", slow, async () => {
     const nats = await startNats(["--user", "me", "--pass", "s3cret"]);
     onTestFinished(nats.remove);

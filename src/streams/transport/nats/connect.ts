@@ -35,8 +35,14 @@ export async function connectTo(
     });
     return { connection, hosts };
   } catch (error) {
-    throw new InputError(`cannot use the NATS server at ${hosts}: ${messageOf(error)}`);
+    throw new InputError(`cannot use the NATS server at ${hosts}: ${messageOf(error)}`, { cause: error });
   }
+}
+
+/** Whether `connectTo` failed because no server answered, and not because one refused the password or the certificate. */
+export function isUnreachable(error: unknown): boolean {
+  const { cause } = error as Error;
+  return !!cause && /connection refused|timeout|ECONN|E(HOST|NET)UNREACH|ENOTFOUND|EAI_AGAIN/i.test(messageOf(cause));
 }
 
 /**
