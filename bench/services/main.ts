@@ -35,7 +35,7 @@ async function resultFrom(engine: Engine, node: Promise<ChildProcess>): Promise<
   const { pid } = await node;
   const { committed } = (await engine.services.get("sums")).items;
   for await (const { item, output } of engine.results<Output>("sums", {
-    after: committed - 2 + Number(committed === 0),
+    after: Math.max(-1, committed - 2),
   })) {
     assert.equal(output!.sum, (item * (item + 1)) / 2);
     if (output!.node === pid) return;

@@ -1,5 +1,6 @@
 // `flyball services`: lists, pauses, resumes and resets services, and dismisses the gaps of their sources.
 import type { Client } from "../client/client.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import type { StreamSummary } from "../client/stored-streams.ts";
 import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
@@ -16,10 +17,15 @@ async function change(
   options: CommonOptions,
   command: (client: Client) => Promise<StreamSummary>,
   outcome: string,
+  noteIfPaused = "",
 ): Promise<void> {
   const service = await command(await openExisting(options));
   const problems = (service.problems ?? []).map((problem) => `- ${problem}`);
-  return printReport(options, service, [`Service ${service.id} ${outcome}.`, ...problems].join("\n"));
+  return printReport(
+    options,
+    service,
+    [`Service ${service.id} ${outcome}.${service.state === "paused" ? noteIfPaused : ""}`, ...problems].join("\n"),
+  );
 }
 
 export function pause(name: string, options: CommonOptions): Promise<void> {
@@ -33,7 +39,8 @@ export function resume(name: string, options: CommonOptions): Promise<void> {
 export function reset(name: string, options: CommonOptions & { keepPosition?: boolean }): Promise<void> {
   const { keepPosition = false } = options;
   const outcome = `starts afresh, ${keepPosition ? "from its last position" : "with no position"}`;
-  return change(options, (client) => client.resetService(name, keepPosition), outcome);
+  const note = ` It stays paused until you run: flyball services resume ${shellQuote(name)}`;
+  return change(options, (client) => client.resetService(name, keepPosition), outcome, note);
 }
 
 export function dismiss(name: string, options: CommonOptions): Promise<void> {

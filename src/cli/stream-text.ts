@@ -55,7 +55,10 @@ export function progressLine(status: StreamStatus | undefined): ProgressLine {
     status.problems?.[0] ?? (unmet ? "objective not met" : waiting),
   ];
   // A log that is not a terminal gets a new line only when `changeKey` has changed.
-  return { line: parts.filter(Boolean).join(", "), changeKey: `${itemsText(status)} ${unmet ? "" : waiting}` };
+  return {
+    line: parts.filter(Boolean).join(", "),
+    changeKey: `${itemsText(status)} ${unmet ? "" : waiting?.replace(/ \(under way for .*/, "")}`,
+  };
 }
 
 /** A stream that the library started has no stored command, so one is made from its settings. */
@@ -164,7 +167,11 @@ export function streamText(status: StreamStatus): string {
 export function streamsTable(streams: readonly StreamSummary[]): string {
   const rows = streams.map((stream) => {
     const { id, workflow, state, unmet } = stream;
-    const notes = [stream.kind === "service" && "service", unmet && "objective not met"];
+    const notes = [
+      stream.kind === "service" && "service",
+      unmet && "objective not met",
+      state === "running" && stream.waiting,
+    ];
     return [id, workflow, state, itemsText(stream), speedText(stream), notes.filter(Boolean).join(", ")];
   });
   return table([["STREAM", "WORKFLOW", "STATE", "ITEMS", "RATE AND LATENCY", ""], ...rows]);

@@ -70,6 +70,8 @@ export class ResultFeed {
     const { id, key } = stream;
     const { after, failed = false, follow, signal } = query;
     let cursor = after ?? { item: -1, closingId: noClosing };
+    if (stream.kind === "service" && cursor.item >= stream.committed)
+      throw new NotFoundError(`the service ${id} has no result for item ${cursor.item}; it may have been reset since`);
     // A reader that named no item has lost nothing until it has had a result.
     let mayMoveOn = !after;
     // A client that reads no results loads no code of streams.

@@ -23,12 +23,12 @@ export function shownState({ state, isPaused }: StreamRecord, isOwned: boolean):
   return state === "running" ? "interrupted" : state;
 }
 
-function describeGaps({ gaps, dismissedGaps }: StreamRecord): string | undefined {
+function describeGaps({ id, gaps, dismissedGaps }: StreamRecord): string | undefined {
   if (!gaps || gaps.count <= dismissedGaps) return undefined;
   const { at, message, missing } = gaps.recent.at(-1)!;
   const count = gaps.count - dismissedGaps;
   const latest = `${count > 1 ? "the latest " : ""}at ${formatTime(at)}${missing === undefined ? "" : `, with ${formatCount(missing)} missing`}`;
-  return `its source has had ${plural(count, "gap")} (${latest}): ${message}; once that is dealt with, run \`flyball services dismiss\``;
+  return `its source has had ${plural(count, "gap")} (${latest}): ${message}; once that is dealt with, run \`flyball services dismiss ${id}\``;
 }
 
 /** The problems that the record alone shows. */

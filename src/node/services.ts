@@ -1,6 +1,7 @@
 // Runs the services whose code this node has. After each heartbeat it takes over those that have no owner, and gives up
 // those that are paused or for which another node has newer code. controller/services.ts decides who may run each.
 import { deleteStreams } from "../client/prune-streams.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import { readServiceDecision, type ServiceDecision } from "../controller/services.ts";
 import { leaseMs, type PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -11,7 +12,7 @@ import type { StreamSession } from "../streams/session.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { canServe, labelsOf } from "../streams/transport/node-discovery.ts";
 import { messageOf } from "../values/errors.ts";
-import { formatCount } from "../values/units.ts";
+import { formatCount, formatDuration } from "../values/units.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import { describeFailure } from "../workflow/failure-text.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
@@ -26,7 +27,7 @@ interface ServiceState {
   /** This node's code for the service, and the settings with which a new record is made. */
   workflow: StoredGraph;
   /** Set from the takeover until the release. */
-  running?: { session?: StreamSession };
+  running?: { session?: StreamSession; isYielding?: true };
   retryAt: number;
   failures: number;
   /** The problem of which the user was last told. */
@@ -101,11 +102,21 @@ export class ServiceRunner {
       this.#tell(id, service, view.controller === lease || service.running ? problemOf(record, decision) : undefined);
       if (service.running) {
         const mustYield = record.isPaused || (!own && decision.candidates.length > 0);
-        if (mustYield) void service.running.session?.stop("interrupted", drainMs);
+        if (mustYield) this.#yield(service.running, record, drainMs);
       } else if (own && performance.now() >= service.retryAt && isFree(record, own.offer, view.now))
         void this.#run(service, record, own.offer);
       else if (record.owner === null) this.#streaming.trimUnowned(record);
     }
+  }
+
+  #yield(running: NonNullable<ServiceState["running"]>, { id, isPaused }: StreamRecord, drainMs: number): void {
+    if (!running.session) return;
+    void running.session.stop("interrupted", drainMs);
+    if (running.isYielding) return;
+    running.isYielding = true;
+    const cause = isPaused ? "is paused" : "goes to a node with other code";
+    const wait = `its items under way have ${formatDuration(drainMs)} to finish, and the rest will run again`;
+    this.#options.notice(`the service ${id} ${cause}; ${wait}`);
   }
 
   /** A service's record may have been pruned, or a stream of another kind may have its id. */
@@ -162,7 +173,9 @@ export class ServiceRunner {
       if (!failed) continue;
       nextNoticeAt = performance.now() + failureNoticeMs;
       const failure = describeFailure(failed.failure);
-      this.#options.notice(`item ${failed.item} of the service ${id}: ${failure}. See: flyball results --failed`);
+      this.#options.notice(
+        `item ${failed.item} of the service ${id}: ${failure}. See: flyball results ${shellQuote(id)} --failed`,
+      );
     }
   }
 

@@ -37,14 +37,20 @@ export class HeldStates {
   firstSeenMs = Infinity;
   readonly #values = new Map<string, HeldValue>();
   /** By key, the longest silent first: the `seenMs` of the keys that have an open window. */
-  readonly #open = new Map<string, number>();
+  #open = new Map<string, number>();
+  /** A late item leaves its key's `seenMs` as it was, so `#open` may get out of order. */
+  #isSorted = true;
+  #lastSeenMs = 0;
 
-  /** States must be added in the order of their `seenMs`. */
+  /** It is quickest to add states in the order of their `seenMs`. */
   add(key: string, { state, seenMs, isOpen }: KeyValue): void {
     this.#values.set(key, { state: state.toString("latin1"), seenMs, isOpen });
     this.firstSeenMs = Math.min(this.firstSeenMs, seenMs);
     if (this.#open.size > 0) this.#open.delete(key);
-    if (isOpen) this.#open.set(key, seenMs);
+    if (!isOpen) return;
+    this.#open.set(key, seenMs);
+    this.#isSorted &&= seenMs >= this.#lastSeenMs;
+    this.#lastSeenMs = Math.max(this.#lastSeenMs, seenMs);
   }
 
   has(key: string): boolean {
@@ -62,6 +68,8 @@ export class HeldStates {
 
   /** Like `StreamKeyStore.findOpen`. It leaves out the keys that `newer` has. */
   findOpen(seenMsMax: number, count: number, newer?: HeldStates): [key: string, seenMs: number][] {
+    if (!this.#isSorted) this.#open = new Map([...this.#open].sort((a, b) => a[1] - b[1]));
+    this.#isSorted = true;
     const found: [string, number][] = [];
     for (const entry of this.#open) {
       if (entry[1] > seenMsMax || found.length === count) break;

@@ -119,21 +119,25 @@ export class StreamReporter {
     const { clusters = [], inFlight } = stream;
     const measured = this.#meter.read();
     const usualMs = 1000 * (measured.latency?.p95 ?? 0);
+    const straggler = this.#describeStraggler(stream, usualMs);
+    const planned = this.#reportPlan(stream);
+    // Later items pile up behind a stuck one, and the source is then no longer what the results wait for.
+    if (straggler && planned?.bottleneckKind === "source")
+      Object.assign(planned, {
+        bottleneck: `item ${stream.oldest!.item}, which has not finished`,
+        bottleneckKind: "processors",
+      });
     return {
       node,
       processors: clusters.flat().length,
       inFlight,
       replans: this.#replanner.replans,
-      planned: this.#reportPlan(stream),
+      planned,
       measured,
       usage: stream.usage && [...stream.usage.values()],
       unmet:
         this.unmetReason ?? (this.#isFinished ? undefined : (this.#shortfall?.text ?? this.#describeHighLatency())),
-      waiting:
-        describeStall(stream) ??
-        stream.cacheWaitReason ??
-        this.grantWait?.reason ??
-        this.#describeStraggler(stream, usualMs),
+      waiting: describeStall(stream) ?? stream.cacheWaitReason ?? this.grantWait?.reason ?? straggler,
       lastLate: stream.lastLate && describeLateItem(stream.lastLate),
       source: stream.sourceReport,
       cache: stream.cacheReport,
@@ -174,7 +178,8 @@ export class StreamReporter {
   #describeStraggler({ oldest, oldestSteps }: StreamSnapshot, usualMs: number): string | undefined {
     if (!oldest || performance.now() - oldest.admittedAt < Math.max(longWaitMs, 2 * usualMs)) return undefined;
     const names = [...new Set(oldestSteps)].map((step) => `"${this.#graph.steps[step]!.name}"`).join(", ");
-    return `it waits for item ${oldest.item}${names && `, which is in ${names}`}`;
+    const age = formatDuration(1000 * Math.round((performance.now() - oldest.admittedAt) / 1000));
+    return `it waits for item ${oldest.item}${names && `, which is in ${names}`} (under way for ${age})`;
   }
 
   /** Items that fail are not the work that the objective asks for, however fast they fail. */

@@ -123,7 +123,7 @@ test("a source is read only a bounded way ahead", slow, async () => {
   expect(user.journal("read").length).toBeLessThan(20);
 });
 
-test("a paused service is still trimmed", slow, async () => {
+test("a paused service is still trimmed, and a reset leaves it paused and refuses old places", slow, async () => {
   const user = project(sumsService('retain: "5s"'));
   fill(user, 5);
   const engine = await user.open();
@@ -133,6 +133,8 @@ test("a paused service is still trimmed", slow, async () => {
   await until("the pause", async () => (await record()).owner === null);
   await until("the trim", async () => (await record()).trimmed === 5);
   expect(await record()).toMatchObject({ isPaused: true, owner: null });
+  expect((await user.cli(["services", "reset", "sums"])).stdout).toContain("flyball services resume sums");
+  await expect(collect(engine.results("sums", { after: 4 }))).rejects.toThrow("it may have been reset");
 });
 
 test("a service whose source ends is completed, is not pruned, and goes on when it is resumed", slow, async () => {

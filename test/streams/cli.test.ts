@@ -85,7 +85,10 @@ test("status, why, logs and cancel reach a stream that is stuck in another proce
     (await store.streams.get("s")).report?.waiting?.includes("item"),
   );
   expect(await outputOf(user, ["status"])).toMatch(/s +stuck +running +1 item/);
-  expect(await outputOf(user, ["why", "s"])).toBe('Stream s: running\n- it waits for item 1, which is in "hang"\n');
+  expect(await outputOf(user, ["why", "s"])).toMatch(
+    /^Stream s: running\n- it waits for item 1, which is in "hang" \(under way for \d.*\)\n$/,
+  );
+  expect(await outputOf(user, ["status"])).toContain("it waits for item 1");
   await expect(outputOf(user, ["logs", "s", "--task", "sai"])).rejects.toMatchObject({
     name: "InputError",
     message: expect.stringContaining('did you mean "say"'),

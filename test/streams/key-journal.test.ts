@@ -43,7 +43,7 @@ describeStores("the stored states of a keyed step", (location) => {
       const seenMs = Math.floor(round / 8);
       for (let count = random.below(10); count > 0; count--) {
         const state = Buffer.alloc(random.below(12), 128 + round);
-        values.set(random.pick(keys), { state, seenMs, isOpen: random.chance(0.5) });
+        values.set(random.pick(keys), { state, seenMs: random.chance(0.2) ? 0 : seenMs, isOpen: random.chance(0.5) });
       }
       await commit(await journal.rewrite(changing(values)));
       for (const [key, value] of values) latest.set(key, value);
