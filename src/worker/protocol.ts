@@ -8,11 +8,13 @@ import type { AttemptOutcome, AttemptResult } from "../workflow/attempt.ts";
 import type { TaskProgress } from "../values/progress.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 import type { FromRelay, HolderReply, ToHolder, ToRelay } from "./resources/messages.ts";
+import type { BlobPlaces } from "./transfer-file.ts";
 
 /**
- * A worker's file descriptors for its two pipes and its status file. Pipes are twice as fast as `fork`'s IPC channel.
+ * A worker's file descriptors for its two pipes, its status file and its two transfer files. Pipes are twice as fast as
+ * `fork`'s IPC channel.
  */
-export const fds = { toWorker: 3, toNode: 4, status: 5 };
+export const fds = { toWorker: 3, toNode: 4, status: 5, fileToWorker: 6, fileToNode: 7 };
 
 export interface WorkerSetup {
   /** The workflow files to load. */
@@ -68,6 +70,8 @@ export type ToWorker =
 export interface PluginMessages {
   type: "plugin";
   messages: unknown[];
+  /** Set if the blobs are in the transfer file, and not in the frame. */
+  places?: BlobPlaces;
 }
 
 /** The workflows that a worker found in the workflow files. */

@@ -3,7 +3,8 @@
 import { UNDEFINED } from "../../values/codec.ts";
 import type { LinkCost } from "./host.ts";
 
-const largeBytes = 2 ** 18;
+/** A larger message hides more of the time for which either process waits for a core, but delays each processor's start. */
+const largeBytes = 2 ** 20;
 /** More samples hide more noise. Fewer delay the first processor less, and follow a changing link sooner. */
 const firstSamples = 3;
 const samplesMax = 9;

@@ -24,7 +24,9 @@ import type { WorkerPlugin, PluginModule } from "./plugin.ts";
 import { setAncestorFiles } from "./ancestor-files.ts";
 import { JobRunner } from "./job-runner.ts";
 import { initialStatus, writeStatus } from "../thread-status.ts";
-import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
+import { fds, encodeFrame, frameReader } from "../protocol.ts";
+import type { PluginMessages, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
+import { TransferReader, TransferWriter } from "../transfer-file.ts";
 import { openWorkerFiles, workerFiles } from "./worker-files.ts";
 import { HeldCopies } from "../resources/held-copies.ts";
 import type { ToHolder } from "../resources/messages.ts";
@@ -36,6 +38,7 @@ let createRunner: () => JobRunner;
 let plugin: WorkerPlugin | undefined;
 /** Only a holder has these. */
 let copies: HeldCopies | undefined;
+const transfers = { fromNode: new TransferReader(fds.fileToWorker), toNode: new TransferWriter(fds.fileToNode) };
 
 /** When the node is gone, this kills the worker together with every process that its tasks started. */
 function killOwnGroup(): void {
@@ -50,6 +53,17 @@ function send(message: ToNode, blobs: Buffer[] = []): void {
   } catch {
     killOwnGroup();
   }
+}
+
+function sendFromPlugin(messages: unknown[], blobs: Buffer[]): void {
+  const places = transfers.toNode.write(blobs);
+  send({ type: "plugin", messages, places }, places ? [] : blobs);
+}
+
+function passToPlugin({ messages, places }: PluginMessages, blobs: Buffer[]): void {
+  // The file is read even if the plugin is gone, so that the node may use that space again.
+  const all = places ? transfers.fromNode.read(places) : blobs;
+  plugin?.onMessages(messages, all);
 }
 
 async function setUp({ files, filesDir, filesUrl, ancestorFiles, snapshot, isHolder }: WorkerSetup): Promise<void> {
@@ -85,7 +99,7 @@ async function loadPlugin(module: string, setup: unknown): Promise<void> {
   closeRunnerOrPlugin();
   plugin = createPlugin(setup, {
     definitions,
-    send: (messages, blobs) => send({ type: "plugin", messages }, blobs),
+    send: sendFromPlugin,
     writeStatus: (status) => writeStatus(fds.status, status),
   });
   send({ type: "ok" });
@@ -132,7 +146,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
   else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
   else if (message.type === "unload-plugin") unloadPlugin();
-  else if (message.type === "plugin") plugin?.onMessages(message.messages, blobs);
+  else if (message.type === "plugin") passToPlugin(message, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
   else if (message.type === "allow") runner!.allowCalls(message.ids);
   else if (message.type === "exit") void exit();

@@ -1,4 +1,4 @@
-// Represents one worker in the node: its process, its pipes and its status file. node/load-files.ts starts the first
+// Represents one worker in the node: its process, its pipes and its scratch files. node/load-files.ts starts the first
 // worker, and `WorkerPool` starts the others. The code that acquires a worker sets its listeners and sends it messages.
 //
 // The status file is a small file in which the worker notes which task is executing. The node can read it even when the
@@ -20,6 +20,7 @@ import { exitGraceMs } from "../deadlines.ts";
 import { currentWorkerFlags } from "../node-flags.ts";
 import { readPrivateBytes } from "../process-stats.ts";
 import { initialStatus, readStatus, withdrawUpTo, writeStatus, type ThreadStatus } from "../thread-status.ts";
+import { TransferReader, TransferWriter } from "../transfer-file.ts";
 import { fds, encodeFrame, frameReader } from "../protocol.ts";
 import type { Catalog, ProgressMessage, ReportMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
 import type { FromRelay, HolderReply, ToHolder } from "../resources/messages.ts";
@@ -87,7 +88,8 @@ export class WorkerProcess {
   onOutput: (text: string) => void = writeStderr;
   readonly #child: ChildProcess;
   readonly #incoming: Readable;
-  readonly #statusFd: number;
+  readonly #files: WorkerFds;
+  readonly #transfers: { toWorker: TransferWriter; fromWorker: TransferReader };
   readonly #startedAt = performance.now();
   #exit: WorkerExit | undefined;
   #isShuttingDown = false;
@@ -100,7 +102,9 @@ export class WorkerProcess {
 
   constructor(setup: WorkerSetup) {
     this.setup = setup;
-    [this.#child, this.#statusFd] = spawnWorker();
+    [this.#child, this.#files] = spawnWorker();
+    const { toWorker, toNode } = this.#files;
+    this.#transfers = { toWorker: new TransferWriter(toWorker), fromWorker: new TransferReader(toNode) };
     const child = this.#child;
     const read = frameReader<ToNode>((message, blobs) => this.#onMessage(message, blobs));
     this.#incoming = (child.stdio[fds.toNode] as Readable).on("data", read);
@@ -147,19 +151,21 @@ export class WorkerProcess {
   }
 
   get status(): ThreadStatus {
-    return this.#exit?.status ?? readStatus(this.#statusFd);
+    return this.#exit?.status ?? readStatus(this.#files.status);
   }
 
   /** Takes back all queued tasks without the worker's help. Returns the id of the last task that it may still begin. */
   withdrawTasks(): number {
-    return this.#exit ? this.lastTaskId : withdrawUpTo(this.#statusFd, this.lastTaskId);
+    return this.#exit ? this.lastTaskId : withdrawUpTo(this.#files.status, this.lastTaskId);
   }
 
   send(message: ToWorker, blobs?: readonly Buffer[]): void {
     const { storeId } = this.setup;
     if (storeId !== this.#sentStoreId && message.type !== "setup")
       this.send({ type: "store-id", id: (this.#sentStoreId = storeId)! });
-    (this.#child.stdio[fds.toWorker] as Writable).write(encodeFrame(message, blobs));
+    const places = message.type === "plugin" && blobs && this.#transfers.toWorker.write(blobs);
+    const frame = places ? encodeFrame({ ...message, places }) : encodeFrame(message, blobs);
+    (this.#child.stdio[fds.toWorker] as Writable).write(frame);
   }
 
   /**
@@ -234,7 +240,8 @@ export class WorkerProcess {
     else if (message.type === "overdue") this.onOverdue(message.id, message.outcome);
     else if (message.type === "relay") this.onRelay(message.message, blobs);
     else if (message.type === "outdated") this.onOutdated();
-    else if (message.type === "plugin") this.onPluginMessages(message.messages, blobs);
+    else if (message.type === "plugin")
+      this.onPluginMessages(message.messages, message.places ? this.#transfers.fromWorker.read(message.places) : blobs);
     else if (message.type === "error") this.#pending?.reject(new LoadError(message.message, message.paths ?? []));
     else this.#pending?.resolve([message, blobs]);
   }
@@ -254,30 +261,36 @@ export class WorkerProcess {
     await closed;
     clearTimeout(abandonTimer);
     await this.beforeExit?.();
-    this.#exit = { cause: explainExit(reason, this.#stderrTail), status: readStatus(this.#statusFd) };
-    closeSync(this.#statusFd);
+    this.#exit = { cause: explainExit(reason, this.#stderrTail), status: readStatus(this.#files.status) };
+    this.#transfers.toWorker.close();
+    for (const fd of Object.values(this.#files)) closeSync(fd);
     this.#pending?.reject(this.#exitError(this.#exit));
     this.onExit(this.#exit);
     return this.#exit;
   }
 }
 
-function spawnWorker(): [ChildProcess, statusFd: number] {
-  const statusFd = openScratchFile();
+/** The node's descriptors for a worker's status file and its two transfer files. */
+type WorkerFds = Record<"status" | "toWorker" | "toNode", number>;
+
+function spawnWorker(): [ChildProcess, WorkerFds] {
+  const opened: number[] = [];
   try {
+    while (opened.length < 3) opened.push(openScratchFile());
+    const [status, toWorker, toNode] = opened as [number, number, number];
     // These writes allocate the file's space now, since a write that failed inside the worker would end it.
-    writeStatus(statusFd, initialStatus);
-    withdrawUpTo(statusFd, 0);
+    writeStatus(status, initialStatus);
+    withdrawUpTo(status, 0);
     const child = spawnGroup(process.execPath, [...currentWorkerFlags(), workerProgram!], {
-      // After the three standard streams come the pipe to the worker, the pipe to the node and the status file.
-      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", statusFd],
+      // After the three standard streams come the pipes and the files, in the order of `fds`.
+      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", status, toWorker, toNode],
     });
     // Node leaves `stdio` unset if it has run out of file descriptors.
-    if (child.stdio) return [child, statusFd];
+    if (child.stdio) return [child, { status, toWorker, toNode }];
     child.on("error", () => {});
     throw new Error("too many files are open");
   } catch (error) {
-    closeSync(statusFd);
+    for (const fd of opened) closeSync(fd);
     throw new FlyballError(`cannot start a process: ${messageOf(error)}`, { cause: error });
   }
 }
