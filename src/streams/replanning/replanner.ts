@@ -55,8 +55,11 @@ const driftThreshold = { small: 0.06, large: 0.25 };
  * do not waste CPU.
  */
 const pauseMs = { min: 500, max: 16_000 };
-/** A link's delay must change by this factor to cause a new plan, because probes are noisy. */
-const linkChangeRatio = 1.5;
+/**
+ * A link's delay must change by this factor to cause a new plan, because probes are noisy. A smaller change counts if
+ * the plan keeps some link busy for `busyShare` of the time, since its rate then depends on that speed.
+ */
+const linkChange = { ratio: 1.5, busyRatio: 1.08, busyShare: 0.8 };
 /** The slow items' time, or a bound on the rate, must change by this factor to cause a new plan. */
 const changeRatio = 1.15;
 /** Items are admitted up to this much faster than a measured bound, so that a bound which is too low can rise. */
@@ -194,8 +197,11 @@ export class Replanner {
   #refinementReason(chosen: ChosenPlan, inputs: ReplanInputs, now: number): string | undefined {
     const { baseCosts, target, linkDelaysMs } = inputs;
     const ratios = linkDelaysMs.map((ms, index) => ms / chosen.linkDelaysMs[index]!);
-    if (ratios.some((ratio) => differs(ratio, 1, linkChangeRatio))) return "the speed of its network links has changed";
     const hasPaused = now - chosen.at > this.#pauseMs;
+    const { link, capacity } = chosen.proposal;
+    const isLinkBusy = !!link && capacity > linkChange.busyShare * link.rate;
+    if (ratios.some((ratio) => differs(ratio, 1, isLinkBusy && hasPaused ? linkChange.busyRatio : linkChange.ratio)))
+      return "the speed of its network links has changed";
     if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && hasPaused) return "its tasks' costs have changed";
     if (chosen.hasUncountedKeys && !inputs.hasUncountedKeys) return "its keys have been counted";
     const neededRate = Math.max(this.#objective.throughput ?? 0, chosen.proposal.own.rate);

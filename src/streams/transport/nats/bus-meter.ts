@@ -1,7 +1,7 @@
 // Measures a node's own connection to the NATS server, by timing packets that the node sends to itself. The planner
 // needs each node's connection by itself, because all the values that enter or leave the node share it. bus.ts creates
 // one meter, and remote-host.ts and remote-processors.ts read it.
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { LinkCost } from "../host.ts";
 
 export interface MeteredConnection {
@@ -23,10 +23,33 @@ const samples = { first: 3, max: 7 };
 const freshMs = 150;
 const timeoutMs = 10_000;
 
+/** The time of a small packet, and then the time of a burst, with the bytes that crossed in it. */
+interface Sample {
+  fixedMs: number;
+  ms: number;
+  bytes: number;
+}
+
+/**
+ * The minimum is the best estimate, because other work only ever adds time. `idleFixedMs` is the least time that a small
+ * packet ever took. While a stream fills the connection, all the recent ones have waited in its queue.
+ */
+function costOf(all: readonly Sample[], idleFixedMs: number): LinkCost {
+  const fixedMs = Math.min(...all.map((sample) => sample.fixedMs));
+  // A burst that was sized from a delayed sample is too short to trust.
+  const bytesMin = Math.min(burst.bytesMax, Math.max(...all.map(({ bytes }) => bytes))) / 2;
+  // At least a tenth of the time is charged to the bytes, so the cost of a byte is always positive.
+  const costs = all.flatMap(({ ms, bytes }) =>
+    bytes >= bytesMin ? [Math.max(ms - idleFixedMs, ms / 10) / bytes] : [],
+  );
+  return { fixedMs, msPerByte: Math.min(...costs) };
+}
+
 export class BusMeter {
   readonly #connection: MeteredConnection;
-  readonly #costs: LinkCost[] = [];
+  readonly #samples: Sample[] = [];
   #burstBytes = burst.bytesMin;
+  #idleFixedMs = Infinity;
   #measuring: Promise<void> | undefined;
   #measuredAt = -Infinity;
   #lastBurst = 0;
@@ -40,9 +63,7 @@ export class BusMeter {
   async measure(): Promise<LinkCost | undefined> {
     if (performance.now() - this.#measuredAt > freshMs)
       await (this.#measuring ??= this.#addSamples().finally(() => (this.#measuring = undefined)));
-    // The minimum is the best estimate, because other work only ever adds time.
-    const least = (field: keyof LinkCost): number => Math.min(...this.#costs.map((cost) => cost[field]));
-    return this.#costs.length > 0 ? { fixedMs: least("fixedMs"), msPerByte: least("msPerByte") } : undefined;
+    return this.#samples.length > 0 ? costOf(this.#samples, this.#idleFixedMs) : undefined;
   }
 
   /** The last packet of a burst holds only the burst's number. */
@@ -52,29 +73,39 @@ export class BusMeter {
 
   async #addSamples(): Promise<void> {
     // The first burst only finds the size for the others.
-    if (this.#costs.length === 0) await this.#sample();
+    if (this.#samples.length === 0) await this.#sample();
     do {
-      const cost = await this.#sample();
-      if (!cost) return;
-      if (this.#costs.push(cost) > samples.max) this.#costs.shift();
-    } while (this.#costs.length < samples.first);
+      const sample = await this.#sample();
+      if (!sample) return;
+      if (this.#samples.push(sample) > samples.max) this.#samples.shift();
+    } while (this.#samples.length < samples.first);
     this.#measuredAt = performance.now();
   }
 
-  async #sample(): Promise<LinkCost | undefined> {
+  async #sample(): Promise<Sample | undefined> {
+    const connection = this.#connection;
+    // Other values that cross meanwhile count too, or a busy connection would seem slow. But a byte counts as sent
+    // when it is queued, so only those between the small packet and the end of the burst have crossed in the burst's time.
+    const sentBefore = connection.stats().outBytes;
+    const activeBefore = performance.eventLoopUtilization().active;
     const fixedMs = await this.#time(0);
     if (fixedMs === undefined) return undefined;
-    const before = { ...this.#connection.stats() };
-    const ms = await this.#time(this.#burstBytes);
+    this.#idleFixedMs = Math.min(this.#idleFixedMs, fixedMs);
+    // Bytes that have already arrived are read first, since they crossed before the burst.
+    await setImmediate();
+    const receivedBefore = connection.stats().inBytes;
+    // A busy thread sees the small packet late, and the values behind it may have crossed by then.
+    const hasOthers = connection.stats().outBytes - sentBefore > connection.packetBytes;
+    const lateMs = hasOthers ? performance.eventLoopUtilization().active - activeBefore : 0;
+    const back = this.#time(this.#burstBytes);
+    const sent = connection.stats().outBytes - sentBefore;
+    const ms = await back;
     if (ms === undefined) return undefined;
-    // Other values that crossed meanwhile count too, or a busy connection would seem slow.
-    const after = this.#connection.stats();
-    const bytes = Math.max(after.inBytes - before.inBytes, after.outBytes - before.outBytes);
-    const leastFixedMs = Math.min(fixedMs, ...this.#costs.map((cost) => cost.fixedMs));
-    // At least a tenth of the time is charged to the bytes, so the cost of a byte is always positive.
-    const msPerByte = Math.max(ms - leastFixedMs, ms / 10) / bytes;
+    const bytes = Math.max(sent, connection.stats().inBytes - receivedBefore);
+    const sample = { fixedMs, ms: ms + lateMs, bytes };
+    const { msPerByte } = costOf([...this.#samples, sample], this.#idleFixedMs);
     this.#burstBytes = Math.min(burst.bytesMax, Math.max(burst.bytesMin, burst.ms / msPerByte));
-    return { fixedMs, msPerByte };
+    return sample;
   }
 
   /** Resolves to undefined if the burst does not come back. */
