@@ -104,9 +104,9 @@ export class SimulatedOwner {
   /** Sends a random plan for the hosts that the core offers, as the replanner would. */
   replan(): void {
     const { random, recipe, objective } = this.#world;
-    const { hosts, isAlwaysSafePlan } = snapshotOf(this.#state);
+    const { hosts } = snapshotOf(this.#state);
     if (hosts.length === 0) return;
-    if (isAlwaysSafePlan) this.send({ type: "splittable-lists", lists: recipe.randomSplits() });
+    if (!hasObjective(objective)) this.send({ type: "splittable-lists", lists: recipe.randomSplits() });
     const free = hosts.flatMap(({ id, available }) => Array<string>(available).fill(id));
     const plan = recipe.randomPlan(free.length);
     const used: ReplicaHosts = new Map();

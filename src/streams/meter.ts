@@ -120,6 +120,16 @@ export class StreamMeter {
     this.#samples.splice(0, Math.max(total - sampleCount.max, Math.min(oldCount, total - sampleCount.min)));
   }
 
+  /**
+   * A slow stream keeps samples for longer than the usual span, to have enough. Those from before the running plan say
+   * nothing about it, so they go once the plan has results of its own.
+   */
+  forgetEarlierPlans(now: number, planSince: number): void {
+    const samples = this.#samples;
+    if ((samples.at(-1)?.admittedAt ?? -Infinity) < planSince) return;
+    while (samples[0]!.admittedAt < planSince && now - samples[0]!.at > spanMs) samples.shift();
+  }
+
   /** In seconds, for the items admitted from `since` on. Undefined if there are fewer than `minSamples`. */
   latency(since: number, minSamples: number): StreamMeasurements["latency"] {
     const samples = this.#succeededSince(since).sort((a, b) => a.at - a.admittedAt - (b.at - b.admittedAt));

@@ -96,8 +96,9 @@ export class Supervisor {
     this.#reporter.tick(now, stream);
     this.#measureBacklog(now, stream);
     this.#replanIfDue(now, stream);
-    if (stream.isAlwaysSafePlan) this.#findSplittableLists();
+    if (!hasObjective(this.#options.objective)) this.#findSplittableLists();
     this.meter.judgedSince = Math.min(this.meter.judgedSince, this.#replanner.steadySince);
+    this.meter.forgetEarlierPlans(now, this.#replanner.steadySince);
     // The pace is the steady rate at which the plan admits items.
     const { pace } = this.#replanner;
     if (pace) send({ type: "pace", pace });

@@ -105,6 +105,31 @@ describe("a split list", () => {
     expect(new Set(keys).size).toBe(keys.length);
   });
 
+  test("runs on several processors beside a scan, which counts each item once through a backlog", slow, async () => {
+    const user = project(`export default workflow("split", (flow, input) => {
+      const pids = flow.map("work", input.get("list"), {}, () => (spin(25), process.pid));
+      const n = input.get("n");
+      return flow.scan("sum", { n, pids }, 0, (sum, { n, pids }) => ({ state: sum + n, output: { sum: sum + n, pids } }));
+    });`);
+    const engine = await user.open({ slots: 4 });
+    let burst = 0;
+    // Outside a burst, the source waits for each result, so that slots are idle however slow the machine is.
+    async function* inputs() {
+      for (let n = 0; ; n++) {
+        yield { n, list: range(4) };
+        if (burst-- <= 0) await until("the item's result", () => results.length > n);
+      }
+    }
+    const { results, end } = follow(engine.stream("split", inputs()));
+    const lastPids = () => new Set(results.at(-1)?.output.pids).size;
+    await until("a split item", () => lastPids() > 1);
+    burst = 20;
+    await until("a whole item", () => lastPids() === 1);
+    await until("a later split item", () => lastPids() > 1);
+    await end();
+    expect(results.map(({ output }) => output.sum)).toEqual(runningSums(results.length));
+  });
+
   test("keeps its limit, and fails when its results together are too large", slow, async () => {
     const user = project(`export default workflow("split", (flow, input) =>
       flow.map("work", input, {}, (bytes) => {

@@ -56,7 +56,7 @@ export function onPoolEvent(owner: OwnerState, event: PoolEvent): void {
       break;
     case "splittable-lists":
       pool.splittableLists = event.lists;
-      if (owner.layouts.current?.clusters.length !== 1) clearLayout(owner);
+      if (owner.layouts.current?.helpers) clearLayout(owner);
       break;
     case "processors-max":
       pool.processorsMax = event.count;
@@ -131,21 +131,21 @@ export function updatePlacement(owner: OwnerState): void {
   const { pool, isAlwaysSafePlan } = owner;
   // A plan is given up if one of its hosts is gone or has no slots left.
   if ([...(pool.desired?.shares.keys() ?? [])].some((id) => !pool.hosts.get(id)?.slots)) pool.desired = undefined;
-  const { desired } = pool;
-  const kept = keepProcessors(owner);
+  const desired = planToRun(owner);
+  const kept = keepProcessors(owner, desired);
   const ready = kept.filter(({ state }) => state === "ready");
   const layout = owner.layouts.current;
   const isIntact = layout?.processors.every((processor) => ready.includes(processor));
   const helpers = Math.max(0, Math.min(helpersWanted(owner, peakItems(owner)), ready.length - peakItems(owner)));
-  const hasOtherHelpers = isAlwaysSafePlan && layout?.clusters.length !== helpers + 1;
+  const hasOtherHelpers = layout?.helpers !== helpers;
 
   if (desired && !isAlwaysSafePlan && ready.length === processorCountOf(desired)) {
     if (!isIntact || !isOnDesiredPlan(owner)) setLayout(owner, desired, ready, false);
   } else if (ready.length === 0) {
     clearLayout(owner);
   } else if (!isIntact || hasOtherHelpers || (layout!.isSafePlan && layout!.processors.length < ready.length)) {
-    const plan = withHelpers(owner, safePlan(owner.graph, ready.length), helpers);
-    setLayout(owner, { plan, isPaced: false }, ready, true);
+    const plan = withHelpers(owner, safePlan(owner.graph, ready.length - helpers), helpers);
+    setLayout(owner, { plan, isPaced: false, helpers }, ready, true);
   }
   // A processor that is no longer wanted stays until the items of its layouts have finished.
   const needed = new Set([...kept, ...[...owner.layouts.all].flatMap(({ processors }) => processors)]);
@@ -153,9 +153,13 @@ export function updatePlacement(owner: OwnerState): void {
   configureThrottle(owner, isOnDesiredPlan(owner), pool.desiredPace);
 }
 
+/** A plan for the most throughput around scans has no helpers, so it is set aside while the stream can use some. */
+function planToRun(owner: OwnerState): PlacedPlan | undefined {
+  return owner.isAlwaysSafePlan || helpersWanted(owner, peakItems(owner)) === 0 ? owner.pool.desired : undefined;
+}
+
 /** Tells each host how many slots are wanted of it, and returns the processors to keep, the nearest first. */
-function keepProcessors(owner: OwnerState): ProcessorState[] {
-  const { desired } = owner.pool;
+function keepProcessors(owner: OwnerState, desired: PlacedPlan | undefined): ProcessorState[] {
   const hosts = [...owner.pool.hosts.values()];
   const nearest = hosts.find(({ slots }) => slots > 0);
   // A stream needs no more processors than it has items, but with an objective it keeps all that its plan has.

@@ -5,6 +5,7 @@ import { limits } from "../../values/limits.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { itemsIn, resultBytes, type DroppedItems, type ItemEntry } from "./entry.ts";
 import type { OwnerState } from "./state.ts";
+import { hasSlowPlan } from "./throttle.ts";
 import { moveTo } from "./transitions.ts";
 import { settledIdleMs } from "./closings.ts";
 import { changesOf, releaseTurns } from "./key-cache.ts";
@@ -13,6 +14,7 @@ import { changesOf, releaseTurns } from "./key-cache.ts";
  * With a backlog (items that wait to be admitted) and no objective, nobody waits for any one result, so commits are
  * delayed to leave more time for tasks. The delay is at most `shareOfAge` of the stream's age, so that a short stream
  * still gives its results early. Large inputs are not collected, because processors starve during a long commit.
+ * A slow plan's results are not delayed, since few would share a commit.
  */
 const commitDelay = {
   ms: 150,
@@ -67,6 +69,7 @@ export function commitIfDue(owner: OwnerState, hasBacklog: boolean, isLogDue: bo
   const canDelay =
     hasBacklog &&
     !throttle.isLowLatency &&
+    !(hasSlowPlan(owner) && buffer.uncommitted[0]?.result) &&
     buffer.uncommitted.length - pipeline.passes.size < commitDelay.itemsMax &&
     buffer.unstoredBytes < commitDelay.inputBytesMax &&
     pipeline.bytes < commitDelay.bytesMax;

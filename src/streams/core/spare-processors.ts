@@ -1,6 +1,7 @@
 // Lets a stream without an objective split its lists while it has few items. Such a stream aims at throughput, so with a
-// backlog every processor runs the whole graph. But while its source leaves slots idle, further processors, called
-// helpers, each run a slice of the lists. placement.ts calls this, and the supervisor says which lists are worth it.
+// backlog it runs its fastest plan. But while its source leaves slots idle, it runs the safe plan, and further
+// processors, called helpers, each run a slice of the lists. placement.ts calls this, and the supervisor says which
+// lists are worth it.
 import type { RunnablePlan } from "./assignments.ts";
 import { sliceId } from "./list-slices.ts";
 import type { OwnerState } from "./state.ts";
@@ -13,14 +14,14 @@ export function helpersWanted({ pool }: OwnerState, items: number): number {
   return Math.min(slots - items, Math.max(...pool.splittableLists.map(({ count }) => count - 1)));
 }
 
-/** Turns some replicas of a plan with one cluster into helpers. The cluster keeps the first slice of each list. */
+/** Adds helpers to a safe plan. Its first cluster, which has all steps but the scans, keeps the first slice of each list. */
 export function withHelpers({ pool }: OwnerState, plan: RunnablePlan, helpers: number): RunnablePlan {
   if (helpers <= 0) return plan;
-  const { replicas, tasks } = plan.clusters[0]!;
+  const [first, ...scans] = plan.clusters;
   const slicesOf = (slice: number): { id: string }[] =>
     pool.splittableLists
       .map(({ name, count }) => ({ name, slice, count: Math.min(count, helpers + 1) }))
       .flatMap((one) => (slice < one.count ? [{ id: sliceId(one) }] : []));
   const others = Array.from({ length: helpers }, (_, index) => ({ replicas: 1, tasks: slicesOf(index + 1) }));
-  return { clusters: [{ replicas: replicas - helpers, tasks: [...tasks, ...slicesOf(0)] }, ...others] };
+  return { clusters: [{ ...first!, tasks: [...first!.tasks, ...slicesOf(0)] }, ...scans, ...others] };
 }

@@ -13,6 +13,7 @@ import type { DirectTarget } from "../transport/value-messages.ts";
 import type { ClusterRouting, RunnablePlan } from "./assignments.ts";
 import type { ItemEntry, ItemResult } from "./entry.ts";
 import type { CommitCommand, GrantCounts, ItemPace, OwnerCommand, Payload, PlacedPlan } from "./events.ts";
+import { createFinishGaps } from "./pipeline-depth.ts";
 import type { StateOf } from "./transitions.ts";
 import { Random } from "../../planner/random.ts";
 import type { Closing } from "../../store/stream-keys.ts";
@@ -32,6 +33,8 @@ export interface Layout {
   plan: RunnablePlan;
   /** Whether this is the safe plan: the default that needs no measurements, and does not come from the planner. */
   isSafePlan: boolean;
+  /** How many of the processors only run slices of lists; see spare-processors.ts. */
+  helpers: number;
   clusters: (ClusterRouting & { replicas: ProcessorState[] })[];
   processors: ProcessorState[];
   /** How many items the layout has admitted. */
@@ -177,9 +180,9 @@ function createThrottle(now: number, isLowLatency: boolean) {
     pace: undefined as ItemPace | undefined,
     /** Whether no item should queue behind another inside the processors. */
     isLowLatency,
-    /** Whether items pass from processor to processor, so that the processors need spare items. */
+    /** Whether items pass between processors or nodes, so that the processors need spare items. */
     isPipelined: false,
-    finishGaps: { lastAt: now, lastGapMs: 0, layoutId: 0, skipped: Infinity, unevenness: 0 },
+    finishGaps: createFinishGaps(now),
     /** The bound on the items in flight before the first result. Each result raises it by one. */
     initialItemsMax: Infinity,
     /** How many items have a task that waits without using its processor, or that is queued for a grant. */

@@ -24,6 +24,8 @@ const itemsMax = {
   prefetchPerProcessor: 400,
   withFilesPerTask: 4,
 };
+/** Up to this many items a second, sharing commits and prefetching save little, but add much to the latency. */
+const slowRateMax = 20;
 /** Timers are late by a millisecond or more, so admissions may catch up by this much. */
 const catchUpMs = 2;
 
@@ -41,8 +43,12 @@ export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, p
   const isUnpaced = isOnDesiredPlan && !throttle.pace;
   throttle.isLowLatency =
     isLive || objective.latency !== undefined || (objective.throughput !== undefined && !isUnpaced);
-  throttle.isPipelined = isOnDesiredPlan && !layout!.isSafePlan && layout!.clusters.length > 1;
-  if (throttle.isPipelined) watchLayout(throttle.finishGaps, layout!.id, owner.pipeline.passes.size);
+  // Only a host other than the owner's own node has a `linkCost`.
+  throttle.isPipelined =
+    isOnDesiredPlan &&
+    ((!layout!.isSafePlan && layout!.clusters.length > 1) || layout!.processors.some(({ host }) => host.linkCost));
+  if (throttle.isPipelined)
+    watchLayout(throttle.finishGaps, layout!.id, owner.pool.desired!.plan, owner.pipeline.passes.size);
   throttle.initialItemsMax = layout?.isSafePlan ? initialItemsMaxOf(owner, layout) : Infinity;
 }
 
@@ -88,12 +94,13 @@ export function inFlightMax(owner: OwnerState): number {
   // Subtracting 0.25 keeps a tiny fraction from being rounded up to a whole item.
   const prefetch = Math.ceil(Math.min(recent, prefetchMax, itemsMax.prefetchPerProcessor * processors) - 0.25);
   // `queuedItems` wait for a grant, and `waitingItems` for something like a network call.
-  const plan = isPipelined && owner.layouts.current?.plan;
+  const plan = isPipelined && owner.pool.desired?.plan;
   const between = plan ? spareItems(plan, processors, processors + grants.waitingItems, finishGaps) : 0;
   // A plan for an objective has no pace only if the objective cannot be met, and then the throughput counts most.
   const spare = isLowLatency
     ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk + (hasObjective(owner.objective) ? between : 0)
-    : Math.max(between, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
+    : Math.max(between, isPipelined && hasSlowPlan(owner) ? 0 : prefetch) +
+      Math.min(grants.queuedItems, itemsMax.queued);
   const working = Math.min(processors + spare, initialItemsMax + owner.buffer.consumedCount);
   return Math.min(itemsMax.inFlight, Math.floor(working + grants.waitingItems + itemsBehindKeys(owner)));
 }
@@ -147,6 +154,10 @@ export function lacksMemory({ throttle: { itemBytes }, buffer, pipeline }: Owner
 function holdsManyFiles(owner: OwnerState): boolean {
   const { itemsWithFiles = 0, waitingItems } = owner.throttle.grants;
   return itemsWithFiles > itemsMax.withFilesPerTask * (processorCount(owner) + waitingItems + recentItems(owner) + 1);
+}
+
+export function hasSlowPlan({ pool }: OwnerState): boolean {
+  return (pool.desired?.plan.throughput ?? Infinity) <= slowRateMax;
 }
 
 function processorCount({ layouts }: OwnerState): number {
