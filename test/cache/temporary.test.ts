@@ -4,12 +4,13 @@ import { describeStores, slow } from "../support/needs.ts";
 import { until } from "../support/until.ts";
 import { cacheProject, collect } from "./support.ts";
 
-// A task's result depends on a parameter only if the task takes it, and `salt` changes what "align" writes unseen.
+// A task's result depends on a parameter only if the task takes it, and `salt` changes what "align" writes unseen,
+// because files in node_modules do not count.
 const flows = `
 const temporary = { cache: true, temporary: true };
 const write = (ctx, text) => (fs.writeFileSync(ctx.dir + "/data", text), file(ctx.dir + "/data"));
 const read = (data) => fs.readFileSync(data.path, "utf8");
-const align = (name, ctx) => (note("align", name), write(ctx, name + (released("salt") ? "!" : "")));
+const align = (name, ctx) => (note("align", name), write(ctx, name + (fs.existsSync(here + "/node_modules/salt") ? "!" : "")));
 const sort = (data, ctx) => (note("sort", read(data)), write(ctx, read(data).toUpperCase()));
 const count = async (data, mode) => {
   note("count", read(data));
@@ -69,7 +70,7 @@ describe("temporary files", slow, () => {
         output: ["a2", "b2"],
         ran: ["align a", "align b", "count a", "count b"],
       });
-      p.release("salt");
+      p.write("node_modules/salt", "");
       expect((await run("maps", "3")).output).toEqual(["a!3", "b!3"]);
     });
 
@@ -81,7 +82,7 @@ describe("temporary files", slow, () => {
         output: "a1,b1-2",
         ran: ["align a", "align b", "call", "log 1", "log 1"],
       });
-      p.release("salt");
+      p.write("node_modules/salt", "");
       const { output, ran } = await run("joint", "-3");
       expect(output).toBe("a!2,b!2-3");
       expect(ran).toEqual(["align a", "align b", "call", "log 1", "log 1", "log 2", "log 2", "size a!", "size b!"]);
