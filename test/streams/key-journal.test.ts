@@ -72,7 +72,7 @@ describeStores("the stored states of a keyed step", (location) => {
     const closed = [{ closing: { id: 0, position: 0, step: "s", key: "4", seenMs: 5 }, hasFailed: true }];
     await commit(await journal.rewrite({ ...changing(new Map(), -1), closed }));
     expect(await journal.findOpen(record.key, "s", 5, 9)).toEqual([{ key: "2", seenMs: 5 }]);
-    for (const _ of range(65)) await commit(await journal.rewrite(changing(new Map(), 5)));
+    for (let round = 0; round < 65; round++) await commit(await journal.rewrite(changing(new Map(), 5)));
     expect(await store.streamKeys.journal(record.key)).toEqual([]);
     expect([...(await journal.load(record.key, "s", keys)).keys()]).toEqual(["2"]);
   });

@@ -3,7 +3,7 @@
 // layout is a plan on particular processors. A pass is one trip of an item through a layout, and its route is the
 // item's processor in each cluster.
 import { plural } from "../../values/units.ts";
-import { decode, encode, type Encoded } from "../../values/codec.ts";
+import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { resolveRefs } from "../../workflow/graph.ts";
 import { dependentsOf } from "../../workflow/keyed.ts";
