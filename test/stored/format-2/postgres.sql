@@ -9,13 +9,40 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA flyball;
-CREATE TYPE flyball.v64a13e49_blobs_row AS (
+CREATE TYPE flyball.v3818d3ee_blobs_row AS (
 	run bigint,
 	step bigint,
 	part integer,
 	value bytea
 );
-CREATE TYPE flyball.v64a13e49_children_row AS (
+CREATE TYPE flyball.v3818d3ee_cache_claims_row AS (
+	key text,
+	owner text,
+	lease bigint,
+	label text
+);
+CREATE TYPE flyball.v3818d3ee_cache_entries_row AS (
+	key text,
+	workflow text,
+	task text,
+	size bigint,
+	details text,
+	value bytea
+);
+CREATE TYPE flyball.v3818d3ee_cache_notes_row AS (
+	run bigint,
+	step bigint,
+	part integer,
+	is_reused integer,
+	reason text,
+	prediction text,
+	facts text
+);
+CREATE TYPE flyball.v3818d3ee_cache_uses_row AS (
+	id text,
+	key text
+);
+CREATE TYPE flyball.v3818d3ee_children_row AS (
 	id text,
 	pool bigint,
 	shard integer,
@@ -28,6 +55,8 @@ CREATE TYPE flyball.v64a13e49_children_row AS (
 	tenant text,
 	share_group bigint,
 	tags text,
+	refreshes_cache integer,
+	in_group integer,
 	parent text,
 	parent_step bigint,
 	parent_part integer,
@@ -43,17 +72,17 @@ CREATE TYPE flyball.v64a13e49_children_row AS (
 	not_before bigint,
 	serial text
 );
-CREATE TYPE flyball.v64a13e49_claims_row AS (
+CREATE TYPE flyball.v3818d3ee_claims_row AS (
 	queue_id bigint,
 	is_limited boolean,
 	count integer,
 	first_turn integer,
 	last_turn integer
 );
-CREATE TYPE flyball.v64a13e49_consumed_row AS (
+CREATE TYPE flyball.v3818d3ee_consumed_row AS (
 	id bigint
 );
-CREATE TYPE flyball.v64a13e49_emitted_row AS (
+CREATE TYPE flyball.v3818d3ee_emitted_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -64,7 +93,7 @@ CREATE TYPE flyball.v64a13e49_emitted_row AS (
 	name text,
 	value bytea
 );
-CREATE TYPE flyball.v64a13e49_events_row AS (
+CREATE TYPE flyball.v3818d3ee_events_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -75,24 +104,37 @@ CREATE TYPE flyball.v64a13e49_events_row AS (
 	type text,
 	body bytea
 );
-CREATE TYPE flyball.v64a13e49_finished_row AS (
+CREATE TYPE flyball.v3818d3ee_file_holds_row AS (
+	run bigint,
+	step bigint,
+	part integer,
+	file_set text,
+	state text,
+	producer text
+);
+CREATE TYPE flyball.v3818d3ee_file_releases_row AS (
+	run bigint,
+	low bigint,
+	high bigint
+);
+CREATE TYPE flyball.v3818d3ee_finished_row AS (
 	run bigint,
 	step bigint,
 	part integer
 );
-CREATE TYPE flyball.v64a13e49_graph_changes_row AS (
+CREATE TYPE flyball.v3818d3ee_graph_changes_row AS (
 	run bigint,
 	graph text
 );
-CREATE TYPE flyball.v64a13e49_holds_row AS (
+CREATE TYPE flyball.v3818d3ee_holds_row AS (
 	run bigint,
 	action text,
 	serial text
 );
-CREATE TYPE flyball.v64a13e49_inputs_to_erase_row AS (
+CREATE TYPE flyball.v3818d3ee_inputs_to_erase_row AS (
 	run bigint
 );
-CREATE TYPE flyball.v64a13e49_jobs_row AS (
+CREATE TYPE flyball.v3818d3ee_jobs_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -104,7 +146,7 @@ CREATE TYPE flyball.v64a13e49_jobs_row AS (
 	limit_id bigint,
 	body bytea
 );
-CREATE TYPE flyball.v64a13e49_logs_row AS (
+CREATE TYPE flyball.v3818d3ee_logs_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -112,7 +154,7 @@ CREATE TYPE flyball.v64a13e49_logs_row AS (
 	source text,
 	text text
 );
-CREATE TYPE flyball.v64a13e49_permits_row AS (
+CREATE TYPE flyball.v3818d3ee_permits_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -126,17 +168,17 @@ CREATE TYPE flyball.v64a13e49_permits_row AS (
 	capacity double precision,
 	gap_ms double precision
 );
-CREATE TYPE flyball.v64a13e49_posted_events_row AS (
+CREATE TYPE flyball.v3818d3ee_posted_events_row AS (
 	id text,
 	type text,
 	step bigint,
 	part integer,
 	body bytea
 );
-CREATE TYPE flyball.v64a13e49_released_serials_row AS (
+CREATE TYPE flyball.v3818d3ee_released_serials_row AS (
 	serial bigint
 );
-CREATE TYPE flyball.v64a13e49_reply_row AS (
+CREATE TYPE flyball.v3818d3ee_reply_row AS (
 	kind text,
 	id bigint,
 	run bigint,
@@ -147,7 +189,7 @@ CREATE TYPE flyball.v64a13e49_reply_row AS (
 	share_group bigint,
 	limit_id bigint
 );
-CREATE TYPE flyball.v64a13e49_reports_row AS (
+CREATE TYPE flyball.v3818d3ee_reports_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -161,7 +203,7 @@ CREATE TYPE flyball.v64a13e49_reports_row AS (
 	changes_row boolean,
 	ending text
 );
-CREATE TYPE flyball.v64a13e49_runs_row AS (
+CREATE TYPE flyball.v3818d3ee_runs_row AS (
 	key bigint,
 	state text,
 	stop_reason text,
@@ -171,13 +213,13 @@ CREATE TYPE flyball.v64a13e49_runs_row AS (
 	in_doubt integer,
 	owes_undo integer
 );
-CREATE TYPE flyball.v64a13e49_scans_row AS (
+CREATE TYPE flyball.v3818d3ee_scans_row AS (
 	queue_id bigint,
 	is_limited boolean,
 	after_group bigint,
 	count integer
 );
-CREATE TYPE flyball.v64a13e49_scope_ranges_row AS (
+CREATE TYPE flyball.v3818d3ee_scope_ranges_row AS (
 	run bigint,
 	block bigint,
 	first_scope bigint,
@@ -185,25 +227,25 @@ CREATE TYPE flyball.v64a13e49_scope_ranges_row AS (
 	count integer,
 	body integer
 );
-CREATE TYPE flyball.v64a13e49_scopes_row AS (
+CREATE TYPE flyball.v3818d3ee_scopes_row AS (
 	run bigint,
 	scope bigint,
 	state text,
 	error text
 );
-CREATE TYPE flyball.v64a13e49_shards_row AS (
+CREATE TYPE flyball.v3818d3ee_shards_row AS (
 	shard integer
 );
-CREATE TYPE flyball.v64a13e49_stop_requests_row AS (
+CREATE TYPE flyball.v3818d3ee_stop_requests_row AS (
 	run bigint,
 	scope bigint,
 	abort boolean
 );
-CREATE TYPE flyball.v64a13e49_taken_messages_row AS (
+CREATE TYPE flyball.v3818d3ee_taken_messages_row AS (
 	id bigint,
 	step bigint
 );
-CREATE TYPE flyball.v64a13e49_tasks_row AS (
+CREATE TYPE flyball.v3818d3ee_tasks_row AS (
 	run bigint,
 	step bigint,
 	part integer,
@@ -218,21 +260,29 @@ CREATE TYPE flyball.v64a13e49_tasks_row AS (
 	node bigint,
 	is_first_row boolean
 );
-CREATE TYPE flyball.v64a13e49_timers_to_drop_row AS (
+CREATE TYPE flyball.v3818d3ee_timers_to_drop_row AS (
 	run bigint,
 	step bigint
 );
-CREATE TYPE flyball.v64a13e49_trim_requests_row AS (
+CREATE TYPE flyball.v3818d3ee_trim_requests_row AS (
 	run bigint,
 	block bigint,
 	finished_count integer
 );
-CREATE TYPE flyball.v64a13e49_turns_row AS (
+CREATE TYPE flyball.v3818d3ee_turns_row AS (
 	the_group bigint,
 	limit_id bigint,
 	count integer,
 	skip integer,
 	is_first boolean
+);
+CREATE TYPE flyball.v3818d3ee_usages_row AS (
+	run bigint,
+	step bigint,
+	part integer,
+	cpu_ms double precision,
+	peak_bytes bigint,
+	written_bytes bigint
 );
 CREATE FUNCTION flyball.be_durable() RETURNS text
     LANGUAGE plpgsql
@@ -243,29 +293,62 @@ CREATE FUNCTION flyball.lock_gates() RETURNS void
 CREATE FUNCTION flyball.now_ms() RETURNS bigint
     LANGUAGE plpgsql
     AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$;
+CREATE FUNCTION flyball.release_blobs() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES ((SELECT at FROM "flyball".tasks WHERE run = OLD.run AND step = OLD.step AND part = OLD.part), OLD.value); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_cache_entries() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (OLD.used_at, OLD.value); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_debounced_inputs() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (OLD.at, OLD.input); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_emitted_events() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (NULL, OLD.value); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_large_tasks() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) SELECT OLD.at, value FROM "flyball".blobs WHERE run = OLD.run AND step = OLD.step AND part = OLD.part AND position(decode('06666c7962616c6c2d66696c657306', 'hex') IN value) > 0; RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_messages() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (OLD.at, OLD.value); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_stream_chunks() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (OLD.at, OLD.data); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_stream_closings() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (NULL, OLD.result); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_stream_keys() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (NULL, OLD.state); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_stream_states() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (NULL, OLD.state); RETURN NULL; END $$;
+CREATE FUNCTION flyball.release_tasks() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO "flyball".released_values (at, value) VALUES (OLD.at, OLD.value); RETURN NULL; END $$;
 CREATE FUNCTION flyball.start(bytea, text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$;
-CREATE FUNCTION flyball.v64a13e49_await_standby(call_key text) RETURNS boolean
+CREATE FUNCTION flyball.v3818d3ee_await_standby(call_key text) RETURNS boolean
     LANGUAGE plpgsql
     SET lock_timeout TO '500ms'
     AS $$
 BEGIN
   IF current_setting('synchronous_standby_names') <> '' THEN
-    PERFORM "flyball".v64a13e49_be_durable();
+    PERFORM "flyball".v3818d3ee_be_durable();
     PERFORM pg_advisory_xact_lock(CAST(CAST('"flyball".pools'::regclass AS oid) AS integer), hashtext(call_key));
     PERFORM FROM "flyball".pools WHERE id = 0 FOR KEY SHARE;
   END IF;
   RETURN true;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_be_durable() RETURNS text
+CREATE FUNCTION flyball.v3818d3ee_be_durable() RETURNS text
     LANGUAGE sql
     RETURN concat(CASE current_setting('synchronous_commit'::text) WHEN 'off'::text THEN set_config('synchronous_commit'::text, 'on'::text, true) ELSE NULL::text END, CASE current_setting('client_min_messages'::text) WHEN 'error'::text THEN set_config('client_min_messages'::text, 'warning'::text, true) ELSE NULL::text END);
-CREATE FUNCTION flyball.v64a13e49_change_holds(changes flyball.v64a13e49_holds_row[], now bigint) RETURNS void
+CREATE FUNCTION flyball.v3818d3ee_change_holds(changes flyball.v3818d3ee_holds_row[], now bigint) RETURNS void
     LANGUAGE plpgsql
     AS $$
 DECLARE
-  change "flyball".v64a13e49_holds_row;
+  change "flyball".v3818d3ee_holds_row;
 BEGIN
   FOREACH change IN ARRAY changes LOOP
     CASE change.action
@@ -280,7 +363,7 @@ DELETE FROM "flyball".serial_queue WHERE run = change.run;
 DELETE FROM "flyball".events WHERE run = change.run AND type = 'serial-turn';
 WHEN 'check' THEN NULL;
     WHEN 'end-debounce' THEN
-      IF NOT pg_try_advisory_xact_lock("flyball".v64a13e49_key_lock('run~' || change.run)) THEN
+      IF NOT pg_try_advisory_xact_lock("flyball".v3818d3ee_key_lock('run~' || change.run)) THEN
         INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, share_group)
     SELECT pool, shard, now + 100, now, 'start-due', key, 0, -1, share_group
     FROM "flyball".runs WHERE key = change.run;
@@ -316,7 +399,7 @@ INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, s
 UPDATE "flyball".serial_queue SET is_waiting = 0 WHERE run = (SELECT run FROM (SELECT run, is_waiting FROM "flyball".serial_queue WHERE name = change.serial ORDER BY is_waiting, position, run LIMIT 1) head
     WHERE is_waiting = 1); END LOOP;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_claim(the_pool bigint, the_queue bigint, wanted integer, turns flyball.v64a13e49_turns_row[], the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_claim(the_pool bigint, the_queue bigint, wanted integer, turns flyball.v3818d3ee_turns_row[], the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     AS $$
 BEGIN
@@ -330,7 +413,7 @@ BEGIN
   ORDER BY share_group, rank, run, step, part LIMIT t.count FOR UPDATE SKIP LOCKED) j)) RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body, nullif(q.share_group, 0), q.limit_id;
   END IF;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_claim_limited(the_pool bigint, the_queue bigint, wanted integer, turns flyball.v64a13e49_turns_row[], the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_claim_limited(the_pool bigint, the_queue bigint, wanted integer, turns flyball.v3818d3ee_turns_row[], the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -339,7 +422,7 @@ DECLARE
   held float8;
   next float8;
   r record;
-  turn "flyball".v64a13e49_turns_row;
+  turn "flyball".v3818d3ee_turns_row;
   turn_number integer := 1;
   is_full boolean;
   is_blocked boolean;
@@ -365,7 +448,7 @@ BEGIN
     is_blocked := is_full OR next > now OR wanted = 0;
     EXIT WHEN is_blocked;
     admitted := admitted || r.tid;
-    IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+    IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
     held := held + r.weight;
     next := next + r.gap_ms;
     wanted := wanted - 1;
@@ -382,7 +465,7 @@ BEGIN
     is_blocked := is_full OR next > now OR wanted = 0;
     EXIT WHEN is_blocked;
     admitted := admitted || r.tid;
-    IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+    IF r.serial IS NOT NULL THEN RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
     held := held + r.weight;
     next := next + r.gap_ms;
     wanted := wanted - 1;
@@ -414,7 +497,7 @@ BEGIN
     END IF;
   END LOOP;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, counts_default boolean, starts_after bigint, others_after bigint, the_consumed flyball.v64a13e49_consumed_row[], the_finished flyball.v64a13e49_finished_row[], the_released_serials flyball.v64a13e49_released_serials_row[], the_blobs flyball.v64a13e49_blobs_row[], the_tasks flyball.v64a13e49_tasks_row[], the_runs flyball.v64a13e49_runs_row[], the_jobs flyball.v64a13e49_jobs_row[], the_permits flyball.v64a13e49_permits_row[], the_events flyball.v64a13e49_events_row[], the_children flyball.v64a13e49_children_row[], the_posted_events flyball.v64a13e49_posted_events_row[], the_inputs_to_erase flyball.v64a13e49_inputs_to_erase_row[], the_stop_requests flyball.v64a13e49_stop_requests_row[], the_timers_to_drop flyball.v64a13e49_timers_to_drop_row[], the_holds flyball.v64a13e49_holds_row[], the_scope_ranges flyball.v64a13e49_scope_ranges_row[], the_scopes flyball.v64a13e49_scopes_row[], the_taken_messages flyball.v64a13e49_taken_messages_row[], the_trim_requests flyball.v64a13e49_trim_requests_row[], the_graph_changes flyball.v64a13e49_graph_changes_row[], the_logs flyball.v64a13e49_logs_row[], the_reports flyball.v64a13e49_reports_row[], the_emitted flyball.v64a13e49_emitted_row[], the_claims flyball.v64a13e49_claims_row[], the_turns flyball.v64a13e49_turns_row[], the_scans flyball.v64a13e49_scans_row[], the_shards flyball.v64a13e49_shards_row[]) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, counts_default boolean, starts_after bigint, others_after bigint, the_consumed flyball.v3818d3ee_consumed_row[], the_finished flyball.v3818d3ee_finished_row[], the_released_serials flyball.v3818d3ee_released_serials_row[], the_blobs flyball.v3818d3ee_blobs_row[], the_tasks flyball.v3818d3ee_tasks_row[], the_runs flyball.v3818d3ee_runs_row[], the_jobs flyball.v3818d3ee_jobs_row[], the_permits flyball.v3818d3ee_permits_row[], the_events flyball.v3818d3ee_events_row[], the_children flyball.v3818d3ee_children_row[], the_posted_events flyball.v3818d3ee_posted_events_row[], the_inputs_to_erase flyball.v3818d3ee_inputs_to_erase_row[], the_stop_requests flyball.v3818d3ee_stop_requests_row[], the_timers_to_drop flyball.v3818d3ee_timers_to_drop_row[], the_holds flyball.v3818d3ee_holds_row[], the_scope_ranges flyball.v3818d3ee_scope_ranges_row[], the_scopes flyball.v3818d3ee_scopes_row[], the_taken_messages flyball.v3818d3ee_taken_messages_row[], the_trim_requests flyball.v3818d3ee_trim_requests_row[], the_graph_changes flyball.v3818d3ee_graph_changes_row[], the_logs flyball.v3818d3ee_logs_row[], the_usages flyball.v3818d3ee_usages_row[], the_cache_entries flyball.v3818d3ee_cache_entries_row[], the_cache_uses flyball.v3818d3ee_cache_uses_row[], the_cache_claims flyball.v3818d3ee_cache_claims_row[], the_file_holds flyball.v3818d3ee_file_holds_row[], the_file_releases flyball.v3818d3ee_file_releases_row[], the_cache_notes flyball.v3818d3ee_cache_notes_row[], the_reports flyball.v3818d3ee_reports_row[], the_emitted flyball.v3818d3ee_emitted_row[], the_claims flyball.v3818d3ee_claims_row[], the_turns flyball.v3818d3ee_turns_row[], the_scans flyball.v3818d3ee_scans_row[], the_shards flyball.v3818d3ee_shards_row[]) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -430,13 +513,13 @@ CREATE FUNCTION flyball.v64a13e49_commit_batch(the_pool bigint, the_lease bigint
 DECLARE
   fresh boolean := false;
   now bigint;
-  request "flyball".v64a13e49_claims_row;
-  turns "flyball".v64a13e49_turns_row[];
+  request "flyball".v3818d3ee_claims_row;
+  turns "flyball".v3818d3ee_turns_row[];
 BEGIN
   IF writing THEN
-    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v64a13e49_be_durable(); END IF;
+    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v3818d3ee_be_durable(); END IF;
     IF touches_limits OR EXISTS (SELECT 1 FROM "flyball".permits WHERE holder = the_lease) THEN
-      PERFORM "flyball".v64a13e49_lock_limits();
+      PERFORM "flyball".v3818d3ee_lock_limits();
       -- A released permit may let other tasks start, so the poll must not be skipped.
       should_poll := true;
     END IF;
@@ -448,17 +531,17 @@ BEGIN
     PERFORM FROM "flyball".batches WHERE lease = the_lease AND (seq = the_seq OR NOT writing);
     IF NOT FOUND THEN RETURN; END IF;
   END IF;
-  now := "flyball".v64a13e49_now_ms();
+  now := "flyball".v3818d3ee_now_ms();
   IF fresh THEN
     
 DECLARE
   changed bigint;
   inserted bigint;
   released tid[];
-  change "flyball".v64a13e49_runs_row;
-  stop "flyball".v64a13e49_stop_requests_row;
-  taken "flyball".v64a13e49_taken_messages_row;
-  moved "flyball".v64a13e49_graph_changes_row;
+  change "flyball".v3818d3ee_runs_row;
+  stop "flyball".v3818d3ee_stop_requests_row;
+  taken "flyball".v3818d3ee_taken_messages_row;
+  moved "flyball".v3818d3ee_graph_changes_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
     DELETE FROM "flyball".events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
@@ -538,7 +621,7 @@ BEGIN
       FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
-    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v64a13e49_start(the_children, NULL) WHERE run_key IS NULL);
+    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v3818d3ee_start(the_children, NULL) WHERE run_key IS NULL);
     BEGIN INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body, share_group) SELECT u.pool, u.shard, now, 'retry', u.key, 0, -1, coalesce(c.retry_body, ''), u.share_group
       FROM unnest(the_children) c, LATERAL (SELECT * FROM "flyball".runs WHERE id = c.id LIMIT 1) u
       WHERE cardinality(taken) > 0 AND (SELECT jsonb_object(taken, taken)) ? c.id; END;
@@ -570,7 +653,7 @@ BEGIN
       SELECT unnest(ARRAY(SELECT id FROM "flyball".events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
       FROM unnest(the_timers_to_drop) r));
   END IF;
-  IF the_holds IS NOT NULL THEN PERFORM "flyball".v64a13e49_change_holds(the_holds, now); END IF;
+  IF the_holds IS NOT NULL THEN PERFORM "flyball".v3818d3ee_change_holds(the_holds, now); END IF;
   IF the_scope_ranges IS NOT NULL THEN
     INSERT INTO "flyball".scope_ranges (run, block, first_scope, first_index, count, body) SELECT * FROM unnest(the_scope_ranges);
   END IF;
@@ -605,7 +688,7 @@ BEGIN
   
 IF the_reports IS NOT NULL THEN
   DECLARE
-    report "flyball".v64a13e49_reports_row;
+    report "flyball".v3818d3ee_reports_row;
     taken bigint;
     is_full boolean;
     -- By the report's number, for the reports whose events have ids but are not inserted yet.
@@ -657,6 +740,53 @@ UPDATE "flyball".emit_counters SET counted_at = now, (event_count, event_bytes) 
   WHERE last_ids[number] IS NOT NULL;
   END;
 END IF;
+  IF the_usages IS NOT NULL THEN
+    INSERT INTO "flyball".task_usage (run, step, part, cpu_ms, peak_bytes, written_bytes, at) SELECT DISTINCT ON (run, step, part) *, now FROM unnest(the_usages)
+    ON CONFLICT (run, step, part) DO UPDATE SET cpu_ms = excluded.cpu_ms, peak_bytes = excluded.peak_bytes,
+    written_bytes = excluded.written_bytes, at = excluded.at;
+  END IF;
+  
+  IF the_file_holds IS NOT NULL THEN
+    INSERT INTO "flyball".temporary_files (run, step, part, file_set, state, producer) SELECT * FROM unnest(the_file_holds)
+    ON CONFLICT (run, step, part, file_set) DO UPDATE SET producer = coalesce(excluded.producer, temporary_files.producer),
+    state = CASE WHEN temporary_files.state = 'kept' THEN 'kept' ELSE excluded.state END;
+  END IF;
+  IF the_file_releases IS NOT NULL THEN
+    DECLARE bounds "flyball".v3818d3ee_file_releases_row;
+    BEGIN
+      FOREACH bounds IN ARRAY the_file_releases LOOP UPDATE "flyball".temporary_files SET state = 'released' WHERE run = bounds.run AND step BETWEEN bounds.low AND bounds.high AND state = 'held'; END LOOP;
+    END;
+  END IF;
+  IF the_cache_notes IS NOT NULL THEN
+    INSERT INTO "flyball".cache_notes
+    (run, step, part, is_reused, reason, prediction, facts) SELECT * FROM unnest(the_cache_notes) ON CONFLICT (run, step, part) DO UPDATE SET
+    is_reused = excluded.is_reused, prediction = excluded.prediction, facts = coalesce(excluded.facts, cache_notes.facts),
+    reason = CASE WHEN excluded.is_reused = 0 THEN coalesce(excluded.reason, cache_notes.reason) END;
+  END IF;
+  IF the_cache_entries IS NOT NULL OR the_cache_uses IS NOT NULL OR the_cache_claims IS NOT NULL THEN
+    -- All nodes write the same rows, and would deadlock if they did so at the same time.
+    PERFORM pg_advisory_xact_lock(CAST(CAST('"flyball".cache_entries'::regclass AS oid) AS integer), 0);
+  END IF;
+  IF the_cache_entries IS NOT NULL THEN
+    INSERT INTO "flyball".cache_entries
+    (key, workflow, task, size, details, value, created_at, used_at) SELECT *, now, now FROM unnest(the_cache_entries) ON CONFLICT (key) DO UPDATE SET
+    workflow = excluded.workflow, task = excluded.task, size = excluded.size, details = excluded.details,
+    value = excluded.value, created_at = excluded.created_at, used_at = excluded.used_at;
+  END IF;
+  IF the_cache_uses IS NOT NULL THEN
+    UPDATE "flyball".cache_entries SET used_at = now
+    WHERE key = ANY(ARRAY(SELECT key FROM unnest(the_cache_uses))) AND used_at <> now;
+    INSERT INTO "flyball".cache_recent (id, key) SELECT DISTINCT ON (id) id, key FROM unnest(the_cache_uses)
+    ON CONFLICT (id) DO UPDATE SET key = excluded.key WHERE cache_recent.key <> excluded.key;
+  END IF;
+  IF the_cache_claims IS NOT NULL THEN
+    INSERT INTO "flyball".cache_claims (key, owner, lease, label) SELECT * FROM unnest(the_cache_claims) WHERE lease IS NOT NULL
+    ON CONFLICT (key) DO UPDATE SET owner = excluded.owner, lease = excluded.lease, label = excluded.label
+    WHERE cache_claims.owner = excluded.owner OR NOT EXISTS (SELECT 1 FROM "flyball".nodes WHERE id = cache_claims.lease);
+    DELETE FROM "flyball".cache_claims WHERE ctid = ANY(ARRAY(
+      SELECT (SELECT ctid FROM "flyball".cache_claims c WHERE c.key = r.key AND c.owner = r.owner)
+      FROM unnest(the_cache_claims) r WHERE r.lease IS NULL));
+  END IF;
   IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
     BEGIN
@@ -670,28 +800,28 @@ END;
     FOREACH request IN ARRAY coalesce(the_claims, '{}') LOOP
       turns := the_turns[request.first_turn:request.last_turn];
       IF request.is_limited THEN
-        RETURN QUERY SELECT * FROM "flyball".v64a13e49_claim_limited(the_pool, request.queue_id, request.count, turns, the_lease, the_seq, now);
+        RETURN QUERY SELECT * FROM "flyball".v3818d3ee_claim_limited(the_pool, request.queue_id, request.count, turns, the_lease, the_seq, now);
       ELSE
-        RETURN QUERY SELECT * FROM "flyball".v64a13e49_claim(the_pool, request.queue_id, request.count, turns, the_lease, the_seq);
+        RETURN QUERY SELECT * FROM "flyball".v3818d3ee_claim(the_pool, request.queue_id, request.count, turns, the_lease, the_seq);
       END IF;
     END LOOP;
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
   ELSIF writing THEN
-    PERFORM "flyball".v64a13e49_await_standby(CAST(the_lease AS text));
+    PERFORM "flyball".v3818d3ee_await_standby(CAST(the_lease AS text));
     RETURN QUERY SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body, nullif(q.share_group, 0), q.limit_id FROM "flyball".queue q WHERE holder = the_lease AND seq = the_seq;
-    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
+    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
   END IF;
   
 IF the_emitted IS NOT NULL THEN
-  RETURN QUERY SELECT (ROW('refused', NULL, run, step, part, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).*
+  RETURN QUERY SELECT (ROW('refused', NULL, run, step, part, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row).*
     FROM "flyball".reporting_attempts WHERE holder = the_lease AND is_refused = 1;
 END IF;
   IF sets_shards THEN
-    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
+    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
   IF should_poll THEN
-    RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll(the_pool, the_lease, now, writing, the_scans, counts_default, starts_after, others_after);
-  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row;
+    RETURN QUERY SELECT * FROM "flyball".v3818d3ee_poll(the_pool, the_lease, now, writing, the_scans, counts_default, starts_after, others_after);
+  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row;
   END IF;
 END $$;
 SET default_tablespace = '';
@@ -713,6 +843,7 @@ CREATE TABLE flyball.runs (
     ended_at bigint,
     trace text,
     salt text,
+    in_group integer,
     fingerprint text,
     in_doubt integer DEFAULT 0 NOT NULL,
     owes_undo integer DEFAULT 0 NOT NULL,
@@ -725,12 +856,13 @@ CREATE TABLE flyball.runs (
     priority integer,
     tenant text COLLATE pg_catalog."C",
     tags text,
-    share_group bigint DEFAULT 0 NOT NULL
+    share_group bigint DEFAULT 0 NOT NULL,
+    refreshes_cache integer
 );
-CREATE FUNCTION flyball.v64a13e49_key_lock(name text) RETURNS bigint
+CREATE FUNCTION flyball.v3818d3ee_key_lock(name text) RETURNS bigint
     LANGUAGE sql STABLE
     RETURN hashtextextended(name, (('flyball.runs'::regclass)::oid)::bigint);
-CREATE FUNCTION flyball.v64a13e49_lock_keys(names text[], wait_ms integer) RETURNS SETOF text
+CREATE FUNCTION flyball.v3818d3ee_lock_keys(names text[], wait_ms integer) RETURNS SETOF text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -749,12 +881,12 @@ DECLARE
   has_waited boolean := false;
 BEGIN
   FOREACH name IN ARRAY names LOOP
-    CONTINUE WHEN pg_try_advisory_xact_lock("flyball".v64a13e49_key_lock(name));
+    CONTINUE WHEN pg_try_advisory_xact_lock("flyball".v3818d3ee_key_lock(name));
     IF NOT has_waited THEN
       has_waited := true;
       BEGIN
         PERFORM set_config('lock_timeout', CAST(wait_ms AS text), true);
-        PERFORM pg_advisory_xact_lock("flyball".v64a13e49_key_lock(name));
+        PERFORM pg_advisory_xact_lock("flyball".v3818d3ee_key_lock(name));
         CONTINUE;
       EXCEPTION WHEN lock_not_available THEN NULL;
       END;
@@ -762,13 +894,13 @@ BEGIN
     RETURN NEXT name;
   END LOOP;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_lock_limits() RETURNS void
+CREATE FUNCTION flyball.v3818d3ee_lock_limits() RETURNS void
     LANGUAGE sql
     AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('"flyball".rate_limits'::regclass AS oid) AS integer), 0) $$;
-CREATE FUNCTION flyball.v64a13e49_now_ms() RETURNS bigint
+CREATE FUNCTION flyball.v3818d3ee_now_ms() RETURNS bigint
     LANGUAGE sql
     RETURN (floor((date_part('epoch'::text, clock_timestamp()) * (1000)::double precision)))::bigint;
-CREATE FUNCTION flyball.v64a13e49_poll(the_pool bigint, lease bigint, now bigint, writing boolean, scans flyball.v64a13e49_scans_row[], counts_default boolean, starts_after bigint, others_after bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_poll(the_pool bigint, lease bigint, now bigint, writing boolean, scans flyball.v3818d3ee_scans_row[], counts_default boolean, starts_after bigint, others_after bigint) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -799,7 +931,7 @@ BEGIN
     AND (SELECT holder FROM "flyball".shards s WHERE (s.pool, s.shard) = (the_pool, firsts.shard)) = lease;
   END IF;
   IF groups_ready IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll_others(the_pool, now, ready, groups_ready, others_after);
+    RETURN QUERY SELECT * FROM "flyball".v3818d3ee_poll_others(the_pool, now, ready, groups_ready, others_after);
   ELSIF ready IS NOT NULL THEN
     RETURN QUERY SELECT type, id, run, step, part, shard, body, nullif(share_group, 0), NULL::bigint FROM (
     SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM (SELECT e.* FROM unnest(ready) s(shard), LATERAL (
@@ -809,7 +941,7 @@ BEGIN
   ) e WHERE coalesce(before, 0) <= 33554432;
   END IF;
   IF groups_starting IS NOT NULL THEN
-    RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll_starts(the_pool, now, starting, groups_starting, starts_after);
+    RETURN QUERY SELECT * FROM "flyball".v3818d3ee_poll_starts(the_pool, now, starting, groups_starting, starts_after);
   ELSIF starting IS NOT NULL THEN
     RETURN QUERY SELECT type, id, run, step, part, shard, body, nullif(share_group, 0), NULL::bigint FROM (SELECT e.* FROM unnest(starting) s(shard), LATERAL (
     SELECT * FROM "flyball".events e WHERE share_group = 0 AND e.pool = the_pool AND e.shard = s.shard AND due <= 0
@@ -838,7 +970,7 @@ BEGIN
       waiting := (SELECT nullif(count(*), 16) FROM (SELECT FROM "flyball".queue WHERE pool = the_pool AND holder IS NULL AND limit_id IS NULL AND queue_id = the_queue
         AND share_group = head.share_group ORDER BY rank, run LIMIT 16) counted);
     END IF;
-    RETURN NEXT ROW('head', the_queue, head.rank, waiting, NULL, NULL, NULL, nullif(head.share_group, 0), NULL)::"flyball".v64a13e49_reply_row;
+    RETURN NEXT ROW('head', the_queue, head.rank, waiting, NULL, NULL, NULL, nullif(head.share_group, 0), NULL)::"flyball".v3818d3ee_reply_row;
     seen := seen + 1;
     from_group := head.share_group + 1;
     IF seen >= scan_count THEN
@@ -852,7 +984,7 @@ BEGIN
     SELECT queue_id, share_group, rank INTO head FROM "flyball".queue WHERE pool = the_pool AND holder IS NULL AND limit_id IS NULL
   AND (queue_id, share_group) >= (the_queue, from_group) ORDER BY queue_id, share_group, rank LIMIT 1;
   END LOOP;
-    IF is_partial THEN RETURN NEXT ROW('scan', the_queue, next_after, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+    IF is_partial THEN RETURN NEXT ROW('scan', the_queue, next_after, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
   END LOOP;
   the_queue := -1;
   LOOP
@@ -862,19 +994,19 @@ BEGIN
     EXIT WHEN NOT FOUND;
     the_queue := limited.queue_id;
     IF limited.open_at > now THEN wake := least(wake, ceil(limited.open_at));
-    ELSE RETURN QUERY SELECT * FROM "flyball".v64a13e49_poll_limited(the_pool, the_queue, now, scans, counts_default);
+    ELSE RETURN QUERY SELECT * FROM "flyball".v3818d3ee_poll_limited(the_pool, the_queue, now, scans, counts_default);
     END IF;
   END LOOP;
-  RETURN QUERY SELECT (ROW('stop-request', abort, run, scope, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row).* FROM "flyball".stop_requests h
+  RETURN QUERY SELECT (ROW('stop-request', abort, run, scope, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row).* FROM "flyball".stop_requests h
     WHERE (SELECT true FROM "flyball".queue q WHERE q.run = h.run AND q.step >= h.scope * 16384 AND q.step < CASE WHEN h.scope = 0 THEN 9007199254740991 ELSE (h.scope + 1) * 16384 END AND q.holder = lease LIMIT 1);
   -- The node acts on events and stop requests, so they must be durable. A batch that writes waits for the standby anyway.
   IF NOT writing AND (FOUND OR coalesce(ready, groups_ready) IS NOT NULL) THEN
-    PERFORM "flyball".v64a13e49_await_standby(CAST(lease AS text));
+    PERFORM "flyball".v3818d3ee_await_standby(CAST(lease AS text));
   END IF;
-  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
-  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row;
+  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
+  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_poll_limited(the_pool bigint, the_queue bigint, now bigint, scans flyball.v64a13e49_scans_row[], counts_default boolean) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_poll_limited(the_pool bigint, the_queue bigint, now bigint, scans flyball.v3818d3ee_scans_row[], counts_default boolean) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -904,7 +1036,7 @@ BEGIN
       waiting := (SELECT nullif(count(*), 16) FROM (SELECT FROM "flyball".permits WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL
         AND share_group = permit.share_group ORDER BY rank, run LIMIT 16) counted);
     END IF;
-    RETURN NEXT ROW('limited-head', the_queue, permit.rank, waiting, NULL, NULL, NULL, nullif(permit.share_group, 0), the_limit)::"flyball".v64a13e49_reply_row;
+    RETURN NEXT ROW('limited-head', the_queue, permit.rank, waiting, NULL, NULL, NULL, nullif(permit.share_group, 0), the_limit)::"flyball".v3818d3ee_reply_row;
   END LOOP;
   SELECT share_group, limit_id, rank,
     (SELECT open_at FROM "flyball".limit_queues l WHERE (l.limit_id, l.queue_id) = (p.limit_id, p.queue_id)) AS open_at
@@ -921,7 +1053,7 @@ BEGIN
       waiting := (SELECT nullif(count(*), 16) FROM (SELECT FROM "flyball".permits WHERE limit_id = permit.limit_id AND queue_id = the_queue AND holder IS NULL
         AND share_group = permit.share_group ORDER BY rank, run LIMIT 16) counted);
     END IF;
-    RETURN NEXT ROW('limited-head', the_queue, permit.rank, waiting, NULL, NULL, NULL, nullif(permit.share_group, 0), permit.limit_id)::"flyball".v64a13e49_reply_row; END IF;
+    RETURN NEXT ROW('limited-head', the_queue, permit.rank, waiting, NULL, NULL, NULL, nullif(permit.share_group, 0), permit.limit_id)::"flyball".v3818d3ee_reply_row; END IF;
     SELECT share_group, limit_id, rank,
     (SELECT open_at FROM "flyball".limit_queues l WHERE (l.limit_id, l.queue_id) = (p.limit_id, p.queue_id)) AS open_at
   INTO permit FROM "flyball".permits p WHERE holder IS NULL AND share_group <> 0 AND queue_id = the_queue
@@ -943,9 +1075,9 @@ BEGIN
   INTO head FROM "flyball".permits p WHERE holder IS NULL AND share_group <> 0 AND queue_id = the_queue
     AND (share_group, limit_id) >= (from_group, 0) ORDER BY share_group, limit_id, rank LIMIT 1;
   END LOOP;
-  IF is_partial OR has_more_limits THEN RETURN NEXT ROW('limited-scan', the_queue, next_after, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+  IF is_partial OR has_more_limits THEN RETURN NEXT ROW('limited-scan', the_queue, next_after, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_poll_others(the_pool bigint, now bigint, plain integer[], grouped integer[], the_after bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_poll_others(the_pool bigint, now bigint, plain integer[], grouped integer[], the_after bigint) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -982,7 +1114,7 @@ BEGIN
     SELECT share_group, due INTO head FROM "flyball".events
     WHERE share_group <> 0 AND due > 0 AND pool = the_pool AND share_group >= from_group ORDER BY share_group, due LIMIT 1;
   END LOOP;
-  IF next_after IS NOT NULL THEN RETURN NEXT ROW('others-cursor', next_after, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+  IF next_after IS NOT NULL THEN RETURN NEXT ROW('others-cursor', next_after, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
   IF is_partial THEN groups := groups || ARRAY(SELECT e.share_group FROM unnest(grouped) s(shard), LATERAL (
       SELECT share_group FROM "flyball".events e WHERE share_group <> 0 AND e.pool = the_pool AND e.shard = s.shard
         AND due > 0 AND due <= now ORDER BY due DESC, id DESC LIMIT 1) e); END IF;
@@ -1018,7 +1150,7 @@ BEGIN
     SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM (SELECT * FROM "flyball".events WHERE id = ANY(ids) ORDER BY due, id) e
   ) e WHERE coalesce(before, 0) <= 33554432;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_poll_starts(the_pool bigint, now bigint, plain integer[], grouped integer[], the_after bigint) RETURNS SETOF flyball.v64a13e49_reply_row
+CREATE FUNCTION flyball.v3818d3ee_poll_starts(the_pool bigint, now bigint, plain integer[], grouped integer[], the_after bigint) RETURNS SETOF flyball.v3818d3ee_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
@@ -1055,7 +1187,7 @@ BEGIN
     SELECT share_group, due INTO head FROM "flyball".events
     WHERE share_group <> 0 AND due <= 0 AND pool = the_pool AND share_group >= from_group ORDER BY share_group, due LIMIT 1;
   END LOOP;
-  IF next_after IS NOT NULL THEN RETURN NEXT ROW('starts-cursor', next_after, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v64a13e49_reply_row; END IF;
+  IF next_after IS NOT NULL THEN RETURN NEXT ROW('starts-cursor', next_after, NULL, NULL, NULL, NULL, NULL, NULL, NULL)::"flyball".v3818d3ee_reply_row; END IF;
   
   FOR peers IN SELECT array_agg(DISTINCT g) FROM unnest(groups) g GROUP BY (g >> 33) ORDER BY (g >> 33) LOOP
     is_crowded := is_partial AND (peers[1] >> 33) >= (least(scan_after, next_after) >> 33);
@@ -1089,7 +1221,7 @@ BEGIN
     SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM (SELECT * FROM "flyball".events WHERE id = ANY(ids) ORDER BY due, id) e
   ) e WHERE coalesce(before, 0) <= 33554432;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_start(wanted flyball.v64a13e49_children_row[], hint text, wait_ms integer DEFAULT NULL::integer, is_own boolean DEFAULT true) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
+CREATE FUNCTION flyball.v3818d3ee_start(wanted flyball.v3818d3ee_children_row[], hint text, wait_ms integer DEFAULT NULL::integer, is_own boolean DEFAULT true) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -1103,13 +1235,13 @@ CREATE FUNCTION flyball.v64a13e49_start(wanted flyball.v64a13e49_children_row[],
     SET work_mem TO '1GB'
     AS $$
 BEGIN
-  PERFORM CASE WHEN is_own THEN "flyball".v64a13e49_be_durable() END,
+  PERFORM CASE WHEN is_own THEN "flyball".v3818d3ee_be_durable() END,
     CASE WHEN wait_ms IS NOT NULL THEN set_config('lock_timeout', CAST(wait_ms AS text), true) END;
   RETURN QUERY WITH made AS (
     INSERT INTO "flyball".runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, parent_attempt, created_at,
-      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, code)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, parent_attempt, (SELECT "flyball".v64a13e49_now_ms()),
-      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold,
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache, in_group, code)
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, parent_attempt, (SELECT "flyball".v3818d3ee_now_ms()),
+      trace, salt, fingerprint, priority, tenant, share_group, tags, start_rules, start_key, hold, refreshes_cache, in_group,
       (SELECT digest FROM "flyball".served_code s WHERE s.pool = w.pool AND s.graph = w.graph) FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
@@ -1123,7 +1255,7 @@ BEGIN
     WHERE run IS NOT NULL AND value IS NOT NULL
   ), stored AS (
     INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, at)
-    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v64a13e49_now_ms())
+    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v3818d3ee_now_ms())
       FROM inputs
   ), stored_apart AS (
     INSERT INTO "flyball".blobs (run, step, part, value)
@@ -1138,15 +1270,15 @@ BEGIN
   SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed
   WHERE run IS NULL OR hold IS NOT NULL OR cardinality(wanted) = 1;
   -- A transaction has no id until it writes, so without an id all the runs existed already.
-  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v64a13e49_await_standby((wanted[1]).id); END IF;
+  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v3818d3ee_await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_start_held(wanted flyball.v64a13e49_children_row[], hint text, wait_ms integer, is_own boolean) RETURNS SETOF text
+CREATE FUNCTION flyball.v3818d3ee_start_held(wanted flyball.v3818d3ee_children_row[], hint text, wait_ms integer, is_own boolean) RETURNS SETOF text
     LANGUAGE plpgsql
     AS $$
 DECLARE
-  keys jsonb := (SELECT jsonb_object_agg(run_id, run_key) FROM "flyball".v64a13e49_start(wanted, hint, wait_ms, is_own));
-  now bigint := "flyball".v64a13e49_now_ms();
+  keys jsonb := (SELECT jsonb_object_agg(run_id, run_key) FROM "flyball".v3818d3ee_start(wanted, hint, wait_ms, is_own));
+  now bigint := "flyball".v3818d3ee_now_ms();
 BEGIN
   WITH held AS (
     SELECT CAST(keys->>id AS bigint) AS run, * FROM unnest(wanted) WHERE hold IS NOT NULL AND keys->>id IS NOT NULL
@@ -1159,7 +1291,7 @@ BEGIN
   FROM held WHERE hold <> 'turn' OR run = ANY(ARRAY(SELECT min(run) FROM held WHERE hold = 'turn' GROUP BY serial));
   RETURN QUERY SELECT key FROM jsonb_each_text(keys) WHERE value IS NULL;
 END $$;
-CREATE FUNCTION flyball.v64a13e49_try_start(wanted flyball.v64a13e49_children_row[], hint text, wait_ms integer, is_own boolean) RETURNS TABLE(run_id text, kind text)
+CREATE FUNCTION flyball.v3818d3ee_try_start(wanted flyball.v3818d3ee_children_row[], hint text, wait_ms integer, is_own boolean) RETURNS TABLE(run_id text, kind text)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -1174,10 +1306,10 @@ CREATE FUNCTION flyball.v64a13e49_try_start(wanted flyball.v64a13e49_children_ro
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 DECLARE
-  one "flyball".v64a13e49_children_row;
+  one "flyball".v3818d3ee_children_row;
   detail text;
 BEGIN
-  RETURN QUERY SELECT id, 'taken' FROM "flyball".v64a13e49_start_held(wanted, hint, wait_ms, is_own) id;
+  RETURN QUERY SELECT id, 'taken' FROM "flyball".v3818d3ee_start_held(wanted, hint, wait_ms, is_own) id;
 EXCEPTION WHEN lock_not_available OR serialization_failure THEN
   -- A failure that has a detail is a conflict between serializable transactions, which only the caller can try again.
   GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
@@ -1187,7 +1319,7 @@ EXCEPTION WHEN lock_not_available OR serialization_failure THEN
     RETURN;
   END IF;
   FOREACH one IN ARRAY wanted LOOP
-    RETURN QUERY SELECT * FROM "flyball".v64a13e49_try_start(ARRAY[one], hint, 1, is_own);
+    RETURN QUERY SELECT * FROM "flyball".v3818d3ee_try_start(ARRAY[one], hint, 1, is_own);
   END LOOP;
 END $$;
 CREATE TABLE flyball.batches (
@@ -1202,6 +1334,36 @@ CREATE TABLE flyball.blobs (
     value bytea NOT NULL
 );
 ALTER TABLE ONLY flyball.blobs ALTER COLUMN value SET STORAGE EXTERNAL;
+CREATE TABLE flyball.cache_claims (
+    key text NOT NULL COLLATE pg_catalog."C",
+    owner text NOT NULL,
+    lease bigint NOT NULL,
+    label text NOT NULL
+)
+WITH (vacuum_truncate='false');
+CREATE TABLE flyball.cache_entries (
+    key text NOT NULL COLLATE pg_catalog."C",
+    workflow text NOT NULL,
+    task text NOT NULL,
+    size bigint NOT NULL,
+    created_at bigint NOT NULL,
+    used_at bigint NOT NULL,
+    details text NOT NULL,
+    value bytea NOT NULL
+);
+CREATE TABLE flyball.cache_notes (
+    run bigint NOT NULL,
+    step bigint NOT NULL,
+    part integer NOT NULL,
+    is_reused integer NOT NULL,
+    reason text,
+    prediction text COLLATE pg_catalog."C",
+    facts text
+);
+CREATE TABLE flyball.cache_recent (
+    id text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C"
+);
 CREATE TABLE flyball.debounced_inputs (
     id bigint NOT NULL,
     run bigint NOT NULL,
@@ -1416,6 +1578,25 @@ CREATE TABLE flyball.rate_limits (
     next_at double precision NOT NULL,
     set_at bigint
 );
+CREATE TABLE flyball.released_sets (
+    id text NOT NULL COLLATE pg_catalog."C",
+    at bigint NOT NULL,
+    is_new integer NOT NULL
+);
+CREATE TABLE flyball.released_values (
+    id bigint NOT NULL,
+    at bigint,
+    value bytea NOT NULL
+)
+WITH (vacuum_truncate='false');
+ALTER TABLE flyball.released_values ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME flyball.released_values_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 CREATE TABLE flyball.reporting_attempts (
     run bigint NOT NULL,
     step bigint NOT NULL,
@@ -1481,6 +1662,20 @@ CREATE TABLE flyball.served_code (
     version text NOT NULL,
     digest text NOT NULL
 );
+CREATE TABLE flyball.service_deploys (
+    key bigint NOT NULL,
+    workflow text NOT NULL,
+    graph text NOT NULL,
+    code text NOT NULL
+);
+ALTER TABLE flyball.service_deploys ALTER COLUMN key ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME flyball.service_deploys_key_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 CREATE TABLE flyball.shards (
     pool bigint NOT NULL,
     shard integer NOT NULL,
@@ -1496,9 +1691,28 @@ CREATE TABLE flyball.stream_chunks (
     kind text NOT NULL,
     first bigint NOT NULL,
     count bigint NOT NULL,
-    data bytea NOT NULL
+    data bytea NOT NULL,
+    at bigint,
+    has_failures integer DEFAULT 0 NOT NULL
 );
 ALTER TABLE ONLY flyball.stream_chunks ALTER COLUMN data SET STORAGE EXTERNAL;
+CREATE TABLE flyball.stream_closings (
+    stream bigint NOT NULL,
+    id bigint NOT NULL,
+    inputs bigint NOT NULL,
+    step text NOT NULL,
+    key text NOT NULL,
+    seen bigint NOT NULL,
+    result bytea
+);
+CREATE TABLE flyball.stream_keys (
+    stream bigint NOT NULL,
+    step text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    kind integer NOT NULL,
+    seen bigint NOT NULL,
+    state bytea NOT NULL
+);
 CREATE TABLE flyball.stream_states (
     stream bigint NOT NULL,
     scan text NOT NULL,
@@ -1528,6 +1742,19 @@ CREATE TABLE flyball.streams (
     salt text,
     code text,
     last_code text,
+    skipped bigint DEFAULT 0 NOT NULL,
+    late bigint DEFAULT 0 NOT NULL,
+    closings bigint DEFAULT 0 NOT NULL,
+    idle_ms bigint DEFAULT 0 NOT NULL,
+    kind text DEFAULT 'iterable'::text NOT NULL,
+    trimmed bigint DEFAULT 0 NOT NULL,
+    paused bigint DEFAULT 0 NOT NULL,
+    deploy bigint DEFAULT 0 NOT NULL,
+    dismissed_gaps bigint DEFAULT 0 NOT NULL,
+    "position" bytea,
+    retain_ms double precision,
+    gaps text,
+    command text,
     CONSTRAINT upgrade_flyball_to_delete_streams CHECK (((id IS NOT NULL) OR (salt IS NULL)))
 );
 ALTER TABLE flyball.streams ALTER COLUMN key ADD GENERATED ALWAYS AS IDENTITY (
@@ -1537,6 +1764,15 @@ ALTER TABLE flyball.streams ALTER COLUMN key ADD GENERATED ALWAYS AS IDENTITY (
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
+);
+CREATE TABLE flyball.task_usage (
+    run bigint NOT NULL,
+    step bigint NOT NULL,
+    part integer NOT NULL,
+    cpu_ms double precision,
+    peak_bytes bigint,
+    written_bytes bigint,
+    at bigint NOT NULL
 );
 CREATE TABLE flyball.tasks (
     run bigint NOT NULL,
@@ -1553,6 +1789,14 @@ CREATE TABLE flyball.tasks (
     node bigint,
     at bigint NOT NULL
 );
+CREATE TABLE flyball.temporary_files (
+    run bigint NOT NULL,
+    step bigint NOT NULL,
+    part integer NOT NULL,
+    file_set text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL,
+    producer text
+);
 CREATE TABLE flyball.trace_marks (
     run bigint NOT NULL,
     sent_until bigint NOT NULL,
@@ -1566,48 +1810,49 @@ CREATE TABLE flyball.trim_requests (
     at bigint NOT NULL
 )
 WITH (vacuum_truncate='false');
-INSERT INTO flyball.batches VALUES (221252315150362, 31);
-INSERT INTO flyball.batches VALUES (78098735831748, 3);
-INSERT INTO flyball.batches VALUES (156485993002944, 1);
+INSERT INTO flyball.batches VALUES (138219505551841, 31);
+INSERT INTO flyball.batches VALUES (100122455872533, 3);
+INSERT INTO flyball.batches VALUES (111892462495880, 2);
 INSERT INTO flyball.blobs VALUES (8, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (10, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (12, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689596014, '{"kind":"start-navigator","text":"old-host:6241 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689596018, '{"kind":"start-dispatcher","text":"old-host:6241 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689598474, '{"kind":"start-navigator","text":"old-host:6317 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689598475, '{"kind":"start-dispatcher","text":"old-host:6317 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689599427, '{"kind":"start-navigator","text":"old-host:6361 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689599430, '{"kind":"start-dispatcher","text":"old-host:6361 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599587, '{"kind":"stop-dispatcher","text":"old-host:6361 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599594, '{"kind":"start-processor","text":"old-host:6361 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599648, '{"kind":"start-processor","text":"old-host:6361 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599652, '{"kind":"want","text":"the work could use 3 slots and has 2, because streams asked for 2 of them","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693196219, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22613030622d313039386638623766616666222c22617474656d7074223a322c226661696c75726573223a317d', 1735689596219, 0);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294396626, 'timer', 6, 2, -1, '\x', 1735689596626, 0);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22613239312d316231313939316336343263225d0000000000000000', NULL, 0);
-INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689595947);
-INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689595948);
-INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689595948);
-INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689595948);
-INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689595948);
-INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689595949);
-INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689595949);
-INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689595949);
-INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689595950);
-INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689595950);
-INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689595950);
-INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.0324014407736075,"thread":0.0324014407736075,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597989);
-INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.0010763046059408625,"thread":0.0010763046059408625,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597989);
-INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.0005222200009229293,"thread":0.0005222200009229293,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597989);
-INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0005427267163351533,"thread":0.0005427267163351533,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597990);
-INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.014801808135304592,"thread":0.014801808135304592,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597997);
-INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0005592370788919314,"thread":0.0005592370788919314,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597998);
-INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.0007359864963454576,"thread":0.0007359864963454576,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597999);
-INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.0006561356205197032,"thread":0.0006561356205197032,"bytes":0,"limit":2,"tight":false,"bytesMeasured":true}', 1735689597999);
-INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.03408627435146967,"thread":0.03408627435146967,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597999);
-INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.0012281835999013672,"thread":0.0012281835999013672,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689598000);
-INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.007691869386535597,"thread":0.007691869386535597,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689598000);
-INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689598361);
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689595777, '{"kind":"start-navigator","text":"old-host:12168 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689595778, '{"kind":"start-dispatcher","text":"old-host:12168 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689598609, '{"kind":"start-navigator","text":"old-host:12245 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689598610, '{"kind":"start-dispatcher","text":"old-host:12245 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689599476, '{"kind":"start-navigator","text":"old-host:12288 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689599477, '{"kind":"start-dispatcher","text":"old-host:12288 started to use 2 slots for tasks, because the load is not known yet","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599607, '{"kind":"stop-dispatcher","text":"old-host:12288 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599613, '{"kind":"start-processor","text":"old-host:12288 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599632, '{"kind":"start-processor","text":"old-host:12288 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599633, '{"kind":"want","text":"the work could use 3 slots and has 2, because streams asked for 2 of them","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693196035, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22393364612d643833613435383366666535222c22617474656d7074223a322c226661696c75726573223a317d', 1735689596035, 0);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294396537, 'timer', 6, 2, -1, '\x', 1735689596537, 0);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22613738342d326537653061613436373563225d0000000000000000', NULL, 0);
+INSERT INTO flyball.facts VALUES ('store', 'id', '"d4913c09485b"', 0);
+INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689595683);
+INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689595683);
+INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689595683);
+INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689595684);
+INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689595684);
+INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689595684);
+INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689595684);
+INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689595685);
+INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689595685);
+INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689595685);
+INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689595685);
+INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.011958387611223226,"thread":0.011958387611223226,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597725);
+INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.01288330419940703,"thread":0.01288330419940703,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597727);
+INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.0011314113156266064,"thread":0.0011314113156266064,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597728);
+INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0012727779717525856,"thread":0.0012727779717525856,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597728);
+INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.0256668371010504,"thread":0.0256668371010504,"bytes":393216,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597731);
+INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0011932173885124185,"thread":0.0011932173885124185,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597731);
+INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.001308307517688085,"thread":0.001308307517688085,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597731);
+INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.018176119778025114,"thread":0.018176119778025114,"bytes":262144,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597732);
+INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.012540200333514594,"thread":0.012540200333514594,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597732);
+INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.012137478710240004,"thread":0.012137478710240004,"bytes":0,"limit":1,"tight":false,"bytesMeasured":true}', 1735689597732);
+INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689598523);
+INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.00009643250174939736,"thread":0.00009643250174939736,"bytes":0,"limit":2,"tight":false,"bytesMeasured":true}', 1735689599740);
 INSERT INTO flyball.format VALUES (2);
 INSERT INTO flyball.graphs VALUES ('4edd983ece834008a010b33419109ed1', '{"name":"failed","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"second","verb":"task","needs":[],"after":[1],"effect":"at-least-once"}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 1);
 INSERT INTO flyball.graphs VALUES ('d1eec359b7658e56fb5d2574889755db', '{"name":"finished","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","properties":{"at":{"x-kind":"date"}},"required":["at"],"x-library":"zod"}},{"name":"kinds","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":1,"path":[]}}}', 2);
@@ -1621,48 +1866,46 @@ INSERT INTO flyball.graphs VALUES ('4a1b6d7840d944f3a6d1450a8f361802', '{"name":
 INSERT INTO flyball.graphs VALUES ('90bde4bb66583bc0cfb9fbebdbe94a8f', '{"name":"sums","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"n","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"},{"name":"sum","verb":"scan","needs":[["n",{"step":1,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":2,"path":[]}}}', 10);
 INSERT INTO flyball.graphs VALUES ('8e5fa6c147df25a5396343a5b36b6dd4', '{"name":"waiting","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"go","verb":"signal","needs":[],"after":[1],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"string","x-library":"zod"}}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 11);
 INSERT INTO flyball.limit_queues VALUES (41456758126123, 4389513291484341, 0, NULL);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689596168);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689596197);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689596219);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689595944);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689595992);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689596035);
 INSERT INTO flyball.migrations VALUES (2);
-INSERT INTO flyball.nodes VALUES (78098735831748, 4318756767941679, 6, 1735689598428, 1735689599515, '{"name":"old-host:6317","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":6317,"birth":"705772","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.0104},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0.01,"slotsEach":0.0066,"runnable":[],"startMs":597,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.084}');
-INSERT INTO flyball.nodes VALUES (221252315150362, 0, 9, 1735689595979, 1735689599581, '{"name":"old-host:6241","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":6241,"birth":"705537","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.00984},"dispatcher":{"slots":2,"processes":4,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":635,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.086}');
-INSERT INTO flyball.nodes VALUES (156485993002944, 3601922199399032, 9, 1735689599338, 1735689599684, '{"name":"old-host:6361","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":6361,"birth":"705884","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.0234},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.365}');
+INSERT INTO flyball.nodes VALUES (100122455872533, 4318756767941679, 6, 1735689598565, 1735689599631, '{"name":"old-host:12245","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":12245,"birth":"1975125","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.0184},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0.01,"slotsEach":0.00594,"runnable":[],"startMs":643,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.0556}');
+INSERT INTO flyball.nodes VALUES (111892462495880, 3601922199399032, 9, 1735689599444, 1735689599655, '{"name":"old-host:12288","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":12288,"birth":"1975236","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.0108},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.204}');
+INSERT INTO flyball.nodes VALUES (138219505551841, 0, 12, 1735689595724, 1735689599339, '{"name":"old-host:12168","machine":"de06aef86cd3282e398daf3a9dc6b419","pid":12168,"birth":"1974827","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.00433},"dispatcher":{"slots":2,"processes":4,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":710,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0}');
 INSERT INTO flyball.permits VALUES (11, 1, 5, NULL, NULL, 0, 4389513291484341, 181, 41456758126123, 1, 2, 0, NULL, NULL, 0);
-INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 221252315150362, 29, 0);
-INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 221252315150362, 31, 0);
-INSERT INTO flyball.pools VALUES (0, 221252315150362, '{"nodes":{"221252315150362":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 2);
-INSERT INTO flyball.pools VALUES (4318756767941679, 78098735831748, '{"nodes":{"78098735831748":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
-INSERT INTO flyball.pools VALUES (3601922199399032, 156485993002944, '{"nodes":{"156485993002944":{"shards":[0],"dispatchers":1,"processors":2,"drain":true,"preempt":true}},"wanted":3}', 5);
-INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22616631642d343563363832653539363363222c22617474656d7074223a317d', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 221252315150362, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22626438372d386561363662306239356234222c22617474656d7074223a312c226f6e6365223a747275657d', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 221252315150362, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22396266662d633761613761323833303630222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 221252315150362, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22616236342d346166623438303637613663222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22393730642d626266333530633635303966222c22617474656d7074223a317d0100000035', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 221252315150362, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22393730642d626266333530633635303966222c22617474656d7074223a317d0100000033', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 221252315150362, 31, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22393730642d626266333530633635303966222c22617474656d7074223a317d0100000034', 0, NULL, NULL);
-INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 78098735831748, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22393634632d623261643464623332336166222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689596122, 1735689596171, NULL, '9fa9-69a09bdddd0b', '8d21-e31f6aff71b1:tu4BdsaUAqJVQEzstgJ2Ew', 0, 0, '3f858910c3f4', '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689596179, 1735689596197, NULL, 'a8db-ba6a89824c9e', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596203, NULL, NULL, 'a00b-1098f8b7faff', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596229, NULL, NULL, 'af1d-45c682e5963c', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596245, NULL, NULL, 'bd87-8ea66b0b95b4', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596259, NULL, NULL, '9cc4-529a6ac83480', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596650, NULL, NULL, 'aa7f-0a70ee16e8db', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596666, NULL, NULL, '9bff-c7aa7a283060', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596691, NULL, NULL, 'ab64-4afb48067a6c', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689597026, NULL, NULL, 'ab64-4afb48067a6c', NULL, 0, 0, '3f858910c3f4', NULL, 1, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689597414, NULL, NULL, '970d-bbf350c6509f', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689598382, NULL, NULL, '964c-b2ad4db323af', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599834, NULL, NULL, 'a291-1b11991c642c', NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0);
-INSERT INTO flyball.samples VALUES (1000, 147, 1735689596198, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":11.4,"eventsPerSecond":20.9,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 148, 1735689597198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":7.86,"eventsPerSecond":9.82,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 149, 1735689598198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":1,"navigators":1,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 284, 1735689589198, '{"events":0,"timers":2,"waiting":1,"limited":0.67,"running":4.67,"nodes":1.33,"slots":2.67,"slotsWanted":1,"navigators":1,"dispatchers":2.67,"processors":0,"tasksPerSecond":6.42,"eventsPerSecond":10.24,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1.67,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1000, 150, 1735689599198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":1,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 285, 1735689599198, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":1,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (300000, 69, 1735689449198, '{"events":0,"timers":2,"waiting":1,"limited":0.75,"running":5,"nodes":1.75,"slots":3.5,"slotsWanted":1,"navigators":1.25,"dispatchers":3,"processors":0,"tasksPerSecond":4.82,"eventsPerSecond":7.68,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":20,"inFlight:running/second":2,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1800000, 107, 1735688549198, '{"events":0,"timers":2,"waiting":1,"limited":0.75,"running":5,"nodes":1.75,"slots":3.5,"slotsWanted":1,"navigators":1.25,"dispatchers":3,"processors":0,"tasksPerSecond":4.82,"eventsPerSecond":7.68,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":20,"inFlight:running/second":2,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 138219505551841, 29, 0);
+INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 138219505551841, 31, 0);
+INSERT INTO flyball.pools VALUES (0, 138219505551841, '{"nodes":{"138219505551841":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":2}', 3);
+INSERT INTO flyball.pools VALUES (4318756767941679, 100122455872533, '{"nodes":{"100122455872533":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
+INSERT INTO flyball.pools VALUES (3601922199399032, 111892462495880, '{"nodes":{"111892462495880":{"shards":[0],"dispatchers":1,"processors":2,"drain":true,"preempt":true}},"wanted":3}', 5);
+INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22383231342d656234663662356363306263222c22617474656d7074223a317d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 138219505551841, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22386638352d373365396663613565343232222c22617474656d7074223a312c226f6e6365223a747275657d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 138219505551841, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22396637332d353131636231666164626238222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 138219505551841, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22383738312d626438396137353562383530222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22626630642d323730343665643138666331222c22617474656d7074223a317d0100000035', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 138219505551841, 29, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22626630642d323730343665643138666331222c22617474656d7074223a317d0100000033', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 138219505551841, 31, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22626630642d323730343665643138666331222c22617474656d7074223a317d0100000034', 0, NULL, NULL);
+INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 100122455872533, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22383666322d386161383231643432353433222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', 0, NULL, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689595890, 1735689595948, NULL, '8da9-2e41f134df7f', NULL, '93eb-0c575e75b20f:5augzEJAVrxyHJG2LHsaSQ', 0, 0, '3f858910c3f4', '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689595962, 1735689595992, NULL, 'bff1-d0d21c2aa6e0', NULL, NULL, 0, 0, '3f858910c3f4', '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596013, NULL, NULL, '93da-d83a4583ffe5', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596045, NULL, NULL, '8214-eb4f6b5cc0bc', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596080, NULL, NULL, '8f85-73e9fca5e422', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596102, NULL, NULL, '83dc-4d307dc09feb', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596614, NULL, NULL, 'b73a-85a7db998d4c', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596636, NULL, NULL, '9f73-511cb1fadbb8', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689596661, NULL, NULL, '8781-bd89a755b850', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689597133, NULL, NULL, '8781-bd89a755b850', NULL, NULL, 0, 0, '3f858910c3f4', NULL, 1, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689597559, NULL, NULL, 'bf0d-27046ed18fc1', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689598536, NULL, NULL, '86f2-8aa821d42543', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599855, NULL, NULL, 'a784-2e7e0aa4675c', NULL, NULL, 0, 0, '3f858910c3f4', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO flyball.samples VALUES (1000, 241, 1735689596793, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":2,"inFlight:parent/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 242, 1735689597793, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.9,"eventsPerSecond":7.86,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 243, 1735689598793, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 114, 1735689595793, '{"events":0,"timers":2,"waiting":1,"limited":0.67,"running":4.67,"nodes":1.33,"slots":2.67,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":1.97,"eventsPerSecond":2.62,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1.67,"limit:parent/first":2,"inFlight:parent/first":1,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (300000, 111, 1735689355793, '{"events":0,"timers":2,"waiting":1,"limited":0.67,"running":4.67,"nodes":1.33,"slots":2.67,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":1.97,"eventsPerSecond":2.62,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1.67,"limit:parent/first":2,"inFlight:parent/first":1,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1800000, 114, 1735688455793, '{"events":0,"timers":2,"waiting":1,"limited":0.67,"running":4.67,"nodes":1.33,"slots":2.67,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":1.97,"eventsPerSecond":2.62,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1.67,"limit:parent/first":2,"inFlight:parent/first":1,"itemsPerSecond":0,"limit:mapping/each":16,"inFlight:mapping/each":2}');
 INSERT INTO flyball.served_code VALUES (0, '4edd983ece834008a010b33419109ed1', 'failed', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'd1eec359b7658e56fb5d2574889755db', 'finished', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'c9d09aad93ebbb75eac0c05e57614b96', 'mapping', '', '3f858910c3f4');
@@ -1685,121 +1928,137 @@ INSERT INTO flyball.served_code VALUES (4318756767941679, '956c98fae4f9c6a7e803e
 INSERT INTO flyball.served_code VALUES (4318756767941679, '4a1b6d7840d944f3a6d1450a8f361802', 'sleeping', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '90bde4bb66583bc0cfb9fbebdbe94a8f', 'sums', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '8e5fa6c147df25a5396343a5b36b6dd4', 'waiting', '', '3f858910c3f4');
-INSERT INTO flyball.shards VALUES (0, 0, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 1, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 2, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 3, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 4, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 5, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 6, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 7, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 8, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 9, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 10, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 11, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 12, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 13, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 14, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 15, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 16, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 17, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 18, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 19, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 20, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 21, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 22, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 23, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 24, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 25, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 26, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 27, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 28, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 29, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 30, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 31, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 32, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 33, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 34, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 35, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 36, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 37, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 38, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 39, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 40, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 41, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 42, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 43, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 44, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 45, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 46, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 47, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 48, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 49, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 50, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 51, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 52, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 53, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 54, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 55, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 56, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 57, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 58, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 59, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 60, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 61, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 62, 221252315150362);
-INSERT INTO flyball.shards VALUES (0, 63, 221252315150362);
-INSERT INTO flyball.shards VALUES (4318756767941679, 0, 78098735831748);
-INSERT INTO flyball.shards VALUES (3601922199399032, 0, 156485993002944);
-INSERT INTO flyball.stream_chunks VALUES (1, 'inputs', 0, 6, '\x010000003001000000310100000032010000003301000000340100000035');
-INSERT INTO flyball.stream_chunks VALUES (1, 'results', 0, 1, '\x020000005b5d070000002230206f6c6422');
-INSERT INTO flyball.stream_chunks VALUES (1, 'results', 1, 2, '\x020000005b5d070000002231206f6c6422070000002233206f6c6422');
+INSERT INTO flyball.shards VALUES (0, 0, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 1, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 2, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 3, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 4, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 5, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 6, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 7, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 8, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 9, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 10, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 11, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 12, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 13, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 14, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 15, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 16, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 17, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 18, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 19, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 20, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 21, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 22, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 23, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 24, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 25, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 26, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 27, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 28, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 29, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 30, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 31, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 32, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 33, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 34, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 35, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 36, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 37, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 38, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 39, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 40, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 41, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 42, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 43, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 44, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 45, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 46, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 47, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 48, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 49, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 50, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 51, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 52, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 53, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 54, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 55, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 56, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 57, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 58, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 59, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 60, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 61, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 62, 138219505551841);
+INSERT INTO flyball.shards VALUES (0, 63, 138219505551841);
+INSERT INTO flyball.shards VALUES (4318756767941679, 0, 100122455872533);
+INSERT INTO flyball.shards VALUES (3601922199399032, 0, 111892462495880);
+INSERT INTO flyball.stream_chunks VALUES (1, 'inputs', 0, 6, '\x010000003001000000310100000032010000003301000000340100000035', 1735689599587, 0);
+INSERT INTO flyball.stream_chunks VALUES (1, 'results', 0, 1, '\x020000005b5d070000002230206f6c6422', 1735689599699, 0);
+INSERT INTO flyball.stream_chunks VALUES (1, 'results', 1, 2, '\x020000005b5d070000002231206f6c6422070000002233206f6c6422', 1735689599707, 0);
 INSERT INTO flyball.stream_states VALUES (1, 'sum', '\x010e0000005b22626967696e74222c2233225d');
-INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 156485993002944, 5, 1, 6, 3, 0, 0, 6, 1735689599426, 1735689599670, NULL, '{}', '{"node":"old-host:6361","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', '804f-d383d063edae', '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689596123);
-INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 2.1951440000000275, 221252315150362, 1735689596163);
-INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.0799910000000637, 221252315150362, 1735689596171);
-INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596179);
-INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.14805100000000948, 221252315150362, 1735689596188);
-INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 2.9877159999999776, 221252315150362, 1735689596197);
-INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596203);
-INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07561299999997573, 221252315150362, 1735689596214);
-INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596229);
-INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07038500000010117, 221252315150362, 1735689596238);
-INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596245);
-INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.0729990000000953, 221252315150362, 1735689596253);
-INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596259);
-INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.6162090000000262, 221252315150362, 1735689596626);
-INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689596626);
-INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596650);
-INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.09909799999996949, 221252315150362, 1735689596661);
-INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689596661);
-INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596666);
-INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.2162429999999631, 221252315150362, 1735689596675);
-INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596691);
-INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.6498090000000047, 221252315150362, 1735689597023);
-INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689597023);
-INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689597026);
-INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.12104099999999107, 221252315150362, 1735689597040);
-INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689597415);
-INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689597434);
-INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.5476069999999709, 221252315150362, 1735689597459);
-INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.334920000000011, 221252315150362, 1735689597465);
-INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.3361409999999978, 221252315150362, 1735689597470);
-INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689598383);
-INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 2.0509289999999964, 78098735831748, 1735689598541);
-INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599834);
+INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 111892462495880, 5, 1, 6, 3, 0, 0, 6, 1735689599563, 1735689599707, NULL, '{}', '{"node":"old-host:12288","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"usage":[],"waiting":"its processors are starting"}', 'a25d-fc9ce8e29c9b', '3f858910c3f4', '3f858910c3f4', 0, 0, 0, 0, 'iterable', 0, 0, 0, 0, NULL, NULL, NULL, 'flyball stream flow.ts --id sums --inputs - --workflow sums');
+INSERT INTO flyball.task_usage VALUES (1, 1, -1, 1.72, NULL, 0, 1735689595948);
+INSERT INTO flyball.task_usage VALUES (2, 2, -1, 3.65, 131072, 0, 1735689595992);
+INSERT INTO flyball.task_usage VALUES (3, 2, -1, 2.15, 131072, 0, 1735689596035);
+INSERT INTO flyball.task_usage VALUES (6, 1, -1, 1.69, NULL, 0, 1735689596537);
+INSERT INTO flyball.task_usage VALUES (9, 1, -1, 1.64, 262144, 0, 1735689597131);
+INSERT INTO flyball.task_usage VALUES (12, 1, -1, 1.71, NULL, 0, 1735689598646);
+INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689595891);
+INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 4.085162999999966, 138219505551841, 1735689595936);
+INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.7064350000000559, 138219505551841, 1735689595948);
+INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689595962);
+INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.2513449999999011, 138219505551841, 1735689595977);
+INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 3.6833129999999983, 138219505551841, 1735689595992);
+INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596013);
+INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.15835600000013983, 138219505551841, 1735689596026);
+INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596046);
+INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.15007399999990412, 138219505551841, 1735689596058);
+INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596080);
+INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.16924299999982395, 138219505551841, 1735689596093);
+INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596102);
+INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 1.6051440000000525, 138219505551841, 1735689596537);
+INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689596537);
+INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596614);
+INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.1744899999999916, 138219505551841, 1735689596627);
+INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689596627);
+INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596637);
+INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.308791000000042, 138219505551841, 1735689596652);
+INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689596662);
+INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 2.4842250000000377, 138219505551841, 1735689597131);
+INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689597131);
+INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689597133);
+INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.18177200000002358, 138219505551841, 1735689597143);
+INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689597559);
+INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689597566);
+INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.757280000000037, 138219505551841, 1735689597587);
+INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.5379619999998795, 138219505551841, 1735689597595);
+INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.517973000000211, 138219505551841, 1735689597600);
+INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689598537);
+INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 1.6249239999999645, 100122455872533, 1735689598646);
+INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599855);
 SELECT pg_catalog.setval('flyball.debounced_inputs_id_seq', 1, false);
 SELECT pg_catalog.setval('flyball.decisions_id_seq', 10, true);
 SELECT pg_catalog.setval('flyball.events_id_seq', 15, true);
 SELECT pg_catalog.setval('flyball.logs_id_seq', 3, true);
 SELECT pg_catalog.setval('flyball.messages_id_seq', 1, false);
+SELECT pg_catalog.setval('flyball.released_values_id_seq', 1, false);
 SELECT pg_catalog.setval('flyball.runs_key_seq', 13, true);
+SELECT pg_catalog.setval('flyball.service_deploys_key_seq', 1, false);
 SELECT pg_catalog.setval('flyball.streams_key_seq', 1, true);
 ALTER TABLE ONLY flyball.batches
     ADD CONSTRAINT batches_pkey PRIMARY KEY (lease);
 ALTER TABLE ONLY flyball.blobs
     ADD CONSTRAINT blobs_pkey PRIMARY KEY (run, step, part);
+ALTER TABLE ONLY flyball.cache_claims
+    ADD CONSTRAINT cache_claims_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY flyball.cache_entries
+    ADD CONSTRAINT cache_entries_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY flyball.cache_notes
+    ADD CONSTRAINT cache_notes_pkey PRIMARY KEY (run, step, part);
+ALTER TABLE ONLY flyball.cache_recent
+    ADD CONSTRAINT cache_recent_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.debounced_inputs
     ADD CONSTRAINT debounced_inputs_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.decisions
@@ -1836,6 +2095,10 @@ ALTER TABLE ONLY flyball.queue
     ADD CONSTRAINT queue_pkey PRIMARY KEY (run, step, part);
 ALTER TABLE ONLY flyball.rate_limits
     ADD CONSTRAINT rate_limits_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.released_sets
+    ADD CONSTRAINT released_sets_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY flyball.released_values
+    ADD CONSTRAINT released_values_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.reporting_attempts
     ADD CONSTRAINT reporting_attempts_pkey PRIMARY KEY (run, step, part);
 ALTER TABLE ONLY flyball.run_tags
@@ -1854,24 +2117,37 @@ ALTER TABLE ONLY flyball.serial_queue
     ADD CONSTRAINT serial_queue_pkey PRIMARY KEY (run);
 ALTER TABLE ONLY flyball.served_code
     ADD CONSTRAINT served_code_pkey PRIMARY KEY (pool, graph);
+ALTER TABLE ONLY flyball.service_deploys
+    ADD CONSTRAINT service_deploys_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY flyball.service_deploys
+    ADD CONSTRAINT service_deploys_workflow_graph_code_key UNIQUE (workflow, graph, code);
 ALTER TABLE ONLY flyball.shards
     ADD CONSTRAINT shards_pkey PRIMARY KEY (pool, shard);
 ALTER TABLE ONLY flyball.stop_requests
     ADD CONSTRAINT stop_requests_pkey PRIMARY KEY (run, scope);
 ALTER TABLE ONLY flyball.stream_chunks
     ADD CONSTRAINT stream_chunks_pkey PRIMARY KEY (stream, kind, first);
+ALTER TABLE ONLY flyball.stream_closings
+    ADD CONSTRAINT stream_closings_pkey PRIMARY KEY (stream, id);
+ALTER TABLE ONLY flyball.stream_keys
+    ADD CONSTRAINT stream_keys_pkey PRIMARY KEY (stream, step, key);
 ALTER TABLE ONLY flyball.stream_states
     ADD CONSTRAINT stream_states_pkey PRIMARY KEY (stream, scan);
 ALTER TABLE ONLY flyball.streams
     ADD CONSTRAINT streams_id_key UNIQUE (id);
 ALTER TABLE ONLY flyball.streams
     ADD CONSTRAINT streams_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY flyball.task_usage
+    ADD CONSTRAINT task_usage_pkey PRIMARY KEY (run, step, part);
 ALTER TABLE ONLY flyball.tasks
     ADD CONSTRAINT tasks_pkey PRIMARY KEY (run, step, part);
+ALTER TABLE ONLY flyball.temporary_files
+    ADD CONSTRAINT temporary_files_pkey PRIMARY KEY (run, step, part, file_set);
 ALTER TABLE ONLY flyball.trace_marks
     ADD CONSTRAINT trace_marks_pkey PRIMARY KEY (run);
 ALTER TABLE ONLY flyball.trim_requests
     ADD CONSTRAINT trim_requests_pkey PRIMARY KEY (run, block, finished_count);
+CREATE INDEX cache_notes_by_prediction ON flyball.cache_notes USING btree (prediction, run) WHERE (prediction IS NOT NULL);
 CREATE INDEX debounced_inputs_by_key ON flyball.debounced_inputs USING btree (start_key, id);
 CREATE INDEX debounced_inputs_by_run ON flyball.debounced_inputs USING btree (run);
 CREATE INDEX emitted_events_by_step ON flyball.emitted_events USING btree (run, step);
@@ -1890,6 +2166,7 @@ CREATE INDEX permits_held ON flyball.permits USING btree (limit_id, run, step, p
 CREATE UNIQUE INDEX permits_of_streams ON flyball.permits USING btree (lease, serial) WHERE (lease IS NOT NULL);
 CREATE INDEX permits_waiting ON flyball.permits USING btree (limit_id, queue_id, share_group, rank, run, step, part, serial) WHERE (holder IS NULL);
 CREATE INDEX queue_ready ON flyball.queue USING btree (pool, queue_id, share_group, rank, run, step, part) WHERE ((holder IS NULL) AND (limit_id IS NULL));
+CREATE INDEX released_sets_new ON flyball.released_sets USING btree (id) WHERE (is_new = 1);
 CREATE INDEX reporting_attempts_refused ON flyball.reporting_attempts USING btree (holder) WHERE (is_refused = 1);
 CREATE INDEX run_tags_by_value ON flyball.run_tags USING btree (name, value, run);
 CREATE INDEX runs_by_start_key ON flyball.runs USING btree (start_key, key) WHERE ((start_key IS NOT NULL) AND (ended_at IS NULL));
@@ -1903,4 +2180,21 @@ CREATE INDEX schedules_saved ON flyball.schedules USING btree (saved_at);
 CREATE UNIQUE INDEX scope_ranges_by_scope ON flyball.scope_ranges USING btree (run, first_scope);
 CREATE INDEX serial_queue_in_order ON flyball.serial_queue USING btree (name, is_waiting, "position", run);
 CREATE INDEX starts_by_group ON flyball.events USING btree (pool, share_group, due, id, shard) WHERE ((share_group <> 0) AND (due <= 0));
+CREATE INDEX stream_chunks_with_failures ON flyball.stream_chunks USING btree (stream, kind, first) WHERE (has_failures = 1);
+CREATE INDEX stream_closings_by_place ON flyball.stream_closings USING btree (stream, inputs, id);
+CREATE INDEX stream_keys_by_silence ON flyball.stream_keys USING btree (stream, step, kind, seen, key) WHERE (kind > 0);
+CREATE INDEX streams_with_sources ON flyball.streams USING btree (kind) WHERE (kind <> 'iterable'::text);
 CREATE INDEX tasks_without_result ON flyball.tasks USING btree (run, state, step, part) WHERE (state <> ALL (ARRAY['done'::text, 'skipped'::text]));
+CREATE INDEX temporary_files_by_set ON flyball.temporary_files USING btree (file_set);
+CREATE INDEX temporary_files_released ON flyball.temporary_files USING btree (run) WHERE (state = 'released'::text);
+CREATE TRIGGER release_blobs AFTER DELETE OR UPDATE OF value ON flyball.blobs FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.value)) > 0)) EXECUTE FUNCTION flyball.release_blobs();
+CREATE TRIGGER release_cache_entries AFTER DELETE OR UPDATE OF value ON flyball.cache_entries FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.value)) > 0)) EXECUTE FUNCTION flyball.release_cache_entries();
+CREATE TRIGGER release_debounced_inputs AFTER DELETE ON flyball.debounced_inputs FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.input)) > 0)) EXECUTE FUNCTION flyball.release_debounced_inputs();
+CREATE TRIGGER release_emitted_events AFTER DELETE ON flyball.emitted_events FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.value)) > 0)) EXECUTE FUNCTION flyball.release_emitted_events();
+CREATE TRIGGER release_large_tasks AFTER DELETE ON flyball.tasks FOR EACH ROW WHEN (((old.value IS NULL) AND (old.size > 0))) EXECUTE FUNCTION flyball.release_large_tasks();
+CREATE TRIGGER release_messages AFTER DELETE ON flyball.messages FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.value)) > 0)) EXECUTE FUNCTION flyball.release_messages();
+CREATE TRIGGER release_stream_chunks AFTER DELETE ON flyball.stream_chunks FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.data)) > 0)) EXECUTE FUNCTION flyball.release_stream_chunks();
+CREATE TRIGGER release_stream_closings AFTER DELETE ON flyball.stream_closings FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.result)) > 0)) EXECUTE FUNCTION flyball.release_stream_closings();
+CREATE TRIGGER release_stream_keys AFTER DELETE OR UPDATE OF state ON flyball.stream_keys FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.state)) > 0)) EXECUTE FUNCTION flyball.release_stream_keys();
+CREATE TRIGGER release_stream_states AFTER DELETE OR UPDATE OF state ON flyball.stream_states FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.state)) > 0)) EXECUTE FUNCTION flyball.release_stream_states();
+CREATE TRIGGER release_tasks AFTER DELETE OR UPDATE OF value ON flyball.tasks FOR EACH ROW WHEN ((POSITION((decode('06666c7962616c6c2d66696c657306'::text, 'hex'::text)) IN (old.value)) > 0)) EXECUTE FUNCTION flyball.release_tasks();
