@@ -103,8 +103,9 @@ test("connect loads no node, worker, dispatcher or stream code, and a cancel add
     await client.close();`,
   );
   const [before, after, state] = JSON.parse((await node(p, "main.mjs")).stdout);
+  // `python` is an export of the package, and its file only describes a resource.
   const engineFiles = (files) =>
-    files.filter((file) => /^(node|worker|admission|runs\/dispatcher|streams)\//.test(file));
+    files.filter((file) => /^(node|worker|admission|runs\/dispatcher|streams)\/(?!python\/define\.js)/.test(file));
   expect([before.includes("client/engine.js"), engineFiles(before)]).toEqual([true, []]);
   // The cancel removes the folders of killed attempts.
   expect([state, engineFiles(after)]).toEqual(["cancelled", ["worker/failed-folders.js"]]);

@@ -108,6 +108,11 @@ test("importing the package loads no store, no engine and no command line", () =
   const loaded = execFileSync(process.execPath, ["main.mjs"], { cwd: p.dir, encoding: "utf8" }).trim().split("\n");
   expect(loaded.some((url) => url.endsWith("/workflow/builder.js"))).toBe(true);
   expect(
-    loaded.filter((url) => !/^node:|\/dist\/(index\.js|values\/|workflow\/|client\/errors\.js|files\/file\.js)|\/croner\//.test(url)),
+    loaded.filter(
+      (url) =>
+        !/^node:|\/dist\/(index\.js|values\/|workflow\/|client\/errors\.js|files\/file\.js|worker\/python\/define\.js)|\/croner\//.test(
+          url,
+        ),
+    ),
   ).toEqual([]);
 });

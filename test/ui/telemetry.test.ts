@@ -190,8 +190,9 @@ test("flyball run continues TRACEPARENT and marks a failure, and a bad setting i
     "open: telemetry.traces must be the URL",
   );
   await expect(app.open({ telemetry: { metrics: 70_000 } })).rejects.toThrow("must be a port");
-  const [metrics, nobody] = [await freePort(), await freePort()];
-  await expect(app.open({ telemetry: { metrics }, nats: `nats://127.0.0.1:${nobody}` })).rejects.toThrow("NATS");
+  // The address of NATS is checked after the metrics port has been opened.
+  const metrics = await freePort();
+  await expect(app.open({ telemetry: { metrics }, nats: "http://127.0.0.1" })).rejects.toThrow("NATS");
   expect(await isListening(metrics)).toBe(false);
 });
 

@@ -97,9 +97,9 @@ export class WorkerProcess {
   #stderrTail = "";
   #pending: { resolve: (reply: [ToNode, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
-  /** Throws if the system has run out of memory, file descriptors or space for temporary files. */
   #sentStoreId: string | undefined;
 
+  /** Throws if the system has run out of memory, file descriptors or space for temporary files. */
   constructor(setup: WorkerSetup) {
     this.setup = setup;
     [this.#child, this.#files] = spawnWorker();
@@ -291,6 +291,7 @@ function spawnWorker(): [ChildProcess, WorkerFds] {
     throw new Error("too many files are open");
   } catch (error) {
     for (const fd of opened) closeSync(fd);
+    if (opened.length < 3) throw error;
     throw new FlyballError(`cannot start a process: ${messageOf(error)}`, { cause: error });
   }
 }

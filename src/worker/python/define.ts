@@ -29,7 +29,11 @@ function readPath(value: unknown, what: string): string {
  * functions as async methods. `M` may give their types. A relative path starts at the working directory.
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the compiler cannot see into a Python file
-export function python<M = any>(name: string, file: string | URL, options: PythonOptions = {}): Resource<Methods<M>> {
+export function python<M = any>(
+  name: string,
+  file: string | URL,
+  options: PythonOptions = {},
+): Resource<Methods<NoInfer<M>>> {
   const where = `python "${checkName(name, "the name of a resource")}"`;
   const given = checkKeys(options, [...resourceOptionNames, "python"], where);
   const interpreter = optional(given.python, (value) => readPath(value, `${where}: python`));
