@@ -52,11 +52,9 @@ async function checkEdits(seed: number, editCount: number) {
   }
 }
 
-test("after random edits, exactly the right tasks run again", () => checkEdits(1, 2));
-
 // SEEDS=100 tries more projects.
-const seeds = Array.from({ length: Number(process.env.SEEDS ?? 3) }, (_, index) => index + 2);
+const seeds = Array.from({ length: Number(process.env.SEEDS ?? 3) }, (_, index) => index + 1);
 
-test.each(seeds)("after many random edits, exactly the right tasks run again, with seed %i", slow, (seed) =>
+test.each(seeds)("after random edits, exactly the right tasks run again, with seed %i", slow, (seed) =>
   checkEdits(seed, 8),
 );

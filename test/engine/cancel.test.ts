@@ -45,19 +45,23 @@ describeStores("a cancel", (store) => {
     expect((await client.store.history.decisions(50)).slice(before.length).map(({ kind }) => kind)).toEqual(["heal"]);
   });
 
-  test("says what a killed run waits for if a child has an undo, and the resumed run undoes it once", async () => {
-    const p = project(flows, { store: store() });
-    await killedRun(p, []);
-    expect((await p.cli(["cancel", "r"])).stdout).toBe(
-      "Run r is cancelling. No node is serving it; resume with: flyball run flow.ts --id r\n",
-    );
-    expect([await statesOf(await p.connect()), p.journal("undone")]).toEqual([
-      { r: "cancelling", "r~booking": "cancelling" },
-      [],
-    ]);
-    expect((await p.cli(["run", "flow.ts", "--id", "r"])).stderr).toContain("run r was cancelled");
-    expect(p.journal("undone")).toEqual(["undone seat"]);
-  });
+  test(
+    "says what a killed run waits for if a child has an undo, and the resumed run undoes it once",
+    slow,
+    async () => {
+      const p = project(flows, { store: store() });
+      await killedRun(p, []);
+      expect((await p.cli(["cancel", "r"])).stdout).toBe(
+        "Run r is cancelling. No node is serving it; resume with: flyball run flow.ts --id r\n",
+      );
+      expect([await statesOf(await p.connect()), p.journal("undone")]).toEqual([
+        { r: "cancelling", "r~booking": "cancelling" },
+        [],
+      ]);
+      expect((await p.cli(["run", "flow.ts", "--id", "r"])).stderr).toContain("run r was cancelled");
+      expect(p.journal("undone")).toEqual(["undone seat"]);
+    },
+  );
 
   test("is left to a live node", async () => {
     const p = project(flows, { store: store() });

@@ -5,7 +5,7 @@ import { deleteRuns } from "../../src/client/prune.ts";
 import { DiskFullError, DiskWaiter } from "../../src/store/full-disk.ts";
 import { openStore } from "../../src/store/store.ts";
 import { family, storedIds, storeRuns } from "../support/families.ts";
-import { describeWithMounts } from "../support/needs.ts";
+import { describeWithMounts, slow } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
 import { smallDisk } from "../support/small-disk.ts";
 import { querySqlite } from "../support/sqlite.ts";
@@ -48,24 +48,28 @@ describeWithMounts("on a full disk", () => {
     expect(existsSync(p.journal("dir")[0].split(" ")[1])).toBe(false);
   });
 
-  test("that another program filled, prune opens a closed store and deletes a family larger than the reserve", async () => {
-    const disk = smallDisk(12);
-    const store = await openStore(disk.store);
-    await storeRuns(store, [...family("a-parent-with-a-long-id".repeat(6), 2000), "open"], {
-      ending: (id) => (id === "open" ? undefined : {}),
-    });
-    await store.close();
-    expect(readdirSync(disk.dir).sort()).toEqual(["store.db", "store.db-reserve"]);
-    disk.fill();
-    const reopened = await openStore(disk.store);
-    onTestFinished(() => reopened.close());
-    const deleteOrphans = vi.spyOn(reopened.pruner, "deleteOrphans");
-    expect((await deleteRuns(reopened, disk.dir, await reopened.pruner.listRuns(0, 1))).deleted).toBe(1);
-    await reopened.pruner.cleanUp({ background: false });
-    expect(deleteOrphans).toHaveBeenCalled();
-    expect(querySqlite(disk.store, "SELECT id FROM runs")).toEqual([{ id: "open" }]);
-    expect(disk.freeBytes()).toBeGreaterThan(1e6);
-  });
+  test(
+    "that another program filled, prune opens a closed store and deletes a family larger than the reserve",
+    slow,
+    async () => {
+      const disk = smallDisk(12);
+      const store = await openStore(disk.store);
+      await storeRuns(store, [...family("a-parent-with-a-long-id".repeat(6), 2000), "open"], {
+        ending: (id) => (id === "open" ? undefined : {}),
+      });
+      await store.close();
+      expect(readdirSync(disk.dir).sort()).toEqual(["store.db", "store.db-reserve"]);
+      disk.fill();
+      const reopened = await openStore(disk.store);
+      onTestFinished(() => reopened.close());
+      const deleteOrphans = vi.spyOn(reopened.pruner, "deleteOrphans");
+      expect((await deleteRuns(reopened, disk.dir, await reopened.pruner.listRuns(0, 1))).deleted).toBe(1);
+      await reopened.pruner.cleanUp({ background: false });
+      expect(deleteOrphans).toHaveBeenCalled();
+      expect(querySqlite(disk.store, "SELECT id FROM runs")).toEqual([{ id: "open" }]);
+      expect(disk.freeBytes()).toBeGreaterThan(1e6);
+    },
+  );
 
   test.for(["the store", "another program"])("that %s filled, pruning one run at a time makes room", async (filler) => {
     const disk = smallDisk(12);

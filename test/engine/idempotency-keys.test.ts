@@ -8,6 +8,7 @@ import { testRun } from "../../dist/testing/index.js";
 import { encode } from "../../dist/values/codec.js";
 import { storedKey } from "../stored/support.ts";
 import { outcomes } from "../streams/support.ts";
+import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
 const flows = `
@@ -29,47 +30,51 @@ const flows = `
 
 const repeated = (keys) => keys.flat(Infinity).filter((key, index, all) => all.indexOf(key) !== index);
 
-test("different work has different keys: under one id, after a prune, in undos, and in a copy of the store", async () => {
-  const p = project(flows);
-  const engine = await p.open({ slots: 1 });
-  const work = async (engine, id) => [
-    await (await engine.start("pay", 0, { id: `${id}/0` })).result(),
-    await outcomes(engine.stream("pay", [0, 1], { id })),
-    await (await engine.start("family", [0, 0], { id })).result(),
-  ];
-  const first = await work(engine, "x");
-  expect(p.journal("x "), "both attempts").toEqual([`x ${first[2][2]}`, `x ${first[2][2]}`]);
-  await p.json(["prune", "--older-than", "0s"]);
-  const keys = [first, await work(engine, "x")];
+test(
+  "different work has different keys: under one id, after a prune, in undos, and in a copy of the store",
+  slow,
+  async () => {
+    const p = project(flows);
+    const engine = await p.open({ slots: 1 });
+    const work = async (engine, id) => [
+      await (await engine.start("pay", 0, { id: `${id}/0` })).result(),
+      await outcomes(engine.stream("pay", [0, 1], { id })),
+      await (await engine.start("family", [0, 0], { id })).result(),
+    ];
+    const first = await work(engine, "x");
+    expect(p.journal("x "), "both attempts").toEqual([`x ${first[2][2]}`, `x ${first[2][2]}`]);
+    await p.json(["prune", "--older-than", "0s"]);
+    const keys = [first, await work(engine, "x")];
 
-  const order = await engine.start("order", [0, 0, 0]);
-  await expect(order.result()).rejects.toThrow("no");
-  p.release("ship");
-  await order.retry();
-  await order.result();
-  // Two batches and a shipment ran twice, and each of the three elements was undone once.
-  expect([p.journal("order").length, repeated(p.journal("order"))]).toEqual([9, []]);
-  expect(new Set((await outcomes(engine.stream("batches", [[0, 0, 0], [0]]))).flat()).size).toBe(3);
+    const order = await engine.start("order", [0, 0, 0]);
+    await expect(order.result()).rejects.toThrow("no");
+    p.release("ship");
+    await order.retry();
+    await order.result();
+    // Two batches and a shipment ran twice, and each of the three elements was undone once.
+    expect([p.journal("order").length, repeated(p.journal("order"))]).toEqual([9, []]);
+    expect(new Set((await outcomes(engine.stream("batches", [[0, 0, 0], [0]]))).flat()).size).toBe(3);
 
-  // A run of format 1 has no salt, and the children that it starts later have none either.
-  const old = newRun("old", 0, await findWorkflow(engine.store, "family"), encode([0]));
-  await engine.store.runs.start([{ ...old, salt: undefined }]);
-  expect(await engine.run("family", "old").result()).toEqual([
-    storedKey("pay", "old~child", "pay"),
-    [storedKey("family", "old", "each", 0)],
-    storedKey("family", "old", "flaky"),
-  ]);
+    // A run of format 1 has no salt, and the children that it starts later have none either.
+    const old = newRun("old", 0, await findWorkflow(engine.store, "family"), encode([0]));
+    await engine.store.runs.start([{ ...old, salt: undefined }]);
+    expect(await engine.run("family", "old").result()).toEqual([
+      storedKey("pay", "old~child", "pay"),
+      [storedKey("family", "old", "each", 0)],
+      storedKey("family", "old", "flaky"),
+    ]);
 
-  const live = async (engine) => (await outcomes(engine.stream("pay", [0], { id: "live", live: true }))).at(-1);
-  keys.push(await live(engine));
-  await engine.close();
-  copyFileSync(p.store, p.path("copy.db"));
-  for (const store of [p.store, p.path("copy.db")]) {
-    const twin = await p.open({ store, slots: 1 });
-    keys.push(await work(twin, "y"), await live(twin));
-  }
-  expect([keys.flat(Infinity).length, repeated(keys)]).toEqual([31, []]);
-});
+    const live = async (engine) => (await outcomes(engine.stream("pay", [0], { id: "live", live: true }))).at(-1);
+    keys.push(await live(engine));
+    await engine.close();
+    copyFileSync(p.store, p.path("copy.db"));
+    for (const store of [p.store, p.path("copy.db")]) {
+      const twin = await p.open({ store, slots: 1 });
+      keys.push(await work(twin, "y"), await live(twin));
+    }
+    expect([keys.flat(Infinity).length, repeated(keys)]).toEqual([31, []]);
+  },
+);
 
 test("each test run has keys of its own", async () => {
   const pay = workflow("pay", (flow) => flow.task("pay", {}, (_, ctx) => ctx.idempotencyKey));

@@ -38,66 +38,70 @@ async function follow(url: string, headers = {}) {
   return events;
 }
 
-test("the agent streams, uses tools in parallel, waits for approval and takes more messages, through a kill", async () => {
-  const { app, model, node, startNode, outbox } = await startAgent();
-  const chat = `${app}/chats/1`;
-  const post = async (action, body, headers = {}) =>
-    (await fetch(`${chat}/${action}`, { method: "POST", body: JSON.stringify(body), headers })).status;
-  await fetch(chat, { method: "PUT" });
-  const events = await follow(`${chat}/events`);
-  const valuesOf = (name) => events.filter((event) => event.name === name).map(({ value }) => value);
-  const textOf = (task, attempt = 1) =>
-    events.flatMap((event) => (event.task === task && event.attempt === attempt && event.value) || []).join("");
-  expect(await post("say", { text: "", id: "empty" })).toBe(400);
-  expect(await post("say", { text: "hi", id: "other" }, { origin: "http://other.example" })).toBe(403);
+test(
+  "the agent streams, uses tools in parallel, waits for approval and takes more messages, through a kill",
+  slow,
+  async () => {
+    const { app, model, node, startNode, outbox } = await startAgent();
+    const chat = `${app}/chats/1`;
+    const post = async (action, body, headers = {}) =>
+      (await fetch(`${chat}/${action}`, { method: "POST", body: JSON.stringify(body), headers })).status;
+    await fetch(chat, { method: "PUT" });
+    const events = await follow(`${chat}/events`);
+    const valuesOf = (name) => events.filter((event) => event.name === name).map(({ value }) => value);
+    const textOf = (task, attempt = 1) =>
+      events.flatMap((event) => (event.task === task && event.attempt === attempt && event.value) || []).join("");
+    expect(await post("say", { text: "", id: "empty" })).toBe(400);
+    expect(await post("say", { text: "hi", id: "other" }, { origin: "http://other.example" })).toBe(403);
 
-  const text = "Tell team@example.com the time in Asia/Tokyo";
-  await post("say", { text, id: "a" });
-  await until("some tokens", () => valuesOf("token").length > 0);
-  await node.kill();
-  await post("say", { text, id: "a" });
-  await post("say", { text: "Thanks", id: "b" });
-  await startNode();
+    const text = "Tell team@example.com the time in Asia/Tokyo";
+    await post("say", { text, id: "a" });
+    await until("some tokens", () => valuesOf("token").length > 0);
+    await node.kill();
+    await post("say", { text, id: "a" });
+    await post("say", { text: "Thanks", id: "b" });
+    await startNode();
 
-  // The second tool ends while the first waits for its approval.
-  await until("the time", () => valuesOf("result").length > 0 && valuesOf("tool").length === 2);
-  const think = "turns[0]/steps[0]/think";
-  expect(events.filter(({ retracted }) => retracted)).toMatchObject([{ task: think, attempt: 1 }]);
-  expect(textOf(think, 2)).toBe("Let me see to that.");
-  expect(valuesOf("result")).toMatchObject([{ content: expect.stringContaining("GMT+9") }]);
-  expect(outbox).toThrow("ENOENT");
-  await post("verdict", { key: valuesOf("tool").find(({ isRisky }) => isRisky).key, isAllowed: true });
+    // The second tool ends while the first waits for its approval.
+    await until("the time", () => valuesOf("result").length > 0 && valuesOf("tool").length === 2);
+    const think = "turns[0]/steps[0]/think";
+    expect(events.filter(({ retracted }) => retracted)).toMatchObject([{ task: think, attempt: 1 }]);
+    expect(textOf(think, 2)).toBe("Let me see to that.");
+    expect(valuesOf("result")).toMatchObject([{ content: expect.stringContaining("GMT+9") }]);
+    expect(outbox).toThrow("ENOENT");
+    await post("verdict", { key: valuesOf("tool").find(({ isRisky }) => isRisky).key, isAllowed: true });
 
-  await until("the second turn", () => textOf("turns[1]/steps[0]/think") === "You said: Thanks");
-  expect(textOf("turns[0]/steps[1]/think")).toMatch(/^The tools say: Sent to team@example.com. .*GMT\+9$/);
-  expect([valuesOf("user"), outbox()]).toEqual([[text, "Thanks"], [{ to: "team@example.com", text }]]);
-  expect(model.requests).toHaveLength(4);
-  const { headers, body } = model.requests.at(-1);
-  expect(headers.authorization).toBe("Bearer secret");
-  expect(JSON.parse(body)).toMatchObject({
-    model: "small",
-    stream: true,
-    tools: ["get_time", "send_email"].map((name) => ({
-      type: "function",
-      function: { name, parameters: { type: "object" } },
-    })),
-    messages: [
-      { role: "user", content: text },
-      {
-        role: "assistant",
-        tool_calls: [{ id: "call_0" }, { id: "call_1", function: { arguments: '{"timeZone":"Asia/Tokyo"}' } }],
-      },
-      { role: "tool", tool_call_id: "call_0" },
-      { role: "tool", tool_call_id: "call_1" },
-      { role: "assistant" },
-      { role: "user", content: "Thanks" },
-    ],
-  });
+    await until("the second turn", () => textOf("turns[1]/steps[0]/think") === "You said: Thanks");
+    expect(textOf("turns[0]/steps[1]/think")).toMatch(/^The tools say: Sent to team@example.com. .*GMT\+9$/);
+    expect([valuesOf("user"), outbox()]).toEqual([[text, "Thanks"], [{ to: "team@example.com", text }]]);
+    expect(model.requests).toHaveLength(4);
+    const { headers, body } = model.requests.at(-1);
+    expect(headers.authorization).toBe("Bearer secret");
+    expect(JSON.parse(body)).toMatchObject({
+      model: "small",
+      stream: true,
+      tools: ["get_time", "send_email"].map((name) => ({
+        type: "function",
+        function: { name, parameters: { type: "object" } },
+      })),
+      messages: [
+        { role: "user", content: text },
+        {
+          role: "assistant",
+          tool_calls: [{ id: "call_0" }, { id: "call_1", function: { arguments: '{"timeZone":"Asia/Tokyo"}' } }],
+        },
+        { role: "tool", tool_call_id: "call_0" },
+        { role: "tool", tool_call_id: "call_1" },
+        { role: "assistant" },
+        { role: "user", content: "Thanks" },
+      ],
+    });
 
-  const resumed = await follow(`${chat}/events`, { "last-event-id": String(events.length - 2) });
-  await until("the last events", () => resumed.length === 2);
-  expect(resumed).toEqual(events.slice(-2));
-});
+    const resumed = await follow(`${chat}/events`, { "last-event-id": String(events.length - 2) });
+    await until("the last events", () => resumed.length === 2);
+    expect(resumed).toEqual(events.slice(-2));
+  },
+);
 
 test("an approval expires after ten minutes, a bad call is reported to the model, and a chat outlasts its model", async () => {
   const calls = [

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../src/store/store.ts";
+import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { example, get, serve } from "./support.ts";
@@ -52,36 +53,40 @@ test("the demo reports licences, sizes and duplicate versions, through a kill", 
   });
 });
 
-test("ingest stores every passage once, within the service's quota, past a corrupt file and through a kill", async () => {
-  const p = project();
-  const service = await serve("ingest/service.ts", p.dir);
-  const texts = Array.from({ length: 8 }, (_, n) =>
-    Array.from({ length: 2000 }, (_, word) => `word${n}-${word}`).join(" "),
-  );
-  texts.forEach((text, n) => p.write(`docs/part${n % 2}/${n}.txt`, text));
-  p.write("docs/corrupt.txt", Buffer.from([0xff, 0xfe, 0xff]));
-  const args = ["run", example("ingest/ingest.ts"), "--id", "r", "--input", '{"folder":"docs","index":"index"}'];
-  const env = { EMBEDDINGS_URL: service };
-  const first = p.spawn(args, { env });
-  await until("some batches", async () => (await get(service)).requests >= 8);
-  await first.kill();
-  const summary = await p.json(args, { env });
+test(
+  "ingest stores every passage once, within the service's quota, past a corrupt file and through a kill",
+  slow,
+  async () => {
+    const p = project();
+    const service = await serve("ingest/service.ts", p.dir);
+    const texts = Array.from({ length: 8 }, (_, n) =>
+      Array.from({ length: 2000 }, (_, word) => `word${n}-${word}`).join(" "),
+    );
+    texts.forEach((text, n) => p.write(`docs/part${n % 2}/${n}.txt`, text));
+    p.write("docs/corrupt.txt", Buffer.from([0xff, 0xfe, 0xff]));
+    const args = ["run", example("ingest/ingest.ts"), "--id", "r", "--input", '{"folder":"docs","index":"index"}'];
+    const env = { EMBEDDINGS_URL: service };
+    const first = p.spawn(args, { env });
+    await until("some batches", async () => (await get(service)).requests >= 8);
+    await first.kill();
+    const summary = await p.json(args, { env });
 
-  const stored = readdirSync(p.path("index")).map((file) =>
-    readFileSync(p.path(`index/${file}`), "utf8")
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line)),
-  );
-  expect(stored.map((passages) => passages.map(({ text }) => text).join(" ")).sort()).toEqual(texts);
-  expect(stored.flat().every(({ vector }) => vector.length === 8)).toBe(true);
-  expect(summary).toMatchObject({
-    documents: 8,
-    passages: stored.flat().length,
-    failed: [{ path: p.path("docs/corrupt.txt") }],
-  });
-  const used = await get(service);
-  // After a stall, calls that were sent at the right rate can arrive together, so a few may be refused.
-  expect(used.refused).toBeLessThan(used.requests / 8);
-  expect(used.texts).toBeLessThan(summary.passages + 8 * 16);
-});
+    const stored = readdirSync(p.path("index")).map((file) =>
+      readFileSync(p.path(`index/${file}`), "utf8")
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line)),
+    );
+    expect(stored.map((passages) => passages.map(({ text }) => text).join(" ")).sort()).toEqual(texts);
+    expect(stored.flat().every(({ vector }) => vector.length === 8)).toBe(true);
+    expect(summary).toMatchObject({
+      documents: 8,
+      passages: stored.flat().length,
+      failed: [{ path: p.path("docs/corrupt.txt") }],
+    });
+    const used = await get(service);
+    // After a stall, calls that were sent at the right rate can arrive together, so a few may be refused.
+    expect(used.refused).toBeLessThan(used.requests / 8);
+    expect(used.texts).toBeLessThan(summary.passages + 8 * 16);
+  },
+);

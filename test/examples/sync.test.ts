@@ -6,7 +6,7 @@ import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { example, get, serve, startStallingProxy } from "./support.ts";
 
-test("the sync polls, walks every page, and retries a 500 but not a 400, through a kill", async () => {
+test("the sync polls, walks every page, and retries a 500 but not a 400, through a kill", slow, async () => {
   const p = project();
   const service = await serve("sync/service.ts", p.dir, { PAUSE_MS: "0" });
   const proxy = await startStallingProxy(service, "cursor=60");

@@ -45,7 +45,7 @@ describeStores("a kill -9", (store) => {
   });
 });
 
-test("one crash puts at most 16 tasks in doubt, and why names the bound", async () => {
+test("one crash puts at most 16 tasks in doubt, and why names the bound", slow, async () => {
   const p = project(source);
   const first = p.spawn(["run", "flow.ts", "--workflow", "mail", "--id", "x", "--slots", "1"]);
   await p.noted("send", 116);

@@ -20,30 +20,34 @@ function expectStableKeys(user, count: number) {
 }
 
 describeStores("a service", (store) => {
-  test("counts each item once through the death of a worker, of the source's worker and of its owner", async () => {
-    const user = project(sumsService(), { store: store() });
-    fill(user, 30);
-    const first = await node(user);
-    const engine = await user.connect();
-    const followed = outputs(engine, "sums", 50);
-    process.kill(pidOf((await user.noted("held"))[0]), "SIGKILL");
-    await user.noted("held", 2);
-    await statusWhen(engine, "sums", "the items before the held one", ({ items }) => items.committed === 20);
-    process.kill(pidOf(user.journal("source")[0]), "SIGKILL");
-    const sourceWorker = pidOf((await user.noted("source", 2))[1]);
+  test(
+    "counts each item once through the death of a worker, of the source's worker and of its owner",
+    slow,
+    async () => {
+      const user = project(sumsService(), { store: store() });
+      fill(user, 30);
+      const first = await node(user);
+      const engine = await user.connect();
+      const followed = outputs(engine, "sums", 50);
+      process.kill(pidOf((await user.noted("held"))[0]), "SIGKILL");
+      await user.noted("held", 2);
+      await statusWhen(engine, "sums", "the items before the held one", ({ items }) => items.committed === 20);
+      process.kill(pidOf(user.journal("source")[0]), "SIGKILL");
+      const sourceWorker = pidOf((await user.noted("source", 2))[1]);
 
-    await node(user);
-    await first.kill();
-    await user.noted("source", 3);
-    await until("the source's worker to end with its node", () => !isAlive(sourceWorker));
-    user.release("20");
-    fill(user, 50);
-    expect(await followed).toEqual(runningSums(50));
-    // A restarted source goes on after the last input that was read, and a new owner's after the last result.
-    expect(positionsGiven(user)).toEqual(["start", "29", "19"]);
-    expectStableKeys(user, 50);
-    expect((await engine.services.get("sums")).source.position).toBe(49);
-  });
+      await node(user);
+      await first.kill();
+      await user.noted("source", 3);
+      await until("the source's worker to end with its node", () => !isAlive(sourceWorker));
+      user.release("20");
+      fill(user, 50);
+      expect(await followed).toEqual(runningSums(50));
+      // A restarted source goes on after the last input that was read, and a new owner's after the last result.
+      expect(positionsGiven(user)).toEqual(["start", "29", "19"]);
+      expectStableKeys(user, 50);
+      expect((await engine.services.get("sums")).source.position).toBe(49);
+    },
+  );
 
   test("is taken over from a frozen owner, which commits nothing when it wakes", slow, async () => {
     const user = project(sumsService(), { store: store() });

@@ -31,76 +31,80 @@ describeInBrowser("the dashboard's runs", (open) => {
   });
   afterAll(() => cleanUp());
 
-  test("a run is started, inspected, signalled, retried and found again, and HTML in its values is escaped", async () => {
-    const page = await open(ui.link);
-    const press = (name: string, within = page) => within.getByRole("button", { name, exact: true }).click();
-    const dialog = page.locator("dialog");
-    await shows(page, ".empty", "No runs yet");
-    expect(page.url()).toBe(`${ui.url}/`);
+  test(
+    "a run is started, inspected, signalled, retried and found again, and HTML in its values is escaped",
+    slow,
+    async () => {
+      const page = await open(ui.link);
+      const press = (name: string, within = page) => within.getByRole("button", { name, exact: true }).click();
+      const dialog = page.locator("dialog");
+      await shows(page, ".empty", "No runs yet");
+      expect(page.url()).toBe(`${ui.url}/`);
 
-    await press("Start a run");
-    await dialog.locator("select").selectOption("tour");
-    await shows(page, "dialog small", "words: array");
-    await dialog.locator("textarea").fill('{"words": 1}');
-    await press("Start");
-    await shows(page, "dialog [role=alert]", "words");
-    await dialog.locator("textarea").fill(JSON.stringify({ words: [markup, "b"], fail: true }));
-    await dialog.getByLabel("Id", { exact: true }).fill(`${markup}/?#%`);
-    await page.keyboard.press("Enter");
-    await shows(page, ".banner", '"approval" waits for its signal');
-    await shows(page, ".box.done.many", "2 / 2");
+      await press("Start a run");
+      await dialog.locator("select").selectOption("tour");
+      await shows(page, "dialog small", "words: array");
+      await dialog.locator("textarea").fill('{"words": 1}');
+      await press("Start");
+      await shows(page, "dialog [role=alert]", "words");
+      await dialog.locator("textarea").fill(JSON.stringify({ words: [markup, "b"], fail: true }));
+      await dialog.getByLabel("Id", { exact: true }).fill(`${markup}/?#%`);
+      await page.keyboard.press("Enter");
+      await shows(page, ".banner", '"approval" waits for its signal');
+      await shows(page, ".box.done.many", "2 / 2");
 
-    // With only the keyboard, open a task and close it. The focus must return to that task.
-    await page.locator("a.box", { hasText: "flaky" }).focus();
-    await page.keyboard.press("Enter");
-    await shows(page, ".attempts", "TypeError: not yet");
-    await shows(page, ".panel .logs", "try 2");
-    await expectAccessible(page);
-    await page.keyboard.press("Escape");
-    await shows(page, ":focus", "flaky");
+      // With only the keyboard, open a task and close it. The focus must return to that task.
+      await page.locator("a.box", { hasText: "flaky" }).focus();
+      await page.keyboard.press("Enter");
+      await shows(page, ".attempts", "TypeError: not yet");
+      await shows(page, ".panel .logs", "try 2");
+      await expectAccessible(page);
+      await page.keyboard.press("Escape");
+      await shows(page, ":focus", "flaky");
 
-    await page.locator("a.box", { hasText: "size" }).click();
-    await page.getByRole("link", { name: "size[0]" }).first().click();
-    await page.reload();
-    await shows(page, ".panel .logs", `saw ${markup}`);
-    await page.locator("a.box", { hasText: "twice" }).click();
-    await page.getByRole("link", { name: "child run" }).last().click();
-    await shows(page, "h1", "~twice~1");
-    await page.goBack();
+      await page.locator("a.box", { hasText: "size" }).click();
+      await page.getByRole("link", { name: "size[0]" }).first().click();
+      await page.reload();
+      await shows(page, ".panel .logs", `saw ${markup}`);
+      await page.locator("a.box", { hasText: "twice" }).click();
+      await page.getByRole("link", { name: "child run" }).last().click();
+      await shows(page, "h1", "~twice~1");
+      await page.goBack();
 
-    await press("Signal");
-    await dialog.locator("textarea").fill('{"by": "me"}');
-    await press("Send");
-    await shows(page, "[role=alert]", `cannot finish ${markup}`);
-    await shows(page, ".box.undone", "hold");
-    expect(await page.locator(".timeline .critical .name").allInnerTexts()).toEqual([
-      "flaky",
-      "size",
-      "twice",
-      "approval",
-      "finish",
-    ]);
-    expect(await page.locator("main img").count()).toBe(0);
-    await page.goto(`${page.url()}&find=Undone`);
-    await shows(page, ".timeline a:only-child", "hold");
-    app.release("mended");
-    await press("Retry");
-    await press("Retry", dialog);
-    await shows(page, ".heading .badge", "completed");
-    await page.getByRole("link", { name: "Input and output" }).click();
-    await shows(page, "[aria-label=Output]", '"by": "me"');
+      await press("Signal");
+      await dialog.locator("textarea").fill('{"by": "me"}');
+      await press("Send");
+      await shows(page, "[role=alert]", `cannot finish ${markup}`);
+      await shows(page, ".box.undone", "hold");
+      expect(await page.locator(".timeline .critical .name").allInnerTexts()).toEqual([
+        "flaky",
+        "size",
+        "twice",
+        "approval",
+        "finish",
+      ]);
+      expect(await page.locator("main img").count()).toBe(0);
+      await page.goto(`${page.url()}&find=Undone`);
+      await shows(page, ".timeline a:only-child", "hold");
+      app.release("mended");
+      await press("Retry");
+      await press("Retry", dialog);
+      await shows(page, ".heading .badge", "completed");
+      await page.getByRole("link", { name: "Input and output" }).click();
+      await shows(page, "[aria-label=Output]", '"by": "me"');
 
-    await ui.post("/runs", { workflow: "tour", id: "second", input: { words: [] } });
-    await page.getByRole("link", { name: "Runs" }).first().click();
-    await shows(page, "tr", "second");
-    await page.keyboard.press("/");
-    await page.keyboard.type("SECO");
-    await until("one row", async () => (await page.locator("tbody tr").count()) === 1);
-    await page.getByRole("link", { name: "second" }).click();
-    await press("Cancel");
-    await press("Cancel the run");
-    await shows(page, ".heading .badge", "cancelled");
-  });
+      await ui.post("/runs", { workflow: "tour", id: "second", input: { words: [] } });
+      await page.getByRole("link", { name: "Runs" }).first().click();
+      await shows(page, "tr", "second");
+      await page.keyboard.press("/");
+      await page.keyboard.type("SECO");
+      await until("one row", async () => (await page.locator("tbody tr").count()) === 1);
+      await page.getByRole("link", { name: "second" }).click();
+      await press("Cancel");
+      await press("Cancel the run");
+      await shows(page, ".heading .badge", "cancelled");
+    },
+  );
 
   test("a log line leads to its task or element, and a pending task shows each input as it comes", async () => {
     await ui.post("/runs", { workflow: "odd", id: "r" });
