@@ -147,7 +147,7 @@ test("a service whose source ends is completed, is not pruned, and goes on when 
   expect((await user.json(["prune", "--older-than", "0s"])).streams).toBeUndefined();
   expect((await user.cli(["prune", "once"])).stderr).toContain("would start it again");
   await engine.services.resume("once");
-  expect((await take(engine.results("once", { after: 1 }), 2)).map(({ output }) => output)).toEqual([3, 4]);
+  expect(await outcomes(engine.results("once", { after: 1 }))).toEqual([3, 4]);
   await engine.close();
   expect((await user.json(["prune", "once"])).streams).toBe(1);
 });

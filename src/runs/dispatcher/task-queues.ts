@@ -110,7 +110,11 @@ function queuesOfStep(graphs: Catalog["graphs"], pool: number, graph: WorkflowGr
   const child = graphs.find(({ hash }) => hash === step.child?.graph)?.graph;
   const inChild = child ? laterSteps(child, INPUT).flatMap((later) => queuesOfStep(graphs, pool, child, later)) : [];
   const own = signature(graph, step);
-  const queueOf = (of: string, isLimited: boolean): LaterQueue => ({ id: queueIdOf(pool, of), step: step.name, isLimited });
+  const queueOf = (of: string, isLimited: boolean): LaterQueue => ({
+    id: queueIdOf(pool, of),
+    step: step.name,
+    isLimited,
+  });
   return [queueOf(own, !!step.limit), ...(step.cache ? [queueOf(lookupSignature(own), false)] : []), ...inChild];
 }
 
