@@ -4,7 +4,7 @@ import { describeStores, slow } from "../support/needs.ts";
 import { isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { collect, endless, follow, outcomes, range, runningSums } from "../streams/support.ts";
-import { fill, outputs, pidOf, statusWhen, sumsService, take } from "./support.ts";
+import { fill, outputs, pidOf, statusWhen, sumsService } from "./support.ts";
 
 const sums = `export default workflow("sums", (flow, n) => {
   const dir = flow.task("dir", { n }, ({ n }, ctx) => {
