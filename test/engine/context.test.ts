@@ -29,7 +29,9 @@ async function attempt(fn, stop = false) {
     running.start();
     if (stop) running.stop({ kind: "lost", reason: "its node was shut down" });
   });
-  return { kind: outcome.kind, value: decode(value), lines, left: readdirSync(filesDir, { recursive: true }) };
+  // The file "places" is the file store's own, and is elsewhere if `testStream` has opened this process's store.
+  const left = readdirSync(filesDir, { recursive: true }).filter((name) => name !== "places");
+  return { kind: outcome.kind, value: decode(value), lines, left };
 }
 
 test.each([
@@ -43,8 +45,7 @@ test.each([
     own.log("n", 1);
     return [own.runId, own.attempt, own.idempotencyKey === ctx.idempotencyKey, own.signal === ctx.signal];
   });
-  // The file "places" records where the files folder has been.
-  expect(result).toEqual({ kind: "done", value: ["r", 2, true, true], lines: ["n 1"], left: ["places"] });
+  expect(result).toEqual({ kind: "done", value: ["r", 2, true, true], lines: ["n 1"], left: [] });
 });
 
 test("the folder of a copy is kept if the task writes there or returns its path", async () => {
