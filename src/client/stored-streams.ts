@@ -38,7 +38,7 @@ export interface StreamSummary extends CodeDigests {
   trimmed?: number;
   /** For a source with positions: its last committed position, and how often its present owner has restarted it. */
   source?: { position: unknown; restarts: number; gaps: number; missing: number };
-  /** What needs a person, if anything does. */
+  /** The problems that need a person, if there are any. */
   problems?: string[];
   /** The command that resumes a stream of `flyball stream`. */
   command?: string;

@@ -64,7 +64,7 @@ export async function hashRange(path: string, start: number, size: number, signa
   }
 }
 
-/** What the digest of a folder covers of each entry. `detail` is the digest of a file or the target of a link. */
+/** The fields of an entry that a folder's digest covers. `detail` is the digest of a file or the target of a link. */
 export type ListedEntry = [within: string, type: "file" | "executable" | "folder" | "link", detail: string];
 
 type Hasher = (path: string, stats: BigIntStats) => Promise<string>;

@@ -135,7 +135,7 @@ export class FileStore {
       await naming(action, () => this.#makeDurable([...added.values()], created, signal));
       return new Map([...added].map(([source, { file }]) => [source, file]));
     } catch (error) {
-      // What has reached S3 is left to `prune`, since S3 itself may be what has failed.
+      // Objects that have reached S3 are left to `prune`, since S3 itself may be what has failed.
       for (const set of sets) await this.#local.delete(set).catch(() => {});
       throw error;
     } finally {

@@ -1,7 +1,7 @@
 // The rules for when a set of files that no row refers to may be deleted. They are pure, and client/free-files.ts
 // applies them. The danger is a reference that is not committed yet: a result on its way, a cache hit, or a start.
 //
-// Whoever takes an existing set touches it first. So a set that was last used before its last reference was committed
+// A process that takes an existing set touches it first. So a set that was last used before its last reference was committed
 // has no such reference on its way, except in a caller's transaction, which may stay open for any time and so announces
 // itself. A set that never had a reference may belong to an attempt that is still running.
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { decode, encode, encodeList, elementsOf, isEncodedList, ranFlagOf, withRanFlag } from "../values/codec.ts";
 import type { Encoded } from "../values/codec.ts";
 
-/** What follows the files folder in the path of an attempt's folder (store/folders.ts). */
+/** The part of an attempt folder's path that follows the files folder (store/folders.ts). */
 const ownerFolder = /^(?:[\da-f]{32}|stream-\d+)\//;
 
 export class Moves {

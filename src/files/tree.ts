@@ -11,7 +11,7 @@ export interface TreeEntry {
   within: string;
   type: "file" | "folder" | "link";
   stats: BigIntStats;
-  /** What a link points to. */
+  /** The path to which a link points. */
   target?: string;
   /** The entry was reached through a symbolic link, so it is not the tree's own. */
   isLinked: boolean;

@@ -97,7 +97,7 @@ class StreamReader {
       // The server has answered since the last request ended, so that request did not end with the connection.
       if (ended) {
         this.#passTo(ended.state.last, ended.state);
-        // What was published while the request was open would have been delivered if it had the subject.
+        // A message that was published while the request was open would have been delivered if it had the subject.
         if (ended.wasWaiting && !state.isAllRead) this.#setChecked(state.last);
         if (state.last <= this.#checked) this.#ctx.setCaughtUp(true);
       }

@@ -4,7 +4,7 @@ import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from 
 import { ValueError } from "../values/storable.ts";
 import { badValue } from "../values/units.ts";
 
-/** What a window learns of an item besides its values. */
+/** The facts about an item that a window gets besides its values. */
 export interface WindowItem {
   key: string | number | undefined;
   time: unknown;

@@ -70,7 +70,7 @@ export const createPlugin: PluginModule["createPlugin"] = (rawSetup, { definitio
       void reply.then((message) => send([message], [Buffer.alloc(0)]));
     },
     setReceiving() {},
-    // What the functions print must not get into the report.
+    // The output of the functions must not get into the report.
     captureOutput: () => true,
     captureError: () => false,
     close() {},

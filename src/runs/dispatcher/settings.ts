@@ -1,4 +1,4 @@
-// What a node gives its dispatcher, and the bounds within which the dispatcher works.
+// The options that a node gives its dispatcher, and the bounds within which the dispatcher works.
 import type { OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { Store } from "../../store/store.ts";
