@@ -2,6 +2,7 @@
 // them, and one that waits has more outcomes to share its cost. The dispatcher asks this before each batch.
 import type { Admission } from "../../admission/admission.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
+import { mayOutcomeWait } from "../../policy/late-outcome.ts";
 import { isLookupSignature } from "../../workflow/graph.ts";
 import type { TaskQueue } from "./task-queues.ts";
 
@@ -36,7 +37,6 @@ export function hasWorkAhead(
   return !hasOtherTasks && queuedMs > (slots * prefetch.ms) / 3;
 }
 
-/** An outcome that waits would keep a limit's permit, and an at-most-once task would be in doubt after a crash. */
 function hasShortTasks({ step, usualMs = Infinity }: TaskQueue): boolean {
-  return step.via !== "http" && !step.limit && step.effect !== "at-most-once" && usualMs <= shortMsMax;
+  return step.via !== "http" && mayOutcomeWait(step) && usualMs <= shortMsMax;
 }

@@ -3,6 +3,7 @@
 //
 // The node marks a task as brief if it should take only microseconds. A task that is given back has not begun, and the
 // node can send it to another worker.
+import { mayOutcomeWait } from "../../policy/late-outcome.ts";
 import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { hideSecretsInText } from "../../values/secrets.ts";
@@ -243,9 +244,8 @@ export class JobRunner {
     this.#flushTimer ??= setTimeout(() => this.#onIdle(), shortCommands.delayMs);
   }
 
-  /** A result that waits would keep a limit's permit, and an at-most-once task would be in doubt after a crash. */
-  #mayDelay({ outcome, ms }: TaskEnd, { limit, effect }: Step): boolean {
-    if (outcome.kind !== "done" || limit || effect === "at-most-once") return false;
+  #mayDelay({ outcome, ms }: TaskEnd, step: Step): boolean {
+    if (outcome.kind !== "done" || !mayOutcomeWait(step)) return false;
     return ms < shortCommands.msMax && this.#attempts.size > shortCommands.othersMin;
   }
 
